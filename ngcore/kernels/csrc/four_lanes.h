@@ -1,0 +1,19 @@
+/* Partial loads and stores for the instruction sets that have four lanes and no masks. */
+#ifndef NG_FOUR_LANES_H
+#define NG_FOUR_LANES_H
+
+#include "common.h"
+
+TEMPLATE vector load_first(const float *from, int64_t count)
+{
+    return (vector){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, count > 3 ? from[3] : 0};
+}
+
+TEMPLATE void store_first(float *to, vector x, int64_t count)
+{
+    UNROLLED for (int lane = 0; lane < 4; lane++)
+        if (lane < count)
+            to[lane] = x[lane];
+}
+
+#endif

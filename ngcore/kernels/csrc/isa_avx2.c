@@ -1,0 +1,46 @@
+/* The kernels for AVX2 with FMA. Of 16 registers, 12 hold a tile of 6 x 16 sums. */
+#ifdef __x86_64__
+
+#include <immintrin.h>
+#include <math.h>
+#include <string.h>
+
+#include "common.h"
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma")
+#endif
+
+typedef __m256 vector;
+enum { LANES = 8, TILE_VECTORS = 2 };
+
+TEMPLATE __m256i first_lanes(int64_t count)
+{
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+TEMPLATE vector splat(float x) { return _mm256_set1_ps(x); }
+TEMPLATE vector load(const float *from) { return _mm256_loadu_ps(from); }
+TEMPLATE void store(float *to, vector x) { _mm256_storeu_ps(to, x); }
+TEMPLATE vector load_first(const float *from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
+TEMPLATE void store_first(float *to, vector x, int64_t count) { _mm256_maskstore_ps(to, first_lanes(count), x); }
+TEMPLATE vector multiply_add(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
+
+/* The minimum and maximum of x86 give their second operand when either is NaN. A lane of all ones is a NaN. */
+TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm256_min_ps(high, _mm256_max_ps(low, x)); }
+TEMPLATE vector maximum(vector a, vector b)
+{
+    return _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+}
+
+#include "kernels.h"
+
+const struct instruction_set ng_avx2 = INSTRUCTION_SET("avx2");
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+/* The kernels for any CPU, in the compiler's portable vectors. The tile of 6 x 8 sums suits SSE2's 16 registers. */
+#include <string.h>
+
+#include "common.h"
+
+typedef float vector __attribute__((vector_size(16)));
+typedef int32_t lane_mask __attribute__((vector_size(16)));
+enum { LANES = 4, TILE_VECTORS = 2 };
+
+TEMPLATE vector splat(float x) { return (vector){x, x, x, x}; }
+
+TEMPLATE vector load(const float *from)
+{
+    vector x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+TEMPLATE void store(float *to, vector x) { memcpy(to, &x, sizeof x); }
+TEMPLATE vector multiply_add(vector a, vector b, vector c) { return a * b + c; }
+
+TEMPLATE vector choose(lane_mask mask, vector yes, vector no)
+{
+    return (vector)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
+}
+
+TEMPLATE vector maximum(vector a, vector b) { return choose((b > a) | (b != b), b, a); }
+
+TEMPLATE vector clamp(vector x, vector low, vector high)
+{
+    x = choose(x < low, low, x);
+    return choose(x > high, high, x);
+}
+
+#include "four_lanes.h"
+#include "kernels.h"
+
+const struct instruction_set ng_baseline = INSTRUCTION_SET("baseline");

@@ -1,0 +1,121 @@
+/* Maximum and average pooling. Windows are clipped to the source, so padding costs nothing however wide it is.
+ * The grid has a row for each target pixel and a column for each channel. */
+#ifndef NG_POOL_H
+#define NG_POOL_H
+
+#include "grid.h"
+#include "output.h"
+#include "windows.h"
+
+enum {
+    /* Enough independent chains to hide the latency of an addition. */
+    POOL_VECTORS = 4,
+    POOL_WIDTH = POOL_VECTORS * LANES,
+    /* Sums are built from subtotals of this many cells at most, which keeps a large window's rounding error small. */
+    SUBTOTAL_CELLS = 256,
+};
+
+/* The real cells of one window. */
+struct cells {
+    const float *first;
+    int64_t count[SPATIAL_AXES], step[SPATIAL_AXES];
+};
+
+static void plan_pool(struct step *step)
+{
+    const struct geometry *geometry = &step->pool.geometry;
+    int64_t pixels = geometry->batch * volume(geometry->target);
+    double cycles = (double)pixels * divide_up(step->pool.channels, LANES) * volume(geometry->size);
+    int64_t tasks = share_work(step, cycles);
+    step->grid = whole_grid(1, pixels, step->pool.channels);
+    split_rows(&step->grid, tasks, 1);
+    split_columns(&step->grid, tasks, POOL_WIDTH);
+}
+
+static inline struct cells real_cells(const struct geometry *geometry, const struct position *position, const float *x,
+                                      int64_t pitch)
+{
+    struct cells cells;
+    int64_t offset = 0;
+    UNROLLED for (int axis = SPATIAL_AXES - 1; axis >= 0; axis--) {
+        int64_t start = source_index(geometry, position, axis, 0), dilation = geometry->dilation[axis];
+        int64_t room = geometry->source[axis] - start, size = geometry->size[axis];
+        int64_t first = start < 0 ? divide_up(-start, dilation) : 0;
+        int64_t end = (size - 1) * dilation < room ? size : divide_up(larger(room, 0), dilation);
+        if (first >= end)
+            return (struct cells){.first = x};
+        cells.count[axis] = end - first;
+        cells.step[axis] = dilation * pitch;
+        offset += (start + first * dilation) * pitch;
+        pitch *= geometry->source[axis];
+    }
+    cells.first = x + position->image * pitch + offset;
+    return cells;
+}
+
+TEMPLATE void maximum_of_row(vector result[], int vectors, int64_t width, const float *row, int64_t count, int64_t step)
+{
+    for (int64_t cell = 0; cell < count; cell++)
+        UNROLLED for (int v = 0; v < vectors; v++)
+            result[v] = maximum(result[v], load_part(row + cell * step, v, vectors, width));
+}
+
+TEMPLATE void sum_of_row(vector result[], int vectors, int64_t width, const float *row, int64_t count, int64_t step)
+{
+    for (int64_t cell = 0; cell < count;) {
+        vector subtotal[POOL_VECTORS] = {0};
+        for (int64_t end = smaller(cell + SUBTOTAL_CELLS, count); cell < end; cell++)
+            UNROLLED for (int v = 0; v < vectors; v++)
+                subtotal[v] += load_part(row + cell * step, v, vectors, width);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            result[v] += subtotal[v];
+    }
+}
+
+TEMPLATE void pool_channels(int vectors, int64_t width, const struct cells *cells, const float *divisor, float *y,
+                            int64_t channel)
+{
+    vector result[POOL_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++)
+        result[v] = splat(divisor ? 0 : -INFINITY);
+    for (int64_t d = 0; d < cells->count[0]; d++)
+        for (int64_t h = 0; h < cells->count[1]; h++) {
+            const float *row = cells->first + d * cells->step[0] + h * cells->step[1] + channel;
+            if (divisor)
+                sum_of_row(result, vectors, width, row, cells->count[2], cells->step[2]);
+            else
+                maximum_of_row(result, vectors, width, row, cells->count[2], cells->step[2]);
+        }
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        if (divisor)
+            result[v] /= splat(*divisor);
+        store_part(y + channel, result[v], v, vectors, width);
+    }
+}
+
+TEMPLATE void pool_pixel(const struct cells *cells, const float *divisor, float *y, int64_t channel, int64_t end)
+{
+    for (; channel + POOL_WIDTH <= end; channel += POOL_WIDTH)
+        pool_channels(POOL_VECTORS, POOL_WIDTH, cells, divisor, y, channel);
+    for (; channel < end; channel += LANES)
+        pool_channels(1, smaller(LANES, end - channel), cells, divisor, y, channel);
+}
+
+static void run_pool(const struct step *step, float *const *buffers, struct block block, void *scratch)
+{
+    (void)scratch;
+    const struct geometry *geometry = &step->pool.geometry;
+    const float *x = region_row(step->x, buffers, 0), *divisors = step->pool.divisors;
+    int64_t image_pixels = volume(geometry->target), end = block.column + block.columns;
+    struct position position = target_position(geometry, block.row);
+    for (int64_t pixel = block.row; pixel < block.row + block.rows; pixel++, advance(geometry, &position, 1)) {
+        struct cells cells = real_cells(geometry, &position, x, step->x.pitch);
+        float *y = region_row(step->y, buffers, pixel);
+        if (divisors)
+            pool_pixel(&cells, &divisors[pixel - position.image * image_pixels], y, block.column, end);
+        else
+            pool_pixel(&cells, NULL, y, block.column, end);
+    }
+}
+
+#endif

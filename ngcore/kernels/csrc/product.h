@@ -1,0 +1,138 @@
+/* The matrix product behind convolution and matmul: rows that are reached through pointers, times one panel
+ * of PANEL_WIDTH packed columns. Lanes past the panel's last column hold junk and are never stored. */
+#ifndef NG_PRODUCT_H
+#define NG_PRODUCT_H
+
+#include "output.h"
+
+enum {
+    /* The reduction is cut into slices whose weights stay in the first-level cache while all the rows pass by.
+     * Summing slice by slice also keeps the rounding error of a long reduction small. */
+    SLICE_DEPTH = PANEL_WIDTH <= 16 ? 384 : 128,
+    /* Steps of the reduction for each pass of the inner loop, and for each prefetch. */
+    STRIDE = 4,
+};
+
+/* One slice of the reduction: floats `start` to `start + length` of each of `runs` runs. */
+struct slice {
+    const float *const *sources; /* [runs][rows] */
+    int64_t rows, runs, start, length;
+    const float *weights; /* [runs][length][PANEL_WIDTH] */
+    int64_t width;        /* columns of the panel that exist */
+    float *sums;          /* [rows][PANEL_WIDTH], carried from slice to slice */
+    bool first, last;
+    const struct output *output;
+};
+
+/* Addresses to fetch into the second-level cache. They are integers because they may run past the weights. */
+struct lookahead {
+    uintptr_t address, step;
+};
+
+TEMPLATE void accumulate(vector tile[][TILE_VECTORS], int rows, int vectors, const float *const *sources, int64_t k,
+                         const float *weights)
+{
+    vector w[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++)
+        w[v] = load(weights + v * LANES);
+    FOR_TILE(r, rows, v, vectors)
+        tile[r][v] = multiply_add(splat(sources[r][k]), w[v], tile[r][v]);
+}
+
+/* Rows of a tile lie too far apart for the hardware to foresee them. */
+TEMPLATE void prefetch_output(const struct output *output, int64_t row, int rows, int vectors)
+{
+    UNROLLED for (int r = 0; r < rows; r++)
+        UNROLLED for (int column = 0; column < vectors * LANES; column += CACHE_LINE / sizeof(float)) {
+            __builtin_prefetch(output->y + (row + r) * output->y_pitch + column, 1);
+            if (output->residual)
+                __builtin_prefetch(output->residual + (row + r) * output->residual_pitch + column);
+        }
+}
+
+TEMPLATE void multiply_tile(int rows, int vectors, const struct slice *slice, int64_t row, struct lookahead *ahead)
+{
+    if (slice->last)
+        prefetch_output(slice->output, row, rows, vectors);
+    vector tile[TILE_ROWS][TILE_VECTORS];
+    FOR_TILE(r, rows, v, vectors)
+        tile[r][v] = splat(0);
+
+    const float *weights = slice->weights;
+    uintptr_t address = ahead->address, step = ahead->step;
+    for (int64_t run = 0; run < slice->runs; run++) {
+        const float *sources[TILE_ROWS];
+        UNROLLED for (int r = 0; r < rows; r++)
+            sources[r] = slice->sources[run * slice->rows + row + r];
+        int64_t k = slice->start, end = k + slice->length;
+        for (; k + STRIDE <= end; k += STRIDE, weights += STRIDE * PANEL_WIDTH, address += step) {
+            __builtin_prefetch((const void *)address, 0, 2);
+            UNROLLED for (int i = 0; i < STRIDE; i++)
+                accumulate(tile, rows, vectors, sources, k + i, weights + i * PANEL_WIDTH);
+        }
+        for (; k < end; k++, weights += PANEL_WIDTH)
+            accumulate(tile, rows, vectors, sources, k, weights);
+    }
+    ahead->address = address;
+
+    float *sums = slice->sums + row * PANEL_WIDTH;
+    if (!slice->first) {
+        FOR_TILE(r, rows, v, vectors)
+            tile[r][v] += load(sums + r * PANEL_WIDTH + v * LANES);
+    }
+    if (!slice->last) {
+        FOR_TILE(r, rows, v, vectors)
+            store(sums + r * PANEL_WIDTH + v * LANES, tile[r][v]);
+    } else if (slice->width == vectors * LANES) {
+        finish_tile(tile, rows, vectors, vectors * LANES, slice->output, row, 0);
+    } else {
+        finish_tile(tile, rows, vectors, slice->width, slice->output, row, 0);
+    }
+}
+
+/* Each shape of tile is a function of its own, so that each gets all the registers. */
+typedef void tile_function(const struct slice *slice, int64_t row, struct lookahead *ahead);
+
+#define EACH_HEIGHT(F, vectors) F(1, vectors) F(2, vectors) F(3, vectors) F(4, vectors) F(5, vectors) F(6, vectors)
+#define EACH_SHAPE(F) EACH_HEIGHT(F, 1) EACH_HEIGHT(F, 2) EACH_HEIGHT(F, 3) EACH_HEIGHT(F, 4)
+#define DEFINE_TILE(rows, vectors)                                                                           \
+    static void multiply_##rows##x##vectors(const struct slice *slice, int64_t row, struct lookahead *ahead) \
+    {                                                                                                        \
+        if (vectors <= TILE_VECTORS)                                                                         \
+            multiply_tile(rows, vectors, slice, row, ahead);                                                 \
+    }
+#define LIST_TILE(rows, vectors) [vectors - 1][rows - 1] = multiply_##rows##x##vectors,
+
+EACH_SHAPE(DEFINE_TILE)
+static tile_function *const TILE_FUNCTIONS[4][TILE_ROWS] = {EACH_SHAPE(LIST_TILE)};
+
+/* A low tile has too few sums to hide the latency of a multiply-add, so the last two share their rows evenly. */
+static inline int64_t tile_height(int64_t rows_left)
+{
+    if (rows_left >= 2 * TILE_ROWS)
+        return TILE_ROWS;
+    return rows_left > TILE_ROWS ? (rows_left + 1) / 2 : rows_left;
+}
+
+static void multiply_slice(const struct slice *slice)
+{
+    /* The next slice's weights follow this one's. Between them the tiles fetch those from memory at an even pace;
+     * otherwise the first tile would wait for all of them. */
+    struct lookahead ahead = {
+        .address = (uintptr_t)(slice->weights + slice->runs * slice->length * PANEL_WIDTH),
+        .step = divide_up(STRIDE * PANEL_WIDTH * sizeof(float), divide_up(slice->rows, TILE_ROWS)),
+    };
+    tile_function *const *by_height = TILE_FUNCTIONS[divide_up(slice->width, LANES) - 1];
+    for (int64_t row = 0, height; row < slice->rows; row += height) {
+        height = tile_height(slice->rows - row);
+        by_height[height - 1](slice, row, &ahead);
+    }
+}
+
+/* Rough, for sharing out work: two multiply-adds a cycle, but a few rows are bound by reading the weights. */
+static inline double product_cycles(int64_t rows, int64_t depth, int64_t panels)
+{
+    return (double)larger(rows, TILE_ROWS) * (double)depth * (double)panels * TILE_VECTORS / 2;
+}
+
+#endif

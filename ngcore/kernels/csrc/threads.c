@@ -1,0 +1,203 @@
+/* The caller posts a loop and starts on it at once; workers join if and when they get a core. The caller waits
+ * only for chunks that were claimed, never for a worker to show up, so extra threads cost little. */
+#include "threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "common.h"
+
+enum { CALLER = 0, CHUNKS_PER_THREAD = 64, PAUSES_PER_CLOCK_READ = 32 };
+
+/* Longer than the usual gap between two steps, since waking a thread takes tens of microseconds. */
+static const double SPIN_SECONDS = 200e-6;
+
+/* The unclaimed chunks and who may claim them. It is swapped as one word, so a claim that succeeds is a valid
+ * claim on the present loop, however long ago its thread read the word. */
+union offer {
+    struct {
+        uint16_t front, back, threads, unused;
+    };
+    uint64_t word;
+};
+_Static_assert(MAX_THREADS * CHUNKS_PER_THREAD <= UINT16_MAX, "chunk numbers must fit in an offer");
+
+struct seat {
+    _Alignas(CACHE_LINE) atomic_bool asleep;
+    pthread_mutex_t mutex;
+    pthread_cond_t bell;
+};
+
+static struct {
+    atomic_bool busy; /* whoever sets it may write the plain fields, while no chunk is on offer or running */
+    int seated;
+    task_function *function;
+    void *context;
+    int64_t count, chunks;
+    _Alignas(CACHE_LINE) _Atomic uint64_t offer;
+    _Alignas(CACHE_LINE) _Atomic int64_t unfinished;
+    struct seat seats[MAX_THREADS];
+} pool;
+
+double ng_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static inline void pause_briefly(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static bool has_chunk_for(union offer offer, int seat) { return offer.front < offer.back && seat < offer.threads; }
+
+/* The caller waits for the end of its loop, a worker for a chunk. */
+static bool may_proceed(int seat)
+{
+    if (seat == CALLER)
+        return atomic_load(&pool.unfinished) == 0;
+    return has_chunk_for((union offer){.word = atomic_load(&pool.offer)}, seat);
+}
+
+static bool spin(int seat)
+{
+    double deadline = ng_seconds() + SPIN_SECONDS;
+    do {
+        for (int i = 0; i < PAUSES_PER_CLOCK_READ; i++) {
+            if (may_proceed(seat))
+                return true;
+            pause_briefly();
+        }
+        /* An idle worker must not keep a busy one off its core. The caller stays: it has the next step to post. */
+        if (seat != CALLER)
+            sched_yield();
+    } while (ng_seconds() < deadline);
+    return false;
+}
+
+/* The sleeper sets `asleep` and then looks at the pool; the waker changes the pool and then looks at `asleep`.
+ * All four are sequentially consistent, so one of the two sees the other. */
+static void await(int seat)
+{
+    struct seat *own = &pool.seats[seat];
+    while (!spin(seat)) {
+        pthread_mutex_lock(&own->mutex);
+        atomic_store(&own->asleep, true);
+        if (!may_proceed(seat))
+            pthread_cond_wait(&own->bell, &own->mutex);
+        atomic_store(&own->asleep, false);
+        pthread_mutex_unlock(&own->mutex);
+    }
+}
+
+static void wake(int seat)
+{
+    struct seat *other = &pool.seats[seat];
+    if (!atomic_load(&other->asleep))
+        return;
+    pthread_mutex_lock(&other->mutex);
+    pthread_cond_signal(&other->bell);
+    pthread_mutex_unlock(&other->mutex);
+}
+
+/* Seats claim from opposite ends in turn. Two threads then each keep to one half of an image from step to step,
+ * and find their input in their own cache. Gives -1 when nothing is left. */
+static int claim_chunk(int seat)
+{
+    union offer seen = {.word = atomic_load(&pool.offer)};
+    while (has_chunk_for(seen, seat)) {
+        union offer rest = seen;
+        int chunk = seat % 2 ? --rest.back : rest.front++;
+        if (atomic_compare_exchange_weak(&pool.offer, &seen.word, rest.word))
+            return chunk;
+    }
+    return -1;
+}
+
+static void run_chunks(int seat)
+{
+    for (int chunk; (chunk = claim_chunk(seat)) >= 0;) {
+        int64_t end = pool.count * (chunk + 1) / pool.chunks;
+        for (int64_t task = pool.count * chunk / pool.chunks; task < end; task++)
+            pool.function(pool.context, task, seat);
+        if (atomic_fetch_sub(&pool.unfinished, 1) == 1)
+            wake(CALLER);
+    }
+}
+
+static void *work(void *seat)
+{
+    for (;;) {
+        await((int)(intptr_t)seat);
+        run_chunks((int)(intptr_t)seat);
+    }
+    return NULL;
+}
+
+static bool start_worker(int seat)
+{
+    /* The worker inherits a full mask, which leaves signals to the application's threads. */
+    sigset_t all, original;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &original);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, work, (void *)(intptr_t)seat) == 0;
+    pthread_sigmask(SIG_SETMASK, &original, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+/* Gives the number of seats that could be filled. */
+static int fill_seats(int threads)
+{
+    for (; pool.seated < threads; pool.seated++) {
+        struct seat *seat = &pool.seats[pool.seated];
+        atomic_store(&seat->asleep, false);
+        pthread_mutex_init(&seat->mutex, NULL);
+        pthread_cond_init(&seat->bell, NULL);
+        if (pool.seated != CALLER && !start_worker(pool.seated))
+            return pool.seated;
+    }
+    return threads;
+}
+
+/* A forked child has none of the workers, and none of the callers that were using them. */
+static void forget_threads(void)
+{
+    pool.seated = 0;
+    atomic_store(&pool.offer, 0);
+    atomic_store(&pool.busy, false);
+}
+
+__attribute__((constructor)) static void watch_for_forks(void) { pthread_atfork(NULL, NULL, forget_threads); }
+
+void ng_parallel_for(task_function *function, void *context, int64_t count, int threads)
+{
+    if (threads == 1 || count == 1 || atomic_exchange(&pool.busy, true)) {
+        for (int64_t task = 0; task < count; task++)
+            function(context, task, CALLER);
+        return;
+    }
+    threads = fill_seats((int)smaller(threads, count));
+    pool.function = function;
+    pool.context = context;
+    pool.count = count;
+    pool.chunks = smaller(count, threads * CHUNKS_PER_THREAD);
+    atomic_store(&pool.unfinished, pool.chunks);
+    atomic_store(&pool.offer, ((union offer){.back = (uint16_t)pool.chunks, .threads = (uint16_t)threads}).word);
+    for (int seat = CALLER + 1; seat < threads; seat++)
+        wake(seat);
+    run_chunks(CALLER);
+    await(CALLER);
+    atomic_store(&pool.busy, false);
+}

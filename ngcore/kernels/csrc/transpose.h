@@ -1,0 +1,94 @@
+/* Transposes a stack of matrices; permutations.py reduces any permutation to that.
+ * The grid has a layer for each matrix, and the source's rows and columns. */
+#ifndef NG_TRANSPOSE_H
+#define NG_TRANSPOSE_H
+
+#include <string.h>
+
+#include "grid.h"
+
+enum {
+    /* A block is read or written against the grain, so both its copies should fit in the first-level cache. */
+    TRANSPOSE_SIDE = 32,
+    TRANSPOSE_FLOATS = 2048,
+    QUAD = 4,
+};
+
+/* Four lanes on every instruction set: the step is bound by memory, and wider shuffles would gain little. */
+typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
+
+static void plan_transpose(struct step *step)
+{
+    const struct transpose *transpose = &step->transpose;
+    int64_t layers = 1;
+    for (int axis = 0; axis < transpose->stack_rank; axis++)
+        layers *= transpose->stack_shape[axis];
+    share_work(step, (double)layers * transpose->rows * transpose->columns * transpose->cell);
+
+    /* Where one side is short, as with three channels, the other grows to keep the block worth a task. */
+    struct grid *grid = &step->grid;
+    int64_t cells = larger(TRANSPOSE_FLOATS / transpose->cell, TRANSPOSE_SIDE);
+    *grid = whole_grid(layers, transpose->rows, transpose->columns);
+    grid->block_columns = round_up(cells / smaller(transpose->rows, TRANSPOSE_SIDE), QUAD);
+    grid->block_rows = round_up(divide_up(cells, smaller(transpose->columns, grid->block_columns)), QUAD);
+}
+
+TEMPLATE void transpose_quads(const float *x, int64_t x_pitch, float *y, int64_t y_pitch)
+{
+    quad rows[QUAD];
+    UNROLLED for (int i = 0; i < QUAD; i++)
+        memcpy(&rows[i], x + i * x_pitch, sizeof(quad));
+    /* Interleaving the upper rows with the lower ones, twice, is a transposition. */
+    UNROLLED for (int pass = 0; pass < 2; pass++) {
+        quad a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+        rows[0] = (quad){a[0], c[0], a[1], c[1]};
+        rows[1] = (quad){a[2], c[2], a[3], c[3]};
+        rows[2] = (quad){b[0], d[0], b[1], d[1]};
+        rows[3] = (quad){b[2], d[2], b[3], d[3]};
+    }
+    UNROLLED for (int i = 0; i < QUAD; i++)
+        memcpy(y + i * y_pitch, &rows[i], sizeof(quad));
+}
+
+static inline void copy_strided(const float *x, int64_t x_step, float *y, int64_t y_step, int64_t count)
+{
+    UNROLLED for (int64_t i = 0; i < count; i++)
+        y[i * y_step] = x[i * x_step];
+}
+
+static void transpose_floats(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows, int64_t columns)
+{
+    int64_t quad_rows = rows - rows % QUAD, quad_columns = columns - columns % QUAD;
+    for (int64_t column = 0; column < quad_columns; column += QUAD)
+        for (int64_t row = 0; row < quad_rows; row += QUAD)
+            transpose_quads(x + row * x_pitch + column, x_pitch, y + column * y_pitch + row, y_pitch);
+    /* Each leftover edge is walked along its length. */
+    for (int64_t row = quad_rows; row < rows; row++)
+        copy_strided(x + row * x_pitch, 1, y + row, y_pitch, columns);
+    for (int64_t column = quad_columns; column < columns; column++)
+        copy_strided(x + column, x_pitch, y + column * y_pitch, 1, quad_rows);
+}
+
+static void run_transpose(const struct step *step, float *const *buffers, struct block block, void *scratch)
+{
+    (void)scratch;
+    const struct transpose *transpose = &step->transpose;
+    int64_t cell = transpose->cell, x_pitch = transpose->source_pitch, y_pitch = transpose->target_pitch;
+    const float *x = region_row(step->x, buffers, 0) + block.row * x_pitch + block.column * cell;
+    float *y = region_row(step->y, buffers, 0) + block.column * y_pitch + block.row * cell;
+    for (int64_t axis = transpose->stack_rank - 1, rest = block.layer; axis >= 0; axis--) {
+        int64_t index = rest % transpose->stack_shape[axis];
+        rest /= transpose->stack_shape[axis];
+        x += index * transpose->source_strides[axis];
+        y += index * transpose->target_strides[axis];
+    }
+    if (cell == 1) {
+        transpose_floats(x, x_pitch, y, y_pitch, block.rows, block.columns);
+        return;
+    }
+    for (int64_t column = 0; column < block.columns; column++)
+        for (int64_t row = 0; row < block.rows; row++)
+            memcpy(y + column * y_pitch + row * cell, x + row * x_pitch + column * cell, cell * sizeof(float));
+}
+
+#endif

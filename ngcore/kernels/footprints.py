@@ -1,0 +1,51 @@
+"""The floats of a buffer that an operand covers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ngcore.kernels.operands import Region, integer
+
+
+class Footprint(NamedTuple):
+    """`rows` runs of `width` floats, `pitch` apart."""
+
+    buffer: int
+    offset: int
+    pitch: int
+    rows: int
+    width: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + (self.rows - 1) * self.pitch + self.width
+
+    def overlaps(self, other: "Footprint") -> bool:
+        """Whether they share a float. Two slices of one concatenation interleave and share none."""
+        if self.buffer != other.buffer or self.end <= other.offset or other.end <= self.offset:
+            return False
+        starts = self.offset - other.offset + self.pitch * np.arange(self.rows)
+        # For each of our rows, the first of the other's that ends after it starts.
+        nearest = np.maximum((starts - other.width) // other.pitch + 1, 0)
+        return bool(np.any((nearest < other.rows) & (nearest * other.pitch < starts + self.width)))
+
+
+def footprint(name: str, region: Region, rows: int, width: int) -> Footprint:
+    """Check that `region` can hold `rows` rows of `width` floats."""
+    pitch = width if region.pitch is None else integer(f"the pitch of {name}", region.pitch, least=width)
+    result = Footprint(
+        buffer=integer(f"the buffer of {name}", region.buffer, least=0),
+        offset=integer(f"the offset of {name}", region.offset, least=0),
+        pitch=pitch if rows > 1 else width,
+        rows=rows,
+        width=width,
+    )
+    integer(f"the extent of {name}", result.end)
+    return result
+
+
+def dense_footprint(name: str, region: Region, floats: int, row: int) -> Footprint:
+    """As `footprint`, for an operand that must leave no gaps between its rows of `row` floats."""
+    if region.pitch not in (None, row):
+        raise ValueError(f"{name} must be dense: its rows have {row} floats and its pitch is {region.pitch}")
+    return footprint(name, region._replace(pitch=None), 1, floats)

@@ -1,0 +1,99 @@
+"""The descriptions that steps are built from, and their checks."""
+
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SPATIAL_AXES = 3
+# Far beyond any memory, and leaves the kernels room to turn an index into bytes within 64 bits.
+INDEX_LIMIT = 2**48
+
+
+class Region(NamedTuple):
+    """Where an operand lies. `buffer` indexes the list given to `Program.run`; the rest counts floats."""
+
+    buffer: int
+    offset: int = 0
+    pitch: int | None = None
+    """From one pixel or row to the next. None means dense."""
+
+
+class Geometry(NamedTuple):
+    """Windows over one to three spatial axes.
+
+    Cell `k` of the window at target index `i` is source index `i * stride + k * dilation - before`.
+    Whatever lies outside the source is padding, and `before` may be negative.
+    """
+
+    batch: int
+    source: tuple[int, ...]
+    target: tuple[int, ...]
+    size: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    before: tuple[int, ...]
+
+
+class Epilogue(NamedTuple):
+    """`y = clamp(result + bias[channel] + residual, low, high)`. NaN passes through the clamp."""
+
+    bias: NDArray[Any] | None = None
+    residual: Region | None = None
+    low: float = -math.inf
+    high: float = math.inf
+
+
+def integer(name: str, value: int, least: int = 1) -> int:
+    """`value` as a Python integer, whose arithmetic cannot wrap around as NumPy's can."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer, not {value!r}") from None
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    if number >= INDEX_LIMIT:
+        raise ValueError(f"{name} is too large: {number}")
+    return number
+
+
+def check_float32(name: str, array: NDArray[Any]) -> None:
+    if not isinstance(array, np.ndarray):
+        raise ValueError(f"{name} must be a float32 array, not {type(array).__name__}")
+    if array.dtype != np.float32:
+        raise ValueError(f"{name} must be float32 in native byte order, not {array.dtype}")
+
+
+def constant(name: str, array: NDArray[Any] | None, shape: tuple[int, ...]) -> NDArray[np.float32] | None:
+    """A dense, aligned copy of an optional array, which its owner can then neither change nor resize."""
+    if array is None:
+        return None
+    check_float32(name, array)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    return np.array(array, order="C")
+
+
+def in_three_axes(geometry: Geometry) -> Geometry:
+    """Check a geometry and give it the leading axes that the kernels expect."""
+    rank = len(geometry.source)
+    if not 1 <= rank <= SPATIAL_AXES:
+        raise ValueError(f"a geometry has 1 to {SPATIAL_AXES} spatial axes, not {rank}")
+
+    def extended(name: str, least: int = 1, neutral: int = 1) -> tuple[int, ...]:
+        values = getattr(geometry, name)
+        if len(values) != rank:
+            raise ValueError(f"the geometry's source has {rank} axes and its {name} has {len(values)}")
+        return (neutral,) * (SPATIAL_AXES - rank) + tuple(integer(name, value, least) for value in values)
+
+    full = Geometry(
+        integer("batch", geometry.batch),
+        *map(extended, ("source", "target", "size", "stride", "dilation")),
+        before=extended("before", least=-INDEX_LIMIT, neutral=0),
+    )
+    integer("the window's number of cells", math.prod(full.size))
+    for target, size, stride, dilation in zip(full.target, full.size, full.stride, full.dilation, strict=True):
+        integer("the reach of the windows", (target - 1) * stride + (size - 1) * dilation, least=0)
+    return full

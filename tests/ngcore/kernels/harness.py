@@ -1,0 +1,137 @@
+"""Random operands, and buffers that notice any access outside an operand."""
+
+import ctypes
+import itertools
+import math
+import mmap
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+
+from ngcore.kernels import Epilogue, Geometry, Program, Region, instruction_sets
+
+every_instruction_set = pytest.mark.parametrize("isa", instruction_sets())
+examples = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+
+# A NaN, so that it spoils any result that it is read into, with a payload that no arithmetic produces.
+GUARD = np.uint32(0x7FC0BEEF)
+PROT_NONE = 0
+mprotect = ctypes.CDLL(None).mprotect
+mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+def fenced(floats, at_end):
+    """An array of guard values that ends or starts at a page which cannot be touched."""
+    page = mmap.PAGESIZE
+    inside = math.ceil(4 * floats / page) * page
+    memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
+    for fence in (0, page + inside):
+        assert mprotect(memory.ctypes.data + fence, page, PROT_NONE) == 0
+    words = memory[page:-page].view(np.uint32)
+    words[:] = GUARD
+    return (words[-floats:] if at_end else words[:floats]).view(np.float32)
+
+
+class Bench:
+    """One program and its buffers, with layouts and values that follow from a seed."""
+
+    def __init__(self, isa, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.program = Program(isa, self.random.choice([1, 2, 3, 7]))
+        self.buffers = []
+
+    def values(self, *shape, special=False):
+        """Small integers. Their sums are exact in any order, so results can be compared exactly."""
+        values = self.random.integers(-4, 5, shape).astype(np.float32)
+        if special:
+            values.flat[self.random.integers(values.size, size=3)] = [np.nan, np.inf, -np.inf]
+        return values
+
+    def source(self, values, dense=False):
+        region, cells = self._place(values.shape, dense)
+        cells[...] = values.reshape(cells.shape)
+        self.buffers[-1].flags.writeable = False
+        return region
+
+    def target(self, *shape, dense=False):
+        region, self._target = self._place(shape, dense)
+        self._target_buffer, self._target_shape = self.buffers[-1], shape
+        return region
+
+    def epilogue(self, y, special=False):
+        """A random epilogue for the target `y`, and a function that applies it."""
+        bias = self.values(self._target_shape[-1], special=special) if self.random.integers(2) else None
+        residual = self.values(*self._target_shape, special=special)
+        low, high = self.random.choice([-np.inf, 0, -9]), self.random.choice([np.inf, 6])
+        match self.random.choice(["none", "apart", "in place"]):
+            case "none":
+                region, residual = None, 0
+            case "apart":
+                region = self.source(residual)
+            case "in place":
+                region, self._target[...] = y, residual.reshape(self._target.shape)
+
+        def apply(result):
+            return np.clip(result + (0 if bias is None else bias) + residual, low, high)
+
+        return Epilogue(bias, region, low, high), apply
+
+    def result(self):
+        """Run, check that nothing around the target was written, and give the target."""
+        self.program.run(self.buffers)
+        result = self._target.copy().reshape(self._target_shape)
+        self._target.view(np.uint32)[...] = GUARD
+        assert (self._target_buffer.view(np.uint32) == GUARD).all()
+        return result
+
+    def _place(self, shape, dense):
+        rows, width = math.prod(shape[:-1]), math.prod(shape[-1:])
+        offset = self.random.choice([0, 0, 1, 13])
+        pitch = width + (0 if dense else self.random.choice([0, 0, 1, 19]))
+        buffer = fenced(offset + (rows - 1) * pitch + width, at_end=self.random.integers(4) > 0)
+        self.buffers.append(buffer)
+        cells = np.ndarray((rows, width), np.float32, buffer, 4 * offset, (4 * pitch, 4))
+        return Region(len(self.buffers) - 1, offset, None if pitch == width else pitch), cells
+
+
+seeds = st.integers(0, 2**32)
+channel_counts = st.integers(1, 40) | st.sampled_from([48, 64, 65, 100, 129])
+
+
+@st.composite
+def geometries(draw):
+    rank = draw(st.integers(1, 3))
+    longest = {1: 70, 2: 14, 3: 5}[rank]
+
+    def axes(low, high):
+        return draw(st.tuples(*[st.integers(low, high)] * rank))
+
+    return Geometry(
+        batch=draw(st.integers(1, 3)),
+        source=axes(1, longest),
+        target=axes(1, longest),
+        size=axes(1, 7 - rank),
+        stride=axes(1, 3),
+        dilation=axes(1, 3) if draw(st.booleans()) else (1,) * rank,
+        before=axes(-2, 5),
+    )
+
+
+def same_padding(source, size, stride=1, batch=1):
+    rank = len(source)
+    target = tuple(math.ceil(length / stride) for length in source)
+    return Geometry(batch, source, target, (size,) * rank, (stride,) * rank, (1,) * rank, (size // 2,) * rank)
+
+
+def window_cells(x, geometry, padding):
+    """For each cell of the window, its index and what it holds at every target position."""
+    padded = np.pad(x.astype(np.float64), [(0, 0), *[(0, 1)] * len(geometry.source), (0, 0)], constant_values=padding)
+    for cell in itertools.product(*map(range, geometry.size)):
+        values = padded
+        for axis, k in enumerate(cell):
+            index = np.arange(geometry.target[axis]) * geometry.stride[axis]
+            index += k * geometry.dilation[axis] - geometry.before[axis]
+            values = values.take(np.where((index >= 0) & (index < geometry.source[axis]), index, -1), axis + 1)
+        yield cell, values

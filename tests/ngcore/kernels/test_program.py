@@ -1,0 +1,135 @@
+import gc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ngcore.kernels import Epilogue, Program, Region, default_threads, instruction_sets, pack_filter
+from tests.ngcore.kernels.harness import examples, same_padding
+
+X, Y = Region(0), Region(1)
+IMAGE = same_padding((4, 4), 3)
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+def convolve(program, geometry=IMAGE, x=X, y=Y, **epilogue):
+    program.convolution(x, y, geometry, pack_filter(ones(5, 3, 3, 2), 1, "baseline"), Epilogue(**epilogue))
+
+
+@pytest.fixture
+def program():
+    return Program("baseline", 2)
+
+
+def test_the_machine():
+    assert instruction_sets()[-1] == "baseline"
+    assert default_threads() >= 1
+
+
+def test_steps_run_in_order_and_are_timed(program):
+    for _ in range(100):
+        program.affine(X, X, 1, 3, epilogue=Epilogue(bias=ones(3)))
+    x = ones(3)
+    seconds = program.profile([x])
+    assert x.tolist() == [101] * 3
+    assert len(seconds) == 100
+    assert min(seconds) >= 0
+
+
+def test_an_empty_program_runs(program):
+    program.run([])
+    assert program.profile([]) == []
+
+
+def test_constants_outlive_their_owners(program):
+    convolve(program, bias=ones(5))
+    gc.collect()
+    litter = [np.full(size, np.nan, np.float32) for size in range(1, 400)]
+    y = ones(4, 4, 5)
+    program.run([ones(4, 4, 2), y])
+    del litter
+    assert y[1, 1].tolist() == [3 * 3 * 2 + 1] * 5
+
+
+@pytest.mark.parametrize(
+    ("message", "attempt"),
+    [
+        ("cannot run the instruction set 'mmx'", lambda p: Program("mmx", 1)),
+        ("threads must be at least 1", lambda p: Program("baseline", 0)),
+        ("must be float32", lambda p: pack_filter(np.ones((1, 1, 1)), 1, "baseline")),
+        ("1 to 3 spatial axes", lambda p: pack_filter(ones(2, 2), 1, "baseline")),
+        ("no length of 0", lambda p: pack_filter(ones(2, 0, 2), 1, "baseline")),
+        ("do not divide into 2 groups", lambda p: pack_filter(ones(3, 1, 1), 2, "baseline")),
+        ("the filter has size", lambda p: convolve(p, same_padding((4, 4), 5))),
+        ("1 to 3 spatial axes", lambda p: convolve(p, same_padding((2, 2, 2, 2), 3))),
+        ("its stride has 1", lambda p: convolve(p, IMAGE._replace(stride=(1,)))),
+        ("batch must be at least 1", lambda p: convolve(p, IMAGE._replace(batch=0))),
+        ("dilation must be at least 1", lambda p: convolve(p, IMAGE._replace(dilation=(1, 0)))),
+        ("reach of the windows is too large", lambda p: convolve(p, IMAGE._replace(stride=(1, 2**47)))),
+        ("extent of x is too large", lambda p: convolve(p, IMAGE._replace(source=(np.int64(2**32),) * 2))),
+        ("pitch of y must be at least 5", lambda p: convolve(p, y=Region(1, 0, 4))),
+        ("offset of x must be at least 0", lambda p: convolve(p, x=Region(0, -1))),
+        ("buffer of x must be at least 0", lambda p: convolve(p, x=Region(-1))),
+        ("bias must have shape", lambda p: convolve(p, bias=ones(4))),
+        ("bounds of a clamp", lambda p: convolve(p, low=np.nan)),
+        ("y overlaps x", lambda p: convolve(p, y=Region(0, 31))),
+        ("y overlaps residual", lambda p: convolve(p, residual=Region(1, 1))),
+        ("divisors must have shape", lambda p: p.pool(X, Y, IMAGE, 2, ones(4))),
+        ("y overlaps x", lambda p: p.pool(X, X, IMAGE, 2, None)),
+        ("a_step must be at least 0", lambda p: p.matmul(X, X, Y, 2, 2, 2, 2, a_step=-4, b_step=0)),
+        ("a must be dense", lambda p: p.matmul(Region(0, 0, 3), X, Y, 1, 2, 2, 2, a_step=0, b_step=0)),
+        ("not an order of the axes", lambda p: p.transpose(X, Y, (2, 3), (0, 0))),
+        ("length must be at least 1", lambda p: p.transpose(X, Y, (2, 0), (1, 0))),
+        ("rows must be an integer", lambda p: p.affine(X, Y, 1.5, 2)),
+        ("scale must be float32", lambda p: p.affine(X, Y, 1, 2, np.ones(2))),
+    ],
+)
+def test_bad_steps_are_refused_and_leave_no_trace(program, message, attempt):
+    with pytest.raises(ValueError, match=message):
+        attempt(program)
+    assert program.profile([]) == []
+
+
+@pytest.mark.skipif(len(instruction_sets()) < 2, reason="needs two instruction sets")
+def test_a_filter_for_another_instruction_set_is_refused():
+    with pytest.raises(ValueError, match="packed for baseline"):
+        convolve(Program(instruction_sets()[0], 1))
+
+
+@pytest.mark.parametrize(
+    ("message", "rest"),
+    [
+        ("uses buffer 1 and was given 1", []),
+        ("must be a float32 array", [[0.0] * 8]),
+        ("must be float32", [np.ones(8)]),
+        ("native byte order", [np.ones(8, np.dtype(np.float32).newbyteorder())]),
+        ("C-contiguous", [ones(16)[::2]]),
+        ("aligned", [np.zeros(33, np.uint8)[1:].view(np.float32)]),
+        ("has 7 floats and the program needs 8", [ones(7)]),
+        ("read-only", [np.frombuffer(bytes(32), np.float32)]),
+    ],
+)
+def test_bad_buffers_are_refused_before_any_step_runs(program, message, rest):
+    program.affine(X, X, 1, 4, epilogue=Epilogue(high=0))
+    program.affine(X, Region(1, 1, 5), 2, 2)
+    x = ones(4)
+    for run in (program.run, program.profile):
+        with pytest.raises(ValueError, match=message):
+            run([x, *rest])
+    assert x.all()
+
+
+@examples
+@given(st.integers(1, 4), st.integers(1, 3), *[st.tuples(st.integers(0, 9), st.integers(3, 8))] * 2)
+def test_operands_are_refused_just_when_they_partly_overlap(rows, channels, x, y):
+    source, target = ({at + row * pitch + c for row in range(rows) for c in range(channels)} for at, pitch in (x, y))
+    try:
+        Program("baseline", 1).affine(Region(0, *x), Region(0, *y), rows, channels)
+    except ValueError:
+        assert source & target and source != target
+    else:
+        assert not source & target or source == target
