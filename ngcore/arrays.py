@@ -1,0 +1,66 @@
+"""Taking in what callers pass as a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ngcore.axes import Axis, differ
+from ngcore.dtypes import FLOAT32, FLOAT64, STRING, Array, DType, is_float
+from ngcore.errors import Error, ShapeError
+
+
+def to_array(given: Any, dtype: DType | None) -> Array:
+    """`given` as an array of `dtype`. Floats may be rounded; any other change of value is refused.
+
+    Without a dtype the array keeps its own, except that float64, which is Python's default, becomes float32.
+    """
+    if type(given) is np.ndarray and dtype is not None and given.dtype == dtype != STRING:
+        return given
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise Error("its rows differ in length, so it is not an array") from None
+    if array.dtype.kind in "OSUT":
+        return _to_strings(array, dtype)
+    own = array.dtype.newbyteorder("=")
+    dtype = dtype if dtype is not None else FLOAT32 if own == FLOAT64 else own
+    if dtype == STRING or own.kind in "Mm" or own.names or (own.kind == "c" and dtype.kind != "c"):
+        raise Error(f"it has dtype {own}, and {'text' if dtype == STRING else dtype} is expected")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, copy=False)
+        if own == dtype or dtype.kind == "c":
+            return converted
+        if is_float(own) and is_float(dtype):
+            changed = np.isfinite(array) & ~np.isfinite(converted)
+        else:
+            # The way back alone would miss -1 going to 255 and back to -1.
+            changed = (converted.astype(own) != array) | ((converted < 0) != (array < 0))
+    if changed.any():
+        raise Error(f"converting it from {own} to {dtype} would change its value {array[changed].flat[0]}")
+    return converted
+
+
+def _to_strings(array: Array, dtype: DType | None) -> Array:
+    if array.dtype == object and not set(map(type, array.flat)) <= {str, bytes, np.str_, np.bytes_}:
+        raise Error("it holds Python objects that are neither numbers in NumPy's range nor text")
+    if dtype is not None and dtype != STRING:
+        raise Error(f"it holds text, and {dtype} is expected")
+    strings: Array = np.asarray(np.frompyfunc(_to_text, 1, 1)(array.astype(object)), object)
+    return strings
+
+
+def _to_text(item: str | bytes) -> str:
+    return item.decode(errors="surrogateescape") if isinstance(item, bytes) else str(item)
+
+
+def check_shape(shape: Sequence[int], axes: Sequence[Axis]) -> None:
+    if len(shape) != len(axes):
+        raise ShapeError(
+            f"it has rank {len(shape)}, shape {list(shape)}, and rank {len(axes)} is expected: {list(axes)}"
+        )
+    for index, (size, axis) in enumerate(zip(shape, axes, strict=True)):
+        if differ(size, axis.length):
+            raise ShapeError(f"it has shape {list(shape)}, and {list(axes)} is expected: axis {index} differs")

@@ -1,0 +1,125 @@
+"""Axes, and the tensor types made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import TypeAlias
+
+from ngcore.dtypes import DType, Ints, short_name
+from ngcore.errors import ShapeError
+
+
+class Role(Enum):
+    """What an axis is for. The value is the name that such an axis gets by default."""
+
+    NONE = ""
+    BATCH = "N"
+    SEQUENCE = "T"
+    CHANNEL = "C"
+    DEPTH = "D"
+    HEIGHT = "H"
+    WIDTH = "W"
+
+
+SPATIAL_ROLES = (Role.DEPTH, Role.HEIGHT, Role.WIDTH)
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """A length that only a run settles. Symbols are equal by identity; the name is for people."""
+
+    name: str = "?"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+Length: TypeAlias = int | Symbol
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str = ""
+    role: Role = Role.NONE
+    length: Length = field(default_factory=Symbol)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.length, int) and self.length < 0:
+            raise ShapeError(f"an axis cannot have length {self.length}")
+
+    def resized(self, length: Length) -> Axis:
+        return replace(self, length=length)
+
+    def with_default_role(self, role: Role) -> Axis:
+        """This axis, given `role` and that role's name where it has none of its own."""
+        return self if self.role is not Role.NONE else Axis(self.name or role.value, role, self.length)
+
+    def __repr__(self) -> str:
+        if self.name and isinstance(self.length, Symbol):
+            return self.name
+        return f"{self.name}={self.length}" if self.name else str(self.length)
+
+
+def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
+    """Axes without names or roles; None is a free length."""
+    return tuple(Axis(length=Symbol() if length is None else length) for length in lengths)
+
+
+@dataclass(frozen=True)
+class TensorType:
+    dtype: DType
+    axes: tuple[Axis, ...]
+
+    @property
+    def shape(self) -> tuple[Length, ...]:
+        return tuple(axis.length for axis in self.axes)
+
+    @property
+    def fixed_shape(self) -> Ints | None:
+        """The shape, unless a length is symbolic."""
+        lengths = tuple(axis.length for axis in self.axes if isinstance(axis.length, int))
+        return lengths if len(lengths) == len(self.axes) else None
+
+    def __repr__(self) -> str:
+        return f"{short_name(self.dtype)}{list(self.axes)}"
+
+
+def differ(a: Length, b: Length) -> bool:
+    """Whether two lengths are known to be unequal."""
+    return isinstance(a, int) and isinstance(b, int) and a != b
+
+
+def position(axis: int, rank: int) -> int:
+    """Check an axis number, and count it from the front."""
+    if not -rank <= axis < rank:
+        raise ShapeError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def positions(axes: int | Iterable[int] | None, rank: int) -> Ints:
+    """`position` for several distinct axes; None means all of them."""
+    if axes is None:
+        return tuple(range(rank))
+    found = tuple(position(axis, rank) for axis in (axes if isinstance(axes, Iterable) else [axes]))
+    if len(set(found)) != len(found):
+        raise ShapeError(f"the axes {list(found)} name one axis twice")
+    return found
+
+
+def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
+    """NumPy's broadcasting, keeping what names and roles the operands have."""
+    merged = []
+    for back in range(max(map(len, operands), default=0), 0, -1):
+        column = [axes[-back] for axes in operands if len(axes) >= back]
+        long = [axis for axis in column if axis.length != 1] or column
+        lengths = {axis.length for axis in long}
+        fixed = {length for length in lengths if isinstance(length, int)}
+        if len(fixed) > 1:
+            raise ShapeError(f"the shapes {' and '.join(str(list(axes)) for axes in operands)} do not broadcast")
+        # Either of two symbols may turn out to be 1, so the result can be said to equal neither.
+        length = fixed.pop() if fixed else lengths.pop() if len(lengths) == 1 else Symbol(str(long[0].length))
+        label = next((axis for axis in long if axis.name), long[0])
+        merged.append(label if label.length == length else label.resized(length))
+    return tuple(merged)

@@ -1,0 +1,59 @@
+"""The errors that a graph, a file or an input can cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class Error(Exception):
+    """Base of every error that a file or an input can cause.
+
+    The text says where and what on its first line. Hints, which say what to do next, follow indented.
+    """
+
+    def __init__(self, message: str, *hints: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hints = [hint for hint in hints if hint]
+        self.places: list[str] = []
+
+    def within(self, place: object) -> None:
+        """Record an enclosing place, such as a source node or a file."""
+        if place is not None and str(place) not in self.places:
+            self.places.insert(0, str(place))
+
+    def __str__(self) -> str:
+        return "\n  ".join([": ".join([*self.places, self.message]), *self.hints])
+
+
+class ShapeError(Error):
+    """Operands whose shapes or dtypes do not fit the operation."""
+
+
+class Unsupported(Error):
+    """Something valid in its framework that ngimport does not handle."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` in front of any Error raised inside."""
+    try:
+        yield
+    except Error as error:
+        error.within(place)
+        raise
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest or "none"
+
+
+def near_matches(name: str, candidates: Iterable[str]) -> str:
+    """A hint that offers the candidates most like `name`, or an empty string."""
+    matches = get_close_matches(name, list(candidates), n=3)
+    return f"did you mean {' or '.join(map(repr, matches))}?" if matches else ""

@@ -1,0 +1,44 @@
+"""Asking for a value's contents while a graph is being built.
+
+Most requests are answered from constants. The rest go to whoever is building the graph, who may hold
+sample inputs to work the answer out from, and who must then remember that the graph depends on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from ngcore.dtypes import Array
+from ngcore.errors import Error
+from ngcore.graph import Value
+from ngcore.primitive import static_value
+
+_witness: ContextVar[Callable[[Value], Array] | None] = ContextVar("witness", default=None)
+
+
+class MissingFact(Error):
+    """The graph cannot be built without something that only the inputs can tell."""
+
+    def __init__(self, message: str, *hints: str, value: Value | None = None) -> None:
+        super().__init__(message, *hints)
+        self.value = value
+
+
+def known(value: Value) -> Array:
+    """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do."""
+    if value.is_static:
+        return static_value(value)
+    if witness := _witness.get():
+        return witness(value)
+    raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
+
+
+@contextmanager
+def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
+    token = _witness.set(witness)
+    try:
+        yield
+    finally:
+        _witness.reset(token)

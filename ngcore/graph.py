@@ -1,0 +1,149 @@
+"""Values, nodes and graphs. Nothing here recurses: real files hold very long chains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Self
+
+from ngcore.axes import Axis, Length, TensorType
+from ngcore.dtypes import Array, DType
+from ngcore.errors import Error, located
+from ngcore.operators import Operators
+
+if TYPE_CHECKING:
+    from ngcore.primitive import Primitive
+
+_origin: ContextVar[object] = ContextVar("origin", default=None)
+
+
+@contextmanager
+def originating(origin: object) -> Iterator[None]:
+    """Mark the nodes built inside, and any error, as coming from `origin`: a source node, as a rule."""
+    token = _origin.set(origin)
+    try:
+        with located(origin):
+            yield
+    finally:
+        _origin.reset(token)
+
+
+class Value(Operators):
+    """One result of a node. Its operators and indexing follow NumPy, by position."""
+
+    __slots__ = ("array", "entries", "name", "node", "type")
+
+    def __init__(self, node: Node, type: TensorType) -> None:
+        self.node = node
+        self.type = type
+        self.name = ""
+        # The contents of a constant, or of a small static value that has been worked out.
+        self.array: Array | None = None
+        # For a shape that is known in part: an object array of integers and symbols.
+        self.entries: Array | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.type.axes
+
+    @property
+    def shape(self) -> tuple[Length, ...]:
+        return self.type.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.type.axes)
+
+    @property
+    def is_static(self) -> bool:
+        """Whether the contents follow from constants alone."""
+        return self.node.is_static
+
+    def named(self, name: str) -> Self:
+        self.name = name
+        return self
+
+    # The operations are built on Value, so these two can only import them when called.
+    def _apply(self, operation: str, *operands: Any) -> Any:
+        from ngcore.ops import elementwise
+
+        return getattr(elementwise, operation)(*operands)
+
+    def __getitem__(self, key: Any) -> Value:
+        from ngcore.ops.slicing import subscript
+
+        return subscript(self, key)
+
+    def __repr__(self) -> str:
+        return f"<{self.name or self.node.primitive.name}: {self.type}>"
+
+
+class Node:
+    """A primitive applied to values."""
+
+    __slots__ = ("attributes", "inputs", "is_static", "origin", "outputs", "primitive")
+
+    def __init__(
+        self, primitive: Primitive, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Iterable[TensorType]
+    ) -> None:
+        self.primitive = primitive
+        self.inputs = tuple(inputs)
+        self.attributes = attributes
+        self.outputs = tuple(Value(self, type) for type in types)
+        self.origin = _origin.get()
+        self.is_static: bool = primitive.pure and all(value.is_static for value in inputs)
+
+    def __repr__(self) -> str:
+        return f"<node {self.primitive.name}>"
+
+
+def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda value: False) -> list[Node]:
+    """The nodes that compute `values`, each after its inputs, not looking behind values that `stop` accepts."""
+    order: dict[Node, None] = {}
+    stack = [(value.node, False) for value in reversed(list(values)) if not stop(value)]
+    while stack:
+        node, inputs_done = stack.pop()
+        if inputs_done:
+            order[node] = None
+        elif node not in order:
+            stack.append((node, True))
+            stack.extend((value.node, False) for value in reversed(node.inputs) if not stop(value))
+    return list(order)
+
+
+class Graph:
+    """A pure function from placeholders to values."""
+
+    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        self.inputs = tuple(inputs)
+        self.outputs = tuple(outputs)
+        given = set(self.inputs)
+        if len(given) != len(self.inputs):
+            raise Error("a graph's inputs must be distinct")
+        self.nodes = ancestors(self.outputs, stop=given.__contains__)
+        for node in self.nodes:
+            if node.primitive.name == "placeholder":
+                raise Error(f"the outputs need {node.outputs[0]}, which is not among the graph's inputs")
+
+    def consumers(self) -> dict[Value, list[Node | None]]:
+        """For each value, a node for each time that it is read; None stands for an output of the graph."""
+        readers: dict[Value, list[Node | None]] = {}
+        for node in self.nodes:
+            for value in node.inputs:
+                readers.setdefault(value, []).append(node)
+        for value in self.outputs:
+            readers.setdefault(value, []).append(None)
+        return readers
+
+    def __str__(self) -> str:
+        from ngcore.printing import format_graph
+
+        return format_graph(self)
+
+    def __repr__(self) -> str:
+        return f"<graph of {len(self.nodes)} nodes: {list(self.inputs)} -> {list(self.outputs)}>"

@@ -1,0 +1,34 @@
+"""Moving blocks of cells between the spatial axes and the channels."""
+
+from __future__ import annotations
+
+from ngcore.axes import position
+from ngcore.graph import Value
+from ngcore.ops.shapes import inverse, length, lengths, merge_axes, reshape, split_axis, swapaxes, transpose
+from ngcore.ops.windows import Layout
+
+
+def depth_to_space(x: Value, block: int, layout: Layout, channel_major: bool = False) -> Value:
+    """Read the channels as (cell of the block, channel), or the other way round if `channel_major`."""
+    rank, x = len(layout.spatial), transpose(x, layout.order)
+    batch, *spatial, _ = lengths(x)
+    x = split_axis(x, -1, [-1, *[block] * rank] if channel_major else [*[block] * rank, -1])
+    first_cell, channel = (rank + 2, rank + 1) if channel_major else (rank + 1, 2 * rank + 1)
+    x = transpose(x, [0, *(axis for i in range(rank) for axis in (1 + i, first_cell + i)), channel])
+    return transpose(reshape(x, [batch, *(size * block for size in spatial), length(x, -1)]), inverse(layout.order))
+
+
+def space_to_depth(x: Value, block: int, layout: Layout, channel_major: bool = False) -> Value:
+    """The inverse of `depth_to_space`."""
+    rank, x = len(layout.spatial), transpose(x, layout.order)
+    for axis in range(rank, 0, -1):
+        x = split_axis(x, axis, [-1, block])
+    cells, channel = list(range(2, 2 * rank + 1, 2)), [2 * rank + 1]
+    x = transpose(x, [0, *range(1, 2 * rank, 2), *(channel + cells if channel_major else cells + channel)])
+    return transpose(merge_axes(x, rank + 1, x.rank), inverse(layout.order))
+
+
+def shuffle_channels(x: Value, groups: int, axis: int) -> Value:
+    """Deal the groups' channels out in turn."""
+    axis = position(axis, x.rank)
+    return merge_axes(swapaxes(split_axis(x, axis, [groups, -1]), axis, axis + 1), axis, axis + 2)

@@ -1,0 +1,154 @@
+"""Convolution and its transpose, in any layout and at any rank."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ngcore.axes import Axis, Length, TensorType, differ, unnamed
+from ngcore.dtypes import Array, working_dtype
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.ops import windows
+from ngcore.ops.elementwise import common_dtype
+from ngcore.ops.entries import entries
+from ngcore.ops.products import multiply_matrices
+from ngcore.ops.shapes import (
+    Sizes,
+    int_vector,
+    inverse,
+    label,
+    length,
+    lengths,
+    merge_axes,
+    moveaxis,
+    reshape,
+    split_axis,
+    transpose,
+)
+from ngcore.ops.slicing import pad_array
+from ngcore.ops.windows import Layout, Window
+from ngcore.primitive import Primitive, composite
+
+
+def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: Layout, groups: int) -> None:
+    for what, value, positions in (("input", x, layout), ("filter", w, filter)):
+        if value.rank != window.rank + 2 or sorted(positions.order) != list(range(value.rank)):
+            raise ShapeError(
+                f"a {window.rank}-D convolution needs an {what} of rank {window.rank + 2}, not {list(value.axes)}"
+            )
+    if any(differ(w.shape[axis], size) for axis, size in zip(filter.spatial, window.size, strict=True)):
+        raise ShapeError(f"the filter {list(w.axes)} does not have the window's size, {list(window.size)}")
+    maps = w.shape[filter.batch]
+    if groups < 1 or (isinstance(maps, int) and maps % groups):
+        raise ShapeError(f"the filter's {maps} maps cannot be split into {groups} groups")
+
+
+def _check_channels(found: Length, expected: Length) -> None:
+    if differ(found, expected):
+        raise ShapeError(f"the input has {found} channels and the filter expects {expected}")
+
+
+def _result_axes(x: Value, layout: Layout, spatial: list[Length], channels: Length) -> list[Axis]:
+    sizes = dict(zip(layout.order, [x.shape[layout.batch], *spatial, channels], strict=True))
+    return [x.axes[i].with_default_role(role).resized(sizes[i]) for i, role in enumerate(layout.roles)]
+
+
+def _convolution_type(x: Value, w: Value, *, window: Window, layout: Layout, filter: Layout, groups: int) -> TensorType:
+    _check_filter(x, w, window, layout, filter, groups)
+    if isinstance(per_group := w.shape[filter.channel], int):
+        _check_channels(x.shape[layout.channel], per_group * groups)
+    counts = window.counts([x.shape[axis] for axis in layout.spatial])
+    return TensorType(common_dtype("convolution", x, w), tuple(_result_axes(x, layout, counts, w.shape[filter.batch])))
+
+
+def _convolution(x: Array, w: Array, *, window: Window, layout: Layout, filter: Layout, groups: int) -> Any:
+    x, w = x.transpose(layout.order), w.transpose(filter.order)
+    maps, per_group = w.shape[0], w.shape[-1]
+    patches = window.slide(x.reshape(*x.shape[:-1], groups, per_group), range(1, x.ndim - 1), fill=0)
+    places, inner = patches.shape[: x.ndim - 1], math.prod(w.shape[1:])
+    # [places..., group, channel, cells...] becomes one matrix for each group, with a row for each place.
+    rows = np.moveaxis(patches, (x.ndim - 1, x.ndim), (0, -1)).reshape(groups, math.prod(places), inner)
+    y = multiply_matrices(rows, w.reshape(groups, maps // groups, inner).swapaxes(1, 2))
+    return y.swapaxes(0, 1).reshape(*places, maps).transpose(inverse(layout.order))
+
+
+CONVOLUTION = Primitive("convolution", _convolution_type, _convolution)
+
+
+def convolution(x: Value, w: Value, window: Window, layout: Layout, filter: Layout, groups: int = 1) -> Value:
+    """Correlate `x` with `w`, whose channel axis spans one group. The result has the layout of `x`."""
+    return CONVOLUTION(x, w, window=window, layout=layout, filter=filter, groups=int(groups))
+
+
+def _overlap_add_type(patches: Value, spatial: Value, *, window: Window) -> TensorType:
+    target = entries(spatial)
+    if patches.rank != 2 * window.rank + 2 or len(target) != window.rank:
+        raise ShapeError(f"{list(patches.axes)} are not {window.rank}-D windows on an image of {target}")
+    axes, expected = unnamed(target), [*window.counts(target), *window.size]
+    if any(map(differ, patches.shape[1:-1], expected)):
+        found, wanted = list(patches.shape[1 : window.rank + 1]), expected[: window.rank]
+        raise ShapeError(f"an output of {target} has {wanted} windows, but the input has {found}")
+    return TensorType(patches.dtype, (patches.axes[0], *axes, patches.axes[-1]))
+
+
+def _overlap_add(patches: Array, spatial: Array, *, window: Window) -> Array:
+    pads, counts = window.pads(spatial.tolist()), patches.shape[1 : window.rank + 1]
+    padded = [size + before + after for size, (before, after) in zip(spatial.tolist(), pads, strict=True)]
+    total = np.zeros((patches.shape[0], *padded, patches.shape[-1]), working_dtype(patches.dtype))
+    for cell in np.ndindex(window.size):
+        places = (
+            slice(i * dilation, i * dilation + count * stride, stride)
+            for i, dilation, stride, count in zip(cell, window.dilation, window.stride, counts, strict=True)
+        )
+        total[(slice(None), *places)] += patches[(..., *cell, slice(None))]
+    return pad_array(total, [(0, 0), *((-before, -after) for before, after in pads), (0, 0)])
+
+
+OVERLAP_ADD = Primitive("overlap_add", _overlap_add_type, _overlap_add)
+
+
+def overlap_add(patches: Value, spatial: Sizes, window: Window) -> Value:
+    """Sum [batch, windows..., cells..., channel] into the image [batch, spatial..., channel] that they cover."""
+    return OVERLAP_ADD(patches, int_vector(spatial), window=window)
+
+
+@composite
+def _convolution_transpose(
+    x: Value, w: Value, spatial: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
+) -> Value:
+    _check_filter(x, w, window, layout, filter, groups)
+    _check_channels(x.shape[layout.channel], w.shape[filter.batch])
+    rank, last = window.rank, Layout.channels_last(x.rank)
+    # Each input cell's whole contribution comes from a 1x1 convolution, so the kernels serve here too.
+    weights = moveaxis(split_axis(transpose(w, filter.order), 0, [groups, -1]), 1, -1)
+    weights = merge_axes(weights, 0, rank + 2)[(slice(None), *[None] * rank)]
+    cells = convolution(transpose(x, layout.order), weights, windows.window([1] * rank), last, last, groups)
+    cells = reshape(cells, [*lengths(cells)[:-1], groups, *window.size, length(w, filter.channel)])
+    patches = merge_axes(moveaxis(cells, rank + 1, -2), 2 * rank + 1, 2 * rank + 3)
+    y = overlap_add(patches, spatial, window)
+    axes = _result_axes(x, layout, list(y.shape[1:-1]), y.shape[-1])
+    return label(transpose(y, inverse(layout.order)), axes)
+
+
+def convolution_transpose(
+    x: Value, w: Value, window: Window, layout: Layout, filter: Layout, groups: int = 1, spatial: Sizes | None = None
+) -> Value:
+    """The adjoint of `convolution(y, w, window, layout, filter, groups)`, for a `y` of lengths `spatial`.
+
+    So the filter's maps are the channels of `x`, and padding crops the result. Without `spatial`, the
+    result is the least that the windows cover; negative padding extends it.
+    """
+    if spatial is None:
+        spatial = []
+        for axis, stride, extent, pads in zip(
+            layout.spatial, window.stride, window.extent, window.padding, strict=False
+        ):
+            if callable(pads):
+                raise ShapeError("a transposed convolution that pads by a rule needs the lengths of its result")
+            spatial.append((length(x, axis) - 1) * stride + (extent - sum(pads)))
+    return _convolution_transpose(
+        x, w, int_vector(spatial), window=window, layout=layout, filter=filter, groups=int(groups)
+    )

@@ -1,0 +1,102 @@
+"""Tensors made from nothing but a shape and a few numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.dtypes import FLOAT32, INT64, Array, DType, is_integer, working_dtype
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
+from ngcore.ops.entries import entries
+from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, length, lengths
+from ngcore.primitive import Primitive, constant, static_value
+
+
+def full(shape: Sizes, fill: Operand, dtype: DTypeLike | None = None) -> Value:
+    return broadcast_to(as_value(fill) if dtype is None else cast(fill, dtype), shape)
+
+
+def full_like(x: Value, fill: Operand, dtype: DTypeLike | None = None) -> Value:
+    return full(lengths(x), fill, x.dtype if dtype is None else dtype)
+
+
+def _step_count(start: Array, stop: Array, step: Array) -> int:
+    if step == 0 or not np.isfinite([float(start), float(stop), float(step)]).all():
+        raise ShapeError(f"there is no range from {start} to {stop} in steps of {step}")
+    if is_integer(start.dtype):
+        return len(range(int(start), int(stop), int(step)))
+    wide = working_dtype(start.dtype)
+    return max(math.ceil((stop.astype(wide) - start.astype(wide)) / step.astype(wide)), 0)
+
+
+def _arange_type(*bounds: Value) -> TensorType:
+    if any(bound.rank for bound in bounds):
+        raise ShapeError(f"a range needs scalars, not {[bound.type for bound in bounds]}")
+    count = _step_count(*map(static_value, bounds)) if all(bound.is_static for bound in bounds) else Symbol()
+    return TensorType(common_dtype("arange", *bounds), (Axis(length=count),))
+
+
+def _arange(start: Array, stop: Array, step: Array) -> Any:
+    wide = working_dtype(start.dtype)
+    return start.astype(wide) + np.arange(_step_count(start, stop, step), dtype=wide) * step.astype(wide)
+
+
+ARANGE = Primitive("arange", _arange_type, _arange)
+
+
+def arange(start: Operand, stop: Operand, step: Operand = 1) -> Value:
+    return ARANGE(*as_values(start, stop, step))
+
+
+def indices_along(x: Value, axis: int) -> Value:
+    """Each element's index on `axis`, shaped to broadcast against `x`."""
+    return align(arange(0, length(x, axis)), axis, x.rank)
+
+
+def eye(rows: Size, columns: Size, offset: Size = 0, dtype: DTypeLike = FLOAT32) -> Value:
+    return cast(_diagonal_numbers(rows, columns) == offset, dtype)
+
+
+def band(x: Value, lowest: Size | None, highest: Size | None) -> Value:
+    """Zero all but these diagonals of the last two axes. Diagonal 0 is the main one; None is no bound."""
+    diagonal = _diagonal_numbers(length(x, -2), length(x, -1))
+    zero = constant(np.zeros((), x.dtype))
+    x = x if lowest is None else where(diagonal >= cast(lowest, INT64), x, zero)
+    return x if highest is None else where(diagonal <= cast(highest, INT64), x, zero)
+
+
+def _diagonal_numbers(rows: Size, columns: Size) -> Value:
+    return arange(0, columns) - align(arange(0, rows), 0, 2)
+
+
+def _random(name: str, draw: Callable[[np.random.Generator, list[int], DType], Array]) -> Callable[..., Value]:
+    primitive = Primitive(
+        name,
+        lambda shape, *, dtype: TensorType(dtype, unnamed(entries(shape))),
+        lambda shape, *, dtype: draw(np.random.default_rng(), shape.tolist(), dtype),
+        pure=False,
+    )
+
+    def build(shape: Sizes, dtype: DTypeLike = FLOAT32) -> Value:
+        return primitive(int_vector(shape), dtype=np.dtype(dtype))
+
+    return build
+
+
+def _uniform(generator: np.random.Generator, shape: list[int], dtype: DType) -> Array:
+    # Rounding to a narrow float could reach 1, which dropout's floor(keep + u) must never see.
+    below_one = np.nextafter(np.ones((), dtype), np.zeros((), dtype))
+    drawn: Array = np.minimum(np.asarray(generator.random(shape)).astype(dtype), below_one)
+    return drawn
+
+
+# No source framework's stream can be reproduced, so these take no seed.
+random_uniform = _random("random_uniform", _uniform)
+random_normal = _random("random_normal", lambda generator, shape, dtype: generator.standard_normal(shape))

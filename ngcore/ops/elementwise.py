@@ -1,0 +1,203 @@
+"""Element-wise primitives. Operands broadcast as in NumPy, but never change dtype unasked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.axes import TensorType, broadcast_axes
+from ngcore.dtypes import BOOL, FLOAT32, INT64, STRING, Array, DType, is_float, is_integer, working_dtype
+from ngcore.errors import Error, ShapeError
+from ngcore.graph import Value
+from ngcore.ops import error_function
+from ngcore.primitive import Primitive, constant
+
+Operand: TypeAlias = Value | float | Array
+
+# The primitives that treat every position alike, which passes may move across a change of layout.
+ELEMENTWISE: set[Primitive] = set()
+
+
+def as_value(operand: Operand, dtype: DType | None = None) -> Value:
+    """A value as it is; a number or an array as a constant of `dtype` (float32 for a bare Python float)."""
+    if isinstance(operand, Value):
+        return operand
+    if dtype is None:
+        return constant(operand, FLOAT32 if isinstance(operand, float) else None)
+    with np.errstate(all="ignore"):
+        array = np.asarray(operand).astype(dtype)
+    if (is_integer(dtype) or dtype == BOOL) and np.any(array != operand):
+        raise ShapeError(f"{operand} is not a value of dtype {dtype}; cast the other operand first")
+    return constant(array)
+
+
+def as_values(*operands: Operand) -> list[Value]:
+    """Give plain numbers the dtype of the value that they meet."""
+    dtype = next((operand.dtype for operand in operands if isinstance(operand, Value)), None)
+    return [as_value(operand, dtype) for operand in operands]
+
+
+def common_dtype(name: str, *values: Value) -> DType:
+    if len({value.dtype for value in values}) > 1:
+        raise ShapeError(f"{name} needs operands of one dtype, not {' and '.join(str(v.dtype) for v in values)}")
+    return values[0].dtype
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """The builder of one element-wise primitive."""
+
+    primitive: Primitive
+
+    def __call__(self, *operands: Operand) -> Value:
+        return self.primitive(*as_values(*operands))
+
+
+_KINDS: dict[str, Callable[[DType], bool]] = {
+    "any": lambda dtype: True,
+    "numeric": lambda dtype: dtype not in (BOOL, STRING),
+    "floating-point": lambda dtype: is_float(dtype) or dtype.kind == "c",
+    "integer or boolean": lambda dtype: is_integer(dtype) or dtype == BOOL,
+}
+
+
+def elementwise(name: str, evaluate: Callable[..., Any], kind: str = "any", result: DType | None = None) -> Elementwise:
+    def infer(*operands: Value) -> TensorType:
+        dtype = common_dtype(name, *operands)
+        if not _KINDS[kind](dtype):
+            raise ShapeError(f"{name} needs {kind} operands, not {dtype}")
+        return TensorType(result or dtype, broadcast_axes(*(operand.axes for operand in operands)))
+
+    primitive = Primitive(name, infer, evaluate)
+    ELEMENTWISE.add(primitive)
+    return Elementwise(primitive)
+
+
+def _sigmoid(x: Array) -> Any:
+    x = x.astype(working_dtype(x.dtype), copy=False)
+    return 1 / (1 + np.exp(-x))
+
+
+def _checked_divisor(y: Array) -> Array:
+    if is_integer(y.dtype) and not y.all():
+        raise Error("an integer is divided by zero")
+    return y
+
+
+def _divide(x: Array, y: Array) -> Any:
+    """Integers round towards zero, as they do in every source framework."""
+    return (x - np.fmod(x, _checked_divisor(y))) // y if is_integer(x.dtype) else x / y
+
+
+def _power(x: Array, y: Array) -> Any:
+    if not is_integer(x.dtype):
+        return np.power(x, y)
+    # NumPy refuses a negative exponent; the true power, rounded towards zero, is 0 unless |x| is 1.
+    return np.where(y < 0, np.where(np.abs(x) == 1, np.power(x, y & 1), 0), np.power(x, np.maximum(y, 0)))
+
+
+negative = elementwise("negative", np.negative, "numeric")
+absolute = elementwise("absolute", np.abs, "numeric")
+sign = elementwise("sign", np.sign, "numeric")
+floor = elementwise("floor", np.floor, "numeric")
+ceil = elementwise("ceil", np.ceil, "numeric")
+rint = elementwise("rint", np.rint, "floating-point")  # halves go to even
+sqrt = elementwise("sqrt", np.sqrt, "floating-point")
+exp = elementwise("exp", np.exp, "floating-point")
+expm1 = elementwise("expm1", np.expm1, "floating-point")
+log = elementwise("log", np.log, "floating-point")
+log1p = elementwise("log1p", np.log1p, "floating-point")
+sin = elementwise("sin", np.sin, "floating-point")
+cos = elementwise("cos", np.cos, "floating-point")
+tan = elementwise("tan", np.tan, "floating-point")
+asin = elementwise("asin", np.arcsin, "floating-point")
+acos = elementwise("acos", np.arccos, "floating-point")
+atan = elementwise("atan", np.arctan, "floating-point")
+sinh = elementwise("sinh", np.sinh, "floating-point")
+cosh = elementwise("cosh", np.cosh, "floating-point")
+tanh = elementwise("tanh", np.tanh, "floating-point")
+asinh = elementwise("asinh", np.arcsinh, "floating-point")
+acosh = elementwise("acosh", np.arccosh, "floating-point")
+atanh = elementwise("atanh", np.arctanh, "floating-point")
+erf = elementwise("erf", error_function.erf, "floating-point")
+erfc = elementwise("erfc", lambda x: error_function.erf(x, complement=True), "floating-point")
+sigmoid = elementwise("sigmoid", _sigmoid, "floating-point")
+is_nan = elementwise("is_nan", np.isnan, "numeric", BOOL)
+is_inf = elementwise("is_inf", np.isinf, "numeric", BOOL)
+
+add = elementwise("add", np.add)
+subtract = elementwise("subtract", np.subtract, "numeric")
+multiply = elementwise("multiply", np.multiply, "numeric")
+divide = elementwise("divide", _divide, "numeric")
+floor_divide = elementwise("floor_divide", lambda x, y: x // _checked_divisor(y), "numeric")
+mod = elementwise("mod", lambda x, y: np.mod(x, _checked_divisor(y)), "numeric")  # has the divisor's sign
+fmod = elementwise("fmod", lambda x, y: np.fmod(x, _checked_divisor(y)), "numeric")  # has the dividend's
+power = elementwise("power", _power, "numeric")
+maximum = elementwise("maximum", np.maximum)
+minimum = elementwise("minimum", np.minimum)
+atan2 = elementwise("atan2", np.arctan2, "floating-point")
+logaddexp = elementwise("logaddexp", np.logaddexp, "floating-point")
+
+equal = elementwise("equal", np.equal, result=BOOL)
+not_equal = elementwise("not_equal", np.not_equal, result=BOOL)
+less = elementwise("less", np.less, result=BOOL)
+less_equal = elementwise("less_equal", np.less_equal, result=BOOL)
+greater = elementwise("greater", np.greater, result=BOOL)
+greater_equal = elementwise("greater_equal", np.greater_equal, result=BOOL)
+
+# On booleans these are the logical operations.
+bitwise_not = elementwise("bitwise_not", np.invert, "integer or boolean")
+bitwise_and = elementwise("bitwise_and", np.bitwise_and, "integer or boolean")
+bitwise_or = elementwise("bitwise_or", np.bitwise_or, "integer or boolean")
+bitwise_xor = elementwise("bitwise_xor", np.bitwise_xor, "integer or boolean")
+left_shift = elementwise("left_shift", np.left_shift, "integer or boolean")
+right_shift = elementwise("right_shift", np.right_shift, "integer or boolean")
+
+
+def _where_type(condition: Value, x: Value, y: Value) -> TensorType:
+    if condition.dtype != BOOL:
+        raise ShapeError(f"a condition must be boolean, not {condition.dtype}")
+    return TensorType(common_dtype("where", x, y), broadcast_axes(x.axes, y.axes, condition.axes))
+
+
+WHERE = Primitive("where", _where_type, np.where)
+CAST = Primitive(
+    "cast",
+    lambda x, *, dtype: TensorType(dtype, x.axes),
+    lambda x, *, dtype: (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype),
+    track=lambda x, *, dtype: x.entries if dtype in (np.int32, INT64) else None,
+)
+ELEMENTWISE.update([WHERE, CAST])
+
+
+def where(condition: Value, x: Operand, y: Operand) -> Value:
+    return WHERE(condition, *as_values(x, y))
+
+
+def cast(x: Operand, dtype: DTypeLike) -> Value:
+    """Convert as C does: towards zero for integers, and to whether it is non-zero for booleans."""
+    dtype = np.dtype(dtype)
+    if not isinstance(x, Value):
+        return as_value(x, dtype)
+    if x.dtype != dtype and STRING in (x.dtype, dtype):
+        raise ShapeError(f"cannot cast {x.dtype} to {dtype}: frameworks differ in how they write numbers as text")
+    return x if x.dtype == dtype else CAST(x, dtype=dtype)
+
+
+def widened(x: Value) -> Value:
+    """`x` in the dtype that a formula of several steps should work in."""
+    return cast(x, working_dtype(x.dtype))
+
+
+def clip(x: Value, low: Operand | None = None, high: Operand | None = None) -> Value:
+    """Where `low` is above `high`, the result is `high`."""
+    x = x if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+def square(x: Value) -> Value:
+    return x * x

@@ -1,0 +1,25 @@
+"""The cross-entropies that trained models keep beside their predictions."""
+
+from __future__ import annotations
+
+from ngcore.graph import Value
+from ngcore.ops import reductions
+from ngcore.ops.activations import log_softmax, softplus
+from ngcore.ops.gathering import take_along_axis
+from ngcore.ops.reductions import Axes
+from ngcore.ops.shapes import expand_dims, squeeze
+
+
+def softmax_cross_entropy(logits: Value, labels: Value, axes: Axes = -1) -> Value:
+    """For labels that are a weight for each class."""
+    return -reductions.sum(labels * log_softmax(logits, axes), axes)
+
+
+def negative_log_likelihood(log_probabilities: Value, classes: Value, axis: int = -1) -> Value:
+    """For labels that are class numbers."""
+    return -squeeze(take_along_axis(log_probabilities, expand_dims(classes, axis), axis), axis)
+
+
+def sigmoid_cross_entropy(logits: Value, labels: Value) -> Value:
+    """For each element by itself."""
+    return softplus(logits) - logits * labels

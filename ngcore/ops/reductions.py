@@ -1,0 +1,149 @@
+"""Reductions, running totals and orderings along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ngcore.axes import TensorType, position, positions
+from ngcore.dtypes import FLOAT64, INT64, Array, DType, Ints, extremes, is_float, is_integer
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.ops.elementwise import absolute, cast, exp, is_inf, log, minimum, power, sqrt, square, where, widened
+from ngcore.ops.gathering import take_along_axis
+from ngcore.ops.shapes import Size, length, squeeze
+from ngcore.ops.slicing import flip, pad, require_equal, slice_axis
+from ngcore.primitive import Primitive
+
+Axes: TypeAlias = int | Iterable[int] | None
+
+REDUCTIONS: set[Primitive] = set()
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The builder of one reduction. `axes=None` reduces every axis, and an empty list none."""
+
+    primitive: Primitive
+
+    def __call__(self, x: Value, axes: Axes = None, keepdims: bool = False) -> Value:
+        axes = tuple(sorted(positions(axes, x.rank)))
+        return self.primitive(x, axes=axes, keepdims=bool(keepdims)) if axes else x
+
+
+def _reduced_type(x: Value, *, axes: Ints, keepdims: bool) -> TensorType:
+    kept = (axis.resized(1) if i in axes else axis for i, axis in enumerate(x.axes) if keepdims or i not in axes)
+    return TensorType(x.dtype, tuple(kept))
+
+
+def _reduction(name: str, evaluate: Callable[..., Any]) -> Reduction:
+    primitive = Primitive(name, _reduced_type, lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims))
+    REDUCTIONS.add(primitive)
+    return Reduction(primitive)
+
+
+def _accumulator(x: Array) -> DType:
+    # NumPy sums pairwise only along a contiguous axis; float64 keeps the other directions as accurate.
+    return FLOAT64 if is_float(x.dtype) else x.dtype
+
+
+def _mean(x: Array, axis: Ints, keepdims: bool) -> Any:
+    count = int(np.prod([x.shape[i] for i in axis]))
+    if not is_integer(x.dtype):
+        return x.sum(axis, _accumulator(x), keepdims=keepdims) / count
+    total = x.sum(axis, keepdims=keepdims)
+    return np.sign(total) * (np.abs(total) // (count or 1))
+
+
+sum = _reduction("sum", lambda x, **where: x.sum(dtype=_accumulator(x), **where))
+prod = _reduction("prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where))
+mean = _reduction("mean", _mean)  # of integers: rounded towards zero
+# On booleans these two are "any" and "all".
+max = _reduction("max", lambda x, **where: x.max(initial=extremes(x.dtype)[0], **where))
+min = _reduction("min", lambda x, **where: x.min(initial=extremes(x.dtype)[1], **where))
+
+
+def logsumexp(x: Value, axes: Axes = None, keepdims: bool = False) -> Value:
+    axes, wide = positions(axes, x.rank), widened(x)
+    peak = max(wide, axes, keepdims=True)
+    shift = where(is_inf(peak), 0, peak)
+    total = cast(log(sum(exp(wide - shift), axes, keepdims=True)) + shift, x.dtype)
+    return total if keepdims else squeeze(total, axes)
+
+
+def norm(x: Value, axes: Axes = None, keepdims: bool = False, p: float = 2) -> Value:
+    """(Σ|x|^p)^(1/p)."""
+    if p == 1:
+        return sum(absolute(x), axes, keepdims)
+    wide = cast(x, FLOAT64) if is_integer(x.dtype) else widened(x)
+    if p == 2:
+        return cast(sqrt(sum(square(wide), axes, keepdims)), x.dtype)
+    return cast(power(sum(power(absolute(wide), p), axes, keepdims), 1 / p), x.dtype)
+
+
+def _arg_type(x: Value, *, axis: int, keepdims: bool) -> TensorType:
+    if x.shape[axis] == 0:
+        raise ShapeError(f"axis {axis} of {list(x.axes)} is empty, so no element is its extreme")
+    return TensorType(INT64, _reduced_type(x, axes=(axis,), keepdims=keepdims).axes)
+
+
+def _arg_extreme(name: str, evaluate: Callable[..., Any]) -> Callable[..., Value]:
+    primitive = Primitive(name, _arg_type, evaluate)
+
+    def build(x: Value, axis: int = -1, keepdims: bool = False, last: bool = False) -> Value:
+        """The index of the first extreme element, or of the `last`."""
+        index = primitive(flip(x, axis) if last else x, axis=position(axis, x.rank), keepdims=bool(keepdims))
+        return length(x, axis) - 1 - index if last else index
+
+    return build
+
+
+argmax = _arg_extreme("argmax", np.argmax)
+argmin = _arg_extreme("argmin", np.argmin)
+
+ACCUMULATE = Primitive(
+    "accumulate",
+    lambda x, *, axis, combine: x.type,
+    lambda x, *, axis, combine: getattr(np, combine).accumulate(x, axis, _accumulator(x)),
+)
+
+
+def accumulate(
+    x: Value, axis: int, combine: Literal["add", "multiply"] = "add", exclusive: bool = False, reverse: bool = False
+) -> Value:
+    """Running sums or products. `exclusive` leaves each element out of its own; `reverse` runs from the end."""
+    if reverse:
+        return flip(accumulate(flip(x, axis), axis, combine, exclusive), axis)
+    if exclusive:
+        x = pad(x, [1], [-1], fill=int(combine == "multiply"), axes=[axis])
+    return ACCUMULATE(x, axis=position(axis, x.rank), combine=combine)
+
+
+def _argsort(x: Array, *, axis: int, descending: bool) -> Any:
+    if not descending:
+        return np.argsort(x, axis, stable=True)
+    # Sorting the mirror image keeps ties in order, and needs no negation, which unsigned integers lack.
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, stable=True), axis)
+
+
+ARGSORT = Primitive("argsort", lambda x, *, axis, descending: TensorType(INT64, x.axes), _argsort)
+
+
+def argsort(x: Value, axis: int = -1, descending: bool = False) -> Value:
+    """Ties keep the lower index first."""
+    return ARGSORT(x, axis=position(axis, x.rank), descending=bool(descending))
+
+
+def top_k(x: Value, k: Size, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
+    """The best `k` elements in order, and their indices."""
+    size = length(x, axis)
+    if isinstance(k, int) and isinstance(size, int):
+        possible: Size = sorted((0, k, size))[1]
+    else:
+        possible = minimum(absolute(cast(k, INT64)), size)
+    k = require_equal(k, possible, "the best {} elements were asked for, but only {} can be had")
+    indices = slice_axis(argsort(x, axis, descending=largest), axis, 0, k)
+    return take_along_axis(x, indices, axis), indices

@@ -1,0 +1,304 @@
+"""Reading shapes, and the operations that change a shape but no element."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ngcore.axes import Axis, Length, Role, Symbol, TensorType, differ, position, positions, unnamed
+from ngcore.dtypes import INT64, Array, Ints, is_integer
+from ngcore.errors import ShapeError
+from ngcore.facts import known
+from ngcore.graph import Value
+from ngcore.ops.elementwise import cast, common_dtype
+from ngcore.ops.entries import entries, moving
+from ngcore.primitive import Primitive, constant
+
+# A length as builders take it: an integer where it is known, else an int64 scalar. Arithmetic works on both.
+Size: TypeAlias = int | Value
+Sizes: TypeAlias = Value | Sequence[Size]
+
+LENGTH = Primitive(
+    "length",
+    lambda x, *, axis: TensorType(INT64, ()),
+    lambda x, *, axis: x.shape[axis],
+    track=lambda x, *, axis: np.array(x.shape[axis], object),
+)
+
+
+def length(x: Value, axis: int) -> Size:
+    declared = x.shape[position(axis, x.rank)]
+    return declared if isinstance(declared, int) else LENGTH(x, axis=axis % x.rank)
+
+
+def lengths(x: Value) -> list[Size]:
+    return [length(x, axis) for axis in range(x.rank)]
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    total: Size = 1
+    for size in sizes:
+        total = size if isinstance(total, int) and total == 1 else total * size
+    return total
+
+
+def shape_of(x: Value) -> Value:
+    return int_vector(lengths(x))
+
+
+def known_length(x: Value, axis: int) -> int:
+    """A length as an integer, which makes it a fact if it is symbolic."""
+    size = length(x, axis)
+    return size if isinstance(size, int) else int(known(size))
+
+
+def known_shape(x: Value) -> Ints:
+    return tuple(known_length(x, axis) for axis in range(x.rank))
+
+
+def int_vector(sizes: Sizes) -> Value:
+    """An int64 vector of fixed length, from integers and scalars or from any integer vector."""
+    if not isinstance(sizes, Value):
+        if not any(isinstance(size, Value) for size in sizes):
+            return constant(np.array(sizes, INT64).reshape(-1))
+        return concatenate([int_vector(size if isinstance(size, Value) else [size]) for size in sizes])
+    if not is_integer(sizes.dtype) or sizes.rank > 1:
+        raise ShapeError(f"expected a list of integers, not {sizes.type}")
+    return cast(reshape(sizes, known_shape(sizes) or [1]), INT64)
+
+
+def _concatenate_type(*parts: Value, axis: int) -> TensorType:
+    dtype = common_dtype("concatenate", *parts)
+    misfit = ShapeError(f"cannot join {' and '.join(str(list(part.axes)) for part in parts)} along axis {axis}")
+    if any(part.rank != parts[0].rank for part in parts):
+        raise misfit
+    axes = []
+    for index, column in enumerate(zip(*(part.axes for part in parts), strict=True)):
+        fixed = [each.length for each in column if isinstance(each.length, int)]
+        if index == axis:
+            size = sum(fixed) if len(fixed) == len(column) else Symbol()
+        elif len(set(fixed)) > 1:
+            raise misfit
+        else:
+            size = fixed[0] if fixed else column[0].length
+        axes.append(next((each for each in column if each.name), column[0]).resized(size))
+    return TensorType(dtype, tuple(axes))
+
+
+def _concatenate(*parts: Array, axis: int) -> Array:
+    return np.concatenate(parts, axis)
+
+
+CONCATENATE = Primitive("concatenate", _concatenate_type, _concatenate, track=moving(_concatenate, None))
+
+
+def concatenate(parts: Sequence[Value], axis: int = 0) -> Value:
+    if not parts:
+        raise ShapeError("there is nothing to concatenate")
+    axis = position(axis, parts[0].rank)
+    return parts[0] if len(parts) == 1 else CONCATENATE(*parts, axis=axis)
+
+
+def stack(parts: Sequence[Value], axis: int = 0) -> Value:
+    return concatenate([expand_dims(part, axis) for part in parts], axis)
+
+
+def _quotient(whole: Sequence[Length], part: Sequence[Length]) -> Length | None:
+    """prod(whole) / prod(part), cancelling symbols; None if it is known not to divide."""
+    above, below = (Counter(size for size in sizes if isinstance(size, Symbol)) for sizes in (whole, part))
+    top, bottom = (math.prod(size for size in sizes if isinstance(size, int)) for sizes in (whole, part))
+    if above == below:
+        if bottom and top % bottom == 0:
+            return top // bottom
+        return Symbol() if above else None
+    left = list((above - below).elements())
+    return left[0] if len(left) == 1 and not below - above and top == bottom else Symbol()
+
+
+def _reshape_type(x: Value, shape: Value) -> TensorType:
+    target = entries(shape)
+    misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
+    if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
+        raise misfit
+    if -1 in target:
+        if (rest := _quotient(x.shape, [size for size in target if size != -1])) is None:
+            raise misfit
+        target[target.index(-1)] = rest
+    old, new = x.type.fixed_shape, [size for size in target if isinstance(size, int)]
+    if old is not None and len(new) == len(target) and math.prod(old) != math.prod(new):
+        raise misfit
+    # Axes at either end that the reshape leaves alone keep their names.
+    axes = list(unnamed(target))
+    shared = min(x.rank, len(target))
+    front = next((i for i in range(shared) if x.shape[i] != target[i]), shared)
+    back = next((i for i in range(shared - front) if x.shape[-1 - i] != target[-1 - i]), shared - front)
+    axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[x.rank - back :]
+    return TensorType(x.dtype, tuple(axes))
+
+
+def _reshape(x: Array, shape: Array) -> Array:
+    return x.reshape(shape.tolist())
+
+
+RESHAPE = Primitive("reshape", _reshape_type, _reshape, track=moving(_reshape))
+
+
+def reshape(x: Value, shape: Sizes) -> Value:
+    """NumPy's reshape: one length may be -1, and 0 means empty."""
+    target = int_vector(shape)
+    return x if tuple(entries(target)) == x.shape else RESHAPE(x, target)
+
+
+def merge_axes(x: Value, start: int, stop: int) -> Value:
+    """Make one axis of the axes `start` to `stop - 1`; an empty range inserts an axis of length 1."""
+    sizes = lengths(x)
+    return reshape(x, [*sizes[:start], product(sizes[start:stop]), *sizes[stop:]])
+
+
+def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
+    """Make several axes of one. One of the `parts` may be -1."""
+    axis, sizes = position(axis, x.rank), lengths(x)
+    # Worked out here, since a reshape cannot infer a length when another axis is empty.
+    given = product(part for part in parts if isinstance(part, Value) or part != -1)
+    if isinstance(given, int) and given == 0:
+        return reshape(x, [*sizes[:axis], *parts, *sizes[axis + 1 :]])
+    parts = [part if isinstance(part, Value) or part != -1 else sizes[axis] // given for part in parts]
+    return reshape(x, [*sizes[:axis], *parts, *sizes[axis + 1 :]])
+
+
+def as_matrix(x: Value, axis: int) -> Value:
+    """Rows from the axes before `axis`, columns from the rest."""
+    if not -x.rank <= axis <= x.rank:
+        raise ShapeError(f"cannot flatten a tensor of rank {x.rank} at axis {axis}")
+    sizes = lengths(x)
+    return reshape(x, [product(sizes[:axis]), product(sizes[axis:])])
+
+
+def _expand_dims_type(x: Value, *, axes: Ints) -> TensorType:
+    old = iter(x.axes)
+    return TensorType(x.dtype, tuple(Axis(length=1) if i in axes else next(old) for i in range(x.rank + len(axes))))
+
+
+def _squeeze_type(x: Value, *, axes: Ints) -> TensorType:
+    for axis in axes:
+        if differ(x.shape[axis], 1):
+            raise ShapeError(f"cannot squeeze axis {axis} of {list(x.axes)}: its length is not 1")
+    return TensorType(x.dtype, tuple(axis for i, axis in enumerate(x.axes) if i not in axes))
+
+
+def _expand_dims(x: Array, *, axes: Ints) -> Array:
+    return np.expand_dims(x, axes)
+
+
+def _squeeze(x: Array, *, axes: Ints) -> Array:
+    return x.squeeze(axes)
+
+
+EXPAND_DIMS = Primitive("expand_dims", _expand_dims_type, _expand_dims, track=moving(_expand_dims))
+SQUEEZE = Primitive("squeeze", _squeeze_type, _squeeze, track=moving(_squeeze))
+
+
+def expand_dims(x: Value, axes: int | Iterable[int]) -> Value:
+    """Insert axes of length 1 at these positions of the result."""
+    new = list(axes) if isinstance(axes, Iterable) else [axes]
+    return EXPAND_DIMS(x, axes=tuple(sorted(positions(new, x.rank + len(new))))) if new else x
+
+
+def squeeze(x: Value, axes: int | Iterable[int] | None = None) -> Value:
+    if axes is None:
+        axes = [axis for axis, size in enumerate(known_shape(x)) if size == 1]
+    dropped = tuple(sorted(positions(axes, x.rank)))
+    return SQUEEZE(x, axes=dropped) if dropped else x
+
+
+def align(x: Value, axis: int, rank: int) -> Value:
+    """Append axes of length 1, so that `x` broadcasts against a tensor of `rank` from `axis` on."""
+    spare = rank - position(axis, rank) - x.rank
+    if spare < 0:
+        raise ShapeError(f"{list(x.axes)} does not fit a tensor of rank {rank} from axis {axis} on")
+    return expand_dims(x, range(x.rank, x.rank + spare)) if x.rank else x
+
+
+TRANSPOSE = Primitive(
+    "transpose",
+    lambda x, *, order: TensorType(x.dtype, tuple(x.axes[axis] for axis in order)),
+    lambda x, *, order: x.transpose(order),
+)
+
+
+def transpose(x: Value, order: Iterable[int] | None = None) -> Value:
+    order = positions(reversed(range(x.rank)) if order is None else order, x.rank)
+    if len(order) != x.rank:
+        raise ShapeError(f"{list(order)} is not an order for the axes of {list(x.axes)}")
+    return x if order == tuple(range(x.rank)) else TRANSPOSE(x, order=order)
+
+
+def inverse(order: Sequence[int]) -> Ints:
+    """The order that undoes a transpose by `order`."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+def moveaxis(x: Value, source: int, destination: int) -> Value:
+    order = list(range(x.rank))
+    order.insert(position(destination, x.rank), order.pop(position(source, x.rank)))
+    return transpose(x, order)
+
+
+def swapaxes(x: Value, first: int, second: int) -> Value:
+    order, first, second = list(range(x.rank)), position(first, x.rank), position(second, x.rank)
+    order[first], order[second] = second, first
+    return transpose(x, order)
+
+
+def _broadcast_type(x: Value, shape: Value) -> TensorType:
+    target = entries(shape)
+    added = len(target) - x.rank
+    if added < 0 or any(differ(old, 1) and differ(old, new) for old, new in zip(x.shape, target[added:], strict=True)):
+        raise ShapeError(f"cannot broadcast {list(x.axes)} to {target}")
+    kept = (axis.resized(new) for axis, new in zip(x.axes, target[added:], strict=True))
+    return TensorType(x.dtype, (*unnamed(target[:added]), *kept))
+
+
+BROADCAST = Primitive("broadcast", _broadcast_type, lambda x, shape: np.broadcast_to(x, shape.tolist()))
+
+
+def broadcast_to(x: Value, shape: Sizes) -> Value:
+    target = int_vector(shape)
+    return x if tuple(entries(target)) == x.shape else BROADCAST(x, target)
+
+
+def tile(x: Value, repeats: Sizes) -> Value:
+    """Repeat the whole of `x` along each axis."""
+    counts = int_vector(repeats)
+    if counts.shape != (x.rank,):
+        raise ShapeError(f"{counts.shape[0]} repeat counts do not fit a tensor of rank {x.rank}")
+    pairs = [(n if isinstance(n, int) else counts[i], length(x, i)) for i, n in enumerate(entries(counts))]
+    copies = broadcast_to(expand_dims(x, range(0, 2 * x.rank, 2)), [size for pair in pairs for size in pair])
+    return reshape(copies, [product(pair) for pair in pairs])
+
+
+def _label_type(x: Value, *, labels: tuple[tuple[str, Role], ...]) -> TensorType:
+    return TensorType(x.dtype, tuple(Axis(*label, size) for label, size in zip(labels, x.shape, strict=True)))
+
+
+def _unchanged(x: Array, **attributes: Any) -> Array:
+    return x
+
+
+LABEL = Primitive("label", _label_type, _unchanged)
+
+
+def label(x: Value, axes: Sequence[Axis]) -> Value:
+    """Give the axes of `x` the names and roles of `axes`, by position."""
+    if len(axes) != x.rank or any(differ(axis.length, size) for axis, size in zip(axes, x.shape, strict=True)):
+        raise ShapeError(f"the axes {list(axes)} do not fit {list(x.axes)}")
+    labels = tuple((axis.name, axis.role) for axis in axes)
+    return x if labels == tuple((axis.name, axis.role) for axis in x.axes) else LABEL(x, labels=labels)
+
+
+# These keep the elements in the same row-major order, so a contiguous operand needs no copy.
+RESHAPES = frozenset([RESHAPE, EXPAND_DIMS, SQUEEZE, LABEL])

@@ -1,0 +1,187 @@
+"""Cutting cells off a tensor's edges, and adding them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ngcore.axes import Length, Symbol, TensorType, position, positions
+from ngcore.dtypes import INT64, Array, Ints
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.ops.elementwise import Operand, as_value, cast, common_dtype
+from ngcore.ops.entries import entries, moving
+from ngcore.ops.gathering import take
+from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, reshape
+from ngcore.primitive import Primitive
+
+# Bounds are clamped, so these lie beyond either end of any axis.
+END = 2**63 - 1
+BEFORE_START = -(2**63)
+
+PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+
+
+def _per_axis(axes: Ints, *vectors: Value) -> Iterable[tuple[Any, ...]]:
+    columns = [entries(vector) for vector in vectors]
+    if any(len(column) != len(axes) for column in columns):
+        raise ShapeError(f"{' and '.join(map(str, columns))} do not each have an entry for the axes {list(axes)}")
+    return zip(axes, *columns, strict=True)
+
+
+def _sliced_length(size: Length, start: Length, stop: Length, step: Length) -> Length:
+    if step == 0:
+        raise ShapeError("a slice's step cannot be 0")
+    if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
+        return len(range(size)[start:stop:step])
+    return size if (start, stop, step) in ((0, END, 1), (END, BEFORE_START, -1)) else Symbol()
+
+
+def _slice_type(x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> TensorType:
+    result = list(x.axes)
+    for axis, *bounds in _per_axis(axes, starts, stops, steps):
+        result[axis] = result[axis].resized(_sliced_length(x.shape[axis], *bounds))
+    return TensorType(x.dtype, tuple(result))
+
+
+def _slice(x: Array, starts: Array, stops: Array, steps: Array, *, axes: Ints) -> Array:
+    key = dict(zip(axes, map(slice, starts.tolist(), stops.tolist(), steps.tolist()), strict=True))
+    return x[tuple(key.get(axis, slice(None)) for axis in range(x.ndim))]
+
+
+SLICE = Primitive("slice", _slice_type, _slice, track=moving(_slice))
+
+
+def strided_slice(
+    x: Value, starts: Sizes, stops: Sizes, steps: Sizes | None = None, axes: Iterable[int] | None = None
+) -> Value:
+    """Python's `start:stop:step` on each of `axes`, the leading ones by default."""
+    starts = int_vector(starts)
+    axes = positions(range(len(entries(starts))) if axes is None else axes, x.rank)
+    return SLICE(x, starts, int_vector(stops), int_vector([1] * len(axes) if steps is None else steps), axes=axes)
+
+
+def slice_axis(x: Value, axis: int, start: Size = 0, stop: Size = END) -> Value:
+    return strided_slice(x, [start], [stop], axes=[axis])
+
+
+def flip(x: Value, axes: int | Iterable[int] | None = None) -> Value:
+    axes = positions(axes, x.rank)
+    return strided_slice(x, [END] * len(axes), [BEFORE_START] * len(axes), [-1] * len(axes), axes)
+
+
+def subscript(x: Value, key: Any) -> Value:
+    """`x[key]` for integers, slices, None and an ellipsis. Integers, starts and stops may be scalar values."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    ellipses = [i for i, item in enumerate(items) if item is Ellipsis]
+    spare = x.rank - sum(item is not None and item is not Ellipsis for item in items)
+    if spare < 0 or len(ellipses) > 1:
+        raise ShapeError(f"the index {key} does not fit {list(x.axes)}")
+    at = ellipses[0] if ellipses else len(items)
+    items[at : at + 1] = [slice(None)] * spare
+    axis = 0
+    for item in items:
+        if item is None:
+            x = expand_dims(x, axis)
+        elif not isinstance(item, slice):
+            index = as_value(item)
+            if index.rank:
+                raise ShapeError("an index must be a scalar or a slice; `take` picks several cells")
+            x = take(x, index, axis)
+            continue
+        elif any(bound is not None for bound in (item.start, item.stop, item.step)):
+            step = 1 if item.step is None else item.step
+            first, last = (0, END) if step > 0 else (END, BEFORE_START)
+            start, stop = first if item.start is None else item.start, last if item.stop is None else item.stop
+            x = strided_slice(x, [start], [stop], [step], [axis])
+        axis += 1
+    return x
+
+
+def _require_equal_type(size: Value, wanted: Value, *, complaint: str) -> TensorType:
+    (left,), (right,) = entries(int_vector(size)), entries(int_vector(wanted))
+    if isinstance(left, int) and isinstance(right, int) and left != right:
+        raise ShapeError(complaint.format(left, right))
+    return size.type
+
+
+def _require_equal(size: Array, wanted: Array, *, complaint: str) -> Array:
+    if size != wanted:
+        raise ShapeError(complaint.format(size, wanted))
+    return size
+
+
+REQUIRE_EQUAL = Primitive("require_equal", _require_equal_type, _require_equal)
+
+
+def require_equal(size: Size, wanted: Size, complaint: str) -> Size:
+    """`size`, checked against `wanted` as soon as both are known. `complaint` has a `{}` for each."""
+    checked = REQUIRE_EQUAL(cast(size, INT64), cast(wanted, INT64), complaint=complaint)
+    return size if isinstance(size, int) and isinstance(wanted, int) else checked
+
+
+def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
+    """Cut `axis` into that many equal parts, or into parts of those lengths."""
+    axis, total = position(axis, x.rank), length(x, axis)
+    if isinstance(parts, int):
+        parts = [total // parts] * parts if parts > 0 else []
+    if not parts or any(isinstance(part, int) and part < 0 for part in parts):
+        raise ShapeError(f"cannot split an axis into the parts {list(parts)}")
+    bounds: list[Size] = [0]
+    for part in parts:
+        bounds.append(bounds[-1] + part)
+    bounds[-1] = require_equal(bounds[-1], total, "the parts of a split add up to {}, but the axis has length {}")
+    return [slice_axis(x, axis, bounds[i], bounds[i + 1]) for i in range(len(parts))]
+
+
+def _pad_type(x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode) -> TensorType:
+    result = list(x.axes)
+    for axis, front, back in _per_axis(axes, before, after):
+        parts = (x.shape[axis], front, back)
+        if all(isinstance(part, int) for part in parts):
+            if max(-front, 0) + max(-back, 0) > parts[0] and (mode != "constant" or sum(parts) < 0):
+                raise ShapeError(f"cannot pad axis {axis} of {list(x.axes)} by {front} and {back}")
+            result[axis] = result[axis].resized(sum(parts))
+        elif (front, back) != (0, 0):
+            result[axis] = result[axis].resized(Symbol())
+    return TensorType(common_dtype("pad", x, fill), tuple(result))
+
+
+def pad_array(x: Array, widths: Sequence[tuple[int, int]], fill: Any = 0, mode: PadMode = "constant") -> Array:
+    """`np.pad`, with negative widths that crop."""
+    if mode != "constant":
+        kept = tuple(slice(max(-a, 0), n - max(-b, 0)) for n, (a, b) in zip(x.shape, widths, strict=True))
+        return np.pad(x[kept], [(max(a, 0), max(b, 0)) for a, b in widths], mode) if x.ndim else x
+    if not any(a or b for a, b in widths):
+        return x
+    result = np.full([n + a + b for n, (a, b) in zip(x.shape, widths, strict=True)], fill, x.dtype)
+    counts = [max(n + min(a, 0) + min(b, 0), 0) for n, (a, b) in zip(x.shape, widths, strict=True)]
+    source = tuple(slice(max(-a, 0), max(-a, 0) + n) for n, (a, _) in zip(counts, widths, strict=True))
+    target = tuple(slice(max(a, 0), max(a, 0) + n) for n, (a, _) in zip(counts, widths, strict=True))
+    result[target] = x[source]
+    return result
+
+
+def _pad(x: Array, before: Array, after: Array, fill: Array, *, axes: Ints, mode: PadMode) -> Array:
+    widths = dict(zip(axes, zip(before.tolist(), after.tolist(), strict=True), strict=True))
+    return pad_array(x, [widths.get(axis, (0, 0)) for axis in range(x.ndim)], fill, mode)
+
+
+PAD = Primitive("pad", _pad_type, _pad)
+
+
+def pad(
+    x: Value,
+    before: Sizes,
+    after: Sizes,
+    mode: PadMode = "constant",
+    fill: Operand | None = None,
+    axes: Iterable[int] | None = None,
+) -> Value:
+    """Add cells at both ends of `axes` (all by default), in NumPy's modes. A negative count crops first."""
+    if fill is None:
+        fill = np.array("" if x.dtype == object else 0, x.dtype)
+    fill = reshape(as_value(fill, x.dtype), [])
+    return PAD(x, int_vector(before), int_vector(after), fill, axes=positions(axes, x.rank), mode=mode)

@@ -1,0 +1,28 @@
+"""The walk that every pass shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ngcore.graph import Graph, Node, Value, originating
+
+Rule = Callable[[Node, list[Value]], Value]
+
+
+def rebuild(node: Node, operands: Sequence[Value]) -> Value:
+    """The node's result for new operands; its own result if they are the old ones."""
+    if all(new is old for new, old in zip(operands, node.inputs, strict=True)):
+        return node.outputs[0]
+    return node.primitive(*operands, **node.attributes)
+
+
+def rewrite(graph: Graph, rule: Rule = rebuild, inputs: Sequence[Value] | None = None) -> Graph:
+    """Replace each node, in order, by what `rule` makes of it and of its already rewritten operands."""
+    inputs = graph.inputs if inputs is None else inputs
+    new = dict(zip(graph.inputs, inputs, strict=True))
+    for node in graph.nodes:
+        (old,) = node.outputs
+        with originating(node.origin):
+            result = new[old] = rule(node, [new[operand] for operand in node.inputs])
+        result.name = result.name or old.name
+    return Graph(inputs, [new[output] for output in graph.outputs])

@@ -1,0 +1,147 @@
+"""What a node can be: a primitive, whole in one place, or a composite of primitives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.dtypes import STRING, Array
+from ngcore.errors import Error, ShapeError, located
+from ngcore.graph import Node, Value, ancestors
+
+# Static results up to this many elements are kept; larger ones would be second copies of the weights.
+_KEPT_SIZE = 4096
+
+_inlining: ContextVar[bool] = ContextVar("inlining", default=False)
+_Parameters = ParamSpec("_Parameters")
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """An operation with one result. Its rules take the operands by position and the attributes by keyword."""
+
+    name: str
+    # From values to the result's type. It runs again on integer lengths before any array is touched.
+    infer: Callable[..., TensorType]
+    # From arrays to the result, in vectorised NumPy.
+    evaluate: Callable[..., Any]
+    # From values to what is known of a shape-like result's elements, if anything.
+    track: Callable[..., Array | None] | None = None
+    # For a composite: from values to the same result, built from other operations.
+    expand: Callable[..., Value] | None = None
+    # False where the operands do not settle the result. Such nodes are never folded or merged.
+    pure: bool = True
+
+    def __call__(self, *inputs: Value, **attributes: Any) -> Value:
+        if self.expand and _inlining.get():
+            return self.expand(*inputs, **attributes)
+        type = self.infer(*inputs, **attributes)
+        entries = self.track(*inputs, **attributes) if self.track else None
+        if entries is not None and not any(isinstance(entry, Symbol) for entry in entries.flat):
+            return constant(entries.astype(type.dtype))
+        (result,) = Node(self, inputs, attributes, [type]).outputs
+        result.entries = entries
+        return result
+
+
+def _unfed(*, type: TensorType) -> Array:
+    raise Error(f"a placeholder of type {type} was not given a value")
+
+
+PLACEHOLDER = Primitive("placeholder", lambda *, type: type, _unfed, pure=False)
+CONSTANT = Primitive("constant", lambda *, array, axes: TensorType(array.dtype, axes), lambda *, array, axes: array)
+
+
+def placeholder(type: TensorType, name: str = "") -> Value:
+    return PLACEHOLDER(type=type).named(name)
+
+
+def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | None = None, name: str = "") -> Value:
+    """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
+    array = np.asarray(value, dtype)
+    if array.dtype.kind == "U":
+        array = array.astype(STRING)
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    axes = unnamed(array.shape) if axes is None else tuple(axes)
+    if tuple(axis.length for axis in axes) != array.shape:
+        raise ShapeError(f"an array of shape {list(array.shape)} does not fit the axes {list(axes)}")
+    result = CONSTANT(array=array, axes=axes).named(name)
+    result.array = array
+    return result
+
+
+def evaluate(node: Node, arrays: Sequence[Array]) -> Array:
+    """Run one node in NumPy. Callers silence NumPy's warnings: infinities and NaN are results like any other."""
+    (result,) = node.outputs
+    with located(node.origin):
+        if any(value.type.fixed_shape is None for value in (*node.inputs, result)):
+            # Some length depends on data, so this is the first chance to check it.
+            node.primitive.infer(*map(constant, arrays), **node.attributes)
+        try:
+            return np.asarray(node.primitive.evaluate(*arrays, **node.attributes), result.dtype)
+        except MemoryError as error:
+            raise Error(f"{node.primitive.name} needs more memory than there is: {error}") from None
+        except (IndexError, ValueError, TypeError, OverflowError) as error:
+            raise Error(f"{node.primitive.name} failed on {[value.type for value in node.inputs]}: {error}") from error
+
+
+def static_value(value: Value) -> Array:
+    """Work out a value that `is_static`."""
+    if value.array is not None:
+        return value.array
+    nodes = ancestors([value], stop=lambda ancestor: ancestor.array is not None)
+    last_reader = {operand: node for node in nodes for operand in node.inputs}
+    large: dict[Value, Array] = {}
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            array = evaluate(node, [large[x] if x.array is None else x.array for x in node.inputs])
+            for operand in node.inputs:
+                if last_reader[operand] is node:
+                    large.pop(operand, None)
+            if array.size <= _KEPT_SIZE:
+                node.outputs[0].array = array
+            else:
+                large[node.outputs[0]] = array
+    return array
+
+
+@contextmanager
+def inlining_composites() -> Iterator[None]:
+    """Inside, a composite builds its expansion instead of one node."""
+    token = _inlining.set(True)
+    try:
+        yield
+    finally:
+        _inlining.reset(token)
+
+
+def composite(expand: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]:
+    """Make a function over operations build a single node, which a pass expands or a backend takes whole.
+
+    The function takes values by position and hashable attributes by keyword.
+    """
+    body: Callable[..., Value] = expand
+
+    def infer(*inputs: Value, **attributes: Any) -> TensorType:
+        return body(*inputs, **attributes).type
+
+    def evaluate(*arrays: Array, **attributes: Any) -> Array:
+        with inlining_composites():
+            return static_value(body(*map(constant, arrays), **attributes))
+
+    primitive: Callable[..., Value] = Primitive(expand.__name__.lstrip("_"), infer, evaluate, expand=body)
+
+    @wraps(expand)
+    def build(*inputs: _Parameters.args, **attributes: _Parameters.kwargs) -> Value:
+        return primitive(*inputs, **attributes)
+
+    return build

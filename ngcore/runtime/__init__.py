@@ -1,0 +1,1 @@
+"""Plans, and the two backends that make them."""

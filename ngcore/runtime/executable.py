@@ -1,0 +1,131 @@
+"""A compiled graph: it plans once for each set of input shapes, and runs the plans."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from ngcore.arrays import check_shape, to_array
+from ngcore.axes import Symbol
+from ngcore.dtypes import Array, Ints
+from ngcore.errors import Error, ShapeError, located
+from ngcore.graph import Graph
+from ngcore.passes.simplification import specialize
+from ngcore.runtime.numpy_backend import NumpyBackend
+from ngcore.runtime.plan import Plan, SharedConstants
+
+_CACHED_PLANS = 32
+_CACHE_LINE_FLOATS = 16
+
+
+class Backend(Protocol):
+    def prepare(self, graph: Graph) -> Graph:
+        """The work that does not depend on the inputs' lengths."""
+
+    def plan(self, graph: Graph, shared: SharedConstants) -> Plan:
+        """The steps for a prepared graph whose inputs have fixed lengths."""
+
+
+def choose_backend(name: str, threads: int | None = None) -> Backend:
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise Error(f"threads must be a positive integer, not {threads!r}")
+    if name in ("numpy", "native"):
+        return NumpyBackend()
+    raise Error(f"there is no backend {name!r}; choose 'native' or 'numpy'")
+
+
+class Executable:
+    """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
+
+    def __init__(self, graph: Graph, backend: Backend) -> None:
+        self._graph = backend.prepare(graph)
+        self._backend = backend
+        self._shared = SharedConstants()
+        self._plan = lru_cache(_CACHED_PLANS)(self._make_plan)
+        # One for each run in progress, shared by all the plans.
+        self._idle_arenas: list[Array] = []
+
+    def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Array, ...]:
+        """`out` holds, for each output, an array to write it into, or None for a new one."""
+        return self._run(self._accept(inputs), out)
+
+    def _run(
+        self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None, seconds: list[float] | None = None
+    ) -> tuple[Array, ...]:
+        plan = self._plan(tuple(array.shape for array in arrays))
+        arena = self._take_arena(plan.arena_size)
+        try:
+            results = plan.run(arrays, arena, seconds)
+            return tuple(np.array(result, order="C") for result in results) if out is None else _deliver(results, out)
+        finally:
+            self._idle_arenas.append(arena)
+
+    def _accept(self, inputs: Sequence[Any]) -> list[Array]:
+        declared = self._graph.inputs
+        if len(inputs) != len(declared):
+            raise Error(f"the graph takes {len(declared)} inputs, {list(declared)}, and got {len(inputs)}")
+        arrays = []
+        for index, (given, value) in enumerate(zip(inputs, declared, strict=True)):
+            with located(f"input {value.name or index!r}"):
+                arrays.append(to_array(given, value.dtype))
+        return arrays
+
+    def _make_plan(self, shapes: tuple[Ints, ...]) -> Plan:
+        bound: dict[Symbol, int] = {}
+        for index, (value, shape) in enumerate(zip(self._graph.inputs, shapes, strict=True)):
+            with located(f"input {value.name or index!r}"):
+                check_shape(shape, value.axes)
+                for axis, size in zip(value.axes, shape, strict=True):
+                    if isinstance(axis.length, Symbol) and bound.setdefault(axis.length, size) != size:
+                        raise ShapeError(f"axis {axis} has length {size} here and {bound[axis.length]} before")
+        return self._backend.plan(specialize(self._graph, shapes), self._shared)
+
+    def _take_arena(self, size: int) -> Array:
+        try:
+            arena = self._idle_arenas.pop()
+            if arena.size >= size:
+                return arena
+        except IndexError:
+            pass
+        try:
+            memory = np.empty(size + _CACHE_LINE_FLOATS, np.float32)
+        except (MemoryError, ValueError):
+            raise Error(f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which is not there") from None
+        return memory[-(memory.ctypes.data // 4) % _CACHE_LINE_FLOATS :]
+
+    def __repr__(self) -> str:
+        return f"<compiled: {list(self._graph.inputs)} -> {list(self._graph.outputs)}>"
+
+
+def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Array, ...]:
+    if isinstance(out, np.ndarray) or len(out) != len(results):
+        raise Error(f"`out` must be a list with an array or None for each of the {len(results)} outputs")
+    targets = [np.empty(r.shape, r.dtype) if t is None else t for r, t in zip(results, out, strict=True)]
+    for index, (result, target) in enumerate(zip(results, targets, strict=True)):
+        fits = isinstance(target, np.ndarray) and (target.shape, target.dtype) == (result.shape, result.dtype)
+        if not fits or not target.flags.writeable:
+            raise Error(f"out[{index}] must be a writable {result.dtype} array of shape {list(result.shape)}")
+    # A result may be a view of an input that is also a target, as when state is updated in place.
+    results = [r.copy() if any(np.may_share_memory(r, target) for target in targets) else r for r in results]
+    for result, target in zip(results, targets, strict=True):
+        np.copyto(target, result)
+    return tuple(targets)
+
+
+def plan_of(executable: Executable, shapes: Sequence[Ints]) -> Plan:
+    return executable._plan(tuple(shapes))
+
+
+def timed_run(executable: Executable, arrays: Sequence[Array]) -> list[float]:
+    """The seconds that each task of the plan takes in one run."""
+    seconds: list[float] = []
+    executable._run(arrays, seconds=seconds)
+    return seconds
+
+
+def compile(graph: Graph, backend: str = "native", threads: int | None = None) -> Executable:
+    """Make a graph callable. `threads` defaults to the cores that the process may use."""
+    return Executable(graph, choose_backend(backend, threads))

@@ -1,0 +1,149 @@
+"""A plan: the steps that run one graph for one set of input shapes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from ngcore.dtypes import Array
+from ngcore.graph import Graph, Node, Value
+from ngcore.primitive import evaluate, static_value
+
+_Item = TypeVar("_Item")
+
+# The arrays of one run, by slot. A slot is emptied after its last reader.
+Slots = list[Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One unit of work, as people see it in a plan or a profile."""
+
+    operation: str
+    result: Value
+    native: bool = False
+    detail: str = ""
+    flops: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.result.type} = {self.operation}({self.detail}){'' if self.native else '  # NumPy'}"
+
+
+class Step(Protocol):
+    @property
+    def reads(self) -> Sequence[int]: ...
+
+    @property
+    def tasks(self) -> Sequence[Task]: ...
+
+    def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
+        """Do the work; given a list, also append each task's time to it."""
+
+
+@dataclass(frozen=True)
+class NumpyStep:
+    node: Node
+    reads: Sequence[int]
+    writes: int
+    # Whether the result may stay a view of the arena, because the planner keeps that memory for it.
+    may_view_arena: bool = False
+
+    @property
+    def tasks(self) -> Sequence[Task]:
+        return [Task(self.node.primitive.name, self.node.outputs[0])]
+
+    def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
+        start = time.perf_counter()
+        result = evaluate(self.node, [slots[slot] for slot in self.reads])
+        if not self.may_view_arena and np.may_share_memory(result, arena):
+            result = result.copy()
+        slots[self.writes] = result
+        if seconds is not None:
+            seconds.append(time.perf_counter() - start)
+
+
+@dataclass
+class _Held(Generic[_Item]):
+    item: _Item
+
+
+class SharedConstants:
+    """What the plans of one graph have worked out from its weights. An entry lives while a plan holds it."""
+
+    def __init__(self) -> None:
+        self._entries: WeakValueDictionary[Hashable, _Held[Any]] = WeakValueDictionary()
+
+    def hold(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Held[_Item]:
+        # Inside a tuple, values compare by identity first and so never build an `equal` node.
+        held = self._entries.get((value, use))
+        if held is None:
+            held = self._entries[value, use] = _Held(make())
+        return held
+
+
+class PlanBuilder:
+    """Gives each value a slot, and collects the steps."""
+
+    def __init__(self, graph: Graph, shared: SharedConstants) -> None:
+        self.graph = graph
+        self.steps: list[Step] = []
+        self._shared = shared
+        self._held: list[object] = []
+        self._slots = {value: slot for slot, value in enumerate(graph.inputs)}
+        self._initial: Slots = [None] * len(graph.inputs)
+
+    def derive(self, value: Value, use: Hashable, make: Callable[[Array], _Item]) -> _Item:
+        """Something made from a static value, once for all the plans of the graph."""
+        held = self._shared.hold(value, use, lambda: make(static_value(value)))
+        self._held.append(held)
+        return held.item
+
+    def slot(self, value: Value) -> int:
+        if value not in self._slots:
+            self._slots[value] = len(self._initial)
+            self._initial.append(self.derive(value, "array", lambda array: array) if value.is_static else None)
+        return self._slots[value]
+
+    def add_numpy_step(self, node: Node, may_view_arena: bool = False) -> None:
+        reads = [self.slot(value) for value in node.inputs]
+        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), may_view_arena))
+
+    def finish(self, arena_size: int = 0) -> Plan:
+        outputs = [self.slot(value) for value in self.graph.outputs]
+        last_reader = {slot: index for index, step in enumerate(self.steps) for slot in step.reads}
+        spent: list[list[int]] = [[] for _ in self.steps]
+        for slot in last_reader.keys() - set(outputs):
+            spent[last_reader[slot]].append(slot)
+        return Plan(list(zip(self.steps, spent, strict=True)), self._initial, outputs, arena_size, self._held)
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    steps: list[tuple[Step, list[int]]]  # each with the slots that it reads last
+    initial: Slots
+    outputs: list[int]
+    arena_size: int  # in float32 elements
+    held: list[object]
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for step, _ in self.steps for task in step.tasks]
+
+    def run(self, inputs: Sequence[Array], arena: Array, seconds: list[float] | None = None) -> list[Array]:
+        """The results may be views of the inputs, the weights or the arena."""
+        slots = self.initial.copy()
+        slots[: len(inputs)] = inputs
+        with np.errstate(all="ignore"):
+            for step, spent in self.steps:
+                step.run(slots, arena, seconds)
+                for slot in spent:
+                    slots[slot] = None
+        return [slots[slot] for slot in self.outputs]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.tasks))
