@@ -1,0 +1,1 @@
+"""From files to the axis graph. Private: nothing here is a stable interface."""

@@ -1,0 +1,152 @@
+"""The part of a source between chosen inputs and outputs, and its translations.
+
+A file may leave open an input's dtype or rank, or something that a translator must know, such as a list
+of axes that is fed. The part is then translated with real feeds at hand to answer from. Each answer is a
+fact, and the translation is reused for as long as later feeds bear the same facts out.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from frontends.common.driver import needed_nodes, require_supported, result_at, translate_nodes
+from frontends.common.source import Port, Source, TensorSpec
+from ngcore.axes import TensorType, unnamed
+from ngcore.dtypes import Array
+from ngcore.errors import Error, listing
+from ngcore.facts import MissingFact, consulting
+from ngcore.graph import Graph, Value, ancestors, originating
+from ngcore.passes.rewriting import rebuild
+from ngcore.primitive import constant, placeholder, static_value
+from ngcore.runtime.executable import Executable, compile
+
+_CACHED_TRANSLATIONS = 16
+
+
+class _Witness:
+    """Answers a translator's questions from one set of feeds, computing no more than each answer needs."""
+
+    def __init__(self, placeholders: Sequence[Value], arrays: Sequence[Array]) -> None:
+        self._concrete = {value: constant(array) for value, array in zip(placeholders, arrays, strict=True)}
+        self.facts: dict[Value, Array] = {}
+
+    def __call__(self, value: Value) -> Array:
+        concrete = self._concrete
+        for node in ancestors([value], stop=lambda ancestor: ancestor.is_static or ancestor in concrete):
+            with originating(node.origin):
+                concrete[node.outputs[0]] = rebuild(node, [concrete.get(operand, operand) for operand in node.inputs])
+        if not concrete[value].is_static:
+            raise Error("the form of the graph depends on a random value")
+        # A copy, since the answer may be a view of a feed that the caller goes on to change.
+        self.facts[value] = static_value(concrete[value]).copy()
+        return self.facts[value]
+
+
+@dataclass(eq=False)
+class Translation:
+    graph: Graph
+    values: dict[Port, Any]
+    facts: dict[Value, Array] = field(default_factory=dict)
+
+    @cached_property
+    def _fact_finder(self) -> Executable:
+        return compile(Graph(self.graph.inputs, list(self.facts)), "numpy")
+
+    def holds_for(self, arrays: Sequence[Array]) -> bool:
+        if any((a.dtype, a.ndim) != (v.dtype, v.rank) for a, v in zip(arrays, self.graph.inputs, strict=True)):
+            return False
+        try:
+            return not self.facts or all(map(np.array_equal, self._fact_finder(*arrays), self.facts.values()))
+        except Error:
+            # Later facts are worked out by a graph that rests on the earlier ones.
+            return False
+
+
+class Cut:
+    def __init__(
+        self, source: Source, inputs: Mapping[str, Port], outputs: Mapping[str, Port], specs: Mapping[Port, TensorSpec]
+    ) -> None:
+        self.source, self.inputs, self.outputs = source, dict(inputs), dict(outputs)
+        self.specs = {port: specs.get(port, TensorSpec()) for port in inputs.values()}
+        self.nodes = needed_nodes(outputs.values(), self.specs)
+        require_supported(source.registry, self.nodes)
+        # As much as can be translated without feeds.
+        self.values: dict[Port, Any] = {}
+        self._lacking: list[MissingFact] = []
+        self._general = self._translate_without_feeds()
+        self._by_facts: deque[Translation] = deque(maxlen=_CACHED_TRANSLATIONS)
+
+    def general(self) -> Translation:
+        """The translation that serves any feeds."""
+        if self._general:
+            return self._general
+        specs = {name: self.specs[port] for name, port in self.inputs.items()}
+        untyped = [name for name, spec in specs.items() if spec.dtype is None]
+        unshaped = [
+            name for name, spec in specs.items() if spec.shape is None or (self._lacking and None in spec.shape)
+        ]
+        hints = [
+            f"Pass {option} for {listing(names)}."
+            for option, names in (("input_dtypes (--dtype)", untyped), ("input_shapes (--shape)", unshaped))
+            if names
+        ]
+        cause = str(self._lacking[0]) if self._lacking else "the file does not give every input's dtype and rank"
+        raise MissingFact(
+            f"there is no one graph for all inputs: {cause}",
+            *(hints or ["It depends on the contents of an input; `run` still works."]),
+        )
+
+    def translation_for(self, arrays: Sequence[Array]) -> Translation:
+        if self._general:
+            return self._general
+        for translation in tuple(self._by_facts):
+            if translation.holds_for(arrays):
+                return translation
+        placeholders = [
+            placeholder(TensorType(array.dtype, self.specs[port].axes or unnamed([None] * array.ndim)), name)
+            for (name, port), array in zip(self.inputs.items(), arrays, strict=True)
+        ]
+        witness = _Witness(placeholders, arrays)
+        with consulting(witness):
+            values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
+            translate_nodes(self.source, self.nodes, values)
+            translation = Translation(self._graph(placeholders, values), values, witness.facts)
+        self._by_facts.appendleft(translation)
+        return translation
+
+    def _translate_without_feeds(self) -> Translation | None:
+        placeholders = {
+            port: placeholder(TensorType(spec.dtype, spec.axes), name)
+            for name, port in self.inputs.items()
+            if (spec := self.specs[port]).dtype is not None and spec.axes is not None
+        }
+        if len(placeholders) < len(self.inputs):
+            return None
+        with consulting(None):
+            self.values = self._enter(placeholders)
+            translate_nodes(self.source, self.nodes, self.values, self._lacking)
+            if self._lacking:
+                return None
+            return Translation(self._graph(list(placeholders.values()), self.values), self.values)
+
+    def _enter(self, placeholders: Mapping[Port, Value]) -> dict[Port, Any]:
+        return {port: self.source.enter(port, value) for port, value in placeholders.items()}
+
+    def _graph(self, placeholders: Sequence[Value], values: Mapping[Port, Any]) -> Graph:
+        outputs = []
+        for port in self.outputs.values():
+            result = result_at(port, values)
+            with originating(port.node):
+                outputs.append(self.source.leave(result))
+        for name, port in (*self.outputs.items(), *self.source.tensors.items()):
+            if isinstance(value := values.get(port), Value) and not value.name:
+                value.name = name
+        for name, value in zip(self.outputs, outputs, strict=True):
+            value.name = value.name or name
+        return Graph(placeholders, outputs)

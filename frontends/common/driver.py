@@ -1,0 +1,118 @@
+"""The walk from source nodes to graph values that all frontends share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from frontends.common.registry import Registry
+from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
+from ngcore.errors import Error, Unsupported, listing
+from ngcore.facts import MissingFact
+from ngcore.graph import Value, originating
+from ngcore.primitive import constant
+
+
+def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[SourceNode]:
+    """The nodes between `given` and `outputs`, each after its inputs unless they form a cycle."""
+    order: list[SourceNode] = []
+    visited: set[SourceNode] = set()
+    stack = [(port.node, False) for port in reversed(list(outputs)) if port not in given]
+    while stack:
+        node, inputs_done = stack.pop()
+        if inputs_done:
+            order.append(node)
+        elif node not in visited:
+            visited.add(node)
+            stack.append((node, True))
+            stack.extend((port.node, False) for port in reversed(node.inputs) if port and port not in given)
+    return order
+
+
+def unsupported(registry: Registry, nodes: Iterable[SourceNode]) -> dict[str, list[SourceNode]]:
+    """The nodes that cannot be translated, by operator or by operator and attribute."""
+    found: dict[str, list[SourceNode]] = {}
+    for node in nodes:
+        if node.op in (INPUT, WEIGHT):
+            continue
+        if (translator := registry.find(node)) is None:
+            found.setdefault(node.op, []).append(node)
+        elif attributes := translator.unknown_attributes(node):
+            found.setdefault(f"{node.op} with attribute {listing(attributes)}", []).append(node)
+    return found
+
+
+def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
+    if found := unsupported(registry, nodes):
+        raise Unsupported(
+            f"unsupported operator{'s' * (len(found) > 1)}: {', '.join(found)}",
+            *(f"{what}: {listing((node.name for node in users), limit=3)}" for what, users in found.items()),
+            "To run the part of the model before or after them, cut it with --fetch or --feed (outputs= or inputs=).",
+        )
+
+
+def translate_nodes(
+    source: Source, nodes: Iterable[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
+) -> None:
+    """Add each node's results to `values`.
+
+    With a list for `missing`, a node that lacks a fact is noted there and left out, as is all that needs it.
+    """
+    done: set[SourceNode] = set()
+    left_out: set[SourceNode] = set()
+    for node in nodes:
+        absent = [port for port in node.inputs if port and port not in values]
+        if missing is not None and (node.op == INPUT or any(port.node in left_out for port in absent)):
+            left_out.add(node)
+            continue
+        try:
+            with originating(node):
+                for port in absent:
+                    raise _absent(port) if port.node in done else Error(f"it is on a cycle, through {port.node}")
+                results = _translate(source, node, [port and values[port] for port in node.inputs])
+        except MissingFact as fact:
+            if missing is None:
+                raise
+            missing.append(fact)
+            left_out.add(node)
+            continue
+        done.add(node)
+        for index, result in enumerate(results):
+            if result is not None:
+                # A fed output of this node keeps its fed value.
+                values.setdefault(Port(node, index), result)
+
+
+def result_at(port: Port, values: Mapping[Port, Any]) -> Any:
+    if port not in values:
+        raise _absent(port)
+    return values[port]
+
+
+def translate_part(source: Source, given: Mapping[Port, Any], outputs: Iterable[Port]) -> list[Any]:
+    """Translate a body of nodes from inside a translator, such as the definition of an operator."""
+    outputs, values = list(outputs), dict(given)
+    nodes = needed_nodes(outputs, given)
+    require_supported(source.registry, nodes)
+    translate_nodes(source, nodes, values)
+    return [result_at(port, values) for port in outputs]
+
+
+def _absent(port: Port) -> Error:
+    return Unsupported(f"output {port.output} of {port.node} does not exist or is not supported")
+
+
+def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[Any]:
+    if node.op == INPUT:
+        raise Error("it was not fed")
+    try:
+        if node.load:
+            weight: Value = constant(node.load(), name=node.name)
+            return [source.enter(Port(node), weight)]
+        translator = source.registry.find(node)
+        assert translator, "require_supported comes first"
+        return translator(node, operands)
+    except (ValueError, IndexError, KeyError, TypeError, ArithmeticError) as error:
+        # Attributes that no framework would have accepted, such as a list of the wrong length.
+        shapes = [operand.type if isinstance(operand, Value) else operand for operand in operands]
+        raise Error(f"its attributes do not fit each other or its inputs {shapes}: {error}") from error

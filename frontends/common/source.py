@@ -1,0 +1,117 @@
+"""A model as its file states it, in terms common to all frameworks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ngcore.axes import Axis
+from ngcore.dtypes import Array, DType, short_name
+from ngcore.graph import Value
+
+if TYPE_CHECKING:
+    from frontends.common.registry import Registry
+
+# The operators of the nodes that have no translator.
+INPUT = "<input>"
+WEIGHT = "<weight>"
+
+
+@dataclass(eq=False, repr=False)
+class SourceNode:
+    name: str
+    op: str
+    # None stands for an optional operand that is left out.
+    inputs: list[Port | None] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    # How many outputs the file lists, in the formats that list them.
+    output_count: int = 1
+    # The version of the operator set, in the formats that have one.
+    version: int = 0
+    # For a weight: reads or maps its contents. It is called only if the weight is needed.
+    load: Callable[[], Array] | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.op[1:-1]} {self.name!r}" if self.op in (INPUT, WEIGHT) else f"node {self.name!r} ({self.op})"
+
+
+class Port(NamedTuple):
+    """A tensor: one output of a source node."""
+
+    node: SourceNode
+    output: int = 0
+
+
+def input_port(name: str) -> Port:
+    return Port(SourceNode(name, INPUT))
+
+
+def weight_port(name: str, load: Callable[[], Array]) -> Port:
+    return Port(SourceNode(name, WEIGHT, load=load))
+
+
+@dataclass(frozen=True, repr=False)
+class TensorSpec:
+    """A tensor's dtype and axes, each None where it is not known."""
+
+    dtype: DType | None = None
+    axes: tuple[Axis, ...] | None = None
+
+    @property
+    def shape(self) -> tuple[int | None, ...] | None:
+        """The lengths, with None for a free one."""
+        if self.axes is None:
+            return None
+        return tuple(axis.length if isinstance(axis.length, int) else None for axis in self.axes)
+
+    def __repr__(self) -> str:
+        dtype = "?" if self.dtype is None else short_name(self.dtype)
+        return f"{dtype}{'[...]' if self.axes is None else list(self.axes)}"
+
+
+Restore = Callable[[Port, Array], Array]
+
+
+@dataclass(eq=False, repr=False)
+class Source:
+    """What a reader returns. Names are those that a user of the framework knows, in the file's order."""
+
+    # "onnx", "tensorflow", "caffe2" or "cntk".
+    framework: str
+    # For people, such as "ONNX, opset 13".
+    description: str
+    registry: Registry
+    # Every node, inputs and weights included, in any order.
+    nodes: list[SourceNode] = field(default_factory=list)
+    # Inputs and outputs are separate namespaces, and take precedence over `tensors`.
+    inputs: dict[str, Port] = field(default_factory=dict)
+    outputs: dict[str, Port] = field(default_factory=dict)
+    # Tensors that the file computes or stores, but lets a caller feed instead.
+    optional_inputs: dict[str, Port] = field(default_factory=dict)
+    tensors: dict[str, Port] = field(default_factory=dict)
+    weights: dict[str, Port] = field(default_factory=dict)
+    # What the file says of types. Feeds are held to it, so a reader leaves out what may be stale.
+    # No two free axes share a symbol: files reuse names such as "None" for lengths that differ.
+    declared: dict[Port, TensorSpec] = field(default_factory=dict)
+    # The second file that the reader found for itself, if any; a recorder needs to be told.
+    weights_path: str | None = None
+
+    def find(self, name: str) -> Port | None:
+        """Look a tensor up. A frontend overrides this to accept other spellings."""
+        return self.tensors.get(name)
+
+    def enter(self, port: Port, value: Value) -> Any:
+        """Wrap a fed value or a weight, for a frontend whose translators work on wrappers of their own."""
+        return value
+
+    def leave(self, result: Any) -> Value:
+        """Unwrap a translator's result."""
+        value: Value = result
+        return value
+
+    def arrange(
+        self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]
+    ) -> tuple[dict[Port, Array], Restore]:
+        """Accept feeds in a looser form than declared: the declared form, and how to answer in kind."""
+        return dict(feeds), lambda port, result: result

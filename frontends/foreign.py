@@ -1,0 +1,54 @@
+"""Files that users may take for a model that ngimport reads, and what to do about each."""
+
+from __future__ import annotations
+
+import re
+
+from frontends.common.wire import fields
+from ngcore.errors import Error
+
+_KERAS = "In Keras, `keras.models.load_model(path).export(folder)` writes a SavedModel, which ngimport reads."
+_PYTORCH = "In PyTorch, `torch.onnx.export` writes an ONNX file, which ngimport reads."
+_CAFFE = "Caffe2's `caffe2.python.caffe_translator` turns it into a predict net and an init net, which ngimport reads."
+
+# Patterns for a file's first bytes, tried in order.
+_MAGIC = [
+    (
+        rb"(\xef\xbb\xbf)?version https://git-lfs",
+        "a Git LFS pointer, not the file itself",
+        "Fetch it with `git lfs pull`.",
+    ),
+    (rb"\x89HDF\r\n", "an HDF5 file, such as a Keras .h5 model", _KERAS),
+    (rb"....TFL3", "a TensorFlow Lite model", "Use the SavedModel that it was made from, or convert it with tf2onnx."),
+    (rb"....ORTM", "a model in onnxruntime's own format", "Use the ONNX file that it was made from."),
+    (rb"PK\x03\x04.{26}(metadata\.json|config\.json|model\.weights\.h5)", "a Keras .keras archive", _KERAS),
+    (rb"PK\x03\x04.{26}[^/]*/(data\.pkl|data/|code/|version|\.format_version)", "a PyTorch file", _PYTORCH),
+    (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "a PyTorch file", _PYTORCH),
+    (
+        rb"PK\x03\x04.{26}[^\x00]*?\.npy|\x93NUMPY",
+        "a file of NumPy arrays, not a model",
+        "Arrays go to -i or --against.",
+    ),
+    (rb"PK\x03\x04|\x1f\x8b\x08|.{257}ustar", "an archive", "Unpack it, and pass the model that is inside."),
+    (rb"(?i)\s*<(!doctype html|html)", "a web page", "Download the raw file, not the page that shows it."),
+]
+
+
+def explain_foreign(data: memoryview, by_magic_only: bool) -> None:
+    """Raise an error that names the file's kind, if it is one of these."""
+    head = bytes(data[:4096])
+    for pattern, kind, advice in _MAGIC:
+        if re.match(pattern, head, re.DOTALL):
+            raise Error(f"this is {kind}", advice)
+    if not by_magic_only and _is_caffe(data, head):
+        raise Error("this is a Caffe 1 model", _CAFFE)
+
+
+def _is_caffe(data: memoryview, head: bytes) -> bool:
+    """NetParameter keeps its layers in field 100, or in old files in field 2 with an enum for the type."""
+    for number, layer in fields(data):
+        if isinstance(layer, memoryview):
+            inner = dict(fields(layer))
+            if (number == 100 and 1 in inner) or (number == 2 and 4 in inner and isinstance(inner.get(5), int)):
+                return True
+    return re.search(rb"(?m)^\s*layers?\s*:?\s*\{", head) is not None
