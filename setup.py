@@ -11,6 +11,7 @@ COMPILE_FLAGS = [
     "-O3",
     "-g0",  # debug information for the unrolled tiles would double the build time
     "-ffp-contract=off",  # only multiply_add fuses, so a result does not depend on which tile computes it
+    "-fwrapv",  # a stride that is never taken may be vast enough to overflow when it is scaled
     "-fvisibility=hidden",
     "-pthread",
 ]

@@ -107,7 +107,7 @@ LAYERS: dict[str, Callable[[Program, str], Cost]] = {
 
 
 def median_seconds(program: Program, buffers: list[NDArray[np.float32]]) -> float:
-    times = []
+    times: list[float] = []
     deadline = time.perf_counter() + SECONDS_PER_LAYER
     while len(times) < 5 or time.perf_counter() < deadline:
         times += program.profile(buffers)

@@ -89,8 +89,12 @@ def in_three_axes(geometry: Geometry) -> Geometry:
         return (neutral,) * (SPATIAL_AXES - rank) + tuple(integer(name, value, least) for value in values)
 
     full = Geometry(
-        integer("batch", geometry.batch),
-        *map(extended, ("source", "target", "size", "stride", "dilation")),
+        batch=integer("batch", geometry.batch),
+        source=extended("source"),
+        target=extended("target"),
+        size=extended("size"),
+        stride=extended("stride"),
+        dilation=extended("dilation"),
         before=extended("before", least=-INDEX_LIMIT, neutral=0),
     )
     integer("the window's number of cells", math.prod(full.size))

@@ -21,7 +21,7 @@ class Program:
     """Steps that run in order, in one call, on buffers that are given later.
 
     A step's target may share no float with its sources, except that it may be exactly the residual or
-    the source of `affine`. Several threads may run a program at once, on different buffers.
+    the source of `affine`. Once it is built, several threads may run a program at once, on different buffers.
     """
 
     def __init__(self, instruction_set: str, threads: int) -> None:
@@ -44,7 +44,7 @@ class Program:
             raise ValueError(f"the filter has size {filter.size} and the geometry has size {geometry.size}")
         source, target = _images(x, y, full, filter.in_channels, filter.out_channels)
         bias, residual = _epilogue_operands(epilogue, target)
-        self._touch(target, x=source, residual=residual)
+        self._touch(target, x=source, residual=None if residual == target else residual)
         self._steps.convolution(source, target, full, filter, (bias, residual, epilogue.low, epilogue.high))
 
     def matmul(
@@ -107,7 +107,7 @@ class Program:
         source, target = footprint("x", x, rows, channels), footprint("y", y, rows, channels)
         scale = constant("scale", scale, (channels,))
         bias, residual = _epilogue_operands(epilogue, target)
-        self._touch(target, x=None if source == target else source, residual=residual)
+        self._touch(target, x=None if source == target else source, residual=None if residual == target else residual)
         self._steps.affine(source, target, scale, (bias, residual, epilogue.low, epilogue.high))
 
     def run(self, buffers: Sequence[NDArray[Any]]) -> None:
@@ -119,10 +119,10 @@ class Program:
         return self._steps.run(self._checked(buffers), timed=True)
 
     def _touch(self, target: Footprint, **sources: Footprint | None) -> None:
-        """Record what a step writes and reads."""
+        """Record what a step writes and reads. A source that is absent, or is updated in place, comes as None."""
         touched = [target]
         for name, source in sources.items():
-            if source is None or (name == "residual" and source == target):
+            if source is None:
                 continue
             if source.overlaps(target):
                 raise ValueError(f"y overlaps {name} in buffer {target.buffer}")

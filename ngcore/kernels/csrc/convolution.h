@@ -17,7 +17,7 @@ enum {
     MAX_BLOCK_ROWS = 36 * TILE_ROWS,
     /* Small ones stay in the cache. Then short blocks are better: their target rows are completed sooner. */
     SMALL_FILTER_FLOATS = 48 * 1024,
-    SHORT_BLOCK_ROWS = 8 * TILE_ROWS,
+    SHORT_BLOCK_ROWS = 6 * TILE_ROWS,
 };
 
 static inline struct windows convolution_windows(const struct step *step)
@@ -69,7 +69,7 @@ static void run_convolution(const struct step *step, float *const *buffers, stru
 
     /* A slice is several whole runs or a piece of one. Either way the weights are read strictly in order. */
     int64_t runs = run_count(&windows), length = run_length(&windows);
-    int64_t slice_length = length <= SLICE_DEPTH ? length : even_piece(length, SLICE_DEPTH, STRIDE);
+    int64_t slice_length = length <= SLICE_DEPTH ? length : even_piece(length, SLICE_DEPTH, PASS_DEPTH);
     int64_t slice_runs = even_piece(runs, larger(SLICE_DEPTH / length, 1), 1);
     int64_t columns_before = block.layer * round_up(convolution->outputs, PANEL_WIDTH) + block.column;
 

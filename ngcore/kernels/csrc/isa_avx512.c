@@ -27,7 +27,10 @@ TEMPLATE vector multiply_add(vector a, vector b, vector c) { return _mm512_fmadd
 
 /* The minimum and maximum of x86 give their second operand when either is NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }
-TEMPLATE vector maximum(vector a, vector b) { return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b); }
+TEMPLATE vector maximum(vector a, vector b)
+{
+    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
 
 #include "kernels.h"
 

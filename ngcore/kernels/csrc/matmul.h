@@ -35,9 +35,9 @@ static inline void pack_slice(float *packed, const float *b, int64_t pitch, int6
                 store(packed + k * PANEL_WIDTH + v * LANES, load(b + k * pitch + v * LANES));
         return;
     }
-    for (int64_t k = 0; k < length; k++)
+    for (int64_t k = 0; k < length; k++, packed += PANEL_WIDTH)
         for (int64_t column = 0; column < width; column += LANES)
-            store(packed + k * PANEL_WIDTH + column, load_first(b + k * pitch + column, smaller(LANES, width - column)));
+            store(packed + column, load_first(b + k * pitch + column, smaller(LANES, width - column)));
 }
 
 static void run_matmul(const struct step *step, float *const *buffers, struct block block, void *memory)
@@ -56,7 +56,7 @@ static void run_matmul(const struct step *step, float *const *buffers, struct bl
         .sums = scratch->sums,
         .output = &output,
     };
-    int64_t slice_length = even_piece(matmul->inner, SLICE_DEPTH, STRIDE);
+    int64_t slice_length = even_piece(matmul->inner, SLICE_DEPTH, PASS_DEPTH);
     for (int64_t column = block.column, end = column + block.columns; column < end; column += PANEL_WIDTH) {
         output = output_at(step, buffers, block.layer * matmul->rows + block.row, column);
         slice.width = smaller(PANEL_WIDTH, end - column);

@@ -6,11 +6,12 @@
 #include "output.h"
 
 enum {
-    /* The reduction is cut into slices whose weights stay in the first-level cache while all the rows pass by.
-     * Summing slice by slice also keeps the rounding error of a long reduction small. */
-    SLICE_DEPTH = PANEL_WIDTH <= 16 ? 384 : 128,
-    /* Steps of the reduction for each pass of the inner loop, and for each prefetch. */
-    STRIDE = 4,
+    /* The reduction is cut into slices. All the rows pass by one slice of weights while the next is being fetched,
+     * and both must leave most of the second-level cache to the source. Slices that fit the first level are no
+     * faster. Summing slice by slice also keeps the rounding error of a long reduction small. */
+    SLICE_DEPTH = PANEL_WIDTH <= 16 ? 768 : 256,
+    /* Steps of the reduction in one pass of the inner loop. With more, gcc spills sums from 16 registers. */
+    PASS_DEPTH = 2,
 };
 
 /* One slice of the reduction: floats `start` to `start + length` of each of `runs` runs. */
@@ -65,9 +66,9 @@ TEMPLATE void multiply_tile(int rows, int vectors, const struct slice *slice, in
         UNROLLED for (int r = 0; r < rows; r++)
             sources[r] = slice->sources[run * slice->rows + row + r];
         int64_t k = slice->start, end = k + slice->length;
-        for (; k + STRIDE <= end; k += STRIDE, weights += STRIDE * PANEL_WIDTH, address += step) {
+        for (; k + PASS_DEPTH <= end; k += PASS_DEPTH, weights += PASS_DEPTH * PANEL_WIDTH, address += step) {
             __builtin_prefetch((const void *)address, 0, 2);
-            UNROLLED for (int i = 0; i < STRIDE; i++)
+            UNROLLED for (int i = 0; i < PASS_DEPTH; i++)
                 accumulate(tile, rows, vectors, sources, k + i, weights + i * PANEL_WIDTH);
         }
         for (; k < end; k++, weights += PANEL_WIDTH)
@@ -117,10 +118,11 @@ static inline int64_t tile_height(int64_t rows_left)
 static void multiply_slice(const struct slice *slice)
 {
     /* The next slice's weights follow this one's. Between them the tiles fetch those from memory at an even pace;
-     * otherwise the first tile would wait for all of them. */
+     * otherwise the first tile would wait for all of them. A lone tile is better served by the hardware. */
+    int64_t tiles = divide_up(slice->rows, TILE_ROWS);
     struct lookahead ahead = {
         .address = (uintptr_t)(slice->weights + slice->runs * slice->length * PANEL_WIDTH),
-        .step = divide_up(STRIDE * PANEL_WIDTH * sizeof(float), divide_up(slice->rows, TILE_ROWS)),
+        .step = tiles > 1 ? divide_up(PASS_DEPTH * PANEL_WIDTH * sizeof(float), tiles) : 0,
     };
     tile_function *const *by_height = TILE_FUNCTIONS[divide_up(slice->width, LANES) - 1];
     for (int64_t row = 0, height; row < slice->rows; row += height) {

@@ -34,7 +34,10 @@ static inline void advance(const struct geometry *geometry, struct position *pos
     position->at[SPATIAL_AXES - 1] += pixels;
     for (int axis = SPATIAL_AXES - 1; axis >= 0 && position->at[axis] == geometry->target[axis]; axis--) {
         position->at[axis] = 0;
-        ++*(axis ? &position->at[axis - 1] : &position->image);
+        if (axis > 0)
+            position->at[axis - 1]++;
+        else
+            position->image++;
     }
 }
 
@@ -45,13 +48,23 @@ static inline int64_t source_index(const struct geometry *geometry, const struct
     return position->at[axis] * geometry->stride[axis] + tap * geometry->dilation[axis] - geometry->before[axis];
 }
 
-/* The number of the first pixel in a row of the source. */
-static inline int64_t source_row(const struct geometry *geometry, int64_t image, int64_t depth, int64_t height)
+/* The source row that holds row (d, h) of the window at `position`, or NULL if that lies in the padding. */
+static inline const float *source_row(const struct windows *windows, const float *x, const struct position *position,
+                                      int64_t d, int64_t h)
 {
-    return ((image * geometry->source[0] + depth) * geometry->source[1] + height) * geometry->source[2];
+    const int64_t *source = windows->geometry->source;
+    int64_t depth = source_index(windows->geometry, position, 0, d);
+    int64_t height = source_index(windows->geometry, position, 1, h);
+    if (depth < 0 || depth >= source[0] || height < 0 || height >= source[1])
+        return NULL;
+    return x + ((position->image * source[0] + depth) * source[1] + height) * source[2] * windows->pitch;
 }
 
-static inline int64_t run_count(const struct windows *windows) { return volume(windows->geometry->size) / windows->span; }
+static inline int64_t run_count(const struct windows *windows)
+{
+    return volume(windows->geometry->size) / windows->span;
+}
+
 static inline int64_t run_length(const struct windows *windows) { return windows->span * windows->channels; }
 
 static inline int64_t table_bytes(const struct windows *windows, int64_t pixels)
@@ -125,10 +138,7 @@ static const float *const *point_at_windows(const struct windows *windows, const
         int64_t entry = pixel;
         for (int64_t d = 0; d < geometry->size[0]; d++)
             for (int64_t h = 0; h < geometry->size[1]; h++) {
-                int64_t depth = source_index(geometry, &position, 0, d);
-                int64_t height = source_index(geometry, &position, 1, h);
-                bool real = 0 <= depth && depth < geometry->source[0] && 0 <= height && height < geometry->source[1];
-                const float *row = real ? x + source_row(geometry, position.image, depth, height) * windows->pitch : NULL;
+                const float *row = source_row(windows, x, &position, d, h);
                 for (int64_t w = 0; w < geometry->size[2]; w += windows->span, entry += block.rows)
                     point_along_row(windows, row, source_index(geometry, &position, 2, w), count, table + entry,
                                     &padding);
