@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from ngcore.axes import Axis, Length, TensorType
 from ngcore.dtypes import Array, DType
@@ -64,6 +64,11 @@ class Value(Operators):
         """Whether the contents follow from constants alone."""
         return self.node.is_static
 
+    @property
+    def value(self) -> Value:
+        """Itself, so that code can take a value from either builder."""
+        return self
+
     def named(self, name: str) -> Self:
         self.name = name
         return self
@@ -116,12 +121,17 @@ def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda va
     return list(order)
 
 
+class _Built(Protocol):
+    @property
+    def value(self) -> Value: ...
+
+
 class Graph:
     """A pure function from placeholders to values."""
 
-    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        self.inputs = tuple(inputs)
-        self.outputs = tuple(outputs)
+    def __init__(self, inputs: Sequence[_Built], outputs: Sequence[_Built]) -> None:
+        self.inputs = tuple(each.value for each in inputs)
+        self.outputs = tuple(each.value for each in outputs)
         given = set(self.inputs)
         if len(given) != len(self.inputs):
             raise Error("a graph's inputs must be distinct")

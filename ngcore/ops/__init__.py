@@ -130,6 +130,7 @@ from ngcore.ops.shapes import (
     Sizes,
     align,
     as_matrix,
+    axis_length,
     broadcast_to,
     concatenate,
     expand_dims,

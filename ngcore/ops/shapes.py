@@ -35,6 +35,21 @@ def length(x: Value, axis: int) -> Size:
     return declared if isinstance(declared, int) else LENGTH(x, axis=axis % x.rank)
 
 
+# Stands for the length of whichever input has the symbol; compiling puts that in its place.
+SYMBOL_LENGTH = Primitive(
+    "symbol_length",
+    lambda *, symbol: TensorType(INT64, ()),
+    NotImplemented,
+    track=lambda *, symbol: np.array(symbol, object),
+    pure=False,
+)
+
+
+def axis_length(axis: Axis) -> Size:
+    """The length of an axis for which no tensor is at hand."""
+    return axis.length if isinstance(axis.length, int) else SYMBOL_LENGTH(symbol=axis.length)
+
+
 def lengths(x: Value) -> list[Size]:
     return [length(x, axis) for axis in range(x.rank)]
 
@@ -119,6 +134,13 @@ def _quotient(whole: Sequence[Length], part: Sequence[Length]) -> Length | None:
     return left[0] if len(left) == 1 and not below - above and top == bottom else Symbol()
 
 
+def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, int]:
+    """How many axes at the front, and at the back, a reshape leaves alone. These keep their names."""
+    shared = min(len(old), len(new))
+    front = next((i for i in range(shared) if old[i] != new[i]), shared)
+    return front, next((i for i in range(shared - front) if old[-1 - i] != new[-1 - i]), shared - front)
+
+
 def _reshape_type(x: Value, shape: Value) -> TensorType:
     target = entries(shape)
     misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
@@ -131,11 +153,8 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
     old, new = x.type.fixed_shape, [size for size in target if isinstance(size, int)]
     if old is not None and len(new) == len(target) and math.prod(old) != math.prod(new):
         raise misfit
-    # Axes at either end that the reshape leaves alone keep their names.
     axes = list(unnamed(target))
-    shared = min(x.rank, len(target))
-    front = next((i for i in range(shared) if x.shape[i] != target[i]), shared)
-    back = next((i for i in range(shared - front) if x.shape[-1 - i] != target[-1 - i]), shared - front)
+    front, back = unchanged_ends(x.shape, target)
     axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[x.rank - back :]
     return TensorType(x.dtype, tuple(axes))
 

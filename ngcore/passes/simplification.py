@@ -10,12 +10,29 @@ from collections.abc import Hashable, Sequence
 
 from ngcore.axes import TensorType
 from ngcore.dtypes import STRING, Ints
+from ngcore.errors import ShapeError
 from ngcore.graph import Graph, Node, Value
+from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.primitive import CONSTANT, inlining_composites, placeholder
 
 # Larger constants are compared by identity, which reads none of a mapped file.
 _COMPARED_SIZE = 64
+
+
+def bind_symbols(graph: Graph) -> Graph:
+    """Read each length that was asked for by its symbol from an input that has it."""
+    carriers = {size: (value, axis) for value in graph.inputs for axis, size in enumerate(value.shape)}
+
+    def rule(node: Node, operands: list[Value]) -> Value:
+        if node.primitive is not SYMBOL_LENGTH:
+            return rebuild(node, operands)
+        if (symbol := node.attributes["symbol"]) not in carriers:
+            raise ShapeError(f"no input sets the length of axis {symbol}", "Broadcast to a tensor that has the axis.")
+        value, axis = carriers[symbol]
+        return LENGTH(value, axis=axis)
+
+    return rewrite(graph, rule) if any(node.primitive is SYMBOL_LENGTH for node in graph.nodes) else graph
 
 
 def expand_composites(graph: Graph) -> Graph:

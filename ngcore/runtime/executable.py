@@ -13,12 +13,12 @@ from ngcore.axes import Symbol
 from ngcore.dtypes import Array, Ints
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Graph
-from ngcore.passes.simplification import specialize
+from ngcore.passes.simplification import bind_symbols, specialize
+from ngcore.runtime.arena import CACHE_LINE_FLOATS
 from ngcore.runtime.numpy_backend import NumpyBackend
 from ngcore.runtime.plan import Plan, SharedConstants
 
 _CACHED_PLANS = 32
-_CACHE_LINE_FLOATS = 16
 
 
 class Backend(Protocol):
@@ -32,8 +32,13 @@ class Backend(Protocol):
 def choose_backend(name: str, threads: int | None = None) -> Backend:
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise Error(f"threads must be a positive integer, not {threads!r}")
-    if name in ("numpy", "native"):
+    if name == "numpy":
         return NumpyBackend()
+    if name == "native":
+        # Imported here so that the NumPy backend works where the extension is not built.
+        from ngcore.runtime.native_backend import NativeBackend
+
+        return NativeBackend(threads)
     raise Error(f"there is no backend {name!r}; choose 'native' or 'numpy'")
 
 
@@ -41,7 +46,8 @@ class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
     def __init__(self, graph: Graph, backend: Backend) -> None:
-        self._graph = backend.prepare(graph)
+        self._graph = bind_symbols(graph)
+        self._prepared = backend.prepare(self._graph)
         self._backend = backend
         self._shared = SharedConstants()
         self._plan = lru_cache(_CACHED_PLANS)(self._make_plan)
@@ -81,7 +87,13 @@ class Executable:
                 for axis, size in zip(value.axes, shape, strict=True):
                     if isinstance(axis.length, Symbol) and bound.setdefault(axis.length, size) != size:
                         raise ShapeError(f"axis {axis} has length {size} here and {bound[axis.length]} before")
-        return self._backend.plan(specialize(self._graph, shapes), self._shared)
+        try:
+            specialized = specialize(self._prepared, shapes)
+        except ShapeError:
+            # Let the graph as written complain first: passes reorder the axes that a message shows.
+            specialize(self._graph, shapes)
+            raise
+        return self._backend.plan(specialized, self._shared)
 
     def _take_arena(self, size: int) -> Array:
         try:
@@ -91,10 +103,10 @@ class Executable:
         except IndexError:
             pass
         try:
-            memory = np.empty(size + _CACHE_LINE_FLOATS, np.float32)
+            memory = np.empty(size + CACHE_LINE_FLOATS, np.float32)
         except (MemoryError, ValueError):
             raise Error(f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which is not there") from None
-        return memory[-(memory.ctypes.data // 4) % _CACHE_LINE_FLOATS :]
+        return memory[-(memory.ctypes.data // 4) % CACHE_LINE_FLOATS :]
 
     def __repr__(self) -> str:
         return f"<compiled: {list(self._graph.inputs)} -> {list(self._graph.outputs)}>"

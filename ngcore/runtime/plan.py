@@ -50,8 +50,6 @@ class NumpyStep:
     node: Node
     reads: Sequence[int]
     writes: int
-    # Whether the result may stay a view of the arena, because the planner keeps that memory for it.
-    may_view_arena: bool = False
 
     @property
     def tasks(self) -> Sequence[Task]:
@@ -60,7 +58,8 @@ class NumpyStep:
     def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
         start = time.perf_counter()
         result = evaluate(self.node, [slots[slot] for slot in self.reads])
-        if not self.may_view_arena and np.may_share_memory(result, arena):
+        # The arena's memory goes to another value once this step has read it.
+        if np.may_share_memory(result, arena):
             result = result.copy()
         slots[self.writes] = result
         if seconds is not None:
@@ -109,9 +108,9 @@ class PlanBuilder:
             self._initial.append(self.derive(value, "array", lambda array: array) if value.is_static else None)
         return self._slots[value]
 
-    def add_numpy_step(self, node: Node, may_view_arena: bool = False) -> None:
+    def add_numpy_step(self, node: Node) -> None:
         reads = [self.slot(value) for value in node.inputs]
-        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), may_view_arena))
+        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0])))
 
     def finish(self, arena_size: int = 0) -> Plan:
         outputs = [self.slot(value) for value in self.graph.outputs]

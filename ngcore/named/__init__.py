@@ -1,0 +1,1 @@
+"""The named builder: operands line up by axis name. `ngcore` exports it."""

@@ -1,0 +1,133 @@
+"""Convolution and pooling, with the layout read off the axes.
+
+`stride`, `dilation` and `padding` are each one setting for all of the window's axes, or a mapping from
+axes to settings. A padding is a count for both ends, a (before, after) pair that may be negative, or "same".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+from ngcore import ops
+from ngcore.axes import SPATIAL_ROLES, Axis, Role
+from ngcore.errors import ShapeError
+from ngcore.named.tensor import AxisKey, Tensor, derived, place, places, relabelled
+
+Steps: TypeAlias = int | Mapping[AxisKey, int]
+_Pad: TypeAlias = int | tuple[int, int] | Literal["same"]
+Padding: TypeAlias = _Pad | Mapping[AxisKey, _Pad]
+
+_SLIDING_ROLES = (Role.SEQUENCE, *SPATIAL_ROLES)
+
+
+def _per_axis(x: Tensor, axes: Sequence[int], setting: Any, defaults: Sequence[Any]) -> list[Any]:
+    if not isinstance(setting, Mapping):
+        return list(defaults) if setting is None else [setting] * len(axes)
+    given = dict(zip(places(x, setting), setting.values(), strict=True))
+    if strays := [x.axes[i] for i in given if i not in axes]:
+        raise ShapeError(f"the window does not slide along {strays}")
+    return [given.get(axis, default) for axis, default in zip(axes, defaults, strict=True)]
+
+
+def _window(
+    x: Tensor, axes: Sequence[int], size: Sequence[int], stride: Sequence[int], dilation: Steps, padding: Padding
+) -> ops.Window:
+    pads = _per_axis(x, axes, padding, [0] * len(axes))
+    if any(isinstance(pad, str) and pad != "same" for pad in pads):
+        raise ShapeError(f"a padding is a count, a pair of counts or 'same', not {padding!r}")
+    dilations = _per_axis(x, axes, dilation, [1] * len(axes))
+    return ops.window(size, stride, dilations, [ops.Same() if pad == "same" else pad for pad in pads])
+
+
+def _convolve(
+    x: Tensor, w: Tensor, stride: Steps, dilation: Steps, padding: Padding, groups: int, transposed: bool
+) -> Tensor:
+    channel = place(x, Role.CHANNEL)
+    shared = place(w, x.axes[channel])
+    cells = [i for i, axis in enumerate(w.axes) if axis.role in _SLIDING_ROLES]
+    spatial = [place(x, w.axes[i].role) for i in cells]
+    maps = [i for i in range(len(w.axes)) if i != shared and i not in cells]
+    batch = [i for i in range(len(x.axes)) if i != channel and i not in spatial]
+    if len(maps) != 1 or len(batch) > 1 or not cells:
+        raise ShapeError(
+            f"cannot convolve {list(x.axes)} with {list(w.axes)}",
+            "The filter needs the input's channel axis, one new axis, and axes whose roles say where it slides.",
+            "The input may have one axis besides.",
+        )
+    size = [ops.known_length(w.value, i) for i in cells]
+    window = _window(x, spatial, size, _per_axis(x, spatial, stride, [1] * len(cells)), dilation, padding)
+    value = x.value if batch else ops.expand_dims(x.value, -1)
+    layout = ops.Layout(batch[0] if batch else len(x.axes), channel, tuple(spatial))
+    if transposed:
+        # "same" undoes a convolution that divided each length by its stride.
+        lengths = [
+            ops.length(value, axis) * step
+            if callable(pads)
+            else (ops.length(value, axis) - 1) * step + span - sum(pads)
+            for axis, step, span, pads in zip(spatial, window.stride, window.extent, window.padding, strict=True)
+        ]
+        filter = ops.Layout(shared, maps[0], tuple(cells))
+        y = ops.convolution_transpose(value, w.value, window, layout, filter, groups, lengths)
+    else:
+        y = ops.convolution(value, w.value, window, layout, ops.Layout(maps[0], shared, tuple(cells)), groups)
+    axes = [Axis(w.axes[maps[0]].name, Role.CHANNEL) if i == channel else axis for i, axis in enumerate(x.axes)]
+    return derived(relabelled(y if batch else ops.squeeze(y, -1), axes), x)
+
+
+def convolution(
+    x: Tensor, w: Tensor, *, stride: Steps = 1, dilation: Steps = 1, padding: Padding = 0, groups: int = 1
+) -> Tensor:
+    """Slide the filter `w` along the axes of `x` that have the same roles as its own.
+
+    `w` also has an axis named like the channel axis of `x`, as long as one group, and one further axis,
+    which becomes the result's channel axis. The axes of both may come in any order.
+    """
+    return _convolve(x, w, stride, dilation, padding, groups, transposed=False)
+
+
+def convolution_transpose(
+    x: Tensor, w: Tensor, *, stride: Steps = 1, dilation: Steps = 1, padding: Padding = 0, groups: int = 1
+) -> Tensor:
+    """The adjoint of `convolution` with the same filter. Padding crops the result."""
+    return _convolve(x, w, stride, dilation, padding, groups, transposed=True)
+
+
+def _pooling_window(
+    x: Tensor, size: Mapping[AxisKey, int], stride: Steps | None, dilation: Steps, padding: Padding
+) -> tuple[ops.Window, list[int]]:
+    axes, sizes = places(x, size), list(size.values())
+    return _window(x, axes, sizes, _per_axis(x, axes, stride, sizes), dilation, padding), axes
+
+
+def max_pool(
+    x: Tensor, size: Mapping[AxisKey, int], *, stride: Steps | None = None, dilation: Steps = 1, padding: Padding = 0
+) -> Tensor:
+    """`size` says which axes to pool, the channels included. The stride defaults to the size."""
+    return derived(ops.max_pool(x.value, *_pooling_window(x, size, stride, dilation, padding)), x)
+
+
+def average_pool(
+    x: Tensor,
+    size: Mapping[AxisKey, int],
+    *,
+    stride: Steps | None = None,
+    dilation: Steps = 1,
+    padding: Padding = 0,
+    count_padding: bool = False,
+) -> Tensor:
+    window, axes = _pooling_window(x, size, stride, dilation, padding)
+    return derived(ops.average_pool(x.value, window, axes, "window" if count_padding else "input"), x)
+
+
+def lp_pool(
+    x: Tensor,
+    size: Mapping[AxisKey, int],
+    *,
+    p: float = 2,
+    stride: Steps | None = None,
+    dilation: Steps = 1,
+    padding: Padding = 0,
+) -> Tensor:
+    """(Σ|x|^p)^(1/p) over each window."""
+    return derived(ops.lp_pool(x.value, *_pooling_window(x, size, stride, dilation, padding), p), x)

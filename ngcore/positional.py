@@ -1,0 +1,103 @@
+"""The positional builder: axes by number and broadcasting by position, as in NumPy.
+
+It makes the same nodes as the named builder. `tensor.value` brings a named tensor here, and
+`ngcore.cast_axes` takes a value back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ngcore import primitive
+from ngcore.axes import TensorType, unnamed
+from ngcore.dtypes import FLOAT32
+from ngcore.graph import Value
+from ngcore.named.tensor import owned_array
+from ngcore.ops import (
+    argmax,
+    argmin,
+    broadcast_to,
+    cast,
+    concatenate,
+    einsum,
+    exp,
+    expand_dims,
+    flip,
+    length,
+    log,
+    matmul,
+    max,
+    maximum,
+    mean,
+    min,
+    minimum,
+    moveaxis,
+    prod,
+    relu,
+    reshape,
+    sigmoid,
+    softmax,
+    split,
+    sqrt,
+    squeeze,
+    stack,
+    sum,
+    swapaxes,
+    take,
+    tanh,
+    tile,
+    transpose,
+    where,
+)
+
+__all__ = [
+    "argmax",
+    "argmin",
+    "broadcast_to",
+    "cast",
+    "concatenate",
+    "constant",
+    "einsum",
+    "exp",
+    "expand_dims",
+    "flip",
+    "length",
+    "log",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "moveaxis",
+    "placeholder",
+    "prod",
+    "relu",
+    "reshape",
+    "sigmoid",
+    "softmax",
+    "split",
+    "sqrt",
+    "squeeze",
+    "stack",
+    "sum",
+    "swapaxes",
+    "take",
+    "tanh",
+    "tile",
+    "transpose",
+    "where",
+]
+
+
+def placeholder(shape: Sequence[int | None], dtype: DTypeLike = FLOAT32, name: str = "") -> Value:
+    """An input of a graph. None is a length that each run sets."""
+    return primitive.placeholder(TensorType(np.dtype(dtype), unnamed(shape)), name)
+
+
+def constant(value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:
+    """A copy of an array. Python's floats become float32."""
+    return primitive.constant(owned_array(value, dtype), name=name)
