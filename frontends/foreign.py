@@ -11,13 +11,10 @@ _KERAS = "In Keras, `keras.models.load_model(path).export(folder)` writes a Save
 _PYTORCH = "In PyTorch, `torch.onnx.export` writes an ONNX file, which ngimport reads."
 _CAFFE = "Caffe2's `caffe2.python.caffe_translator` turns it into a predict net and an init net, which ngimport reads."
 
+_HEAD = 4096
+
 # Patterns for a file's first bytes, tried in order.
 _MAGIC = [
-    (
-        rb"(\xef\xbb\xbf)?version https://git-lfs",
-        "a Git LFS pointer, not the file itself",
-        "Fetch it with `git lfs pull`.",
-    ),
     (rb"\x89HDF\r\n", "an HDF5 file, such as a Keras .h5 model", _KERAS),
     (rb"....TFL3", "a TensorFlow Lite model", "Use the SavedModel that it was made from, or convert it with tf2onnx."),
     (rb"....ORTM", "a model in onnxruntime's own format", "Use the ONNX file that it was made from."),
@@ -34,21 +31,30 @@ _MAGIC = [
 ]
 
 
-def explain_foreign(data: memoryview, by_magic_only: bool) -> None:
-    """Raise an error that names the file's kind, if it is one of these."""
-    head = bytes(data[:4096])
+def explain_lfs_pointer(data: memoryview) -> None:
+    if re.match(rb"(\xef\xbb\xbf)?version https://git-lfs", bytes(data[:64])):
+        raise Error("this is a Git LFS pointer, not the file itself", "Fetch it with `git lfs pull`.")
+
+
+def explain_by_magic(data: memoryview) -> None:
+    """Raise an error that names the file's kind, if its first bytes settle that."""
+    explain_lfs_pointer(data)
     for pattern, kind, advice in _MAGIC:
-        if re.match(pattern, head, re.DOTALL):
+        if re.match(pattern, bytes(data[:_HEAD]), re.DOTALL):
             raise Error(f"this is {kind}", advice)
-    if not by_magic_only and _is_caffe(data, head):
+
+
+def explain_unrecognised(data: memoryview) -> None:
+    """The same for kinds that have no magic number, once no frontend has claimed the file."""
+    if _is_caffe(data):
         raise Error("this is a Caffe 1 model", _CAFFE)
 
 
-def _is_caffe(data: memoryview, head: bytes) -> bool:
+def _is_caffe(data: memoryview) -> bool:
     """NetParameter keeps its layers in field 100, or in old files in field 2 with an enum for the type."""
     for number, layer in fields(data):
         if isinstance(layer, memoryview):
             inner = dict(fields(layer))
             if (number == 100 and 1 in inner) or (number == 2 and 4 in inner and isinstance(inner.get(5), int)):
                 return True
-    return re.search(rb"(?m)^\s*layers?\s*:?\s*\{", head) is not None
+    return re.search(rb"(?m)^\s*layers?\s*:?\s*\{", bytes(data[:_HEAD])) is not None

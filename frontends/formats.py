@@ -9,7 +9,7 @@ from pathlib import Path
 from frontends.common.registry import Registry
 from frontends.common.source import Source
 from frontends.common.wire import mapped
-from frontends.foreign import explain_foreign
+from frontends.foreign import explain_by_magic, explain_unrecognised
 from ngcore.errors import Error, located, near_matches
 
 # Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
@@ -23,11 +23,11 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
     with located(path):
         path, weights = Path(path), None if weights is None else Path(weights)
         try:
-            data = _contents(path)
+            data = contents(path)
             if weights and weights.is_file():
                 with located(weights):
-                    explain_foreign(_contents(weights), by_magic_only=True)
-            explain_foreign(data, by_magic_only=True)
+                    explain_by_magic(contents(weights))
+            explain_by_magic(data)
             for framework in FRAMEWORKS:
                 if not (Path(__file__).parent / framework / "reader.py").exists():
                     continue
@@ -36,7 +36,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                     return source
         except OSError as error:
             raise Error(f"cannot read {error.filename or str(path)!r}: {error.strerror}") from None
-        explain_foreign(data, by_magic_only=False)
+        explain_unrecognised(data)
         what = (
             "this folder is no TensorFlow SavedModel"
             if path.is_dir()
@@ -50,7 +50,7 @@ def registry(framework: str) -> Registry:
     return found
 
 
-def _contents(path: Path) -> memoryview:
+def contents(path: Path) -> memoryview:
     """The file's bytes; none for a folder."""
     if not path.exists():
         siblings = os.listdir(path.parent) if path.parent.is_dir() else []

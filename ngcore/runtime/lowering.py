@@ -245,13 +245,15 @@ def _arithmetic(node: Node, around: Surroundings) -> Call | None:
     start = Tail(x).extended(node) if scale is None else Tail(y, (node,))
     if start is None:
         return None
-    tail, channels = start.grown(around.consumers, around.taken), fixed(x)[-1]
+    tail, size = start.grown(around.consumers, around.taken), math.prod(fixed(x))
+    # With nothing that varies by channel, one long row keeps every vector lane busy.
+    channels = size if scale is None and tail.bias is None else fixed(x)[-1]
 
     def emit(assembler: Assembler) -> None:
         assembler.program.affine(
             assembler.region(x),
             assembler.region(tail.result),
-            math.prod(fixed(x)[:-1]),
+            size // channels,
             channels,
             None if scale is None else static_value(scale),
             _epilogue(tail, assembler),

@@ -1,0 +1,55 @@
+"""Reading and writing NumPy's files, never with pickle."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from frontends.foreign import explain_lfs_pointer
+from frontends.formats import PathLike, contents
+from ngcore.dtypes import FLOAT32, Array, is_float
+from ngcore.errors import Error, located
+
+
+def read_arrays(path: PathLike) -> Array | dict[str, Array]:
+    """The array of an .npy file, or those of an .npz file by name."""
+    with located(path):
+        data = contents(Path(path))
+        explain_lfs_pointer(data)
+        if not bytes(data[:6]).startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+            raise Error("this is not a NumPy .npy or .npz file", "`numpy.save` and `numpy.savez` write them.")
+        try:
+            with open(path, "rb") as file:
+                loaded = np.load(file, allow_pickle=False)
+                arrays = loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            raise Error(f"its arrays cannot be read: {error}") from None
+        if isinstance(arrays, dict) and not all(isinstance(array, np.ndarray) for array in arrays.values()):
+            raise Error("this archive holds files that are not NumPy arrays")
+        return arrays
+
+
+def storable(array: Array) -> Array:
+    """NumPy's files have no name for bfloat16 and its relatives; float32 holds their values exactly."""
+    return array.astype(FLOAT32) if is_float(array.dtype) and array.dtype.type not in np.ScalarType else array
+
+
+def write_arrays(path: PathLike, arrays: Mapping[str, Array]) -> None:
+    """Write an .npz file under exactly this name, whole or not at all."""
+    try:
+        with TemporaryDirectory(dir=Path(path).parent) as folder:
+            draft = Path(folder) / "arrays"
+            # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
+            with zipfile.ZipFile(draft, "w") as archive:
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, storable(array), allow_pickle=False)
+            os.replace(draft, path)
+    except OSError as error:
+        raise Error(f"cannot write {os.fspath(path)!r}: {error.strerror}") from None

@@ -1,0 +1,95 @@
+"""Timing a model, as a whole and step by step."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, Unpack
+
+from frontends.formats import PathLike
+from ngcore.errors import Error, located
+from ngcore.printing import printable
+from ngcore.runtime.executable import plan_of, timed_run
+from ngcore.runtime.plan import Task
+from ngimport.options import LoadOptions, make_runner, read_source
+from ngimport.seeding import seeded_feeds
+from ngimport.tables import table
+
+_FEWEST_RUNS = 3
+_SHOWN_STEPS = 12
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, repr=False)
+class Benchmark:
+    """Times are in seconds."""
+
+    path: str
+    shapes: dict[str, tuple[int, ...]]
+    load: float
+    # The first run also plans, and packs the weights.
+    first_run: float
+    median: float
+    runs: int
+    _steps: list[tuple[Task, float]]
+
+    def __repr__(self) -> str:
+        total = sum(seconds for _, seconds in self._steps) or 1.0
+        slowest = sorted(self._steps, key=lambda step: -step[1])[:_SHOWN_STEPS]
+        rows = [
+            (
+                f"{1e3 * seconds:.3f}",
+                f"{seconds / total:.0%}",
+                f"{task.flops / seconds / 1e9:.1f}" if task.flops and seconds else "",
+                task.result.name,
+                task,
+            )
+            for task, seconds in slowest
+        ]
+        inputs = ", ".join(f"{name} {list(shape)}" for name, shape in self.shapes.items())
+        lines = [
+            printable(f"{self.path}: {inputs or 'no inputs'}"),
+            f"median {1e3 * self.median:.3f} ms over {self.runs} runs; "
+            f"loading {1e3 * self.load:.0f} ms, first run {1e3 * self.first_run:.0f} ms",
+            f"the slowest {len(slowest)} of {len(self._steps)} steps:",
+            *table([("ms", "share", "GFLOP/s", "tensor", "step"), *rows], right=(0, 1, 2)),
+        ]
+        return "\n".join(lines)
+
+
+def bench(
+    path: PathLike, feeds: Mapping[str, Any] | None = None, *, seconds: float = 1.0, **options: Unpack[LoadOptions]
+) -> Benchmark:
+    """Time runs for about `seconds`. Inputs that are not in `feeds` are made up, with a free batch of 1."""
+    if not 0 <= seconds < float("inf"):
+        raise Error(f"seconds must be a finite time, not {seconds}")
+    feeds = dict(feeds or {})
+    start = time.perf_counter()
+    source = read_source(path, options)
+    with located(path):
+        runner = make_runner(source, options, feeds)
+        load = time.perf_counter() - start
+        feeds |= seeded_feeds(runner, feeds, batch=1)
+
+        def timed_call() -> float:
+            start = time.perf_counter()
+            runner.prepare(feeds)()
+            return time.perf_counter() - start
+
+        first_run, times = timed_call(), _repeat(timed_call, seconds)
+        call = runner.prepare(feeds)
+        profiles = _repeat(lambda: timed_run(call.executable, call.arrays), seconds / 4)
+    shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
+    tasks = plan_of(call.executable, list(shapes.values())).tasks
+    steps = list(zip(tasks, map(statistics.median, zip(*profiles, strict=True)), strict=True))
+    return Benchmark(str(path), shapes, load, first_run, statistics.median(times), len(times), steps)
+
+
+def _repeat(measure: Callable[[], _Result], seconds: float) -> list[_Result]:
+    deadline = time.perf_counter() + seconds
+    results: list[_Result] = []
+    while len(results) < _FEWEST_RUNS or time.perf_counter() < deadline:
+        results.append(measure())
+    return results

@@ -1,0 +1,1 @@
+"""Checking a model against its source framework. Comparison only ever reads recordings."""

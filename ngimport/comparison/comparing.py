@@ -1,0 +1,147 @@
+"""Running a model and its reference on the same inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from frontends.common.source import Source
+from frontends.formats import PathLike
+from ngcore.arrays import to_array
+from ngcore.dtypes import STRING, Array
+from ngcore.errors import Error, ShapeError, listing, located
+from ngimport.comparison.differences import difference
+from ngimport.comparison.live import record
+from ngimport.comparison.recording import Recording, read_recording
+from ngimport.comparison.report import Report
+from ngimport.interface import as_names, find_input, find_output, output_port
+from ngimport.options import LoadOptions, make_runner, read_source
+from ngimport.runner import Runner
+from ngimport.seeding import seeded_feeds
+
+# More than one sample, so that mixing samples up shows.
+_SEEDED_BATCH = 2
+
+
+def compare(
+    path: PathLike,
+    feeds: Mapping[str, Any] | None = None,
+    against: PathLike | None = None,
+    python: PathLike | None = None,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    seed: int = 0,
+    **options: Unpack[LoadOptions],
+) -> Report:
+    """Check a model's outputs against its own framework's. It also takes `load`'s options.
+
+    The framework runs under `python`, by default this interpreter; or `against` names an .npz file of what
+    it computed. Inputs come from `feeds`, else from that file, else from `seed`. An element matches when
+    it is within `atol + rtol * |expected|`.
+    """
+    if against is not None and python is not None:
+        raise Error("give a recording (--against) or an interpreter (--python), not both")
+    for name, setting in (("rtol", rtol), ("atol", atol), ("seed", seed)):
+        if setting is not None and not 0 <= setting < math.inf:
+            raise Error(f"{name} must be finite and not negative, not {setting}")
+    source = read_source(path, options)
+    recording = None if against is None else read_recording(against)
+    notes: list[str] = []
+    with located(path):
+        given = dict(feeds or {})
+        if recording:
+            recording = _sorted_out(recording, source)
+            options = {**options, "outputs": _recorded_outputs(recording, source, options, notes)}
+        runner = make_runner(source, options, {**given, **(recording.inputs if recording else {})})
+        arrays = _converted(runner, given)
+        if recording:
+            arrays |= _recorded_inputs(runner, recording, arrays)
+        results, seeded = _run(runner, arrays, seed)
+        if seeded:
+            shapes = ", ".join(f"{name!r} {list(array.shape)}" for name, array in seeded.items())
+            warning = "; the file's outputs match only if they came from the same, so pass its inputs" * bool(recording)
+            notes.append(f"inputs made up from seed {seed}: {shapes}{warning}")
+        if recording is None:
+            weights = options.get("weights") or source.weights_path
+            recording = record(
+                source.framework, python, path, arrays | seeded, results, weights, options.get("signature")
+            )
+        if absent := [name for name in results if name not in recording.outputs]:
+            raise Error(f"{recording.maker} gave no value for {listing(absent)}")
+    expected = {name: recording.outputs[name] for name in results}
+    if not any(array.size for array in (*expected.values(), *results.values())):
+        notes.append("every output is empty, so only shapes and dtypes were compared")
+    if blank := [name for name, x in expected.items() if x.dtype.kind == "f" and x.size and np.isnan(x).all()]:
+        notes.append(f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs")
+    differences = {name: difference(result, expected[name], rtol, atol) for name, result in results.items()}
+    return Report(str(path), recording.maker, None if against is None else str(against), differences, notes)
+
+
+def _sorted_out(recording: Recording, source: Source) -> Recording:
+    """A plain file may hold inputs beside the outputs. Comparing those with themselves would prove nothing."""
+    if recording.maker:
+        return recording
+    ports = {*source.inputs.values()}
+    inputs = {k: v for k, v in recording.outputs.items() if k not in source.outputs and output_port(source, k) in ports}
+    return Recording(inputs, {name: array for name, array in recording.outputs.items() if name not in inputs})
+
+
+def _recorded_outputs(recording: Recording, source: Source, options: LoadOptions, notes: list[str]) -> list[str]:
+    """The outputs to compare: those asked for, or else every tensor that the file has a value for."""
+    asked = as_names(options.get("outputs"))
+    wanted = {name: find_output(source, name) for name in asked} or source.outputs
+    fed = {find_input(source, name) for name in as_names(options.get("inputs"))}
+    recorded = {name: port for name in recording.outputs if (port := output_port(source, name)) and port not in fed}
+    found = [name for name, port in recorded.items() if not asked or port in wanted.values()]
+    if not found:
+        raise Error(
+            f"no output could be compared: the file has {listing(recording.outputs)}",
+            f"Save each array under the name of its output: {listing(wanted)}.",
+        )
+    if unrecorded := [name for name, port in wanted.items() if port not in recorded.values()]:
+        notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
+    if strays := [name for name in recording.outputs if name not in recorded]:
+        notes.append(f"in the file, but not computed by the model: {listing(strays)}")
+    return found
+
+
+def _converted(runner: Runner, feeds: Mapping[str, Any]) -> dict[str, Array]:
+    """The feeds in the model's own dtypes, so that both sides get the very same numbers."""
+    arrays = {}
+    for name, given in feeds.items():
+        with located(f"input {name!r}"):
+            array = to_array(given, runner.spec(find_input(runner.source, name)).dtype)
+        arrays[name] = array.astype(str) if array.dtype == STRING else array
+    return arrays
+
+
+def _recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, Array]) -> dict[str, Array]:
+    """The recording's inputs that are not given too. Those that are must agree with it."""
+    by_port = {find_input(runner.source, name): array for name, array in given.items()}
+    rest = {}
+    for name, array in _converted(runner, recording.inputs).items():
+        if (same := by_port.get(find_input(runner.source, name))) is None:
+            rest[name] = array
+        elif not difference(same, array, rtol=0, atol=0).passed:
+            raise Error(
+                f"input {name!r} is not the one that the recording was made from", "Leave it out: the recording has it."
+            )
+    return rest
+
+
+def _run(runner: Runner, arrays: dict[str, Array], seed: int) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The results, and the inputs that had to be made up."""
+    batch = next((len(array) for array in arrays.values() if array.ndim > 1), _SEEDED_BATCH)
+    seeded = seeded_feeds(runner, arrays, batch, seed)
+    try:
+        return runner.prepare(arrays | seeded)(), seeded
+    except ShapeError as error:
+        if seeded:
+            error.hints.append(
+                f"The free lengths of {listing(seeded)} were made up: set them with --shape (input_shapes=)."
+            )
+        raise

@@ -1,0 +1,51 @@
+"""Recordings: what a framework computed, as an .npz file. docs/comparing.md describes the format."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from frontends.formats import PathLike
+from ngcore.dtypes import Array
+from ngcore.errors import Error, located
+from ngimport.array_files import read_arrays
+
+FORMAT = 1
+_HEADER = "recording"
+
+
+@dataclass(frozen=True)
+class Recording:
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
+    # The framework and its version; None for a plain file of arrays.
+    maker: str | None = None
+
+
+def read_recording(path: PathLike) -> Recording:
+    arrays = read_arrays(path)
+    with located(path):
+        if not isinstance(arrays, dict):
+            raise Error("an .npy file does not say which output it holds", "Save outputs by name with `numpy.savez`.")
+        return as_recording(arrays)
+
+
+def as_recording(arrays: dict[str, Array]) -> Recording:
+    """A plain file's arrays count as outputs."""
+    header = arrays.get(_HEADER)
+    if header is None or header.dtype.kind != "U" or header.ndim:
+        return Recording({}, arrays)
+    try:
+        stated = json.loads(header.item())
+        format, maker = stated["format"], f"{stated['framework']} {stated['version']}"
+    except (ValueError, KeyError, TypeError):
+        raise Error("the recording's header is damaged") from None
+    if format != FORMAT:
+        raise Error(
+            f"this recording has format {format!r}, and this ngimport reads format {FORMAT}", "Upgrade ngimport."
+        )
+
+    def under(prefix: str) -> dict[str, Array]:
+        return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+
+    return Recording(under("input/"), under("output/"), maker)

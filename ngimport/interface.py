@@ -1,0 +1,123 @@
+"""From the names that a user gives to the source's tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from frontends.common.driver import needed_nodes
+from frontends.common.source import INPUT, Port, Source, TensorSpec
+from ngcore.axes import Symbol, unnamed
+from ngcore.dtypes import STRING, DType
+from ngcore.errors import Error, listing, near_matches
+
+Shape = Sequence[int | None]
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The inputs and outputs that a caller has chosen, before anything is translated."""
+
+    inputs: dict[str, Port]
+    outputs: dict[str, Port]
+    specs: dict[Port, TensorSpec]
+
+    @staticmethod
+    def of(
+        source: Source,
+        inputs: Iterable[str] | None = None,
+        outputs: Iterable[str] | None = None,
+        shapes: Mapping[str, Shape] | None = None,
+        dtypes: Mapping[str, DTypeLike] | None = None,
+    ) -> Interface:
+        """The named inputs, and whichever of the file's own the outputs still need. Uncut, all the file's."""
+        fed = {name: find_input(source, name) for name in as_names(inputs)}
+        if len(set(fed.values())) < len(fed):
+            raise Error(f"two of the inputs {listing(fed)} name the same tensor")
+        fetched = {name: find_output(source, name) for name in as_names(outputs)}
+        if not fetched and not source.outputs:
+            raise Error("the model has no outputs", "Name the tensors to compute with --fetch (outputs=).")
+        uncut = {} if fed or fetched else source.inputs
+        fetched = fetched or source.outputs
+        fed = uncut | fed | unfed_inputs(source, fetched.values(), set(fed.values()))
+        return Interface(fed, fetched, _overridden(source, fed, shapes or {}, dtypes or {}))
+
+
+def as_names(names: Iterable[str] | None) -> list[str]:
+    """One name stands for a list of it, not for its letters."""
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def find_input(source: Source, name: str) -> Port:
+    if port := source.inputs.get(name) or source.optional_inputs.get(name) or _inner(source, name, source.outputs):
+        return port
+    raise _unknown(source, name, "input", source.inputs)
+
+
+def find_output(source: Source, name: str) -> Port:
+    if port := output_port(source, name):
+        return port
+    raise _unknown(source, name, "output", source.outputs)
+
+
+def output_port(source: Source, name: str) -> Port | None:
+    return source.outputs.get(name) or _inner(source, name, source.inputs)
+
+
+def _inner(source: Source, name: str, other_side: Mapping[str, Port]) -> Port | None:
+    return (source.find(name) or other_side.get(name)) if isinstance(name, str) else None
+
+
+def _unknown(source: Source, name: str, side: str, declared: Mapping[str, Port]) -> Error:
+    return Error(
+        f"the model has no {side} or other tensor {name!r}; its {side}s are {listing(declared)}",
+        near_matches(str(name), {**declared, **source.tensors}),
+        "`ngimport inspect --tensors` lists every name.",
+    )
+
+
+def unfed_inputs(source: Source, outputs: Iterable[Port], given: set[Port]) -> dict[str, Port]:
+    """The inputs that `outputs` need besides `given`, in the file's order."""
+    reached = {Port(node): node.name for node in needed_nodes(outputs, given) if node.op == INPUT}
+    declared = {name: port for name, port in source.inputs.items() if port in reached}
+    return declared | {name: port for port, name in reached.items() if port not in declared.values()}
+
+
+def _overridden(
+    source: Source, inputs: Mapping[str, Port], shapes: Mapping[str, Shape], dtypes: Mapping[str, DTypeLike]
+) -> dict[Port, TensorSpec]:
+    """What the file declares, with the caller's shapes and dtypes in its place."""
+    specs = dict(source.declared)
+    feedable = {**source.optional_inputs, **source.inputs, **inputs}
+    for name in {**shapes, **dtypes}:
+        port = feedable.get(name) or _inner(source, name, {})
+        if not port or port not in feedable.values():
+            raise Error(
+                f"the model has no input {name!r}; its inputs are {listing(inputs)}", near_matches(str(name), feedable)
+            )
+        spec = specs.get(port, TensorSpec())
+        spec = _reshaped(spec, name, shapes[name]) if name in shapes else spec
+        specs[port] = replace(spec, dtype=_dtype(name, dtypes[name])) if name in dtypes else spec
+    return specs
+
+
+def _reshaped(spec: TensorSpec, name: str, shape: Shape) -> TensorSpec:
+    if not isinstance(shape, Sequence) or not all(
+        n is None or (isinstance(n, int | np.integer) and n >= 0) for n in shape
+    ):
+        raise Error(f"the shape {shape!r} of input {name!r} must be a list of lengths, with None for a free one")
+    lengths = [Symbol() if n is None else int(n) for n in shape]
+    if spec.axes is None or len(spec.axes) != len(lengths):
+        return replace(spec, axes=unnamed(lengths))
+    return replace(spec, axes=tuple(axis.resized(n) for axis, n in zip(spec.axes, lengths, strict=True)))
+
+
+def _dtype(name: str, given: DTypeLike) -> DType:
+    try:
+        dtype = np.dtype(given)
+    except (TypeError, ValueError, SyntaxError):
+        raise Error(f"{given!r}, given for input {name!r}, is not a dtype such as float32 or int64") from None
+    return STRING if dtype.kind in "SUT" else dtype.newbyteorder("=")

@@ -1,0 +1,151 @@
+"""Running a source: from feeds by name to the cut, the translation and the plan that serve them."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from frontends.common.cut import Cut
+from frontends.common.driver import needed_nodes
+from frontends.common.source import INPUT, Port, Restore, Source, SourceNode, TensorSpec
+from ngcore.arrays import check_shape, to_array
+from ngcore.dtypes import STRING, Array
+from ngcore.errors import Error, ShapeError, listing, located, near_matches
+from ngcore.runtime.executable import Executable, choose_backend
+from ngimport.interface import Interface, as_names, find_output, unfed_inputs
+
+_CACHED_CUTS = 16
+
+
+@dataclass(frozen=True)
+class Call:
+    """A run that is ready to go."""
+
+    cut: Cut
+    executable: Executable
+    arrays: list[Array]
+    restore: Restore
+
+    def __call__(self) -> dict[str, Array]:
+        with _describing_feeds(self.cut, self.arrays):
+            results = self.executable(*self.arrays)
+        return {
+            name: self.restore(port, result.astype(str) if result.dtype == STRING else result)
+            for (name, port), result in zip(self.cut.outputs.items(), results, strict=True)
+        }
+
+
+class Runner:
+    def __init__(self, source: Source, interface: Interface, backend: str, threads: int | None) -> None:
+        self.source, self.interface = source, interface
+        chosen = choose_backend(backend, threads)
+        self.whole = Cut(source, interface.inputs, interface.outputs, interface.specs)
+        self._cut_for = lru_cache(_CACHED_CUTS)(self._make_cut)
+        self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, chosen))
+
+    def spec(self, port: Port) -> TensorSpec:
+        """A tensor's type, as far as it is known without feeds."""
+        if port in self.whole.specs or port not in self.whole.values:
+            return self.interface.specs.get(port, TensorSpec())
+        try:
+            value = self.source.leave(self.whole.values[port])
+        except Error:  # a frontend's own object that is no tensor, such as a variable's handle
+            return TensorSpec()
+        return TensorSpec(value.dtype, value.axes)
+
+    def needed_inputs(self) -> dict[str, Port]:
+        """Those of the inputs that the outputs depend on."""
+        read = _read_by(self.interface.outputs, set(self.interface.inputs.values()))
+        return {name: port for name, port in self.interface.inputs.items() if port in read}
+
+    def prepare(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> Call:
+        if not isinstance(feeds, Mapping):
+            raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
+        cut, ports = self._cut_for(tuple(feeds), None if outputs is None else tuple(as_names(outputs)))
+        given = {}
+        for name, port in ports.items():
+            with located(f"input {name!r}"):
+                given[port] = to_array(feeds[name], cut.specs[port].dtype)
+        given, restore = self.source.arrange(given, cut.specs)
+        for name, port in ports.items():
+            if (axes := cut.specs[port].axes) is not None:
+                with located(f"input {name!r}"):
+                    check_shape(given[port].shape, axes)
+        arrays = [given[port] for port in cut.inputs.values()]
+        with _describing_feeds(cut, arrays):
+            return Call(cut, self._compiled(cut.translation_for(arrays)), arrays, restore)
+
+    def _make_cut(self, fed: tuple[str, ...], fetched: tuple[str, ...] | None) -> tuple[Cut, dict[str, Port]]:
+        """The cut that these feeds and outputs call for, and the feeds that it reads."""
+        source, inputs = self.source, self.interface.inputs
+        outputs = self.interface.outputs if fetched is None else {name: find_output(source, name) for name in fetched}
+        ports = {name: self._fed_port(name) for name in fed}
+        given = set(ports.values())
+        if len(given) < len(ports):
+            raise Error(f"two of the feeds {listing(ports)} name the same tensor")
+        boundary = given | set(inputs.values())
+        read = _read_by(outputs, boundary)
+        required = inputs | unfed_inputs(source, outputs.values(), boundary)
+        if missing := {name: port for name, port in required.items() if port in read - given}:
+            raise _missing_inputs(source, missing, outputs, given)
+        ports = {name: port for name, port in ports.items() if port in read}
+        if fetched is None and set(ports.values()) == set(inputs.values()):
+            return self.whole, ports
+        return Cut(source, ports, outputs, self.interface.specs), ports
+
+    def _fed_port(self, name: str) -> Port:
+        feedable = self.source.optional_inputs | self.source.inputs | self.interface.inputs
+        port = feedable.get(name) or (self.source.find(name) if isinstance(name, str) else None)
+        if port and port in feedable.values():
+            return port
+        raise Error(
+            f"the model has no input {name!r}; its inputs are {listing(self.interface.inputs)}",
+            f"To feed that inner tensor, load the model with inputs=[{name!r}]."
+            if port
+            else near_matches(str(name), feedable),
+        )
+
+
+def _read_by(outputs: Mapping[str, Port], boundary: set[Port]) -> set[Port]:
+    """The tensors that computing `outputs` reads, going back as far as `boundary`."""
+    nodes = needed_nodes(outputs.values(), boundary)
+    return {*outputs.values(), *(port for node in nodes for port in node.inputs if port)}
+
+
+@contextmanager
+def _describing_feeds(cut: Cut, arrays: Sequence[Array]) -> Iterator[None]:
+    """A shape that does not fit deep inside a model usually comes from an input's."""
+    try:
+        yield
+    except ShapeError as error:
+        if given := [f"{name!r} as {list(array.shape)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
+            error.hints.append(
+                f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
+            )
+        raise
+
+
+def _missing_inputs(source: Source, missing: Mapping[str, Port], outputs: Mapping[str, Port], fed: set[Port]) -> Error:
+    """Saved models often hold a loss, which alone needs the labels, so say what can be had without."""
+    lacking = set(missing.values())
+    blocked: set[SourceNode] = set()
+    reached: set[SourceNode] = set()  # by the feeds, and not blocked
+    frontier: set[Port] = set()  # the last such tensors on the way to the outputs
+    for node in needed_nodes(outputs.values(), fed | lacking):
+        operands = [port for port in node.inputs if port]
+        if node.op == INPUT or any(port in lacking or port.node in blocked for port in operands):
+            blocked.add(node)
+            frontier.update(port for port in operands if port.node in reached)
+        elif any(port in fed or port.node in reached for port in operands):
+            reached.add(node)
+    possible = [name for name, port in outputs.items() if port not in lacking and port.node not in blocked]
+    possible = possible or [name for name, port in source.tensors.items() if port in frontier]
+    flags = " ".join(f"--fetch {shlex.quote(name)}" for name in possible[:4])
+    return Error(
+        f"inputs {listing(missing)} were not fed" if len(missing) > 1 else f"input {listing(missing)} was not fed",
+        f"These can be computed without: {listing(possible)}. Select with {flags} (outputs=)." if possible else "",
+    )
