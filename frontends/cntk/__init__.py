@@ -1,0 +1,1 @@
+"""CNTK's version 2 model files."""

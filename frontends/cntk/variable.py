@@ -1,0 +1,157 @@
+"""What CNTK's translators work on: a graph value that knows its dynamic axes.
+
+CNTK's operators see one sample at a time, be it a member of a batch or a step of a sequence. So the batch
+and sequence axes are folded into one axis of samples, and a network with a sequence axis has the same
+nodes as one without.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from frontends.cntk.dictionary import StoredAxis
+from frontends.cntk.dynamic_axes import leading_axes
+from ngcore import ops
+from ngcore.axes import Length, Role, differ
+from ngcore.dtypes import Ints
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.ops import Size
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """How an axis of samples divides: into `count` sequences, each of which takes up `steps` samples."""
+
+    count: Size
+    steps: Size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Variable:
+    # The samples, if `batched`, and then the static axes in NumPy's order.
+    value: Value
+    batched: bool = False
+    sequences: Sequences | None = None
+
+    @staticmethod
+    def folded(value: Value, dynamic_rank: int) -> Variable:
+        """From the user's layout, which starts with that many of the batch and sequence axes."""
+        if dynamic_rank < 2:
+            return Variable(_with_roles(value, dynamic_rank), batched=bool(dynamic_rank))
+        return Variable(_with_roles(ops.merge_axes(value, 0, 2), 1), True, Sequences(*ops.lengths(value)[:2]))
+
+    def unfolded(self) -> Value:
+        if not self.sequences:
+            return _with_roles(self.value, self.first)
+        return _with_roles(ops.reshape(self.value, [self.sequences.count, self.sequences.steps, *self.sizes]), 2)
+
+    @property
+    def first(self) -> int:
+        """Where in `value` the static axes start."""
+        return int(self.batched)
+
+    @property
+    def rank(self) -> int:
+        """As in CNTK, ranks and shapes count the static axes alone."""
+        return self.value.rank - self.first
+
+    @property
+    def shape(self) -> tuple[Length, ...]:
+        return self.value.shape[self.first :]
+
+    @property
+    def sizes(self) -> list[Size]:
+        return ops.lengths(self.value)[self.first :]
+
+    @property
+    def static_axes(self) -> Ints:
+        return tuple(range(self.first, self.value.rank))
+
+    @property
+    def vector_axes(self) -> Ints:
+        """What softmax and its like take for one vector: a whole sample or, without a batch, only the last axis."""
+        return self.static_axes if self.batched else self.static_axes[-1:]
+
+    @property
+    def vectors(self) -> Value:
+        """A matrix with one such vector in each row."""
+        return ops.as_matrix(self.value, self.value.rank - len(self.vector_axes))
+
+    @property
+    def samples(self) -> Value:
+        """The value with an axis of samples in any case."""
+        return self.value if self.batched else ops.expand_dims(self.value, 0)
+
+    def position(self, axis: StoredAxis) -> int:
+        """Where a static axis is in `value`."""
+        if (stored := axis.stored_position(self.rank)) >= self.rank:
+            raise ShapeError(f"its axis is out of range for {self}")
+        return self.value.rank - 1 - stored
+
+    def holding(self, value: Value) -> Variable:
+        """Another value on the same dynamic axes."""
+        return replace(self, value=value)
+
+    def holding_samples(self, samples: Value) -> Variable:
+        """The way back from `samples`."""
+        return self.holding(samples if self.batched else ops.squeeze(samples, 0))
+
+    def reshaped(self, sizes: Sequence[Size]) -> Variable:
+        return self.holding(ops.reshape(self.value, [*ops.lengths(self.value)[: self.first], *sizes]))
+
+    def with_rank(self, rank: int) -> Variable:
+        """Put static axes of length 1 in front until there are at least `rank`."""
+        return self.holding(ops.expand_dims(self.value, range(self.first, self.first + rank - self.rank)))
+
+    def __repr__(self) -> str:
+        return repr(self.value.type)
+
+
+def _with_roles(value: Value, dynamic_rank: int) -> Value:
+    # An axis that was the batch, and has been unpacked, is a static axis like any other.
+    static = (
+        replace(axis, name="", role=Role.NONE) if axis.role is Role.BATCH else axis
+        for axis in value.axes[dynamic_rank:]
+    )
+    return ops.label(value, [*leading_axes(dynamic_rank), *static])
+
+
+def agreeing(*operands: Variable) -> list[Variable]:
+    """The operands in one dtype, and with the same samples if they have any.
+
+    Constants take the dtype of what they meet, and a value for each sequence is repeated at all its steps.
+    """
+    computed = [x.value.dtype for x in operands if not x.value.is_static]
+    dtype = computed[0] if computed else np.result_type(*(x.value.dtype for x in operands))
+    operands = tuple(x.holding(ops.cast(x.value, dtype)) if x.value.is_static else x for x in operands)
+    sequences = widest(operands).sequences
+    return [repeated(x, sequences) if sequences and x.batched and not x.sequences else x for x in operands]
+
+
+def repeated(x: Variable, sequences: Sequences) -> Variable:
+    """One sample for each sequence, or one for all, at every step."""
+    steps = ops.broadcast_to(ops.expand_dims(x.samples, 1), [sequences.count, sequences.steps, *x.sizes])
+    return Variable.folded(steps, 2)
+
+
+def widest(operands: Sequence[Variable]) -> Variable:
+    """The operand whose dynamic axes a result has."""
+    return max(operands, key=lambda x: (x.batched, x.sequences is not None))
+
+
+def aligned(*operands: Variable) -> list[Value]:
+    """Values that broadcast in NumPy as the variables do in CNTK, where missing axes go behind the samples."""
+    rank = max(x.rank for x in operands)
+    return [(x.with_rank(rank) if x.batched else x).value for x in agreeing(*operands)]
+
+
+def paired_vectors(*operands: Variable) -> list[Value]:
+    """Each operand's `vectors`, for the operators that take two of the same size and do not broadcast."""
+    matrices = [x.vectors for x in agreeing(*operands)]
+    if any(differ(matrix.shape[1], matrices[0].shape[1]) for matrix in matrices):
+        raise ShapeError(f"its inputs {' and '.join(map(str, operands))} differ in size")
+    return matrices
