@@ -1,0 +1,82 @@
+"""Operators that are translated from the function by which ONNX itself defines them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from onnx import FunctionProto, TypeProto, defs, helper
+
+from frontends.common.driver import translate_part
+from frontends.common.source import Source, input_port
+from frontends.onnx.inlining import OnnxNode, Scope, link, opsets_of
+from frontends.onnx.ops.registry import REGISTRY, translator
+from frontends.onnx.tensors import ExternalData
+from ngcore.errors import Error, Unsupported, listing
+from ngcore.graph import Value
+
+# By the opset that introduced each. The definitions of the others need loops, sequences or quantisation.
+DEFINED = {
+    "Attention": 23,
+    "BlackmanWindow": 17,
+    "CausalConvWithState": 27,
+    "CenterCropPad": 18,
+    "GeGLU": 29,
+    "GroupedMatMul": 29,
+    "HammingWindow": 17,
+    "HannWindow": 17,
+    "RotaryEmbedding": 23,
+    "SwiGLU": 28,
+    "ai.onnx.preview.FlexAttention": 1,
+}
+
+
+def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) -> list[Value | None]:
+    schema = defs.get_schema(node.proto.op_type, node.version, node.op.rpartition(".")[0])
+    if unknown := attributes.keys() - schema.attributes.keys():
+        raise Unsupported(f"its attribute {listing(sorted(unknown))} is not supported")
+    if len(operands) > schema.max_input or node.output_count > schema.max_output:
+        raise Error(f"it takes at most {schema.max_input} inputs and has at most {schema.max_output} outputs")
+    function = _definition(schema, node, operands)
+    ports = {name: input_port(name) for name in function.input}
+    given = {port: operand for port, operand in zip(ports.values(), operands, strict=False) if operand is not None}
+    defaults = {name: each.default_value for name, each in schema.attributes.items() if each.default_value.type}
+    scope = Scope(
+        function.node,
+        {**node.opsets, **opsets_of(function.opset_import)},
+        {name: port if port in given else None for name, port in ports.items()},
+        defaults | {attribute.name: attribute for attribute in node.proto.attribute},
+        f"{node.name}/",
+    )
+    link(scope, [], ExternalData())
+    wanted = [
+        scope.find(formal) if actual else None
+        for actual, formal in zip(node.proto.output, function.output, strict=False)
+    ]
+    results = iter(translate_part(Source("onnx", node.op, REGISTRY), given, filter(None, wanted)))
+    return [port and next(results) for port in wanted]
+
+
+def _definition(schema: Any, node: OnnxNode, operands: Sequence[Value | None]) -> FunctionProto:
+    if schema.has_function:
+        function: FunctionProto = schema.function_body
+        return function
+    types = [_type_of(operand).SerializeToString() for operand in operands]
+    try:
+        body = schema.get_context_dependent_function(node.proto.SerializeToString(), types)
+    except RuntimeError as error:
+        raise Error(f"ONNX does not define it for these inputs and attributes: {error}") from None
+    if not (function := FunctionProto.FromString(body)).node:
+        raise Error("ONNX does not define it for these inputs and attributes")
+    return function
+
+
+def _type_of(operand: Value | None) -> TypeProto:
+    if operand is None:
+        return TypeProto()
+    shape = [length if isinstance(length, int) else None for length in operand.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(operand.dtype), shape)
+
+
+for _op, _since in DEFINED.items():
+    translator(_op, since=_since)(from_definition)

@@ -1,0 +1,128 @@
+"""Reading and writing cells by index."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from frontends.common.source import SourceNode
+from frontends.onnx.ops.operands import scalar, size_in
+from frontends.onnx.ops.registry import translator
+from ngcore import ops
+from ngcore.axes import position
+from ngcore.dtypes import FLOAT64, INT64, is_integer
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+
+Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
+
+_COMBINE: dict[str, ops.Combine] = {
+    "none": "replace",
+    "add": "add",
+    "mul": "multiply",
+    "max": "maximum",
+    "min": "minimum",
+}
+
+
+@translator("Gather")
+def gather(x: Value, indices: Value, *, axis: int = 0) -> Value:
+    return ops.take(x, indices, axis)
+
+
+@translator("GatherElements")
+def gather_elements(x: Value, indices: Value, *, axis: int = 0) -> Value:
+    return ops.take_along_axis(x, indices, axis)
+
+
+@translator("GatherND")
+def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    return ops.gather_nd(x, indices, batch_dims)
+
+
+@translator("Scatter", "ScatterElements")
+def scatter_elements(
+    x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: Reduction = "none"
+) -> Value:
+    return _scatter(x, ops.indices_with(x, indices, axis), updates, reduction)
+
+
+@translator("ScatterND")
+def scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: Reduction = "none") -> Value:
+    if columns := ops.index_columns(indices):
+        return _scatter(x, columns, updates, reduction)
+    # An empty tuple addresses the whole tensor.
+    return _scatter(x[None], [ops.full(ops.lengths(indices)[:-1], 0, INT64)], updates, reduction)[0]
+
+
+def _scatter(x: Value, indices: Sequence[Value], updates: Value, reduction: Reduction) -> Value:
+    if reduction != "mean":
+        return ops.scatter(x, indices, updates, _COMBINE[reduction])
+    counts = ops.scatter(ops.full_like(x, 1, INT64), indices, ops.full_like(updates, 1, INT64), "add")
+    if not is_integer(x.dtype):
+        total = ops.scatter(ops.cast(x, FLOAT64), indices, ops.cast(updates, FLOAT64), "add")
+        return ops.cast(total / ops.cast(counts, FLOAT64), x.dtype)
+    # Summing the quotients and the remainders apart gives the exact floor where the plain sum would overflow.
+    wide = "uint64" if x.dtype.kind == "u" else INT64
+    first, rest, counts = ops.cast(x, wide), ops.cast(updates, wide), ops.cast(counts, wide)
+    shares = ops.pick(counts, indices)
+    quotients = ops.scatter(first // counts, indices, rest // shares, "add")
+    remainders = ops.scatter(first % counts, indices, rest % shares, "add")
+    return ops.cast(quotients + remainders // counts, x.dtype)
+
+
+@translator("TensorScatter")
+def tensor_scatter(
+    cache: Value,
+    update: Value,
+    write_indices: Value | None = None,
+    *,
+    axis: int = -2,
+    mode: Literal["linear", "circular"] = "linear",
+) -> Value:
+    if (axis := position(axis, cache.rank)) == 0:
+        raise ShapeError("its axis cannot be the batch")
+    *leading, places = (ops.align(ops.arange(0, ops.length(update, i)), i, axis + 1) for i in range(axis + 1))
+    if write_indices is not None:
+        places = places + ops.align(write_indices, 0, axis + 1)
+    return ops.scatter(cache, [*leading, places % ops.length(cache, axis) if mode == "circular" else places], update)
+
+
+@translator("OneHot")
+def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1, node: SourceNode) -> Value:
+    indices, classes = ops.cast(indices, INT64), size_in(ops.cast(depth, INT64))
+    if node.version >= 11:
+        indices = ops.where(indices < 0, indices + classes, indices)
+    return ops.one_hot(indices, classes, axis, on=values[1], off=values[0])
+
+
+@translator("Compress")
+def compress(x: Value, condition: Value, *, axis: int | None = None) -> Value:
+    return ops.compress(ops.reshape(x, [-1]) if axis is None else x, condition, axis or 0)
+
+
+@translator("NonZero")
+def non_zero(x: Value) -> Value:
+    return ops.transpose(ops.argwhere(x))
+
+
+@translator("Trilu")
+def trilu(x: Value, k: Value | None = None, *, upper: bool = True) -> Value:
+    diagonal = 0 if k is None else scalar(k)
+    return ops.band(x, diagonal, None) if upper else ops.band(x, None, diagonal)
+
+
+@translator("ReverseSequence")
+def reverse_sequence(
+    x: Value, sequence_lens: Value, *, batch_axis: Literal[0, 1] = 1, time_axis: Literal[0, 1] = 0
+) -> Value:
+    if batch_axis == time_axis:
+        raise ShapeError("its batch and time axes must differ")
+    batch = ops.require_equal(
+        ops.length(sequence_lens, 0), ops.length(x, batch_axis), "there are {} lengths for {} sequences"
+    )
+    samples = ops.align(ops.arange(0, batch), batch_axis, 2)
+    steps = ops.align(ops.arange(0, ops.length(x, time_axis)), time_axis, 2)
+    ends = ops.align(sequence_lens, batch_axis, 2)
+    steps = ops.where(steps < ends, ends - 1 - steps, steps)
+    return ops.pick(x, [steps, samples] if batch_axis else [samples, steps])

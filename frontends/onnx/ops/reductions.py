@@ -1,0 +1,97 @@
+"""Reductions, running totals and orderings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, TypeAlias
+
+from frontends.onnx.ops.operands import size_in
+from frontends.onnx.ops.registry import translator
+from ngcore import ops
+from ngcore.dtypes import FLOAT64, INT64, Ints, is_integer
+from ngcore.graph import Value
+from ngcore.ops import Axes
+
+_Reduce: TypeAlias = Callable[[Value, Axes, bool], Value]
+
+
+def _in_floats(formula: _Reduce) -> _Reduce:
+    """Work a formula out in floats of at least 32 bits, whatever the operand's dtype."""
+
+    def reduce(x: Value, axes: Axes, keepdims: bool) -> Value:
+        wide = ops.cast(x, FLOAT64) if is_integer(x.dtype) else ops.widened(x)
+        return ops.cast(formula(wide, axes, keepdims), x.dtype)
+
+    return reduce
+
+
+def _sum_of_squares(x: Value, axes: Axes, keepdims: bool) -> Value:
+    return ops.cast(ops.sum(ops.square(ops.widened(x)), axes, keepdims), x.dtype)
+
+
+REDUCTIONS: dict[str, _Reduce] = {
+    "ReduceL1": partial(ops.norm, p=1),
+    "ReduceL2": partial(ops.norm, p=2),
+    "ReduceLogSum": _in_floats(lambda x, axes, keepdims: ops.log(ops.sum(x, axes, keepdims))),
+    "ReduceLogSumExp": _in_floats(ops.logsumexp),
+    "ReduceMax": ops.max,
+    "ReduceMean": ops.mean,
+    "ReduceMin": ops.min,
+    "ReduceProd": ops.prod,
+    "ReduceSum": ops.sum,
+    "ReduceSumSquare": _sum_of_squares,
+}
+
+
+def _register_reduction(op: str, function: _Reduce) -> None:
+    @translator(op)
+    def reduce(x: Value, axes: Ints = (), *, keepdims: bool = True, noop_with_empty_axes: bool = False) -> Value:
+        # With no axes to reduce, the rest of the formula still applies: ReduceL1 gives |x|.
+        return function(x, axes if axes or noop_with_empty_axes else None, keepdims)
+
+
+def _register_extreme(op: str, function: Callable[..., Value]) -> None:
+    @translator(op)
+    def extreme(x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Value:
+        return function(x, axis, keepdims, last=select_last_index)
+
+
+def _register_accumulation(op: str, combine: Literal["add", "multiply"]) -> None:
+    @translator(op)
+    def accumulate(x: Value, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Value:
+        return ops.accumulate(x, axis, combine, exclusive, reverse)
+
+
+for _op, _function in REDUCTIONS.items():
+    _register_reduction(_op, _function)
+_register_extreme("ArgMax", ops.argmax)
+_register_extreme("ArgMin", ops.argmin)
+_register_accumulation("CumSum", "add")
+_register_accumulation("CumProd", "multiply")
+
+
+# An order that is left open may as well be sorted.
+@translator("TopK", ignore=["sorted"])
+def top_k(x: Value, k: Value, *, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
+    return ops.top_k(x, size_in(k), axis, largest)
+
+
+@translator("Unique")
+def unique(x: Value, *, axis: int | None = None, sorted: bool = True) -> list[Value]:
+    if axis is None:
+        x, axis = ops.reshape(x, [-1]), 0
+    rows = ops.as_matrix(ops.moveaxis(x, axis, 0), 1)
+    # Stable sorts, from the last column to the first, leave equal rows together and in their first order.
+    order = ops.arange(0, ops.length(rows, 0))
+    for column in reversed(range(ops.known_length(rows, 1))):
+        order = ops.take(order, ops.argsort(ops.take(rows[:, column], order)))
+    ranked = ops.take(rows, order)
+    begins = ops.concatenate([order[:1] >= 0, ops.max(ranked[1:] != ranked[:-1], 1)])
+    first = ops.compress(order, begins)
+    groups = ops.take(ops.accumulate(ops.cast(begins, INT64), 0) - 1, ops.argsort(order))
+    if not sorted:
+        by_appearance = ops.argsort(first)
+        first, groups = ops.take(first, by_appearance), ops.take(ops.argsort(by_appearance), groups)
+    counts = ops.scatter(ops.full_like(first, 0), [groups], ops.full_like(groups, 1), "add")
+    return [ops.take(x, first, axis), first, groups, counts]

@@ -1,0 +1,187 @@
+"""Resize and Upsample: how long each axis becomes, and where each of its cells looks.
+
+The coordinates are worked out in float32 and in onnxruntime's order of operations, since at a tie the
+rounding decides which cell is the nearest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Literal
+
+from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
+from frontends.onnx.ops.registry import translator
+from ngcore import ops
+from ngcore.axes import positions
+from ngcore.dtypes import FLOAT32, INT64, Ints, is_float
+from ngcore.errors import ShapeError, Unsupported
+from ngcore.graph import Value
+from ngcore.ops import Interpolation
+
+Mode = Literal["nearest", "linear", "cubic"]
+NearestMode = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+AspectPolicy = Literal["stretch", "not_larger", "not_smaller"]
+Transformation = Literal[
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "tf_half_pixel_for_nn",
+    "align_corners",
+    "asymmetric",
+    "tf_crop_and_resize",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """What happens to one axis, in float32 scalars."""
+
+    old: Value
+    new: Value
+    scale: Value
+    # The part of the axis that tf_crop_and_resize takes, as fractions of it.
+    start: Value | float = 0.0
+    end: Value | float = 1.0
+
+
+def _half_pixel(cell: Value, axis: Stretch) -> Value:
+    return (cell + 0.5) / axis.scale - 0.5
+
+
+def _half_pixel_symmetric(cell: Value, axis: Stretch) -> Value:
+    offset = axis.old / 2 * (1 - axis.new / (axis.scale * axis.old))
+    return offset + (cell + 0.5) / axis.scale - 0.5
+
+
+def _crop_and_resize(cell: Value, axis: Stretch) -> Value:
+    last = axis.old - 1
+    spread = axis.start * last + cell * (axis.end - axis.start) * last / (axis.new - 1)
+    return ops.where(axis.new > 1, spread, 0.5 * (axis.start + axis.end) * last)
+
+
+COORDINATES: dict[Transformation, Callable[[Value, Stretch], Value]] = {
+    "half_pixel": _half_pixel,
+    "half_pixel_symmetric": _half_pixel_symmetric,
+    "pytorch_half_pixel": lambda cell, axis: ops.where(axis.new > 1, _half_pixel(cell, axis), 0),
+    "tf_half_pixel_for_nn": lambda cell, axis: (cell + 0.5) / axis.scale,
+    "align_corners": lambda cell, axis: cell * (axis.old - 1) / ops.maximum(axis.new - 1, 1),
+    "asymmetric": lambda cell, axis: cell / axis.scale,
+    "tf_crop_and_resize": _crop_and_resize,
+}
+
+ROUNDINGS: dict[NearestMode, Callable[[Value], Value]] = {
+    "round_prefer_floor": lambda place: ops.ceil(place - 0.5),
+    "round_prefer_ceil": lambda place: ops.floor(place + 0.5),
+    "floor": ops.floor,
+    "ceil": ops.ceil,
+}
+
+
+@translator("Upsample", "Resize")
+def upsample(x: Value, scales: Value, *, mode: Literal["nearest", "linear"] = "nearest") -> Value:
+    stretches = _by_scales(x, positions(None, x.rank), scales)
+    places = _coordinates(stretches, "asymmetric")
+    if mode == "nearest":
+        # The specification is silent here; onnxruntime rounds up on an axis that shrinks.
+        places = {axis: ops.where(stretches[axis].scale < 1, ops.ceil(at), at) for axis, at in places.items()}
+    return _sample(x, places, Interpolation(mode))
+
+
+@translator("Resize", since=11)
+def resize(
+    x: Value,
+    roi: Value | None = None,
+    scales: Value | None = None,
+    sizes: Value | None = None,
+    *,
+    antialias: bool = False,
+    axes: Ints = (),
+    coordinate_transformation_mode: Transformation = "half_pixel",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: bool = False,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: AspectPolicy = "stretch",
+    mode: Mode = "nearest",
+    nearest_mode: NearestMode = "round_prefer_floor",
+) -> Value:
+    axes, scales, sizes = positions(axes or None, x.rank), stated(scales), stated(sizes)
+    if scales is not None and sizes is None:
+        stretches = _by_scales(x, axes, scales)
+    elif sizes is not None and scales is None:
+        stretches = _by_sizes(x, axes, sizes, keep_aspect_ratio_policy)
+    else:
+        raise ShapeError("it needs either scales or sizes")
+    crops = coordinate_transformation_mode == "tf_crop_and_resize"
+    if crops:
+        stretches = _cropped(x, axes, stretches, roi)
+    places = _coordinates(stretches, coordinate_transformation_mode)
+    if mode == "nearest":
+        y = _sample(x, {axis: ROUNDINGS[nearest_mode](at) for axis, at in places.items()}, Interpolation(mode))
+    else:
+        widths = {axis: ops.maximum(1 / each.scale, 1) for axis, each in stretches.items()} if antialias else None
+        y = _sample(x, places, Interpolation(mode, cubic_coeff_a, exclude_outside), widths)
+    for axis, at in places.items() if crops else ():
+        outside = ops.align((at < 0) | (at > stretches[axis].old - 1), axis, x.rank)
+        y = ops.where(outside, ops.cast(ops.as_value(extrapolation_value), x.dtype), y)
+    return y
+
+
+def _length(x: Value, axis: int) -> Value:
+    return ops.cast(ops.length(x, axis), FLOAT32)
+
+
+def _by_scales(x: Value, axes: Ints, scales: Value) -> dict[int, Stretch]:
+    """The axes that change."""
+    if ops.known_shape(scales) != (len(axes),):
+        raise ShapeError(f"it needs a scale for each of {len(axes)} axes, and has {list(scales.axes)}")
+    scales, stretches = ops.cast(scales, FLOAT32), {}
+    # Of scales that are computed, only these two things become facts, so that one graph serves all sizes.
+    if not ops.known(scales > 0).all():
+        raise ShapeError(f"its scales must be positive, and are {ops.known(scales).tolist()}")
+    for index in ops.known(scales != 1).nonzero()[0].tolist():
+        old, scale = _length(x, axes[index]), scales[index]
+        stretches[axes[index]] = Stretch(old, ops.floor(old * scale), scale)
+    return stretches
+
+
+def _by_sizes(x: Value, axes: Ints, sizes: Value, policy: AspectPolicy) -> dict[int, Stretch]:
+    """The axes that may change."""
+    if len(wanted := sizes_in(sizes)) != len(axes):
+        raise ShapeError(f"it needs a size for each of {len(axes)} axes, and has {len(wanted)}")
+    stretches = {}
+    for axis, size in zip(axes, wanted, strict=True):
+        if policy != "stretch" or not is_length_of(size, x, axis):
+            old, new = _length(x, axis), ops.cast(size, FLOAT32)
+            stretches[axis] = Stretch(old, new, new / old)
+    if policy == "stretch":
+        return stretches
+    scale = reduce(ops.minimum if policy == "not_larger" else ops.maximum, (each.scale for each in stretches.values()))
+    return {axis: Stretch(each.old, ops.floor(scale * each.old + 0.5), scale) for axis, each in stretches.items()}
+
+
+def _cropped(x: Value, axes: Ints, stretches: dict[int, Stretch], roi: Value | None) -> dict[int, Stretch]:
+    """Add the region of interest, which also changes an axis that keeps its length."""
+    if roi is None:
+        raise ShapeError("tf_crop_and_resize needs a region of interest")
+    bounds = [ops.cast(roi, FLOAT32)[i] for i in range(ops.known_length(roi, 0))]
+    cropped = dict(stretches)
+    for axis, start, end in zip(axes, *begins_and_ends("roi", bounds, len(axes)), strict=True):
+        if axis in stretches or ops.known((start != 0) | (end != 1)):
+            whole = Stretch(_length(x, axis), _length(x, axis), ops.as_value(1.0))
+            cropped[axis] = replace(stretches.get(axis, whole), start=start, end=end)
+    return cropped
+
+
+def _coordinates(stretches: dict[int, Stretch], transformation: Transformation) -> dict[int, Value]:
+    formula = COORDINATES[transformation]
+    return {axis: formula(ops.cell_numbers(ops.cast(each.new, INT64)), each) for axis, each in stretches.items()}
+
+
+def _sample(
+    x: Value, places: dict[int, Value], interpolation: Interpolation, widths: dict[int, Value] | None = None
+) -> Value:
+    if interpolation.method != "nearest" and not is_float(x.dtype):
+        raise Unsupported(f"{interpolation} interpolation of {x.dtype} is not supported: ONNX leaves its rounding open")
+    return ops.resize(x, places, interpolation, widths) if places else x

@@ -1,0 +1,131 @@
+"""Stored tensors: their element types, and their contents wherever a model keeps them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from frontends.common.wire import mapped
+from ngcore.dtypes import STRING, Array, DType
+from ngcore.errors import Error, Unsupported, located
+
+# Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
+_SMALLEST_MAPPED = 2**20
+
+# The element types that come after bfloat16 are floats of at most 8 bits and integers of at most 4.
+DTYPES: Mapping[int, DType] = {
+    code: helper.tensor_dtype_to_np_dtype(code) for code in range(TensorProto.FLOAT, TensorProto.BFLOAT16 + 1)
+}
+
+
+def type_name(code: int) -> str:
+    return TensorProto.DataType.Name(code).lower() if code in TensorProto.DataType.values() else f"number {code}"
+
+
+def dtype_of(code: int) -> DType:
+    if code not in DTYPES:
+        raise Unsupported(f"the element type {type_name(code)} is not supported")
+    return DTYPES[code]
+
+
+def contents(path: Path) -> memoryview:
+    data = mapped(path)
+    return data if len(data) >= _SMALLEST_MAPPED else memoryview(bytes(data))
+
+
+class ExternalData:
+    """The files beside a model that hold its tensors. A model that is in memory has none."""
+
+    def __init__(self, model: Path | None = None) -> None:
+        self._model = model and model.absolute()
+        self._files: dict[str, memoryview] = {}
+
+    def bytes_of(self, tensor: TensorProto, size: int) -> memoryview:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        with located(f"external data {location!r}"):
+            offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0)) or size
+            if offset < 0 or length != size:
+                raise Error(f"{length} bytes at offset {offset} are no place for a tensor of {size} bytes")
+            if location not in self._files:
+                self._files[location] = self._open(location)
+            data = self._files[location]
+            if len(data) < offset + size:
+                raise Error(f"the file is truncated: it has {len(data)} bytes, and the tensor ends at {offset + size}")
+            return data[offset : offset + size]
+
+    def _open(self, location: str) -> memoryview:
+        if self._model is None:
+            raise Error("a model in memory has no folder to find it in", "Open the model with `onnx.load`.")
+        path = self._model.parent / location
+        # Download caches link a model and its data into one folder elsewhere, which counts as the model's too.
+        folders = self._model.parent.resolve(), self._model.resolve().parent
+        try:
+            if not any(path.resolve().is_relative_to(folder) for folder in folders):
+                raise Error("it lies outside the model's folder, so it is not read")
+            if not path.is_file():
+                raise Error("no such file", "The model keeps its weights there. Put that file beside the model.")
+        except (OSError, RuntimeError) as error:  # the second is a loop of links
+            raise Error(f"it cannot be read: {error}") from None
+        data = contents(path)
+        if bytes(data[:23]) == b"version https://git-lfs":
+            raise Error("this is a Git LFS pointer, not the file itself", "Fetch it with `git lfs pull`.")
+        return data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredTensor:
+    """An initialiser or a tensor attribute, decoded when it is asked for."""
+
+    proto: TensorProto | SparseTensorProto
+    external: ExternalData
+    # The elements, where they were left in the mapped file instead of being parsed into `proto`.
+    raw: memoryview | None = None
+
+    @property
+    def name(self) -> str:
+        return self.proto.name if isinstance(self.proto, TensorProto) else self.proto.values.name
+
+    def array(self) -> Array:
+        try:
+            return self._dense(self.proto) if isinstance(self.proto, TensorProto) else self._scattered(self.proto)
+        except (ValueError, TypeError, IndexError, MemoryError) as error:
+            raise Error(f"the stored tensor is damaged: {error}") from None
+
+    def _dense(self, tensor: TensorProto) -> Array:
+        dtype, shape = dtype_of(tensor.data_type), list(tensor.dims)
+        if min(shape, default=0) < 0:
+            raise ValueError(f"{shape} is not a shape")
+        if tensor.HasField("segment"):
+            raise Unsupported("tensors that are stored in segments are not supported")
+        if dtype == STRING:
+            texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
+            return np.array(texts, STRING).reshape(shape)
+        size = math.prod(shape) * dtype.itemsize
+        if tensor.data_location == TensorProto.EXTERNAL:
+            raw = self.external.bytes_of(tensor, size)
+        elif self.raw is not None:
+            raw = self.raw
+        elif tensor.HasField("raw_data"):
+            raw = memoryview(tensor.raw_data)
+        else:
+            return numpy_helper.to_array(tensor)
+        if len(raw) != size:
+            raise ValueError(f"it has {len(raw)} bytes, and {dtype}{shape} needs {size}")
+        return np.frombuffer(raw, dtype).reshape(shape)
+
+    def _scattered(self, tensor: SparseTensorProto) -> Array:
+        values, indices = self._dense(tensor.values), self._dense(tensor.indices)
+        if (indices < 0).any() or indices.shape[:1] != values.shape:
+            raise ValueError("its indices do not fit its values")
+        dense = np.full(tensor.dims, "" if values.dtype == STRING else 0, values.dtype)
+        dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
+        return dense
+
+    def __repr__(self) -> str:
+        return f"<tensor {list(self.proto.dims)}>"

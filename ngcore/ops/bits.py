@@ -1,0 +1,25 @@
+"""Reading a tensor's bits as another dtype."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.axes import TensorType
+from ngcore.dtypes import STRING, DType
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.primitive import Primitive
+
+
+def _reinterpret_type(x: Value, *, dtype: DType) -> TensorType:
+    if x.dtype.itemsize != dtype.itemsize or STRING in (x.dtype, dtype):
+        raise ShapeError(f"the bits of {x.dtype} cannot be read as {dtype}: both must be numbers of one width")
+    return TensorType(dtype, x.axes)
+
+
+REINTERPRET = Primitive("reinterpret", _reinterpret_type, lambda x, *, dtype: x.view(dtype))
+
+
+def reinterpret(x: Value, dtype: DTypeLike) -> Value:
+    return REINTERPRET(x, dtype=np.dtype(dtype))

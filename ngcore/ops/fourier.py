@@ -1,0 +1,33 @@
+"""The discrete Fourier transform. A complex number is a last axis of length 2, as in ONNX."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ngcore.axes import TensorType, differ
+from ngcore.dtypes import Array, is_float, working_dtype
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.primitive import Primitive
+
+
+def _fourier_type(x: Value, *, inverse: bool) -> TensorType:
+    if not is_float(x.dtype) or x.rank < 2 or differ(x.shape[-1], 2) or x.shape[-2] == 0:
+        raise ShapeError(f"a Fourier transform needs a row of pairs of floats, not {x.type}")
+    return x.type
+
+
+def _fourier(x: Array, *, inverse: bool) -> Any:
+    pairs = np.ascontiguousarray(x, working_dtype(x.dtype))
+    signal = pairs.view(np.result_type(pairs.dtype, np.complex64))
+    return np.ascontiguousarray((np.fft.ifft if inverse else np.fft.fft)(signal, axis=-2)).view(pairs.dtype)
+
+
+FOURIER = Primitive("fourier", _fourier_type, _fourier)
+
+
+def fourier(x: Value, inverse: bool = False) -> Value:
+    """Transform the last axis but one. The inverse divides by its length."""
+    return FOURIER(x, inverse=bool(inverse))
