@@ -1,0 +1,129 @@
+"""From the one or two files that a user names to a predict net and what fills its blobs."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from frontends.caffe2 import nets, roles
+from frontends.caffe2.minidb import Database, read_minidb
+from frontends.caffe2.nets import Net
+from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
+from frontends.common.wire import mapped
+from ngcore.errors import Error, listing, located
+
+# A model without weights may come with an init net that has a name and nothing else, in text or binary.
+_EMPTY_NET = re.compile(rb'\s*name\s*:\s*"[^"\n]*"\s*|\n[\x00-\x7f][ -~]*')
+
+
+@dataclass
+class Bundle:
+    """A predict net, and what is done to the workspace before it runs."""
+
+    predict: Net
+    database: Database
+    description: str
+    # The file of weights, if it was found rather than named.
+    found: Path | None = None
+
+
+@dataclass
+class _File:
+    path: Path
+    # "predict net", "init net", "minidb model" or "minidb file of weights".
+    kind: str
+    contents: Database = field(default_factory=Database)
+
+    @property
+    def fills(self) -> set[str]:
+        return {*self.contents.tensors, *self.contents.others, *self.contents.init.writes}
+
+
+def open_model(path: Path, weights: Path | None) -> Bundle:
+    first = _open(path)
+    if weights is None:
+        return _alone(first)
+    with located(weights):
+        second = _open(weights)
+    model, filler = (first, second) if first.contents.predict else (second, first)
+    if not model.contents.predict or filler.contents.predict:
+        raise _mismatch(first, second)
+    if model.kind == "minidb model":
+        raise Error(f"{model.path.name!r} is a minidb model, which holds its own weights", "Pass it alone.")
+    return Bundle(model.contents.predict, filler.contents, f"Caffe2, predict net and {filler.kind}")
+
+
+def _open(path: Path) -> _File:
+    if path.is_dir():
+        raise Error("this is a folder, and a Caffe2 model's weights are a file", "Pass the init net that is in it.")
+    data = mapped(path)
+    if is_minidb(data):
+        database = read_minidb(data)
+        return _File(path, "minidb model" if database.predict else "minidb file of weights", database)
+    if is_text_net(data):
+        net = nets.parse_text(data)
+    elif is_binary_net(data):
+        net = nets.parse_binary(data)
+    elif _EMPTY_NET.fullmatch(data):
+        net = Net()
+    else:
+        raise Error("this is neither a Caffe2 net nor a minidb file", "Pass the model's init net with --weights.")
+    if _is_predict_net(net):
+        return _File(path, "predict net", Database(predict=net))
+    return _File(path, "init net", Database(init=net))
+
+
+def _is_predict_net(net: Net) -> bool:
+    """An init net reads nothing from outside. It may compute, but the outputs that it lists are fills."""
+    writers = [net.writes[blob] for blob in net.external_outputs if blob in net.writes]
+    return bool(net.outside_reads) or (bool(writers) and not any(each.type.endswith("Fill") for each in writers))
+
+
+def _alone(file: _File) -> Bundle:
+    predict = file.contents.predict
+    if predict is None:
+        raise Error(
+            f"this is a Caffe2 {file.kind}: it fills {listing(sorted(file.fills), limit=3)} and takes no input",
+            "Pass the predict net as the model, and this file with --weights (weights=).",
+        )
+    if file.kind == "minidb model":
+        return Bundle(predict, file.contents, "Caffe2, minidb")
+    match _fillers_beside(file.path, predict):
+        case []:
+            return Bundle(predict, Database(), "Caffe2, predict net")
+        case [filler]:
+            return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", filler.path)
+        case several:
+            names = listing(candidate.path.name for candidate in several)
+            raise Error(
+                f"several files beside this predict net could hold its weights: {names}",
+                "Choose one with --weights (weights=).",
+            )
+
+
+def _fillers_beside(path: Path, predict: Net) -> list[_File]:
+    """The files in the same folder that fill all of the net's parameters, and at least one weight."""
+    fitting = []
+    for sibling in sorted(path.parent.iterdir()):
+        try:
+            if sibling == path or not sibling.is_file() or not recognises(sibling, mapped(sibling)):
+                continue
+            file = _open(sibling)
+        except Error:  # a damaged or unreadable neighbour is no fault of this model
+            continue
+        weights = file.fills & predict.outside_reads.keys() - set(roles.dummy_inputs(predict, file.contents.init))
+        if not file.contents.predict and weights and weights >= roles.parameters(predict).keys():
+            fitting.append(file)
+    return fitting
+
+
+def _mismatch(first: _File, second: _File) -> Error:
+    names = f"{first.path.name!r} and {second.path.name!r}"
+    if first.kind == second.kind == "predict net":
+        found = f"{names} are both predict nets: each takes an input"
+    elif first.kind == second.kind == "init net":
+        found = f"{names} are both init nets: neither takes an input"
+    else:
+        found = f"{names} do not make a model: one is a Caffe2 {first.kind}, the other a Caffe2 {second.kind}"
+    return Error(found, "Pass a predict net, with its init net as --weights (weights=); or a minidb model alone.")

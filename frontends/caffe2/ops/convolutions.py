@@ -1,0 +1,81 @@
+"""Convolution, its transpose, and its unshared form. A filter has the order of its input."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from frontends.caffe2.ops.base import Order, layout_of, translator
+from frontends.caffe2.ops.windows import EXPLICIT, LegacyPad, kernel_of, spelt, stated_pads, window_of
+from frontends.common.source import SourceNode
+from ngcore import ops
+from ngcore.graph import Value
+
+
+@translator("Conv", "Conv1D", "Conv2D", "Conv3D", "ConvRelu")
+def conv(
+    x: Value,
+    filter: Value,
+    bias: Value | None = None,
+    /,
+    *,
+    order: Order = "NCHW",
+    group: int = 1,
+    legacy_pad: LegacyPad = 0,
+    global_pooling: Literal[0] = 0,
+    activation: Literal["identity", "Relu"] = "identity",
+    node: SourceNode,
+) -> Value:
+    layout = layout_of(x, order)
+    y = ops.convolution(x, filter, window_of(node.attributes, layout, legacy_pad), layout, layout, group)
+    y = ops.scale_and_shift(y, None, bias, layout.channel)
+    return ops.relu(y) if node.op == "ConvRelu" or activation == "Relu" else y
+
+
+@translator("ConvTranspose")
+def conv_transpose(
+    x: Value,
+    filter: Value,
+    bias: Value | None = None,
+    /,
+    *,
+    order: Order = "NCHW",
+    group: int = 1,
+    legacy_pad: Literal[0, 1, 2] = 0,
+    node: SourceNode,
+) -> Value:
+    """Caffe2 reads no dilation here, and takes both legacy rules for no padding."""
+    layout = layout_of(x, order)
+    kernel = kernel_of(node.attributes, layout)
+    pads = stated_pads(node.attributes if legacy_pad == EXPLICIT else {}, len(kernel))
+    extra = spelt(node.attributes, "adj") or (0,) * len(kernel)
+    padding = [(before, after - cells) for (before, after), cells in zip(pads, extra, strict=True)]
+    window = ops.window(kernel, spelt(node.attributes, "stride") or 1, 1, padding)
+    return ops.scale_and_shift(
+        ops.convolution_transpose(x, filter, window, layout, layout, group), None, bias, layout.channel
+    )
+
+
+@translator("LC", "LC1D", "LC2D", "LC3D")
+def locally_connected(
+    x: Value,
+    filter: Value,
+    bias: Value | None = None,
+    /,
+    *,
+    order: Order = "NCHW",
+    group: Literal[1] = 1,
+    legacy_pad: LegacyPad = 0,
+    global_pooling: Literal[0] = 0,
+    node: SourceNode,
+) -> Value:
+    """A convolution with a filter and a bias for each place of the output; their leading axes are the places."""
+    layout = layout_of(x, order)
+    places, cells = ([(kind, axis) for axis in layout.spatial] for kind in ("place", "cell"))
+
+    def ordered(first: str, channel: str, spatial: list[tuple[str, int]]) -> list[object]:
+        return [first, channel, *spatial] if order == "NCHW" else [first, *spatial, channel]
+
+    patches = ops.patches(x, window_of(node.attributes, layout, legacy_pad), layout.spatial)
+    operands = [(patches, [*ordered("n", "c", places), *cells]), (filter, [*places, *ordered("m", "c", cells)])]
+    y = ops.contract(operands, ordered("n", "m", places))
+    return y if bias is None else y + (ops.moveaxis(bias, -1, 0) if order == "NCHW" else bias)

@@ -1,0 +1,72 @@
+"""Pools. Their stride is 1 unless it is given."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from frontends.caffe2.ops.base import Order, layout_of, translator
+from frontends.caffe2.ops.windows import CaffePooling, LegacyPad, window_of
+from frontends.common.source import SourceNode
+from ngcore import ops
+from ngcore.errors import Unsupported
+from ngcore.graph import Value
+
+
+def _window(node: SourceNode, layout: ops.Layout, legacy_pad: LegacyPad) -> ops.Window:
+    window = window_of(node.attributes, layout, legacy_pad)
+    if set(window.dilation) != {1}:
+        raise Unsupported("Caffe2 has no dilated pooling")
+    return window
+
+
+def _may_miss_the_input(window: ops.Window) -> bool:
+    return any(
+        padding == CaffePooling(0) and stride > size
+        for padding, stride, size in zip(window.padding, window.stride, window.size, strict=True)
+    )
+
+
+@translator("MaxPool", "MaxPool1D", "MaxPool2D", "MaxPool3D")
+def max_pool(
+    x: Value, *, order: Order = "NCHW", legacy_pad: LegacyPad = 0, global_pooling: bool = False, node: SourceNode
+) -> Value:
+    layout = layout_of(x, order, least_rank=3)
+    if global_pooling:
+        return ops.max(x, layout.spatial, keepdims=True)
+    window = _window(node, layout, legacy_pad)
+    y = ops.max_pool(x, window, layout.spatial)
+    # The maximum of an empty window is the lowest finite number.
+    return ops.maximum(y, float(np.finfo(x.dtype).min)) if _may_miss_the_input(window) else y
+
+
+@translator("AveragePool", "AveragePool1D", "AveragePool2D", "AveragePool3D")
+def average_pool(
+    x: Value,
+    *,
+    order: Order = "NCHW",
+    legacy_pad: LegacyPad = 0,
+    global_pooling: bool = False,
+    count_include_pad: bool = False,
+    node: SourceNode,
+) -> Value:
+    layout = layout_of(x, order, least_rank=3)
+    if global_pooling:
+        return ops.mean(x, layout.spatial, keepdims=True)
+    window = _window(node, layout, legacy_pad)
+    return ops.average_pool(x, window, layout.spatial, "window" if count_include_pad else "input")
+
+
+@translator("LpPool")
+def lp_pool(
+    x: Value,
+    *,
+    p: float = 2,
+    order: Order = "NCHW",
+    legacy_pad: LegacyPad = 0,
+    global_pooling: bool = False,
+    node: SourceNode,
+) -> Value:
+    layout = layout_of(x, order, least_rank=3)
+    if global_pooling:
+        return ops.norm(x, layout.spatial, keepdims=True, p=p)
+    return ops.lp_pool(x, _window(node, layout, legacy_pad), layout.spatial, p)

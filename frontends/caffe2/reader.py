@@ -1,0 +1,119 @@
+"""A Caffe2 model as a source: the init net, then the feeds, then the predict net."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from frontends.caffe2 import roles
+from frontends.caffe2.files import Bundle, open_model
+from frontends.caffe2.nets import Net
+from frontends.caffe2.ops import REGISTRY
+from frontends.caffe2.workspace import Workspace
+from frontends.common.source import Port, Source
+from ngcore.dtypes import Array
+from ngcore.errors import Error, listing
+
+_RANDOM_FILLS = {"XavierFill", "MSRAFill", "GaussianFill", "UniformFill", "UniformIntFill", "Float16UniformFill"}
+_PASS_INIT_NET = "Pass the init net that was exported with this predict net, with --weights (weights=)."
+
+
+def read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    if signature is not None:
+        raise Error("a Caffe2 model has no signatures", "Choose its outputs with --fetch (outputs=).")
+    bundle = open_model(path, weights)
+    predict, workspace = bundle.predict, Workspace()
+    source = Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found and str(bundle.found))
+
+    filled = _initialise(workspace, bundle)
+    _check_parameters(workspace, bundle)
+    inputs = _input_names(workspace, bundle)
+    # A blob that the predict net writes before it reads it is an inner tensor, whatever it held before.
+    scratch = predict.writes.keys() - predict.outside_reads.keys()
+    source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in inputs and blob not in scratch}
+    source.inputs = {blob: workspace.add_input(blob) for blob in inputs}
+    for blob in (*bundle.database.inputs, *predict.external_inputs):
+        if blob not in workspace.blobs and blob not in scratch:
+            workspace.add_input(blob)
+    for blob in list(workspace.blobs):
+        if blob not in inputs and blob not in scratch:
+            workspace.detach(blob)
+            source.optional_inputs[blob] = workspace.blobs[blob]
+
+    for operator in predict.operators:
+        workspace.run(operator)
+    source.nodes, source.tensors, source.outputs = workspace.nodes, workspace.blobs, _outputs(workspace, predict)
+    return source
+
+
+def _initialise(workspace: Workspace, bundle: Bundle) -> list[str]:
+    """Make the blobs that exist before the feeds, and name those that have contents."""
+    database = bundle.database
+    for blob, load in database.tensors.items():
+        workspace.add_weight(blob, load)
+    lacking = {
+        workspace.add_weight(blob, _failing(f"it is a {kind}, and only tensors are supported"))
+        for blob, kind in database.others.items()
+    }
+    for blob in database.init.outside_reads.keys() - workspace.blobs.keys():
+        raise Error(f"its init net reads {blob!r}, which nothing has filled")
+    for operator in database.init.operators:
+        if operator.type in _RANDOM_FILLS:
+            untrained = _failing(
+                f"the init net draws it at random ({operator.type}), as before training", _PASS_INIT_NET
+            )
+            lacking.update(workspace.add_weight(blob, untrained) for blob in operator.outputs)
+        else:
+            workspace.run(operator)
+    return [blob for blob, port in workspace.blobs.items() if port not in lacking]
+
+
+def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
+    """If nothing fills any layer's parameters, they would all pass for inputs."""
+    parameters = {
+        blob: layer for blob, layer in roles.parameters(bundle.predict).items() if blob not in bundle.database.inputs
+    }
+    if parameters.keys() & workspace.blobs.keys():
+        return
+    cause = (
+        "the file of weights is another net's"
+        if workspace.blobs
+        else "no init net that does was given or lies beside it"
+    )
+    if len({id(layer) for layer in parameters.values()}) > 1:
+        raise Error(f"nothing fills this predict net's weights {listing(parameters, limit=3)}: {cause}", _PASS_INIT_NET)
+    # A lone layer may well be meant to have its parameters fed.
+    for blob in parameters:
+        workspace.add_weight(blob, _failing(f"nothing fills it: {cause}", _PASS_INIT_NET, "Or feed it."))
+
+
+def _input_names(workspace: Workspace, bundle: Bundle) -> list[str]:
+    predict, declared = bundle.predict, bundle.database.inputs
+    passed_through = [blob for blob in predict.external_outputs if blob in predict.external_inputs]
+    read = [*predict.outside_reads, *(blob for blob in passed_through if blob not in predict.writes)]
+    placeholders = set(declared or roles.dummy_inputs(predict, bundle.database.init))
+    inputs = {blob for blob in read if blob in placeholders or blob not in workspace.blobs}
+    return [blob for blob in dict.fromkeys([*declared, *predict.external_inputs, *read]) if blob in inputs]
+
+
+def _outputs(workspace: Workspace, predict: Net) -> dict[str, Port]:
+    names = predict.external_outputs or [
+        blob for blob in predict.writes if workspace.blobs[blob] not in workspace.consumed
+    ]
+    if absent := [blob for blob in names if blob not in workspace.blobs]:
+        raise Error(f"it lists the outputs {listing(absent)}, which none of its operators writes")
+    return {blob: workspace.blobs[blob] for blob in names if not _is_unset(workspace.blobs[blob])}
+
+
+def _is_unset(port: Port) -> bool:
+    """Dropout leaves its mask empty at test time, and exporters list it among the outputs all the same."""
+    return port.node.op == "Dropout" and port.output == 1
+
+
+def _failing(message: str, *hints: str) -> Callable[[], Array]:
+    """The contents of a weight that has none. It is an error only if the weight is needed and not fed."""
+
+    def load() -> Array:
+        raise Error(message, *hints)
+
+    return load

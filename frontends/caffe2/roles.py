@@ -1,0 +1,45 @@
+"""Which of the blobs that a net reads are inputs and which are weights. Caffe2's files do not say."""
+
+from __future__ import annotations
+
+from frontends.caffe2.nets import Net, Operator
+
+# The operators whose inputs after the first are learned.
+_LAYERS = {
+    *("Conv", "Conv1D", "Conv2D", "Conv3D", "ConvRelu", "ConvTranspose", "LC", "LC1D", "LC2D", "LC3D"),
+    *("FC", "FCTransposed", "PRelu", "AffineChannel", "ElementwiseLinear"),
+    *("SpatialBN", "InstanceNorm", "GroupNorm", "LayerNorm", "RMSNorm"),
+    *("Int8Conv", "Int8ConvRelu", "Int8ConvTranspose", "Int8FC"),
+}
+
+
+def parameters(net: Net) -> dict[str, Operator]:
+    """The blobs from outside that only layers read, and never as their data; each with its first layer."""
+    return {
+        blob: uses[0][0]
+        for blob, uses in net.outside_reads.items()
+        if all(place > 0 and operator.type in _LAYERS for operator, place in uses)
+    }
+
+
+def dummy_inputs(predict: Net, init: Net) -> list[str]:
+    """The inputs that an exporter filled with one zero, since a net is not created until its blobs exist.
+
+    A bias or a slope can be one zero too, so the way that the blob is read decides.
+    """
+    weights = parameters(predict)
+    return [
+        blob
+        for blob, uses in predict.outside_reads.items()
+        if blob in init.writes
+        and _fills_a_dummy(init.writes[blob])
+        and blob not in weights
+        and not all(place == 1 and operator.arguments.get("broadcast") for operator, place in uses)
+    ]
+
+
+def _fills_a_dummy(operator: Operator) -> bool:
+    shape, arguments = operator.arguments.get("shape"), operator.arguments
+    if operator.type == "ConstantFill":
+        return shape == (1,) and "value" not in arguments
+    return operator.type == "GivenTensorFill" and shape == (1, 1) and arguments.get("values") == (0,)
