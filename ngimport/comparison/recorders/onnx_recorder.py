@@ -1,0 +1,165 @@
+"""Run an ONNX model in onnxruntime, and record its inputs and outputs.
+
+    PYTHON onnx_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]...
+
+This file stands alone, on Python 2.7 and 3.6 onward. It needs NumPy and onnxruntime, and also the onnx
+package where the model must be rewritten: to read or feed inner tensors, or because it is stored as text.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import re
+import sys
+
+import numpy as np
+
+MYPY = False
+if MYPY:
+    from typing import Any  # noqa: F401
+
+FRAMEWORK_MISSING = 3
+TEXT_FORMS = {
+    "textproto": r"(\s|#[^\n]*\n)*ir_version\s*:",
+    "json": r'\s*\{\s*"ir(_v|V)ersion"\s*:',
+    "onnxtxt": r"(\s|#[^\n]*\n)*<[^>]*\bir_version\s*:",
+}
+
+
+def require(package):
+    # type: (str) -> Any
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        sys.stderr.write("cannot import %s: %s\n" % (package, error))
+        sys.exit(FRAMEWORK_MISSING)
+
+
+def open_session(path, rewritten=None):
+    # type: (str, Any) -> Any
+    runtime = require("onnxruntime")
+    options = runtime.SessionOptions()
+    options.log_severity_level = 3
+    # The recording is to show what the file means, and fused kernels can differ from that.
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if rewritten is not None:
+        folder = os.path.dirname(os.path.abspath(path))
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+    model = path if rewritten is None else rewritten.SerializeToString()
+    return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def session_as_stored(path, feeds, fetched):
+    # type: (str, dict[str, Any], list[str]) -> Any
+    """A session on the file as it is, or None if that cannot take these feeds and give these tensors."""
+    try:
+        session = open_session(path)
+    except Exception:
+        # The part that is asked for may still load. If it does not, its own error is the one to show.
+        return None
+    required = {each.name for each in session.get_inputs()}
+    accepted = required | {each.name for each in session.get_overridable_initializers()}
+    outputs = {each.name for each in session.get_outputs()}
+    return session if required <= set(feeds) <= accepted and set(fetched) <= outputs else None
+
+
+def load_model(path):
+    # type: (str) -> Any
+    onnx = require("onnx")
+    with open(path, "rb") as file:
+        data = file.read()
+    head = data[:4096].decode("utf-8-sig", "replace")
+    for form, pattern in TEXT_FORMS.items():
+        if re.match(pattern, head):
+            return onnx.load_model_from_string(data.decode("utf-8-sig"), format=form)
+    return onnx.ModelProto.FromString(data)
+
+
+def names_read(node):
+    # type: (Any) -> set[str]
+    """Its inputs, and whatever its subgraphs may take from the graph around them."""
+    names = set(node.input)
+    for attribute in node.attribute:
+        names.update(output.name for output in attribute.g.output)
+        for inner in attribute.g.node:
+            names.update(names_read(inner))
+    return names - {""}
+
+
+def keep(items, wanted):
+    # type: (Any, Any) -> None
+    for index in reversed(range(len(items))):
+        if not wanted(items[index]):
+            del items[index]
+
+
+def cut(model, feeds, fetched):
+    # type: (Any, dict[str, Any], list[str]) -> Any
+    """Leave only the part of the model between the feeds and the fetched tensors."""
+    helper, graph = require("onnx").helper, model.graph
+    fetched = fetched or [output.name for output in graph.output]
+    producers = {name: node for node in graph.node for name in node.output}
+    needed, waiting = set(), list(fetched)
+    while waiting:
+        name = waiting.pop()
+        if name not in needed and name not in feeds and name in producers:
+            waiting.extend(names_read(producers[name]))
+        needed.add(name)
+    computed = needed - set(feeds)
+    keep(graph.node, lambda node: computed.intersection(node.output))
+    keep(graph.initializer, lambda tensor: tensor.name in computed)
+    keep(graph.sparse_initializer, lambda tensor: tensor.values.name in computed)
+    keep(graph.input, lambda info: info.name in computed)
+    for node in graph.node:
+        # A node that is still needed for one output must not also write another that is fed.
+        node.output[:] = [name + ":replaced" if name in feeds else name for name in node.output]
+    for name in sorted(needed - computed):
+        element_type = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
+        graph.input.append(helper.make_tensor_value_info(name, element_type, feeds[name].shape))
+    del graph.value_info[:]
+    del graph.output[:]
+    for name in sorted(set(fetched), key=fetched.index):
+        graph.output.add(name=name)
+    return model
+
+
+def record(path, inputs, fetched):
+    # type: (str, dict[str, Any], list[str]) -> dict[str, Any]
+    about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
+    feeds = {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in inputs.items()}
+    session = session_as_stored(path, feeds, fetched)
+    if session is None:
+        session = open_session(path, cut(load_model(path), feeds, fetched))
+        feeds = {each.name: feeds[each.name] for each in session.get_inputs() if each.name in feeds}
+    names = fetched or [output.name for output in session.get_outputs()]
+    recording = {"input/" + name: array for name, array in inputs.items()}
+    for name, result in zip(names, session.run(names, feeds)):
+        if not isinstance(result, np.ndarray):
+            sys.exit("%r is a %s, and only tensors can be recorded" % (name, type(result).__name__))
+        recording["output/" + name] = result.astype("U") if result.dtype == object else result
+    recording["recording"] = np.array(json.dumps(about), "U")
+    return recording
+
+
+def main():
+    # type: () -> None
+    parser = argparse.ArgumentParser(description="Record an ONNX model's results in onnxruntime.")
+    parser.add_argument("model")
+    parser.add_argument("--inputs", required=True)
+    parser.add_argument("--output", required=True)
+    parser.add_argument("--weights")
+    parser.add_argument("--signature")
+    parser.add_argument("--fetch", action="append", default=[])
+    arguments = parser.parse_args()
+    if arguments.weights or arguments.signature:
+        parser.error("an ONNX model has neither a weights file nor signatures")
+    with np.load(arguments.inputs) as archive:
+        inputs = {name: archive[name] for name in archive.files}
+    recording = record(arguments.model, inputs, arguments.fetch)
+    with open(arguments.output, "wb") as file:
+        np.savez(file, **recording)
+
+
+if __name__ == "__main__":
+    main()
