@@ -1,0 +1,1 @@
+"""TensorFlow's GraphDefs, MetaGraphs with their checkpoints, and SavedModels."""

@@ -1,0 +1,67 @@
+"""The sorted table, in LevelDB's format, that both generations of checkpoint are built on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cramjam
+import google_crc32c
+import numpy as np
+
+from frontends.common.wire import mapped, varint
+from frontends.tensorflow.recognition import TABLE_MAGIC
+from ngcore.errors import Error, located
+
+_FOOTER_SIZE = 48
+_UNCOMPRESSED, _SNAPPY = 0, 1
+
+
+def checksum(*parts: bytes | memoryview) -> int:
+    """CRC32C, rotated and offset as TensorFlow stores it."""
+    crc = 0
+    for part in parts:
+        # The library takes an array without a copy, but no memoryview.
+        crc = google_crc32c.extend(crc, np.frombuffer(part, np.uint8))
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def read_table(path: Path) -> dict[bytes, memoryview]:
+    data = mapped(path)
+    with located(path.name):
+        footer = data[-_FOOTER_SIZE:]
+        if len(footer) < _FOOTER_SIZE or footer[-len(TABLE_MAGIC) :] != TABLE_MAGIC:
+            raise Error("it is truncated, or no TensorFlow checkpoint: it does not end with a table's mark")
+        # The footer first locates a block of metadata, which checkpoints leave empty.
+        _, at = varint(footer, varint(footer, 0)[1])
+        index = _entries(_block(data, footer[at:]))
+        return {key: value for _, handle in index for key, value in _entries(_block(data, handle))}
+
+
+def _block(data: memoryview, handle: memoryview) -> memoryview:
+    start, at = varint(handle, 0)
+    end = start + varint(handle, at)[0]
+    # A block is followed by a byte that names its compression, and by the checksum of both.
+    if end + 5 > len(data) or checksum(data[start : end + 1]) != int.from_bytes(data[end + 1 : end + 5], "little"):
+        raise Error(f"it is damaged: the block at byte {start} fails its checksum", "Copy the checkpoint again.")
+    if data[end] == _UNCOMPRESSED:
+        return data[start:end]
+    if data[end] != _SNAPPY:
+        raise Error(f"the block at byte {start} has the unknown compression {data[end]}")
+    try:
+        return memoryview(bytes(cramjam.snappy.decompress_raw(bytes(data[start:end]))))
+    except cramjam.DecompressionError as error:
+        raise Error(f"it is damaged: the block at byte {start} does not decompress: {error}") from None
+
+
+def _entries(block: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    # The block ends with offsets for binary search, and their count.
+    end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
+    key, at = b"", 0
+    while at < end:
+        shared, at = varint(block, at)
+        unshared, at = varint(block, at)
+        size, at = varint(block, at)
+        key = key[:shared] + bytes(block[at : at + unshared])
+        at += unshared + size
+        yield key, block[at - size : at]

@@ -1,0 +1,23 @@
+"""TensorFlow's operators, by family."""
+
+from frontends.tensorflow.ops import (
+    activations,
+    blocks,
+    convolutions,
+    creation,
+    elementwise,
+    gathering,
+    matrices,
+    normalization,
+    passthrough,
+    pooling,
+    reductions,
+    resizing,
+    segments,
+    shapes,
+    slicing,
+    variables,
+)
+from frontends.tensorflow.ops.registry import REGISTRY
+
+__all__ = ["REGISTRY"]

@@ -1,0 +1,49 @@
+"""Activation functions, and the losses that follow them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from frontends.tensorflow.ops.elementwise import unary
+from frontends.tensorflow.ops.operands import not_negative
+from frontends.tensorflow.ops.registry import translator
+from ngcore import ops
+from ngcore.graph import Value
+
+ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
+    "Elu": ops.elu,
+    "LogSoftmax": ops.log_softmax,
+    "Relu": ops.relu,
+    "Relu6": lambda x: ops.clip(x, 0, 6),
+    "Selu": ops.selu,
+    "Sigmoid": ops.sigmoid,
+    "Softmax": ops.softmax,
+    "Softplus": ops.softplus,
+    "Softsign": ops.softsign,
+    "Tanh": ops.tanh,
+}
+for _op, _activation in ACTIVATIONS.items():
+    translator(_op)(unary(_activation))
+
+
+@translator("LeakyRelu")
+def leaky_relu(x: Value, *, alpha: float = 0.2) -> Value:
+    return ops.leaky_relu(x, alpha)
+
+
+@translator("SoftmaxCrossEntropyWithLogits")
+def softmax_cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
+    """The loss, and its gradient for labels that add up to 1."""
+    return ops.softmax_cross_entropy(logits, labels), ops.softmax(logits) - labels
+
+
+@translator("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_softmax_cross_entropy(logits: Value, classes: Value) -> tuple[Value, Value]:
+    loss = ops.negative_log_likelihood(ops.log_softmax(logits), not_negative(classes, "a label"))
+    labels = ops.one_hot(classes, ops.length(logits, -1), on=ops.cast(1, logits.dtype), off=0)
+    return loss, ops.softmax(logits) - labels
+
+
+@translator("L2Loss")
+def l2_loss(x: Value) -> Value:
+    return ops.sum(ops.square(x)) / 2

@@ -1,0 +1,56 @@
+"""Moving blocks of cells between space and the batch or the channels."""
+
+from __future__ import annotations
+
+from frontends.tensorflow.ops.operands import before_and_after
+from frontends.tensorflow.ops.registry import translator
+from frontends.tensorflow.ops.windows import DataFormat, layout_of
+from ngcore import ops
+from ngcore.dtypes import Ints
+from ngcore.graph import Value
+
+
+@translator("DepthToSpace")
+def depth_to_space(x: Value, *, block_size: int, data_format: DataFormat = "NHWC") -> Value:
+    return ops.depth_to_space(x, block_size, layout_of(x, data_format))
+
+
+@translator("SpaceToDepth")
+def space_to_depth(x: Value, *, block_size: int, data_format: DataFormat = "NHWC") -> Value:
+    return ops.space_to_depth(x, block_size, layout_of(x, data_format))
+
+
+def _blocks_first(count: int, rank: int) -> list[int]:
+    """The order that takes [batch, (place, offset)..., rest...] to [offsets..., batch, places..., rest...]."""
+    return [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, rank)]
+
+
+@translator("SpaceToBatchND")
+def space_to_batch_nd(x: Value, block_shape: Ints, paddings: Value) -> Value:
+    """With `BatchToSpaceND` after it, this makes a plain convolution an atrous one."""
+    count = len(block_shape)
+    x = ops.pad(x, *before_and_after(paddings), axes=range(1, count + 1))
+    for axis in range(count, 0, -1):
+        x = ops.split_axis(x, axis, [-1, block_shape[axis - 1]])
+    return ops.merge_axes(ops.transpose(x, _blocks_first(count, x.rank)), 0, count + 1)
+
+
+@translator("BatchToSpaceND")
+def batch_to_space_nd(x: Value, block_shape: Ints, crops: Value) -> Value:
+    count = len(block_shape)
+    x = ops.split_axis(x, 0, [*block_shape, -1])
+    x = ops.transpose(x, ops.inverse(_blocks_first(count, x.rank)))
+    for axis in range(1, count + 1):
+        x = ops.merge_axes(x, axis, axis + 2)
+    before, after = before_and_after(crops)
+    return ops.pad(x, [-each for each in before], [-each for each in after], axes=range(1, count + 1))
+
+
+@translator("SpaceToBatch")
+def space_to_batch(x: Value, paddings: Value, *, block_size: int) -> Value:
+    return space_to_batch_nd(x, (block_size, block_size), paddings)
+
+
+@translator("BatchToSpace")
+def batch_to_space(x: Value, crops: Value, *, block_size: int) -> Value:
+    return batch_to_space_nd(x, (block_size, block_size), crops)

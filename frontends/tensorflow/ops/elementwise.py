@@ -1,0 +1,165 @@
+"""Arithmetic, comparisons and choices, element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Literal
+
+from frontends.common.registry import Floats
+from frontends.tensorflow.ops.operands import INT32, real
+from frontends.tensorflow.ops.registry import translator
+from ngcore import ops
+from ngcore.dtypes import FLOAT32, DType, is_integer
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+
+
+def _truncate(x: Value) -> Value:
+    return x if is_integer(x.dtype) else ops.where(x < 0, ops.ceil(x), ops.floor(x))
+
+
+def _floor_divide(x: Value, y: Value) -> Value:
+    # The quotient is rounded before its floor is taken: 1 // 0.1 is 10 here, and 9 in NumPy.
+    return x // y if is_integer(x.dtype) else ops.floor(x / y)
+
+
+def _shift(shift: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+    return lambda x, y: shift(x, ops.clip(y, 0, 8 * x.dtype.itemsize - 1))
+
+
+UNARY: dict[str, Callable[[Value], Value]] = {
+    "Abs": ops.absolute,
+    "Acos": ops.acos,
+    "Acosh": ops.acosh,
+    "Asin": ops.asin,
+    "Asinh": ops.asinh,
+    "Atan": ops.atan,
+    "Atanh": ops.atanh,
+    "Ceil": ops.ceil,
+    "Cos": ops.cos,
+    "Cosh": ops.cosh,
+    "Erf": ops.erf,
+    "Erfc": ops.erfc,
+    "Exp": ops.exp,
+    "Expm1": ops.expm1,
+    "Floor": ops.floor,
+    "Inv": lambda x: 1 / x,
+    "Invert": ops.bitwise_not,
+    "IsFinite": lambda x: ~(ops.is_inf(x) | ops.is_nan(x)),
+    "IsInf": ops.is_inf,
+    "IsNan": ops.is_nan,
+    "Log": ops.log,
+    "Log1p": ops.log1p,
+    "LogicalNot": ops.bitwise_not,
+    "Neg": ops.negative,
+    "Reciprocal": lambda x: 1 / x,
+    "Rint": ops.rint,
+    "Round": lambda x: x if is_integer(x.dtype) else ops.rint(x),
+    "Rsqrt": lambda x: ops.cast(1 / ops.sqrt(ops.widened(x)), x.dtype),
+    "Sign": ops.sign,
+    "Sin": ops.sin,
+    "Sinh": ops.sinh,
+    "Sqrt": ops.sqrt,
+    "Square": ops.square,
+    "Tan": ops.tan,
+}
+
+BINARY: dict[str, Callable[[Value, Value], Value]] = {
+    "Add": ops.add,
+    "AddV2": ops.add,
+    "Atan2": ops.atan2,
+    "BitwiseAnd": ops.bitwise_and,
+    "BitwiseOr": ops.bitwise_or,
+    "BitwiseXor": ops.bitwise_xor,
+    "Div": ops.divide,
+    "DivNoNan": lambda x, y: ops.where(y == 0, 0, x / y),
+    "Equal": ops.equal,
+    "FloorDiv": _floor_divide,
+    "FloorMod": ops.mod,
+    "Greater": ops.greater,
+    "GreaterEqual": ops.greater_equal,
+    "LeftShift": _shift(ops.left_shift),
+    "Less": ops.less,
+    "LessEqual": ops.less_equal,
+    "LogicalAnd": ops.bitwise_and,
+    "LogicalOr": ops.bitwise_or,
+    "Maximum": ops.maximum,
+    "Minimum": ops.minimum,
+    "Mod": ops.fmod,
+    "Mul": ops.multiply,
+    "MulNoNan": lambda x, y: ops.where(y == 0, 0, x * y),
+    "NotEqual": ops.not_equal,
+    "Pow": ops.power,
+    "RealDiv": ops.divide,
+    "RightShift": _shift(ops.right_shift),
+    "SquaredDifference": lambda x, y: ops.square(real(x) - y),
+    "Sub": ops.subtract,
+    "TruncateDiv": lambda x, y: _truncate(x / y),
+    "TruncateMod": ops.fmod,
+    "Xdivy": lambda x, y: ops.where(x == 0, 0, x / y),
+    "Xlog1py": lambda x, y: ops.where(x == 0, 0, x * ops.log1p(y)),
+    "Xlogy": lambda x, y: ops.where(x == 0, 0, x * ops.log(y)),
+}
+
+
+def unary(operation: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    def translate(x: Value) -> Value:
+        return operation(x)
+
+    return translate
+
+
+def _binary(operation: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+    def translate(x: Value, y: Value) -> Value:
+        return operation(x, y)
+
+    return translate
+
+
+for _op, _of_one in UNARY.items():
+    translator(_op)(unary(_of_one))
+for _op, _of_two in BINARY.items():
+    # Shapes that do not broadcast are an error here even where that attribute asks for a plain "unequal".
+    translator(_op, ignore=["incompatible_shape_error"])(_binary(_of_two))
+
+
+@translator("AddN")
+@translator("AccumulateNV2", ignore=["shape"])
+def add_n(*terms: Value) -> Value:
+    return reduce(ops.add, terms)
+
+
+@translator("ApproximateEqual")
+def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
+    return abs(x - y) < tolerance
+
+
+@translator("ClipByValue")
+def clip_by_value(x: Value, low: Value, high: Value) -> Value:
+    return ops.maximum(ops.minimum(x, high), low)
+
+
+@translator("Cast")
+def cast(x: Value, *, DstT: DType, Truncate: Literal[False] = False) -> Value:
+    return ops.cast(x, DstT)
+
+
+@translator("Select")
+def select(condition: Value, x: Value, y: Value) -> Value:
+    if condition.rank not in (0, 1, x.rank):
+        raise ShapeError(f"a condition of {list(condition.axes)} cannot choose from {list(x.axes)}")
+    # A vector chooses whole rows.
+    return ops.where(ops.align(condition, 0, x.rank) if condition.rank else condition, x, y)
+
+
+@translator("SelectV2")
+def select_v2(condition: Value, x: Value, y: Value) -> Value:
+    return ops.where(condition, x, y)
+
+
+@translator("Bucketize")
+def bucketize(x: Value, *, boundaries: Floats) -> Value:
+    compared = ops.cast(x, FLOAT32) if is_integer(x.dtype) else x
+    below = compared[..., None] < ops.constant(boundaries, compared.dtype)
+    return ops.sum(ops.cast(~below, INT32), -1)

@@ -1,0 +1,81 @@
+"""Reading and writing cells by index, and finding indices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from frontends.tensorflow.ops.operands import INT32, not_negative
+from frontends.tensorflow.ops.registry import translator
+from ngcore import ops
+from ngcore.dtypes import INT64, DType
+from ngcore.graph import Value
+
+# On a CPU, all three make an index that is out of range an error.
+_Policy: TypeAlias = Literal["", "DEFAULT", "ERROR"]
+
+
+@translator("Gather", "GatherV2", ignore=["validate_indices"])
+def gather(x: Value, indices: Value, axis: int = 0, *, batch_dims: int = 0) -> Value:
+    return ops.take(x, not_negative(indices), axis, batch_dims + indices.rank if batch_dims < 0 else batch_dims)
+
+
+@translator("GatherNd")
+@translator("ResourceGatherNd", ignore=["dtype"])
+def gather_nd(x: Value, indices: Value, *, bad_indices_policy: _Policy = "") -> Value:
+    return ops.gather_nd(x, not_negative(indices))
+
+
+def _scatter(x: Value, indices: Value, updates: Value, combine: ops.Combine) -> Value:
+    # A plain vector holds one index for each update, not one tuple.
+    tuples = indices[:, None] if indices.rank == 1 else indices
+    return ops.scatter(x, ops.index_columns(not_negative(tuples)), updates, combine)
+
+
+@translator("ScatterNd")
+def scatter_nd(indices: Value, updates: Value, shape: Value, *, bad_indices_policy: _Policy = "") -> Value:
+    return _scatter(ops.full(shape, 0, updates.dtype), indices, updates, "add")
+
+
+def _tensor_scatter(combine: ops.Combine, negated: bool = False) -> Callable[..., Value]:
+    def translate(x: Value, indices: Value, updates: Value, *, bad_indices_policy: _Policy = "") -> Value:
+        return _scatter(x, indices, -updates if negated else updates, combine)
+
+    return translate
+
+
+translator("TensorScatterUpdate")(_tensor_scatter("replace"))
+translator("TensorScatterAdd", "ScatterNdNonAliasingAdd")(_tensor_scatter("add"))
+translator("TensorScatterSub")(_tensor_scatter("add", negated=True))
+translator("TensorScatterMax")(_tensor_scatter("maximum"))
+translator("TensorScatterMin")(_tensor_scatter("minimum"))
+
+
+@translator("SparseToDense", ignore=["validate_indices"])
+def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Value:
+    indices = indices if indices.rank else indices[None]
+    return _scatter(ops.full(shape, default), indices, ops.broadcast_to(values, [ops.length(indices, 0)]), "replace")
+
+
+@translator("Where")
+def where(condition: Value) -> Value:
+    return ops.argwhere(condition)
+
+
+@translator("Unique")
+def unique(x: Value, *, out_idx: DType = INT32) -> tuple[Value, Value]:
+    """The distinct elements in order of first appearance, and each element's place among them."""
+    order = ops.argsort(x)
+    ordered, places = ops.take(x, order), ops.indices_along(x, 0)
+    opens_run = (places == 0) | (ordered != ops.take(ordered, places - 1))
+    run = ops.accumulate(ops.cast(opens_run, INT64), 0) - 1
+    firsts = ops.compress(order, opens_run)
+    by_appearance = ops.argsort(firsts)
+    numbers = ops.take(ops.take(ops.argsort(by_appearance), run), ops.argsort(order))
+    return ops.take(x, ops.take(firsts, by_appearance)), ops.cast(numbers, out_idx)
+
+
+@translator("ListDiff")
+def list_diff(x: Value, removed: Value, *, out_idx: DType = INT32) -> tuple[Value, Value]:
+    kept = ops.argwhere(ops.min(x[:, None] != removed, 1))[:, 0]
+    return ops.take(x, kept), ops.cast(kept, out_idx)

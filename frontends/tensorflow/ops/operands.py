@@ -1,0 +1,58 @@
+"""Reading and checking operands in the ways that several families of operators share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ngcore import ops
+from ngcore.dtypes import INT64, DType, is_float
+from ngcore.errors import ShapeError, Unsupported
+from ngcore.graph import Value
+
+INT32 = np.dtype(np.int32)
+
+
+def size(scalar: Value) -> ops.Size:
+    """An integer where it is known, and otherwise a run-time operand: never a fact."""
+    scalar = ops.cast(ops.reshape(scalar, []), INT64)
+    return int(ops.known(scalar)) if scalar.is_static else scalar
+
+
+def sizes(vector: Value) -> list[ops.Size]:
+    vector = ops.int_vector(vector)
+    return [size(vector[i]) for i in range(ops.known_length(vector, 0))]
+
+
+def before_and_after(amounts: Value) -> tuple[list[ops.Size], list[ops.Size]]:
+    """The columns of a matrix of paddings, which has a row for each axis."""
+    if amounts.rank != 2 or ops.known_length(amounts, 1) != 2:
+        raise ShapeError(f"expected a pair of amounts for each axis, not {amounts.type}")
+    amounts = not_negative(amounts, "an amount to pad or crop by")
+    return sizes(amounts[:, 0]), sizes(amounts[:, 1])
+
+
+def not_negative(numbers: Value, what: str = "an index") -> Value:
+    """`numbers`, checked: TensorFlow refuses a negative index, where ngcore would count from the end."""
+    lowest = ops.minimum(ops.cast(ops.min(numbers), INT64), 0) if numbers.dtype.kind == "i" else 0
+    zero = ops.require_equal(lowest, 0, f"{what} is {{}}, and must be at least {{}}")
+    return numbers if numbers.is_static or isinstance(zero, int) else numbers + ops.cast(zero, numbers.dtype)
+
+
+def at_most(number: ops.Size, limit: ops.Size, complaint: str) -> ops.Size:
+    """`number`, checked. `complaint` has a `{}` for it and one for the limit."""
+    return ops.require_equal(number, size(ops.minimum(ops.cast(number, INT64), limit)), complaint)
+
+
+def finite_limits(dtype: DType) -> Any:
+    """Its `min` and `max`, from which some of TensorFlow's kernels start in place of the infinities."""
+    return ml_dtypes.finfo(dtype) if is_float(dtype) else ml_dtypes.iinfo(dtype)
+
+
+def real(x: Value) -> Value:
+    """For the operators that would conjugate a complex operand."""
+    if x.dtype.kind == "c":
+        raise Unsupported("complex operands are not supported")
+    return x

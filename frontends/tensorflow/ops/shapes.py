@@ -1,0 +1,117 @@
+"""Reading shapes, rearranging axes, and joining and splitting along them."""
+
+from __future__ import annotations
+
+from frontends.tensorflow.ops.operands import INT32, real, sizes
+from frontends.tensorflow.ops.registry import translator
+from ngcore import ops
+from ngcore.dtypes import INT64, DType, Ints
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+
+
+@translator("Shape", "ShapeN", "VariableShape")
+def shape(*tensors: Value, out_type: DType = INT32) -> list[Value]:
+    return [ops.cast(ops.shape_of(x), out_type) for x in tensors]
+
+
+@translator("Size")
+def size(x: Value, *, out_type: DType = INT32) -> Value:
+    return ops.cast(ops.product(ops.lengths(x)), out_type)
+
+
+@translator("Rank")
+def rank(x: Value) -> Value:
+    return ops.constant(x.rank, INT32)
+
+
+@translator("Reshape")
+def reshape(x: Value, shape: Value) -> Value:
+    return ops.reshape(x, shape)
+
+
+@translator("ExpandDims")
+def expand_dims(x: Value, axis: int) -> Value:
+    return ops.expand_dims(x, axis)
+
+
+@translator("Squeeze")
+def squeeze(x: Value, *, squeeze_dims: Ints = ()) -> Value:
+    return ops.squeeze(x, {axis + x.rank if axis < 0 else axis for axis in squeeze_dims} or None)
+
+
+@translator("Transpose")
+def transpose(x: Value, order: Ints) -> Value:
+    return ops.transpose(x, order)
+
+
+@translator("ConjugateTranspose")
+def conjugate_transpose(x: Value, order: Ints) -> Value:
+    return ops.transpose(real(x), order)
+
+
+@translator("InvertPermutation")
+def invert_permutation(order: Value) -> Value:
+    return ops.cast(ops.argsort(order), order.dtype)
+
+
+@translator("BroadcastTo")
+def broadcast_to(x: Value, shape: Value) -> Value:
+    return ops.broadcast_to(x, shape)
+
+
+@translator("BroadcastArgs")
+def broadcast_args(first: Value, second: Value) -> Value:
+    """The shape that two shapes broadcast to."""
+    operands = [ops.full(shape, False, bool) for shape in (first, second)]
+    return ops.cast(ops.shape_of(ops.equal(*operands)), first.dtype)
+
+
+@translator("Tile")
+def tile(x: Value, multiples: Value) -> Value:
+    return ops.tile(x, multiples)
+
+
+@translator("Concat")
+def concat(axis: int, *parts: Value) -> Value:
+    return ops.concatenate(parts, axis)
+
+
+@translator("ConcatV2")
+def concat_v2(*operands: Value) -> Value:
+    *parts, axis = operands
+    return ops.concatenate(parts, ops.known(axis).item())
+
+
+@translator("ParallelConcat", ignore=["shape"])
+def parallel_concat(*rows: Value) -> Value:
+    return ops.concatenate(rows)
+
+
+@translator("Pack")
+def pack(*parts: Value, axis: int = 0) -> Value:
+    return ops.stack(parts, axis)
+
+
+@translator("Unpack")
+def unpack(x: Value, *, num: int, axis: int = 0) -> list[Value]:
+    last = ops.require_equal(num, ops.length(x, axis), "it unpacks {} parts from an axis of length {}") - 1
+    return [ops.take(x, ops.cast(last if i == num - 1 else i, INT64), axis) for i in range(num)]
+
+
+@translator("Split")
+def split(axis: int, x: Value, *, num_split: int) -> list[Value]:
+    return ops.split(x, num_split, axis)
+
+
+@translator("SplitV")
+def split_v(x: Value, size_splits: Value, axis: int, *, num_split: int) -> list[Value]:
+    parts = sizes(size_splits)
+    if len(parts) != num_split:
+        raise ShapeError(f"{len(parts)} sizes do not make {num_split} parts")
+    # One part may be -1 for the rest, which the sum then counts as -1.
+    rest = ops.length(x, axis) - sum(parts) - 1
+    lengths = [
+        ops.where(part == -1, rest, part) if isinstance(part, Value) else rest if part == -1 else part for part in parts
+    ]
+    return ops.split(x, lengths, axis)

@@ -1,0 +1,139 @@
+"""Reading any of TensorFlow's model files."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+from pathlib import Path
+
+from frontends.common.driver import needed_nodes
+from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode, TensorSpec
+from frontends.tensorflow import signatures, variables
+from frontends.tensorflow.checkpoints.locating import Checkpoint
+from frontends.tensorflow.endpoints import PLACEHOLDERS, default_outputs
+from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
+from frontends.tensorflow.flattening import FlatGraph, flatten, split_name, tensor_name
+from frontends.tensorflow.ops import REGISTRY
+from frontends.tensorflow.recognition import Kind
+from frontends.tensorflow.results import result_dtype
+from frontends.tensorflow.tensors import dtype_or_name, to_array
+from frontends.tensorflow.writes import order_writes
+from ngcore.axes import unnamed
+from ngcore.dtypes import STRING, is_float
+from ngcore.errors import Error, listing
+
+# Up to this version of the graph format, a placeholder's empty shape means an unknown one.
+_LAST_WITHOUT_SCALARS = 21
+# What `tf.train.Saver()` calls its restore operation. A bare graph has no other record of it.
+_USUAL_RESTORE = "save/restore_all"
+
+
+class TensorFlowSource(Source):
+    def find(self, name: str) -> Port | None:
+        return self.tensors.get(tensor_name(*split_name(name)))
+
+
+def read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    file = open_model(path)
+    if not file.graph_def.node:
+        raise Error("it is empty or truncated: its graph has no nodes")
+    if file.kind is Kind.SAVED_MODEL or signature is not None:
+        signature = signatures.choose_signature(file.meta_graph, signature)
+    graph = flatten(file.graph_def)
+    source = TensorFlowSource("tensorflow", _describe(file, signature), REGISTRY, graph.nodes, tensors=graph.tensors)
+    # The steps below change operators and edges, and this must see the graph as it was saved.
+    outputs = {} if signature else default_outputs(graph)
+    _declare_types(source, file.graph_def.versions.producer)
+    _read_constants(source)
+    _read_variables(source, file, graph, weights)
+    for node in graph.nodes:
+        node.op = INPUT if node.op in PLACEHOLDERS else node.op
+    if signature:
+        signatures.apply_signature(source, file.meta_graph.signature_def[signature])
+    elif file.meta_graph.HasField("object_graph_def"):
+        raise Error(
+            "this SavedModel has no signatures, so only Python can call its functions",
+            "Save it again with `tf.saved_model.save(model, folder, signatures=...)`, or with Keras's `model.export`.",
+        )
+    else:
+        source.outputs = outputs
+    _add_other_inputs(source, graph, has_signature=bool(signature))
+    return source
+
+
+def _describe(file: ModelFile, signature: str | None) -> str:
+    version = file.meta_graph.meta_info_def.tensorflow_version
+    description = " ".join(filter(None, ["TensorFlow", version, MESSAGES[file.kind]]))
+    if not signature:
+        return description
+    others = [name for name in signatures.signature_names(file.meta_graph) if name != signature]
+    return f"{description}, signature {signature!r}" + (f"; it also has {listing(others)}" if others else "")
+
+
+def _declare_types(source: Source, producer: int) -> None:
+    """A placeholder's type, and the dtype that any other tensor would have to be fed in."""
+    for port in source.tensors.values():
+        node = port.node
+        is_placeholder = node.op.startswith("Placeholder")
+        known = is_placeholder or node.op in ("Const", *variables.VARIABLES) or REGISTRY.find(node) is not None
+        shape = node.attributes.get("shape") if is_placeholder else None
+        if not isinstance(shape, tuple) or (
+            not shape and node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS
+        ):
+            shape = None
+        source.declared[port] = TensorSpec(
+            result_dtype(node, port.output, known), None if shape is None else unnamed(shape)
+        )
+
+
+def _read_constants(source: Source) -> None:
+    for node in source.nodes:
+        if node.op != "Const":
+            continue
+        tensor = node.attributes.pop("value", None)
+        if not hasattr(tensor, "tensor_shape"):
+            raise Error(f"it is damaged: {node} has no value")
+        node.op, node.inputs, node.load = WEIGHT, [], cache(partial(to_array, tensor))
+        # A frozen graph does not tell what was trained from settings such as shapes, axes and epsilons.
+        dtype = dtype_or_name(tensor.dtype)
+        if tensor.tensor_shape.dim and not isinstance(dtype, str) and is_float(dtype):
+            source.weights[node.name] = Port(node)
+
+
+def _read_variables(source: Source, file: ModelFile, graph: FlatGraph, weights: Path | None) -> None:
+    found = [node for node in graph.nodes if node.op in variables.VARIABLES]
+    if not found:
+        if weights:
+            raise Error("it has no variables, so it takes no checkpoint", "Leave --weights (weights=) out.")
+        return
+    saver = file.meta_graph.saver_def.restore_op_name
+    restore = _node_named(graph, saver or _USUAL_RESTORE)
+    entries = variables.restored_entries(graph, restore) if restore else {}
+    prefix = weights or (file.checkpoint if entries or file.kind is Kind.META_GRAPH else None)
+    checkpoint = Checkpoint(prefix) if prefix else None
+    if checkpoint and not saver:
+        entries = {node: variables.Entry(node.name) for node in found} | entries
+    order_writes(graph, _node_named(graph, signatures.initialiser_name(file.meta_graph)))
+    variables.bind(found, entries, checkpoint)
+    if checkpoint:
+        stored = [node for node in found if node in entries and entries[node].key in checkpoint.keys]
+        source.weights = {node.name: Port(node) for node in stored} | source.weights
+        source.weights_path = str(checkpoint.prefix) if file.kind is Kind.META_GRAPH else None
+
+
+def _node_named(graph: FlatGraph, name: str) -> SourceNode | None:
+    return graph.top_level.get(split_name(name)[0])
+
+
+def _add_other_inputs(source: Source, graph: FlatGraph, has_signature: bool) -> None:
+    """List the placeholders that no signature names. Those that the outputs can do without are optional."""
+    needed = set(needed_nodes(source.outputs.values()))
+    named = {*source.inputs.values(), *source.optional_inputs.values()}
+    for name, node in graph.top_level.items():
+        port = Port(node)
+        if node.op not in (INPUT, "PlaceholderWithDefault") or port in named:
+            continue
+        if node.op == INPUT and node in needed:
+            source.inputs.setdefault(name, port)
+        # Savers and assets take their paths through string placeholders.
+        elif node in needed or (not has_signature and source.declared[port].dtype != STRING):
+            source.optional_inputs.setdefault(name, port)

@@ -1,0 +1,94 @@
+"""A SavedModel's signatures: its own names for inputs and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from frontends.common.source import INPUT, Port, Source, SourceNode, TensorSpec, weight_port
+from frontends.tensorflow.tensors import dtype_of, shape_of, to_array
+from ngcore.axes import unnamed
+from ngcore.errors import Error, Unsupported, listing, near_matches
+
+_DEFAULT = "serving_default"
+_INITIALISER = "__saved_model_init_op"
+
+
+def signature_names(meta_graph: Any) -> list[str]:
+    return sorted(name for name in meta_graph.signature_def if not name.startswith("__saved_model_"))
+
+
+def choose_signature(meta_graph: Any, wanted: str | None) -> str | None:
+    """None if there is none to choose."""
+    names = signature_names(meta_graph)
+    if wanted is not None:
+        if wanted in names:
+            return wanted
+        if not names:
+            raise Error(
+                f"it has no signatures, so none called {wanted!r}",
+                "Leave --signature (signature=) out, and name tensors with --feed and --fetch (inputs= and outputs=).",
+            )
+        raise Error(f"it has no signature {wanted!r}; its signatures are {listing(names)}", near_matches(wanted, names))
+    if _DEFAULT in names:
+        return _DEFAULT
+    if len(names) > 1:
+        raise Error(
+            f"it has several signatures and none is the default: {listing(names)}",
+            "Choose one with --signature (signature=).",
+        )
+    return names[0] if names else None
+
+
+def initialiser_name(meta_graph: Any) -> str:
+    """The node that TensorFlow runs once after restoring the variables, or an empty string."""
+    if _INITIALISER in meta_graph.signature_def:
+        return str(meta_graph.signature_def[_INITIALISER].outputs[_INITIALISER].name)
+    collections = [meta_graph.collection_def.get(key) for key in ("saved_model_main_op", "legacy_init_op")]
+    return next((name for each in collections if each is not None for name in each.node_list.value), "")
+
+
+def apply_signature(source: Source, signature: Any) -> None:
+    """Set the source's inputs and outputs."""
+    outputs = _ports(source, signature.outputs)
+    replaced: dict[Port, Port] = {}
+    for key, port in _ports(source, signature.inputs).items():
+        if port.node.op == INPUT and key in signature.defaults:
+            default = weight_port(f"{port.node.name}/default", partial(to_array, signature.defaults[key]))
+            port.node.op, port.node.inputs = "PlaceholderWithDefault", [default]
+            source.nodes.append(default.node)
+        if port.node.op == "PlaceholderWithDefault":
+            source.optional_inputs[key] = port
+        elif port.node.op == INPUT:
+            source.inputs[key] = port
+        else:
+            source.inputs[key] = replaced[port] = _input_for(source, key, signature.inputs[key])
+    if replaced:
+        for node in source.nodes:
+            node.inputs = [port and replaced.get(port, port) for port in node.inputs]
+        source.tensors = {name: replaced.get(port, port) for name, port in source.tensors.items()}
+    source.outputs = {key: replaced.get(port, port) for key, port in outputs.items()}
+
+
+def _ports(source: Source, infos: Mapping[str, Any]) -> dict[str, Port]:
+    """In the order of the graph's nodes, since a protobuf map has none."""
+    ports = {}
+    for key, info in sorted(infos.items()):
+        if not info.name:
+            raise Unsupported(f"{key!r} in the signature is a sparse or ragged tensor, which is not supported")
+        if not (port := source.find(info.name)):
+            raise Error(f"it is damaged: {key!r} in the signature is {info.name!r}, which is not in the graph")
+        ports[key] = port
+    places = {node: place for place, node in enumerate(source.nodes)}
+    return dict(sorted(ports.items(), key=lambda item: (places[item[1].node], item[1].output)))
+
+
+def _input_for(source: Source, key: str, info: Any) -> Port:
+    """A signature may feed an inner tensor, such as one that a parser of tf.Example records would yield."""
+    port = Port(SourceNode(key, INPUT))
+    source.nodes.append(port.node)
+    # Old signatures record an unknown shape as an empty one.
+    shape = shape_of(info.tensor_shape)
+    source.declared[port] = TensorSpec(dtype_of(info.dtype), unnamed(shape) if shape else None)
+    return port
