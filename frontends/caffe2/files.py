@@ -25,7 +25,7 @@ class Bundle:
     database: Database
     description: str
     # The file of weights, if it was found rather than named.
-    found: Path | None = None
+    found: str | None = None
 
 
 @dataclass
@@ -93,7 +93,7 @@ def _alone(file: _File) -> Bundle:
         case []:
             return Bundle(predict, Database(), "Caffe2, predict net")
         case [filler]:
-            return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", filler.path)
+            return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
         case several:
             names = listing(candidate.path.name for candidate in several)
             raise Error(

@@ -23,7 +23,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         raise Error("a Caffe2 model has no signatures", "Choose its outputs with --fetch (outputs=).")
     bundle = open_model(path, weights)
     predict, workspace = bundle.predict, Workspace()
-    source = Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found and str(bundle.found))
+    source = Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found)
 
     filled = _initialise(workspace, bundle)
     _check_parameters(workspace, bundle)

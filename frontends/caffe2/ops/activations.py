@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
+
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @translator("LeakyRelu")
@@ -34,10 +38,7 @@ def thresholded_relu(x: Value, *, alpha: float = 1) -> Value:
 
 
 @translator("Clip")
-def clip(x: Value, *, min: float | None = None, max: float | None = None) -> Value:
-    """Where the bounds cross, the lower one wins."""
-    if min is not None and max is not None and min > max:
-        max = min
+def clip(x: Value, *, min: float = -_LARGEST, max: float = _LARGEST) -> Value:
     return ops.clip(x, min, max)
 
 

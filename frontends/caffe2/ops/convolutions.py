@@ -8,6 +8,7 @@ from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import EXPLICIT, LegacyPad, kernel_of, spelt, stated_pads, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
+from ngcore.errors import Error
 from ngcore.graph import Value
 
 
@@ -26,9 +27,11 @@ def conv(
     node: SourceNode,
 ) -> Value:
     layout = layout_of(x, order)
-    y = ops.convolution(x, filter, window_of(node.attributes, layout, legacy_pad), layout, layout, group)
-    y = ops.scale_and_shift(y, None, bias, layout.channel)
-    return ops.relu(y) if node.op == "ConvRelu" or activation == "Relu" else y
+    window = window_of(node.attributes, layout, legacy_pad)
+    y = ops.scale_and_shift(ops.convolution(x, filter, window, layout, layout, group), None, bias, layout.channel)
+    # The activation is NNPACK's, which leaves other orders and dilations to the plain operator.
+    fused = activation == "Relu" and order == "NCHW" and window.dilation == (1, 1)
+    return ops.relu(y) if fused or node.op == "ConvRelu" else y
 
 
 @translator("ConvTranspose")
@@ -50,6 +53,8 @@ def conv_transpose(
     extra = spelt(node.attributes, "adj") or (0,) * len(kernel)
     padding = [(before, after - cells) for (before, after), cells in zip(pads, extra, strict=True)]
     window = ops.window(kernel, spelt(node.attributes, "stride") or 1, 1, padding)
+    if any(not 0 <= cells < stride for cells, stride in zip(extra, window.stride, strict=True)):
+        raise Error(f"its adj {list(extra)} must be below its stride {list(window.stride)}, or the result is undefined")
     return ops.scale_and_shift(
         ops.convolution_transpose(x, filter, window, layout, layout, group), None, bias, layout.channel
     )

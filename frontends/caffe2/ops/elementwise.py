@@ -30,7 +30,7 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Exp": ops.exp,
     "Floor": ops.floor,
     "HalfToFloat": lambda x: ops.cast(x, FLOAT32),
-    "IsNaN": ops.is_nan,
+    "IsNaN": lambda x: ops.cast(ops.is_nan(x), np.uint8),
     "Log": ops.log,
     "Log1p": ops.log1p,
     "Mish": ops.mish,
@@ -43,7 +43,7 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Sign": lambda x: ops.cast(x > 0, x.dtype) - ops.cast(x < 0, x.dtype),
     "Sin": ops.sin,
     "Sinh": ops.sinh,
-    "Softplus": ops.softplus,
+    "Softplus": lambda x: ops.log(ops.exp(x) + 1),  # overflows from 89 on, as in Caffe2
     "Softsign": ops.softsign,
     "Sqr": ops.square,
     "Sqrt": ops.sqrt,

@@ -13,7 +13,7 @@ from frontends.caffe2.nets import Floats
 from frontends.caffe2.ops.base import translator
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64, STRING, Array, Ints
+from ngcore.dtypes import FLOAT32, INT64, STRING, Array, Ints, is_integer
 from ngcore.errors import Error
 from ngcore.graph import Value
 
@@ -99,8 +99,15 @@ def range_fill(like: Value | None = None, /, *, node: SourceNode) -> Value:
 @translator("Range")
 def range_(first: Value, /, *others: Value) -> Value:
     """The inputs are a stop; a start and a stop; or a start, a stop and a step."""
-    bounds = [ops.reshape(bound, []) for bound in (first, *others)]
-    return ops.arange(*bounds) if others else ops.arange(0, bounds[0])
+    given = [ops.reshape(bound, []) for bound in (first, *others)]
+    if len(given) < 3:
+        return ops.arange(*given) if others else ops.arange(0, given[0])
+    start, stop, step = given
+    if not is_integer(step.dtype):
+        return ops.arange(start, stop, step)
+    # Caffe2's rounding is meant for a positive step. With a negative one it leaves out a last partial step.
+    whole_steps = (stop - start) / step
+    return start + step * ops.arange(0, whole_steps + ops.cast(whole_steps * step < stop - start, step.dtype))
 
 
 @translator("UniformFill")

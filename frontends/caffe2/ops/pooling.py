@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from frontends.caffe2.ops.base import Order, layout_of, translator
-from frontends.caffe2.ops.windows import CaffePooling, LegacyPad, window_of
+from frontends.caffe2.ops.windows import LegacyPad, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
 from ngcore.errors import Unsupported
@@ -19,13 +17,6 @@ def _window(node: SourceNode, layout: ops.Layout, legacy_pad: LegacyPad) -> ops.
     return window
 
 
-def _may_miss_the_input(window: ops.Window) -> bool:
-    return any(
-        padding == CaffePooling(0) and stride > size
-        for padding, stride, size in zip(window.padding, window.stride, window.size, strict=True)
-    )
-
-
 @translator("MaxPool", "MaxPool1D", "MaxPool2D", "MaxPool3D")
 def max_pool(
     x: Value, *, order: Order = "NCHW", legacy_pad: LegacyPad = 0, global_pooling: bool = False, node: SourceNode
@@ -33,10 +24,7 @@ def max_pool(
     layout = layout_of(x, order, least_rank=3)
     if global_pooling:
         return ops.max(x, layout.spatial, keepdims=True)
-    window = _window(node, layout, legacy_pad)
-    y = ops.max_pool(x, window, layout.spatial)
-    # The maximum of an empty window is the lowest finite number.
-    return ops.maximum(y, float(np.finfo(x.dtype).min)) if _may_miss_the_input(window) else y
+    return ops.max_pool(x, _window(node, layout, legacy_pad), layout.spatial)
 
 
 @translator("AveragePool", "AveragePool1D", "AveragePool2D", "AveragePool3D")

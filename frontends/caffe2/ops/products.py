@@ -5,7 +5,6 @@ from __future__ import annotations
 from frontends.caffe2.ops.base import flat, translator
 from ngcore import ops
 from ngcore.axes import position
-from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
 _LEAST_SQUARED_NORM = 1e-12
@@ -39,10 +38,11 @@ def matmul(
 
 
 @translator("BatchMatMul")
-def batch_matmul(a: Value, b: Value, *, trans_a: bool = False, trans_b: bool = False, broadcast: bool = False) -> Value:
-    """NumPy's matmul, except that two vectors give a vector of one element."""
-    if min(a.rank, b.rank) > 2 and a.rank != b.rank and not broadcast:
-        raise ShapeError(f"the leading axes of {list(a.axes)} and {list(b.axes)} differ, and broadcast is not set")
+def batch_matmul(a: Value, b: Value, *, trans_a: bool = False, trans_b: bool = False) -> Value:
+    """NumPy's matmul, except that two vectors give a vector of one element.
+
+    The argument `broadcast` only permits what NumPy always does.
+    """
     a, b = (ops.swapaxes(x, -1, -2) if swap and x.rank > 1 else x for x, swap in ((a, trans_a), (b, trans_b)))
     y = ops.matmul(a, b)
     return y if y.rank else ops.expand_dims(y, 0)

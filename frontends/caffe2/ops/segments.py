@@ -104,6 +104,6 @@ def pack_segments(lengths: Value, rows: Value, *, max_length: int = -1, pad_minf
     longest = ops.maximum(ops.max(lengths), 0)
     width = longest if max_length == -1 else ops.constant(max_length, INT64)
     places = ops.indices_along(ids, 0) - ops.take(ops.accumulate(lengths, 0, exclusive=True), ids)
-    fill = float(np.finfo(rows.dtype).min) if pad_minf else 0
+    fill = -np.inf if pad_minf else 0
     blank = ops.full([ops.length(lengths, 0), ops.maximum(longest, width), *ops.lengths(rows)[1:]], fill, rows.dtype)
     return [ops.scatter(blank, [ids, places], rows)[:, :width], ops.arange(0, width) < lengths[:, None]]

@@ -36,7 +36,13 @@ class CaffePooling:
     def __call__(self, length: int, extent: int, stride: int) -> ops.Pads:
         if self.pad:
             return ops.RoundUp(self.pad, self.pad)(length, extent, stride)
-        return 0, (extent - length) % stride
+        overhang = (extent - length) % stride
+        if overhang >= extent:
+            raise ShapeError(
+                f"with legacy_pad {CAFFE_POOLING}, the last window lies wholly beyond an axis of length {length}, "
+                "where Caffe2's result is undefined"
+            )
+        return 0, overhang
 
     def __repr__(self) -> str:
         return f"caffe_pooling({self.pad})"

@@ -1,0 +1,155 @@
+"""One case: random draws, the two nets, and the files that they are written to."""
+
+import json
+
+import numpy as np
+from caffe2.proto import caffe2_pb2
+from caffe2.python import core, workspace
+from caffe2.python.predictor import predictor_exporter
+from google.protobuf import text_format
+
+FILLS = {
+    "float32": "GivenTensorFill",
+    "float64": "GivenTensorDoubleFill",
+    "int32": "GivenTensorIntFill",
+    "int64": "GivenTensorInt64Fill",
+    "bool": "GivenTensorBoolFill",
+}
+# Real files carry arguments that their operator never reads. Where it does read one of these, both must agree.
+STRAY_ARGUMENTS = {
+    "use_cudnn": 1,
+    "exhaustive_search": 0,
+    "shared_buffer": 1,
+    "float16_compute": 1,
+    "order": "NCHW",
+    "axis": 1,
+    "alpha": 0.3,
+    "beta": 0.6,
+    "scale": 1.5,
+    "epsilon": 0.1,
+    "eps": 0.1,
+    "keepdims": 0,
+    "is_test": 1,
+    "average": 1,
+    "value": 2.0,
+    "dilation_h": 2,
+    "pad_l": 1,
+    "activation": "Relu",
+}
+
+
+class Case:
+    def __init__(self, seed):
+        self.random = np.random.RandomState(seed)
+        self.predict, self.init = caffe2_pb2.NetDef(name="predict"), caffe2_pb2.NetDef(name="init")
+        self.feeds, self.outputs, self.notes = {}, [], []
+        self._names = 0
+
+    def integer(self, low, high):
+        """Both ends included."""
+        return int(self.random.randint(low, high + 1))
+
+    def integers(self, low, high, count):
+        return [self.integer(low, high) for _ in range(count)]
+
+    def choice(self, *options):
+        return options[self.integer(0, len(options) - 1)]
+
+    def chance(self, probability=0.5):
+        return bool(self.random.uniform() < probability)
+
+    def some(self, **arguments):
+        """Each of the arguments, or else its default."""
+        return {name: value for name, value in arguments.items() if self.chance()}
+
+    def shape(self, least_rank=1, most_rank=4):
+        return self.integers(1, 4, self.integer(least_rank, most_rank))
+
+    def axis(self, rank):
+        return self.integer(-rank, rank - 1)
+
+    def normal(self, shape):
+        return np.asarray(self.random.standard_normal(shape), np.float32)
+
+    def positive(self, shape):
+        return np.asarray(self.random.uniform(0.1, 0.9, shape), np.float32)
+
+    def input(self, array):
+        name = self._fresh("input")
+        self.feeds[name] = array
+        self.notes.append(f"{name}: {array.dtype}{list(array.shape)}")
+        return name
+
+    def data(self, shape):
+        return self.input(self.normal(shape))
+
+    def constant(self, array):
+        name, values = self._fresh("weight"), array.ravel().tolist()
+        self.init.op.append(core.CreateOperator(FILLS[array.dtype.name], [], name, shape=array.shape, values=values))
+        self.notes.append(f"{name}: {values if array.dtype.kind == 'i' else list(array.shape)}")
+        return name
+
+    def weight(self, shape):
+        return self.constant(self.normal(shape))
+
+    def operand(self, array):
+        """Fed or stored."""
+        return self.input(array) if self.chance() else self.constant(array)
+
+    def step(self, kind, inputs, outputs=1, **arguments):
+        """Add an operator. `outputs` is a count or the blobs' names."""
+        if self.chance(0.3):
+            stray = self.choice(*STRAY_ARGUMENTS)
+            arguments.setdefault(stray, STRAY_ARGUMENTS[stray])
+        names = [self._fresh("blob") for _ in range(outputs)] if isinstance(outputs, int) else outputs
+        self.predict.op.append(core.CreateOperator(kind, inputs, names, **arguments))
+        self.notes.append(f"{kind}({', '.join(inputs)}, {arguments})")
+        return names
+
+    def result(self, kind, inputs, outputs=1, **arguments):
+        """Add an operator whose outputs are the net's."""
+        names = self.step(kind, inputs, outputs, **arguments)
+        self.outputs += names
+        return names
+
+    def write(self, folder):
+        weights = [op.output[0] for op in self.init.op]
+        self.predict.external_input.extend(self.random.permutation([*self.feeds, *weights]).tolist())
+        self.predict.external_output.extend(self.outputs)
+        self._prepare_workspace()
+        workspace.RunNetOnce(self.predict)
+        expected = {name: workspace.FetchBlob(name) for name in self.outputs}
+
+        folder.mkdir(parents=True, exist_ok=True)
+        files = self._write_minidb(folder, weights) if self.chance(0.15) else self._write_nets(folder)
+        np.savez(folder / "inputs.npz", **self.feeds)
+        np.savez(folder / "expected.npz", **expected)
+        case = {**files, "tier": "core", "covers": "; ".join(self.notes)}
+        (folder / "case.json").write_text(json.dumps(case, indent=1) + "\n")
+
+    def _prepare_workspace(self):
+        workspace.RunNetOnce(self.init)
+        for name, array in self.feeds.items():
+            workspace.FeedBlob(name, array)
+
+    def _write_minidb(self, folder, weights):
+        self._prepare_workspace()  # the run may have overwritten weights
+        meta = predictor_exporter.PredictorExportMeta(
+            self.predict, weights, list(self.feeds), [name for name in self.outputs if name not in weights]
+        )
+        predictor_exporter.save_to_db("minidb", str(folder / "model.minidb"), meta)
+        return {"model": "model.minidb", "outputs": self.outputs}
+
+    def _write_nets(self, folder):
+        names = []
+        for net in (self.predict, self.init) if self.init.op else (self.predict,):
+            as_text = self.chance(0.3)
+            names.append(net.name + (".pbtxt" if as_text else ".pb"))
+            data = text_format.MessageToString(net).encode() if as_text else net.SerializeToString()
+            (folder / names[-1]).write_bytes(data)
+        # In either order, or with the init net left to be found.
+        return dict(zip(("model", "weights"), self.choice(names, names[::-1], names[:1])))
+
+    def _fresh(self, stem):
+        self._names += 1
+        return f"{stem}{self._names}"
