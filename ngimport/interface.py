@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Source, TensorSpec
 from ngcore.axes import Symbol, unnamed
@@ -90,7 +92,7 @@ def _overridden(
     source: Source, inputs: Mapping[str, Port], shapes: Mapping[str, Shape], dtypes: Mapping[str, DTypeLike]
 ) -> dict[Port, TensorSpec]:
     """What the file declares, with the caller's shapes and dtypes in its place."""
-    specs = dict(source.declared)
+    specs = source.declared | {port: _feed_spec(source, port) for port in inputs.values()}
     feedable = {**source.optional_inputs, **source.inputs, **inputs}
     for name in {**shapes, **dtypes}:
         port = feedable.get(name) or _inner(source, name, {})
@@ -102,6 +104,17 @@ def _overridden(
         spec = _reshaped(spec, name, shapes[name]) if name in shapes else spec
         specs[port] = replace(spec, dtype=_dtype(name, dtypes[name])) if name in dtypes else spec
     return specs
+
+
+def _feed_spec(source: Source, port: Port) -> TensorSpec:
+    """A fed inner tensor has the dtype that the model would have computed for it, where that can be told."""
+    spec = source.spec_of(port)
+    if spec.dtype is None and port.node.op != INPUT:
+        # A cut is often made to leave out what cannot be translated.
+        with suppress(Error):
+            upstream = Cut(source, unfed_inputs(source, [port], set()), {port.node.name: port}, source.declared)
+            return replace(spec, dtype=upstream.general().graph.outputs[0].dtype)
+    return spec
 
 
 def _reshaped(spec: TensorSpec, name: str, shape: Shape) -> TensorSpec:

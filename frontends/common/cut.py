@@ -145,7 +145,8 @@ class Cut:
             with originating(port.node):
                 outputs.append(self.source.leave(result))
         for name, port in (*self.outputs.items(), *self.source.tensors.items()):
-            if isinstance(value := values.get(port), Value) and not value.name:
+            # A frontend's wrapper, like a value itself, has its graph value under `value`.
+            if isinstance(value := getattr(values.get(port), "value", None), Value) and not value.name:
                 value.name = name
         for name, value in zip(self.outputs, outputs, strict=True):
             value.name = value.name or name

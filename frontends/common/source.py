@@ -101,6 +101,10 @@ class Source:
         """Look a tensor up. A frontend overrides this to accept other spellings."""
         return self.tensors.get(name)
 
+    def spec_of(self, port: Port) -> TensorSpec:
+        """What a feed for `port` is held to. A frontend overrides this where it can work out more than is declared."""
+        return self.declared.get(port, TensorSpec())
+
     def enter(self, port: Port, value: Value) -> Any:
         """Wrap a fed value or a weight, for a frontend whose translators work on wrappers of their own."""
         return value

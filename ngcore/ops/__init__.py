@@ -152,6 +152,7 @@ from ngcore.ops.shapes import (
     swapaxes,
     tile,
     transpose,
+    with_length,
 )
 from ngcore.ops.slicing import BEFORE_START, END, PadMode, flip, pad, require_equal, slice_axis, split, strided_slice
 from ngcore.ops.windows import Layout, Padding, PaddingRule, Pads, RoundUp, Same, Window, same_total, window

@@ -19,7 +19,7 @@ from ngcore.ops.elementwise import (
     erf,
     exp,
     expm1,
-    log,
+    log1p,
     logaddexp,
     maximum,
     sigmoid,
@@ -114,7 +114,10 @@ def _softmax(x: Value, *, axes: Ints) -> Value:
 @rounded_once
 def _log_softmax(x: Value, *, axes: Ints) -> Value:
     shifted = x - reductions.max(x, axes, keepdims=True)
-    return shifted - log(reductions.sum(exp(shifted), axes, keepdims=True))
+    # The sum is 1 and a rest, which is kept apart: adding the two would round a small rest away.
+    peaks = cast(shifted == 0, x.dtype)
+    rest = reductions.sum(exp(shifted) - peaks, axes, keepdims=True) + (reductions.sum(peaks, axes, keepdims=True) - 1)
+    return shifted - log1p(rest)
 
 
 def softmax(x: Value, axes: Axes = -1) -> Value:

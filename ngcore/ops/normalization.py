@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from ngcore.axes import differ, position, positions
+from ngcore.axes import position, positions
 from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.activations import rounded_once
 from ngcore.ops.elementwise import cast, power, sqrt, square, widened
 from ngcore.ops.pooling import sum_pool
 from ngcore.ops.reductions import Axes
-from ngcore.ops.shapes import align, lengths, reshape, split_axis, squeeze
+from ngcore.ops.shapes import align, lengths, reshape, split_axis, squeeze, with_length
 from ngcore.ops.windows import window
 from ngcore.primitive import composite
 
@@ -25,17 +24,21 @@ def moments(x: Value, axes: Axes, keepdims: bool = False) -> tuple[Value, Value]
 
 def per_channel(parameter: Value, x: Value, axis: int) -> Value:
     """Line `parameter` up with the axes of `x` from `axis` on, in the dtype of `x`."""
-    aligned = align(cast(parameter, x.dtype), axis, x.rank)
-    for own, channels in zip(parameter.shape, x.shape[axis:], strict=False):
-        if differ(own, channels):
-            raise ShapeError(f"the input has {channels} channels and a parameter expects {own}")
-    return aligned
+    return align(cast(parameter, x.dtype), axis, x.rank)
+
+
+def _matching(x: Value, parameter: Value, axis: int) -> Value:
+    """`x`, held to the lengths of `parameter` from `axis` on. Broadcasting alone would let a length of 1 through."""
+    axis = position(axis, x.rank)
+    for offset, size in enumerate(lengths(parameter)):
+        x = with_length(x, axis + offset, size, "the input has {} channels and a parameter expects {}")
+    return x
 
 
 def scale_and_shift(x: Value, scale: Value | None, bias: Value | None, axis: int) -> Value:
     """x * scale + bias, with both running along the axes from `axis` on."""
-    x = x if scale is None else x * per_channel(scale, x, axis)
-    return x if bias is None else x + per_channel(bias, x, axis)
+    x = x if scale is None else _matching(x, scale, axis) * per_channel(scale, x, axis)
+    return x if bias is None else _matching(x, bias, axis) + per_channel(bias, x, axis)
 
 
 @composite
@@ -43,6 +46,8 @@ def _batch_norm(
     x: Value, scale: Value, bias: Value, mean: Value, variance: Value, *, axis: int, epsilon: float
 ) -> Value:
     wide = widened(x)
+    for parameter in (scale, bias, mean, variance):
+        wide = _matching(wide, parameter, axis)
     scale, bias, mean, variance = (per_channel(each, wide, axis) for each in (scale, bias, mean, variance))
     return cast((wide - mean) * (scale / sqrt(variance + epsilon)) + bias, x.dtype)
 

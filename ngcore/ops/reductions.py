@@ -112,13 +112,17 @@ ACCUMULATE = Primitive(
 
 
 def accumulate(
-    x: Value, axis: int, combine: Literal["add", "multiply"] = "add", exclusive: bool = False, reverse: bool = False
+    x: Value,
+    axis: int,
+    combine: Literal["add", "multiply", "logaddexp"] = "add",
+    exclusive: bool = False,
+    reverse: bool = False,
 ) -> Value:
-    """Running sums or products. `exclusive` leaves each element out of its own; `reverse` runs from the end."""
+    """Running totals. `exclusive` leaves each element out of its own; `reverse` runs from the end."""
     if reverse:
         return flip(accumulate(flip(x, axis), axis, combine, exclusive), axis)
     if exclusive:
-        x = pad(x, [1], [-1], fill=int(combine == "multiply"), axes=[axis])
+        x = pad(x, [1], [-1], fill=getattr(np, combine).identity, axes=[axis])
     return ACCUMULATE(x, axis=position(axis, x.rank), combine=combine)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -304,11 +304,7 @@ def _label_type(x: Value, *, labels: tuple[tuple[str, Role], ...]) -> TensorType
     return TensorType(x.dtype, tuple(Axis(*label, size) for label, size in zip(labels, x.shape, strict=True)))
 
 
-def _unchanged(x: Array, **attributes: Any) -> Array:
-    return x
-
-
-LABEL = Primitive("label", _label_type, _unchanged)
+LABEL = Primitive("label", _label_type, lambda x, *, labels: x)
 
 
 def label(x: Value, axes: Sequence[Axis]) -> Value:
@@ -319,5 +315,28 @@ def label(x: Value, axes: Sequence[Axis]) -> Value:
     return x if labels == tuple((axis.name, axis.role) for axis in x.axes) else LABEL(x, labels=labels)
 
 
+def _with_length_type(x: Value, size: Value, *, axes: Ints, complaint: str) -> TensorType:
+    (axis,), (wanted,) = axes, entries(size)
+    if differ(x.shape[axis], wanted):
+        raise ShapeError(complaint.format(x.shape[axis], wanted))
+    known_axis = x.axes[axis].resized(wanted) if isinstance(wanted, int) else x.axes[axis]
+    return TensorType(x.dtype, (*x.axes[:axis], known_axis, *x.axes[axis + 1 :]))
+
+
+def _with_length(x: Array, size: Array, *, axes: Ints, complaint: str) -> Array:
+    if x.shape[axes[0]] != size.item():
+        raise ShapeError(complaint.format(x.shape[axes[0]], size.item()))
+    return x
+
+
+WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length)
+
+
+def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:
+    """`x`, checked to have this length as soon as both are known. `complaint` has a `{}` for each."""
+    axis, wanted = position(axis, x.rank), int_vector([size])
+    return x if entries(wanted) == [x.shape[axis]] else WITH_LENGTH(x, wanted, axes=(axis,), complaint=complaint)
+
+
 # These keep the elements in the same row-major order, so a contiguous operand needs no copy.
-RESHAPES = frozenset([RESHAPE, EXPAND_DIMS, SQUEEZE, LABEL])
+RESHAPES = frozenset([RESHAPE, EXPAND_DIMS, SQUEEZE, LABEL, WITH_LENGTH])

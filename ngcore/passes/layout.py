@@ -18,7 +18,17 @@ from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.pooling import POOLS
 from ngcore.ops.reductions import REDUCTIONS
-from ngcore.ops.shapes import CONCATENATE, EXPAND_DIMS, LABEL, LENGTH, RESHAPE, SQUEEZE, TRANSPOSE, unchanged_ends
+from ngcore.ops.shapes import (
+    CONCATENATE,
+    EXPAND_DIMS,
+    LABEL,
+    LENGTH,
+    RESHAPE,
+    SQUEEZE,
+    TRANSPOSE,
+    WITH_LENGTH,
+    unchanged_ends,
+)
 from ngcore.ops.slicing import PAD, SLICE
 from ngcore.passes.rewriting import rebuild
 from ngcore.primitive import Primitive
@@ -175,5 +185,5 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
     TAKE: _take,
     **dict.fromkeys(POOLS, _pool),
     **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **dict.fromkeys([*REDUCTIONS, SQUEEZE, SLICE, PAD], _renumbered),
+    **dict.fromkeys([*REDUCTIONS, SQUEEZE, SLICE, PAD, WITH_LENGTH], _renumbered),
 }

@@ -75,7 +75,7 @@ def keeps_memory_order(node: Node) -> bool:
     if node.primitive is TRANSPOSE:
         moved = [axis for axis in node.attributes["order"] if node.inputs[0].shape[axis] != 1]
         return moved == sorted(moved)
-    return node.primitive in RESHAPES and is_dense(node.outputs[0])
+    return node.primitive in RESHAPES and is_dense(node.outputs[0]) and all(x.is_static for x in node.inputs[1:])
 
 
 def lower(node: Node, around: Surroundings) -> Call | None:
@@ -134,34 +134,49 @@ def _columns_as_filter(matrix: Array) -> Array:
     return matrix.reshape(matrix.shape[-2:]).T[:, None, :]
 
 
-def _matmul(node: Node, around: Surroundings) -> Call | None:
-    (a, b), (y,) = node.inputs, node.outputs
-    (*batch, rows, columns), inner = fixed(y), fixed(a)[-1]
-    count, a_count, b_count = math.prod(batch), math.prod(fixed(a)[:-2]), math.prod(fixed(b)[:-2])
-    flops = 2 * count * rows * inner * columns
-    if b.is_static and b_count == 1:
-        tail = Tail(y).grown(around.consumers, around.taken)
-
-        # A product with weights is a 1x1 convolution along the rows.
-        def emit_dense(assembler: Assembler) -> None:
-            assembler.program.convolution(
-                assembler.region(a),
-                assembler.region(tail.result),
-                _geometry(1, (count * rows,), (count * rows,), ops.window([1])),
-                assembler.packed(b, 1, _columns_as_filter),
-                _epilogue(tail, assembler),
-            )
-
-        return _fused_call([node], a, tail, "dense", f"inner={inner}", flops, emit_dense)
-    if not {a_count, b_count} <= {1, count}:
-        return None
+def _dense(node: Node, around: Surroundings) -> Call:
+    """A product with weights is a 1x1 convolution along the rows."""
+    (x, weights), (y,) = node.inputs, node.outputs
+    rows, inner = math.prod(fixed(y)[:-1]), fixed(x)[-1]
+    tail = Tail(y).grown(around.consumers, around.taken)
 
     def emit(assembler: Assembler) -> None:
-        regions = (assembler.region(a), assembler.region(b), assembler.region(y))
-        a_step, b_step = rows * inner * (a_count > 1), inner * columns * (b_count > 1)
-        assembler.program.matmul(*regions, count, rows, inner, columns, a_step=a_step, b_step=b_step)
+        assembler.program.convolution(
+            assembler.region(x),
+            assembler.region(tail.result),
+            _geometry(1, (rows,), (rows,), ops.window([1])),
+            assembler.packed(weights, 1, _columns_as_filter),
+            _epilogue(tail, assembler),
+        )
 
-    return Call([node], [a, b], [Task("matmul", y, True, f"inner={inner}", flops)], emit)
+    return _fused_call([node], x, tail, "dense", f"inner={inner}", 2 * inner * math.prod(fixed(y)), emit)
+
+
+def _matrix_offsets(x: Value, batch: Sequence[int]) -> Array:
+    """Where each matrix of the broadcast batch starts in `x`."""
+    *own, rows, columns = fixed(x)
+    return np.broadcast_to(np.arange(math.prod(own)).reshape(own) * rows * columns, batch).reshape(-1)
+
+
+def _matmul(node: Node, around: Surroundings) -> Call:
+    (a, b), (y,) = node.inputs, node.outputs
+    if b.is_static and math.prod(fixed(b)[:-2]) == 1:
+        return _dense(node, around)
+    (*batch, rows, columns), inner = fixed(y), fixed(a)[-1]
+    offsets = np.stack([_matrix_offsets(x, batch) for x in (a, b, y)], axis=1)
+    # The kernel steps evenly through a batch, so a partly broadcast one goes a row at a time.
+    run = len(offsets) if not np.diff(offsets, 2, axis=0).any() else next(n for n in reversed(batch) if n > 1)
+    a_step, b_step, _ = offsets[min(1, run - 1)].tolist()
+    starts = offsets[::run].tolist()
+
+    def emit(assembler: Assembler) -> None:
+        whole = [assembler.region(x) for x in (a, b, y)]
+        for start in starts:
+            left, right, result = (Region(each.buffer, each.offset + at) for each, at in zip(whole, start, strict=True))
+            assembler.program.matmul(left, right, result, run, rows, inner, columns, a_step=a_step, b_step=b_step)
+
+    task = Task("matmul", y, True, f"inner={inner}", 2 * run * rows * inner * columns)
+    return Call([node], [a, b], [task] * len(starts), emit)
 
 
 def _pool_call(node: Node, kind: Primitive, window: ops.Window, source: Ints, start: int, stop: int) -> Call:

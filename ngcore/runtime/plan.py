@@ -85,6 +85,11 @@ class SharedConstants:
         return held
 
 
+def _aligned(array: Array) -> Array:
+    """Weights mapped from a file may lie at any byte, and NumPy would then copy them on every run."""
+    return array if array.flags.aligned else array.copy()
+
+
 class PlanBuilder:
     """Gives each value a slot, and collects the steps."""
 
@@ -105,7 +110,7 @@ class PlanBuilder:
     def slot(self, value: Value) -> int:
         if value not in self._slots:
             self._slots[value] = len(self._initial)
-            self._initial.append(self.derive(value, "array", lambda array: array) if value.is_static else None)
+            self._initial.append(self.derive(value, "array", _aligned) if value.is_static else None)
         return self._slots[value]
 
     def add_numpy_step(self, node: Node) -> None:

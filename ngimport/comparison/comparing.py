@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -55,7 +55,7 @@ def compare(
         given = dict(feeds or {})
         if recording:
             recording = _sorted_out(recording, source)
-            options = {**options, "outputs": _recorded_outputs(recording, source, options, notes)}
+            options = {**options, "outputs": _recorded_outputs(recording, source, options, given, notes)}
         runner = make_runner(source, options, {**given, **(recording.inputs if recording else {})})
         arrays = _converted(runner, given)
         if recording:
@@ -90,12 +90,17 @@ def _sorted_out(recording: Recording, source: Source) -> Recording:
     return Recording(inputs, {name: array for name, array in recording.outputs.items() if name not in inputs})
 
 
-def _recorded_outputs(recording: Recording, source: Source, options: LoadOptions, notes: list[str]) -> list[str]:
+def _recorded_outputs(
+    recording: Recording, source: Source, options: LoadOptions, given: Iterable[str], notes: list[str]
+) -> list[str]:
     """The outputs to compare: those asked for, or else every tensor that the file has a value for."""
     asked = as_names(options.get("outputs"))
     wanted = {name: find_output(source, name) for name in asked} or source.outputs
-    fed = {find_input(source, name) for name in as_names(options.get("inputs"))}
-    recorded = {name: port for name in recording.outputs if (port := output_port(source, name)) and port not in fed}
+    fed = {find_input(source, name) for name in (*as_names(options.get("inputs")), *given, *recording.inputs)}
+    # These would match whatever the model computes.
+    uncomputed = {*fed, *source.weights.values()} - {*wanted.values()}
+    ports = {name: output_port(source, name) for name in recording.outputs}
+    recorded = {name: port for name, port in ports.items() if port and port not in uncomputed}
     found = [name for name, port in recorded.items() if not asked or port in wanted.values()]
     if not found:
         raise Error(

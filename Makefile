@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.pxd ngcore/kernels/csrc/*)
+
+# `make sweep` installs the real frameworks here, and tries COUNT configurations in each.
+FRAMEWORKS ?= .frameworks
+SWEEPS ?= onnx tensorflow tensorflow1 caffe2 cntk
+COUNT ?= 500
+SEED ?= 0
+
+export PATH := $(abspath $(BIN)):$(PATH)
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test lint docs sweep install
+
+demo: install
+	$(BIN)/python models/demo.py
+
+test: install
+	$(BIN)/pytest -q -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint ngcore/kernels
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/list_operators.py > docs/operators.md
+
+sweep: $(SWEEPS:%=sweep-%)
+
+sweep-onnx: install
+	$(BIN)/python sweeps/run.py onnx $(BIN)/python --count $(COUNT) --seed $(SEED)
+
+sweep-%: install $(FRAMEWORKS)/%/installed
+	$(BIN)/python sweeps/run.py $(*:1=) $(FRAMEWORKS)/$*/python --count $(COUNT) --seed $(SEED)
+
+.PRECIOUS: $(FRAMEWORKS)/%/installed
+$(FRAMEWORKS)/%/installed:
+	sweeps/install/$*.sh $(@D)
+	touch $@
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml $(KERNEL_SOURCES)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,68 @@
+"""Have a real framework build random models and run them, then hold both backends to its results.
+
+    python sweeps/run.py tensorflow PATH/TO/ITS/python --count 500 --seed 0
+
+Exits with 1 if any result differs or any model is refused. `--keep DIR` leaves the models there.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import ngimport
+
+HERE = Path(__file__).parent
+
+
+def generate(framework: str, python: str, folder: Path, count: int, seed: int) -> list[Path]:
+    (generator,) = HERE.glob(f"{framework}_cases*")
+    command = [python, str(generator), str(folder), f"--count={count}", f"--seed={seed}"]
+    # The frameworks log every configuration that they reject, so their output matters only on failure.
+    finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if finished.returncode:
+        sys.exit(f"{finished.stderr[-4000:]}\n{generator.name} failed with status {finished.returncode}")
+    return sorted(folder.glob("*/*/case.json"))
+
+
+def fault(description: Path, backend: str) -> str | None:
+    case, folder = json.loads(description.read_text()), description.parent
+    options = {key: case[key] for key in ("inputs", "outputs", "signature") if case.get(key)}
+    weights = folder / case["weights"] if case.get("weights") else None
+    feeds = dict(np.load(folder / "inputs.npz")) if (folder / "inputs.npz").exists() else {}
+    expected = folder / "expected.npz"
+    try:
+        report = ngimport.compare(folder / case["model"], feeds, expected, weights=weights, backend=backend, **options)
+    except ngimport.Error as error:
+        return f"{case['covers']}\nrefused: {error}"
+    complete = len(report.outputs) == len(np.load(expected).files)
+    return None if report.passed and complete else f"{case['covers']}\n{report}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("framework", choices=["onnx", "tensorflow", "caffe2", "cntk"])
+    parser.add_argument("python")
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, metavar="DIR")
+    args = parser.parse_args()
+
+    with TemporaryDirectory() as scratch:
+        cases = generate(args.framework, args.python, args.keep or Path(scratch), args.count, args.seed)
+        failed = set()
+        for case in cases:
+            for backend in ("numpy", "native"):
+                if found := fault(case, backend):
+                    failed.add(case)
+                    print(f"{case.parent.name}, {backend} backend: {found}\n")
+    print(f"{args.framework}, seed {args.seed}: {len(cases) - len(failed)} of {len(cases)} configurations match")
+    return int(bool(failed) or len(cases) < args.count)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

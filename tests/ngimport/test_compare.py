@@ -1,0 +1,149 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ngimport
+from ngimport.comparison.differences import difference
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(arrays):
+        np.savez(tmp_path / "saved.npz", **arrays)
+        return tmp_path / "saved.npz"
+
+    return save
+
+
+def test_against_onnxruntime_with_seeded_inputs(classifier):
+    report = ngimport.compare(classifier)
+    assert report.passed
+    assert report.framework.startswith("onnxruntime ")
+    assert {name: output.shape for name, output in report.outputs.items()} == {"scores": (2, 3), "loss": ()}
+    assert report.notes == ["inputs made up from seed 0: 'x' [2, 2], 'labels' [2, 3]"]
+
+
+def test_against_onnxruntime_from_an_inner_tensor(classifier):
+    report = ngimport.compare(classifier, {"hidden": [[1.0, -2.0, 3.0]]}, python=sys.executable, outputs=["errors"])
+    assert (report.passed, report.outputs["errors"].shape) == (True, (1, 3))
+
+
+def test_a_mismatch_gives_its_size(classifier, feeds, expected, saved):
+    report = ngimport.compare(classifier, feeds, saved(expected | {"scores": np.float32([[3, 2.5, 0]])}))
+    assert not report.passed
+    assert not report
+    assert str(report).split("\n")[1:] == [
+        "  output  shape   max abs error  max rel error  verdict",
+        "  scores  [1, 3]       5.00e-01       2.00e-01  MISMATCH: 1 of 3 values differ",
+        "  loss    []           0.00e+00       0.00e+00  match",
+        "FAILED: 1 of 2 outputs match",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "passed"),
+    [({"rtol": 0.21}, True), ({"rtol": 0.19}, False), ({"atol": 0.51}, True), ({"atol": 0.49}, False)],
+)
+def test_tolerances(classifier, feeds, saved, tolerance, passed):
+    assert (
+        ngimport.compare(classifier, feeds, saved({"scores": np.float32([[3, 2.5, 0]])}), **tolerance).passed is passed
+    )
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "problem"),
+    [
+        ([np.nan, np.inf, -np.inf], [np.nan, np.inf, -np.inf], None),
+        ([np.nan, 1.0], [0.0, 1.0], "1 of 2 values differ"),
+        ([0.0, 1.0], [np.nan, 1.0], "1 of 2 values differ"),
+        ([1e30, 0.0], [np.inf, 1.0], "2 of 2 values differ"),
+        ([-np.inf], [np.inf], "1 of 1 values differ"),
+        ([2**60 + 1], [2**60], "1 of 1 values differ"),
+        (["a", "b"], ["a", "bb"], "1 of 2 values differ"),
+        (["é"], ["é".encode()], None),
+        ([1.0], [[1.0]], "expected shape [1, 1]"),
+        ([1], [1.0], "dtype int64, expected float64"),
+        ([1.0], ["1.0"], "dtype float64, expected <U3"),
+    ],
+)
+def test_verdicts(got, want, problem):
+    assert difference(np.array(got), np.array(want)).problem == problem
+
+
+def test_a_plain_file_may_hold_inputs_and_inner_tensors_and_lack_outputs(classifier, saved):
+    report = ngimport.compare(
+        classifier, against=saved({"x": [[3, 1]], "hidden": np.float32([[3, 2, -2]]), "other": 0})
+    )
+    assert (report.passed, list(report.outputs)) == (True, ["hidden"])
+    assert report.notes == [
+        "not compared, since the file lacks them: 'scores', 'loss'",
+        "in the file, but not computed by the model: 'other'",
+    ]
+
+
+@pytest.mark.parametrize("arrays", [{}, {"y": 1}, {"x": [[3, 1]]}, {"w": np.float32([[1, 0, -1], [0, 2, 1]])}])
+def test_nothing_to_compare_is_an_error(classifier, feeds, saved, arrays):
+    with pytest.raises(ngimport.Error, match="no output could be compared"):
+        ngimport.compare(classifier, feeds, saved(arrays))
+
+
+def test_a_fed_tensor_is_not_compared_with_itself(classifier, saved):
+    hidden = {"hidden": np.float32([[3, 2, -2]])}
+    with pytest.raises(ngimport.Error, match="no output could be compared"):
+        ngimport.compare(classifier, hidden, saved(hidden))
+
+
+def test_a_recording_of_format_1_opens(classifier):
+    report = ngimport.compare(classifier, against=SAMPLES / "recording_format_1.npz")
+    assert (report.passed, list(report.outputs), report.notes) == (True, ["scores", "loss"], [])
+
+
+def test_feeds_must_be_those_of_the_recording(classifier, feeds):
+    assert ngimport.compare(classifier, feeds, SAMPLES / "recording_format_1.npz").passed
+    with pytest.raises(ngimport.Error, match="input 'x' is not the one that the recording was made from"):
+        ngimport.compare(classifier, {"x": [[0, 0]]}, SAMPLES / "recording_format_1.npz")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"recording": json.dumps({"format": 2, "framework": "", "version": ""})}, "has format 2"),
+        ({"recording": "{"}, "header is damaged"),
+        ({"scores": np.array([{}])}, "cannot be read: Object arrays"),
+    ],
+)
+def test_unreadable_recordings(classifier, saved, arrays, message):
+    with pytest.raises(ngimport.Error, match=message):
+        ngimport.compare(classifier, against=saved(arrays))
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (
+            "echo 'its own complaint' >&2; exit 1",
+            r"onnxruntime did not run the model \(exit status 1\).*\n  \| its own complaint",
+        ),
+        ("exit 0", "did not run the model"),
+        ("exit 3", "(?s)onnxruntime cannot be imported.*pip install onnxruntime"),
+        (None, "cannot run .*\n  --python takes the path of a Python interpreter"),
+    ],
+)
+def test_a_recorder_that_fails(classifier, tmp_path, script, message):
+    python = tmp_path / "python"
+    if script:
+        python.write_text(f"#!/bin/sh\n{script}\n")
+        python.chmod(0o755)
+    with pytest.raises(ngimport.Error, match=message):
+        ngimport.compare(classifier, python=python)
+
+
+@pytest.mark.parametrize("tolerance", [{"rtol": -1}, {"atol": float("nan")}, {"atol": float("inf")}])
+def test_a_tolerance_that_decides_nothing_is_refused(classifier, tolerance):
+    with pytest.raises(ngimport.Error, match="must be finite and not negative"):
+        ngimport.compare(classifier, **tolerance)

@@ -1,0 +1,62 @@
+"""The bundled digit classifiers: one architecture, trained and saved by each of the four frameworks."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ngimport
+from ngcore.runtime.executable import plan_of
+
+ROOT = Path(__file__).parents[2]
+MODELS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
+
+
+@pytest.fixture(params=MODELS)
+def path(request):
+    return ROOT / "models" / request.param
+
+
+def test_matches_its_recording(path, backend):
+    report = ngimport.compare(path, against=path.parent / "recording.npz", backend=backend)
+    assert report.passed, report
+    assert (report.outputs["probabilities"].shape, report.notes) == ((16, 10), [])
+
+
+def test_compiles_to_the_same_steps_with_no_transposes_between(path):
+    call = ngimport.load(path)._runner.prepare(dict(np.load(path.parent / "samples.npz")))
+    tasks = plan_of(call.executable, [array.shape for array in call.arrays]).tasks
+    steps = [(task.operation, task.detail, task.result.shape) for task in tasks]
+    start = [task.operation for task in tasks].index("convolution")
+    assert steps[start : start + 4] == [
+        ("convolution", "size=3x3, pad=1, bias, relu", (16, 8, 8, 16)),
+        ("max_pool", "size=2x2, stride=2", (16, 4, 4, 16)),
+        ("convolution", "size=3x3, pad=1, bias, relu", (16, 4, 4, 32)),
+        ("average_pool", "size=2x2, stride=2", (16, 2, 2, 32)),
+    ]
+    assert ("dense", "inner=128, bias", (16, 10)) in steps
+
+
+def test_no_framework_is_imported_and_no_protobuf_name_is_claimed():
+    script = f"""
+import sys, ngimport
+from google.protobuf import descriptor_pool
+for model in {MODELS}:
+    ngimport.load("models/" + model)
+print(sorted({{"tensorflow", "caffe2", "cntk", "torch", "onnxruntime"}} & set(sys.modules)))
+for name in ("tensorflow.GraphDef", "caffe2.NetDef"):
+    try:
+        print(descriptor_pool.Default().FindMessageTypeByName(name))
+    except KeyError:
+        pass
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "[]\n"
+
+
+def test_the_demo_prints_a_row_for_each():
+    printed = subprocess.check_output([sys.executable, "models/demo.py"], cwd=ROOT, text=True)
+    assert [(row.split()[0], row.split()[-1]) for row in printed.splitlines()[1:]] == [
+        (f"models/{m}", "match") for m in MODELS
+    ]
