@@ -100,7 +100,7 @@ def _operator(scope: Scope, name: str, proto: NodeProto, external: ExternalData)
         raise Error("the model does not say which opset it uses, so it may be truncated or damaged")
     node = OnnxNode(
         name,
-        f"{domain}.{proto.op_type}" if domain else proto.op_type,
+        f"{domain}.{proto.op_type}" if domain else str(proto.op_type),
         attributes={attribute.name: _attribute_value(attribute, external) for attribute in proto.attribute},
         output_count=len(proto.output),
         version=scope.opsets.get(domain, 1),

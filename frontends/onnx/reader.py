@@ -50,6 +50,9 @@ def _source(model: ModelProto, initializers: Iterable[StoredTensor], external: E
     scope = Scope(graph.node, opsets, dict(leaves))
     source.nodes = [*(port.node for port in leaves.values()), *link(scope, model.functions, external)]
     source.tensors = {name: port for name in scope.names if (port := scope.find(name))}
+    # Protobuf hands out bytes for a string that is not UTF-8.
+    if garbled := [name for name in source.tensors if not isinstance(name, str)]:
+        raise Error(f"it is damaged: the name {garbled[0]!r} is not text")
     for info in graph.output:
         if info.name not in source.tensors:
             raise Error(f"nothing in the model produces its output {info.name!r}")
@@ -90,4 +93,5 @@ def _spec(declared: TypeProto) -> TensorSpec:
 def _axis(dimension: TensorShapeProto.Dimension) -> Axis:
     if dimension.HasField("dim_value") and dimension.dim_value >= 0:
         return Axis(length=dimension.dim_value)
-    return Axis(dimension.dim_param, length=Symbol(dimension.dim_param or "?"))
+    name = str(dimension.dim_param)
+    return Axis(name, length=Symbol(name or "?"))

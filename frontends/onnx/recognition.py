@@ -11,8 +11,10 @@ _IR_VERSION, _GRAPH = 1, 7
 _MODEL_NUMBERS = {_IR_VERSION, 5}
 # The producer's name and version and the model's domain. A SavedModel or a CNTK model has messages here.
 _MODEL_LABELS = {2, 3, 4}
-_DIMS, _DATA_TYPE = 1, 2
-_TENSOR_NAME_AND_BYTES = {8, 9}
+# Nodes, name, initialisers and inputs: what a graph can begin with.
+_GRAPH_FIELDS = {1, 2, 5, 11}
+_DIMS, _DATA_TYPE, _TENSOR_NAME, _RAW_DATA = 1, 2, 8, 9
+_TENSOR_FIELDS = {_DIMS, _DATA_TYPE, *range(4, 13)}
 
 # By the names that onnx.serialization gives them.
 _TEXT_FORMS = {
@@ -33,11 +35,11 @@ def text_form(data: memoryview) -> str | None:
 
 def is_tensor(data: memoryview) -> bool:
     """Whether this is a lone TensorProto, as in the test data that comes with many models."""
-    found = [(number, value) for number, value in fields(data) if number != _DIMS or not isinstance(value, int)]
-    if len(found) < 2 or found[0][0] != _DATA_TYPE or not isinstance(found[0][1], int):
+    found = dict(fields(data))
+    if not _is_small(found.get(_DATA_TYPE)) or not set(found) <= _TENSOR_FIELDS:
         return False
-    contents = {number for number, value in found[1:] if isinstance(value, memoryview)}
-    return bool(contents & _TENSOR_NAME_AND_BYTES) and all(4 <= number <= 12 for number, _ in found[1:])
+    shaped_bytes = isinstance(found.get(_DIMS), int) and isinstance(found.get(_RAW_DATA), memoryview)
+    return shaped_bytes or _is_label(found.get(_TENSOR_NAME))
 
 
 def is_external_data(path: Path) -> bool:
@@ -47,11 +49,22 @@ def is_external_data(path: Path) -> bool:
 
 def _is_model(data: memoryview) -> bool:
     found = dict(fields(data))
-    if not isinstance(version := found.get(_IR_VERSION), int) or not 0 < version < 128:
+    if not _is_small(found.get(_IR_VERSION)):
         return False
     if any(isinstance(value, int) != (number in _MODEL_NUMBERS) for number, value in found.items()):
         return False
-    labels = [value for number, value in found.items() if number in _MODEL_LABELS and isinstance(value, memoryview)]
-    if any(re.search(rb"[\x00-\x08\x0e-\x1f]|^\n", label[:256]) for label in labels):
+    if labels := [value for number, value in found.items() if number in _MODEL_LABELS and value]:
+        return all(map(_is_label, labels))
+    graph = found.get(_GRAPH)
+    return isinstance(graph, memoryview) and any(number in _GRAPH_FIELDS for number, _ in fields(graph, limit=1))
+
+
+def _is_small(value: int | memoryview | None) -> bool:
+    return isinstance(value, int) and 0 < value < 64
+
+
+def _is_label(value: int | memoryview | None) -> bool:
+    if not isinstance(value, memoryview):
         return False
-    return _GRAPH in found or any(labels)
+    text = bytes(value[:256]).decode(errors="surrogateescape").rstrip()
+    return bool(text) and text.isprintable()

@@ -92,7 +92,10 @@ def _binary(function: Callable[[Value, Value], Value]) -> Callable[..., Value]:
 
 
 def _variadic(function: Callable[[Value, Value], Value]) -> Callable[..., Value]:
-    return lambda first, /, *rest: reduce(function, rest, first)
+    def combine(first: Value, /, *rest: Value) -> Value:
+        return reduce(function, rest, first)
+
+    return combine
 
 
 for _op, _unary_function in UNARY.items():

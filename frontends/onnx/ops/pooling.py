@@ -7,7 +7,7 @@ from typing import Literal
 from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import sizes_in
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.ops.windows import AutoPad, spatial_axes, stated_pads, window
+from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes, stated_pads, window
 from ngcore import ops
 from ngcore.dtypes import Ints
 from ngcore.errors import Unsupported
@@ -28,7 +28,7 @@ def max_pool(
     strides: Ints = (),
     node: SourceNode,
 ) -> list[Value]:
-    sliding, axes = window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode), spatial_axes(x)
+    sliding, axes = pool_window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode), spatial_axes(x)
     y = ops.max_pool(x, sliding, axes)
     if node.output_count < 2:
         return [y]
@@ -55,7 +55,7 @@ def average_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    sliding = window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    sliding = pool_window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     counted: ops.Counted = "window" if count_include_pad else "input"
     if count_include_pad and ceil_mode and not auto_pad.startswith("SAME"):
         # The part of a window that overhangs the padding does not count.
@@ -85,7 +85,7 @@ def lp_pool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    return ops.lp_pool(x, window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode), spatial_axes(x), p)
+    return ops.lp_pool(x, pool_window(kernel_shape, strides, dilations, pads, auto_pad, ceil_mode), spatial_axes(x), p)
 
 
 @translator("GlobalAveragePool")

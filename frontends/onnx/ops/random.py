@@ -51,7 +51,8 @@ def dropout(
     x: Value, ratio: Value | None = None, training_mode: bool = False, *, node: SourceNode
 ) -> tuple[Value, Value]:
     if not training_mode:
-        return x, ops.full_like(x, 1, BOOL if node.version >= 10 else x.dtype)
+        # Only opset 12 says what the mask holds outside training. Before it, onnxruntime gives zeros.
+        return x, ops.full_like(x, node.version >= 12, BOOL if node.version >= 10 else x.dtype)
     dropped = ops.cast(0.5 if ratio is None else scalar(ratio), FLOAT64)
     kept = ops.random_uniform(ops.lengths(x), FLOAT64) >= dropped
     return x * ops.cast(kept, x.dtype) * ops.cast(1 / (1 - dropped), x.dtype), kept

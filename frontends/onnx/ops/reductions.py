@@ -71,6 +71,11 @@ _register_accumulation("CumSum", "add")
 _register_accumulation("CumProd", "multiply")
 
 
+@translator("LogCumSumExp")
+def log_cum_sum_exp(x: Value, *, axis: int = 0) -> Value:
+    return ops.accumulate(x, axis, "logaddexp")
+
+
 # An order that is left open may as well be sorted.
 @translator("TopK", ignore=["sorted"])
 def top_k(x: Value, k: Value, *, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:

@@ -55,6 +55,11 @@ def _half_pixel_symmetric(cell: Value, axis: Stretch) -> Value:
     return offset + (cell + 0.5) / axis.scale - 0.5
 
 
+def _half_pixel_for_nn(cell: Value, axis: Stretch) -> Value:
+    # This is the one formula that would shift an axis which is not resized, such as the batch.
+    return ops.where(axis.scale == 1, cell, (cell + 0.5) / axis.scale)
+
+
 def _crop_and_resize(cell: Value, axis: Stretch) -> Value:
     last = axis.old - 1
     spread = axis.start * last + cell * (axis.end - axis.start) * last / (axis.new - 1)
@@ -65,7 +70,7 @@ COORDINATES: dict[Transformation, Callable[[Value, Stretch], Value]] = {
     "half_pixel": _half_pixel,
     "half_pixel_symmetric": _half_pixel_symmetric,
     "pytorch_half_pixel": lambda cell, axis: ops.where(axis.new > 1, _half_pixel(cell, axis), 0),
-    "tf_half_pixel_for_nn": lambda cell, axis: (cell + 0.5) / axis.scale,
+    "tf_half_pixel_for_nn": _half_pixel_for_nn,
     "align_corners": lambda cell, axis: cell * (axis.old - 1) / ops.maximum(axis.new - 1, 1),
     "asymmetric": lambda cell, axis: cell / axis.scale,
     "tf_crop_and_resize": _crop_and_resize,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from frontends.onnx.ops.operands import begins_and_ends
@@ -9,10 +10,22 @@ from ngcore import ops
 from ngcore.dtypes import Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
-from ngcore.ops import Padding, Pads, RoundUp, Same, Window
+from ngcore.ops import Pads, RoundUp, Same, Window
 
 # Some exporters write an empty string for NOTSET.
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""]
+
+
+@dataclass(frozen=True)
+class SameByCropping:
+    """The SAME rule of pools, which share out a negative amount of padding too, rounding towards zero."""
+
+    odd_cell_first: bool
+
+    def __call__(self, length: int, extent: int, stride: int) -> Pads:
+        total = ops.same_total(length, extent, stride)
+        before = int((total + self.odd_cell_first) / 2)
+        return before, total - before
 
 
 def spatial_axes(x: Value) -> range:
@@ -27,17 +40,25 @@ def stated_pads(pads: Ints, rank: int) -> tuple[Pads, ...]:
     return tuple(zip(*begins_and_ends("pads", pads or (0, 0) * rank, rank), strict=True))
 
 
-def window(
-    size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad = "NOTSET", ceil_mode: bool = False
-) -> Window:
-    padding: tuple[Padding, ...] = stated_pads(pads, len(size))
-    if auto_pad in ("NOTSET", ""):
-        padding = tuple(RoundUp(*each) for each in stated_pads(pads, len(size))) if ceil_mode else padding
-    elif any(pads):
+def window(size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad = "NOTSET") -> Window:
+    if any(pads) and auto_pad not in ("NOTSET", ""):
         raise ShapeError(f"it has both pads {list(pads)} and auto_pad {auto_pad}")
-    elif auto_pad != "VALID":
-        padding = (Same(odd_cell_first=auto_pad == "SAME_LOWER"),) * len(size)
-    return ops.window(size, strides or 1, dilations or 1, padding)
+    same = Same(odd_cell_first=auto_pad == "SAME_LOWER")
+    return ops.window(
+        size, strides or 1, dilations or 1, same if auto_pad.startswith("SAME") else stated_pads(pads, len(size))
+    )
+
+
+def pool_window(size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad, ceil_mode: bool) -> Window:
+    sliding = window(size, strides, dilations, pads, auto_pad)
+    if auto_pad.startswith("SAME"):
+        # The two rules part only where windows can leave two cells unread at the end.
+        cropping = SameByCropping(odd_cell_first=auto_pad == "SAME_LOWER")
+        axes = zip(sliding.padding, sliding.stride, sliding.extent, strict=True)
+        return replace(sliding, padding=tuple(cropping if step > extent + 1 else same for same, step, extent in axes))
+    if ceil_mode and auto_pad != "VALID":
+        return replace(sliding, padding=tuple(RoundUp(*each) for each in stated_pads(pads, sliding.rank)))
+    return sliding
 
 
 def filter_size(w: Value, kernel_shape: Ints) -> Ints:

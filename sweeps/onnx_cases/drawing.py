@@ -1,0 +1,111 @@
+"""One random model of one operator, and the dice that it is drawn with."""
+
+import numpy as np
+from onnx import ValueInfoProto, defs, helper, numpy_helper
+
+OPSETS = range(7, 25)
+IR_VERSION = 10
+
+
+class Redraw(Exception):
+    """The configuration is invalid, or one for which onnxruntime departs from the specification."""
+
+
+def require(condition):
+    if not condition:
+        raise Redraw
+
+
+class Case:
+    def __init__(self, rng):
+        self.rng = rng
+        self.numbers = np.random.default_rng(rng.getrandbits(64))
+        self.opset = rng.choice(OPSETS)
+        self.feeds = {}
+        self.description = ""
+        self._inputs, self._initializers, self._node = [], [], None
+
+    def pick(self, *choices):
+        return self.rng.choice(choices)
+
+    def flag(self):
+        return self.pick(0, 1)
+
+    def maybe(self, value, since=0):
+        """`value` half of the time, in the opsets that have it."""
+        return value if self.opset >= since and self.flag() else None
+
+    def between(self, low, high):
+        return self.rng.randint(low, high)
+
+    def integers(self, count, low, high):
+        return [self.between(low, high) for _ in range(count)]
+
+    def shape(self, lowest_rank=1, highest_rank=4):
+        return self.integers(self.between(lowest_rank, highest_rank), 1, 5)
+
+    def narrowed(self, shape):
+        """A shape that broadcasts to `shape`."""
+        return [self.pick(1, size, size) for size in shape[self.between(0, len(shape)) :]]
+
+    def axes(self, rank, count):
+        """Distinct axes in any order, some counted from the back where the opset allows that."""
+        return [axis - rank * (self.opset >= 11 and self.flag()) for axis in self.rng.sample(range(rank), count)]
+
+    def axis(self, rank):
+        return self.axes(rank, 1)[0]
+
+    def values(self, shape, dtype="float32"):
+        if np.dtype(dtype).kind == "f":
+            return np.asarray(self.numbers.standard_normal(shape), dtype)
+        return np.asarray(self.numbers.integers(0 if dtype in ("uint8", "bool") else -4, 5, shape)).astype(dtype)
+
+    def feed(self, array):
+        """An input, with some of its lengths left free."""
+        name = self._new_name()
+        self.feeds[name] = array = np.asarray(array)
+        shape = [self.pick(size, size, None, f"{name}_{axis}") for axis, size in enumerate(array.shape)]
+        self._inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape))
+        return name
+
+    def data(self, shape, dtype="float32"):
+        return self.feed(self.values(shape, dtype))
+
+    def setting(self, values, dtype="int64"):
+        """An operand that is mostly stored and sometimes fed. None leaves it out."""
+        if values is None:
+            return ""
+        if self.between(0, 3) == 0:
+            return self.feed(np.asarray(values, dtype))
+        self._initializers.append(numpy_helper.from_array(np.asarray(values, dtype), self._new_name()))
+        return self._initializers[-1].name
+
+    def weight(self, shape):
+        return self.setting(self.values(shape), "float32")
+
+    def optional_weight(self, shape):
+        return self.weight(shape) if self.flag() else ""
+
+    def node(self, op, *inputs, outputs=1, **attributes):
+        """Attributes that are None are left out."""
+        require(defs.has(op, self.opset))
+        inputs = list(inputs)
+        while inputs and not inputs[-1]:
+            inputs.pop()
+        stated = {name: value for name, value in attributes.items() if value is not None and value != []}
+        self._node = helper.make_node(op, inputs, [f"y{index}" for index in range(outputs)], **stated)
+        arrays = self.feeds | {tensor.name: numpy_helper.to_array(tensor) for tensor in self._initializers}
+        operands = ", ".join(_brief(arrays[name]) if name else "-" for name in inputs)
+        self.description = f"opset {self.opset}: {op}({operands}) {stated}"
+
+    def model(self):
+        outputs = [ValueInfoProto(name=name) for name in self._node.output]
+        graph = helper.make_graph([self._node], "sweep", self._inputs, outputs, self._initializers)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=IR_VERSION)
+
+    def _new_name(self):
+        return f"x{len(self._inputs) + len(self._initializers)}"
+
+
+def _brief(array):
+    return str(array.tolist()) if array.ndim < 2 and array.size <= 8 else f"{array.dtype}{list(array.shape)}"

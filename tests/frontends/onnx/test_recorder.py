@@ -1,0 +1,70 @@
+"""The recorder, run as a program of its own in onnxruntime."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import ngimport
+from tests.frontends.onnx.builders import floats, parse, save
+
+RECORDER = Path(ngimport.__file__).parent / "comparison" / "recorders" / "onnx_recorder.py"
+CHAIN = "g (float[N] x, float[N] z) => (float[N] y) { a = Mul(x, w) b = Neg(a) y = Add(b, z) }"
+
+pytest.importorskip("onnxruntime")
+
+
+def start(path, inputs, *options, **environment):
+    np.savez(path.parent / "in.npz", **inputs)
+    files = ["--inputs", path.parent / "in.npz", "--output", path.parent / "out.npz"]
+    command = [sys.executable, RECORDER, path, *files, *options]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def record(path, inputs, *options):
+    finished = start(path, inputs, *options)
+    assert finished.returncode == 0, finished.stderr
+    with np.load(path.parent / "out.npz") as archive:
+        return {name: archive[name].tolist() for name in archive.files}
+
+
+@pytest.fixture
+def path(tmp_path):
+    model = parse(CHAIN, initializers={"w": floats([3])})
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
+    return tmp_path / "model.onnx"
+
+
+def test_inputs_outputs_and_version(path):
+    recording = record(path, {"x": floats([1]), "z": floats([10])})
+    assert json.loads(recording.pop("recording"))["framework"] == "onnxruntime"
+    assert recording == {"input/x": [1], "input/z": [10], "output/y": [7]}
+
+
+def test_an_inner_tensor_needs_only_the_inputs_before_it(path):
+    assert record(path, {"x": floats([1])}, "--fetch", "b")["output/b"] == [-3]
+
+
+def test_feeding_an_inner_tensor_cuts_the_graph(path):
+    assert record(path, {"a": floats([4]), "z": floats([10])})["output/y"] == [6]
+
+
+def test_strings_and_a_model_in_text(tmp_path):
+    onnx.save(parse("g (string[1] x) => (string[1] y) { y = StringConcat(x, x) }", 20), tmp_path / "model.json")
+    assert record(tmp_path / "model.json", {"x": np.array(["é"])})["output/y"] == ["éé"]
+
+
+def test_the_error_of_onnxruntime_is_shown(tmp_path):
+    finished = start(save(tmp_path, parse("g (float[1] x) => (float[1] y) { y = local.Mine(x) }")), {"x": floats([1])})
+    assert finished.returncode == 1
+    assert "Mine" in finished.stderr
+
+
+def test_a_missing_framework_has_its_own_status(path):
+    (path.parent / "onnxruntime.py").write_text("raise ImportError('not here')")
+    assert start(path, {}, PYTHONPATH=str(path.parent)).returncode == 3
