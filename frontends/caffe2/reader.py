@@ -29,16 +29,16 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     _check_parameters(workspace, bundle)
     inputs = _input_names(workspace, bundle)
     # A blob that the predict net writes before it reads it is an inner tensor, whatever it held before.
-    scratch = predict.writes.keys() - predict.outside_reads.keys()
-    source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in inputs and blob not in scratch}
+    inner = predict.writes.keys() - predict.outside_reads.keys()
+    not_weights = {*inputs, *bundle.database.inputs, *inner}
+    source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in not_weights}
     source.inputs = {blob: workspace.add_input(blob) for blob in inputs}
-    for blob in (*bundle.database.inputs, *predict.external_inputs):
-        if blob not in workspace.blobs and blob not in scratch:
-            workspace.add_input(blob)
-    for blob in list(workspace.blobs):
-        if blob not in inputs and blob not in scratch:
-            workspace.detach(blob)
-            source.optional_inputs[blob] = workspace.blobs[blob]
+    # Any other blob that exists by now may be fed, and so may one that the net declares and never reads.
+    for blob in dict.fromkeys([*workspace.blobs, *predict.external_inputs]):
+        if blob not in inputs and blob not in inner:
+            source.optional_inputs[blob] = (
+                workspace.detach(blob) if blob in workspace.blobs else workspace.add_input(blob)
+            )
 
     for operator in predict.operators:
         workspace.run(operator)
@@ -52,39 +52,38 @@ def _initialise(workspace: Workspace, bundle: Bundle) -> list[str]:
     for blob, load in database.tensors.items():
         workspace.add_weight(blob, load)
     lacking = {
-        workspace.add_weight(blob, _failing(f"it is a {kind}, and only tensors are supported"))
+        workspace.add_weight(blob, _failing(f"it is a {kind}, and only tensors are supported")).node
         for blob, kind in database.others.items()
     }
-    for blob in database.init.outside_reads.keys() - workspace.blobs.keys():
-        raise Error(f"its init net reads {blob!r}, which nothing has filled")
+    if unfilled := [blob for blob in database.init.outside_reads if blob not in workspace.blobs]:
+        raise Error(f"its init net reads {listing(unfilled)}, which nothing has filled")
     for operator in database.init.operators:
         if operator.type in _RANDOM_FILLS:
-            untrained = _failing(
-                f"the init net draws it at random ({operator.type}), as before training", _PASS_INIT_NET
-            )
-            lacking.update(workspace.add_weight(blob, untrained) for blob in operator.outputs)
+            untrained = f"the init net draws it at random ({operator.type}), as it does before training"
+            lacking |= {
+                workspace.add_weight(blob, _failing(untrained, _PASS_INIT_NET)).node for blob in operator.outputs
+            }
         else:
             workspace.run(operator)
-    return [blob for blob, port in workspace.blobs.items() if port not in lacking]
+    for node in workspace.nodes:
+        if not (node.load or REGISTRY.find(node)) or any(port and port.node in lacking for port in node.inputs):
+            lacking.add(node)
+    return [blob for blob, port in workspace.blobs.items() if port.node not in lacking]
 
 
 def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
     """If nothing fills any layer's parameters, they would all pass for inputs."""
-    parameters = {
+    layers = {
         blob: layer for blob, layer in roles.parameters(bundle.predict).items() if blob not in bundle.database.inputs
     }
-    if parameters.keys() & workspace.blobs.keys():
+    if layers.keys() & workspace.blobs.keys():
         return
-    cause = (
-        "the file of weights is another net's"
-        if workspace.blobs
-        else "no init net that does was given or lies beside it"
-    )
-    if len({id(layer) for layer in parameters.values()}) > 1:
-        raise Error(f"nothing fills this predict net's weights {listing(parameters, limit=3)}: {cause}", _PASS_INIT_NET)
+    cause = "its init net is another model's" if workspace.blobs else "no init net was given, or found beside it"
+    if len(set(map(id, layers.values()))) > 1:
+        raise Error(f"this Caffe2 predict net lacks its weights {listing(layers, limit=3)}: {cause}", _PASS_INIT_NET)
     # A lone layer may well be meant to have its parameters fed.
-    for blob in parameters:
-        workspace.add_weight(blob, _failing(f"nothing fills it: {cause}", _PASS_INIT_NET, "Or feed it."))
+    for blob in layers:
+        workspace.add_weight(blob, _failing(f"the predict net lacks it: {cause}", _PASS_INIT_NET, "Or feed it."))
 
 
 def _input_names(workspace: Workspace, bundle: Bundle) -> list[str]:

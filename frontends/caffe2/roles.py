@@ -23,23 +23,36 @@ def parameters(net: Net) -> dict[str, Operator]:
 
 
 def dummy_inputs(predict: Net, init: Net) -> list[str]:
-    """The inputs that an exporter filled with one zero, since a net is not created until its blobs exist.
+    """The inputs that an exporter filled with a token value, since a net is not created until its blobs exist.
 
-    A bias or a slope can be one zero too, so the way that the blob is read decides.
+    A bias or a slope can be one zero too, so the way that the blob is read has a say.
     """
+    filled = {blob: uses for blob, uses in predict.outside_reads.items() if blob in init.writes}
     weights = parameters(predict)
-    return [
+    dummies = [
         blob
-        for blob, uses in predict.outside_reads.items()
-        if blob in init.writes
-        and _fills_a_dummy(init.writes[blob])
+        for blob, uses in filled.items()
+        if _is_token(init.writes[blob])
         and blob not in weights
         and not all(place == 1 and operator.arguments.get("broadcast") for operator, place in uses)
     ]
+    if dummies or len(filled) < len(predict.outside_reads):
+        return dummies
+    # The net would have no input at all, so the zeros that a layer takes for its data stand for one.
+    return [
+        blob
+        for blob, uses in filled.items()
+        if _is_zeros(init.writes[blob]) and any(place == 0 and operator.type in _LAYERS for operator, place in uses)
+    ]
 
 
-def _fills_a_dummy(operator: Operator) -> bool:
-    shape, arguments = operator.arguments.get("shape"), operator.arguments
-    if operator.type == "ConstantFill":
-        return shape == (1,) and "value" not in arguments
-    return operator.type == "GivenTensorFill" and shape == (1, 1) and arguments.get("values") == (0,)
+def _is_zeros(fill: Operator) -> bool:
+    return fill.type == "ConstantFill" and not fill.arguments.get("value")
+
+
+def _is_token(fill: Operator) -> bool:
+    """What the translator from Caffe writes, and `mobile_exporter`, and Detectron's converter."""
+    shape = fill.arguments.get("shape")
+    if fill.type == "ConstantFill":
+        return shape == (1,) and "value" not in fill.arguments
+    return fill.type == "GivenTensorFill" and (shape, fill.arguments.get("values")) in (((1, 1), (0,)), ((0,), ()))

@@ -32,10 +32,10 @@ class Workspace:
     def add_weight(self, blob: str, load: Callable[[], Array]) -> Port:
         return self._define(SourceNode(blob, WEIGHT, load=load))
 
-    def detach(self, blob: str) -> None:
+    def detach(self, blob: str) -> Port:
         """Give the blob a tensor that nothing has read yet, so that feeding it changes nothing that went before."""
-        if self.blobs[blob] in self.consumed:
-            self._define(SourceNode(blob, "Copy", [self.blobs[blob]]))
+        port = self.blobs[blob]
+        return self._define(SourceNode(blob, "Copy", [port])) if port in self.consumed else port
 
     def run(self, operator: Operator) -> None:
         writes = operator.writes
@@ -62,7 +62,8 @@ class Workspace:
             others.discard(blob)
             if operator.type not in _ALIASES:
                 for other in sorted(others):
-                    self._define(SourceNode(other, "Alias of a blob that is overwritten", [self.blobs[other]]))
+                    stale = SourceNode(other, "Alias of a blob that is overwritten", [self.blobs[other]])
+                    self.consumed.add(self._define(stale))
         if operator.type in _ALIASES and operator.inputs:
             group = self._sharing.setdefault(operator.inputs[0], {operator.inputs[0]})
             group.update(operator.outputs)

@@ -84,12 +84,12 @@ VARIADIC: dict[str, Callable[[list[Value]], Value]] = {
 
 def _aligned(a: Value, b: Value, axis: int) -> Value:
     """Legacy broadcasting: `b` meets `a` from `axis` on, or at the end for -1. One element is a scalar."""
-    if b.rank > a.rank or all(size == 1 for size in b.shape):
-        return ops.reshape(b, [])
-    axis = a.rank - b.rank if axis == -1 else axis
-    if not 0 <= axis < a.rank:
-        raise ShapeError(f"it cannot broadcast from axis {axis} of {list(a.axes)}")
-    return ops.align(ops.squeeze(b, range(a.rank - axis, b.rank)), axis, a.rank)
+    start = a.rank - b.rank if axis == -1 else axis
+    if b.rank and 0 <= start <= a.rank - b.rank:
+        return ops.align(b, start, a.rank)
+    if any(differ(size, 1) for size in b.shape):
+        raise ShapeError(f"{list(b.axes)} does not fit {list(a.axes)} from axis {start} on")
+    return ops.reshape(b, [])
 
 
 def _broadcasting(operation: Callable[[Value, Value], Value]) -> Callable[..., Value]:

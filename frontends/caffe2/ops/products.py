@@ -32,7 +32,7 @@ def fc_transposed(x: Value, weights: Value, bias: Value, *, axis: int = 1, axis_
 
 @translator("MatMul")
 def matmul(
-    a: Value, b: Value, *, axis_a: int = 1, axis_b: int = 1, trans_a: bool = False, trans_b: bool = False
+    a: Value, b: Value, *unread: Value, axis_a: int = 1, axis_b: int = 1, trans_a: bool = False, trans_b: bool = False
 ) -> Value:
     return ops.matmul(_matrix(a, axis_a, trans_a), _matrix(b, axis_b, trans_b))
 

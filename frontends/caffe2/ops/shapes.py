@@ -26,6 +26,8 @@ def _sizes(vector: Value) -> list[ops.Size]:
 @translator("Concat", "DepthConcat")
 def concat(*parts: Value, axis: int | None = None, order: Order = "NCHW", add_axis: bool = False) -> list[Value]:
     """The second output is each part's length. `add_axis` counts only beside `axis`."""
+    # Caffe2 compares only the axes that the first part has.
+    parts = tuple(ops.squeeze(part, range(parts[0].rank, part.rank)) for part in parts)
     if axis is None:
         axis = _CHANNEL_AXES[order]
     elif add_axis:
