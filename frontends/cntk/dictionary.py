@@ -18,7 +18,8 @@ from ngcore.errors import Error, ShapeError, Unsupported
 SCHEMA = Schema(
     "cntk",
     {
-        "Dictionary": "1 version uint64, 2 entries map<string>Value",
+        "Dictionary": "1 version uint64, 2 entries Entry*",
+        "Entry": "1 key bytes, 2 value Value",
         "Value": """1 version uint64, 2 type int32, 3 flag bool in value, 4 int int32 in value, 5 size int64 in value,
             6 float float in value, 7 double double in value, 8 text bytes in value, 9 shape Shape in value,
             10 axis Axis in value, 11 vector Vector in value, 12 dictionary Dictionary in value,
@@ -32,7 +33,7 @@ SCHEMA = Schema(
     },
 )
 
-_DTYPES = {1: np.dtype(np.float32), 2: np.dtype(np.float64), 4: np.dtype(np.float16)}
+_DTYPES: dict[int, DType] = {1: np.dtype(np.float32), 2: np.dtype(np.float64), 4: np.dtype(np.float16)}
 
 # Lengths that are no lengths: one left for CNTK to work out, and one that the data sets.
 INFERRED, FREE = -1, -3
@@ -125,7 +126,7 @@ def parse(data: memoryview) -> dict[str, Any]:
 
 
 def _dictionary(message: Any) -> dict[str, Any]:
-    return {key: _value(value) for key, value in message.entries.items()}
+    return {each.key.decode(errors="replace"): _value(each.value) for each in message.entries}
 
 
 def _shape(message: Any) -> Ints:

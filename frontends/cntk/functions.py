@@ -18,6 +18,7 @@ from ngcore.errors import Error, Unsupported
 INPUT_KIND, PARAMETER_KIND, CONSTANT_KIND, PLACEHOLDER_KIND = 0, 2, 3, 4
 
 _OUTPUT_UID = re.compile(r"(.+)_Output_(\d{1,9})", re.DOTALL)
+_SECOND_OUTPUT_SUFFIXES = {"TopK": "_TopKIndexMask", "UnpackSequence": "_UnpackSequenceMask"}
 _AXIS_ATTRIBUTES = {"axis", "axis1", "axis2", "beginAxis", "endAxis", "onehotAxis"}
 _AXIS_LIST_ATTRIBUTES = {"axisVec", "newDynamicAxes"}
 
@@ -63,8 +64,11 @@ class Functions:
 
     def name(self, uid: str) -> str:
         """The name that the model's author gave to a variable, or an empty string."""
-        output = self._output(uid)
-        return entry(self._functions[output[0]] if output else self.variables.get(uid), "name", str, "")
+        if not (output := self._output(uid)):
+            return entry(self.variables.get(uid), "name", str, "")
+        function = self._functions[output[0]]
+        name = entry(function, "name", str, "")
+        return name + _SECOND_OUTPUT_SUFFIXES.get(_op(function), "") if name and output[1] else name
 
     def leaves(self) -> list[str]:
         """The variables that nothing defines: inputs, weights and unbound placeholders."""

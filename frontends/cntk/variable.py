@@ -10,8 +10,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.dynamic_axes import leading_axes
 from ngcore import ops
@@ -121,26 +119,17 @@ def _with_roles(value: Value, dynamic_rank: int) -> Value:
 
 
 def agreeing(*operands: Variable) -> list[Variable]:
-    """The operands in one dtype, and with the same samples if they have any.
-
-    Constants take the dtype of what they meet, and a value for each sequence is repeated at all its steps.
-    """
+    """The operands in one dtype, which for constants is that of what they meet, and on the same dynamic axes."""
+    if len({x.sequences is None for x in operands if x.batched}) > 1:
+        raise ShapeError("only some of its inputs have a sequence axis")
     computed = [x.value.dtype for x in operands if not x.value.is_static]
-    dtype = computed[0] if computed else np.result_type(*(x.value.dtype for x in operands))
-    operands = tuple(x.holding(ops.cast(x.value, dtype)) if x.value.is_static else x for x in operands)
-    sequences = widest(operands).sequences
-    return [repeated(x, sequences) if sequences and x.batched and not x.sequences else x for x in operands]
-
-
-def repeated(x: Variable, sequences: Sequences) -> Variable:
-    """One sample for each sequence, or one for all, at every step."""
-    steps = ops.broadcast_to(ops.expand_dims(x.samples, 1), [sequences.count, sequences.steps, *x.sizes])
-    return Variable.folded(steps, 2)
+    dtype = computed[0] if computed else max((x.value.dtype for x in operands), key=lambda each: each.itemsize)
+    return [x.holding(ops.cast(x.value, dtype)) if x.value.is_static else x for x in operands]
 
 
 def widest(operands: Sequence[Variable]) -> Variable:
     """The operand whose dynamic axes a result has."""
-    return max(operands, key=lambda x: (x.batched, x.sequences is not None))
+    return max(operands, key=lambda x: x.batched)
 
 
 def aligned(*operands: Variable) -> list[Value]:

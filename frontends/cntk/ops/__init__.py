@@ -4,6 +4,7 @@ from frontends.cntk.ops import (
     batches,
     convolution,
     criteria,
+    cropping,
     elementwise,
     indexing,
     normalization,

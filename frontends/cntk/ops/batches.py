@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from frontends.cntk.ops.registry import translator
-from frontends.cntk.variable import Variable, repeated
+from frontends.cntk.variable import Variable
 from ngcore import ops
 from ngcore.errors import ShapeError
 
@@ -28,7 +28,9 @@ def reconcile_dynamic_axis(x: Variable, like: Variable) -> Variable:
     if not like.batched:
         raise ShapeError("its second input must have a batch axis")
     if like.sequences and not x.sequences:
-        return repeated(x, like.sequences)
+        # One sample for each sequence, or one for all, is repeated at every step.
+        sizes = [like.sequences.count, like.sequences.steps, *x.sizes]
+        return Variable.folded(ops.broadcast_to(ops.expand_dims(x.samples, 1), sizes), 2)
     count = ops.length(like.value, 0)
     if x.batched:
         count = ops.require_equal(ops.length(x.value, 0), count, "its inputs have {} and {} samples")

@@ -14,7 +14,7 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.ops.windows import Centred, paddings, per_axis, settled, without_first_axis
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
-from ngcore.axes import Symbol
+from ngcore.axes import Length, Symbol
 from ngcore.dtypes import Ints
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
@@ -52,7 +52,7 @@ def convolution(
     if not transpose:
         return x.holding_samples(_forward(x.samples, w, window, groups))
     stated = outputShape not in ((0,), (), UNKNOWN_SHAPE)
-    sizes = [*outputShape] if stated else _least_sizes(x, w, window)
+    sizes: list[Size] = [*outputShape] if stated else _least_sizes(x, w, window)
     if len(sizes) != x.rank:
         raise ShapeError(f"the output shape {sizes} does not have the rank of the input, {x}")
     return x.holding_samples(_transposed(x.samples, w, window, groups, sizes))
@@ -71,7 +71,7 @@ def _filter(kernels: Variable, x: Variable) -> Value:
 
 def _spans_channels(window: Window, channels: int, groups: int) -> bool:
     """Whether the kernel has just one place on the first axis, where it covers each cell of its group."""
-    if window.rank < 2 or window.size[0] * groups != channels:
+    if window.rank < 2 or window.size[0] * groups != channels or window.extent[0] != window.size[0]:
         return False
     # Old files pad this axis too, with a stride that leaves only the middle place.
     return window.padding[0] == (0, 0) or (window.padding[0] == Centred() and window.stride[0] >= channels)
@@ -84,9 +84,23 @@ def _require_one_group(window: Window, channels: int, groups: int) -> None:
         raise ShapeError(f"{groups} groups of {window.size[0]} channels do not cover the input's {channels} exactly")
 
 
+def _is_padded_more_behind(window: Window, axis: int, length: Length) -> bool:
+    if window.padding[axis] != Centred() or window.extent[axis] % 2:
+        return False
+    stride = window.stride[axis]
+    return not isinstance(length, int) or (stride < length and (length - 1) % stride % 2 == 0)
+
+
 def _forward(x: Value, w: Value, window: Window, groups: int) -> Value:
     channels = ops.known_length(x, 1)
     if _spans_channels(window, channels, groups):
+        if groups > 1 and any(
+            _is_padded_more_behind(window, axis, x.shape[1 + axis]) for axis in range(1, window.rank)
+        ):
+            raise Unsupported(
+                "it has groups and pads an even kernel unevenly",
+                "CNTK itself miscomputes this case: it gives every group the channels of the first.",
+            )
         layout = Layout.channels_first(x.rank)
         return ops.convolution(x, w, settled(without_first_axis(window), x.shape[2:]), layout, layout, groups)
     _require_one_group(window, channels, groups)

@@ -10,7 +10,8 @@ from ngcore.dtypes import INT64
 from ngcore.errors import ShapeError
 
 
-@translator("Gather")
+# CNTK notes an axis only where it is the first. Any other makes a block.
+@translator("Gather", ignore=["axis"])
 def gather(indices: Variable, table: Variable) -> Variable:
     if table.batched:
         raise ShapeError("the table that it gathers from cannot have a batch axis")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable
 from ngcore import ops
-from ngcore.graph import Value
 
 _FOR_TRAINING = ["normalizationTimeConstant", "blendTimeConstant", "useCuDNNEngine", "disableRegularization"]
 
@@ -24,19 +23,14 @@ def batch_normalization(
 ) -> Variable:
     """One statistic for each cell of the first axis if `spatial`, else for each element. They may be stored flat."""
     samples = x.with_rank(1).samples
-
-    def laid_out(statistic: Variable) -> Value:
-        if not spatial:
-            return ops.reshape(statistic.value, ops.lengths(samples)[1:])
-        flat = ops.reshape(statistic.value, [-1])
-        # A single statistic serves all channels.
-        return ops.broadcast_to(flat, [ops.length(samples, 1)]) if flat.shape == (1,) else flat
-
-    y = ops.batch_norm(samples, laid_out(scale), laid_out(bias), laid_out(mean), laid_out(variance), 1, epsilon)
+    shape = [-1] if spatial else ops.lengths(samples)[1:]
+    scales, biases, means, variances = (ops.reshape(each.value, shape) for each in (scale, bias, mean, variance))
+    y = ops.batch_norm(samples, scales, biases, means, variances, 1, epsilon)
     return x.holding_samples(y).reshaped(x.sizes)
 
 
-@translator("Softmax")
+# CNTK notes an axis only where it is the whole sample. Any other makes a block.
+@translator("Softmax", ignore=["axis"])
 def softmax(x: Variable) -> Variable:
     return x.holding(ops.softmax(x.value, x.vector_axes))
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Literal
 
-from frontends.cntk.dictionary import UNKNOWN_SHAPE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.ops.windows import paddings, per_axis, settled, without_first_axis
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
 from ngcore.axes import differ
 from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
+from ngcore.errors import ShapeError, Unsupported
 from ngcore.ops import Window
 
 _MAX = 0
@@ -20,7 +19,9 @@ _MAX = 0
 def _window(
     x: Variable, size: Ints, strides: Ints, automatic: Ints, before: Ints, after: Ints, round_up: bool = False
 ) -> tuple[Window, Ints]:
-    """The window and its axes in `x.samples`. The channels are among them only if they are pooled too."""
+    """The window and its axes. The channels are among them only if they are pooled too."""
+    if not x.batched:
+        raise Unsupported("its input has no batch axis, and CNTK itself pools the wrong cells of such an input")
     covered = len(size)
     window = ops.window(
         per_axis(size, covered, x.rank, 1),
@@ -46,14 +47,10 @@ def pooling(
     ceilOutDim: bool = False,
     includePad: bool = False,
 ) -> Variable:
-    if poolingWindowShape == UNKNOWN_SHAPE:
-        # Global pooling over free lengths. Over fixed ones, CNTK fills the window in.
-        reduce = ops.max if poolingType == _MAX else ops.mean
-        return x.holding(reduce(x.value, x.static_axes[1:], keepdims=True))
     window, axes = _window(x, poolingWindowShape, strides, autoPadding, lowerPad, upperPad, ceilOutDim)
     if poolingType == _MAX:
-        return x.holding_samples(ops.max_pool(x.samples, window, axes))
-    return x.holding_samples(ops.average_pool(x.samples, window, axes, "window" if includePad else "input"))
+        return x.holding(ops.max_pool(x.value, window, axes))
+    return x.holding(ops.average_pool(x.value, window, axes, "window" if includePad else "input"))
 
 
 @translator("Unpooling")
@@ -71,9 +68,9 @@ def unpooling(
     """Each value goes to where its window of `original` has its maximum. Of two that meet, the later stays."""
     pooled, original = agreeing(pooled, original)
     window, axes = _window(original, unpoolingWindowShape, strides, autoPadding, lowerPad, upperPad)
-    places, values = ops.max_pool_indices(original.samples, window, axes), pooled.samples
+    places, values = ops.max_pool_indices(original.value, window, axes), pooled.value
     if places.rank != values.rank or any(map(differ, places.shape, values.shape)):
         raise ShapeError(f"pooling {original} gives {list(places.shape[1:])}, not {list(pooled.shape)}")
-    sizes = ops.lengths(original.samples)
+    sizes = ops.lengths(original.value)
     zeros = ops.full([ops.product(sizes)], 0, values.dtype)
-    return original.holding_samples(ops.reshape(ops.scatter(zeros, [places], values), sizes))
+    return original.holding(ops.reshape(ops.scatter(zeros, [places], values), sizes))

@@ -42,6 +42,5 @@ def cosine_distance(a: Variable, b: Variable) -> Variable:
     """Despite the name, the cosine itself. It is 0 where either sample is all zeros."""
     left, right = paired_vectors(a, b)
     left_norm, right_norm = (ops.maximum(ops.norm(rows, 1), _LEAST_DIVISOR) for rows in (left, right))
-    if not (result := widest([a, b])).batched:
-        raise ShapeError("its inputs must have a batch axis")
-    return result.holding(ops.sum(left * right, 1) / left_norm / right_norm)
+    cosines, result = ops.sum(left * right, 1) / left_norm / right_norm, widest([a, b])
+    return result.holding(cosines if result.batched else ops.reshape(cosines, a.sizes[:-1]))

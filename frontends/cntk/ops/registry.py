@@ -2,5 +2,6 @@
 
 from frontends.common.registry import Registry
 
-REGISTRY = Registry()
+# A user can hang notes of any kind on a function.
+REGISTRY = Registry(ignored=lambda attribute: attribute == "customAttributes")
 translator = REGISTRY.translator

@@ -10,7 +10,7 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, widest
 from ngcore import ops
 from ngcore.dtypes import Ints
-from ngcore.errors import Error, ShapeError, Unsupported
+from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.ops import PadMode, Size
 
@@ -119,16 +119,3 @@ def pad(
 ) -> Variable:
     mode = _PAD_MODES[paddingMode]
     return x.holding(ops.pad(x.value, paddingHead[::-1], paddingFoot[::-1], mode, paddingConstantValue, x.static_axes))
-
-
-@translator("Crop")
-def crop(x: Variable, like: Variable, *ancestors: Variable, offset: Ints = ()) -> Variable:
-    """The part of `x` with the height and width of `like` that starts at `offset`, which is (column, row)."""
-    if not offset:
-        raise Unsupported("its offsets are left for CNTK to work out from the network (`crop_automatic`)")
-    y = x.value
-    for axis, start in zip((-1, -2), offset, strict=True):
-        size, room = ops.length(like.value, axis), ops.length(y, axis) - start
-        fitting = min(size, room) if isinstance(size, int) and isinstance(room, int) else ops.minimum(size, room)
-        y = ops.slice_axis(y, axis, start, start + ops.require_equal(size, fitting, "it takes {} cells, of {} left"))
-    return x.holding(y)
