@@ -15,6 +15,8 @@ from ngcore.errors import Error, listing, located
 
 # A model without weights may come with an init net that has a name and nothing else, in text or binary.
 _EMPTY_NET = re.compile(rb'\s*name\s*:\s*"[^"\n]*"\s*|\n[\x00-\x7f][ -~]*')
+_LFS_POINTER = re.compile(rb"version https://git-lfs")
+_REPORTED_FAULTS = 4
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Bundle:
     description: str
     # The file of weights, if it was found rather than named.
     found: str | None = None
+    # If none was found: why each neighbour that might have been it could not be read.
+    passed_over: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -89,9 +93,10 @@ def _alone(file: _File) -> Bundle:
         )
     if file.kind == "minidb model":
         return Bundle(predict, file.contents, "Caffe2, minidb")
-    match _fillers_beside(file.path, predict):
+    neighbours, faults = _neighbours(file.path)
+    match [neighbour for neighbour in neighbours if _fits(neighbour, predict)]:
         case []:
-            return Bundle(predict, Database(), "Caffe2, predict net")
+            return Bundle(predict, Database(), "Caffe2, predict net", passed_over=faults[:_REPORTED_FAULTS])
         case [filler]:
             return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
         case several:
@@ -102,20 +107,27 @@ def _alone(file: _File) -> Bundle:
             )
 
 
-def _fillers_beside(path: Path, predict: Net) -> list[_File]:
-    """The files in the same folder that fill all of the net's parameters, and at least one weight."""
-    fitting = []
+def _neighbours(path: Path) -> tuple[list[_File], list[str]]:
+    """The other Caffe2 files in the same folder, and what is wrong with those that may be but do not open."""
+    files, faults = [], []
     for sibling in sorted(path.parent.iterdir()):
-        try:
-            if sibling == path or not sibling.is_file() or not recognises(sibling, mapped(sibling)):
-                continue
-            file = _open(sibling)
-        except Error:  # a damaged or unreadable neighbour is no fault of this model
+        if sibling == path or not sibling.is_file():
             continue
-        weights = file.fills & predict.outside_reads.keys() - set(roles.dummy_inputs(predict, file.contents.init))
-        if not file.contents.predict and weights and weights >= roles.parameters(predict).keys():
-            fitting.append(file)
-    return fitting
+        try:
+            data = mapped(sibling)
+            if _LFS_POINTER.match(data):
+                raise Error("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`")
+            if recognises(sibling, data):
+                files.append(_open(sibling))
+        except Error as error:
+            faults.append(f"Passed over {sibling.name!r}: {error.message}.")
+    return files, faults
+
+
+def _fits(file: _File, predict: Net) -> bool:
+    """Whether the file fills all of the net's parameters, and at least one weight."""
+    weights = (file.fills & predict.outside_reads.keys()) - set(roles.dummy_inputs(predict, file.contents.init))
+    return not file.contents.predict and bool(weights) and weights >= roles.parameters(predict).keys()
 
 
 def _mismatch(first: _File, second: _File) -> Error:

@@ -79,11 +79,12 @@ def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
     if layers.keys() & workspace.blobs.keys():
         return
     cause = "its init net is another model's" if workspace.blobs else "no init net was given, or found beside it"
+    hints = [*bundle.passed_over, _PASS_INIT_NET]
     if len(set(map(id, layers.values()))) > 1:
-        raise Error(f"this Caffe2 predict net lacks its weights {listing(layers, limit=3)}: {cause}", _PASS_INIT_NET)
+        raise Error(f"this Caffe2 predict net lacks its weights {listing(layers, limit=3)}: {cause}", *hints)
     # A lone layer may well be meant to have its parameters fed.
     for blob in layers:
-        workspace.add_weight(blob, _failing(f"the predict net lacks it: {cause}", _PASS_INIT_NET, "Or feed it."))
+        workspace.add_weight(blob, _failing(f"the predict net lacks it: {cause}", *hints, "Or feed it."))
 
 
 def _input_names(workspace: Workspace, bundle: Bundle) -> list[str]:

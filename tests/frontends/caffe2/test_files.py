@@ -120,6 +120,12 @@ def test_the_search_passes_over_neighbours_that_do_not_fit(tmp_path):
     assert load(tmp_path, PREDICT)(X).tolist() == Y
 
 
+def test_a_damaged_neighbour_is_named_when_no_other_fits(tmp_path):
+    write(tmp_path, "half.pb", INIT[:-3])
+    with pytest.raises(ngimport.Error, match=r"lacks its weights.*\n.*'half.pb': it is truncated"):
+        load(tmp_path, PREDICT)
+
+
 def test_two_fitting_neighbours_are_both_named(tmp_path):
     write(tmp_path, "epoch1.pb", INIT)
     write(tmp_path, "epoch2.pb", INIT)
