@@ -25,25 +25,34 @@ except ImportError as error:
     sys.stderr.write("cannot import Caffe2: {}\n".format(error))
     sys.exit(3)
 
+MYPY = False
+if MYPY:
+    from typing import Any  # noqa: F401
+
 META_NET_DEF = "!!META_NET_DEF"
 DEVICE_COPIES = ("CopyCPUToGPU", "CopyGPUToCPU")
 
 
 def subnets(op):
+    # type: (Any) -> list[Any]
     """The nets that share their blobs with the operator's own net."""
     return [arg.n for arg in op.arg if arg.HasField("n")] if op.type in ("If", "While") else []
 
 
 def reads(op):
+    # type: (Any) -> list[str]
     return list(op.input) + [blob for net in subnets(op) for blob in outside_reads(net)]
 
 
 def writes(op):
+    # type: (Any) -> list[str]
     return list(op.output) + [blob for net in subnets(op) for inner in net.op for blob in writes(inner)]
 
 
 def outside_reads(net):
-    found, written = set(), set()
+    # type: (Any) -> set[str]
+    found = set()  # type: set[str]
+    written = set()  # type: set[str]
     for op in net.op:
         found.update(set(reads(op)) - written)
         written.update(writes(op))
@@ -51,6 +60,7 @@ def outside_reads(net):
 
 
 def move_to_cpu(net):
+    # type: (Any) -> Any
     net.ClearField("device_option")
     # Operators run one by one in file order, as the pruning below assumes.
     net.ClearField("type")
@@ -65,6 +75,7 @@ def move_to_cpu(net):
 
 
 def is_minidb(path):
+    # type: (str) -> bool
     """Its first record starts with the lengths of a short key and of a value; a net has no zeros there."""
     with open(path, "rb") as file:
         header = file.read(8)
@@ -72,6 +83,7 @@ def is_minidb(path):
 
 
 def read_net(path):
+    # type: (str) -> Any
     with open(path, "rb") as file:
         data = file.read()
     net = caffe2_pb2.NetDef()
@@ -83,6 +95,7 @@ def read_net(path):
 
 
 def load_minidb(path):
+    # type: (str) -> Any
     """Load the file's blobs. If it is an exported predictor, initialise that and return its net."""
     before = set(workspace.Blobs())
     workspace.RunOperatorOnce(
@@ -102,12 +115,14 @@ def load_minidb(path):
 
 
 def is_predict_net(net):
+    # type: (Any) -> bool
     writers = {blob: op for op in net.op for blob in op.output}
     listed = [writers[blob] for blob in net.external_output if blob in writers]
     return bool(outside_reads(net)) or (bool(listed) and not any(op.type.endswith("Fill") for op in listed))
 
 
 def load(paths):
+    # type: (list[str]) -> Any
     """Fill the workspace from whichever files hold weights, and return the predict net."""
     predict = None
     for path in paths:
@@ -125,6 +140,7 @@ def load(paths):
 
 
 def run(ops):
+    # type: (list[Any]) -> None
     net = caffe2_pb2.NetDef(name="recorded")
     net.op.extend(ops)
     if net.op:
@@ -132,8 +148,10 @@ def run(ops):
 
 
 def default_outputs(net):
+    # type: (Any) -> list[str]
     """The listed outputs, or else those that nothing reads; without Dropout's masks, which are left unset."""
-    unread, masks = [], set()
+    unread = []  # type: list[str]
+    masks = set()  # type: set[str]
     for op in net.op:
         touched = set(reads(op) + writes(op))
         unread = [blob for blob in unread if blob not in touched] + sorted(set(writes(op)), key=writes(op).index)
@@ -142,6 +160,7 @@ def default_outputs(net):
 
 
 def feed(net, feeds):
+    # type: (Any, dict[str, Any]) -> list[Any]
     """Put the feeds in the workspace, and return the net's operators with each inner one spliced in."""
     ops, outside = list(net.op), outside_reads(net)
     for blob, array in feeds.items():
@@ -158,6 +177,7 @@ def feed(net, feeds):
 
 
 def needed(ops, fetched):
+    # type: (list[Any], list[str]) -> list[Any]
     kept, live = [], set(fetched)
     for op in reversed(ops):
         if live.intersection(writes(op)):
@@ -168,6 +188,7 @@ def needed(ops, fetched):
 
 
 def fetch(blob):
+    # type: (str) -> Any
     array = workspace.FetchBlob(blob)
     if not isinstance(array, np.ndarray):
         sys.exit("blob {!r} is not a tensor: {!r}".format(blob, array))
@@ -175,15 +196,17 @@ def fetch(blob):
 
 
 def caffe2_version():
+    # type: () -> str
     """Caffe2 has no number of its own; once it was part of PyTorch it had that one's."""
     try:
-        import torch
+        import torch  # type: ignore[import-not-found]
     except ImportError:
         return "unknown"
     return str(torch.__version__).split("+")[0]
 
 
 def save(path, arrays):
+    # type: (str, list[tuple[str, Any]]) -> None
     with zipfile.ZipFile(path, "w", allowZip64=True) as archive:
         for name, array in arrays:
             data = io.BytesIO()
@@ -192,6 +215,7 @@ def save(path, arrays):
 
 
 def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
     parser.add_argument("--inputs", required=True)
