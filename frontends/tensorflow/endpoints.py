@@ -14,9 +14,7 @@ from frontends.tensorflow.flattening import FlatGraph
 from frontends.tensorflow.variables import VARIABLES
 from frontends.tensorflow.writes import OPTIMISER_STEP, REFERENCE_WRITE
 
-PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
-
-_DATA_SOURCE = re.compile(r"Placeholder\w*|IteratorGetNext\w*|QueueDequeue\w*")
+_DATA_SOURCE = re.compile(r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*")
 _RECORD_KEEPING = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?")
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 # Their further results serve the gradient, or the machinery of a loop.
@@ -26,43 +24,47 @@ _EVERY_RESULT = re.compile(r"Split|SplitV|Unpack|TopK(V2)?|MaxPoolWithArgmax|Uni
 
 def default_outputs(graph: FlatGraph) -> dict[str, Port]:
     flow = _Flow(graph)
-    leftovers = _leftovers(flow)
-    candidates = {name: port for name, port in graph.top_level_tensors.items() if port.node not in leftovers}
-    ends = {name: port for name, port in candidates.items() if flow.is_end(port)}
-    fed = flow.downstream(flow.matching(_DATA_SOURCE.fullmatch))
-    variables = flow.matching(VARIABLES.__contains__)
-    if any(port.node in fed for port in ends.values()):
+    steps, variables = flow.matching(OPTIMISER_STEP.fullmatch), flow.matching(VARIABLES.__contains__)
+    leftovers = _leftovers(flow, steps)
+    inputs = flow.matching(lambda op: op == "PlaceholderWithDefault" or _DATA_SOURCE.fullmatch(op))
+    computed = flow.downstream(inputs) - leftovers
+    if steps:
+        computed &= flow.downstream(variables, through_shapes=False)
+    tensors = {name: port for name, port in graph.top_level_tensors.items() if port.node not in leftovers}
+    ends = {name: port for name, port in tensors.items() if flow.is_end(port)}
+    if any(port.node in computed for port in ends.values()):
         # Each variable comes with tensors that read it or check it, whether or not anything uses them.
-        return {name: port for name, port in ends.items() if port.node in fed or not variables}
+        return {name: port for name, port in ends.items() if port.node in computed or not variables}
     # The predictions go on into a loss or a summary, so they are the last tensors before those.
-    predictions = (fed & flow.downstream(variables, through_shapes=False) if variables else fed) - leftovers
-    last = {
-        name: port
-        for name, port in candidates.items()
-        if port.node in predictions and not port.output and predictions.isdisjoint(flow.consumers[port.node])
-    }
-    return last or ends
+    last = {node for node in computed if computed.isdisjoint(flow.consumers[node])}
+    return {name: port for name, port in tensors.items() if port.node in last and not port.output} or ends
 
 
-def _leftovers(flow: _Flow) -> set[SourceNode]:
+def _leftovers(flow: _Flow, steps: list[SourceNode]) -> set[SourceNode]:
     found = flow.downstream(flow.matching(_RECORD_KEEPING.fullmatch))
-    if steps := flow.matching(OPTIMISER_STEP.fullmatch):
+    if steps:
+        # The counters of metrics are variables that the saver leaves out.
+        variables = flow.matching(VARIABLES.__contains__)
+        unsaved = [node for node in variables if found.isdisjoint(flow.consumers[node])]
+        found |= flow.downstream(unsaved if unsaved != variables else [])
         found |= flow.downstream([*steps, *(node for node in flow.nodes if _GRADIENT_SCOPE.search(node.name))])
-        found |= flow.downstream(_labels(flow, steps, found))
+        found |= flow.downstream(_label_readers(flow, steps, found))
     unused = [node for node in flow.nodes if not flow.consumers[node]]
     found |= {node for node in unused if node.op.startswith("Placeholder") or node.op in VARIABLES}
     return found | {node for node in flow.nodes if not node.output_count or REFERENCE_WRITE.fullmatch(node.op)}
 
 
-def _labels(flow: _Flow, steps: list[SourceNode], training: set[SourceNode]) -> list[SourceNode]:
-    """The placeholders that training reads, but that come in only after the last variable has been applied."""
+def _label_readers(flow: _Flow, steps: list[SourceNode], training: set[SourceNode]) -> list[SourceNode]:
+    """Labels are the data that training reads, but that come in only after the last variable has been applied."""
     reads = set(flow.matching(VARIABLES.__contains__))
     for node in flow.nodes:
         if node.op in ("Identity", "ReadVariableOp") and any(port.node in reads for port in node.inputs if port):
             reads.add(node)
     layers = {layer for read in reads for layer in flow.consumers[read] if layer not in training}
-    features = set(flow.graph.in_order(layers))
-    return [node for node in flow.graph.in_order(steps) if node.op in PLACEHOLDERS and node not in features]
+    features = {port for node in flow.graph.in_order(layers) for port in node.inputs}
+    sources = [node for node in flow.graph.in_order(steps) if _DATA_SOURCE.fullmatch(node.op)]
+    labels = {Port(node, output) for node in sources for output in range(node.output_count)} - features
+    return [node for node in flow.nodes if not labels.isdisjoint(node.inputs)]
 
 
 class _Flow:

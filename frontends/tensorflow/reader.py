@@ -9,7 +9,7 @@ from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode, TensorSpec
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
-from frontends.tensorflow.endpoints import PLACEHOLDERS, default_outputs
+from frontends.tensorflow.endpoints import default_outputs
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
 from frontends.tensorflow.flattening import FlatGraph, flatten, split_name, tensor_name
 from frontends.tensorflow.ops import REGISTRY
@@ -46,7 +46,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     _read_constants(source)
     _read_variables(source, file, graph, weights)
     for node in graph.nodes:
-        node.op = INPUT if node.op in PLACEHOLDERS else node.op
+        node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
     if signature:
         signatures.apply_signature(source, file.meta_graph.signature_def[signature])
     elif file.meta_graph.HasField("object_graph_def"):

@@ -16,6 +16,7 @@ from frontends.tensorflow.ops import (
     segments,
     shapes,
     slicing,
+    spectra,
     variables,
 )
 from frontends.tensorflow.ops.registry import REGISTRY

@@ -87,7 +87,8 @@ def resize_area(x: Value, size: Value, *, align_corners: bool = False) -> Value:
         start, stop = numbers * step, (numbers + 1) * step
         cells = _cells_from(start, step)
         overlap = ops.minimum(cells + 1, stop[:, None]) - ops.maximum(cells, start[:, None])
-        y = _weighted_sum(y, axis, cells, ops.maximum(overlap, 0) / step)
+        # Aligning the corners of a single cell leaves spans of no width.
+        y = _weighted_sum(y, axis, cells, ops.where(step == 0, 1, ops.maximum(overlap, 0) / step))
     return y
 
 

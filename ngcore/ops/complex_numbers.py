@@ -1,0 +1,40 @@
+"""Between complex tensors and real ones with a last axis of length 2, which the other operations work on."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ngcore.axes import Axis, TensorType, differ
+from ngcore.dtypes import FLOAT32, FLOAT64, Array
+from ngcore.errors import ShapeError
+from ngcore.graph import Value
+from ngcore.primitive import Primitive
+
+
+def _to_pairs_type(z: Value) -> TensorType:
+    if z.dtype.kind != "c":
+        raise ShapeError(f"expected complex numbers, not {z.dtype}")
+    return TensorType(np.finfo(z.dtype).dtype, (*z.axes, Axis(length=2)))
+
+
+def _from_pairs_type(pairs: Value) -> TensorType:
+    if pairs.dtype not in (FLOAT32, FLOAT64) or not pairs.rank or differ(pairs.shape[-1], 2):
+        raise ShapeError(f"complex numbers are made from pairs of float32 or float64, not {pairs.type}")
+    return TensorType(np.result_type(pairs.dtype, np.complex64), pairs.axes[:-1])
+
+
+def _from_pairs(pairs: Array) -> Array:
+    return np.ascontiguousarray(pairs).view(np.result_type(pairs.dtype, np.complex64))[..., 0]
+
+
+TO_PAIRS = Primitive("to_pairs", _to_pairs_type, lambda z: np.stack([z.real, z.imag], -1))
+FROM_PAIRS = Primitive("from_pairs", _from_pairs_type, _from_pairs)
+
+
+def to_pairs(z: Value) -> Value:
+    """The real and imaginary parts, along a new last axis."""
+    return TO_PAIRS(z)
+
+
+def from_pairs(pairs: Value) -> Value:
+    return FROM_PAIRS(pairs)

@@ -1,0 +1,332 @@
+"""Run a saved model in TensorFlow 1 or 2, and record its inputs and outputs.
+
+    PYTHON tensorflow_recorder.py MODEL --inputs IN.npz --output OUT.npz
+        [--weights PREFIX] [--signature NAME] [--fetch NAME]...
+
+This file stands alone, on Python 2.7 and 3.6 onward, and needs only NumPy and TensorFlow. Every kind of file
+runs in a session, as it would in TensorFlow Serving, because only a session can feed and fetch any tensor.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import re
+import sys
+
+import numpy as np
+
+MYPY = False
+if MYPY:
+    from collections.abc import Callable, Iterable  # noqa: F401
+    from typing import Any  # noqa: F401
+
+FRAMEWORK_MISSING = 3
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
+VARIABLES = "Variable|VariableV2|VarHandleOp"
+
+
+def require(module):
+    # type: (str) -> Any
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        sys.stderr.write("cannot import %s: %s\n" % (module, error))
+        sys.exit(FRAMEWORK_MISSING)
+
+
+def parsed(message, data):
+    # type: (Any, bytes) -> Any
+    """`message`, filled from its binary or text form; left empty if the data is neither."""
+    text_format = require("google.protobuf.text_format")
+    try:
+        message.ParseFromString(data)
+    except (require("google.protobuf.message").DecodeError, UnicodeDecodeError):
+        try:
+            message.Clear()
+            text_format.Parse(data.decode("utf-8-sig"), message)
+        except (text_format.ParseError, UnicodeDecodeError):
+            message.Clear()
+    return message
+
+
+def is_graph(graph_def):
+    # type: (Any) -> bool
+    return bool(graph_def.node and re.match(r"[\w.>]+$", graph_def.node[0].op))
+
+
+def read_model(tf, path):
+    # type: (Any, str) -> tuple[Any, str | None, bool]
+    """The MetaGraph, the prefix that its checkpoint has by default, and whether it is a SavedModel's."""
+    if os.path.isdir(path):
+        path = os.path.join(path, "saved_model.pb")
+        path = path if os.path.exists(path) else path + "txt"
+    with open(path, "rb") as file:
+        data = file.read()
+    graph_def = parsed(tf.GraphDef(), data)
+    if is_graph(graph_def):
+        return tf.MetaGraphDef(graph_def=graph_def), None, False
+    meta_graph = parsed(tf.MetaGraphDef(), data)
+    if is_graph(meta_graph.graph_def):
+        return meta_graph, os.path.splitext(path)[0], False
+    meta_graphs = parsed(require("tensorflow.core.protobuf.saved_model_pb2").SavedModel(), data).meta_graphs
+    if not meta_graphs:
+        sys.exit("this TensorFlow cannot parse %s as a GraphDef, a MetaGraphDef or a SavedModel" % path)
+    served = min(meta_graphs, key=lambda each: ("serve" not in each.meta_info_def.tags, len(each.meta_info_def.tags)))
+    return served, os.path.join(os.path.dirname(path), "variables", "variables"), True
+
+
+def choose_signature(meta_graph, name, is_saved_model):
+    # type: (Any, str | None, bool) -> Any
+    names = sorted(each for each in meta_graph.signature_def if not each.startswith("__saved_model_"))
+    if name is None and not (is_saved_model and names):
+        return None
+    name = name or (names[0] if len(names) == 1 else "serving_default")
+    if name not in names:
+        sys.exit("there is no signature %r among %s" % (name, names))
+    return meta_graph.signature_def[name]
+
+
+def inline_calls(tf, graph_def, tensors):
+    # type: (Any, Any, list[str]) -> None
+    """Bring into the graph the body of each call that one of the tensors, named `call/node`, lies in."""
+    library = {function.signature.name: function for function in graph_def.library.function}
+    waiting = list(graph_def.node)
+    while waiting:
+        node = waiting.pop()
+        function = library.get(node.attr["f"].func.name if node.op in CALLS else node.op)
+        if function is not None and any(tensor.startswith(node.name + "/") for tensor in tensors):
+            waiting.extend(inline_call(tf, graph_def, node, function, library))
+
+
+def inline_call(tf, graph_def, call, function, library):
+    # type: (Any, Any, Any, Any, dict[str, Any]) -> list[Any]
+    """Returns the new nodes. The call itself becomes one that hands on the body's results."""
+    operands = [each for each in call.input if not each.startswith("^")]
+    arguments = dict(zip([each.name for each in function.signature.input_arg], operands))  # type: dict[str, str]
+    body = {node.name: node for node in function.node_def}
+
+    def result_names(op):
+        # type: (str) -> list[str]
+        if op in CALLS or op in library:
+            return ["output"] if op in CALLS else [each.name for each in library[op].signature.output_arg]
+        definitions = require("tensorflow.python.framework.meta_graph").stripped_op_list_for_graph
+        return [each.name for each in definitions(tf.GraphDef(node=[tf.NodeDef(op=op)])).op[0].output_arg]
+
+    def outer_name(reference):
+        # type: (str) -> str
+        if reference.startswith("^"):
+            return "^" + arguments.get(reference[1:], "%s/%s" % (call.name, reference[1:])).split(":")[0]
+        if reference in arguments:
+            return arguments[reference]
+        name, result, index = reference.split(":")
+        # Among the operators that ngimport runs, no list of results comes before another result.
+        earlier = result_names(body[name].op).index(result)
+        return "%s/%s:%d" % (call.name, name, earlier + int(index))
+
+    added = []
+    for node in function.node_def:
+        added.append(graph_def.node.add())
+        added[-1].CopyFrom(node)
+        added[-1].name = call.name + "/" + node.name
+        added[-1].input[:] = [outer_name(each) for each in node.input] + call.input[len(operands) :]
+    results = function.signature.output_arg
+    effects = [outer_name("^" + name) for name in function.control_ret.values()]
+    call.op, call.input[:] = "IdentityN", [outer_name(function.ret[each.name]) for each in results] + effects
+    call.attr.clear()
+    if results:
+        call.attr["T"].list.type[:] = [each.type for each in results]
+    else:
+        call.op = "NoOp"
+    return added
+
+
+def import_graph(tf, graph_def):
+    # type: (Any, Any) -> None
+    for node in graph_def.node:
+        node.device = ""
+        # Cached shapes and placements change no result, and TensorFlow 2 refuses many that TensorFlow 1 wrote.
+        for name in set(node.attr) & {"_output_shapes", "_class"}:
+            del node.attr[name]
+    tf.import_graph_def(graph_def, name="")
+
+
+def matching(operations, pattern):
+    # type: (Iterable[Any], str) -> set[Any]
+    return {op for op in operations if re.match("(%s)$" % pattern, op.type)}
+
+
+def reachable(seeds, neighbours):
+    # type: (Iterable[Any], Callable[[Any], Iterable[Any]]) -> set[Any]
+    found = set(seeds)
+    waiting = list(found)
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found.update(new)
+        waiting.extend(new)
+    return found
+
+
+def predecessors(op):
+    # type: (Any) -> list[Any]
+    return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
+
+
+def leftovers(operations, consumers, steps):
+    # type: (list[Any], dict[Any, list[Any]], set[Any]) -> set[Any]
+    """Savers, summaries, writes, the optimiser's `steps`, gradients, metrics, and whatever needs the labels."""
+    onward = consumers.__getitem__
+    found = reachable(matching(operations, r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?"), onward)
+    if steps:
+        variables = matching(operations, VARIABLES)
+        unsaved = {op for op in variables if found.isdisjoint(onward(op))}
+        found |= reachable(unsaved if unsaved != variables else [], onward)
+        found |= reachable(steps | {op for op in operations if re.search(r"(^|/)gradients(_\d+)?/", op.name)}, onward)
+        reads = reachable(variables, lambda op: matching(onward(op), "Identity|ReadVariableOp"))
+        layers = reachable({layer for op in reads for layer in onward(op)} - found, predecessors)
+        features = {tensor.name for op in layers for tensor in op.inputs}
+        data = [tensor for op in matching(reachable(steps, predecessors), DATA_SOURCES) for tensor in op.outputs]
+        found |= reachable([op for tensor in data if tensor.name not in features for op in tensor.consumers()], onward)
+    found |= matching((op for op in operations if not consumers[op]), r"Placeholder\w*|" + VARIABLES)
+    writes = "Assign(Add|Sub)?|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign|CountUpTo"
+    return found | matching(operations, writes) | {op for op in operations if not op.outputs}
+
+
+def default_outputs(graph):
+    # type: (Any) -> list[str]
+    """ngimport's rule: what nothing consumes, or else the last tensors before the leftovers of training."""
+    operations = graph.get_operations()
+    consumers = {op: [] for op in operations}  # type: dict[Any, list[Any]]
+    for op in operations:
+        for earlier in predecessors(op):
+            consumers[earlier].append(op)
+
+    def is_end(tensor):
+        # type: (Any) -> bool
+        if consumers[tensor.op]:
+            lists = "|".join(CALLS + ("Split|SplitV|Unpack|TopK(V2)?|MaxPoolWithArgmax|Unique|DynamicPartition",))
+            return not tensor.consumers() and bool(matching([tensor.op], lists))
+        return not (tensor.value_index and matching([tensor.op], r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge"))
+
+    steps, variables = matching(operations, r"(Resource)?(Sparse)?Apply\w+"), matching(operations, VARIABLES)
+    idle = leftovers(operations, consumers, steps)
+    computed = reachable(matching(operations, DATA_SOURCES + "|PlaceholderWithDefault"), consumers.__getitem__) - idle
+    if steps:
+        computed &= reachable(variables, lambda op: set(consumers[op]) - matching(consumers[op], "ShapeN?|Size|Rank"))
+    ends = [tensor for op in operations if op not in idle for tensor in op.outputs if is_end(tensor)]
+    if any(tensor.op in computed for tensor in ends):
+        ends = [tensor for tensor in ends if tensor.op in computed or not variables]
+    else:
+        ends = [op.outputs[0] for op in operations if op in computed and computed.isdisjoint(consumers[op])] or ends
+    return [re.sub(":0$", "", tensor.name) for tensor in ends]
+
+
+def restore(tf, session, meta_graph, prefix):
+    # type: (Any, Any, Any, str) -> None
+    saver, operations = meta_graph.saver_def, session.graph.get_operations()
+    if saver.restore_op_name:
+        session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+        return
+    # A bare graph: each variable by its name, then whatever its own saver says instead.
+    checkpoint = tf.train.NewCheckpointReader(prefix)
+    for op in matching(operations, VARIABLES):
+        if checkpoint.has_tensor(op.name):
+            assign = tf.raw_ops.AssignVariableOp if op.type == "VarHandleOp" else tf.assign
+            operand = "resource" if op.type == "VarHandleOp" else "ref"
+            session.run(assign(value=checkpoint.get_tensor(op.name), **{operand: op.outputs[0]}))
+    if any(op.name == "save/restore_all" for op in operations):
+        session.run("save/restore_all", {"save/Const:0": prefix})
+
+
+def initialise(session, meta_graph, folder):
+    # type: (Any, Any, str) -> None
+    """Run a SavedModel's set-up, which is told where its assets are."""
+    signatures, collections = meta_graph.signature_def, meta_graph.collection_def
+    names = [info.name for info in signatures["__saved_model_init_op"].outputs.values()]
+    names += [name for key in ("saved_model_main_op", "legacy_init_op") for name in collections[key].node_list.value]
+    session.run(names[:1], require("tensorflow.python.saved_model.loader_impl").get_asset_tensors(folder, meta_graph))
+
+
+def tensor_name(name, infos):
+    # type: (str, Any) -> str
+    name = infos[name].name if name in infos else name
+    return name if ":" in name else name + ":0"
+
+
+def readable(tf, tensor):
+    # type: (Any, Any) -> Any
+    """A variable's handle stands for its value."""
+    if tensor.dtype != tf.resource:
+        return tensor
+    (variable,) = matching(reachable([tensor.op], lambda op: [each.op for each in op.inputs[:1]]), "VarHandleOp")
+    return tf.raw_ops.ReadVariableOp(resource=tensor, dtype=variable.get_attr("dtype"))
+
+
+def storable(result):
+    # type: (Any) -> Any
+    array = np.asarray(result)
+    return np.char.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array
+
+
+def record(arguments, inputs):
+    # type: (Any, dict[str, Any]) -> dict[str, Any]
+    tensorflow = require("tensorflow")
+    tf = tensorflow.compat.v1
+    meta_graph, prefix, is_saved_model = read_model(tf, arguments.model)
+    signature = choose_signature(meta_graph, arguments.signature, is_saved_model)
+    input_infos, output_infos = (signature.inputs, signature.outputs) if signature else ({}, {})
+    feeds = {tensor_name(name, input_infos): array for name, array in inputs.items()}
+    for name, default in getattr(signature, "defaults", {}).items():
+        feeds.setdefault(tensor_name(name, input_infos), tf.make_ndarray(default))
+    # An input may be fetched too, but where an output has the same name it is the output that is meant.
+    infos = dict(input_infos, **dict(output_infos))
+    names = arguments.fetch or sorted(output_infos)
+    inline_calls(tf, meta_graph.graph_def, list(feeds) + [tensor_name(name, infos) for name in names])
+    if arguments.weights:
+        prefix = re.sub(r"(\.index|\.meta|(\.data)?-\d{5}-of-\d{5})$", "", arguments.weights)
+        # The shards of a checkpoint in the oldest format go by a pattern.
+        prefix += "-?????-of-?????" if tf.gfile.Glob(prefix + "-?????-of-?????") else ""
+
+    # The recording is to show what the file means, and the optimiser drops tensors that may be asked for.
+    as_written = tf.ConfigProto()
+    as_written.graph_options.rewrite_options.disable_meta_optimizer = True
+    with tf.Graph().as_default() as graph, tf.Session(config=as_written) as session:
+        import_graph(tf, meta_graph.graph_def)
+        names = names or default_outputs(graph)
+        if prefix and matching(graph.get_operations(), VARIABLES):
+            restore(tf, session, meta_graph, prefix)
+        if is_saved_model:
+            model = arguments.model
+            initialise(session, meta_graph, model if os.path.isdir(model) else os.path.dirname(model))
+        fetches = [readable(tf, graph.get_tensor_by_name(tensor_name(name, infos))) for name in names]
+        results = session.run(fetches, feeds)
+
+    recording = {"input/" + name: array for name, array in inputs.items()}
+    recording.update(("output/" + name, storable(result)) for name, result in zip(names, results))
+    about = {"format": 1, "framework": "TensorFlow", "version": tensorflow.__version__}
+    recording["recording"] = np.array(json.dumps(about), "U")
+    return recording
+
+
+def main():
+    # type: () -> None
+    parser = argparse.ArgumentParser(description="Record a model's results in TensorFlow.")
+    parser.add_argument("model")
+    parser.add_argument("--inputs", required=True)
+    parser.add_argument("--output", required=True)
+    parser.add_argument("--weights")
+    parser.add_argument("--signature")
+    parser.add_argument("--fetch", action="append", default=[])
+    arguments = parser.parse_args()
+    # TensorFlow 2 picks its CPU kernels by the processor's make, and only oneDNN's take channels-first data.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    with np.load(arguments.inputs) as archive:
+        inputs = {name: archive[name] for name in archive.files}
+    recording = record(arguments, inputs)
+    with open(arguments.output, "wb") as file:
+        np.savez(file, **recording)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Write seeded random TensorFlow models with their results: `python sweeps/tensorflow_cases DIR --count N --seed S`.
+
+It runs under TensorFlow 2 and 1.15.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import arithmetic
+import numpy as np
+import rearranging
+import tensorflow.compat.v1 as tf
+import windows
+from drawing import Draw
+
+FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + rearranging.FAMILIES
+CONTAINERS = ["graph", "graph", "text", "meta", "single_file", "saved_model"]
+ATTEMPTS = 100
+# An operator or attribute that this version lacks shows as an AttributeError or a TypeError.
+REJECTIONS = (tf.errors.OpError, ValueError, TypeError, AttributeError)
+
+
+def build(family, draw, as_function):
+    def outputs():
+        built = family(draw)
+        return list(built) if isinstance(built, (list, tuple)) else [built]
+
+    results = tf.function(outputs, autograph=False)() if as_function else outputs()
+    return {"y%d" % i: tf.identity(result, name="y%d" % i) for i, result in enumerate(results)}
+
+
+def save(container, session, draw, outputs, folder):
+    """Returns the case's entries that say what to load."""
+    if container == "saved_model":
+        inputs = {placeholder.op.name: placeholder for placeholder in draw.feeds}
+        infos = [{k: tf.saved_model.build_tensor_info(v) for k, v in side.items()} for side in (inputs, outputs)]
+        signatures = {"serving_default": tf.saved_model.build_signature_def(*infos)}
+        builder = tf.saved_model.Builder(str(folder / "model"))
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures, strip_default_attrs=True)
+        builder.save(as_text=draw.chance(0.2))
+        return {"model": "model"}
+    if tf.global_variables():
+        version = tf.train.SaverDef.V1 if container == "single_file" else tf.train.SaverDef.V2
+        tf.train.Saver(write_version=version, sharded=draw.chance(0.3)).save(session, str(folder / "model"))
+        return {"model": "model.meta", "outputs": list(outputs)}
+    name = "model.pbtxt" if container == "text" else "model.pb"
+    tf.io.write_graph(session.graph_def, str(folder), name, as_text=container == "text")
+    return {"model": name, "outputs": list(outputs)}
+
+
+def write_case(folder, family, seed):
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        draw = Draw(seed, graph)
+        container, as_function = draw.choice(CONTAINERS), draw.chance(0.25)
+        draw.has_checkpoint = container not in ("graph", "text")
+        draw.needs_resources = as_function
+        outputs = build(family, draw, as_function)
+        session.run(tf.global_variables_initializer())
+        references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
+        results = session.run(references, draw.feeds)
+        folder.mkdir(parents=True)
+        case = save(container, session, draw, outputs, folder)
+    np.savez(str(folder / "inputs.npz"), **{placeholder.op.name: array for placeholder, array in draw.feeds.items()})
+    np.savez(str(folder / "expected.npz"), **results)
+    covers = " ".join([family.__name__, container] + ["function"] * as_function + draw.notes)
+    (folder / "case.json").write_text(json.dumps(dict(case, tier="core", covers=covers)))
+
+
+def accepted(folder, family, seed):
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        write_case(folder, family, seed)
+    except REJECTIONS as error:
+        print("redrawing %s: %.200s" % (family.__name__, " ".join(str(error).split())), file=sys.stderr)
+        return False
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    tf.disable_eager_execution()
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    order = np.random.RandomState(arguments.seed).permutation(len(FAMILIES))
+    for index in range(arguments.count):
+        family = FAMILIES[order[index % len(FAMILIES)]]
+        folder = arguments.directory / "tensorflow" / ("%s_%d_%d" % (family.__name__, arguments.seed, index))
+        if not any(accepted(folder, family, [arguments.seed, index, attempt]) for attempt in range(ATTEMPTS)):
+            sys.exit("TensorFlow rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))
+
+
+if __name__ == "__main__":
+    main()
