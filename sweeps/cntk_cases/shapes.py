@@ -22,7 +22,9 @@ def change_rank(draw):
     shape = tuple(draw.choice([1, 1, 2, 3]) for _ in range(draw.between(1, 4)))
     x, axis = _input(draw, shape), draw.axis(len(shape))
     if draw.chance(0.5):
-        return draw.call(C.squeeze, x, axes=draw.choice([None, axis, [axis, draw.axis(len(shape))]]))
+        return draw.call(
+            C.squeeze, x, axes=draw.choice([None, axis, sorted({axis % len(shape), draw.between(0, len(shape) - 1)})])
+        )
     return draw.call(draw.choice([C.expand_dims, C.flatten]), x, axis=axis)
 
 
@@ -57,9 +59,9 @@ def splice(draw):
 
 
 def pad(draw):
-    shape = draw.shape()
-    pattern = [draw.several(2, 0, length - draw.between(0, 1)) for length in shape]
-    return draw.call(C.pad, _input(draw, shape), pattern=pattern, mode=draw.between(0, 2), constant_value=1.5)
+    shape, mode = draw.shape(), draw.between(0, 2)
+    pattern = [draw.several(2, 0, length - (mode == C.ops.REFLECT_PAD)) for length in shape]
+    return draw.call(C.pad, _input(draw, shape), pattern=pattern, mode=mode, constant_value=1.5)
 
 
 def move_blocks(draw):

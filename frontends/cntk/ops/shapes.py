@@ -49,7 +49,7 @@ def reshape(
 def squeeze(x: Variable, *, axisVec: list[StoredAxis] | None = None) -> Variable:
     if axisVec is None:
         return x.holding(ops.squeeze(x.value, [axis for axis in x.static_axes if x.value.shape[axis] == 1]))
-    return x.holding(ops.squeeze(x.value, {x.position(axis) for axis in axisVec}))
+    return x.holding(ops.squeeze(x.value, map(x.position, axisVec)))
 
 
 @translator("TransposeAxes")
@@ -117,5 +117,9 @@ def splice(*operands: Variable, axis: StoredAxis) -> Variable:
 def pad(
     x: Variable, *, paddingHead: Ints, paddingFoot: Ints, paddingMode: Literal[0, 1, 2], paddingConstantValue: float = 0
 ) -> Variable:
-    mode = _PAD_MODES[paddingMode]
-    return x.holding(ops.pad(x.value, paddingHead[::-1], paddingFoot[::-1], mode, paddingConstantValue, x.static_axes))
+    mode, before, after = _PAD_MODES[paddingMode], paddingHead[::-1], paddingFoot[::-1]
+    for length, *widths in zip(x.shape, before, after, strict=True):
+        # CNTK mirrors only once, and what it gives for more is not defined.
+        if mode != "constant" and isinstance(length, int) and max(widths) > length - (mode == "reflect"):
+            raise ShapeError(f"an axis of length {length} is too short for {mode} padding of {max(widths)}")
+    return x.holding(ops.pad(x.value, before, after, mode, paddingConstantValue, x.static_axes))

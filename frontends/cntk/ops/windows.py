@@ -23,7 +23,7 @@ def _steps(room: int, stride: int, round_up: bool) -> int:
 class Centred:
     """Automatic padding: the windows' centres are spread evenly about the middle of the input.
 
-    That is not TensorFlow's SAME, and with a stride longer than the window the padding in front is negative.
+    That is not TensorFlow's SAME, and with a stride longer than the window the padding in front can be negative.
     """
 
     round_up: bool = False

@@ -59,6 +59,16 @@ def test_squeeze_leaves_a_batch_of_one(net):
     assert model([[[1, 2]]]).tolist() == [[1, 2]]
 
 
+def test_squeezing_one_axis_twice_is_refused(net):
+    with pytest.raises(ngimport.Error, match="one axis twice"):
+        net.apply("Squeeze", X, axisVec=[Axis(1), Axis(-2)])
+
+
+def test_padding_wider_than_one_reflection_is_refused(net):
+    with pytest.raises(ngimport.Error, match="length 2 is too short for reflect padding of 2"):
+        net.apply("Pad", counting(1, 2), paddingHead=[0], paddingFoot=[2], paddingMode=1)
+
+
 def test_splice_broadcasts_along_the_other_axes(net):
     result = net.apply("Splice", counting(2, 2, 1), net.constant([7, 8]), axis=Axis(0))
     assert result.tolist() == [[[1, 7, 8], [2, 7, 8]], [[3, 7, 8], [4, 7, 8]]]
