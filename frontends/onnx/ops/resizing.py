@@ -15,7 +15,7 @@ from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in,
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
 from ngcore.axes import positions
-from ngcore.dtypes import FLOAT32, INT64, Ints, is_float
+from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Ints, is_float
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops import Interpolation
@@ -52,7 +52,9 @@ def _half_pixel(cell: Value, axis: Stretch) -> Value:
 
 def _half_pixel_symmetric(cell: Value, axis: Stretch) -> Value:
     offset = axis.old / 2 * (1 - axis.new / (axis.scale * axis.old))
-    return offset + (cell + 0.5) / axis.scale - 0.5
+    # onnxruntime takes this one step in float64.
+    offset, cell, scale = (ops.cast(each, FLOAT64) for each in (offset, cell, axis.scale))
+    return ops.cast(offset + (cell + 0.5) / scale - 0.5, FLOAT32)
 
 
 def _half_pixel_for_nn(cell: Value, axis: Stretch) -> Value:
@@ -76,9 +78,17 @@ COORDINATES: dict[Transformation, Callable[[Value, Stretch], Value]] = {
     "tf_crop_and_resize": _crop_and_resize,
 }
 
+# How near to halfway between two cells onnxruntime still sees a tie.
+_TIE = 1e-6
+
+
+def _past_halfway(place: Value) -> Value:
+    return place - ops.floor(place) - 0.5
+
+
 ROUNDINGS: dict[NearestMode, Callable[[Value], Value]] = {
-    "round_prefer_floor": lambda place: ops.ceil(place - 0.5),
-    "round_prefer_ceil": lambda place: ops.floor(place + 0.5),
+    "round_prefer_floor": lambda place: ops.floor(place) + ops.cast(_past_halfway(place) > _TIE, FLOAT32),
+    "round_prefer_ceil": lambda place: ops.floor(place) + ops.cast(_past_halfway(place) >= -_TIE, FLOAT32),
     "floor": ops.floor,
     "ceil": ops.ceil,
 }

@@ -42,6 +42,13 @@ def test_nearest_at_ties(nearest_mode, expected):
     assert y[:4].tolist() == expected
 
 
+def test_ties_that_rounding_has_moved():
+    # As onnxruntime 1.32 gives them.
+    assert run("Resize", counting(14), None, None, [1], nearest_mode="round_prefer_ceil").tolist() == [8]
+    symmetric = {"coordinate_transformation_mode": "half_pixel_symmetric"}
+    assert run("Resize", counting(7), None, floats([0.6]), **symmetric)[0] == 1
+
+
 def test_the_first_forms_round_down_when_growing_and_up_when_shrinking():
     assert run("Upsample", RAMP, opset=7, scales=[1.5]).tolist() == [0, 0, 1, 2, 2, 3]
     assert run("Resize", RAMP, floats([0.6]), opset=10).tolist() == [0, 2]
