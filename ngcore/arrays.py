@@ -7,7 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import Axis, differ
+from ngcore.axes import Axis, TensorType, differ
+from ngcore.containers import (
+    BOX,
+    Elements,
+    ListType,
+    Maybe,
+    OptionalType,
+    Several,
+    TupleType,
+    box,
+    covers,
+    type_of,
+    unbox,
+)
 from ngcore.dtypes import FLOAT32, FLOAT64, STRING, Array, DType, is_float
 from ngcore.errors import Error, ShapeError
 
@@ -54,6 +67,43 @@ def _to_strings(array: Array, dtype: DType | None) -> Array:
 
 def _to_text(item: str | bytes) -> str:
     return item.decode(errors="surrogateescape") if isinstance(item, bytes) else str(item)
+
+
+def to_box(given: Any, type: TensorType) -> Array:
+    """A Python list, tuple or None as the boxed value of `type`."""
+    if not (isinstance(given, np.ndarray) and given.dtype == BOX):
+        given = _boxed(given, type)
+    if not covers(type, type_of(given)):
+        raise ShapeError(f"it is {type_of(given)}, and {type} is expected")
+    boxed: Array = given
+    return boxed
+
+
+def _boxed(given: Any, type: TensorType) -> Array:
+    if isinstance(type, OptionalType):
+        return box(Maybe(type, None if given is None else to_box(given, type.item)))
+    if type.dtype != BOX:
+        return to_array(given, type.dtype)
+    if not isinstance(given, list | tuple) or (isinstance(type, TupleType) and len(given) != len(type.items)):
+        raise Error(f"it must be a Python list, since {type} is expected")
+    if isinstance(type, TupleType):
+        return box(Several(tuple(map(_boxed, given, type.items))))
+    assert isinstance(type, ListType)
+    return box(Elements.of(type, (to_array(item, type.element_dtype) for item in given)))
+
+
+def from_box(array: Array) -> Any:
+    """A result in Python's terms: a tuple, a list or None for what is boxed. Arrays inside are copied."""
+    if array.dtype != BOX:
+        return array
+    contents = unbox(array)
+
+    def item(inner: Array | None) -> Any:
+        return None if inner is None else from_box(np.array(inner, order="C"))
+
+    if isinstance(contents, Maybe):
+        return item(contents.item)
+    return tuple(map(item, contents.items)) if isinstance(contents, Several) else list(map(item, contents))
 
 
 def check_shape(shape: Sequence[int], axes: Sequence[Axis]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import TypeAlias
 
 from ngcore.dtypes import DType, Ints, short_name
@@ -72,11 +73,11 @@ class TensorType:
     dtype: DType
     axes: tuple[Axis, ...]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[Length, ...]:
         return tuple(axis.length for axis in self.axes)
 
-    @property
+    @cached_property
     def fixed_shape(self) -> Ints | None:
         """The shape, unless a length is symbolic."""
         lengths = tuple(axis.length for axis in self.axes if isinstance(axis.length, int))

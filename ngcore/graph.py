@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from ngcore.primitive import Primitive
 
 _origin: ContextVar[object] = ContextVar("origin", default=None)
+
+# Nodes are numbered as they are built, which tells those made inside a subgraph from those made before it.
+next_serial = itertools.count().__next__
 
 
 @contextmanager
@@ -89,9 +93,9 @@ class Value(Operators):
 
 
 class Node:
-    """A primitive applied to values."""
+    """A primitive applied to values. It has one result; several travel as a tuple."""
 
-    __slots__ = ("attributes", "inputs", "is_static", "origin", "outputs", "primitive")
+    __slots__ = ("attributes", "inputs", "is_pure", "is_static", "origin", "outputs", "primitive", "serial")
 
     def __init__(
         self, primitive: Primitive, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Iterable[TensorType]
@@ -101,7 +105,14 @@ class Node:
         self.attributes = attributes
         self.outputs = tuple(Value(self, type) for type in types)
         self.origin = _origin.get()
-        self.is_static: bool = primitive.pure and all(value.is_static for value in inputs)
+        self.serial = next_serial()
+        self.is_pure: bool = primitive.pure and all(node.is_pure for graph in self.subgraphs for node in graph.nodes)
+        self.is_static: bool = self.is_pure and all(value.is_static for value in inputs)
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        given = (each for value in self.attributes.values() for each in (value if type(value) is tuple else [value]))
+        return [each for each in given if isinstance(each, Graph)]
 
     def __repr__(self) -> str:
         return f"<node {self.primitive.name}>"

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Node, Value, ancestors
@@ -37,12 +38,17 @@ class Primitive:
     track: Callable[..., Array | None] | None = None
     # For a composite: from values to the same result, built from other operations.
     expand: Callable[..., Value] | None = None
+    # Builds in the node's place, for a primitive that can often do without one. It may call `build`.
+    simplify: Callable[..., Value] | None = None
     # False where the operands do not settle the result. Such nodes are never folded or merged.
     pure: bool = True
 
     def __call__(self, *inputs: Value, **attributes: Any) -> Value:
         if self.expand and _inlining.get():
             return self.expand(*inputs, **attributes)
+        return (self.simplify or self.build)(*inputs, **attributes)
+
+    def build(self, *inputs: Value, **attributes: Any) -> Value:
         type = self.infer(*inputs, **attributes)
         entries = self.track(*inputs, **attributes) if self.track else None
         if entries is not None and not any(isinstance(entry, Symbol) for entry in entries.flat):
@@ -57,7 +63,11 @@ def _unfed(*, type: TensorType) -> Array:
 
 
 PLACEHOLDER = Primitive("placeholder", lambda *, type: type, _unfed, pure=False)
-CONSTANT = Primitive("constant", lambda *, array, axes: TensorType(array.dtype, axes), lambda *, array, axes: array)
+CONSTANT = Primitive(
+    "constant",
+    lambda *, array, axes: type_of(array) if array.dtype == BOX else TensorType(array.dtype, axes),
+    lambda *, array, axes: array,
+)
 
 
 def placeholder(type: TensorType, name: str = "") -> Value:
@@ -79,19 +89,26 @@ def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | 
     return result
 
 
-def evaluate(node: Node, arrays: Sequence[Array]) -> Array:
-    """Run one node in NumPy. Callers silence NumPy's warnings: infinities and NaN are results like any other."""
-    (result,) = node.outputs
-    with located(node.origin):
-        if any(value.type.fixed_shape is None for value in (*node.inputs, result)):
-            # Some length depends on data, so this is the first chance to check it.
+def depends_on_data(node: Node) -> bool:
+    """Whether some length is still unknown, so that only the arrays can show whether the operands fit."""
+    return any(value.type.fixed_shape is None for value in (*node.inputs, *node.outputs))
+
+
+def evaluate(node: Node, arrays: Sequence[Array], check: bool) -> Array:
+    """Run one node in NumPy, after its type rule if asked to `check`.
+
+    Callers silence NumPy's warnings: infinities and NaN are results like any other.
+    """
+    try:
+        if check:
             node.primitive.infer(*map(constant, arrays), **node.attributes)
-        try:
-            return np.asarray(node.primitive.evaluate(*arrays, **node.attributes), result.dtype)
-        except MemoryError as error:
-            raise Error(f"{node.primitive.name} needs more memory than there is: {error}") from None
-        except (IndexError, ValueError, TypeError, OverflowError) as error:
-            raise Error(f"{node.primitive.name} failed on {[value.type for value in node.inputs]}: {error}") from error
+        return np.asarray(node.primitive.evaluate(*arrays, **node.attributes), node.outputs[0].type.dtype)
+    except Error as error:
+        error.within(node.origin)
+        raise
+    except (IndexError, ValueError, TypeError, OverflowError, MemoryError) as error:
+        with located(node.origin):
+            raise Error(f"{node.primitive.name} failed on {list(map(type_of, arrays))}: {error}") from error
 
 
 def static_value(value: Value) -> Array:
@@ -103,7 +120,9 @@ def static_value(value: Value) -> Array:
     large: dict[Value, Array] = {}
     with np.errstate(all="ignore"):
         for node in nodes:
-            array = evaluate(node, [large[x] if x.array is None else x.array for x in node.inputs])
+            array = evaluate(
+                node, [large[x] if x.array is None else x.array for x in node.inputs], depends_on_data(node)
+            )
             for operand in node.inputs:
                 if last_reader[operand] is node:
                     large.pop(operand, None)

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ngcore.containers import BOX
 from ngcore.dtypes import short_name
 from ngcore.graph import Graph, Node, Value
 from ngcore.primitive import CONSTANT
 
 _INLINE_SIZE = 8
+_SHOWN_ELSEWHERE = ("type", "branches", "test", "body", "complaint")
 
 
 def printable(text: str) -> str:
@@ -21,31 +23,42 @@ def printable(text: str) -> str:
 
 
 def format_graph(graph: Graph) -> str:
-    labels: dict[Value, str] = {}
-    taken: Counter[str] = Counter()
+    return "\n".join(_Printer().lines("graph", graph))
 
-    def declare(value: Value) -> str:
+
+class _Printer:
+    def __init__(self) -> None:
+        self._labels: dict[Value, str] = {}
+        self._taken: Counter[str] = Counter()
+
+    def _declare(self, value: Value) -> str:
         stem = printable(value.name) or "%"
-        labels[value] = stem + (f"{taken[stem]}" if stem == "%" else f"#{taken[stem]}" if taken[stem] else "")
-        taken[stem] += 1
-        return f"{labels[value]}: {value.type}"
+        count = self._taken[stem]
+        self._labels[value] = f"%{count}" if stem == "%" else f"{stem}#{count}" if count else stem
+        self._taken[stem] += 1
+        return f"{self._labels[value]}: {value.type}"
 
-    lines = [f"graph({', '.join(map(declare, graph.inputs))}):"]
-    for node in graph.nodes:
-        (result,) = node.outputs
-        if node.primitive is not CONSTANT:
-            arguments = [labels[value] for value in node.inputs] + format_attributes(node)
-            lines.append(f"  {declare(result)} = {node.primitive.name}({', '.join(arguments)})")
-        elif not result.name and node.attributes["array"].size <= _INLINE_SIZE:
-            labels[result] = np.array2string(node.attributes["array"], separator=", ").replace("\n", "")
-        else:
-            lines.append(f"  {declare(result)} = constant")
-    lines.append(f"  return {', '.join(labels[value] for value in graph.outputs)}")
-    return "\n".join(lines)
+    def lines(self, title: str, graph: Graph) -> list[str]:
+        head, body = f"{title}({', '.join(map(self._declare, graph.inputs))}):", []
+        for node in graph.nodes:
+            (result,) = node.outputs
+            if result in self._labels:  # a weight that an enclosing graph has declared
+                continue
+            if node.primitive is not CONSTANT:
+                arguments = [self._labels[value] for value in node.inputs] + format_attributes(node)
+                body.append(f"{self._declare(result)} = {node.primitive.name}({', '.join(arguments)})")
+                body += [f"  {line}" for subgraph in node.subgraphs for line in self.lines("graph", subgraph)]
+            elif not result.name and result.dtype != BOX and node.attributes["array"].size <= _INLINE_SIZE:
+                self._labels[result] = np.array2string(node.attributes["array"], separator=", ").replace("\n", "")
+            else:
+                body.append(f"{self._declare(result)} = constant")
+        body.append(f"return {', '.join(self._labels[value] for value in graph.outputs)}")
+        return [head, *(f"  {line}" for line in body)]
 
 
 def format_attributes(node: Node) -> list[str]:
-    return [_format_attribute(name, value) for name, value in node.attributes.items() if value is not None]
+    shown = {name: value for name, value in node.attributes.items() if name not in _SHOWN_ELSEWHERE}
+    return [_format_attribute(name, value) for name, value in shown.items() if value is not None]
 
 
 def _format_attribute(name: str, value: Any) -> str:

@@ -8,13 +8,14 @@ from ngcore.errors import Error
 from ngimport.benchmark import bench
 from ngimport.comparison.comparing import compare
 from ngimport.comparison.report import Report
+from ngimport.custom import numpy_operator
 from ngimport.inspection import inspect
 from ngimport.model import Model, load
 
 if TYPE_CHECKING:
     from ngimport import onnx_backend
 
-__all__ = ["Error", "Model", "Report", "bench", "compare", "inspect", "load", "onnx_backend"]
+__all__ = ["Error", "Model", "Report", "bench", "compare", "inspect", "load", "numpy_operator", "onnx_backend"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
+from itertools import count, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +20,8 @@ from ngcore.dtypes import FLOAT32, Array, is_float
 from ngcore.errors import Error, located
 
 
-def read_arrays(path: PathLike) -> Array | dict[str, Array]:
-    """The array of an .npy file, or those of an .npz file by name."""
+def read_arrays(path: PathLike) -> Array | dict[str, Any]:
+    """The array of an .npy file, or those of an .npz file by name. NAME[0], NAME[1], ... become one list."""
     with located(path):
         data = contents(Path(path))
         explain_lfs_pointer(data)
@@ -32,7 +35,32 @@ def read_arrays(path: PathLike) -> Array | dict[str, Array]:
             raise Error(f"its arrays cannot be read: {error}") from None
         if isinstance(arrays, dict) and not all(isinstance(array, np.ndarray) for array in arrays.values()):
             raise Error("this archive holds files that are not NumPy arrays")
-        return arrays
+        return _gathered(arrays) if isinstance(arrays, dict) else arrays
+
+
+def _gathered(arrays: Mapping[str, Array]) -> dict[str, Any]:
+    gathered: dict[str, Any] = {}
+    for key, array in arrays.items():
+        name = re.sub(r"\[\d+\]\Z", "", key)
+        if name == key or name in arrays or f"{name}[0]" not in arrays:
+            gathered[key] = array
+        elif name not in gathered:
+            keys = takewhile(arrays.__contains__, (f"{name}[{index}]" for index in count()))
+            gathered[name] = [arrays[each] for each in keys]
+    if lost := arrays.keys() - flattened(gathered).keys():
+        raise Error(f"it has {min(lost)!r}, but not all the arrays numbered before that")
+    return gathered
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
+    """A list of arrays as NAME[0], NAME[1], ..., and an absent optional value as nothing."""
+    arrays = {}
+    for name, value in values.items():
+        if isinstance(value, list):
+            arrays |= {f"{name}[{index}]": item for index, item in enumerate(value)}
+        elif value is not None:
+            arrays[name] = value
+    return arrays
 
 
 def storable(array: Array) -> Array:
@@ -40,14 +68,14 @@ def storable(array: Array) -> Array:
     return array.astype(FLOAT32) if is_float(array.dtype) and array.dtype.type not in np.ScalarType else array
 
 
-def write_arrays(path: PathLike, arrays: Mapping[str, Array]) -> None:
+def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
     """Write an .npz file under exactly this name, whole or not at all."""
     try:
         with TemporaryDirectory(dir=Path(path).parent) as folder:
             draft = Path(folder) / "arrays"
             # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
             with zipfile.ZipFile(draft, "w") as archive:
-                for name, array in arrays.items():
+                for name, array in flattened(arrays).items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, storable(array), allow_pickle=False)
             os.replace(draft, path)

@@ -82,7 +82,7 @@ def bench(
         call = runner.prepare(feeds)
         profiles = _repeat(lambda: timed_run(call.executable, call.arrays), seconds / 4)
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
-    tasks = plan_of(call.executable, list(shapes.values())).tasks
+    tasks = plan_of(call.executable, call.arrays).tasks
     steps = list(zip(tasks, map(statistics.median, zip(*profiles, strict=True)), strict=True))
     return Benchmark(str(path), shapes, load, first_run, statistics.median(times), len(times), steps)
 

@@ -6,11 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Unpack
 
-from frontends.common.driver import needed_nodes, unsupported
+from frontends.common.driver import needed_nodes, unsupported, with_bodies
 from frontends.common.source import INPUT, WEIGHT, Port, TensorSpec
 from frontends.formats import PathLike
 from ngcore.errors import Error, located
 from ngcore.printing import printable
+from ngcore.runtime.executable import REFERENCE
 from ngimport.model import weight_array
 from ngimport.options import LoadOptions, choose_interface, read_source
 from ngimport.runner import Runner
@@ -53,12 +54,12 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
     source = read_source(path, options)
     with located(path):
         interface = choose_interface(source, options)
-    nodes = needed_nodes(interface.outputs.values(), set(interface.inputs.values()))
+    nodes = with_bodies(needed_nodes(interface.outputs.values(), set(interface.inputs.values())))
     read = {*interface.outputs.values(), *(port for node in nodes for port in node.inputs)}
     runner, problem, parameters = None, None, 0
     try:
         parameters = sum(weight_array(source, port).size for port in read.intersection(source.weights.values()) if port)
-        runner = Runner(source, interface, "numpy", None)
+        runner = Runner(source, interface, REFERENCE)
     except Error as error:
         problem = str(error)
 

@@ -14,7 +14,8 @@ from frontends.formats import PathLike
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, located
 from ngcore.graph import Graph
-from ngcore.runtime.executable import compile
+from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
+from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape
 from ngimport.runner import Runner
 
@@ -34,27 +35,36 @@ def load(
     input_dtypes: Mapping[str, DTypeLike] | None = None,
     backend: str = "native",
     threads: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    operators: Operators | None = None,
 ) -> Model:
     """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is told from the content.
 
     `weights` is the second file of the formats that have one. `inputs` and `outputs` name any of the
     source's tensors and cut the graph there. `input_shapes` (with None for a free length) and
-    `input_dtypes` stand in for what the file says, or leaves open, about its inputs.
+    `input_dtypes` stand in for what the file says, or leaves open, about its inputs. A loop that
+    passes `max_iterations` stops with an error. `operators` maps names to the caller's own translators.
     """
-    source = formats.read(path, weights, signature)
+    source = with_operators(formats.read(path, weights, signature), operators)
     with located(path):
         interface = Interface.of(source, inputs, outputs, input_shapes, input_dtypes)
-        return Model(str(path), source, interface, backend, threads)
+        return Model(str(path), source, interface, backend, threads, max_iterations)
 
 
 class Model:
     """A loaded model. `load` makes one; the constructor is not part of the interface."""
 
     def __init__(
-        self, path: str, source: Source, interface: Interface, backend: str = "native", threads: int | None = None
+        self,
+        path: str,
+        source: Source,
+        interface: Interface,
+        backend: str = "native",
+        threads: int | None = None,
+        max_iterations: int = MAX_ITERATIONS,
     ) -> None:
         self._path = path
-        self._runner = Runner(source, interface, backend, threads)
+        self._runner = Runner(source, interface, choose_engine(backend, threads, max_iterations))
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
@@ -81,12 +91,15 @@ class Model:
         with located(self._path):
             return self._runner.whole.general().graph
 
-    def run(self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None) -> dict[str, Array]:
-        """Compute the model's outputs, or the tensors that `outputs` names. The results are the caller's own."""
+    def run(self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None) -> dict[str, Any]:
+        """Compute the model's outputs, or the tensors that `outputs` names. The results are the caller's own.
+
+        A batch of ragged sequences, or a list of tensors, is a list of arrays, going in and coming out.
+        """
         with located(self._path):
             return self._runner.prepare({} if feeds is None else feeds, outputs)()
 
-    def __call__(self, x: Any) -> Array:
+    def __call__(self, x: Any) -> Any:
         """Short for `run`, for a model with one input and one output."""
         inputs, outputs = self._runner.interface.inputs, self._runner.interface.outputs
         inputs = inputs if len(inputs) == 1 else self._runner.needed_inputs()

@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 from frontends import formats
 from frontends.common.source import Source
 from frontends.formats import PathLike
+from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
+from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape, as_names, find_input
 from ngimport.runner import Runner
 
@@ -23,12 +25,16 @@ class LoadOptions(TypedDict, total=False):
     input_dtypes: Mapping[str, DTypeLike] | None
     backend: str
     threads: int | None
+    max_iterations: int
+    operators: Operators | None
 
 
 def read_source(path: PathLike, options: LoadOptions) -> Source:
     if unknown := options.keys() - LoadOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return formats.read(path, options.get("weights"), options.get("signature"))
+    return with_operators(
+        formats.read(path, options.get("weights"), options.get("signature")), options.get("operators")
+    )
 
 
 def choose_interface(source: Source, options: LoadOptions, fed: Iterable[str] = ()) -> Interface:
@@ -42,5 +48,6 @@ def choose_interface(source: Source, options: LoadOptions, fed: Iterable[str] = 
 
 
 def make_runner(source: Source, options: LoadOptions, fed: Iterable[str] = ()) -> Runner:
-    interface = choose_interface(source, options, fed)
-    return Runner(source, interface, options.get("backend", "native"), options.get("threads"))
+    limit = options.get("max_iterations", MAX_ITERATIONS)
+    engine = choose_engine(options.get("backend", "native"), options.get("threads"), limit)
+    return Runner(source, choose_interface(source, options, fed), engine)

@@ -12,10 +12,12 @@ from typing import Any
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Restore, Source, SourceNode, TensorSpec
-from ngcore.arrays import check_shape, to_array
+from ngcore.arrays import check_shape
+from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, ShapeError, listing, located, near_matches
-from ngcore.runtime.executable import Executable, choose_backend
+from ngcore.runtime.executable import Engine, Executable
+from ngcore.subgraphs import running_on
 from ngimport.interface import Interface, as_names, find_output, unfed_inputs
 
 _CACHED_CUTS = 16
@@ -30,22 +32,27 @@ class Call:
     arrays: list[Array]
     restore: Restore
 
-    def __call__(self) -> dict[str, Array]:
+    def __call__(self) -> dict[str, Any]:
         with _describing_feeds(self.cut, self.arrays):
             results = self.executable(*self.arrays)
-        return {
-            name: self.restore(port, result.astype(str) if result.dtype == STRING else result)
-            for (name, port), result in zip(self.cut.outputs.items(), results, strict=True)
-        }
+        named = zip(self.cut.outputs.items(), results, strict=True)
+        return {name: self.restore(port, with_text_arrays(result)) for (name, port), result in named}
+
+
+def with_text_arrays(result: Any) -> Any:
+    """Callers get text as NumPy's `U` arrays, which can be saved without pickle."""
+    if isinstance(result, list | tuple):
+        return type(result)(map(with_text_arrays, result))
+    return result.astype(str) if result is not None and result.dtype == STRING else result
 
 
 class Runner:
-    def __init__(self, source: Source, interface: Interface, backend: str, threads: int | None) -> None:
-        self.source, self.interface = source, interface
-        chosen = choose_backend(backend, threads)
-        self.whole = Cut(source, interface.inputs, interface.outputs, interface.specs)
+    def __init__(self, source: Source, interface: Interface, engine: Engine) -> None:
+        self.source, self.interface, self._engine = source, interface, engine
+        with running_on(engine):
+            self.whole = Cut(source, interface.inputs, interface.outputs, interface.specs)
         self._cut_for = lru_cache(_CACHED_CUTS)(self._make_cut)
-        self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, chosen))
+        self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, engine))
 
     def spec(self, port: Port) -> TensorSpec:
         """A tensor's type, as far as it is known without feeds."""
@@ -55,7 +62,7 @@ class Runner:
             value = self.source.leave(self.whole.values[port])
         except Error:  # a frontend's own object that is no tensor, such as a variable's handle
             return TensorSpec()
-        return TensorSpec(value.dtype, value.axes)
+        return TensorSpec.of(value.type)
 
     def needed_inputs(self) -> dict[str, Port]:
         """Those of the inputs that the outputs depend on."""
@@ -69,14 +76,14 @@ class Runner:
         given = {}
         for name, port in ports.items():
             with located(f"input {name!r}"):
-                given[port] = to_array(feeds[name], cut.specs[port].dtype)
+                given[port] = self.source.accept(port, feeds[name], cut.specs[port])
         given, restore = self.source.arrange(given, cut.specs)
         for name, port in ports.items():
-            if (axes := cut.specs[port].axes) is not None:
+            if (axes := cut.specs[port].axes) is not None and given[port].dtype != BOX:
                 with located(f"input {name!r}"):
                     check_shape(given[port].shape, axes)
         arrays = [given[port] for port in cut.inputs.values()]
-        with _describing_feeds(cut, arrays):
+        with _describing_feeds(cut, arrays), running_on(self._engine):
             return Call(cut, self._compiled(cut.translation_for(arrays)), arrays, restore)
 
     def _make_cut(self, fed: tuple[str, ...], fetched: tuple[str, ...] | None) -> tuple[Cut, dict[str, Port]]:
@@ -95,7 +102,8 @@ class Runner:
         ports = {name: port for name, port in ports.items() if port in read}
         if fetched is None and set(ports.values()) == set(inputs.values()):
             return self.whole, ports
-        return Cut(source, ports, outputs, self.interface.specs), ports
+        with running_on(self._engine):
+            return Cut(source, ports, outputs, self.interface.specs), ports
 
     def _fed_port(self, name: str) -> Port:
         feedable = self.source.optional_inputs | self.source.inputs | self.interface.inputs
@@ -122,7 +130,7 @@ def _describing_feeds(cut: Cut, arrays: Sequence[Array]) -> Iterator[None]:
     try:
         yield
     except ShapeError as error:
-        if given := [f"{name!r} as {list(array.shape)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
+        if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
             error.hints.append(
                 f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
             )

@@ -40,8 +40,10 @@ def _draw(name: str, spec: TensorSpec, batch: int, generator: np.random.Generato
             f"Pass an array with -i {quoted}=FILE.npy (feeds=).",
             f"Or give its shape, as in --shape {quoted}=1,3,224,224 (input_shapes=).",
         )
-    if dtype == STRING:
-        raise Error(f"input {name!r} is text, which cannot be made up", f"Pass it with -i {quoted}=FILE.npy (feeds=).")
+    if dtype == STRING or spec.kind != "tensor":
+        raise Error(
+            f"input {name!r} is {spec}, which cannot be made up", f"Pass it with -i {quoted}=FILE.npy (feeds=)."
+        )
     shape = [_length(axis, position, batch) for position, axis in enumerate(spec.axes)]
     if not shape:
         # Scalars are mostly switches: these values turn training and dropout off.

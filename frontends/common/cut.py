@@ -16,17 +16,22 @@ from typing import Any
 import numpy as np
 
 from frontends.common.driver import needed_nodes, require_supported, result_at, translate_nodes
-from frontends.common.source import Port, Source, TensorSpec
-from ngcore.axes import TensorType, unnamed
+from frontends.common.source import Port, Source, TensorSpec, declared_type
+from ngcore.axes import TensorType
+from ngcore.containers import BOX, covers, loosened, type_of
 from ngcore.dtypes import Array
-from ngcore.errors import Error, listing
+from ngcore.errors import Error, ShapeError, listing
 from ngcore.facts import MissingFact, consulting
 from ngcore.graph import Graph, Value, ancestors, originating
 from ngcore.passes.rewriting import rebuild
 from ngcore.primitive import constant, placeholder, static_value
-from ngcore.runtime.executable import Executable, compile
+from ngcore.subgraphs import Compiled, current_engine
 
 _CACHED_TRANSLATIONS = 16
+
+
+class _FailedOnSample(MissingFact, ShapeError):
+    """Working a fact out went wrong for these feeds. Inside a branch, that only shows that they do not take it."""
 
 
 class _Witness:
@@ -38,14 +43,18 @@ class _Witness:
 
     def __call__(self, value: Value) -> Array:
         concrete = self._concrete
-        for node in ancestors([value], stop=lambda ancestor: ancestor.is_static or ancestor in concrete):
-            with originating(node.origin):
-                concrete[node.outputs[0]] = rebuild(node, [concrete.get(operand, operand) for operand in node.inputs])
-        if not concrete[value].is_static:
-            raise Error("the form of the graph depends on a random value")
-        # A copy, since the answer may be a view of a feed that the caller goes on to change.
-        self.facts[value] = static_value(concrete[value]).copy()
-        return self.facts[value]
+        try:
+            for node in ancestors([value], stop=lambda ancestor: ancestor.is_static or ancestor in concrete):
+                with originating(node.origin):
+                    concrete[node.outputs[0]] = rebuild(node, [concrete.get(x, x) for x in node.inputs])
+            if concrete[value].is_static:
+                # A copy, since the answer may be a view of a feed that the caller goes on to change.
+                return self.facts.setdefault(value, static_value(concrete[value]).copy())
+        except Error as error:
+            failure = _FailedOnSample(error.message, *error.hints)
+            failure.places = error.places
+            raise failure from error
+        raise MissingFact("the form of the graph depends on a value that is random, or that changes inside a loop")
 
 
 @dataclass(eq=False)
@@ -55,17 +64,23 @@ class Translation:
     facts: dict[Value, Array] = field(default_factory=dict)
 
     @cached_property
-    def _fact_finder(self) -> Executable:
-        return compile(Graph(self.graph.inputs, list(self.facts)), "numpy")
+    def _fact_finder(self) -> Compiled:
+        return current_engine().compile(Graph(self.graph.inputs, list(self.facts)))
 
     def holds_for(self, arrays: Sequence[Array]) -> bool:
-        if any((a.dtype, a.ndim) != (v.dtype, v.rank) for a, v in zip(arrays, self.graph.inputs, strict=True)):
+        if not all(map(_is_of_kind, arrays, self.graph.inputs)):
             return False
         try:
-            return not self.facts or all(map(np.array_equal, self._fact_finder(*arrays), self.facts.values()))
+            return not self.facts or all(map(np.array_equal, self._fact_finder(arrays), self.facts.values()))
         except Error:
             # Later facts are worked out by a graph that rests on the earlier ones.
             return False
+
+
+def _is_of_kind(array: Array, value: Value) -> bool:
+    if array.dtype == BOX:
+        return covers(value.type, type_of(array))
+    return (array.dtype, array.ndim) == (value.dtype, value.rank)
 
 
 class Cut:
@@ -103,15 +118,13 @@ class Cut:
         )
 
     def translation_for(self, arrays: Sequence[Array]) -> Translation:
-        if self._general:
-            return self._general
-        for translation in tuple(self._by_facts):
-            if translation.holds_for(arrays):
+        for translation in (self._general, *self._by_facts):
+            if translation and translation.holds_for(arrays):
                 return translation
-        placeholders = [
-            placeholder(TensorType(array.dtype, self.specs[port].axes or unnamed([None] * array.ndim)), name)
-            for (name, port), array in zip(self.inputs.items(), arrays, strict=True)
-        ]
+        placeholders = []
+        for (name, port), array in zip(self.inputs.items(), arrays, strict=True):
+            axes = None if array.dtype == BOX else self.specs[port].axes
+            placeholders.append(placeholder(TensorType(array.dtype, axes) if axes else loosened(type_of(array)), name))
         witness = _Witness(placeholders, arrays)
         with consulting(witness):
             values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
@@ -121,11 +134,8 @@ class Cut:
         return translation
 
     def _translate_without_feeds(self) -> Translation | None:
-        placeholders = {
-            port: placeholder(TensorType(spec.dtype, spec.axes), name)
-            for name, port in self.inputs.items()
-            if (spec := self.specs[port]).dtype is not None and spec.axes is not None
-        }
+        types = {name: declared_type(self.specs[port]) for name, port in self.inputs.items()}
+        placeholders = {self.inputs[name]: placeholder(type, name) for name, type in types.items() if type}
         if len(placeholders) < len(self.inputs):
             return None
         with consulting(None):

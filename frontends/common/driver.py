@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from frontends.common.registry import Registry
@@ -29,10 +31,48 @@ def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[
     return order
 
 
+@dataclass(eq=False, repr=False)
+class Body:
+    """The nodes of a branch or of a loop's step, as an attribute of the node that runs them.
+
+    Calling it translates them on operands for `inputs`. What they read from outside is among those: the
+    reader lists it both there and among the enclosing node's inputs, so that the driver sees the dependence.
+    """
+
+    source: Source
+    inputs: list[Port]
+    outputs: list[Port]
+
+    @cached_property
+    def nodes(self) -> list[SourceNode]:
+        return needed_nodes(self.outputs, set(self.inputs))
+
+    def __call__(self, *operands: Any) -> list[Any]:
+        if len(operands) != len(self.inputs):
+            raise Error(f"its body takes {len(self.inputs)} values, and is given {len(operands)}")
+        values = dict(zip(self.inputs, operands, strict=True))
+        translate_nodes(self.source, self.nodes, values)
+        return [result_at(port, values) for port in self.outputs]
+
+
+def with_bodies(nodes: Iterable[SourceNode]) -> list[SourceNode]:
+    """These nodes, and then those inside them at any depth."""
+    found = dict.fromkeys(nodes)
+    waiting = list(found)
+    for node in waiting:
+        attributes = (
+            each for given in node.attributes.values() for each in (given if type(given) is list else [given])
+        )
+        inner = [each for body in attributes if isinstance(body, Body) for each in body.nodes if each not in found]
+        found |= dict.fromkeys(inner)
+        waiting += inner
+    return list(found)
+
+
 def unsupported(registry: Registry, nodes: Iterable[SourceNode]) -> dict[str, list[SourceNode]]:
     """The nodes that cannot be translated, by operator or by operator and attribute."""
     found: dict[str, list[SourceNode]] = {}
-    for node in nodes:
+    for node in with_bodies(nodes):
         if node.op in (INPUT, WEIGHT):
             continue
         if (translator := registry.find(node)) is None:
@@ -112,7 +152,7 @@ def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[An
         translator = source.registry.find(node)
         assert translator, "require_supported comes first"
         return translator(node, operands)
-    except (ValueError, IndexError, KeyError, TypeError, ArithmeticError) as error:
+    except (ValueError, IndexError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
         # Attributes that no framework would have accepted, such as a list of the wrong length.
         shapes = [operand.type if isinstance(operand, Value) else operand for operand in operands]
         raise Error(f"its attributes do not fit each other or its inputs {shapes}: {error}") from error

@@ -118,6 +118,8 @@ class Translator:
         keywords: dict[str, Any] = {}
         for name, parameter in self._parameters.items():
             if parameter.kind is parameter.VAR_POSITIONAL:
+                if parameter.annotation is Value and any(each is None for each in waiting):
+                    raise Error(f"one of its inputs {name!r} is missing")
                 positional += [None if each is None else _bind(name, parameter, each) for each in waiting]
                 waiting = []
             elif parameter.kind is parameter.VAR_KEYWORD:
@@ -166,6 +168,9 @@ class Registry:
     def find(self, node: SourceNode) -> Translator | None:
         eligible = [each for each in self._translators.get(node.op, []) if each.since <= node.version]
         return max(eligible, key=lambda each: each.since, default=None)
+
+    def ignores(self, attribute: str) -> bool:
+        return self._ignored(attribute)
 
     def operators(self) -> list[str]:
         return sorted(self._translators)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from ngcore.axes import Axis
-from ngcore.dtypes import Array, DType, short_name
+from ngcore.arrays import to_array, to_box
+from ngcore.axes import Axis, TensorType, unnamed
+from ngcore.containers import BOX, ListType, OptionalType, type_of
+from ngcore.dtypes import FLOAT32, Array, DType, short_name
 from ngcore.graph import Value
 
 if TYPE_CHECKING:
@@ -51,12 +53,26 @@ def weight_port(name: str, load: Callable[[], Array]) -> Port:
     return Port(SourceNode(name, WEIGHT, load=load))
 
 
+Kind: TypeAlias = Literal["tensor", "list", "optional tensor", "optional list"]
+
+
 @dataclass(frozen=True, repr=False)
 class TensorSpec:
-    """A tensor's dtype and axes, each None where it is not known."""
+    """A tensor's dtype and axes, each None where it is not known; for a list, those of its elements."""
 
     dtype: DType | None = None
     axes: tuple[Axis, ...] | None = None
+    kind: Kind = "tensor"
+
+    @staticmethod
+    def of(type: TensorType) -> TensorSpec:
+        if isinstance(type, OptionalType):
+            item = TensorSpec.of(type.item)
+            return replace(item, kind="optional list" if item.kind == "list" else "optional tensor")
+        if isinstance(type, ListType):
+            shapes = type.element_shapes
+            return TensorSpec(type.element_dtype, unnamed(shapes[0]) if len(shapes) == 1 else None, "list")
+        return TensorSpec() if type.dtype == BOX else TensorSpec(type.dtype, type.axes)
 
     @property
     def shape(self) -> tuple[int | None, ...] | None:
@@ -67,10 +83,21 @@ class TensorSpec:
 
     def __repr__(self) -> str:
         dtype = "?" if self.dtype is None else short_name(self.dtype)
-        return f"{dtype}{'[...]' if self.axes is None else list(self.axes)}"
+        prefix = self.kind.replace("tensor", "").replace("list", "list of ")
+        return f"{prefix}{dtype}{'[...]' if self.axes is None else list(self.axes)}"
 
 
-Restore = Callable[[Port, Array], Array]
+def declared_type(spec: TensorSpec) -> TensorType | None:
+    """The graph's type for an input, if the spec leaves nothing open."""
+    if spec.dtype is None or spec.axes is None:
+        return None
+    type = TensorType(spec.dtype, spec.axes)
+    type = ListType(spec.dtype).holding(type.shape) if "list" in spec.kind else type
+    return OptionalType(type) if "optional" in spec.kind else type
+
+
+# From a port and its result, in Python's terms, to the result in the form that the feeds had.
+Restore = Callable[[Port, Any], Any]
 
 
 @dataclass(eq=False, repr=False)
@@ -113,6 +140,26 @@ class Source:
         """Unwrap a translator's result."""
         value: Value = result
         return value
+
+    def adopt(self, value: Value, operands: Sequence[Any]) -> Any:
+        """Wrap the result of a user's own translator, which saw `operands` unwrapped."""
+        return value
+
+    def accept(self, port: Port, given: Any, spec: TensorSpec) -> Array:
+        """One feed as an array or a box. A frontend that takes ragged batches packs them here."""
+        if spec.kind == "tensor":
+            return to_array(given, spec.dtype)
+        if type := declared_type(spec):
+            return to_box(given, type)
+        # What the file leaves open comes from the feed. If that is absent or empty, any choice will do.
+        items = given if "list" in spec.kind and isinstance(given, list | tuple) else [given]
+        arrays = [to_array(item, spec.dtype) for item in items if item is not None]
+        dtype = arrays[0].dtype if arrays else spec.dtype or FLOAT32
+        if "list" in spec.kind:
+            type = ListType(dtype).holding(*(array.shape for array in arrays))
+        else:
+            type = type_of(arrays[0]) if arrays else TensorType(dtype, ())
+        return to_box(given, OptionalType(type) if "optional" in spec.kind else type)
 
     def arrange(
         self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]

@@ -20,6 +20,7 @@ from ngcore.ops.activations import (
     thresholded_relu,
 )
 from ngcore.ops.blocks import depth_to_space, shuffle_channels, space_to_depth
+from ngcore.ops.control import cond, scan, switch, while_loop
 from ngcore.ops.convolutions import convolution, convolution_transpose, overlap_add
 from ngcore.ops.creation import arange, band, eye, full, full_like, indices_along, random_normal, random_uniform
 from ngcore.ops.elementwise import (
@@ -96,6 +97,23 @@ from ngcore.ops.gathering import (
     take,
     take_along_axis,
 )
+from ngcore.ops.lists import (
+    element_rank,
+    list_concatenate,
+    list_element_lengths,
+    list_erase,
+    list_gather,
+    list_insert,
+    list_length,
+    list_read,
+    list_resize,
+    list_scatter,
+    list_split,
+    list_type,
+    list_unstack,
+    list_write,
+    new_list,
+)
 from ngcore.ops.losses import negative_log_likelihood, sigmoid_cross_entropy, softmax_cross_entropy
 from ngcore.ops.normalization import (
     batch_norm,
@@ -109,6 +127,7 @@ from ngcore.ops.normalization import (
 )
 from ngcore.ops.pooling import Counted, average_pool, lp_pool, max_pool, max_pool_indices, patches, sum_pool
 from ngcore.ops.products import contract, einsum, matmul, tensordot
+from ngcore.ops.recurrence import CellWeights, GRUCell, LSTMCell, PlainCell, recurrent, sequence_mask
 from ngcore.ops.reductions import (
     Axes,
     accumulate,
@@ -155,5 +174,6 @@ from ngcore.ops.shapes import (
     with_length,
 )
 from ngcore.ops.slicing import BEFORE_START, END, PadMode, flip, pad, require_equal, slice_axis, split, strided_slice
+from ngcore.ops.tuples import absent, is_present, pack, present_item, some, unpack
 from ngcore.ops.windows import Layout, Padding, PaddingRule, Pads, RoundUp, Same, Window, same_total, window
 from ngcore.primitive import constant

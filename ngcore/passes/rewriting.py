@@ -16,13 +16,23 @@ def rebuild(node: Node, operands: Sequence[Value]) -> Value:
     return node.primitive(*operands, **node.attributes)
 
 
+def copy(node: Node, operands: Sequence[Value]) -> Value:
+    """Like `rebuild`, but only a static node is ever reused."""
+    return node.outputs[0] if node.is_static else node.primitive(*operands, **node.attributes)
+
+
 def rewrite(graph: Graph, rule: Rule = rebuild, inputs: Sequence[Value] | None = None) -> Graph:
     """Replace each node, in order, by what `rule` makes of it and of its already rewritten operands."""
     inputs = graph.inputs if inputs is None else inputs
+    return Graph(inputs, replay(graph, rule, inputs))
+
+
+def replay(graph: Graph, rule: Rule, inputs: Sequence[Value]) -> list[Value]:
+    """The graph's outputs, built on `inputs`."""
     new = dict(zip(graph.inputs, inputs, strict=True))
     for node in graph.nodes:
         (old,) = node.outputs
         with originating(node.origin):
             result = new[old] = rule(node, [new[operand] for operand in node.inputs])
         result.name = result.name or old.name
-    return Graph(inputs, [new[output] for output in graph.outputs])
+    return [new[output] for output in graph.outputs]

@@ -7,14 +7,18 @@ only then, so that no pass leaves a second copy of the weights behind.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from ngcore.axes import TensorType
-from ngcore.dtypes import STRING, Ints
+from ngcore.containers import BOX, Several, TupleType, unbox
+from ngcore.dtypes import Array
 from ngcore.errors import ShapeError
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.primitive import CONSTANT, inlining_composites, placeholder
+
+Lengths = tuple[Any, ...]
 
 # Larger constants are compared by identity, which reads none of a mapped file.
 _COMPARED_SIZE = 64
@@ -48,11 +52,11 @@ def merge_common_subexpressions(graph: Graph) -> Graph:
 
     def rule(node: Node, operands: list[Value]) -> Value:
         key: Hashable
-        if not node.primitive.pure:
+        if not node.is_pure:
             key = node
         elif node.primitive is not CONSTANT:
             key = (node.primitive, *map(id, operands), *node.attributes.items())
-        elif (array := node.attributes["array"]).size <= _COMPARED_SIZE and array.dtype != STRING:
+        elif (array := node.attributes["array"]).size <= _COMPARED_SIZE and not array.dtype.hasobject:
             key = (node.outputs[0].type, array.tobytes())
         else:
             key = node
@@ -63,10 +67,23 @@ def merge_common_subexpressions(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
-def specialize(graph: Graph, shapes: Sequence[Ints]) -> Graph:
+def lengths_of(array: Array) -> Lengths:
+    """What a plan is made for: a tensor's shape, or those of a tuple's items. Lists change too often to plan for."""
+    if array.dtype == BOX and isinstance(contents := unbox(array), Several):
+        return tuple(map(lengths_of, contents.items))
+    return array.shape
+
+
+def _with_lengths(type: TensorType, lengths: Lengths) -> TensorType:
+    if isinstance(type, TupleType):
+        return TupleType(tuple(_with_lengths(*pair) for pair in zip(type.items, lengths, strict=True)))
+    if type.shape == lengths:
+        return type
+    return TensorType(type.dtype, tuple(axis.resized(size) for axis, size in zip(type.axes, lengths, strict=True)))
+
+
+def specialize(graph: Graph, lengths: Sequence[Lengths]) -> Graph:
     """Run every type rule again with the inputs' real lengths. Shape arithmetic becomes static."""
-    inputs = []
-    for value, shape in zip(graph.inputs, shapes, strict=True):
-        axes = tuple(axis.resized(size) for axis, size in zip(value.axes, shape, strict=True))
-        inputs.append(value if value.shape == shape else placeholder(TensorType(value.dtype, axes), value.name))
+    types = [_with_lengths(value.type, own) for value, own in zip(graph.inputs, lengths, strict=True)]
+    inputs = [x if type == x.type else placeholder(type, x.name) for x, type in zip(graph.inputs, types, strict=True)]
     return rewrite(graph, inputs=inputs)

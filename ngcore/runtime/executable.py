@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
-from ngcore.arrays import check_shape, to_array
+from ngcore.arrays import check_shape, from_box, to_array, to_box
 from ngcore.axes import Symbol
-from ngcore.dtypes import Array, Ints
+from ngcore.containers import BOX
+from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Graph
-from ngcore.passes.simplification import bind_symbols, specialize
+from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.arena import CACHE_LINE_FLOATS
 from ngcore.runtime.numpy_backend import NumpyBackend
 from ngcore.runtime.plan import Plan, SharedConstants
+from ngcore.subgraphs import Compiled, running_on
 
+MAX_ITERATIONS = 100_000
 _CACHED_PLANS = 32
 
 
@@ -29,43 +33,63 @@ class Backend(Protocol):
         """The steps for a prepared graph whose inputs have fixed lengths."""
 
 
-def choose_backend(name: str, threads: int | None = None) -> Backend:
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise Error(f"threads must be a positive integer, not {threads!r}")
-    if name == "numpy":
-        return NumpyBackend()
-    if name == "native":
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """A backend, and the limit on the iterations of any one loop."""
+
+    backend: Backend
+    max_iterations: int = MAX_ITERATIONS
+
+    def compile(self, graph: Graph) -> Compiled:
+        """For the bodies of branches and loops, whose operands need no checks."""
+        return Executable(graph, self)._run
+
+
+REFERENCE = Engine(NumpyBackend())
+
+
+def choose_engine(backend: str, threads: int | None = None, max_iterations: int = MAX_ITERATIONS) -> Engine:
+    for name, setting in (("threads", 1 if threads is None else threads), ("max_iterations", max_iterations)):
+        if not isinstance(setting, int) or setting < 1:
+            raise Error(f"{name} must be a positive integer, not {setting!r}")
+    if backend == "numpy":
+        return Engine(NumpyBackend(), max_iterations)
+    if backend == "native":
         # Imported here so that the NumPy backend works where the extension is not built.
         from ngcore.runtime.native_backend import NativeBackend
 
-        return NativeBackend(threads)
-    raise Error(f"there is no backend {name!r}; choose 'native' or 'numpy'")
+        return Engine(NativeBackend(threads), max_iterations)
+    raise Error(f"there is no backend {backend!r}; choose 'native' or 'numpy'")
 
 
 class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
-    def __init__(self, graph: Graph, backend: Backend) -> None:
-        self._graph = bind_symbols(graph)
-        self._prepared = backend.prepare(self._graph)
-        self._backend = backend
+    def __init__(self, graph: Graph, engine: Engine) -> None:
+        self._graph, self._engine = bind_symbols(graph), engine
+        with running_on(engine):
+            self._prepared = engine.backend.prepare(self._graph)
         self._shared = SharedConstants()
         self._plan = lru_cache(_CACHED_PLANS)(self._make_plan)
         # One for each run in progress, shared by all the plans.
         self._idle_arenas: list[Array] = []
 
-    def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Array, ...]:
+    def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Any, ...]:
         """`out` holds, for each output, an array to write it into, or None for a new one."""
-        return self._run(self._accept(inputs), out)
+        with running_on(self._engine):
+            results = self._run(self._accept(inputs), out)
+        return tuple(map(from_box, results))
 
     def _run(
         self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None, seconds: list[float] | None = None
-    ) -> tuple[Array, ...]:
-        plan = self._plan(tuple(array.shape for array in arrays))
+    ) -> Sequence[Array]:
+        plan = self._plan(tuple(map(lengths_of, arrays)))
         arena = self._take_arena(plan.arena_size)
         try:
             results = plan.run(arrays, arena, seconds)
-            return tuple(np.array(result, order="C") for result in results) if out is None else _deliver(results, out)
+            return [np.array(result, order="C") for result in results] if out is None else _deliver(results, out)
+        except MemoryError as error:
+            raise Error(f"the outputs do not fit in memory: {error}") from None
         finally:
             self._idle_arenas.append(arena)
 
@@ -76,24 +100,26 @@ class Executable:
         arrays = []
         for index, (given, value) in enumerate(zip(inputs, declared, strict=True)):
             with located(f"input {value.name or index!r}"):
-                arrays.append(to_array(given, value.dtype))
+                arrays.append(to_box(given, value.type) if value.dtype == BOX else to_array(given, value.dtype))
         return arrays
 
-    def _make_plan(self, shapes: tuple[Ints, ...]) -> Plan:
+    def _make_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
         bound: dict[Symbol, int] = {}
-        for index, (value, shape) in enumerate(zip(self._graph.inputs, shapes, strict=True)):
+        for index, (value, shape) in enumerate(zip(self._graph.inputs, lengths, strict=True)):
+            if value.dtype == BOX:
+                continue
             with located(f"input {value.name or index!r}"):
                 check_shape(shape, value.axes)
                 for axis, size in zip(value.axes, shape, strict=True):
                     if isinstance(axis.length, Symbol) and bound.setdefault(axis.length, size) != size:
                         raise ShapeError(f"axis {axis} has length {size} here and {bound[axis.length]} before")
         try:
-            specialized = specialize(self._prepared, shapes)
+            specialized = specialize(self._prepared, lengths)
         except ShapeError:
             # Let the graph as written complain first: passes reorder the axes that a message shows.
-            specialize(self._graph, shapes)
+            specialize(self._graph, lengths)
             raise
-        return self._backend.plan(specialized, self._shared)
+        return self._engine.backend.plan(specialized, self._shared)
 
     def _take_arena(self, size: int) -> Array:
         try:
@@ -127,17 +153,21 @@ def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Arr
     return tuple(targets)
 
 
-def plan_of(executable: Executable, shapes: Sequence[Ints]) -> Plan:
-    return executable._plan(tuple(shapes))
+def plan_of(executable: Executable, arrays: Sequence[Array]) -> Plan:
+    with running_on(executable._engine):
+        return executable._plan(tuple(map(lengths_of, arrays)))
 
 
 def timed_run(executable: Executable, arrays: Sequence[Array]) -> list[float]:
     """The seconds that each task of the plan takes in one run."""
     seconds: list[float] = []
-    executable._run(arrays, seconds=seconds)
+    with running_on(executable._engine):
+        executable._run(arrays, seconds=seconds)
     return seconds
 
 
-def compile(graph: Graph, backend: str = "native", threads: int | None = None) -> Executable:
+def compile(
+    graph: Graph, backend: str = "native", threads: int | None = None, max_iterations: int = MAX_ITERATIONS
+) -> Executable:
     """Make a graph callable. `threads` defaults to the cores that the process may use."""
-    return Executable(graph, choose_backend(backend, threads))
+    return Executable(graph, choose_engine(backend, threads, max_iterations))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from ngcore.runtime.lowering import Call, Surroundings, fixed, keeps_memory_orde
 from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants, Slots, Task
 
 _PASSES = (expand_composites, choose_layouts, merge_common_subexpressions, fold_zero_padding, fold_scales_and_biases)
+# A fraction of a second's work. Python sees Ctrl-C only between programs.
+_FLOPS_PER_PROGRAM = 2 * 10**10
 
 
 class NativeBackend:
@@ -41,13 +42,12 @@ class NativeBackend:
             views.setdefault(owners[value], []).append(value)
 
         builder = PlanBuilder(graph, shared)
-        for _, items in groupby(work, type):
-            run = list(items)
-            if calls := [item for item in run if isinstance(item, Call)]:
-                shown = [view for call in calls for view in views.get(call.result, [])]
-                builder.steps.append(_ProgramAssembler(self, builder, offsets).assemble(calls, shown))
-            for node in (item for item in run if isinstance(item, Node)):
-                builder.add_numpy_step(node)
+        for item in _grouped(work):
+            if isinstance(item, Node):
+                builder.add_numpy_step(item)
+            else:
+                shown = [view for call in item for view in views.get(call.result, [])]
+                builder.steps.append(_ProgramAssembler(self, builder, offsets).assemble(item, shown))
         return builder.finish(arena_size)
 
 
@@ -73,6 +73,22 @@ def _schedule(graph: Graph) -> tuple[list[Call | Node], dict[Value, Value]]:
         else:
             work.append(node)
     return work, owners
+
+
+def _grouped(work: Iterable[Call | Node]) -> list[list[Call] | Node]:
+    """Gather consecutive calls into programs."""
+    groups: list[list[Call] | Node] = []
+    flops = 0
+    for item in work:
+        if isinstance(item, Node):
+            groups.append(item)
+            continue
+        if not groups or not isinstance(program := groups[-1], list) or flops > _FLOPS_PER_PROGRAM:
+            groups.append(program := [])
+            flops = 0
+        program.append(item)
+        flops += sum(task.flops for task in item.tasks)
+    return groups
 
 
 def _allocate(

@@ -10,9 +10,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.graph import Graph, Node, Value
-from ngcore.primitive import evaluate, static_value
+from ngcore.primitive import depends_on_data, evaluate, static_value
 
 _Item = TypeVar("_Item")
 
@@ -50,6 +51,7 @@ class NumpyStep:
     node: Node
     reads: Sequence[int]
     writes: int
+    checks_types: bool
 
     @property
     def tasks(self) -> Sequence[Task]:
@@ -57,13 +59,18 @@ class NumpyStep:
 
     def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
         start = time.perf_counter()
-        result = evaluate(self.node, [slots[slot] for slot in self.reads])
-        # The arena's memory goes to another value once this step has read it.
-        if np.may_share_memory(result, arena):
-            result = result.copy()
-        slots[self.writes] = result
+        # The arena's memory goes to another value once this step has read it, so nothing may keep a view of it:
+        # neither the result, nor an operand that the result holds in a box.
+        operands = [slots[slot] for slot in self.reads]
+        if self.node.outputs[0].type.dtype is BOX:
+            operands = [_apart_from(arena, operand) for operand in operands]
+        slots[self.writes] = _apart_from(arena, evaluate(self.node, operands, self.checks_types))
         if seconds is not None:
             seconds.append(time.perf_counter() - start)
+
+
+def _apart_from(arena: Array, array: Array) -> Array:
+    return array.copy() if array.base is not None and np.may_share_memory(array, arena) else array
 
 
 @dataclass
@@ -115,7 +122,7 @@ class PlanBuilder:
 
     def add_numpy_step(self, node: Node) -> None:
         reads = [self.slot(value) for value in node.inputs]
-        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0])))
+        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node)))
 
     def finish(self, arena_size: int = 0) -> Plan:
         outputs = [self.slot(value) for value in self.graph.outputs]

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ngcore.errors import Error, listing, located
+from ngcore.runtime.executable import MAX_ITERATIONS
 from ngimport.array_files import read_arrays
 from ngimport.comparison.recording import as_recording
 from ngimport.options import LoadOptions, choose_interface, read_source
@@ -29,6 +30,7 @@ Shapes = Annotated[list[str] | None, _model_option("--shape", "NAME=1,3,?,?", "A
 DTypes = Annotated[list[str] | None, _model_option("--dtype", "NAME=int32", "An input's dtype.")]
 Backend = Annotated[str, Option("--backend", metavar="native|numpy", help="What runs the graph.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Default: all the cores this process may use.")]
+MaxIterations = Annotated[int, Option("--max-iterations", metavar="N", help="Stop any one loop after this many.")]
 Inputs = Annotated[
     list[str] | None,
     Option("--input", "-i", metavar="FILE|NAME=...", help="FILE.npz, NAME=FILE.npy or a scalar such as keep_prob=1."),
@@ -46,6 +48,7 @@ def load_options(
     dtypes: list[str] | None,
     backend: str = "native",
     threads: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> LoadOptions:
     return LoadOptions(
         weights=weights,
@@ -56,6 +59,7 @@ def load_options(
         input_dtypes=_assignments("--dtype", dtypes),
         backend=backend,
         threads=threads,
+        max_iterations=max_iterations,
     )
 
 

@@ -12,13 +12,15 @@ from typer import Exit, Option, Typer
 import ngimport
 from ngcore.dtypes import Array, short_name
 from ngcore.errors import Error, located
-from ngimport.array_files import storable, write_arrays
+from ngcore.runtime.executable import MAX_ITERATIONS
+from ngimport.array_files import flattened, storable, write_arrays
 from ngimport.cli.arguments import (
     Backend,
     DTypes,
     Feed,
     Fetch,
     Inputs,
+    MaxIterations,
     ModelPath,
     Shapes,
     Signature,
@@ -84,9 +86,10 @@ def run(
     dtype: DTypes = None,
     backend: Backend = "native",
     threads: Threads = None,
+    max_iterations: MaxIterations = MAX_ITERATIONS,
 ) -> None:
     """Run a model, and show or save its outputs."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
     source = read_source(model, options)
     feeds = read_feeds(inputs, model, options)
     given = [model, weights, source.weights_path, *(p for item in inputs or () for p in (item, item.partition("=")[2]))]
@@ -100,7 +103,10 @@ def run(
         results = make_runner(source, options, feeds).prepare(feeds)()
     if output:
         write_arrays(output, results)
-    print(*table(((name, _type(array), _preview(array)) for name, array in results.items()), indent=0), sep="\n")
+    print(
+        *table(((name, _type(array), _preview(array)) for name, array in flattened(results).items()), indent=0),
+        sep="\n",
+    )
 
 
 def _type(array: Array) -> str:
@@ -129,9 +135,10 @@ def compare(
     dtype: DTypes = None,
     backend: Backend = "native",
     threads: Threads = None,
+    max_iterations: MaxIterations = MAX_ITERATIONS,
 ) -> None:
     """Check a model's outputs against its own framework's. Exits with 1 if they differ."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
     feeds = read_feeds(inputs, model, options)
     report = ngimport.compare(model, feeds, against, python, rtol=rtol, atol=atol, seed=seed, **options)
     print(report)
@@ -152,7 +159,8 @@ def bench(
     dtype: DTypes = None,
     backend: Backend = "native",
     threads: Threads = None,
+    max_iterations: MaxIterations = MAX_ITERATIONS,
 ) -> None:
     """Time a model, and show its slowest steps."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
     print(ngimport.bench(model, read_feeds(inputs, model, options), seconds=seconds, **options))

@@ -10,16 +10,18 @@ import numpy as np
 
 from frontends.common.source import Source
 from frontends.formats import PathLike
-from ngcore.arrays import to_array
-from ngcore.dtypes import STRING, Array
+from ngcore.arrays import from_box, to_array
+from ngcore.containers import BOX
+from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, listing, located
-from ngimport.comparison.differences import difference
+from ngimport.array_files import flattened
+from ngimport.comparison.differences import Difference, difference
 from ngimport.comparison.live import record
 from ngimport.comparison.recording import Recording, read_recording
 from ngimport.comparison.report import Report
 from ngimport.interface import as_names, find_input, find_output, output_port
 from ngimport.options import LoadOptions, make_runner, read_source
-from ngimport.runner import Runner
+from ngimport.runner import Runner, with_text_arrays
 from ngimport.seeding import seeded_feeds
 
 # More than one sample, so that mixing samples up shows.
@@ -70,15 +72,30 @@ def compare(
             recording = record(
                 source.framework, python, path, arrays | seeded, results, weights, options.get("signature")
             )
-        if absent := [name for name in results if name not in recording.outputs]:
-            raise Error(f"{recording.maker} gave no value for {listing(absent)}")
-    expected = {name: recording.outputs[name] for name in results}
-    if not any(array.size for array in (*expected.values(), *results.values())):
+    expected = flattened({name: recording.outputs.get(name) for name in results})
+    differences = _differences(flattened(results), expected, rtol, atol)
+    if not differences:
+        raise Error(f"{path}: no output could be compared: each is an empty list, or absent")
+    if not any(array.size for array in expected.values()):
         notes.append("every output is empty, so only shapes and dtypes were compared")
     if blank := [name for name, x in expected.items() if x.dtype.kind == "f" and x.size and np.isnan(x).all()]:
         notes.append(f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs")
-    differences = {name: difference(result, expected[name], rtol, atol) for name, result in results.items()}
     return Report(str(path), recording.maker, None if against is None else str(against), differences, notes)
+
+
+def _differences(
+    got: Mapping[str, Array], want: Mapping[str, Array], rtol: float | None, atol: float | None
+) -> dict[str, Difference]:
+    """Lists are compared element by element, so either side may have an array that the other lacks."""
+    found = {
+        name: difference(array, want[name], rtol, atol)
+        if name in want
+        else Difference(array.shape, None, None, "not expected")
+        for name, array in got.items()
+    }
+    return found | {
+        name: Difference(x.shape, None, None, "not computed") for name, x in want.items() if name not in got
+    }
 
 
 def _sorted_out(recording: Recording, source: Source) -> Recording:
@@ -114,14 +131,19 @@ def _recorded_outputs(
     return found
 
 
-def _converted(runner: Runner, feeds: Mapping[str, Any]) -> dict[str, Array]:
+def _converted(runner: Runner, feeds: Mapping[str, Any]) -> dict[str, Any]:
     """The feeds in the model's own dtypes, so that both sides get the very same numbers."""
-    arrays = {}
+    converted: dict[str, Any] = {}
     for name, given in feeds.items():
+        port = find_input(runner.source, name)
+        spec = runner.spec(port)
         with located(f"input {name!r}"):
-            array = to_array(given, runner.spec(find_input(runner.source, name)).dtype)
-        arrays[name] = array.astype(str) if array.dtype == STRING else array
-    return arrays
+            accepted = runner.source.accept(port, given, spec)
+            if accepted.dtype != BOX or spec.kind != "tensor":
+                converted[name] = from_box(accepted)
+            else:  # a ragged batch, which the framework packs in its own way
+                converted[name] = [to_array(sequence, spec.dtype) for sequence in given]
+    return {name: with_text_arrays(value) for name, value in converted.items()}
 
 
 def _recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, Array]) -> dict[str, Array]:
@@ -131,7 +153,9 @@ def _recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, A
     for name, array in _converted(runner, recording.inputs).items():
         if (same := by_port.get(find_input(runner.source, name))) is None:
             rest[name] = array
-        elif not difference(same, array, rtol=0, atol=0).passed:
+        elif not all(
+            each.passed for each in _differences(flattened({name: same}), flattened({name: array}), 0, 0).values()
+        ):
             raise Error(
                 f"input {name!r} is not the one that the recording was made from", "Leave it out: the recording has it."
             )
@@ -140,7 +164,7 @@ def _recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, A
 
 def _run(runner: Runner, arrays: dict[str, Array], seed: int) -> tuple[dict[str, Array], dict[str, Array]]:
     """The results, and the inputs that had to be made up."""
-    batch = next((len(array) for array in arrays.values() if array.ndim > 1), _SEEDED_BATCH)
+    batch = next((len(array) for array in arrays.values() if getattr(array, "ndim", 0) > 1), _SEEDED_BATCH)
     seeded = seeded_feeds(runner, arrays, batch, seed)
     try:
         return runner.prepare(arrays | seeded)(), seeded

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from frontends.formats import PathLike
-from ngcore.dtypes import Array
 from ngcore.errors import Error, located
 from ngimport.array_files import read_arrays
 
@@ -16,8 +18,8 @@ _HEADER = "recording"
 
 @dataclass(frozen=True)
 class Recording:
-    inputs: dict[str, Array]
-    outputs: dict[str, Array]
+    inputs: dict[str, Any]  # arrays, or lists of them
+    outputs: dict[str, Any]
     # The framework and its version; None for a plain file of arrays.
     maker: str | None = None
 
@@ -30,10 +32,10 @@ def read_recording(path: PathLike) -> Recording:
         return as_recording(arrays)
 
 
-def as_recording(arrays: dict[str, Array]) -> Recording:
+def as_recording(arrays: dict[str, Any]) -> Recording:
     """A plain file's arrays count as outputs."""
     header = arrays.get(_HEADER)
-    if header is None or header.dtype.kind != "U" or header.ndim:
+    if not isinstance(header, np.ndarray) or header.dtype.kind != "U" or header.ndim:
         return Recording({}, arrays)
     try:
         stated = json.loads(header.item())
@@ -45,7 +47,7 @@ def as_recording(arrays: dict[str, Array]) -> Recording:
             f"this recording has format {format!r}, and this ngimport reads format {FORMAT}", "Upgrade ngimport."
         )
 
-    def under(prefix: str) -> dict[str, Array]:
+    def under(prefix: str) -> dict[str, Any]:
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
     return Recording(under("input/"), under("output/"), maker)

@@ -31,7 +31,7 @@ def native_steps(function, *arrays):
     executable = ng.compile(graph)
     for got, want in zip(executable(*arrays), ng.compile(graph, "numpy")(*arrays), strict=True):
         assert_close(got, want)
-    return [f"{task.operation}({task.detail})" for task in plan_of(executable, [a.shape for a in arrays]).tasks]
+    return [f"{task.operation}({task.detail})" for task in plan_of(executable, arrays).tasks]
 
 
 def assert_close(got, want):

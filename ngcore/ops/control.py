@@ -1,0 +1,237 @@
+"""Branches and loops.
+
+Each takes Python functions, traces them into subgraphs, and builds one node that gives a tuple. When a pass
+rebuilds the node on new operands the subgraphs are traced again, so they come to know the real lengths too.
+A function may therefore be called several times, and must have no effect but the values that it returns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ngcore.axes import Axis, Symbol, TensorType, differ
+from ngcore.containers import BOX, Several, TupleType, box, join
+from ngcore.dtypes import BOOL, INT64, Array
+from ngcore.errors import Error, ShapeError, Unsupported
+from ngcore.facts import MissingFact, known
+from ngcore.graph import Value
+from ngcore.ops.elementwise import cast
+from ngcore.ops.shapes import known_shape, label, reshape
+from ngcore.ops.tuples import pack, unpack
+from ngcore.primitive import Primitive, static_value
+from ngcore.subgraphs import Function, Subgraph, Trace, close, current_engine, trace
+
+
+def _raise(*, error: str, type: TensorType) -> Array:
+    raise ShapeError(error)
+
+
+FAIL = Primitive("fail", lambda *, error, type: type, _raise)
+
+
+def _attempt(function: Function, types: Sequence[TensorType]) -> Trace | Error:
+    """Trace code that may never run. A fault in it is no fault of the model until it does."""
+    try:
+        return trace(function, types)
+    except (Unsupported, MissingFact):
+        raise
+    except Error as error:
+        return error
+
+
+def _failing(error: Error, parameters: Sequence[TensorType], results: Sequence[TensorType]) -> Trace:
+    return trace(lambda *_: unpack(FAIL(error=str(error), type=TupleType(tuple(results)))), parameters)
+
+
+def _types(values: Sequence[Value]) -> list[TensorType]:
+    return [value.type for value in values]
+
+
+def _stated_type(*operands: Value, type: TupleType, **others: Any) -> TensorType:
+    return type
+
+
+def _checked_branch(index: Array, count: int) -> int:
+    if not 0 <= index < count:
+        raise Error(f"there is no branch {index} among {count}")
+    return int(index)
+
+
+def _run_branch(index: Array, *captured: Array, branches: tuple[Subgraph, ...], type: TupleType) -> Array:
+    return box(Several(tuple(branches[_checked_branch(index, len(branches))].compiled()(captured))))
+
+
+def _retrace_switch(index: Value, *captured: Value, branches: tuple[Subgraph, ...], type: TupleType) -> Value:
+    return pack(*switch(index, [partial(branch.inlined, *captured) for branch in branches]))
+
+
+SWITCH: Primitive = Primitive("switch", _stated_type, _run_branch, simplify=_retrace_switch)
+
+
+def switch(index: Value, branches: Sequence[Callable[[], Sequence[Value]]]) -> list[Value]:
+    """The results of branch number `index`. The others do not run.
+
+    Where no one graph can serve them all, as when their ranks differ, `index` becomes a fact.
+    """
+    index = reshape(cast(index, INT64), [])
+    if index.is_static:
+        return list(branches[_checked_branch(static_value(index), len(branches))]())
+    try:
+        attempts = [_attempt(branch, []) for branch in branches]
+    except MissingFact:
+        attempts = []
+    if attempts and not any(isinstance(attempt, Trace) for attempt in attempts):
+        raise next(attempt for attempt in attempts if isinstance(attempt, Error))
+    type = _joined([TupleType(tuple(_types(each.results))) for each in attempts if isinstance(each, Trace)])
+    if not isinstance(type, TupleType):
+        return list(branches[_checked_branch(known(index), len(branches))]())
+    subgraphs, captured = close(
+        *(each if isinstance(each, Trace) else _failing(each, [], type.items) for each in attempts)
+    )
+    return unpack(SWITCH.build(index, *captured, branches=tuple(subgraphs), type=type))
+
+
+def _joined(types: Sequence[TensorType]) -> TensorType | None:
+    joined: TensorType | None = types[0] if types else None
+    for type in types[1:]:
+        joined = joined and join(joined, type, set())
+    return joined
+
+
+def cond(
+    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> list[Value]:
+    return switch(cast(condition, BOOL), [otherwise, then])
+
+
+def _trace_loop(body: Function, initial: Sequence[Value], extra: Sequence[TensorType], optional: bool) -> Trace:
+    """Trace `body(*carried, *extra)`, widening the carried types until they cover what it returns for them."""
+    carried, free = TupleType(tuple(_types(initial))), set[Symbol]()
+    while True:
+        types = [*carried.items, *extra]
+        traced = _attempt(body, types) if optional else trace(body, types)
+        if isinstance(traced, Error):
+            return _failing(traced, types, carried.items)
+        returned = TupleType(tuple(_types(traced.results[: len(initial)])))
+        wider = join(carried, returned, free)
+        if not isinstance(wider, TupleType):
+            raise Unsupported(f"a loop's values keep their dtypes and ranks, but {carried} become {returned}")
+        if wider == carried:
+            return traced
+        carried = wider
+
+
+def _with_facts(build: Callable[[Sequence[Value]], list[Value]], initial: Sequence[Value]) -> list[Value]:
+    """A body may need a length of its carried values. If that never changes, it is a fact about the first ones."""
+    try:
+        return build(initial)
+    except MissingFact:
+        return build([x if x.dtype == BOX else label(reshape(x, known_shape(x)), x.axes) for x in initial])
+
+
+def _run_while(*operands: Array, test: Subgraph, body: Subgraph, type: TupleType) -> Array:
+    carried, captured = operands[: len(type.items)], operands[len(type.items) :]
+    holds, limit = test.compiled(), current_engine().max_iterations
+    for _ in range(limit + 1):
+        if not holds((*carried, *captured))[0]:
+            return box(Several(carried))
+        carried = tuple(body.compiled()((*carried, *captured)))
+    raise Error(
+        f"the loop has not ended after {limit:,} iterations", "--max-iterations (max_iterations=) sets the limit."
+    )
+
+
+def _retrace_while(*operands: Value, test: Subgraph, body: Subgraph, type: TupleType) -> Value:
+    initial, captured = operands[: len(type.items)], operands[len(type.items) :]
+    return pack(*while_loop(lambda *x: test.inlined(*x, *captured)[0], lambda *x: body.inlined(*x, *captured), initial))
+
+
+WHILE: Primitive = Primitive("while", _stated_type, _run_while, simplify=_retrace_while)
+
+
+def while_loop(test: Callable[..., Value], body: Function, initial: Sequence[Value]) -> list[Value]:
+    """Replace the values by `body(*values)` for as long as `test(*values)`. Their lengths may change on the way."""
+
+    def build(initial: Sequence[Value]) -> list[Value]:
+        traced = _trace_loop(body, initial, [], optional=True)
+        if len(traced.results) != len(initial):
+            raise ShapeError(f"a loop carries {len(initial)} values, and its body returns {len(traced.results)}")
+        types = _types(traced.parameters)
+        (tester, stepper), captured = close(trace(lambda *x: [reshape(cast(test(*x), BOOL), [])], types), traced)
+        return unpack(WHILE.build(*initial, *captured, test=tester, body=stepper, type=TupleType(tuple(types))))
+
+    return _with_facts(build, initial)
+
+
+def _check_steps(lengths: Sequence[Any]) -> None:
+    if any(differ(a, b) for a in lengths for b in lengths):
+        raise ShapeError(f"the sequences of a loop differ in length: {list(lengths)}")
+
+
+def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType) -> Array:
+    state, sequences, captured = (
+        operands[:carried],
+        operands[carried : carried + scanned],
+        operands[carried + scanned :],
+    )
+    _check_steps([len(sequence) for sequence in sequences])
+    emitted = []
+    for time in range(len(sequences[0]))[:: -1 if reverse else 1]:
+        results = body.compiled()((*state, *(sequence[time, ...] for sequence in sequences), *captured))
+        state = tuple(results[:carried])
+        emitted.append(results[carried:])
+    if emitted:
+        stacks = [np.stack(steps) for steps in zip(*emitted[:: -1 if reverse else 1], strict=True)]
+    else:
+        stacks = [np.empty([n if isinstance(n, int) else 0 for n in t.shape], t.dtype) for t in type.items[carried:]]
+    return box(Several((*state, *stacks)))
+
+
+def _retrace_scan(
+    *operands: Value, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType
+) -> Value:
+    state, sequences, captured = (
+        operands[:carried],
+        operands[carried : carried + scanned],
+        operands[carried + scanned :],
+    )
+    return pack(*scan(lambda *x: body.inlined(*x, *captured), state, sequences, reverse))
+
+
+SCAN: Primitive = Primitive("scan", _stated_type, _run_scan, simplify=_retrace_scan)
+
+
+def scan(step: Function, initial: Sequence[Value], sequences: Sequence[Value], reverse: bool = False) -> list[Value]:
+    """Run `step(*state, *items)` for each position on the first axis of `sequences`.
+
+    `step` returns the new state and then any outputs. The result is the last state, and then each output
+    stacked in the order of `sequences`, also where `reverse` walks them from the end.
+    """
+    if not sequences or not all(sequence.rank for sequence in sequences):
+        raise ShapeError("a scan needs at least one sequence, each with an axis to step along")
+    _check_steps([sequence.shape[0] for sequence in sequences])
+    time = next((x.axes[0] for x in sequences if isinstance(x.shape[0], int)), sequences[0].axes[0])
+    items = [TensorType(sequence.dtype, sequence.axes[1:]) for sequence in sequences]
+
+    def build(initial: Sequence[Value]) -> list[Value]:
+        traced = _trace_loop(step, initial, items, optional=False)
+        (body,), captured = close(traced)
+        outside = {size for value in (*initial, *sequences, *captured) for size in value.shape}
+        stacks = [_stacked(output, time, outside) for output in traced.results[len(initial) :]]
+        type = TupleType((*_types(traced.parameters[: len(initial)]), *stacks))
+        attributes = {"carried": len(initial), "scanned": len(sequences), "reverse": bool(reverse)}
+        return unpack(SCAN.build(*initial, *sequences, *captured, body=body, **attributes, type=type))
+
+    return _with_facts(build, initial)
+
+
+def _stacked(output: Value, time: Axis, outside: set[Any]) -> TensorType:
+    if output.dtype == BOX:
+        raise Unsupported(f"a scan cannot stack {output.type}")
+    # A symbol from inside the body stands for another length at each step, so it cannot be reused out here.
+    axes = (a if isinstance(a.length, int) or a.length in outside else a.resized(Symbol()) for a in output.axes)
+    return TensorType(output.dtype, (time, *axes))

@@ -1,0 +1,269 @@
+"""Lists of tensors. A list never changes: writing gives a new one. Negative indices count from the end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.axes import TensorType, position, unnamed
+from ngcore.containers import Elements, ElementShape, ListType, box, unbox
+from ngcore.dtypes import INT64, STRING, Array, DType
+from ngcore.errors import Error, ShapeError
+from ngcore.facts import known
+from ngcore.graph import Value
+from ngcore.ops.elementwise import cast
+from ngcore.ops.entries import entries
+from ngcore.ops.shapes import Size, Sizes, int_vector, moveaxis, reshape
+from ngcore.primitive import Primitive
+
+
+def list_type(x: Value) -> ListType:
+    if not isinstance(x.type, ListType):
+        raise ShapeError(f"expected a list of tensors, not {x.type}")
+    return x.type
+
+
+def _holding(x: Value, element: Value, shape: Sequence[object]) -> ListType:
+    if (own := list_type(x)).element_dtype != element.dtype:
+        raise ShapeError(f"a {own} cannot hold {element.type}")
+    return own.holding(shape)
+
+
+def _scalar(size: Size) -> Value:
+    return reshape(cast(size, INT64), [])
+
+
+def _place(index: Array | int, count: int, spare: int = 0) -> int:
+    if not -count <= index < count + spare:
+        raise Error(f"index {index} is out of range for a list of {count} elements")
+    return int(index) + count * bool(index < 0)
+
+
+def _resized(elements: Elements, count: int) -> Elements:
+    if count < 0:
+        raise Error(f"a list cannot have {count} elements")
+    return Elements.of(elements.type, [*elements, *[None] * (count - len(elements))][:count])
+
+
+def _new_type(count: Value, *shape: Value, dtype: DType) -> ListType:
+    return ListType(dtype).holding(*([None if size == -1 else size for size in entries(each)] for each in shape))
+
+
+def _new(count: Array, *shape: Array, dtype: DType) -> Array:
+    type = ListType(dtype).holding(*([None if size == -1 else size for size in each.tolist()] for each in shape))
+    return box(_resized(Elements(type, ()), int(count)))
+
+
+NEW = Primitive("new_list", _new_type, _new)
+LENGTH = Primitive("list_length", lambda x: TensorType(INT64, ()), lambda x: len(unbox(x)))
+RESIZE = Primitive("list_resize", lambda x, count: x.type, lambda x, count: box(_resized(unbox(x), int(count))))
+
+
+def new_list(dtype: DTypeLike, count: Size = 0, element_shape: Sizes | None = None) -> Value:
+    """`count` elements that are not written yet. Those read as zeros, once their shape can be told.
+
+    `element_shape` may hold -1 for a length that is not known.
+    """
+    return NEW(_scalar(count), *([] if element_shape is None else [int_vector(element_shape)]), dtype=np.dtype(dtype))
+
+
+def list_length(x: Value) -> Value:
+    list_type(x)
+    return LENGTH(x)
+
+
+def list_resize(x: Value, count: Size) -> Value:
+    """Drop elements from the end, or add unwritten ones."""
+    list_type(x)
+    return RESIZE(x, _scalar(count))
+
+
+def _write(x: Array, index: Array, element: Array, *, grow: bool) -> Array:
+    elements = unbox(x)
+    if grow and index > len(elements):
+        elements = _resized(elements, int(index))
+    return box(elements.written(_place(index, len(elements), spare=grow), element))
+
+
+def _insert(x: Array, index: Array, element: Array) -> Array:
+    elements = unbox(x)
+    if (place := _place(index, len(elements), spare=1)) == len(elements):
+        return box(elements.written(place, element))
+    items = list(elements)
+    return box(Elements.of(elements.type, [*items[:place], element, *items[place:]]))
+
+
+def _erase(x: Array, index: Array) -> Array:
+    items = list(unbox(x))
+    del items[_place(index, len(items))]
+    return box(Elements.of(unbox(x).type, items))
+
+
+def _scatter(x: Array, indices: Array, rows: Array, *, grow: bool) -> Array:
+    if indices.shape != rows.shape[:1]:
+        raise ShapeError(f"indices of shape {list(indices.shape)} do not fit elements of shape {list(rows.shape)}")
+    items = list(unbox(x))
+    items += [None] * (int(indices.max(initial=-1)) + 1 - len(items)) * grow
+    for row, index in enumerate(indices.tolist()):
+        items[_place(index, len(items))] = rows[row, ...]
+    return box(Elements.of(unbox(x).type.holding(rows.shape[1:]), items))
+
+
+WRITE = Primitive("list_write", lambda x, index, element, *, grow: _holding(x, element, element.shape), _write)
+INSERT = Primitive("list_insert", lambda x, index, element: _holding(x, element, element.shape), _insert)
+ERASE = Primitive("list_erase", lambda x, index: list_type(x), _erase)
+SCATTER = Primitive("list_scatter", lambda x, indices, rows, *, grow: _holding(x, rows, rows.shape[1:]), _scatter)
+
+
+def list_write(x: Value, index: Size, element: Value, grow: bool = False) -> Value:
+    """With `grow`, an index beyond the end lengthens the list."""
+    return WRITE(x, _scalar(index), element, grow=bool(grow))
+
+
+def list_insert(x: Value, element: Value, index: Size | None = None) -> Value:
+    """Put `element` before `index`, or at the end."""
+    return INSERT(x, list_length(x) if index is None else _scalar(index), element)
+
+
+def list_erase(x: Value, index: Size = -1) -> Value:
+    return ERASE(x, _scalar(index))
+
+
+def list_scatter(x: Value, indices: Value, rows: Value, grow: bool = False) -> Value:
+    """Write `rows[i]` at `indices[i]`."""
+    if not rows.rank:
+        raise ShapeError("a scalar has no rows to put in a list")
+    return SCATTER(x, cast(indices, INT64), rows, grow=bool(grow))
+
+
+def _split_type(x: Value, sizes: Value, *, axis: int) -> ListType:
+    return ListType(x.dtype).holding([None if i == axis else size for i, size in enumerate(x.shape)])
+
+
+def _split(x: Array, sizes: Array, *, axis: int) -> Array:
+    if sizes.min(initial=0) < 0 or sizes.sum() != x.shape[axis]:
+        raise ShapeError(f"an axis of length {x.shape[axis]} cannot be split into the parts {sizes.tolist()}")
+    type = ListType(x.dtype).holding([None if i == axis else size for i, size in enumerate(x.shape)])
+    return box(Elements.of(type, np.split(x, sizes.cumsum(), axis)[:-1]))
+
+
+SPLIT = Primitive("list_split", _split_type, _split)
+UNSTACK = Primitive(
+    "list_unstack",
+    lambda x: ListType(x.dtype).holding(x.shape[1:]),
+    lambda x: box(Elements.of(ListType(x.dtype).holding(x.shape[1:]), (x[i, ...] for i in range(len(x))))),
+)
+
+
+def list_split(x: Value, sizes: Value, axis: int = 0) -> Value:
+    """Cut `axis` into parts of the lengths in the vector `sizes`, however many there are."""
+    return SPLIT(x, cast(sizes, INT64), axis=position(axis, x.rank))
+
+
+def list_unstack(x: Value, axis: int = 0) -> Value:
+    return UNSTACK(moveaxis(x, axis, 0))
+
+
+def _element_shape(x: Value, rank: int) -> ElementShape:
+    return next((shape for shape in list_type(x).element_shapes if len(shape) == rank), (None,) * rank)
+
+
+def _held_shape(elements: Elements, rank: int) -> list[int | None]:
+    """The lengths on which the list's type agrees, or failing that its written elements."""
+    stated = next((shape for shape in elements.type.element_shapes if len(shape) == rank), (None,) * rank)
+    if None not in stated:
+        return list(stated)
+    written = ListType(elements.type.element_dtype).holding(*{x.shape for x in elements if x is not None})
+    found = next((shape for shape in written.element_shapes if len(shape) == rank), stated)
+    return [a if a is not None else b for a, b in zip(stated, found, strict=True)]
+
+
+def _element(elements: Elements, index: Array | int, rank: int) -> Array:
+    element = elements[_place(index, len(elements))]
+    if element is None:
+        shape, dtype = _held_shape(elements, rank), elements.type.element_dtype
+        if None in shape:
+            raise Error(f"element {index} of a list was never written, and its shape is not known")
+        return np.full([size or 0 for size in shape], "" if dtype == STRING else 0, dtype)
+    if element.ndim != rank:
+        raise ShapeError(f"element {index} of a list has rank {element.ndim}, and rank {rank} is expected")
+    return element
+
+
+def _gather(x: Array, indices: Array, *, rank: int) -> Array:
+    items = [_element(unbox(x), index, rank) for index in indices.tolist()]
+    if len(shapes := {item.shape for item in items}) > 1:
+        raise ShapeError(f"cannot stack a list's elements of shapes {sorted(map(list, shapes))}")
+    return np.stack(items) if items else np.empty([0, *(size or 0 for size in _held_shape(unbox(x), rank))])
+
+
+def _concatenate_type(x: Value, *, axis: int, rank: int) -> TensorType:
+    shape = [None if i == axis else size for i, size in enumerate(_element_shape(x, rank))]
+    return TensorType(list_type(x).element_dtype, unnamed(shape))
+
+
+def _concatenate(x: Array, *, axis: int, rank: int) -> Array:
+    items = [_element(unbox(x), index, rank) for index in range(len(unbox(x)))]
+    empty = [0 if i == axis else size or 0 for i, size in enumerate(_held_shape(unbox(x), rank))]
+    return np.concatenate(items, axis) if items else np.empty(empty)
+
+
+def _element_lengths(x: Array, *, axis: int, rank: int) -> list[int]:
+    return [_element(unbox(x), index, rank).shape[axis] for index in range(len(unbox(x)))]
+
+
+def _rank(x: Array, index: Array) -> int:
+    elements = unbox(x)
+    element = elements[_place(index, len(elements))] if len(elements) else None
+    shapes = elements.type.element_shapes if element is None else [element.shape]
+    if len(shapes) != 1:
+        raise Error("the rank of a list's elements is not known")
+    return len(shapes[0])
+
+
+RANK = Primitive("list_rank", lambda x, index: TensorType(INT64, ()), _rank)
+READ = Primitive(
+    "list_read",
+    lambda x, index, *, rank: TensorType(list_type(x).element_dtype, unnamed(_element_shape(x, rank))),
+    lambda x, index, *, rank: _element(unbox(x), index, rank),
+)
+GATHER = Primitive(
+    "list_gather",
+    lambda x, indices, *, rank: TensorType(x.type.element_dtype, indices.axes + unnamed(_element_shape(x, rank))),
+    _gather,
+)
+CONCATENATE = Primitive("list_concatenate", _concatenate_type, _concatenate)
+ELEMENT_LENGTHS = Primitive(
+    "list_lengths", lambda x, *, axis, rank: TensorType(INT64, unnamed([None])), _element_lengths
+)
+
+
+def element_rank(x: Value, index: Size = 0) -> int:
+    """The rank of the element at `index`: a fact, unless the list's type allows only one."""
+    shapes = list_type(x).element_shapes
+    return len(shapes[0]) if len(shapes) == 1 else int(known(RANK(x, _scalar(index))))
+
+
+def list_read(x: Value, index: Size, rank: int | None = None) -> Value:
+    """Give `rank` where the source states it: a loop may read a list before anything tells its type."""
+    return READ(x, _scalar(index), rank=element_rank(x, index) if rank is None else rank)
+
+
+def list_gather(x: Value, indices: Value, rank: int | None = None) -> Value:
+    """Stack the elements at the vector `indices`; with `arange(0, list_length(x))`, all of them."""
+    if indices.rank != 1:
+        raise ShapeError(f"expected a vector of indices, not {indices.type}")
+    return GATHER(x, cast(indices, INT64), rank=element_rank(x) if rank is None else rank)
+
+
+def list_concatenate(x: Value, axis: int = 0) -> Value:
+    rank = element_rank(x)
+    return CONCATENATE(x, axis=position(axis, rank), rank=rank)
+
+
+def list_element_lengths(x: Value, axis: int = 0) -> Value:
+    """Each element's length on `axis`."""
+    rank = element_rank(x)
+    return ELEMENT_LENGTHS(x, axis=position(axis, rank), rank=rank)

@@ -1,0 +1,98 @@
+"""The bodies of branches and loops: tracing one from a Python function, inlining it, and running it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Protocol
+
+from ngcore.axes import TensorType
+from ngcore.dtypes import Array
+from ngcore.graph import Graph, Value, ancestors, next_serial
+from ngcore.passes.rewriting import copy, replay, rewrite
+from ngcore.primitive import placeholder
+
+Function = Callable[..., Sequence[Value]]
+Compiled = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+class Engine(Protocol):
+    """What runs the graph that a subgraph is part of."""
+
+    @property
+    def max_iterations(self) -> int: ...
+
+    def compile(self, graph: Graph) -> Compiled: ...
+
+
+_engine: ContextVar[Engine | None] = ContextVar("engine", default=None)
+
+
+@contextmanager
+def running_on(engine: Engine) -> Iterator[None]:
+    token = _engine.set(engine)
+    try:
+        yield
+    finally:
+        _engine.reset(token)
+
+
+def current_engine() -> Engine:
+    # A static loop may be worked out while a graph is still being built, before any backend is chosen.
+    from ngcore.runtime.executable import REFERENCE
+
+    return _engine.get() or REFERENCE
+
+
+class Subgraph(Graph):
+    """Its inputs are its parameters, then the values that it captures from the enclosing graph."""
+
+    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        super().__init__(inputs, outputs)
+        self._compiled: dict[Engine, Compiled] = {}
+
+    def compiled(self) -> Compiled:
+        engine = current_engine()
+        if engine not in self._compiled:
+            self._compiled[engine] = engine.compile(self)
+        return self._compiled[engine]
+
+    def inlined(self, *operands: Value) -> Sequence[Value]:
+        """Build the same nodes on `operands`. Only static ones are reused, so all others belong to the caller."""
+        return replay(self, copy, operands)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    parameters: list[Value]
+    results: list[Value]
+    captured: list[Value]
+
+
+def trace(function: Function, types: Sequence[TensorType]) -> Trace:
+    """Call `function` on placeholders. What it builds is inside the subgraph, and what it only reads is captured.
+
+    Static values are never captured: weights stay constants inside, for the kernels to pack.
+    """
+    start = next_serial()
+    parameters = [placeholder(type) for type in types]
+    results = list(function(*parameters))
+    inside = ancestors(results, stop=lambda value: value.is_static or value.node.serial < start)
+    read = [*results, *(operand for node in inside for operand in node.inputs)]
+    return Trace(parameters, results, list(dict.fromkeys(x for x in read if not x.is_static and x.node.serial < start)))
+
+
+def close(*traces: Trace) -> tuple[list[Subgraph], list[Value]]:
+    """Subgraphs that all take the same captured values, and those values."""
+    captured = list(dict.fromkeys(value for each in traces for value in each.captured))
+    subgraphs = []
+    for each in traces:
+        own = [*each.parameters, *(placeholder(value.type, value.name) for value in captured)]
+        # A capture may carry what is known of its elements, which a placeholder would lose.
+        for new, old in zip(own[len(each.parameters) :], captured, strict=True):
+            new.entries = old.entries
+        closed = rewrite(Graph([*each.parameters, *captured], each.results), inputs=own)
+        subgraphs.append(Subgraph(closed.inputs, closed.outputs))
+    return subgraphs, captured

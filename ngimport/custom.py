@@ -1,0 +1,92 @@
+"""A user's own operators, for what a frontend lacks."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from frontends.common.registry import Registry, Translator
+from frontends.common.source import Source, SourceNode, TensorSpec
+from ngcore.axes import TensorType, unnamed
+from ngcore.errors import Error
+from ngcore.graph import Value
+from ngcore.named.tensor import Tensor
+from ngcore.ops.callbacks import call_numpy
+
+Operators: TypeAlias = Mapping[str, Callable[..., Any]]
+Result: TypeAlias = tuple[DTypeLike, Sequence[int | None]]
+
+
+def numpy_operator(
+    function: Callable[..., Any], result: Callable[..., Result | list[Result]] | None = None
+) -> Callable[..., Any]:
+    """A translator, for `load(operators=...)`, that calls a NumPy function each time the model runs.
+
+    `function` takes the node's inputs as read-only arrays and its attributes as keywords. Its result has the
+    dtype and shape of the first input, unless `result` says otherwise: that takes each input's `dtype` and
+    `shape` (None is a free length) and the attributes, and gives (dtype, shape), or a list of those.
+    """
+
+    @wraps(function)
+    def translate(*operands: Value, **attributes: Any) -> list[Value]:
+        def describe(*values: Value) -> list[TensorType]:
+            if result is None:
+                return [values[0].type]
+            stated = result(*(TensorSpec.of(value.type) for value in values), **attributes)
+            return [
+                TensorType(np.dtype(d), unnamed(shape))
+                for d, shape in (stated if isinstance(stated, list) else [stated])
+            ]
+
+        return call_numpy(partial(function, **attributes), describe, *operands)
+
+    # Whatever the function's own annotations say, its inputs must reach `translate` as graph values.
+    signature = inspect.signature(function, eval_str=True)
+    parameters = [
+        p if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else p.replace(annotation=Value)
+        for p in signature.parameters.values()
+    ]
+    setattr(translate, "__signature__", signature.replace(parameters=parameters))  # noqa: B010
+    return translate
+
+
+@dataclass(frozen=True)
+class _UsersTranslator(Translator):
+    """It sees plain values, whatever wrappers its frontend uses."""
+
+    source: Source
+
+    def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
+        results = super().__call__(
+            node, [None if operand is None else self.source.leave(operand) for operand in operands]
+        )
+        if not all(isinstance(result, Value | Tensor) for result in results):
+            raise Error(
+                "its translator must return graph values", "Wrap a NumPy function in `ngimport.numpy_operator`."
+            )
+        return [self.source.adopt(result.value, operands) for result in results]
+
+
+class _Extended(Registry):
+    def __init__(self, source: Source, operators: Operators) -> None:
+        self._base = source.registry
+        self._own = {
+            op: _UsersTranslator(function, 0, self._base.ignores, source) for op, function in operators.items()
+        }
+        super().__init__(self._base.ignores)
+
+    def find(self, node: SourceNode) -> Translator | None:
+        return self._own.get(node.op) or self._base.find(node)
+
+
+def with_operators(source: Source, operators: Operators | None) -> Source:
+    """Let the user's translators take precedence, for this one source."""
+    if operators:
+        source.registry = _Extended(source, operators)
+    return source
