@@ -18,7 +18,8 @@ def _kernel(draw):
 
 def convolution(draw):
     kernel, groups = _kernel(draw), draw.choice([1, 1, 1, 2, 3])
-    per_group, padding = draw.between(1, 3), [draw.chance(0.2), *draw.flags(len(kernel))]
+    # In one dimension, CNTK's CPU kernel takes padded channels for a height and shifts them.
+    per_group, padding = draw.between(1, 3), [len(kernel) > 1 and draw.chance(0.2), *draw.flags(len(kernel))]
     if groups > 1:
         # CNTK miscomputes groups under uneven padding, and ngimport refuses them.
         kernel = tuple(length | pad for length, pad in zip(kernel, padding[1:]))

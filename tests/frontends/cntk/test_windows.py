@@ -45,6 +45,12 @@ def test_old_files_pad_the_channels_with_a_stride_that_leaves_one_place(net):
     assert result == [[[[50, 60]], [[114, 140]]]]
 
 
+def test_padded_channels_are_not_shifted_in_one_dimension(net):
+    # CNTK's result with the channels unpadded. Padded, its CPU kernel gives [[0, 0], [1, 4]].
+    result = convolve(net, np.eye(2, 3)[..., None], counting(1, 3, 4), strides=(3, 3), autoPadding=[False, True])
+    assert result == [[[1, 4], [5, 8]]]
+
+
 def test_a_kernel_slides_along_the_first_axis_with_the_maps_outermost(net):
     w, x = np.reshape([1, 10, 2, 20], (2, 2, 1, 1, 1)), counting(1, 3, 1, 1, 1)
     assert np.ravel(convolve(net, w, x, strides=(1, 1, 1, 1), autoPadding=[False])).tolist() == [21, 32, 42, 64]
