@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -20,14 +21,18 @@ FLOAT64 = np.dtype(np.float64)
 STRING = np.dtype(object)
 
 
+# These are asked at every step of a loop, and NumPy builds a dtype's name afresh each time.
+@cache
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
 
 
+@cache
 def is_integer(dtype: DType) -> bool:
     return dtype.name.startswith(("int", "uint"))
 
 
+@cache
 def working_dtype(dtype: DType) -> DType:
     """The dtype to compute in: floats narrower than 32 bits round once, at the end."""
     return FLOAT32 if is_float(dtype) and dtype.itemsize < 4 else dtype

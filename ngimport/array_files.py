@@ -54,7 +54,7 @@ def _gathered(arrays: Mapping[str, Array]) -> dict[str, Any]:
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
     """A list of arrays as NAME[0], NAME[1], ..., and an absent optional value as nothing."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, value in values.items():
         if isinstance(value, list):
             arrays |= {f"{name}[{index}]": item for index, item in enumerate(value)}

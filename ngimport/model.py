@@ -126,7 +126,8 @@ def weight_array(source: Source, port: Port) -> Array:
     """A weight's contents, which some formats store and others compute."""
     if port.node.load:
         return port.node.load()
-    return compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
+    array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
+    return array
 
 
 class _ByName(Mapping[str, _Item]):

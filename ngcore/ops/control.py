@@ -179,9 +179,9 @@ def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reve
         operands[carried + scanned :],
     )
     _check_steps([len(sequence) for sequence in sequences])
-    emitted = []
+    emitted, step = [], body.compiled()
     for time in range(len(sequences[0]))[:: -1 if reverse else 1]:
-        results = body.compiled()((*state, *(sequence[time, ...] for sequence in sequences), *captured))
+        results = step((*state, *(sequence[time, ...] for sequence in sequences), *captured))
         state = tuple(results[:carried])
         emitted.append(results[carried:])
     if emitted:

@@ -47,8 +47,10 @@ def _slice_type(x: Value, starts: Value, stops: Value, steps: Value, *, axes: In
 
 
 def _slice(x: Array, starts: Array, stops: Array, steps: Array, *, axes: Ints) -> Array:
-    key = dict(zip(axes, map(slice, starts.tolist(), stops.tolist(), steps.tolist()), strict=True))
-    return x[tuple(key.get(axis, slice(None)) for axis in range(x.ndim))]
+    key = [slice(None)] * x.ndim
+    for index, axis in enumerate(axes):
+        key[axis] = slice(starts.item(index), stops.item(index), steps.item(index))
+    return x[tuple(key)]
 
 
 SLICE = Primitive("slice", _slice_type, _slice, track=moving(_slice))
