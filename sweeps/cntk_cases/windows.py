@@ -70,8 +70,8 @@ def pooling(draw):
         window = (draw.between(1, x.shape[0]), *window)
     strides = draw.several(draw.choice([1, len(window), len(window)]), 1, 3)
     padding = draw.flags(draw.choice([1, len(window)]))
-    # Padding and rounding up together can put a whole window outside the input, where CNTK reads other memory.
-    may_round_up = not any(padding) or (min(window) + 1) // 2 >= max(strides)
+    # Rounding up can put a whole window outside the input, where CNTK may read other memory.
+    may_round_up = max(strides) <= ((min(window) + 1) // 2 if any(padding) else min(window))
     return draw.call(
         C.pooling,
         x,
