@@ -31,9 +31,14 @@ class Schema:
     """
 
     def __init__(
-        self, package: str, messages: Mapping[str, str], enums: Mapping[str, Mapping[str, int]] | None = None
+        self,
+        package: str,
+        messages: Mapping[str, str],
+        enums: Mapping[str, Mapping[str, int]] | None = None,
+        strict_text: bool = False,
     ) -> None:
-        self._package, self._messages, self._enums = package, messages, enums or {}
+        """With `strict_text`, a string that is not UTF-8 makes the message damaged; otherwise it reads as bytes."""
+        self._package, self._messages, self._enums, self._strict_text = package, messages, enums or {}, strict_text
 
     def new(self, name: str) -> Any:
         return message_factory.GetMessageClass(self._pool.FindMessageTypeByName(f"{self._package}.{name}"))()
@@ -55,6 +60,10 @@ class Schema:
     @cached_property
     def _pool(self) -> descriptor_pool.DescriptorPool:
         file = descriptor_pb2.FileDescriptorProto(name=f"{self._package}.proto", package=self._package)
+        if self._strict_text:
+            # This edition has proto2's rules for presence, and checks text as proto3 does.
+            file.syntax, file.edition = "editions", descriptor_pb2.EDITION_2023
+            file.options.features.enum_type = descriptor_pb2.FeatureSet.CLOSED
         for name, members in self._enums.items():
             enum = file.enum_type.add(name=name)
             for member, number in members.items():

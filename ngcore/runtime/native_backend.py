@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngcore.dtypes import Array, Ints
+from ngcore.errors import Error
 from ngcore.graph import Graph, Node, Value, originating
 from ngcore.kernels import PackedFilter, Program, Region, default_threads, instruction_sets, pack_filter
 from ngcore.passes.folding import fold_scales_and_biases, fold_zero_padding
@@ -140,7 +141,11 @@ class _ProgramAssembler:
     def assemble(self, calls: Sequence[Call], shown: Iterable[Value]) -> KernelStep:
         for call in calls:
             with originating(call.nodes[0].origin):
-                call.emit(self)
+                try:
+                    call.emit(self)
+                except (ValueError, MemoryError) as error:
+                    # The type rules have passed, so what a kernel can still refuse is sheer size.
+                    raise Error(f"its operands are beyond what the kernels take: {error}") from error
         views = []
         for value in shown:
             start = self._offsets[value]
