@@ -43,7 +43,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     # The steps below change operators and edges, and this must see the graph as it was saved.
     outputs = {} if signature else default_outputs(graph)
     _declare_types(source, file.graph_def.versions.producer)
-    _read_constants(source)
+    constants = _read_constants(source)
     _read_variables(source, file, graph, weights)
     for node in graph.nodes:
         node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
@@ -56,7 +56,10 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         )
     else:
         source.outputs = outputs
-    _add_other_inputs(source, graph, has_signature=bool(signature))
+    needed = set(needed_nodes(source.outputs.values()))
+    _add_other_inputs(source, graph, needed, has_signature=bool(signature))
+    # Beside variables, the constants that no output needs are their initial values.
+    source.weights |= {node.name: Port(node) for node in constants if node in needed or not source.weights}
     return source
 
 
@@ -85,7 +88,9 @@ def _declare_types(source: Source, producer: int) -> None:
         )
 
 
-def _read_constants(source: Source) -> None:
+def _read_constants(source: Source) -> list[SourceNode]:
+    """Returns those that may have been trained, as opposed to settings such as shapes, axes and epsilons."""
+    trained = []
     for node in source.nodes:
         if node.op != "Const":
             continue
@@ -93,10 +98,10 @@ def _read_constants(source: Source) -> None:
         if not hasattr(tensor, "tensor_shape"):
             raise Error(f"it is damaged: {node} has no value")
         node.op, node.inputs, node.load = WEIGHT, [], cache(partial(to_array, tensor))
-        # A frozen graph does not tell what was trained from settings such as shapes, axes and epsilons.
         dtype = dtype_or_name(tensor.dtype)
         if tensor.tensor_shape.dim and not isinstance(dtype, str) and is_float(dtype):
-            source.weights[node.name] = Port(node)
+            trained.append(node)
+    return trained
 
 
 def _read_variables(source: Source, file: ModelFile, graph: FlatGraph, weights: Path | None) -> None:
@@ -116,7 +121,7 @@ def _read_variables(source: Source, file: ModelFile, graph: FlatGraph, weights: 
     variables.bind(found, entries, checkpoint)
     if checkpoint:
         stored = [node for node in found if node in entries and entries[node].key in checkpoint.keys]
-        source.weights = {node.name: Port(node) for node in stored} | source.weights
+        source.weights = {node.name: Port(node) for node in stored}
         source.weights_path = str(checkpoint.prefix) if file.kind is Kind.META_GRAPH else None
 
 
@@ -124,9 +129,8 @@ def _node_named(graph: FlatGraph, name: str) -> SourceNode | None:
     return graph.top_level.get(split_name(name)[0])
 
 
-def _add_other_inputs(source: Source, graph: FlatGraph, has_signature: bool) -> None:
+def _add_other_inputs(source: Source, graph: FlatGraph, needed: set[SourceNode], has_signature: bool) -> None:
     """List the placeholders that no signature names. Those that the outputs can do without are optional."""
-    needed = set(needed_nodes(source.outputs.values()))
     named = {*source.inputs.values(), *source.optional_inputs.values()}
     for name, node in graph.top_level.items():
         port = Port(node)

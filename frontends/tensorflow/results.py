@@ -55,9 +55,10 @@ _OTHER_TYPES = {
     for dtype, ops in (
         (BOOL, "Equal NotEqual Less LessEqual Greater GreaterEqual ApproximateEqual IsNan IsInf IsFinite"),
         (BOOL, "InTopK InTopKV2 LogicalAnd LogicalOr LogicalNot All Any"),
-        (_INT32, "Shape ShapeN VariableShape Size Rank Bucketize LowerBound UpperBound"),
+        (_INT32, "Shape ShapeN VariableShape Size Rank Bucketize"),
         (INT64, "ArgMax ArgMin Where"),
-        (FLOAT32, "ResizeBilinear ResizeBicubic ResizeArea ScaleAndTranslate Real Imag ComplexAbs"),
+        (FLOAT32, "ResizeBilinear ResizeBicubic ResizeArea ScaleAndTranslate Real Imag Angle ComplexAbs"),
+        (np.dtype(np.complex64), "Complex"),
     )
     for op in ops.split()
 }

@@ -74,4 +74,5 @@ SCHEMA = Schema(
         "DataType": {name: number for number, name in TYPE_NAMES.items()}
         | {f"{name}_REF": number + REFERENCE_OFFSET for number, name in TYPE_NAMES.items() if number}
     },
+    strict_text=True,
 )

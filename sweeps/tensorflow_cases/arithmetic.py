@@ -3,6 +3,9 @@
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+# Where TensorFlow 2 has corrected a result, ngimport follows it, so those cases are left out under 1.15.
+VERSION_1 = tf.VERSION.startswith("1.")
+
 UNARY = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Inv IsFinite IsInf IsNan Log Log1p "
     "Neg Reciprocal Rint Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh"
@@ -10,16 +13,18 @@ UNARY = (
 ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Softplus Softsign"
 FOR_ANY_NUMBERS = (
     "Add AddV2 Div Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual Maximum Minimum Mod Mul NotEqual Pow "
-    "SquaredDifference Sub TruncateDiv TruncateMod"
+    "SquaredDifference Sub TruncateMod"
 )
-FOR_FLOATS = " Atan2 DivNoNan MulNoNan RealDiv Xdivy Xlog1py Xlogy"
-FOR_INTEGERS = " BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift"
+FOR_FLOATS = " Atan2 DivNoNan MulNoNan RealDiv Xdivy Xlog1py Xlogy" + " TruncateDiv" * (not VERSION_1)
+FOR_INTEGERS = " BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift TruncateDiv"
 
 
 def unary(draw):
     array = draw.array([40], draw.choice("float32 float32 float64"), edges=True)
-    # In float64 some versions give NaN for the error function of an infinity, and some 0 for the sign of NaN.
-    x = draw.fed(array if array.dtype == "float32" else np.where(np.isfinite(array), array, 1e9))
+    if VERSION_1 or array.dtype == "float64":
+        # These miscompute the error function, the reciprocal root or the sign of infinities, NaN or -0.
+        array = np.where(np.isfinite(array), array + 0.0, 20).astype(array.dtype)
+    x = draw.fed(array)
     return [draw.op(draw.choice(UNARY), x=x) for _ in range(4)] + [draw.op(draw.choice(ACTIVATIONS), features=x)]
 
 
@@ -34,6 +39,8 @@ def binary(draw):
     x, y = draw.array(shape, dtype, edges=True), draw.array(draw.broadcastable(shape), dtype, edges=True)
     if "int" in dtype:
         y = np.abs(y) if operator == "Pow" else np.where(y == 0, 3, y).astype(dtype)
+    elif VERSION_1 and operator in ("Maximum", "Minimum"):
+        x, y = np.nan_to_num(x), np.nan_to_num(y)
     return draw.op(operator, x=draw.fed(x), y=draw.fed(y))
 
 
@@ -59,7 +66,7 @@ def choosing(draw):
 
 
 def reduction(draw):
-    operator = draw.choice("All Any EuclideanNorm Max Mean Mean Min Prod Sum")
+    operator = draw.choice("All Any Max Mean Mean Min Prod Sum" + " EuclideanNorm" * (not VERSION_1))
     dtype = "bool" if operator in ("All", "Any") else draw.choice("float32 float32 float64 int32")
     shape = draw.shape(longest=4)
     if shape and "int" not in dtype and draw.chance(0.15):
@@ -152,7 +159,7 @@ def spectra(draw):
     spectrum = draw.op("RFFT", input=draw.input([*draw.shape(0, 2), draw.integer(length, 14)]), fft_length=(length,))
     mixed = draw.op(draw.choice("FFT IFFT Conj"), input=tf.complex(tf.math.imag(spectrum), tf.math.real(spectrum)))
     restored = draw.op("IRFFT", input=mixed, fft_length=(draw.integer(2, length),))
-    return [tf.abs(spectrum), tf.math.real(mixed), tf.math.imag(mixed), restored]
+    return [tf.abs(spectrum), tf.math.angle(spectrum + 30), tf.math.real(mixed), tf.math.imag(mixed), restored]
 
 
 FAMILIES = [

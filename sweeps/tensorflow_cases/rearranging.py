@@ -93,6 +93,7 @@ def reversing(draw):
     lengths = draw.setting(draw.integers(shape[batch], 0, shape[steps]))
     return [
         draw.op("ReverseV2", tensor=x, axis=draw.setting(draw.axes(len(shape)), "int32")),
+        draw.op("Reverse", tensor=x, dims=draw.array([len(shape)], "bool")),
         draw.op("ReverseSequence", input=x, seq_lengths=lengths, seq_dim=steps, batch_dim=batch),
         draw.op("Roll", input=x, shift=draw.setting(draw.integers(2, -7, 7)), axis=(batch, draw.axis(len(shape)))),
     ]
@@ -103,7 +104,10 @@ def gathering(draw):
     axis = draw.integer(0, len(shape) - 1)
     batch = draw.integer(0, axis) * draw.chance()
     indices = draw.setting(draw.random.randint(shape[axis], size=shape[:batch] + draw.shape(0, 2)))
-    return draw.op("GatherV2", params=draw.weight(shape), indices=indices, axis=axis, batch_dims=batch)
+    table = draw.weight(shape)
+    if hasattr(table, "handle") and axis == batch:
+        return draw.op("ResourceGather", resource=table.handle, indices=indices, batch_dims=batch, dtype=tf.float32)
+    return draw.op("GatherV2", params=table, indices=indices, axis=axis, batch_dims=batch)
 
 
 def index_tuples(draw):
@@ -137,6 +141,9 @@ def selecting(draw):
         draw.op("DynamicStitch", indices=places, data=rows),
         *draw.op("Unique", x=numbers // 3),
         *draw.op("ListDiff", x=numbers, y=draw.input([5], "int32")),
+        draw.op(
+            "SparseToDense", sparse_indices=places[0][::-1], output_shape=(count,), sparse_values=1, default_value=7
+        ),
         draw.op("Where", condition=draw.input(draw.shape(1), draw.choice("bool int32"))),
     ]
 

@@ -56,6 +56,20 @@ def convolution(draw):
     return in_any_layout(draw, "Conv%dD" % rank, "input", shape, filter=w, **attributes)
 
 
+def other_convolution(draw):
+    size, attributes = sliding(draw, 2, explicit=False, dilated=False)
+    # The fused kernels miscompute every sample but the first, and crop where the stride is long.
+    attributes["strides"] = (1, *(min(stride, n + 1) for stride, n in zip(attributes["strides"][1:], size)), 1)
+    x, w = draw.input([1, *draw.integers(2, 4, 9), 3]), draw.weight([*size, 3, 2])
+    operator = draw.choice("Conv FusedPadConv2D FusedResizeAndPadConv2D")
+    if operator != "Conv":
+        amounts = [[0, 0], draw.integers(2, 0, 3), draw.integers(2, 0, 3), [0, 0]]
+        attributes.update(paddings=draw.setting(amounts, "int32"), mode=draw.choice("REFLECT SYMMETRIC"))
+    if "Resize" in operator:
+        attributes.update(size=draw.setting(draw.integers(2, 4, 12), "int32"), resize_align_corners=draw.chance())
+    return draw.op(operator, input=x, filter=w, **attributes)
+
+
 def depthwise(draw):
     size, attributes = sliding(draw, 2, dilated=False)
     attributes["strides"] = (1, *attributes["strides"][1:2] * 2, 1)
@@ -192,6 +206,7 @@ FAMILIES = [
     *[convolution, pooling, resizing] * 3,
     *[transposed, depthwise] * 2,
     atrous,
+    other_convolution,
     channel_pooling,
     argmax_pooling,
     cells_of_windows,

@@ -6,6 +6,8 @@ from typing import Literal
 
 from frontends.tensorflow.ops.operands import sizes
 from frontends.tensorflow.ops.registry import translator
+from frontends.tensorflow.ops.resizing import resize_bilinear
+from frontends.tensorflow.ops.slicing import Mirror, mirror_pad
 from frontends.tensorflow.ops.windows import DataFormat, Padding, layout_of, spatial_window
 from ngcore import ops
 from ngcore.dtypes import Ints
@@ -61,6 +63,28 @@ def depthwise_convolution(
     layout = layout_of(x, data_format)
     window = spatial_window(layout, ops.known_shape(w)[:-2], strides, padding, explicit_paddings, dilations)
     return ops.convolution(x, _as_grouped(w), window, layout, _filter_layout(w), ops.known_length(w, 2))
+
+
+@translator("FusedPadConv2D")
+def padded_convolution(x: Value, paddings: Value, w: Value, *, mode: Mirror, strides: Ints, padding: Padding) -> Value:
+    """TensorFlow's tools for optimising a frozen graph make this operator and the next."""
+    return convolution(mirror_pad(x, paddings, mode=mode), w, strides=strides, padding=padding)
+
+
+@translator("FusedResizeAndPadConv2D")
+def resized_convolution(
+    x: Value,
+    size: Value,
+    paddings: Value,
+    w: Value,
+    *,
+    mode: Mirror,
+    strides: Ints,
+    padding: Padding,
+    resize_align_corners: bool = False,
+) -> Value:
+    resized = ops.cast(resize_bilinear(x, size, align_corners=resize_align_corners), x.dtype)
+    return padded_convolution(resized, paddings, w, mode=mode, strides=strides, padding=padding)
 
 
 @translator("Conv")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from frontends.tensorflow.ops.operands import at_most, before_and_after, not_negative, sizes
 from frontends.tensorflow.ops.registry import translator
@@ -10,6 +10,8 @@ from ngcore import ops
 from ngcore.dtypes import INT64, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+
+Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
 
 @translator("Slice")
@@ -94,5 +96,5 @@ def pad(x: Value, paddings: Value, fill: Value | None = None) -> Value:
 
 
 @translator("MirrorPad")
-def mirror_pad(x: Value, paddings: Value, *, mode: Literal["REFLECT", "SYMMETRIC"]) -> Value:
+def mirror_pad(x: Value, paddings: Value, *, mode: Mirror) -> Value:
     return ops.pad(x, *before_and_after(paddings), "reflect" if mode == "REFLECT" else "symmetric")
