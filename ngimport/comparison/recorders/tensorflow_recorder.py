@@ -8,6 +8,7 @@ runs in a session, as it would in TensorFlow Serving, because only a session can
 """
 
 import argparse
+import glob
 import importlib
 import json
 import os
@@ -285,8 +286,9 @@ def record(arguments, inputs):
     inline_calls(tf, meta_graph.graph_def, list(feeds) + [tensor_name(name, infos) for name in names])
     if arguments.weights:
         prefix = re.sub(r"(\.index|\.meta|(\.data)?-\d{5}-of-\d{5})$", "", arguments.weights)
-        # The shards of a checkpoint in the oldest format go by a pattern.
-        prefix += "-?????-of-?????" if tf.gfile.Glob(prefix + "-?????-of-?????") else ""
+    # The shards of a checkpoint in the oldest format go by a pattern.
+    if prefix and glob.glob(prefix + "-?????-of-?????"):
+        prefix += "-?????-of-?????"
 
     # The recording is to show what the file means, and the optimiser drops tensors that may be asked for.
     as_written = tf.ConfigProto()
