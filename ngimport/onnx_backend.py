@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from onnx import ModelProto, NodeProto, ValueInfoProto, defs, helper
+from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
 from onnx.backend.base import BackendRep, namedtupledict
 
 from frontends.onnx.reader import source_of
@@ -37,13 +37,14 @@ class PreparedModel(BackendRep):
         self._outputs = namedtupledict("Outputs", self._output_names)
 
     def run(self, inputs: Inputs, **options: Any) -> tuple[Any, ...]:
-        """The outputs, by position or by name. `inputs` go by name, or in the order of those with no initialiser."""
+        """The outputs, by position or by name. `inputs` go by name, or in the order of those with no initialiser.
+
+        A sequence is a list of arrays, and an optional value that is absent is None.
+        """
         with located(self._name):
             feeds = _by_name(inputs, self._input_names)
         results = self._model.run(feeds)
-        arrays = (results[name] for name in self._output_names)
-        # The onnx package holds strings in arrays of objects.
-        return self._outputs(*(array.astype(STRING) if array.dtype.kind == "U" else array for array in arrays))
+        return self._outputs(*(_with_object_strings(results[name]) for name in self._output_names))
 
 
 def supports_device(device: str) -> bool:
@@ -91,7 +92,7 @@ def run_node(
     graph = helper.make_graph(
         [node],
         node.op_type,
-        [helper.make_tensor_value_info(name, _element_type(feed), np.shape(feed)) for name, feed in feeds.items()],
+        [helper.make_value_info(name, _type_of(feed)) for name, feed in feeds.items()],
         [ValueInfoProto(name=name) for name in node.output if name],
     )
     opset = helper.make_opsetid("", opset_version or defs.onnx_opset_version())
@@ -107,6 +108,23 @@ def _by_name(inputs: Inputs, names: Sequence[str]) -> Mapping[str, Any]:
     return dict(zip(names, arrays, strict=True))
 
 
+def _type_of(feed: Any) -> TypeProto:
+    """A list of arrays is a sequence, and None an optional value."""
+    if feed is None:
+        return helper.make_optional_type_proto(TypeProto())
+    if isinstance(feed, list) and all(isinstance(item, np.ndarray) for item in feed):
+        element = helper.make_tensor_type_proto(_element_type(feed[0]), None) if feed else TypeProto()
+        return helper.make_sequence_type_proto(element)
+    return helper.make_tensor_type_proto(_element_type(feed), np.shape(feed))
+
+
 def _element_type(feed: Any) -> int:
     dtype = np.asarray(feed).dtype
     return helper.np_dtype_to_tensor_dtype(STRING if dtype.kind in "SUT" else dtype)
+
+
+def _with_object_strings(result: Any) -> Any:
+    """The onnx package holds strings in arrays of objects."""
+    if isinstance(result, list):
+        return [_with_object_strings(item) for item in result]
+    return result.astype(STRING) if result is not None and result.dtype.kind == "U" else result

@@ -3,117 +3,169 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import Any
 
-from onnx import AttributeProto, FunctionProto, NodeProto, OperatorSetIdProto, defs, helper
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
 
-from frontends.common.source import Port, SourceNode
-from frontends.onnx.tensors import ExternalData, StoredTensor
-from ngcore.errors import Error, Unsupported, located
+from frontends.common.driver import Body
+from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
+from frontends.onnx.declarations import spec_of
+from frontends.onnx.scopes import Argument, FunctionKey, Scope, domain_of, opsets_of, require_text
+from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
+from ngcore.errors import Error, located
 
-OLDEST_OPSET = 7
 
-_FunctionKey: TypeAlias = tuple[str, str, str]
+@dataclass(eq=False, repr=False, kw_only=True)
+class OnnxNode(SourceNode):
+    # As the file states it, but with references to a function's attributes filled in.
+    proto: NodeProto
+    scope: Scope
+    # What its subgraphs read from outside. These follow the stated inputs, here and in each of the subgraphs.
+    captured: list[Port] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
-class OnnxNode(SourceNode):
-    # As the file states it, but with references to a function's attributes filled in.
-    proto: NodeProto = field(default_factory=NodeProto)
-    opsets: Mapping[str, int] = field(default_factory=dict)
+class Subgraph(Body):
+    """A graph attribute, with the types that it declares."""
+
+    input_specs: list[TensorSpec]
+    output_specs: list[TensorSpec]
 
 
 @dataclass(eq=False)
-class Scope:
-    """A graph, or one call of a function: a body of nodes with tensor names of its own."""
+class _Region:
+    """The nodes that run together: those of one graph, and of the functions that it calls."""
 
-    body: Iterable[NodeProto]
-    opsets: Mapping[str, int]
-    # What each name stands for: a tensor, a name in another scope, or None for an argument that is left out.
-    names: dict[str, Port | tuple[Scope, str] | None]
-    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
-    prefix: str = ""
-    callers: tuple[_FunctionKey, ...] = ()
-
-    def define(self, name: str, meaning: Port | tuple[Scope, str]) -> None:
-        if name in self.names:
-            raise Error(f"the tensor {name!r} is written twice")
-        self.names[name] = meaning
-
-    def find(self, name: str) -> Port | None:
-        place, passed = (self, name), set()
-        while place not in passed:
-            passed.add(place)
-            scope, name = place
-            if name not in scope.names:
-                raise Error(f"nothing in the model produces the tensor {name!r}")
-            if not isinstance(meaning := scope.names[name], tuple) or isinstance(meaning, Port):
-                return meaning
-            place = meaning
-        raise Error(f"the tensor {name!r} is defined as itself")
+    nodes: list[OnnxNode] = field(default_factory=list)
+    # Its inputs and initialisers.
+    leaves: list[Port] = field(default_factory=list)
 
 
-def opsets_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    opsets = {_domain(each.domain): each.version for each in imports}
-    version, newest = opsets.get("", OLDEST_OPSET), defs.onnx_opset_version()
-    if not OLDEST_OPSET <= version <= newest:
-        raise Unsupported(
-            f"it uses opset {version}, and opsets {OLDEST_OPSET} to {newest} are supported",
-            "`onnx.version_converter.convert_version` raises a model's opset."
-            if version < OLDEST_OPSET
-            else "A newer release of the onnx package may know it. Otherwise export the model at an older opset.",
-        )
-    return opsets
-
-
-def link(top: Scope, functions: Iterable[FunctionProto], external: ExternalData) -> list[SourceNode]:
+def link(source: Source, top: Scope, functions: Iterable[FunctionProto], external: ExternalData) -> list[OnnxNode]:
     """The nodes of `top` and of all that it calls, whatever their order. Their outputs join their scopes' names."""
-    library = {(_domain(each.domain), each.name, each.overload): each for each in functions}
-    made: list[tuple[Scope, OnnxNode]] = []
-    waiting = deque([top])
-    while waiting:
-        scope = waiting.popleft()
-        for stated in scope.body:
-            proto = _with_references_filled(stated, scope.attributes)
-            name = f"{scope.prefix}{proto.name or next(filter(None, proto.output), proto.op_type)}"
-            with located(f"node {name!r} ({proto.op_type})"):
-                if (key := (_domain(proto.domain), proto.op_type, proto.overload)) in library:
-                    waiting.append(_call(scope, name, proto, key, library[key]))
-                else:
-                    made.append((scope, _operator(scope, name, proto, external)))
-    for scope, node in made:
-        with located(node):
-            node.inputs = [scope.find(name) if name else None for name in node.proto.input]
-    return [node for _, node in made]
+    return _Linker(source, functions, external).link(top)
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+class _Linker:
+    def __init__(self, source: Source, functions: Iterable[FunctionProto], external: ExternalData) -> None:
+        self._source, self._external = source, external
+        self._library = {(domain_of(each.domain), each.name, each.overload): each for each in functions}
+        self._waiting: deque[tuple[Scope, _Region]] = deque()
+        self._opened: dict[Subgraph, tuple[GraphProto, Scope, _Region]] = {}
+
+    def link(self, top: Scope) -> list[OnnxNode]:
+        main = _Region()
+        self._waiting.append((top, main))
+        while self._waiting:
+            scope, region = self._waiting.popleft()
+            for stated in scope.body:
+                self._add(stated, scope, region)
+        # Inner regions come first: a node's inputs include whatever the nodes inside it capture.
+        for region in reversed([main, *(region for _, _, region in self._opened.values())]):
+            for node in region.nodes:
+                with located(node):
+                    self._connect(node)
+        return main.nodes
+
+    def _add(self, stated: NodeProto, scope: Scope, region: _Region) -> None:
+        require_text(stated.name, stated.op_type, stated.domain, *stated.input, *stated.output)
+        name = f"{scope.prefix}{stated.name or next(filter(None, stated.output), stated.op_type)}"
+        domain = domain_of(stated.domain)
+        with located(f"node {name!r} ({stated.op_type})"):
+            arguments = dict(_arguments(stated, scope))
+            if (key := (domain, stated.op_type, stated.overload)) in self._library:
+                self._waiting.append((_call(scope, name, stated, arguments, key, self._library[key]), region))
+                return
+            if not domain and domain not in scope.opsets:
+                raise Error("the model does not say which opset it uses, so it may be truncated or damaged")
+            node = OnnxNode(
+                name,
+                f"{domain}.{stated.op_type}" if domain else stated.op_type,
+                attributes={key: self._value(each, f"{name}/{key}/") for key, each in arguments.items()},
+                output_count=len(stated.output),
+                version=scope.opsets.get(domain, 1),
+                proto=_with_attributes(stated, arguments),
+                scope=scope,
+            )
+            for index, output in enumerate(stated.output):
+                if output:
+                    scope.define(output, Port(node, index))
+            region.nodes.append(node)
+
+    def _value(self, argument: Argument, prefix: str) -> Any:
+        attribute = argument.attribute
+        if attribute.type == AttributeProto.UNDEFINED:
+            raise Error(f"its attribute {attribute.name!r} has no type")
+        value = helper.get_attribute_value(attribute)
+        if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
+            return StoredTensor(value, self._external)
+        return self._open(value, argument.scope, prefix) if attribute.type == AttributeProto.GRAPH else value
+
+    def _open(self, graph: GraphProto, outer: Scope, prefix: str) -> Subgraph:
+        """Its outputs and captures are left to `_connect`, since they may name tensors that come later."""
+        stored = initializers_of(graph, self._external)
+        # A body is translated several times over, and its weights need decoding only once.
+        weights = {each.name: weight_port(f"{prefix}{each.name}", cache(each.array)) for each in stored}
+        declared = [info for info in graph.input if info.name not in weights]
+        inputs = [input_port(f"{prefix}{info.name}") for info in declared]
+        scope = replace(outer, body=graph.node, names=dict(weights), prefix=prefix, outer=outer)
+        for info, port in zip(declared, inputs, strict=True):
+            scope.define(info.name, port)
+        require_text(*scope.names)
+        specs = ([spec_of(info.type) for info in side] for side in (declared, graph.output))
+        subgraph, region = Subgraph(self._source, inputs, [], *specs), _Region(leaves=[*inputs, *weights.values()])
+        self._opened[subgraph] = graph, scope, region
+        self._waiting.append((scope, region))
+        return subgraph
+
+    def _connect(self, node: OnnxNode) -> None:
+        subgraphs = [each for each in node.attributes.values() if isinstance(each, Subgraph)]
+        node.captured = list(dict.fromkeys(port for each in subgraphs for port in self._close(each)))
+        node.inputs = [*(node.scope.find(name) if name else None for name in node.proto.input), *node.captured]
+        for subgraph in subgraphs:
+            subgraph.inputs += node.captured
+
+    def _close(self, subgraph: Subgraph) -> list[Port]:
+        """Find its outputs, and return the tensors from outside that they need."""
+        graph, scope, region = self._opened[subgraph]
+        for info in graph.output:
+            if (port := scope.find(info.name)) is None:
+                raise Error(f"its subgraph returns {info.name!r}, an argument that is left out")
+            subgraph.outputs.append(port)
+        own = {*region.nodes, *(port.node for port in region.leaves)}
+        read = [*subgraph.outputs, *(port for node in region.nodes for port in node.inputs)]
+        return [port for port in read if port and port.node not in own]
 
 
-def _operator(scope: Scope, name: str, proto: NodeProto, external: ExternalData) -> OnnxNode:
-    domain = _domain(proto.domain)
-    if not domain and domain not in scope.opsets:
-        raise Error("the model does not say which opset it uses, so it may be truncated or damaged")
-    node = OnnxNode(
-        name,
-        f"{domain}.{proto.op_type}" if domain else str(proto.op_type),
-        attributes={attribute.name: _attribute_value(attribute, external) for attribute in proto.attribute},
-        output_count=len(proto.output),
-        version=scope.opsets.get(domain, 1),
-        proto=proto,
-        opsets=scope.opsets,
-    )
-    for index, output in enumerate(proto.output):
-        if output:
-            scope.define(output, Port(node, index))
-    return node
+def _arguments(node: NodeProto, scope: Scope) -> Iterator[tuple[str, Argument]]:
+    """A reference to an attribute that the call leaves out is dropped, so that the operator's default holds."""
+    for attribute in node.attribute:
+        require_text(attribute.name, attribute.ref_attr_name)
+        if not attribute.ref_attr_name:
+            yield attribute.name, Argument(attribute, scope)
+        elif attribute.ref_attr_name in scope.arguments:
+            yield attribute.name, scope.arguments[attribute.ref_attr_name]
 
 
-def _call(caller: Scope, name: str, call: NodeProto, key: _FunctionKey, function: FunctionProto) -> Scope:
+def _with_attributes(stated: NodeProto, arguments: dict[str, Argument]) -> NodeProto:
+    if not any(attribute.ref_attr_name for attribute in stated.attribute):
+        return stated
+    filled = NodeProto()
+    filled.CopyFrom(stated)
+    del filled.attribute[:]
+    for name, argument in arguments.items():
+        filled.attribute.append(argument.attribute)
+        filled.attribute[-1].name = name
+    return filled
+
+
+def _call(
+    caller: Scope, name: str, call: NodeProto, arguments: dict[str, Argument], key: FunctionKey, function: FunctionProto
+) -> Scope:
     if key in caller.callers:
         raise Error(f"the function {function.name!r} calls itself")
     if len(call.input) > len(function.input) or len(call.output) > len(function.output):
@@ -122,34 +174,11 @@ def _call(caller: Scope, name: str, call: NodeProto, key: _FunctionKey, function
         function.node,
         {**caller.opsets, **opsets_of(function.opset_import)},
         {formal: (caller, actual) if actual else None for formal, actual in zip_longest(function.input, call.input)},
-        {attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)},
-        f"{name}/",
-        (*caller.callers, key),
+        prefix=f"{name}/",
+        callers=(*caller.callers, key),
     )
+    callee.arguments = {each.name: Argument(each, callee) for each in function.attribute_proto} | arguments
     for actual, formal in zip(call.output, function.output, strict=False):
         if actual:
             caller.define(actual, (callee, formal))
     return callee
-
-
-def _with_references_filled(stated: NodeProto, given: Mapping[str, AttributeProto]) -> NodeProto:
-    """A reference to an attribute that the call leaves out is dropped, so that the operator's default holds."""
-    if not any(attribute.ref_attr_name for attribute in stated.attribute):
-        return stated
-    filled = NodeProto()
-    filled.CopyFrom(stated)
-    del filled.attribute[:]
-    for attribute in stated.attribute:
-        if value := given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:
-            filled.attribute.append(value)
-            filled.attribute[-1].name = attribute.name
-    return filled
-
-
-def _attribute_value(attribute: AttributeProto, external: ExternalData) -> Any:
-    if attribute.type == AttributeProto.UNDEFINED:
-        raise Error(f"its attribute {attribute.name!r} has no type")
-    value = helper.get_attribute_value(attribute)
-    if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
-        return StoredTensor(value, external)
-    return value

@@ -7,20 +7,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
-from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
 from frontends.common.wire import mapped
-from ngcore.dtypes import STRING, Array, DType
+from ngcore.dtypes import STRING, Array, DType, is_float, is_integer
 from ngcore.errors import Error, Unsupported, located
 
 # Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
 _SMALLEST_MAPPED = 2**20
 
-# The element types that come after bfloat16 are floats of at most 8 bits and integers of at most 4.
-DTYPES: Mapping[int, DType] = {
-    code: helper.tensor_dtype_to_np_dtype(code) for code in range(TensorProto.FLOAT, TensorProto.BFLOAT16 + 1)
-}
+DTYPES: Mapping[int, DType] = {code: helper.tensor_dtype_to_np_dtype(code) for code in helper.get_all_tensor_dtypes()}
 
 
 def type_name(code: int) -> str:
@@ -31,6 +29,13 @@ def dtype_of(code: int) -> DType:
     if code not in DTYPES:
         raise Unsupported(f"the element type {type_name(code)} is not supported")
     return DTYPES[code]
+
+
+def _bits(dtype: DType) -> int:
+    """How much room an element takes in a file. In an array, each has at least a byte."""
+    if dtype.itemsize == 1 and (is_float(dtype) or is_integer(dtype)):
+        return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits)
+    return 8 * dtype.itemsize
 
 
 def contents(path: Path) -> memoryview:
@@ -106,7 +111,7 @@ class StoredTensor:
         if dtype == STRING:
             texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
             return np.array(texts, STRING).reshape(shape)
-        size = math.prod(shape) * dtype.itemsize
+        size = (math.prod(shape) * _bits(dtype) + 7) // 8
         if tensor.data_location == TensorProto.EXTERNAL:
             raw = self.external.bytes_of(tensor, size)
         elif self.raw is not None:
@@ -117,6 +122,8 @@ class StoredTensor:
             return numpy_helper.to_array(tensor)
         if len(raw) != size:
             raise ValueError(f"it has {len(raw)} bytes, and {dtype}{shape} needs {size}")
+        if _bits(dtype) < 8:
+            return numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=shape, raw_data=bytes(raw)))
         return np.frombuffer(raw, dtype).reshape(shape)
 
     def _scattered(self, tensor: SparseTensorProto) -> Array:
@@ -129,3 +136,8 @@ class StoredTensor:
 
     def __repr__(self) -> str:
         return f"<tensor {list(self.proto.dims)}>"
+
+
+def initializers_of(graph: GraphProto, external: ExternalData) -> list[StoredTensor]:
+    dense = [StoredTensor(tensor, external) for tensor in graph.initializer]
+    return dense + [StoredTensor(tensor, external) for tensor in graph.sparse_initializer]

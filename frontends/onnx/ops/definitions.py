@@ -9,13 +9,14 @@ from onnx import FunctionProto, TypeProto, defs, helper
 
 from frontends.common.driver import translate_part
 from frontends.common.source import Source, input_port
-from frontends.onnx.inlining import OnnxNode, Scope, link, opsets_of
+from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops.registry import REGISTRY, translator
+from frontends.onnx.scopes import Argument, Scope, opsets_of
 from frontends.onnx.tensors import ExternalData
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.graph import Value
 
-# By the opset that introduced each. The definitions of the others need loops, sequences or quantisation.
+# By the opset that introduced each.
 DEFINED = {
     "Attention": 23,
     "BlackmanWindow": 17,
@@ -25,8 +26,11 @@ DEFINED = {
     "GroupedMatMul": 29,
     "HammingWindow": 17,
     "HannWindow": 17,
+    "LinearAttention": 27,
+    "Pack": 29,
     "RotaryEmbedding": 23,
     "SwiGLU": 28,
+    "Unpack": 29,
     "ai.onnx.preview.FlexAttention": 1,
 }
 
@@ -35,25 +39,31 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     schema = defs.get_schema(node.proto.op_type, node.version, node.op.rpartition(".")[0])
     if unknown := attributes.keys() - schema.attributes.keys():
         raise Unsupported(f"its attribute {listing(sorted(unknown))} is not supported")
+    operands, captured = operands[: len(node.proto.input)], operands[len(node.proto.input) :]
     if len(operands) > schema.max_input or node.output_count > schema.max_output:
         raise Error(f"it takes at most {schema.max_input} inputs and has at most {schema.max_output} outputs")
     function = _definition(schema, node, operands)
     ports = {name: input_port(name) for name in function.input}
     given = {port: operand for port, operand in zip(ports.values(), operands, strict=False) if operand is not None}
     defaults = {name: each.default_value for name, each in schema.attributes.items() if each.default_value.type}
+    stated = {attribute.name: attribute for attribute in node.proto.attribute}
     scope = Scope(
         function.node,
-        {**node.opsets, **opsets_of(function.opset_import)},
+        {**node.scope.opsets, **opsets_of(function.opset_import)},
         {name: port if port in given else None for name, port in ports.items()},
-        defaults | {attribute.name: attribute for attribute in node.proto.attribute},
+        {name: Argument(attribute, node.scope) for name, attribute in (defaults | stated).items()},
         f"{node.name}/",
+        # A definition may hold the nodes of a graph attribute, which read the names around this node.
+        outer=node.scope,
     )
-    link(scope, [], ExternalData())
+    source = Source("onnx", node.op, REGISTRY)
+    link(source, scope, [], ExternalData())
     wanted = [
         scope.find(formal) if actual else None
         for actual, formal in zip(node.proto.output, function.output, strict=False)
     ]
-    results = iter(translate_part(Source("onnx", node.op, REGISTRY), given, filter(None, wanted)))
+    outside = dict(zip(node.captured, captured, strict=True))
+    results = iter(translate_part(source, given | outside, filter(None, wanted)))
     return [port and next(results) for port in wanted]
 
 

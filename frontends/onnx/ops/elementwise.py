@@ -17,6 +17,7 @@ from ngcore.dtypes import FLOAT32, FLOAT64, STRING, DType, is_float, is_integer
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
 from ngcore.ops.bits import reinterpret
+from ngcore.ops.quantization import PowerRounding, narrow_float
 
 UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.absolute,
@@ -79,8 +80,6 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
 VARIADIC: dict[str, Callable[[Value, Value], Value]] = {"Max": ops.maximum, "Min": ops.minimum, "Sum": ops.add}
 
 _FLOAT32_MAX = float(np.finfo(FLOAT32).max)
-# Both concern only the 8-bit floats, which are refused.
-_NARROW_FLOAT_OPTIONS = ("saturate", "round_mode")
 
 
 def _unary(function: Callable[[Value], Value]) -> Callable[..., Value]:
@@ -153,14 +152,14 @@ def clip(x: Value, low: Value | None = None, high: Value | None = None) -> Value
     )
 
 
-@translator("Cast", ignore=_NARROW_FLOAT_OPTIONS)
-def cast(x: Value, *, to: int) -> Value:
-    return _convert(x, dtype_of(to))
+@translator("Cast")
+def cast(x: Value, *, to: int, saturate: bool = True, round_mode: PowerRounding = "up") -> Value:
+    return _convert(x, dtype_of(to), saturate, round_mode)
 
 
-@translator("CastLike", ignore=_NARROW_FLOAT_OPTIONS)
-def cast_like(x: Value, target: Value) -> Value:
-    return _convert(x, target.dtype)
+@translator("CastLike")
+def cast_like(x: Value, target: Value, *, saturate: bool = True, round_mode: PowerRounding = "up") -> Value:
+    return _convert(x, target.dtype, saturate, round_mode)
 
 
 @translator("BitCast")
@@ -168,7 +167,12 @@ def bit_cast(x: Value, *, to: int) -> Value:
     return reinterpret(x, dtype_of(to))
 
 
-def _convert(x: Value, dtype: DType) -> Value:
-    if x.dtype != dtype and STRING in (x.dtype, dtype):
+def _convert(x: Value, dtype: DType, saturate: bool, round_mode: PowerRounding) -> Value:
+    if x.dtype == dtype:
+        return x
+    if STRING in (x.dtype, dtype):
         raise Unsupported("casts between strings and numbers are not supported")
-    return ops.cast(x, dtype)
+    if is_float(dtype) and dtype.itemsize == 1:
+        return narrow_float(x, dtype, saturate, round_mode)
+    # NumPy has no direct way between some of the narrow types.
+    return ops.cast(ops.cast(x, FLOAT32) if x.dtype.kind == dtype.kind == "V" else x, dtype)

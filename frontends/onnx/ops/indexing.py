@@ -13,6 +13,7 @@ from ngcore.axes import position
 from ngcore.dtypes import FLOAT64, INT64, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops import segments
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 
@@ -116,13 +117,4 @@ def trilu(x: Value, k: Value | None = None, *, upper: bool = True) -> Value:
 def reverse_sequence(
     x: Value, sequence_lens: Value, *, batch_axis: Literal[0, 1] = 1, time_axis: Literal[0, 1] = 0
 ) -> Value:
-    if batch_axis == time_axis:
-        raise ShapeError("its batch and time axes must differ")
-    batch = ops.require_equal(
-        ops.length(sequence_lens, 0), ops.length(x, batch_axis), "there are {} lengths for {} sequences"
-    )
-    samples = ops.align(ops.arange(0, batch), batch_axis, 2)
-    steps = ops.align(ops.arange(0, ops.length(x, time_axis)), time_axis, 2)
-    ends = ops.align(sequence_lens, batch_axis, 2)
-    steps = ops.where(steps < ends, ends - 1 - steps, steps)
-    return ops.pick(x, [steps, samples] if batch_axis else [samples, steps])
+    return segments.reverse_sequence(x, sequence_lens, time_axis, batch_axis)

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 from frontends.onnx.ops.operands import size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT64, INT64, Ints, is_integer
+from ngcore.dtypes import FLOAT64, Ints, is_integer
 from ngcore.graph import Value
-from ngcore.ops import Axes
+from ngcore.ops import Axes, sets
 
 _Reduce: TypeAlias = Callable[[Value, Axes, bool], Value]
 
@@ -84,19 +84,4 @@ def top_k(x: Value, k: Value, *, axis: int = -1, largest: bool = True) -> tuple[
 
 @translator("Unique")
 def unique(x: Value, *, axis: int | None = None, sorted: bool = True) -> list[Value]:
-    if axis is None:
-        x, axis = ops.reshape(x, [-1]), 0
-    rows = ops.as_matrix(ops.moveaxis(x, axis, 0), 1)
-    # Stable sorts, from the last column to the first, leave equal rows together and in their first order.
-    order = ops.arange(0, ops.length(rows, 0))
-    for column in reversed(range(ops.known_length(rows, 1))):
-        order = ops.take(order, ops.argsort(ops.take(rows[:, column], order)))
-    ranked = ops.take(rows, order)
-    begins = ops.concatenate([order[:1] >= 0, ops.max(ranked[1:] != ranked[:-1], 1)])
-    first = ops.compress(order, begins)
-    groups = ops.take(ops.accumulate(ops.cast(begins, INT64), 0) - 1, ops.argsort(order))
-    if not sorted:
-        by_appearance = ops.argsort(first)
-        first, groups = ops.take(first, by_appearance), ops.take(ops.argsort(by_appearance), groups)
-    counts = ops.scatter(ops.full_like(first, 0), [groups], ops.full_like(groups, 1), "add")
-    return [ops.take(x, first, axis), first, groups, counts]
+    return list(sets.unique(x, axis, sorted))

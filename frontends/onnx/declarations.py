@@ -1,0 +1,41 @@
+"""The types that a graph declares for its inputs, outputs and inner tensors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from onnx import TensorShapeProto, TypeProto
+
+from frontends.common.source import TensorSpec
+from frontends.onnx.tensors import DTYPES, type_name
+from ngcore.axes import Axis, Symbol
+
+
+def spec_of(declared: TypeProto) -> TensorSpec:
+    if declared.HasField("optional_type"):
+        item = spec_of(declared.optional_type.elem_type)
+        return replace(item, kind="optional list" if item.kind == "list" else "optional tensor")
+    if declared.HasField("sequence_type"):
+        return replace(spec_of(declared.sequence_type.elem_type), kind="list")
+    tensor = declared.tensor_type
+    axes = tuple(map(_axis, tensor.shape.dim)) if tensor.HasField("shape") else None
+    return TensorSpec(DTYPES.get(tensor.elem_type), axes)
+
+
+def unsupported_part(declared: TypeProto) -> str | None:
+    """What keeps a value of this type from being fed, if anything."""
+    if declared.HasField("optional_type"):
+        declared = declared.optional_type.elem_type
+    if declared.HasField("sequence_type"):
+        declared = declared.sequence_type.elem_type
+    if (kind := declared.WhichOneof("value")) not in ("tensor_type", None):
+        return str(kind).removesuffix("_type").replace("sequence", "nested sequence")
+    code = declared.tensor_type.elem_type
+    return type_name(code) if code and code not in DTYPES else None
+
+
+def _axis(dimension: TensorShapeProto.Dimension) -> Axis:
+    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+        return Axis(length=dimension.dim_value)
+    name = str(dimension.dim_param)
+    return Axis(name, length=Symbol(name or "?"))

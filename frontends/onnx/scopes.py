@@ -1,0 +1,84 @@
+"""What a tensor's name means in a graph, in a subgraph, or in one call of a function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from onnx import AttributeProto, NodeProto, OperatorSetIdProto, defs
+
+from frontends.common.source import Port
+from ngcore.errors import Error, Unsupported
+
+OLDEST_OPSET = 7
+
+# A function's domain, name and overload.
+FunctionKey: TypeAlias = tuple[str, str, str]
+
+
+class Argument(NamedTuple):
+    """An attribute, and where it was written: a graph reads the names of that place, wherever it is passed."""
+
+    attribute: AttributeProto
+    scope: Scope
+
+
+@dataclass(eq=False)
+class Scope:
+    """A body of nodes with tensor names of its own."""
+
+    body: Iterable[NodeProto]
+    opsets: Mapping[str, int]
+    # What each name stands for: a tensor, a name in another scope, or None for an argument that is left out.
+    names: dict[str, Port | tuple[Scope, str] | None]
+    # The attributes of the call that this is, or is inside.
+    arguments: Mapping[str, Argument] = field(default_factory=dict)
+    prefix: str = ""
+    callers: tuple[FunctionKey, ...] = ()
+    # Where a subgraph finds the names that it does not define.
+    outer: Scope | None = None
+
+    def define(self, name: str, meaning: Port | tuple[Scope, str]) -> None:
+        if name in self.names:
+            raise Error(f"the tensor {name!r} is written twice")
+        self.names[name] = meaning
+
+    def find(self, name: str) -> Port | None:
+        place, passed = (self, name), set()
+        while place not in passed:
+            passed.add(place)
+            scope, name = place
+            if name not in scope.names:
+                if scope.outer is None:
+                    raise Error(f"nothing in the model produces the tensor {name!r}")
+                place = scope.outer, name
+            elif isinstance(meaning := scope.names[name], Port) or meaning is None:
+                return meaning
+            else:
+                place = meaning
+        raise Error(f"the tensor {name!r} is defined as itself")
+
+
+def domain_of(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def opsets_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    opsets = {domain_of(each.domain): each.version for each in imports}
+    version, newest = opsets.get("", OLDEST_OPSET), defs.onnx_opset_version()
+    if not OLDEST_OPSET <= version <= newest:
+        raise Unsupported(
+            f"it uses opset {version}, and opsets {OLDEST_OPSET} to {newest} are supported",
+            "`onnx.version_converter.convert_version` raises a model's opset."
+            if version < OLDEST_OPSET
+            else "A newer release of the onnx package may know it. Otherwise export the model at an older opset.",
+        )
+    return opsets
+
+
+def require_text(*names: object) -> None:
+    """Protobuf hands out bytes for a string that is not UTF-8."""
+    for name in names:
+        if not isinstance(name, str):
+            raise Error(f"the file is damaged: the name {name!r} is not text")
