@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from glob import escape, glob
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from frontends.common.registry import Registry
 from frontends.common.source import Source
 from frontends.common.wire import mapped
 from frontends.foreign import explain_by_magic, explain_unrecognised
-from ngcore.errors import Error, located, near_matches
+from ngcore.errors import Error, listing, located, near_matches
 
 # Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
 # signature)` and `ops.REGISTRY`. No two recognise the same file.
@@ -29,20 +30,19 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                     explain_by_magic(contents(weights))
             explain_by_magic(data)
             for framework in FRAMEWORKS:
-                if not (Path(__file__).parent / framework / "reader.py").exists():
-                    continue
                 if import_module(f"frontends.{framework}.recognition").recognises(path, data):
                     source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
                     return source
         except OSError as error:
             raise Error(f"cannot read {error.filename or str(path)!r}: {error.strerror}") from None
         explain_unrecognised(data)
-        what = (
-            "this folder is no TensorFlow SavedModel"
-            if path.is_dir()
-            else "this is not a model file that ngimport reads"
+        if path.is_dir():
+            inside = listing(sorted(os.listdir(path)))
+            raise Error("this folder is no TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")
+        raise Error(
+            "this is not a model file that ngimport reads",
+            f"The formats are those of {', '.join(FRAMEWORKS.values())}.",
         )
-        raise Error(what, f"The formats are those of {', '.join(FRAMEWORKS.values())}.")
 
 
 def registry(framework: str) -> Registry:
@@ -52,11 +52,14 @@ def registry(framework: str) -> Registry:
 
 def contents(path: Path) -> memoryview:
     """The file's bytes; none for a folder."""
-    if not path.exists():
-        siblings = os.listdir(path.parent) if path.parent.is_dir() else []
-        raise Error("no such file", near_matches(path.name, siblings))
+    if not os.path.exists(path):
+        raise Error(
+            "no such file", near_matches(path.name, map(os.path.basename, glob(f"{escape(str(path.parent))}/*")))
+        )
     if path.is_dir():
         return memoryview(b"")
+    if not path.is_file():
+        raise Error("this is a pipe or a device, and only a regular file can be read")
     if not (data := mapped(path)):
         raise Error("the file is empty")
     return data

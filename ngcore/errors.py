@@ -21,7 +21,7 @@ class Error(Exception):
 
     def within(self, place: object) -> None:
         """Record an enclosing place, such as a source node or a file."""
-        if place is not None and str(place) not in self.places:
+        if place is not None and str(place) not in ("", *self.places):
             self.places.insert(0, str(place))
 
     def __str__(self) -> str:

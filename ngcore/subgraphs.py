@@ -10,7 +10,7 @@ from typing import Protocol
 
 from ngcore.axes import TensorType
 from ngcore.dtypes import Array
-from ngcore.graph import Graph, Value, ancestors, next_serial
+from ngcore.graph import Graph, Node, Value, ancestors, next_serial
 from ngcore.passes.rewriting import copy, replay, rewrite
 from ngcore.primitive import placeholder
 
@@ -84,6 +84,16 @@ def trace(function: Function, types: Sequence[TensorType]) -> Trace:
     return Trace(parameters, results, list(dict.fromkeys(x for x in read if not x.is_static and x.node.serial < start)))
 
 
+def _clone(node: Node, operands: Sequence[Value]) -> Value:
+    """The same node on operands of the same types. Building it anew would trace every inner subgraph again."""
+    (old,) = node.outputs
+    if node.is_static:
+        return old
+    (new,) = Node(node.primitive, operands, node.attributes, [old.type]).outputs
+    new.entries = old.entries
+    return new
+
+
 def close(*traces: Trace) -> tuple[list[Subgraph], list[Value]]:
     """Subgraphs that all take the same captured values, and those values."""
     captured = list(dict.fromkeys(value for each in traces for value in each.captured))
@@ -93,6 +103,6 @@ def close(*traces: Trace) -> tuple[list[Subgraph], list[Value]]:
         # A capture may carry what is known of its elements, which a placeholder would lose.
         for new, old in zip(own[len(each.parameters) :], captured, strict=True):
             new.entries = old.entries
-        closed = rewrite(Graph([*each.parameters, *captured], each.results), inputs=own)
+        closed = rewrite(Graph([*each.parameters, *captured], each.results), _clone, own)
         subgraphs.append(Subgraph(closed.inputs, closed.outputs))
     return subgraphs, captured

@@ -70,14 +70,17 @@ def storable(array: Array) -> Array:
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
     """Write an .npz file under exactly this name, whole or not at all."""
+    target = Path(os.path.realpath(path))
     try:
-        with TemporaryDirectory(dir=Path(path).parent) as folder:
+        if target.exists() and not target.is_file():
+            raise Error(f"cannot write {os.fspath(path)!r}: it is not a regular file")
+        with TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder) / "arrays"
             # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
             with zipfile.ZipFile(draft, "w") as archive:
                 for name, array in flattened(arrays).items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.save(member, storable(array), allow_pickle=False)
-            os.replace(draft, path)
+            os.replace(draft, target)
     except OSError as error:
         raise Error(f"cannot write {os.fspath(path)!r}: {error.strerror}") from None

@@ -20,6 +20,10 @@ from ngcore.primitive import static_value
 _LONGEST = 64  # NumPy's highest rank
 
 
+class Unknown(Symbol):
+    """An element that was not read off an axis. Unlike a length, it may turn out to be -1."""
+
+
 def _entry_array(value: Value) -> Array:
     if value.entries is not None:
         return value.entries
@@ -27,7 +31,7 @@ def _entry_array(value: Value) -> Array:
         return static_value(value).astype(object)
     shape = value.type.fixed_shape
     assert shape is not None
-    return np.array([Symbol() for _ in np.ndindex(shape)], object).reshape(shape)
+    return np.array([Unknown() for _ in np.ndindex(shape)], object).reshape(shape)
 
 
 def entries(vector: Value) -> list[Length]:

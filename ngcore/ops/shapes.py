@@ -15,7 +15,7 @@ from ngcore.errors import ShapeError
 from ngcore.facts import known
 from ngcore.graph import Value
 from ngcore.ops.elementwise import cast, common_dtype
-from ngcore.ops.entries import entries, moving
+from ngcore.ops.entries import Unknown, entries, moving
 from ngcore.primitive import Primitive, constant
 
 # A length as builders take it: an integer where it is known, else an int64 scalar. Arithmetic works on both.
@@ -142,7 +142,7 @@ def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, i
 
 
 def _reshape_type(x: Value, shape: Value) -> TensorType:
-    target = entries(shape)
+    target = [Symbol() if isinstance(size, Unknown) else size for size in entries(shape)]
     misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise misfit

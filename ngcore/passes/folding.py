@@ -18,6 +18,13 @@ from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.primitive import static_value
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE = (each.primitive for each in (ops.add, ops.subtract, ops.multiply, ops.divide))
+_CANCELLING = 100
+
+
+def is_laid_out(node: Node) -> bool:
+    """Whether it is a convolution with channels last. One that a folded branch has just brought in may not be."""
+    last = ops.Layout.channels_last(node.outputs[0].rank)
+    return node.primitive is CONVOLUTION and node.attributes["layout"] == node.attributes["filter"] == last
 
 
 def channel_vector(operand: Value, x: Value) -> Value | None:
@@ -27,6 +34,10 @@ def channel_vector(operand: Value, x: Value) -> Value | None:
     if any(size != 1 for size in operand.shape[:-1]) or operand.shape[-1:] not in ((), (1,), (channels,)):
         return None
     return ops.broadcast_to(ops.merge_axes(operand, 0, operand.rank), [channels])
+
+
+def _largest(vector: Value) -> float:
+    return float(np.abs(static_value(vector)).max(initial=0))
 
 
 class _Layer(NamedTuple):
@@ -46,7 +57,10 @@ class _Layer(NamedTuple):
     def then(self, node: Node, vector: Value) -> _Layer | None:
         """This layer followed by `node`, if it stays a layer."""
         if node.primitive in (ADD, SUBTRACT):
-            return self._replace(bias=node.primitive(ops.cast(0, FLOAT32) if self.bias is None else self.bias, vector))
+            bias = node.primitive(ops.cast(0, FLOAT32) if self.bias is None else self.bias, vector)
+            # Adding and then taking away a huge number is a way to round, which folding would undo.
+            cancels = self.bias is not None and _largest(self.bias) > _CANCELLING * (1 + _largest(bias))
+            return None if cancels else self._replace(bias=bias)
         scale = node.primitive(ops.cast(1, FLOAT32) if self.scale is None else self.scale, vector)
         # Infinite weights would add up to NaN where the layer as written gives an infinity.
         if not np.isfinite(static_value(scale)).all():
@@ -55,7 +69,7 @@ class _Layer(NamedTuple):
 
 
 def _has_static_weights(node: Node) -> bool:
-    is_product = node.primitive is CONVOLUTION or (node.primitive is MATMUL and node.inputs[1].rank == 2)
+    is_product = is_laid_out(node) or (node.primitive is MATMUL and node.inputs[1].rank == 2)
     return is_product and node.inputs[1].is_static and not node.is_static and node.inputs[1].dtype == FLOAT32
 
 
@@ -66,13 +80,13 @@ def _has_one_reader(readers: list[Node | None]) -> bool:
 
 def fold_scales_and_biases(graph: Graph) -> Graph:
     """Fold any run of per-channel arithmetic, such as a batch norm, into the weights and one bias."""
-    consumers = graph.consumers()
+    read_once = {value for value, readers in graph.consumers().items() if _has_one_reader(readers)}
     layers: dict[Value, _Layer] = {}
 
     def rule(node: Node, operands: list[Value]) -> Value:
         if node.primitive in (ADD, SUBTRACT, MULTIPLY, DIVIDE):
             side = int(node.primitive in (ADD, MULTIPLY) and operands[0].is_static)
-            layer = layers.get(node.inputs[side]) if _has_one_reader(consumers[node.inputs[side]]) else None
+            layer = layers.get(node.inputs[side]) if node.inputs[side] in read_once else None
             vector = channel_vector(operands[1 - side], operands[side])
             if layer and vector is not None and (longer := layer.then(node, vector)):
                 layers[node.outputs[0]] = longer
@@ -89,7 +103,7 @@ def fold_zero_padding(graph: Graph) -> Graph:
     """Make zeros that are added just before a convolution part of its window."""
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        if node.primitive is CONVOLUTION and not node.is_static:
+        if is_laid_out(node) and not node.is_static:
             pad = operands[0].node
             if window := _window_with(pad, node.attributes["window"]):
                 return CONVOLUTION(pad.inputs[0], operands[1], **{**node.attributes, "window": window})

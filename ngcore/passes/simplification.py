@@ -6,7 +6,7 @@ only then, so that no pass leaves a second copy of the weights behind.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from ngcore.axes import TensorType
@@ -47,19 +47,20 @@ def expand_composites(graph: Graph) -> Graph:
         return rewrite(graph, rule)
 
 
+def identity(node: Node, operands: Iterable[Hashable]) -> Hashable:
+    """Equal for nodes that must give equal results, given something to tell their operands by."""
+    if node.primitive is CONSTANT:
+        array = node.attributes["array"]
+        by_contents = array.size <= _COMPARED_SIZE and not array.dtype.hasobject
+        return (node.outputs[0].type, array.tobytes()) if by_contents else node
+    return (node.primitive, *operands, *node.attributes.items()) if node.is_pure else node
+
+
 def merge_common_subexpressions(graph: Graph) -> Graph:
     seen: dict[Hashable, Value] = {}
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        key: Hashable
-        if not node.is_pure:
-            key = node
-        elif node.primitive is not CONSTANT:
-            key = (node.primitive, *map(id, operands), *node.attributes.items())
-        elif (array := node.attributes["array"]).size <= _COMPARED_SIZE and not array.dtype.hasobject:
-            key = (node.outputs[0].type, array.tobytes())
-        else:
-            key = node
+        key = identity(node, map(id, operands))
         if key not in seen:
             seen[key] = rebuild(node, operands)
         return seen[key]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Graph
+from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.arena import CACHE_LINE_FLOATS
 from ngcore.runtime.numpy_backend import NumpyBackend
@@ -35,10 +36,11 @@ class Backend(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """A backend, and the limit on the iterations of any one loop."""
+    """What runs one model: a backend, the limit on any one loop, and what its plans have made of the weights."""
 
     backend: Backend
     max_iterations: int = MAX_ITERATIONS
+    shared: SharedConstants = field(default_factory=SharedConstants)
 
     def compile(self, graph: Graph) -> Compiled:
         """For the bodies of branches and loops, whose operands need no checks."""
@@ -69,7 +71,6 @@ class Executable:
         self._graph, self._engine = bind_symbols(graph), engine
         with running_on(engine):
             self._prepared = engine.backend.prepare(self._graph)
-        self._shared = SharedConstants()
         self._plan = lru_cache(_CACHED_PLANS)(self._make_plan)
         # One for each run in progress, shared by all the plans.
         self._idle_arenas: list[Array] = []
@@ -119,7 +120,10 @@ class Executable:
             # Let the graph as written complain first: passes reorder the axes that a message shows.
             specialize(self._graph, lengths)
             raise
-        return self._engine.backend.plan(specialized, self._shared)
+        if any(node.primitive is SWITCH for node in self._prepared.nodes):
+            # A condition on lengths has folded away, and its branch has joined the graph unprepared.
+            specialized = self._engine.backend.prepare(specialized)
+        return self._engine.backend.plan(specialized, self._engine.shared)
 
     def _take_arena(self, size: int) -> Array:
         try:

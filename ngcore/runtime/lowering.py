@@ -17,7 +17,7 @@ from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, POOLS, SUM_POOL, divisors
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE, RESHAPES, TRANSPOSE
-from ngcore.passes.folding import MULTIPLY, channel_vector
+from ngcore.passes.folding import MULTIPLY, channel_vector, is_laid_out
 from ngcore.primitive import Primitive, static_value
 from ngcore.runtime.fusion import Tail
 from ngcore.runtime.plan import Task
@@ -111,7 +111,7 @@ def _describe(source: Ints, target: Ints, window: ops.Window) -> str:
 
 def _convolution(node: Node, around: Surroundings) -> Call | None:
     (x, w), (y,), window, groups = node.inputs, node.outputs, node.attributes["window"], node.attributes["groups"]
-    if not w.is_static or window.rank not in _KERNEL_RANKS:
+    if not is_laid_out(node) or not w.is_static or window.rank not in _KERNEL_RANKS:
         return None
     tail = Tail(y).grown(around.consumers, around.taken)
     source, target = fixed(x)[1:-1], fixed(y)[1:-1]

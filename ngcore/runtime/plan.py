@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,12 @@ import numpy as np
 
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
-from ngcore.graph import Graph, Node, Value
+from ngcore.graph import Graph, Node, Value, ancestors
+from ngcore.passes.simplification import identity
 from ngcore.primitive import depends_on_data, evaluate, static_value
 
+# Anything smaller is cheaper to make again than to look up.
+_SHARED_SIZE = 1024
 _Item = TypeVar("_Item")
 
 # The arrays of one run, by slot. A slot is emptied after its last reader.
@@ -79,17 +83,26 @@ class _Held(Generic[_Item]):
 
 
 class SharedConstants:
-    """What the plans of one graph have worked out from its weights. An entry lives while a plan holds it."""
+    """What the plans of one model have worked out from its weights. An entry lives while a plan holds it."""
 
     def __init__(self) -> None:
         self._entries: WeakValueDictionary[Hashable, _Held[Any]] = WeakValueDictionary()
 
     def hold(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Held[_Item]:
-        # Inside a tuple, values compare by identity first and so never build an `equal` node.
-        held = self._entries.get((value, use))
+        if (shape := value.type.fixed_shape) is None or math.prod(shape) < _SHARED_SIZE:
+            return _Held(make())
+        key = (_formula(value), use)
+        held = self._entries.get(key)
         if held is None:
-            held = self._entries[value, use] = _Held(make())
+            held = self._entries[key] = _Held(make())
         return held
+
+
+def _formula(value: Value) -> Hashable:
+    """How a static value follows from the weights. Each plan of a loop's body builds its own nodes for the same."""
+    nodes = ancestors([value])
+    numbers = {node: number for number, node in enumerate(nodes)}
+    return tuple(identity(node, [numbers[operand.node] for operand in node.inputs]) for node in nodes)
 
 
 def _aligned(array: Array) -> Array:
@@ -109,7 +122,7 @@ class PlanBuilder:
         self._initial: Slots = [None] * len(graph.inputs)
 
     def derive(self, value: Value, use: Hashable, make: Callable[[Array], _Item]) -> _Item:
-        """Something made from a static value, once for all the plans of the graph."""
+        """Something made from a static value, once for all the plans of the model."""
         held = self._shared.hold(value, use, lambda: make(static_value(value)))
         self._held.append(held)
         return held.item

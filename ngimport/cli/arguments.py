@@ -109,7 +109,9 @@ def _file_feeds(path: str, model: str, options: LoadOptions) -> dict[str, Any]:
 def _named_feed(name: str, value: str) -> Any:
     if not os.path.exists(value):
         # Whatever is no literal was meant as a file, and reading it says what is wrong.
-        with suppress(ValueError, SyntaxError):
+        with suppress(ValueError, SyntaxError, TypeError):
+            if value.lstrip("+-") in ("inf", "nan"):
+                return float(value)
             return ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
     arrays = read_arrays(value)
     if not isinstance(arrays, dict):

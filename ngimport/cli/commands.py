@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
@@ -38,9 +39,17 @@ _SHOWN_VALUES = 6
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _show(*lines: object) -> None:
+    try:
+        print(*lines, sep="\n", flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough. Left to typer, this would exit with 1, which means a mismatch.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"ngimport {version('ngimport')}")
+        _show(f"ngimport {version('ngimport')}")
         raise Exit
 
 
@@ -66,11 +75,11 @@ def inspect(
     """Show a model's inputs, outputs and operators."""
     options = load_options(weights, signature, feed, fetch, shape, dtype)
     inspection = ngimport.inspect(model, **options)
-    print(inspection)
+    _show(inspection)
     if tensors:
-        print("tensors:", *table(inspection.tensors.items()), sep="\n")
+        _show("tensors:", *table(inspection.tensors.items()))
     if graph:
-        print(ngimport.load(model, **options).graph)
+        _show(ngimport.load(model, **options).graph)
 
 
 @app.command()
@@ -101,12 +110,9 @@ def run(
         raise Error(f"-o {output} would overwrite the model or one of its inputs")
     with located(model):
         results = make_runner(source, options, feeds).prepare(feeds)()
-    if output:
+    if output is not None:
         write_arrays(output, results)
-    print(
-        *table(((name, _type(array), _preview(array)) for name, array in flattened(results).items()), indent=0),
-        sep="\n",
-    )
+    _show(*table(((name, _type(array), _preview(array)) for name, array in flattened(results).items()), indent=0))
 
 
 def _type(array: Array) -> str:
@@ -141,7 +147,7 @@ def compare(
     options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
     feeds = read_feeds(inputs, model, options)
     report = ngimport.compare(model, feeds, against, python, rtol=rtol, atol=atol, seed=seed, **options)
-    print(report)
+    _show(report)
     if not report.passed:
         raise Exit(_MISMATCH)
 
@@ -163,4 +169,4 @@ def bench(
 ) -> None:
     """Time a model, and show its slowest steps."""
     options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
-    print(ngimport.bench(model, read_feeds(inputs, model, options), seconds=seconds, **options))
+    _show(ngimport.bench(model, read_feeds(inputs, model, options), seconds=seconds, **options))

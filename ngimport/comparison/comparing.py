@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -26,6 +26,7 @@ from ngimport.seeding import seeded_feeds
 
 # More than one sample, so that mixing samples up shows.
 _SEEDED_BATCH = 2
+_TINY = 1e-4
 
 
 def compare(
@@ -76,10 +77,7 @@ def compare(
     differences = _differences(flattened(results), expected, rtol, atol)
     if not differences:
         raise Error(f"{path}: no output could be compared: each is an empty list, or absent")
-    if not any(array.size for array in expected.values()):
-        notes.append("every output is empty, so only shapes and dtypes were compared")
-    if blank := [name for name, x in expected.items() if x.dtype.kind == "f" and x.size and np.isnan(x).all()]:
-        notes.append(f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs")
+    notes += _weak_evidence(expected, atol)
     return Report(str(path), recording.maker, None if against is None else str(against), differences, notes)
 
 
@@ -96,6 +94,17 @@ def _differences(
     return found | {
         name: Difference(x.shape, None, None, "not computed") for name, x in want.items() if name not in got
     }
+
+
+def _weak_evidence(expected: Mapping[str, Array], atol: float | None) -> Iterator[str]:
+    """Notes on the outputs that would match almost anything."""
+    floats = {name: x for name, x in expected.items() if x.dtype.kind == "f" and x.size}
+    if not any(array.size for array in expected.values()):
+        yield "every output is empty, so only shapes and dtypes were compared"
+    if blank := [name for name, x in floats.items() if np.isnan(x).all()]:
+        yield f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs"
+    if atol is None and (tiny := [name for name, x in floats.items() if 0 < np.abs(x).max() < _TINY]):
+        yield f"all of {listing(tiny)} is so near 0 that the default tolerance shows little; pass a smaller --atol"
 
 
 def _sorted_out(recording: Recording, source: Source) -> Recording:
@@ -121,10 +130,12 @@ def _recorded_outputs(
     found = [name for name, port in recorded.items() if not asked or port in wanted.values()]
     if not found:
         raise Error(
-            f"no output could be compared: the file has {listing(recording.outputs)}",
+            f"no output could be compared: the file has {listing({**recording.inputs, **recording.outputs})}",
             f"Save each array under the name of its output: {listing(wanted)}.",
         )
     if unrecorded := [name for name, port in wanted.items() if port not in recorded.values()]:
+        if asked:
+            raise Error(f"the file has no value for {listing(unrecorded)}, only for {listing(recording.outputs)}")
         notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
     if strays := [name for name in recording.outputs if name not in recorded]:
         notes.append(f"in the file, but not computed by the model: {listing(strays)}")

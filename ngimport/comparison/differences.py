@@ -11,6 +11,7 @@ from ngimport.array_files import storable
 
 # (rtol, atol) by the result's dtype. The default allows for sums taken in another order in float32.
 _DEFAULT_TOLERANCES = (1e-4, 1e-5)
+_MASK_RATIO = 100
 _NARROW_TOLERANCES = {"float16": (4e-3, 1e-3), "bfloat16": (3e-2, 8e-3)}
 
 
@@ -52,12 +53,18 @@ def difference(got: Array, want: Array, rtol: float | None = None, atol: float |
         size = np.where(np.isfinite(theirs), np.abs(theirs), 0.0)
         relative = np.where(size > 0, error / size, 0.0)
     if is_float(want.dtype) or want.dtype.kind == "c":
-        floor = default_atol * size.max(initial=1.0) if atol is None else atol
+        floor = default_atol * _scale(size, identical) if atol is None else atol
         wrong = error > floor + (default_rtol if rtol is None else rtol) * size
     else:
         wrong = got != want
     problem = _count(wrong) if got.dtype == want.dtype else f"dtype {got.dtype}, expected {want.dtype}"
     return Difference(got.shape, float(error.max(initial=0)), float(relative.max(initial=0)), problem)
+
+
+def _scale(size: Array, identical: Array) -> float:
+    """The largest expected value, or 1. A mask such as -1e9, exact on both sides, must not excuse the rest."""
+    computed = size[~identical].max(initial=1.0)
+    return float(size[size <= _MASK_RATIO * computed].max(initial=1.0))
 
 
 def _count(wrong: Array) -> str | None:

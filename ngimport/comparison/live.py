@@ -73,5 +73,5 @@ def record(
                 "Then pass that environment's interpreter with --python, or compare --against a recording.",
             )
         if finished.returncode or not recorded.exists():
-            raise Error(f"{reference} did not run the model (exit status {finished.returncode}), and said:", *said)
+            raise Error(f"{reference} did not run the model (exit status {finished.returncode})", *said)
         return read_recording(recorded)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -110,3 +111,22 @@ def test_the_installed_command(tmp_path):
     finished = subprocess.run([sys.executable, "-m", "ngimport", "inspect", tmp_path], capture_output=True, text=True)
     assert (finished.returncode, finished.stdout) == (2, "")
     assert "Traceback" not in finished.stderr
+
+
+def test_a_closed_pipe_does_not_turn_a_match_into_a_mismatch(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    line = ["-m", "ngimport", "compare", "classifier.onnx", "-i", "feeds.npz", "--against", "expected.npz"]
+    assert subprocess.run([sys.executable, *line], stdout=writing).returncode == 0
+    os.close(writing)
+
+
+def test_output_goes_through_a_link_and_never_replaces_a_pipe(command):
+    os.symlink("real.npz", "link")
+    os.mkfifo("pipe")
+    assert command("run classifier.onnx -i feeds.npz -o link")[0] == 0
+    assert np.load("real.npz")["loss"] == 6
+    assert command("run classifier.onnx -i feeds.npz -o pipe") == (
+        2,
+        "error: cannot write 'pipe': it is not a regular file\n",
+    )

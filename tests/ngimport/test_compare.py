@@ -62,6 +62,8 @@ def test_tolerances(classifier, feeds, saved, tolerance, passed):
         ([np.nan, 1.0], [0.0, 1.0], "1 of 2 values differ"),
         ([0.0, 1.0], [np.nan, 1.0], "1 of 2 values differ"),
         ([1e30, 0.0], [np.inf, 1.0], "2 of 2 values differ"),
+        ([-1e9, 1.0, 2.0], [-1e9, 9.0, 2.0], "1 of 3 values differ"),
+        ([50.0, 1e-4], [50.0, 0.0], None),
         ([-np.inf], [np.inf], "1 of 1 values differ"),
         ([2**60 + 1], [2**60], "1 of 1 values differ"),
         (["a", "b"], ["a", "bb"], "1 of 2 values differ"),
@@ -147,3 +149,13 @@ def test_a_recorder_that_fails(classifier, tmp_path, script, message):
 def test_a_tolerance_that_decides_nothing_is_refused(classifier, tolerance):
     with pytest.raises(ngimport.Error, match="must be finite and not negative"):
         ngimport.compare(classifier, **tolerance)
+
+
+def test_an_output_that_was_asked_for_must_be_in_the_file(classifier, feeds, expected, saved):
+    with pytest.raises(ngimport.Error, match="the file has no value for 'hidden'"):
+        ngimport.compare(classifier, feeds, saved(expected), outputs=["scores", "hidden"])
+
+
+def test_outputs_too_small_to_tell_apart_get_a_note(classifier, saved):
+    report = ngimport.compare(classifier, {"x": [[0, 0]]}, saved({"scores": np.float32([[9e-6, 0, 0]])}))
+    assert "so near 0 that the default tolerance shows little" in report.notes[-1]

@@ -113,6 +113,8 @@ def _align_region(
     weights = (row_weights[:, None, :, None] * column_weights[:, None]).reshape(*grid, taps)
     if mode == "max":
         return (values * weights[..., None]).max(2)
+    if mode == "byte_sum":
+        return (values * np.rint(weights * 255)[..., None]).sum(2)
     return (weights[:, :, None] @ values)[:, :, 0] / (taps // 4)
 
 
@@ -169,13 +171,14 @@ def roi_align(
     scale: float = 1.0,
     samples: int = 0,
     aligned: bool = False,
-    mode: Literal["average", "max"] = "average",
+    mode: Literal["average", "max", "byte_sum"] = "average",
 ) -> Value:
     """Mask R-CNN's pooling: each bin's average over `samples` × `samples` bilinear samples.
 
     Boxes are (x1, y1, x2, y2), multiplied by `scale`. If `aligned` (ONNX's half_pixel) they then move by -0.5;
     if not, they are at least one cell wide. Without a positive `samples`, a bin takes its size, rounded up.
     Samples more than a cell outside count as 0. "max" is ONNX's: the largest weighted term of any sample.
+    "byte_sum" is for quantised models: the sum over the samples, with each weight rounded to a count of 255ths.
     """
     settings = {"scale": float(scale), "samples": int(samples), "aligned": bool(aligned), "mode": mode}
     return _roi_align(x, boxes, images, size, layout, **settings)

@@ -208,3 +208,24 @@ def test_a_loop_prints_with_its_bodies():
     assert "= while(" in text
     assert "\n      " in text
     assert "= switch(" in text
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_a_branch_chosen_by_a_length_is_prepared_like_the_rest(batch):
+    first, w = ops.Layout.channels_first(4), ops.constant(normal(3, 3, 3, 3))
+
+    def build(x):
+        def layer():
+            return [ops.softmax(ops.convolution(x, w, ops.window([3, 3], padding=1), first, first), 1)]
+
+        return ops.cond(ops.length(x, 0) > 1, layer, lambda: [x])
+
+    x = normal(batch, 3, 3, 3)
+    assert_close(run(build, x, backend="native", free=True), run(build, x))
+
+
+def test_a_long_chain_of_branches_is_not_traced_again_at_every_level(backend):
+    def choose(n, level=0):
+        return [n * 0] if level == 25 else ops.cond(n == level, lambda: [n * 2], lambda: choose(n, level + 1))
+
+    assert run(choose, 20, backend=backend) == 40

@@ -124,3 +124,10 @@ def test_two_free_lengths_are_not_taken_for_equal_when_they_broadcast():
 def test_lengths_that_depend_on_data_are_checked_as_the_graph_runs(backend):
     with pytest.raises(ng.Error, match=r"the shapes \[2\] and \[3\] do not broadcast"):
         run(lambda x: ops.compress(x, x > 0) + x, np.float32([1, -1, 2]), backend=backend)
+
+
+def test_a_fed_length_may_be_minus_one(backend):
+    def build(a, b, k):
+        return ops.broadcast_to(ops.reshape(a, (shape := ops.int_vector([k, 6]))), ops.shape_of(ops.reshape(b, shape)))
+
+    assert run(build, normal(6), normal(24), -1, backend=backend).shape == (4, 6)

@@ -74,3 +74,8 @@ def test_equal_subexpressions_run_once_but_random_ones_do_not():
 
 def test_shape_arithmetic_leaves_no_steps():
     assert native_steps(lambda x: ops.reshape(x, ops.shape_of(x)[::-1] * 1), normal(2, 3)) == ["reshape()"]
+
+
+def test_rounding_by_a_huge_bias_is_not_folded_away():
+    steps = native_steps(lambda x: ops.matmul(x, ops.constant(normal(4, 4))) + 12582912 - 12582912, normal(2, 4))
+    assert steps == ["dense(inner=4, bias)", "affine(bias)"]

@@ -55,14 +55,17 @@ def test_an_unfit_target_is_refused_before_any_is_written(target):
     assert (good == 1).all()
 
 
-def test_plans_for_different_shapes_share_packed_weights(monkeypatch):
+def test_plans_for_different_shapes_share_packed_weights_also_inside_loops(monkeypatch):
     packed = []
     pack = native_backend.pack_filter
     monkeypatch.setattr(native_backend, "pack_filter", lambda *arguments: packed.append(1) or pack(*arguments))
-    function = dense("native")
-    for rows in range(1, 50):
-        assert_close(function(normal(rows, 5))[0], normal(rows, 5) @ WEIGHTS)
-    assert len(packed) == 1
+    x, w = positional.placeholder([None, 40]), normal(40, 40)
+    weights = ops.constant(w)
+    (stepped,) = ops.scan(lambda row: [(ops.matmul(row[None], weights) * 2)[0]], [], [ops.matmul(x, weights)])
+    function = ng.compile(ng.Graph([x], [stepped]))
+    for rows in range(1, 40):
+        assert_close(function(normal(rows, 40))[0], normal(rows, 40) @ w @ w * 2)
+    assert len(packed) == 2  # as they are, and with the factor folded in
 
 
 def test_threads_can_share_an_executable():
