@@ -6,16 +6,16 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from frontends.caffe2 import nets, roles
+from frontends.caffe2 import netdefs, roles
 from frontends.caffe2.minidb import Database, read_minidb
 from frontends.caffe2.nets import Net
 from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
 from frontends.common.wire import mapped
+from frontends.foreign import explain_lfs_pointer
 from ngcore.errors import Error, listing, located
 
 # A model without weights may come with an init net that has a name and nothing else, in text or binary.
 _EMPTY_NET = re.compile(rb'\s*name\s*:\s*"[^"\n]*"\s*|\n[\x00-\x7f][ -~]*')
-_LFS_POINTER = re.compile(rb"version https://git-lfs")
 _REPORTED_FAULTS = 4
 
 
@@ -66,9 +66,9 @@ def _open(path: Path) -> _File:
         database = read_minidb(data)
         return _File(path, "minidb model" if database.predict else "minidb file of weights", database)
     if is_text_net(data):
-        net = nets.parse_text(data)
+        net = netdefs.parse_text(data)
     elif is_binary_net(data):
-        net = nets.parse_binary(data)
+        net = netdefs.parse_binary(data)
     elif _EMPTY_NET.fullmatch(data):
         net = Net()
     else:
@@ -115,12 +115,11 @@ def _neighbours(path: Path) -> tuple[list[_File], list[str]]:
             continue
         try:
             data = mapped(sibling)
-            if _LFS_POINTER.match(data):
-                raise Error("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`")
+            explain_lfs_pointer(data)
             if recognises(sibling, data):
                 files.append(_open(sibling))
         except Error as error:
-            faults.append(f"Passed over {sibling.name!r}: {error.message}.")
+            faults.append(" ".join([f"Passed over {sibling.name!r}: {error.message}.", *error.hints]))
     return files, faults
 
 

@@ -22,6 +22,7 @@ SCHEMA = Schema(
         "8 n NetDef, 1000 lifted_run uint32",
         "TensorProto": "1 dims int64*, 2 data_type int32, 4 int32_data int32*, 5 byte_data bytes,"
         "6 string_data bytes*, 10 int64_data int64*, 11 segment Segment, 15 data_format uint32",
+        "QTensorProto": "1 dims int64*, 3 scale double, 4 bias double, 6 data int32*, 8 data_type int32",
         "Segment": "1 begin int64, 2 end int64",
         "MetaNetDef": "1 blobs BlobsEntry*, 2 nets NetsEntry*",
         "BlobsEntry": "1 key string, 2 value bytes*",

@@ -10,7 +10,8 @@ from functools import cache, partial
 import numpy as np
 
 from frontends.caffe2.messages import SCHEMA, dtype_of, repeated_numbers, split_fields, text
-from frontends.caffe2.nets import Net, parse_binary
+from frontends.caffe2.netdefs import parse_binary
+from frontends.caffe2.nets import Net, Operator
 from frontends.caffe2.recognition import RECORD_HEADER
 from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array
 from ngcore.errors import Error, Unsupported, listing
@@ -18,7 +19,7 @@ from ngcore.errors import Error, Unsupported, listing
 _META_NET_DEF = "!!META_NET_DEF"
 _CHUNK_MARK = "#%"
 # BlobProto's fields.
-_TYPE, _TENSOR, _CONTENT = 2, 3, 4
+_TYPE, _TENSOR, _CONTENT, _QTENSOR = 2, 3, 4, 5
 # TensorProto's fields that are read in bulk.
 _FLOAT_DATA, _BYTE_DATA, _DOUBLE_DATA, _RAW_DATA = 3, 5, 9, 13
 _BFLOAT16_FORMAT = 1
@@ -29,9 +30,9 @@ class Database:
     tensors: dict[str, Callable[[], Array]] = field(default_factory=dict)
     # The type of each blob that is no tensor.
     others: dict[str, str] = field(default_factory=dict)
-    # The last three are there if the file is an exported predictor.
-    predict: Net | None = None
     init: Net = field(default_factory=Net)
+    # These two are there if the file is an exported predictor.
+    predict: Net | None = None
     inputs: list[str] = field(default_factory=list)
 
 
@@ -50,6 +51,8 @@ def read_minidb(data: memoryview) -> Database:
             _read_predictor(parts.get(_CONTENT, memoryview(b"")), database)
         elif _TENSOR in parts:
             chunks.setdefault(name, []).append(parts[_TENSOR])
+        elif _QTENSOR in parts and text(parts[_TYPE]).endswith("Int8TensorCPU"):
+            database.init.operators.insert(0, _quantized_fill(name, parts[_QTENSOR]))
         else:
             database.others[name] = text(parts[_TYPE])
     database.tensors = {name: cache(partial(_join, pieces)) for name, pieces in chunks.items()}
@@ -84,9 +87,20 @@ def _read_predictor(content: memoryview, database: Database) -> None:
 def _drop_loads(database: Database) -> None:
     """The init net loads the parameters from this same file, which is done by now."""
     loaded = [blob for operator in database.init.operators if operator.type == "Load" for blob in operator.outputs]
-    if absent := [blob for blob in loaded if blob not in database.tensors and blob not in database.others]:
-        raise Error(f"it is truncated or damaged: the parameters {listing(absent, limit=4)} are not in it")
     database.init.operators = [operator for operator in database.init.operators if operator.type != "Load"]
+    saved = {*database.tensors, *database.others, *database.init.writes}
+    if absent := [blob for blob in loaded if blob not in saved]:
+        raise Error(f"it is truncated or damaged: the parameters {listing(absent, limit=4)} are not in it")
+
+
+def _quantized_fill(name: str, data: memoryview) -> Operator:
+    """A saved int8 tensor, as the operator that would make it."""
+    tensor = SCHEMA.parse("QTensorProto", data)
+    arguments = {"shape": tuple(tensor.dims), "Y_scale": tensor.scale, "Y_zero_point": tensor.bias}
+    codes = np.array(tensor.data, np.int32)
+    if tensor.HasField("data_type") and dtype_of(tensor.data_type) == np.uint8:
+        return Operator("Int8GivenTensorFill", [], [name], {**arguments, "values": codes.astype(np.uint8).tobytes()})
+    return Operator("Int8GivenIntTensorFill", [], [name], {**arguments, "values": tuple(codes.tolist())})
 
 
 def _join(chunks: list[memoryview]) -> Array:

@@ -1,37 +1,19 @@
-"""Nets and their operators, read from a NetDef in binary or text.
-
-An init net spells each weight as a field of its own. Long runs of those go around the protobuf library,
-which would make a Python object of every number.
-"""
+"""Nets and their operators, and which blobs each reads and writes, subnets included."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any
+import builtins
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
-import numpy as np
+from frontends.caffe2.messages import text
+from ngcore.dtypes import Array
+from ngcore.errors import Error
 
-from frontends.caffe2.messages import SCHEMA, repeated_numbers, split_fields, text
-from ngcore.dtypes import FLOAT32, Array
-from ngcore.errors import Error, listing
-
-# These run their subnets among the parent's blobs, whatever their own lists say. Others open a scope.
-_SHARING_BLOBS = ("If", "While")
-# Caffe2 looks for these in `ints` alone, and takes a single number for an empty list.
-_INTEGER_LISTS = {b"adjs", b"axes", b"dilations", b"dims", b"kernels", b"pads", b"split", b"strides"}
-
-_LONG_OPERATOR = 1024
-_VALUES_NAME = b"\x0a\x06values"
-_UNPACKED_TAG, _PACKED_TAG = 0x2D, 0x2A
-_FLOAT_VALUES = [_VALUES_NAME + bytes([tag]) for tag in (_UNPACKED_TAG, _PACKED_TAG)]
-_UNPACKED_FLOAT = np.dtype([("tag", "u1"), ("value", "<f4")])
-# Whole lines, so that a match lies inside neither a string nor a comment.
-_TEXT_RUN = re.compile(
-    rb'(?m)^[ \t]*+name: "values"\r?\n((?:[ \t]*+floats: -?\d++\.?\d*+(?:e[-+]?\d++)?\r?\n)++)(?=\s*\})'
-)
+# The outputs that hold no tensor: a mask that stays empty at test time, and workspaces.
+_HOLLOW_OUTPUTS = {"Dropout": slice(1, None), "CreateScope": slice(None), "RecurrentNetwork": slice(-1, None)}
 
 
 @dataclass(frozen=True)
@@ -44,7 +26,17 @@ class Floats:
         return "[...]"
 
 
-@dataclass
+class Use(NamedTuple):
+    """One reading of a blob that its net has not written for certain."""
+
+    blob: str
+    operator: Operator
+    place: int
+    # Whether a branch or a loop before it writes the blob, if it runs.
+    may_be_set: bool = False
+
+
+@dataclass(repr=False)
 class Operator:
     type: str
     inputs: list[str]
@@ -55,20 +47,56 @@ class Operator:
     engine: str = ""
 
     @property
-    def subnets(self) -> list[Net]:
-        """The nets that read and write the same blobs as this operator's own net."""
-        if self.type not in _SHARING_BLOBS:
-            return []
-        return [value for value in self.arguments.values() if isinstance(value, Net)]
+    def label(self) -> str:
+        """Few operators have a name, so most go by a blob."""
+        return self.name or next(iter(self.outputs or self.inputs), self.type)
+
+    @property
+    def uses(self) -> list[Use]:
+        return [Use(blob, self, place) for place, blob in enumerate(self.inputs)]
 
     @property
     def reads(self) -> list[str]:
-        return [*self.inputs, *(blob for net in self.subnets for blob in net.outside_reads)]
+        return [use.blob for use in self.uses]
 
     @property
     def writes(self) -> list[str]:
-        inner = dict.fromkeys(blob for net in self.subnets for blob in net.writes)
-        return [*self.outputs, *(blob for blob in inner if blob not in self.outputs)]
+        """The blobs that it may write."""
+        return self.outputs
+
+    @property
+    def sure_writes(self) -> set[str]:
+        return set(self.writes)
+
+    @property
+    def hollow_outputs(self) -> list[str]:
+        return self.outputs[_HOLLOW_OUTPUTS.get(self.type, slice(0))]
+
+    @property
+    def results(self) -> list[str]:
+        """The tensors that it writes and does not go on to read itself."""
+        return [blob for blob in self.writes if blob not in self.hollow_outputs]
+
+    def subnet(self, name: str, required: bool = True) -> Net:
+        net = self.arguments.get(name, None if required else Net())
+        if not isinstance(net, Net):
+            raise Error(f"{self} has no net in its argument {name!r}")
+        return net
+
+    def columns(self, **kinds: builtins.type) -> list[tuple[Any, ...]]:
+        """The rows of several lists of integers or strings, which must be equally long."""
+        lists = []
+        for name, kind in kinds.items():
+            items = self.arguments.get(name, ())
+            if not isinstance(items, tuple) or not all(isinstance(x, bytes if kind is str else kind) for x in items):
+                raise Error(f"{self}: its argument {name!r} must be a list of {kind.__name__}")
+            lists.append([text(item) for item in items] if kind is str else list(items))
+        if len(set(map(len, lists))) > 1:
+            raise Error(f"{self}: its arguments {', '.join(kinds)} differ in length")
+        return list(zip(*lists, strict=True))
+
+    def __repr__(self) -> str:
+        return f"node {self.label!r} ({self.type})"
 
 
 @dataclass
@@ -79,97 +107,56 @@ class Net:
 
     @cached_property
     def writes(self) -> dict[str, Operator]:
-        """Each blob that is written, with its last writer."""
+        """Each blob that may be written, with its last writer."""
         return {blob: operator for operator in self.operators for blob in operator.writes}
 
     @cached_property
-    def outside_reads(self) -> dict[str, list[tuple[Operator, int]]]:
-        """Each blob that is read before it is written, with those readers and its place among their inputs."""
-        found: dict[str, list[tuple[Operator, int]]] = {}
-        written: set[str] = set()
+    def sure_writes(self) -> set[str]:
+        return {blob for operator in self.operators for blob in operator.sure_writes}
+
+    @cached_property
+    def hollow_blobs(self) -> set[str]:
+        return {blob for blob, writer in self.writes.items() if blob in writer.hollow_outputs}
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        """The readings that may see a value from outside."""
+        found: list[Use] = []
+        surely: set[str] = set()
+        possibly: set[str] = set()
         for operator in self.operators:
-            for place, blob in enumerate(operator.reads):
-                if blob not in written:
-                    found.setdefault(blob, []).append((operator, place))
-            written.update(operator.writes)
+            exposed = (use for use in operator.uses if use.blob not in surely)
+            found += (use._replace(may_be_set=True) if use.blob in possibly else use for use in exposed)
+            surely.update(operator.sure_writes)
+            possibly.update(operator.writes)
         return found
 
+    @cached_property
+    def outside_reads(self) -> dict[str, list[Use]]:
+        found: dict[str, list[Use]] = {}
+        for use in self.uses:
+            found.setdefault(use.blob, []).append(use)
+        return found
 
-def parse_binary(data: memoryview) -> Net:
-    operators, rest = [], []
-    for number, contents, whole in split_fields(data):
-        if number == 2:
-            operators.append(_binary_operator(contents))
-        else:
-            rest.append(whole)
-    return replace(_net(SCHEMA.parse("NetDef", b"".join(rest))), operators=operators)
+    @cached_property
+    def unread(self) -> list[str]:
+        """The tensors that nothing reads after they are written."""
+        unread: set[str] = set()
+        for operator in self.operators:
+            unread.difference_update(operator.reads, operator.writes)
+            unread.update(operator.results)
+        return [blob for blob in self.writes if blob in unread]
 
+    @property
+    def results(self) -> list[str]:
+        """The outputs of a net that lists none: the unread tensors that have a value whichever branches run."""
+        return [blob for blob in self.unread if blob in self.sure_writes or blob in self.outside_reads]
 
-def parse_text(data: memoryview) -> Net:
-    runs: list[Floats] = []
-
-    def lift(match: re.Match[bytes]) -> bytes:
-        runs.append(Floats(partial(_decode_text_run, data[match.start(1) : match.end(1)])))
-        # As many lines as before, so that a syntax error further on keeps its line number.
-        return b'name: "values" lifted_run: %d' % (len(runs) - 1) + b"\n" * match[0].count(b"\n")
-
-    return _net(SCHEMA.parse_text("NetDef", _TEXT_RUN.sub(lift, data)), runs)
-
-
-def _binary_operator(data: memoryview) -> Operator:
-    if len(data) < _LONG_OPERATOR:
-        return _operator(SCHEMA.parse("OperatorDef", data))
-    lifted, rest = {}, []
-    for number, contents, whole in split_fields(data):
-        if number == 5 and contents[: len(_VALUES_NAME) + 1] in _FLOAT_VALUES:
-            lifted["values"] = Floats(partial(_decode_binary_run, contents[len(_VALUES_NAME) :]))
-        else:
-            rest.append(whole)
-    operator = _operator(SCHEMA.parse("OperatorDef", b"".join(rest)))
-    operator.arguments |= lifted
-    return operator
-
-
-def _decode_binary_run(data: memoryview) -> Array:
-    if len(data) % _UNPACKED_FLOAT.itemsize == 0:
-        records = np.frombuffer(data, _UNPACKED_FLOAT)
-        if (records["tag"] == _UNPACKED_TAG).all():
-            return records["value"].astype(FLOAT32)
-    return repeated_numbers(data, 5, FLOAT32)
-
-
-def _decode_text_run(data: memoryview) -> Array:
-    return np.fromstring(bytes(data).replace(b"floats:", b""), sep=" ").astype(FLOAT32)
-
-
-def _net(message: Any, runs: Sequence[Floats] = ()) -> Net:
-    operators = [_operator(operator, runs) for operator in message.op]
-    return Net(operators, list(map(text, message.external_input)), list(map(text, message.external_output)))
-
-
-def _operator(message: Any, runs: Sequence[Floats] = ()) -> Operator:
-    inputs, outputs = list(map(text, message.input)), list(map(text, message.output))
-    operator = Operator(text(message.type), inputs, outputs, {}, text(message.name), text(message.engine))
-    if not operator.type:
-        raise Error(f"it is truncated or damaged: the operator that writes {listing(outputs)} has no type")
-    for argument in message.arg:
-        name, value = text(argument.name), _argument(argument, runs)
-        if operator.arguments.setdefault(name, value) is not value and operator.arguments[name] != value:
-            raise Error(f"the {operator.type} that writes {listing(outputs)} has two values for {name!r}")
-    return operator
-
-
-def _argument(message: Any, runs: Sequence[Floats]) -> Any:
-    if message.name in _INTEGER_LISTS:
-        return tuple(message.ints)
-    for described, value in message.ListFields():
-        match described.name:
-            case "f" | "i" | "s":
-                return value
-            case "floats" | "ints" | "strings":
-                return tuple(value)
-            case "n":
-                return _net(value, runs)
-            case "lifted_run" if value < len(runs):
-                return runs[value]
-    return ()
+    def with_live_writes(self, wanted: Iterable[str]) -> list[tuple[Operator, set[str]]]:
+        """Each operator, with those of its writes that a later one may read or that are `wanted` at the end."""
+        live, found = set(wanted), []
+        for operator in reversed(self.operators):
+            found.append((operator, live.intersection(operator.writes)))
+            live.difference_update(operator.sure_writes)
+            live.update(operator.reads)
+        return found[::-1]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from frontends.caffe2 import roles
+from frontends.caffe2.blobs import Caffe2Source
 from frontends.caffe2.files import Bundle, open_model
 from frontends.caffe2.nets import Net
 from frontends.caffe2.ops import REGISTRY
@@ -22,26 +23,24 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if signature is not None:
         raise Error("a Caffe2 model has no signatures", "Choose its outputs with --fetch (outputs=).")
     bundle = open_model(path, weights)
-    predict, workspace = bundle.predict, Workspace()
-    source = Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found)
+    source = Caffe2Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found)
+    predict, workspace = bundle.predict, Workspace(source)
 
     filled = _initialise(workspace, bundle)
     _check_parameters(workspace, bundle)
     inputs = _input_names(workspace, bundle)
     # A blob that the predict net writes before it reads it is an inner tensor, whatever it held before.
-    inner = predict.writes.keys() - predict.outside_reads.keys()
+    inner = predict.sure_writes - predict.outside_reads.keys()
     not_weights = {*inputs, *bundle.database.inputs, *inner}
     source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in not_weights}
     source.inputs = {blob: workspace.add_input(blob) for blob in inputs}
     # Any other blob that exists by now may be fed, and so may one that the net declares and never reads.
-    for blob in dict.fromkeys([*workspace.blobs, *predict.external_inputs]):
+    for blob in dict.fromkeys([*workspace.blobs, *predict.external_inputs, *predict.outside_reads]):
         if blob not in inputs and blob not in inner:
-            source.optional_inputs[blob] = (
-                workspace.detach(blob) if blob in workspace.blobs else workspace.add_input(blob)
-            )
+            exists = blob in workspace.blobs or blob in predict.writes
+            source.optional_inputs[blob] = workspace.detach(blob) if exists else workspace.add_input(blob)
 
-    for operator in predict.operators:
-        workspace.run(operator)
+    workspace.run_net(predict, predict.external_outputs or predict.results)
     source.nodes, source.tensors, source.outputs = workspace.nodes, workspace.blobs, _outputs(workspace, predict)
     return source
 
@@ -57,18 +56,20 @@ def _initialise(workspace: Workspace, bundle: Bundle) -> list[str]:
     }
     if unfilled := [blob for blob in database.init.outside_reads if blob not in workspace.blobs]:
         raise Error(f"its init net reads {listing(unfilled)}, which nothing has filled")
-    for operator in database.init.operators:
+    needed = [*bundle.predict.outside_reads, *bundle.predict.external_outputs]
+    for operator, live in database.init.with_live_writes(needed):
         if operator.type in _RANDOM_FILLS:
             untrained = f"the init net draws it at random ({operator.type}), as it does before training"
             lacking |= {
                 workspace.add_weight(blob, _failing(untrained, _PASS_INIT_NET)).node for blob in operator.outputs
             }
         else:
-            workspace.run(operator)
+            workspace.run(operator, live)
     for node in workspace.nodes:
         if not (node.load or REGISTRY.find(node)) or any(port and port.node in lacking for port in node.inputs):
             lacking.add(node)
-    return [blob for blob, port in workspace.blobs.items() if port.node not in lacking]
+    hollow = database.init.hollow_blobs
+    return [blob for blob, port in workspace.blobs.items() if port.node not in lacking and blob not in hollow]
 
 
 def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
@@ -90,24 +91,19 @@ def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
 def _input_names(workspace: Workspace, bundle: Bundle) -> list[str]:
     predict, declared = bundle.predict, bundle.database.inputs
     passed_through = [blob for blob in predict.external_outputs if blob in predict.external_inputs]
-    read = [*predict.outside_reads, *(blob for blob in passed_through if blob not in predict.writes)]
+    read = [blob for blob, uses in predict.outside_reads.items() if not all(use.may_be_set for use in uses)]
+    read += [blob for blob in passed_through if blob not in predict.writes]
     placeholders = set(declared or roles.dummy_inputs(predict, bundle.database.init))
     inputs = {blob for blob in read if blob in placeholders or blob not in workspace.blobs}
     return [blob for blob in dict.fromkeys([*declared, *predict.external_inputs, *read]) if blob in inputs]
 
 
 def _outputs(workspace: Workspace, predict: Net) -> dict[str, Port]:
-    names = predict.external_outputs or [
-        blob for blob in predict.writes if workspace.blobs[blob] not in workspace.consumed
-    ]
+    names = predict.external_outputs or predict.results
     if absent := [blob for blob in names if blob not in workspace.blobs]:
         raise Error(f"it lists the outputs {listing(absent)}, which none of its operators writes")
-    return {blob: workspace.blobs[blob] for blob in names if not _is_unset(workspace.blobs[blob])}
-
-
-def _is_unset(port: Port) -> bool:
-    """Dropout leaves its mask empty at test time, and exporters list it among the outputs all the same."""
-    return port.node.op == "Dropout" and port.output == 1
+    # Exporters list whatever nothing reads, tensor or not.
+    return {blob: workspace.blobs[blob] for blob in names if blob not in predict.hollow_blobs}
 
 
 def _failing(message: str, *hints: str) -> Callable[[], Array]:

@@ -16,9 +16,9 @@ _LAYERS = {
 def parameters(net: Net) -> dict[str, Operator]:
     """The blobs from outside that only layers read, and never as their data; each with its first layer."""
     return {
-        blob: uses[0][0]
+        blob: uses[0].operator
         for blob, uses in net.outside_reads.items()
-        if all(place > 0 and operator.type in _LAYERS for operator, place in uses)
+        if all(use.place > 0 and use.operator.type in _LAYERS for use in uses)
     }
 
 
@@ -34,7 +34,7 @@ def dummy_inputs(predict: Net, init: Net) -> list[str]:
         for blob, uses in filled.items()
         if _is_token(init.writes[blob])
         and blob not in weights
-        and not all(place == 1 and operator.arguments.get("broadcast") for operator, place in uses)
+        and not all(use.place == 1 and use.operator.arguments.get("broadcast") for use in uses)
     ]
     if dummies or len(filled) < len(predict.outside_reads):
         return dummies
@@ -42,7 +42,7 @@ def dummy_inputs(predict: Net, init: Net) -> list[str]:
     return [
         blob
         for blob, uses in filled.items()
-        if _is_zeros(init.writes[blob]) and any(place == 0 and operator.type in _LAYERS for operator, place in uses)
+        if _is_zeros(init.writes[blob]) and any(use.place == 0 and use.operator.type in _LAYERS for use in uses)
     ]
 
 

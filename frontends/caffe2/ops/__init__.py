@@ -2,17 +2,25 @@
 
 from frontends.caffe2.ops import (
     activations,
+    control,
     convolutions,
+    detection,
     elementwise,
     fills,
     gathering,
     images,
+    int8,
+    int8_layers,
+    keypoints,
     losses,
     normalization,
     pooling,
     products,
+    recurrence,
     reductions,
+    rowwise,
     segments,
+    sequences,
     shapes,
 )
 from frontends.caffe2.ops.base import REGISTRY

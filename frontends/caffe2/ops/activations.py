@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from frontends.caffe2.blobs import Blob, Unset
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from ngcore import ops
 from ngcore.axes import position
@@ -80,10 +81,10 @@ def softmax(x: Value, *, axis: int = 1) -> Value:
 
 
 @translator("Dropout")
-def dropout(x: Value, *, ratio: float = 0.5, is_test: bool = False) -> Value:
+def dropout(x: Value, *, ratio: float = 0.5, is_test: bool = False) -> list[Blob]:
     if ratio and not is_test:
         raise Unsupported(
             "it is in training mode, where it drops elements at random",
             "Export the net for testing, so that Dropout has is_test=1.",
         )
-    return x
+    return [x, Unset("Dropout's mask")]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from frontends.common.registry import Registry
+from frontends.caffe2.blobs import BlobRegistry
 from ngcore import ops
+from ngcore.dtypes import INT64
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
 # A Caffe2 operator asks for its arguments by name and never sees the others, of which real files are full.
 # So a translator names each argument that its operator asks for, unless that one only tunes speed or training.
-REGISTRY = Registry(ignored=lambda argument: True)
+REGISTRY = BlobRegistry(ignored=lambda argument: True)
 translator = REGISTRY.translator
 
 Order: TypeAlias = Literal["NCHW", "NHWC"]
@@ -22,6 +23,12 @@ def layout_of(x: Value, order: Order, least_rank: int = 2) -> ops.Layout:
     if x.rank < least_rank:
         raise ShapeError(f"it takes an input in {order} order, and {list(x.axes)} has too few axes")
     return ops.Layout.channels_first(x.rank) if order == "NCHW" else ops.Layout.channels_last(x.rank)
+
+
+def not_negative(indices: Value) -> Value:
+    """The indices as int64, for the operators that take a negative one for a mistake."""
+    indices = ops.cast(indices, INT64)
+    return indices + ops.require_equal(ops.minimum(ops.min(indices), 0), 0, "index {} is out of range: it is negative")
 
 
 def flat(x: Value) -> Value:

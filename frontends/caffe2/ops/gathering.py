@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.caffe2.ops.base import flat, translator
+from frontends.caffe2.ops.base import flat, not_negative, translator
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.graph import Value
@@ -20,7 +20,8 @@ def batch_gather(x: Value, indices: Value, *, match_outer: bool = False) -> Valu
 
 @translator("BatchPermutation")
 def batch_permutation(x: Value, indices: Value) -> Value:
-    return ops.take(x, indices)
+    indices = ops.with_length(indices, 0, ops.length(x, 0), "there are {} indices for {} rows")
+    return ops.take(x, not_negative(indices))
 
 
 @translator("OneHot")

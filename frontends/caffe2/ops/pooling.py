@@ -10,7 +10,7 @@ from ngcore.errors import Unsupported
 from ngcore.graph import Value
 
 
-def _window(node: SourceNode, layout: ops.Layout, legacy_pad: LegacyPad) -> ops.Window:
+def pool_window(node: SourceNode, layout: ops.Layout, legacy_pad: LegacyPad) -> ops.Window:
     window = window_of(node.attributes, layout, legacy_pad)
     if set(window.dilation) != {1}:
         raise Unsupported("Caffe2 has no dilated pooling")
@@ -24,7 +24,7 @@ def max_pool(
     layout = layout_of(x, order, least_rank=3)
     if global_pooling:
         return ops.max(x, layout.spatial, keepdims=True)
-    return ops.max_pool(x, _window(node, layout, legacy_pad), layout.spatial)
+    return ops.max_pool(x, pool_window(node, layout, legacy_pad), layout.spatial)
 
 
 @translator("AveragePool", "AveragePool1D", "AveragePool2D", "AveragePool3D")
@@ -40,7 +40,7 @@ def average_pool(
     layout = layout_of(x, order, least_rank=3)
     if global_pooling:
         return ops.mean(x, layout.spatial, keepdims=True)
-    window = _window(node, layout, legacy_pad)
+    window = pool_window(node, layout, legacy_pad)
     return ops.average_pool(x, window, layout.spatial, "window" if count_include_pad else "input")
 
 
@@ -57,4 +57,4 @@ def lp_pool(
     layout = layout_of(x, order, least_rank=3)
     if global_pooling:
         return ops.norm(x, layout.spatial, keepdims=True, p=p)
-    return ops.lp_pool(x, _window(node, layout, legacy_pad), layout.spatial, p)
+    return ops.lp_pool(x, pool_window(node, layout, legacy_pad), layout.spatial, p)

@@ -7,11 +7,13 @@ from functools import partial
 from typing import Literal
 
 from frontends.caffe2.ops.base import flat, translator
+from frontends.caffe2.ops.segments import REDUCERS, by_lengths
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError, Unsupported
+from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops.segments import unpack_segments
 
 REDUCTIONS: dict[str, Callable[..., Value]] = {
     "Sum": ops.sum,
@@ -30,13 +32,21 @@ def _over_axes(reduction: Callable[..., Value]) -> Callable[..., Value]:
     return translate
 
 
-def _over_one_end(reduction: Callable[..., Value], front: bool) -> Callable[..., Value]:
+def _within_lengths(name: str, x: Value, lengths: Value, count: int, front: bool) -> Value:
+    """Each result reduces only so many of its elements, from the first."""
+    sizes = ops.lengths(x)
+    rows = ops.transpose(ops.as_matrix(x, count)) if front else ops.as_matrix(x, x.rank - count)
+    y = by_lengths(REDUCERS[name], unpack_segments(rows, flat(lengths)), flat(lengths))
+    return ops.reshape(y, sizes[count:] if front else sizes[: x.rank - count])
+
+
+def _over_one_end(name: str, front: bool) -> Callable[..., Value]:
     def translate(x: Value, lengths: Value | None = None, /, *, num_reduce_dim: int = 1) -> Value:
-        if lengths is not None:
-            raise Unsupported("reducing sequences of different lengths is not supported")
         if not 0 <= num_reduce_dim <= x.rank:
             raise ShapeError(f"it cannot reduce {num_reduce_dim} axes of {list(x.axes)}")
-        return reduction(x, range(num_reduce_dim) if front else range(-num_reduce_dim, 0))
+        if lengths is not None:
+            return _within_lengths(name, x, lengths, num_reduce_dim, front)
+        return REDUCTIONS[name](x, range(num_reduce_dim) if front else range(-num_reduce_dim, 0))
 
     return translate
 
@@ -44,8 +54,13 @@ def _over_one_end(reduction: Callable[..., Value], front: bool) -> Callable[...,
 for _name, _reduction in REDUCTIONS.items():
     translator(f"Reduce{_name}")(_over_axes(_reduction))
 for _name in ("Sum", "Mean", "Max"):
-    translator(f"ReduceFront{_name}")(_over_one_end(REDUCTIONS[_name], front=True))
-    translator(f"ReduceBack{_name}")(_over_one_end(REDUCTIONS[_name], front=False))
+    translator(f"ReduceFront{_name}")(_over_one_end(_name, front=True))
+    translator(f"ReduceBack{_name}")(_over_one_end(_name, front=False))
+
+
+@translator("ReduceFrontWeightedSum")
+def reduce_front_weighted_sum(x: Value, weights: Value, *, num_reduce_dim: int = 1) -> Value:
+    return ops.sum(ops.scale_and_shift(ops.merge_axes(x, 0, num_reduce_dim), flat(weights), None, 0), 0)
 
 
 @translator("ReduceTailSum")

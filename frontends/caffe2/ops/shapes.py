@@ -55,14 +55,25 @@ def split(
 
 @translator("Reshape")
 def reshape(x: Value, shape: Value) -> list[Value]:
-    """A length of 0 keeps the input's. The second output is the old shape."""
-    sizes, wanted = _sizes(shape), entries(ops.int_vector(shape))
-    for axis, (size, old) in enumerate(zip(sizes, ops.lengths(x), strict=False)):
-        if isinstance(size, int):
-            sizes[axis] = size or old
-        elif wanted[axis] != x.shape[axis]:
-            sizes[axis] = ops.where(size == 0, old, size)
+    """A length of 0 keeps the input's, but for an empty input 0 and -1 both mean 0. The old shape comes second."""
+    sizes, old, wanted = _sizes(shape), ops.lengths(x), entries(ops.int_vector(shape))
+    # Where every other length is a positive number, the core's rule for -1 is Caffe2's.
+    if not all(isinstance(size, int) and size for size in sizes):
+        empty = is_empty(x)
+        for axis, size in enumerate(sizes):
+            if isinstance(size, int) and size > 0:
+                continue
+            if axis < x.rank and (wanted[axis] == x.shape[axis] or (wanted[axis] == 0 and _decides_emptiness(x, axis))):
+                sizes[axis] = old[axis]
+                continue
+            size = ops.cast(size, INT64)
+            usual = ops.where(size == 0, old[axis], size) if axis < x.rank else size
+            sizes[axis] = ops.where(empty, ops.maximum(size, 0), usual)
     return [ops.reshape(x, sizes), ops.cast(ops.shape_of(x), shape.dtype)]
+
+
+def _decides_emptiness(x: Value, axis: int) -> bool:
+    return all(isinstance(size, int) and size for i, size in enumerate(x.shape) if i != axis)
 
 
 @translator("ResizeLike")

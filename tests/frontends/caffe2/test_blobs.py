@@ -75,12 +75,6 @@ def test_outputs_are_listed_or_unread_and_never_an_unset_mask(tmp_path, listed):
     assert list(load(tmp_path, net(*operators, outputs=listed)).outputs) == ["y", "side"]
 
 
-def test_a_subnet_writes_blobs_that_its_operator_does_not_list(tmp_path):
-    loop = op("While", "go", "", loop_net=net(op("Add", "y step", "y")))
-    with pytest.raises(ngimport.Error, match="unsupported operator: While"):
-        load(tmp_path, net(op("Copy", "x", "y"), loop, outputs="y"))
-
-
 def test_a_blob_that_is_overwritten_through_an_alias_is_refused(tmp_path):
     operators = op("Abs", "x", "a"), op("Alias", "a", "b"), op("Negative", "b", "b")
     assert load(tmp_path, net(*operators))([-2.0]).tolist() == [-2]

@@ -290,10 +290,8 @@ REFUSED = [
     case("Add", ramp(2, 2), ramp(2), broadcast=1, axis_str="D", gives="axis_str 'D'"),
     case("Sum", ramp(2, 2), ramp(2), gives="one shape"),
     case("Cast", ramp(2), to=11, gives="11 is not a data type"),
-    case("ReduceBackSum", ramp(2, 2), i32([1, 2]), gives="different lengths"),
     case("LengthsSum", ramp(3), i32([1, 1]), gives="3 rows, and the lengths add up to 2"),
     case("SigmoidCrossEntropyWithLogits", ramp(2), ramp(2), log_D_trick=1, gives="'log_D_trick' is 1"),
-    case("RecurrentNetwork", ramp(2), gives="unsupported operator: RecurrentNetwork"),
 ]
 
 

@@ -1,0 +1,120 @@
+"""What a blob can hold besides a plain tensor, and how that reaches translators and users."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import chain, repeat
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from frontends.common.registry import Registry, Translator
+from frontends.common.source import Port, Source, SourceNode
+from ngcore.errors import Error
+from ngcore.graph import Value
+
+# The operator of a node that stands for a blob before anything has written it.
+UNSET = "<unset>"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A code stands for the real number (code - zero_point) * scale."""
+
+    scale: np.float32
+    zero_point: int
+
+    @staticmethod
+    def of(node: SourceNode) -> Grid:
+        """That of an Int8 operator's result."""
+        scale, zero_point = node.attributes.get("Y_scale", 1), node.attributes.get("Y_zero_point", 0)
+        if not isinstance(scale, int | float) or not 0 < scale < np.inf:
+            raise Error(f"its Y_scale must be a positive number, not {scale!r}")
+        if zero_point not in range(256):
+            raise Error(f"its Y_zero_point must be an integer from 0 to 255, not {zero_point!r}")
+        return Grid(np.float32(scale), int(zero_point))
+
+    def __repr__(self) -> str:
+        return f"scale {self.scale:g} and zero point {self.zero_point}"
+
+
+@dataclass(frozen=True, eq=False)
+class Quantized:
+    """An int8 tensor. Its codes are uint8, or int32 for a bias."""
+
+    value: Value
+    grid: Grid
+
+
+@dataclass(frozen=True)
+class Unset:
+    """A blob that holds no tensor. That is a fault only where something reads it."""
+
+    what: str = field(compare=False)
+
+    def error(self) -> Error:
+        return Error(f"{self.what} holds no tensor: nothing that has run has put one there")
+
+
+Blob: TypeAlias = Value | Quantized | Unset
+
+
+def tensor_in(blob: Blob) -> Value:
+    if isinstance(blob, Unset):
+        raise blob.error()
+    return blob.value
+
+
+@dataclass(frozen=True)
+class _CheckingTranslator(Translator):
+    """An operand must be a plain tensor, unless its parameter is annotated `Quantized` or `Blob`."""
+
+    @cached_property
+    def _annotations(self) -> list[Any]:
+        return [p.annotation for p in self._parameters.values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+
+    def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
+        annotations = chain(self._annotations, repeat(self._annotations[-1] if self._annotations else Value))
+        for place, (operand, annotation) in enumerate(zip(operands, annotations, strict=False)):
+            if annotation == Blob:
+                continue
+            tensor_in(operand)
+            if annotation is Quantized and not isinstance(operand, Quantized):
+                raise Error(f"its input {place} must be an int8 tensor with a scale, as Int8Quantize makes")
+            if annotation is not Quantized and isinstance(operand, Quantized):
+                raise Error(f"its input {place} is an int8 tensor, which Int8Dequantize must turn into floats first")
+        return super().__call__(node, operands)
+
+
+@cache
+def _checking(translator: Translator) -> Translator:
+    return _CheckingTranslator(translator.function, translator.since, translator.ignored)
+
+
+def _unset(*, node: SourceNode) -> Unset:
+    return Unset(f"blob {node.name!r}")
+
+
+class BlobRegistry(Registry):
+    def find(self, node: SourceNode) -> Translator | None:
+        if node.op == UNSET:
+            return Translator(_unset, 0, self.ignores)
+        translator = super().find(node)
+        return translator and _checking(translator)
+
+
+class Caffe2Source(Source):
+    """To a user an int8 tensor is its codes, on the grid that its operator states."""
+
+    def enter(self, port: Port, value: Value) -> Blob:
+        if port.output or not port.node.op.startswith("Int8") or port.node.op == "Int8Dequantize":
+            return value
+        codes = np.dtype(np.int32 if port.node.op == "Int8GivenIntTensorFill" else np.uint8)
+        if value.dtype != codes:
+            raise Error(f"{port.node} makes an int8 tensor, so it is fed as {codes} codes and not as {value.dtype}")
+        return Quantized(value, Grid.of(port.node))
+
+    def leave(self, result: Blob) -> Value:
+        return tensor_in(result)
