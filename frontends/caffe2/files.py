@@ -96,6 +96,7 @@ def _alone(file: _File) -> Bundle:
     neighbours, faults = _neighbours(file.path)
     match [neighbour for neighbour in neighbours if _fits(neighbour, predict)]:
         case []:
+            _explain_unfetched_partner(file.path, predict)
             return Bundle(predict, Database(), "Caffe2, predict net", passed_over=faults[:_REPORTED_FAULTS])
         case [filler]:
             return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
@@ -105,6 +106,14 @@ def _alone(file: _File) -> Bundle:
                 f"several files beside this predict net could hold its weights: {names}",
                 "Choose one with --weights (weights=).",
             )
+
+
+def _explain_unfetched_partner(path: Path, predict: Net) -> None:
+    """Where the init net of the matching name is a Git LFS pointer, its weights would pass for inputs."""
+    partner = path.with_name(path.name.replace("predict", "init"))
+    if len(predict.outside_reads) > 1 and partner.is_file():
+        with located(f"its init net {partner.name!r}"):
+            explain_lfs_pointer(mapped(partner))
 
 
 def _neighbours(path: Path) -> tuple[list[_File], list[str]]:

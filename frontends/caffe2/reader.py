@@ -41,7 +41,8 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
             source.optional_inputs[blob] = workspace.detach(blob) if exists else workspace.add_input(blob)
 
     workspace.run_net(predict, predict.external_outputs or predict.results)
-    source.nodes, source.tensors, source.outputs = workspace.nodes, workspace.blobs, _outputs(workspace, predict)
+    source.nodes, source.outputs = workspace.nodes, _outputs(workspace, predict)
+    source.tensors = {blob: port for blob, port in workspace.blobs.items() if blob not in predict.hollow_blobs}
     return source
 
 

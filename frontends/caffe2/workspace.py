@@ -11,13 +11,13 @@ from frontends.caffe2.blobs import UNSET
 from frontends.caffe2.nesting import Do, If, RecurrentNetwork, While
 from frontends.caffe2.nets import Net, Operator
 from frontends.caffe2.ops.fills import GIVEN_TENSOR_FILLS, given_tensor
+from frontends.caffe2.sharing import ALIASES, Sharing
 from frontends.common.driver import Body
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
 from ngcore.dtypes import Array
 
 # Other engines are other ways to the same numbers. These round or quantise in ways of their own.
 _INEXACT_ENGINES = re.compile(r"DNNLOWP\w*|FAKE_\w+")
-_ALIASES = ("Alias", "AliasWithName")
 
 
 class Workspace:
@@ -27,8 +27,7 @@ class Workspace:
         self.blobs: dict[str, Port] = {}
         self._source = source
         self._consumed: set[Port] = set()
-        # For each blob that shares its memory: all the blobs that do.
-        self._sharing: dict[str, set[str]] = {}
+        self._sharing = Sharing()
 
     def add_input(self, blob: str) -> Port:
         return self._define(SourceNode(blob, INPUT))
@@ -47,66 +46,70 @@ class Workspace:
 
     def run(self, operator: Operator, live: Collection[str]) -> None:
         """`live` are those of its writes that are needed afterwards."""
+        shared: list[set[str]] = []
         match operator:
             case If():
-                self._branch(operator, live)
+                shared = self._branch(operator, live)
             case While():
-                self._loop(operator, live)
+                shared = self._loop(operator, live)
             case Do():
-                self._inline(operator, live)
+                shared = self._inline(operator, live)
             case RecurrentNetwork():
-                self._recur(operator)
+                shared = self._recur(operator)
             case Operator(inputs=[], outputs=[blob]) if operator.type in GIVEN_TENSOR_FILLS:
                 self.add_weight(blob, cache(partial(given_tensor, operator.type, operator.arguments)))
             case _:
                 self._add(operator, self._read(operator.inputs), operator.outputs, _attributes(operator))
-        self._follow_aliases(operator)
+                shared = [{*operator.inputs[:1], *operator.outputs}] if operator.type in ALIASES else []
+        # Whether a write shows through an alias depends on Caffe2's allocator, so such a blob is refused.
+        for blob in self._sharing.overwritten_by(operator):
+            self._refuse(blob, "Alias of a blob that is overwritten")
+        self._sharing.join(shared)
 
-    def _branch(self, operator: If, live: Collection[str]) -> None:
-        names = list(dict.fromkeys([*operator.reads, *(x for x in operator.writes if x not in operator.sure_writes)]))
-        before = dict(zip(names, self._read(names), strict=True))
-        branches = [self._body(net, names, live) for net in operator.branches]
+    # These four return the groups of blobs that may share memory afterwards.
+
+    def _branch(self, operator: If, live: Collection[str]) -> list[set[str]]:
+        surely = operator.sure_writes
+        names = list(dict.fromkeys([*operator.reads, *(blob for blob in operator.writes if blob not in surely)]))
+        inputs, scopes = self._read(names), [_Subnet(self, net, names, live) for net in operator.branches]
         for blobs in _apart_from_leftovers(operator.writes, live):
-            self._add_nesting(operator, before, blobs, branches=[branch(blobs) for branch in branches])
+            self._add(operator, inputs, blobs, {"branches": [scope.body(blobs) for scope in scopes]})
+        return [group for scope in scopes for group in scope._sharing.groups]
 
-    def _loop(self, operator: While, live: Collection[str]) -> None:
+    def _loop(self, operator: While, live: Collection[str]) -> list[set[str]]:
         needed = {operator.condition, *operator.round.outside_reads, *live}
         self.run_net(operator.test, needed)
         names = list(dict.fromkeys([operator.condition, *operator.round.outside_reads, *operator.writes]))
-        before = dict(zip(names, self._read(names), strict=True))
-        round_ = self._body(operator.round, names, needed)
-        carried, *leftovers = _apart_from_leftovers(operator.writes, needed)
+        inputs, scope = self._read(names), _Subnet(self, operator.round, names, needed)
+        if scope._sharing.groups:
+            # An alias that one round makes holds in the next.
+            self._sharing.join(scope._sharing.groups)
+            scope = _Subnet(self, operator.round, names, needed)
+        *leftovers, carried = _apart_from_leftovers(operator.writes, needed)
         for blobs in (*([*leftover, *carried] for leftover in leftovers), carried):
-            self._add_nesting(operator, before, blobs, body=round_(blobs), carried=blobs)
+            self._add(operator, inputs, blobs, {"blobs": names, "carried": blobs, "body": scope.body(blobs)})
+        return scope._sharing.groups
 
-    def _inline(self, operator: Do, live: Collection[str]) -> None:
-        scope = Workspace(self._source)
+    def _inline(self, operator: Do, live: Collection[str]) -> list[set[str]]:
+        scope, bindings = Workspace(self._source), operator.bindings
         scope.nodes, scope._consumed = self.nodes, self._consumed
-        scope.blobs = {inner: self.blobs[outer] for inner, outer in operator.bindings.items() if outer in self.blobs}
-        scope.run_net(operator.net, [inner for inner, outer in operator.bindings.items() if outer in live])
-        self.blobs |= {outer: scope.blobs[inner] for inner, outer in operator.bindings.items() if inner in scope.blobs}
+        bound = {outer: inner for inner, outer in bindings.items() if outer in self.blobs}
+        scope.blobs = {inner: self.blobs[outer] for outer, inner in bound.items()}
+        scope._sharing.join(self._sharing.renamed(bound))
+        scope.run_net(operator.net, [inner for inner, outer in bindings.items() if outer in live])
+        self.blobs |= {outer: scope.blobs[inner] for inner, outer in bindings.items() if inner in scope.blobs}
+        return scope._sharing.renamed(bindings)
 
-    def _recur(self, operator: RecurrentNetwork) -> None:
+    def _recur(self, operator: RecurrentNetwork) -> list[set[str]]:
         step, names = operator.step, list(dict.fromkeys(operator.reads))
         written = [link.inner for link in operator.links if link.inner in step.writes]
-        body = self._body(step, list(step.outside_reads), written)(written)
+        body = _Subnet(self, step, list(step.outside_reads), written).body(written)
         self._add(operator, self._read(names), operator.writes, {"step": body, "blobs": names, "wiring": operator})
-        # A step writes to the parent's blob where there is one, unless its operator runs the steps in parallel.
+        # A step writes to the parent's blob of the same name where there is one.
         for blob in step.writes:
             if blob in self.blobs and blob not in operator.writes:
                 self._refuse(blob, "a blob that a step net overwrites")
-
-    def _body(self, net: Net, inputs: Sequence[str], live: Iterable[str]) -> Callable[[Sequence[str]], Body]:
-        """Play a subnet through on its own, and give the function from some of its blobs to a body for them."""
-        scope = Workspace(self._source)
-        ports = [scope.add_input(blob) for blob in inputs]
-        for group in self._sharing.values():
-            scope._share(group.intersection(inputs))
-        scope.run_net(net, live)
-        return lambda blobs: Body(self._source, ports, scope._read(blobs))
-
-    def _add_nesting(self, operator: Operator, inputs: dict[str, Port], outputs: Sequence[str], **bodies: Any) -> None:
-        self._add(operator, list(inputs.values()), outputs, {"blobs": list(inputs), **bodies})
+        return [{alias.blob for alias in operator.aliases if alias.buffer == state} for state in operator.states]
 
     def _add(self, operator: Operator, inputs: list[Port], outputs: Sequence[str], attributes: dict[str, Any]) -> None:
         node = SourceNode(operator.label, _kind(operator), [*inputs], attributes, len(outputs))
@@ -130,28 +133,26 @@ class Workspace:
         """Make reading the blob an unsupported operator, called `what`."""
         self._define(SourceNode(blob, what, [self.blobs[blob]]))
 
-    def _share(self, blobs: Collection[str]) -> None:
-        group = {member for blob in blobs for member in self._sharing.get(blob, [blob])}
-        self._sharing |= dict.fromkeys(group, group)
 
-    def _follow_aliases(self, operator: Operator) -> None:
-        """Whether a write shows through an alias depends on Caffe2's allocator, so such a blob is refused."""
-        for blob in operator.writes:
-            others = self._sharing.pop(blob, set())
-            others.discard(blob)
-            if operator.type not in _ALIASES:
-                for other in sorted(others):
-                    self._refuse(other, "Alias of a blob that is overwritten")
-        if operator.type in _ALIASES:
-            self._share([*operator.inputs[:1], *operator.outputs])
+class _Subnet(Workspace):
+    """A net played through apart from its parent, on placeholders for the blobs that `inputs` names."""
+
+    def __init__(self, parent: Workspace, net: Net, inputs: Sequence[str], live: Iterable[str]) -> None:
+        super().__init__(parent._source)
+        self._inputs = [self.add_input(blob) for blob in inputs]
+        self._sharing.join(parent._sharing.renamed({blob: blob for blob in inputs}))
+        self.run_net(net, live)
+
+    def body(self, outputs: Iterable[str]) -> Body:
+        return Body(self._source, self._inputs, self._read(outputs))
 
 
 def _apart_from_leftovers(writes: Sequence[str], live: Collection[str]) -> list[list[str]]:
-    """The live blobs together, and each of the others alone.
+    """Each blob that is not live alone, and then the live ones together.
 
     A user may ask for a subnet's working blobs too. With a node each, they burden no model that does not.
     """
-    return [[blob for blob in writes if blob in live], *([blob] for blob in writes if blob not in live)]
+    return [*([blob] for blob in writes if blob not in live), [blob for blob in writes if blob in live]]
 
 
 def _kind(operator: Operator) -> str:

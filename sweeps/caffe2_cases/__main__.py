@@ -13,13 +13,19 @@ from pathlib import Path
 
 logging.disable(logging.WARNING)  # Caffe2 reports its missing GPU support while it is imported
 
+import control  # noqa: E402
+import detection  # noqa: E402
 import layers  # noqa: E402
 import mathematics  # noqa: E402
+import quantized  # noqa: E402
+import recurrence  # noqa: E402
+import segments  # noqa: E402
 import structure  # noqa: E402
 from builder import Case  # noqa: E402
 from caffe2.python import workspace  # noqa: E402
 
-FAMILIES = layers.FAMILIES + mathematics.FAMILIES + structure.FAMILIES
+MODULES = [layers, mathematics, structure, recurrence, control, detection, segments, quantized]
+FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 ATTEMPTS = 200
 
 
@@ -51,10 +57,12 @@ def main():
     parser.add_argument("directory", type=Path)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="draw only from these modules or families")
     options = parser.parse_args()
+    families = [each for each in FAMILIES if not options.only or {each.__name__, each.__module__} & {*options.only}]
     workspace.GlobalInit(["caffe2", "--caffe2_log_level=3"])
     for number in range(options.count):
-        family = FAMILIES[number % len(FAMILIES)]
+        family = families[number % len(families)]
         folder = options.directory / "caffe2" / f"{family.__name__}_{options.seed}_{number}"
         if not any(attempt(family, folder, [options.seed, number, draw]) for draw in range(ATTEMPTS)):
             sys.exit(f"Caffe2 rejected {ATTEMPTS} draws of {family.__name__}")

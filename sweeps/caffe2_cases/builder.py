@@ -1,6 +1,7 @@
 """One case: random draws, the two nets, and the files that they are written to."""
 
 import json
+from contextlib import contextmanager
 
 import numpy as np
 from caffe2.proto import caffe2_pb2
@@ -84,8 +85,11 @@ class Case:
         return self.input(self.normal(shape))
 
     def constant(self, array):
-        name, values = self._fresh("weight"), array.ravel().tolist()
-        self.init.op.append(core.CreateOperator(FILLS[array.dtype.name], [], name, shape=array.shape, values=values))
+        return self.fill(FILLS[array.dtype.name], array, array.ravel().tolist())
+
+    def fill(self, kind, array, values, **arguments):
+        name = self._fresh("weight")
+        self.init.op.append(core.CreateOperator(kind, [], name, shape=array.shape, values=values, **arguments))
         self.notes.append(f"{name}: {values if array.dtype.kind == 'i' else list(array.shape)}")
         return name
 
@@ -103,7 +107,8 @@ class Case:
             arguments.setdefault(stray, STRAY_ARGUMENTS[stray])
         names = [self._fresh("blob") for _ in range(outputs)] if isinstance(outputs, int) else outputs
         self.predict.op.append(core.CreateOperator(kind, inputs, names, **arguments))
-        self.notes.append(f"{kind}({', '.join(inputs)}, {arguments})")
+        shown = {name: getattr(value, "name", value) for name, value in arguments.items()}
+        self.notes.append(f"{kind}({', '.join(inputs)}, {shown}) -> {', '.join(names)}")
         return names
 
     def result(self, kind, inputs, outputs=1, **arguments):
@@ -112,8 +117,23 @@ class Case:
         self.outputs += names
         return names
 
+    @contextmanager
+    def subnet(self):
+        """Inside, operators go to a net of their own."""
+        outer, self.predict = self.predict, caffe2_pb2.NetDef(name=self._fresh("net"))
+        self.notes.append(self.predict.name + " {")
+        yield self.predict
+        self.notes.append("}")
+        self.predict = outer
+
+    def evaluate(self, net, blob):
+        """What a net of `subnet` makes of the feeds so far."""
+        self._prepare_workspace()
+        workspace.RunNetOnce(net)
+        return workspace.FetchBlob(blob)
+
     def write(self, folder):
-        weights = [op.output[0] for op in self.init.op]
+        weights = [blob for op in self.init.op for blob in op.output]
         self.predict.external_input.extend(self.random.permutation([*self.feeds, *weights]).tolist())
         self.predict.external_output.extend(self.outputs)
         self._prepare_workspace()

@@ -43,6 +43,16 @@ def reshaping(case):
     case.result("Squeeze", case.result("ExpandDims", [x], dims=dims), dims=dims)
 
 
+def reshaping_nothing(case):
+    shape = case.shape(2)
+    shape[case.choice(0, 0, 1)] = 0
+    target = case.choice([0, -1], [0, 0, -1], [-1, 3], [0, 3, -1], [0, 5], [-1], [2, -1])
+    if case.chance():
+        case.result("Reshape", [case.data(shape)], 2, shape=target)
+    else:
+        case.result("Reshape", [case.data(shape), case.operand(np.int64(target))], 2)
+
+
 def slicing(case):
     shape = case.integers(1, 6, case.integer(1, 4))
     count = case.integer(1, len(shape))
@@ -96,22 +106,6 @@ def gathering(case):
     case.result("OneHot", [case.input(np.int64(case.integers(0, 3, 5))), case.operand(np.int64([4]))])
 
 
-def segments(case):
-    sizes, row = [*case.integers(0, 3, 3), 1], case.shape(0, 2)
-    total, lengths = sum(sizes), case.input(np.int32(case.random.permutation(sizes)))
-    rows, weights, table = case.data([total, *row]), case.data([total]), case.weight([6, *row])
-    ids = case.input(np.int32(case.integers(0, 5, total)))
-    case.result("Lengths" + case.choice("Sum", "Mean", "Max"), [rows, lengths])
-    case.result("LengthsWeightedSum", [rows, weights, lengths])
-    case.result("SparseLengths" + case.choice("Sum", "Mean"), [table, ids, lengths])
-    case.result("SparseLengthsWeightedSum", [table, weights, ids, lengths])
-    case.result("UnsortedSegment" + case.choice("Sum", "Mean"), [rows, ids], **case.some(num_segments=7))
-    case.result("SortedSegment" + case.choice("Sum", "Mean"), [rows, case.input(np.arange(total, dtype="int32") // 2)])
-    case.result("LengthsToSegmentIds", [lengths])
-    settings = case.some(max_length=case.integer(1, 5), pad_minf=1)
-    case.result("PackSegments", [lengths, rows], 2, return_presence_mask=1, **settings)
-
-
 def reused_blobs(case):
     blobs = [case.data([2, 3]), case.data([2, 3]), case.weight([2, 3])]
     case.result("Sum", blobs)
@@ -124,4 +118,4 @@ def reused_blobs(case):
     case.outputs += blobs[:1] + blobs[3:]
 
 
-FAMILIES = [joining, reshaping, slicing, repeating, fills, gathering, segments, reused_blobs]
+FAMILIES = [joining, reshaping, reshaping_nothing, slicing, repeating, fills, gathering, reused_blobs]

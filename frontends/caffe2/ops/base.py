@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from frontends.caffe2.blobs import BlobRegistry
 from ngcore import ops
-from ngcore.dtypes import INT64
+from ngcore.dtypes import INT64, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
@@ -27,6 +27,8 @@ def layout_of(x: Value, order: Order, least_rank: int = 2) -> ops.Layout:
 
 def not_negative(indices: Value) -> Value:
     """The indices as int64, for the operators that take a negative one for a mistake."""
+    if not is_integer(indices.dtype):
+        raise ShapeError(f"indices must be integers, not {indices.dtype}")
     indices = ops.cast(indices, INT64)
     return indices + ops.require_equal(ops.minimum(ops.min(indices), 0), 0, "index {} is out of range: it is negative")
 

@@ -1,4 +1,4 @@
-"""Branches and loops. Their operands are the blobs that `blobs` names, the condition first.
+"""Branches and loops. Their operands are all the blobs that they may touch, the condition first.
 
 The core's control flow carries plain values. What else a blob holds, its form, must be the same on every path.
 """
@@ -65,7 +65,7 @@ def if_(*operands: Blob, branches: list[Body]) -> list[Blob]:
 
 @translator("While")
 def while_(*operands: Blob, blobs: list[str], carried: list[str], body: Body) -> list[Blob]:
-    """The reader has run `cond_net` once before the loop, and has put it at the end of the body."""
+    """`blobs` names the operands. The reader has put `cond_net` before the loop and at the end of the body."""
     outer = dict(zip(blobs, operands, strict=True))
 
     def scope(state: Sequence[Blob]) -> list[Blob]:

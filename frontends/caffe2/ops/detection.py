@@ -59,7 +59,7 @@ def generate_proposals(
     min_size: float = 16,
     legacy_plus_one: bool = True,
 ) -> list[Value]:
-    _require_upright(anchors.shape[-1:] == (5,))
+    _require_upright(anchors.rank == 2 and ops.known_length(anchors, 1) == 5)
     found = detection.generate_proposals(
         scores,
         deltas,

@@ -165,11 +165,9 @@ def channel_shuffle(x: Quantized, *, order: Literal["NHWC"], group: int = 1, nod
 def resize_nearest(
     x: Quantized, *, height_scale: float = 1, width_scale: float = 1, output_size: Ints = (), node: SourceNode
 ) -> Quantized:
-    if not output_size:
-        codes = images.resize_nearest(x.value, height_scale=height_scale, width_scale=width_scale, order="NHWC")
-        return _same_grid(codes, x, node)
-    coordinates = {
-        axis: ops.cell_numbers(size) / (size / ops.cast(ops.length(x.value, axis), FLOAT32))
-        for axis, size in zip((1, 2), output_size, strict=True)
-    }
-    return _same_grid(ops.resize(x.value, coordinates, ops.Interpolation("nearest")), x, node)
+    """Caffe2 turns an `output_size` into scales that are whole numbers, so the result may be smaller."""
+    scales = None
+    if output_size:
+        scales = ops.cast(ops.int_vector(output_size) // ops.shape_of(x.value)[1:3], FLOAT32)
+    codes = images.resize_nearest(x.value, scales, height_scale=height_scale, width_scale=width_scale, order="NHWC")
+    return _same_grid(codes, x, node)

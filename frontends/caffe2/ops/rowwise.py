@@ -39,6 +39,7 @@ class _Fused:
     def decode(self, rows: Value) -> Value:
         width = np.dtype(self.dtype).itemsize
         codes, tail = _bytes(rows)[..., : -2 * width], rows[..., -2 * width :]
+        tail = ops.with_length(tail, -1, 2 * width, "a row has {} bytes, and its scale and bias alone take {}")
         octets = ops.cast(ops.split_axis(tail, -1, [2, width]), np.uint32)
         words = ops.cast(ops.sum(ops.left_shift(octets, ops.constant(_BYTE_SHIFTS[:width])), -1), f"u{width}")
         pairs = ops.cast(reinterpret(words, self.dtype), FLOAT32)

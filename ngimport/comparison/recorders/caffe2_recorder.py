@@ -31,22 +31,42 @@ if MYPY:
 
 META_NET_DEF = "!!META_NET_DEF"
 DEVICE_COPIES = ("CopyCPUToGPU", "CopyGPUToCPU")
+# The outputs that hold no tensor: a mask that stays empty at test time, and workspaces.
+HOLLOW_OUTPUTS = {
+    "Dropout": slice(1, None),
+    "CreateScope": slice(None),
+    "Do": slice(-1, None),
+    "RecurrentNetwork": slice(-1, None),
+}
 
 
 def subnets(op):
-    # type: (Any) -> list[Any]
+    # type: (Any) -> dict[str, Any]
     """The nets that share their blobs with the operator's own net."""
-    return [arg.n for arg in op.arg if arg.HasField("n")] if op.type in ("If", "While") else []
+    return {arg.name: arg.n for arg in op.arg if arg.HasField("n")} if op.type in ("If", "While") else {}
 
 
 def reads(op):
     # type: (Any) -> list[str]
-    return list(op.input) + [blob for net in subnets(op) for blob in outside_reads(net)]
+    inner = [blob for net in subnets(op).values() for blob in outside_reads(net)]
+    return list(op.input[:1] if subnets(op) else op.input) + inner
 
 
 def writes(op):
     # type: (Any) -> list[str]
-    return list(op.output) + [blob for net in subnets(op) for inner in net.op for blob in writes(inner)]
+    inner = [blob for net in subnets(op).values() for each in net.op for blob in writes(each)]
+    return inner if subnets(op) else list(op.output)
+
+
+def sure_writes(ops):
+    # type: (Any) -> set[str]
+    """The blobs that these operators write whichever branches run."""
+    found = set()  # type: set[str]
+    for op in ops:
+        inner = {name: sure_writes(net.op) for name, net in subnets(op).items()}
+        in_both = inner.get("then_net", set()) & inner.get("else_net", set())
+        found.update(in_both | inner.get("cond_net", set()) if inner else op.output)
+    return found
 
 
 def outside_reads(net):
@@ -55,7 +75,7 @@ def outside_reads(net):
     written = set()  # type: set[str]
     for op in net.op:
         found.update(set(reads(op)) - written)
-        written.update(writes(op))
+        written.update(sure_writes([op]))
     return found
 
 
@@ -69,6 +89,9 @@ def move_to_cpu(net):
         if op.type in DEVICE_COPIES:
             op.type = "Copy"
         for arg in op.arg:
+            if arg.name == "step_net" and arg.HasField("s"):
+                text_format.Parse(arg.s.decode("utf-8"), arg.n, allow_unknown_field=True)
+                arg.ClearField("s")
             if arg.HasField("n"):
                 move_to_cpu(arg.n)
     return net
@@ -122,9 +145,9 @@ def is_predict_net(net):
 
 
 def load(paths):
-    # type: (list[str]) -> Any
-    """Fill the workspace from whichever files hold weights, and return the predict net."""
-    predict = None
+    # type: (list[str]) -> tuple[Any, dict[str, Any]]
+    """Fill the workspace from whichever files hold weights. Return the predict net, and each weight's operator."""
+    predict, fills = None, {}
     for path in paths:
         if is_minidb(path):
             predict = load_minidb(path) or predict
@@ -134,9 +157,10 @@ def load(paths):
             predict = net
         else:
             run(net.op)
+            fills = {blob: op for op in net.op for blob in op.output}
     if predict is None:
         sys.exit("there is no predict net in " + " or ".join(paths))
-    return predict
+    return predict, fills
 
 
 def run(ops):
@@ -147,32 +171,67 @@ def run(ops):
         workspace.RunNetOnce(net)
 
 
+def hollow_outputs(op):
+    # type: (Any) -> list[str]
+    return list(op.output[HOLLOW_OUTPUTS.get(op.type, slice(0))])
+
+
+def unread(ops):
+    # type: (Any) -> list[str]
+    """The tensors that nothing reads after they are written."""
+    found = []  # type: list[str]
+    for op in ops:
+        nets = subnets(op)
+        if op.type == "While":
+            round_ = [each for name in ("loop_net", "cond_net") if name in nets for each in nets[name].op]
+            new = [blob for blob in unread(round_) if blob != op.input[0]]
+        elif nets:
+            new = [blob for name in sorted(nets, reverse=True) for blob in unread(nets[name].op)]
+        else:
+            new = [blob for blob in op.output if blob not in hollow_outputs(op)]
+        touched = set(reads(op) + writes(op))
+        found = [blob for blob in found if blob not in touched] + new
+    return found
+
+
 def default_outputs(net):
     # type: (Any) -> list[str]
-    """The listed outputs, or else those that nothing reads; without Dropout's masks, which are left unset."""
-    unread = []  # type: list[str]
-    masks = set()  # type: set[str]
-    for op in net.op:
-        touched = set(reads(op) + writes(op))
-        unread = [blob for blob in unread if blob not in touched] + sorted(set(writes(op)), key=writes(op).index)
-        masks = masks.difference(writes(op)).union(op.output[1:] if op.type == "Dropout" else [])
-    return [blob for blob in net.external_output or unread if blob not in masks]
+    """The listed tensors, or else the unread ones that have a value whichever branches run."""
+    if not net.external_output:
+        sure = sure_writes(net.op) | outside_reads(net)
+        return [blob for blob in unread(net.op) if blob in sure]
+    writers = {blob: op for op in net.op if not subnets(op) for blob in op.output}
+    return [blob for blob in net.external_output if blob not in writers or blob not in hollow_outputs(writers[blob])]
 
 
-def feed(net, feeds):
-    # type: (Any, dict[str, Any]) -> list[Any]
-    """Put the feeds in the workspace, and return the net's operators with each inner one spliced in."""
-    ops, outside = list(net.op), outside_reads(net)
+def filler(blob, array, like):
+    # type: (str, Any, Any) -> Any
+    """An operator that writes the array to the blob: as codes, if `like` is the operator of an int8 tensor."""
+    if like is None or not like.type.startswith("Int8") or like.type == "Int8Dequantize" or like.output[0] != blob:
+        workspace.FeedBlob(blob + "/__fed__", array)
+        return core.CreateOperator("Copy", [blob + "/__fed__"], [blob])
+    if array.dtype == np.uint8:
+        op = core.CreateOperator("Int8GivenTensorFill", [], [blob], shape=array.shape, values=array.tobytes())
+    else:
+        op = core.CreateOperator("Int8GivenIntTensorFill", [], [blob], shape=array.shape, values=array.ravel().tolist())
+    op.arg.extend(arg for arg in like.arg if arg.name in ("Y_scale", "Y_zero_point"))
+    return op
+
+
+def feed(net, feeds, fills):
+    # type: (Any, dict[str, Any], dict[str, Any]) -> list[Any]
+    """The net's operators, with one spliced in for each feed."""
+    ops = list(net.op)
+    outside = outside_reads(net) | (set(net.external_input) - sure_writes(ops))
     for blob, array in feeds.items():
         if array.dtype.kind == "U":
             array = np.char.encode(array, "utf-8").astype(object)
         writers = [index for index, op in enumerate(ops) if blob in writes(op)]
         if blob in outside or not writers:
-            workspace.FeedBlob(blob, array)
+            run([filler(blob, array, fills.get(blob))])
         else:
             # A name means its last write.
-            workspace.FeedBlob(blob + "/__fed__", array)
-            ops.insert(writers[-1] + 1, core.CreateOperator("Copy", [blob + "/__fed__"], [blob]))
+            ops.insert(writers[-1] + 1, filler(blob, array, ops[writers[-1]]))
     return ops
 
 
@@ -182,14 +241,17 @@ def needed(ops, fetched):
     for op in reversed(ops):
         if live.intersection(writes(op)):
             kept.append(op)
-            # A branch that is not taken leaves its blobs as they were.
-            live = (live if subnets(op) else live.difference(op.output)).union(reads(op))
+            # A branch inside a Do may leave that operator's outputs as they were.
+            live = (live if op.type == "Do" else live - sure_writes([op])).union(reads(op))
     return kept[::-1]
 
 
 def fetch(blob):
     # type: (str) -> Any
-    array = workspace.FetchBlob(blob)
+    # FetchBlob refuses an int8 tensor, which this gives as a tuple.
+    array = workspace.C.fetch_blob(blob)
+    if isinstance(array, tuple):
+        array, _scale, _zero_point = array
     if not isinstance(array, np.ndarray):
         sys.exit("blob {!r} is not a tensor: {!r}".format(blob, array))
     return np.char.decode(array.astype(bytes), "utf-8") if array.dtype == object else array
@@ -228,11 +290,11 @@ def main():
         parser.error("a Caffe2 model has no signatures")
 
     workspace.GlobalInit(["caffe2", "--caffe2_log_level=2"])
-    net = load([options.model] + ([options.weights] if options.weights else []))
+    net, fills = load([options.model] + ([options.weights] if options.weights else []))
     with np.load(options.inputs, allow_pickle=False) as archive:
         feeds = {name: archive[name] for name in archive.files}
     fetched = options.fetch or default_outputs(net)
-    run(needed(feed(net, feeds), fetched))
+    run(needed(feed(net, feeds, fills), fetched))
 
     about = json.dumps({"format": 1, "framework": "Caffe2", "version": caffe2_version()})
     arrays = [("input/" + name, array) for name, array in feeds.items()]

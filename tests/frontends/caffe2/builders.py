@@ -3,6 +3,7 @@
 import struct
 
 import numpy as np
+import pytest
 
 import ngimport
 
@@ -35,7 +36,7 @@ def argument(name, value):
     if isinstance(value, list):
         body = b"".join(field({float: 5, int: 6, str: 7, bytes: 7}[type(item)], item) for item in value)
     else:
-        body = field({float: 2, int: 3, str: 4, Net: 8}[type(value)], value)
+        body = field({float: 2, int: 3, str: 4, bytes: 4, Net: 8}[type(value)], value)
     return field(1, name) + body
 
 
@@ -90,6 +91,15 @@ def write(folder, name, data):
 def load(folder, predict, init=None, **options):
     weights = init and write(folder, "init_net.pb", init)
     return ngimport.load(write(folder, "predict_net.pb", predict), weights=weights, **options)
+
+
+def ramp(*shape):
+    """-2, 1, 4, 0, 3, -1, 2, and round again."""
+    return (np.arange(np.prod(shape), dtype=np.float32) * 3 % 7 - 2).reshape(shape)
+
+
+def case(kind, *inputs, gives, **arguments):
+    return pytest.param(kind, inputs, arguments, gives, id=kind)
 
 
 def run_operator(folder, kind, *arrays, outputs=1, **arguments):

@@ -196,3 +196,17 @@ def test_there_are_no_signatures(tmp_path):
 )
 def test_other_formats_are_not_claimed(tmp_path, data):
     assert not recognises(tmp_path, memoryview(data))
+
+
+@pytest.mark.parametrize(
+    ("predict", "init", "operators"),
+    [
+        ("predict_net.pb", "init_net.pb", [op("Gather", "table ids", "y")]),
+        ("model.pb", "model_init.pb", [op("FC", "x w b", "h"), op("FC", "h v c", "y")]),
+    ],
+    ids=["by name", "by missing layers"],
+)
+def test_an_init_net_that_is_a_git_lfs_pointer_is_named(tmp_path, predict, init, operators):
+    write(tmp_path, init, "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")
+    with pytest.raises(ngimport.Error, match=f"'{init}': this is a Git LFS pointer"):
+        ngimport.load(write(tmp_path, predict, net(*operators)))

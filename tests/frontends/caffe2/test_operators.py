@@ -8,17 +8,7 @@ from numpy import int32 as i32
 from numpy import int64 as i64
 
 import ngimport
-from tests.frontends.caffe2.builders import load, net, op, run_operator
-
-
-def ramp(*shape):
-    """-2, 1, 4, 0, 3, -1, 2, and round again."""
-    return (np.arange(np.prod(shape), dtype=f32) * 3 % 7 - 2).reshape(shape)
-
-
-def case(kind, *inputs, gives, **arguments):
-    return pytest.param(kind, inputs, arguments, gives, id=kind)
-
+from tests.frontends.caffe2.builders import case, load, net, op, ramp, run_operator
 
 WINDOWS = [
     case("Conv", ramp(1, 1, 1, 8), f32([[[[1]]]]), kernel=1, stride=4, legacy_pad=2, gives=[f32([[[[1, -1]]]])]),
@@ -231,6 +221,8 @@ LAYERS = [
 ]
 
 STRUCTURE = [
+    case("Reshape", np.zeros((0, 4, 2), f32), shape=[0, -1], gives=[np.zeros((0, 0), f32), i64([0, 4, 2])]),
+    case("Reshape", np.zeros((0, 4, 2), f32), i64([0, 0, 8]), gives=[np.zeros((0, 0, 8), f32), i64([0, 4, 2])]),
     case("Concat", ramp(1, 2), ramp(1, 1, 1, 1), add_axis=1, gives=[f32([[-2, 1, -2]]), i32([2, 1])]),
     case("Concat", ramp(2), -ramp(2), axis=-1, add_axis=1, gives=[f32([[-2, 2], [1, -1]]), i32([1, 1])]),
     case("Split", ramp(1, 3), i32([1, 2]), gives=[f32([[-2]]), f32([[1, 4]])]),
