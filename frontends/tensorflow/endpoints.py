@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from frontends.common.source import Port, SourceNode
-from frontends.tensorflow.flattening import FlatGraph
+from frontends.tensorflow.flat_graph import FlatGraph
 from frontends.tensorflow.variables import VARIABLES
 from frontends.tensorflow.writes import OPTIMISER_STEP, REFERENCE_WRITE
 

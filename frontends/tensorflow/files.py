@@ -23,6 +23,8 @@ class ModelFile:
     meta_graph: Any
     # The prefix under which this kind of file keeps its checkpoint.
     checkpoint: Path | None
+    # The folder of the files that the graph reads, such as vocabularies.
+    assets: Path
 
 
 def open_model(path: Path) -> ModelFile:
@@ -43,11 +45,11 @@ def _open_file(path: Path, expected: Kind | None = None) -> ModelFile:
         raise _not_a_model(path, kind)
     message = SCHEMA.parse_text(MESSAGES[kind], bytes(data)) if as_text else SCHEMA.parse(MESSAGES[kind], data)
     if kind is Kind.GRAPH:
-        return ModelFile(kind, message, SCHEMA.new("MetaGraphDef"), None)
+        return ModelFile(kind, message, SCHEMA.new("MetaGraphDef"), None, path.parent)
     if kind is Kind.META_GRAPH:
-        return ModelFile(kind, message.graph_def, message, path.with_suffix(""))
+        return ModelFile(kind, message.graph_def, message, path.with_suffix(""), path.parent)
     served = _served(message.meta_graphs)
-    return ModelFile(kind, served.graph_def, served, path.parent / "variables" / "variables")
+    return ModelFile(kind, served.graph_def, served, path.parent / "variables" / "variables", path.parent / "assets")
 
 
 def _served(meta_graphs: Any) -> Any:

@@ -3,156 +3,123 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.attributes import FunctionReference, read_attributes
-from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES, result_count
+from frontends.tensorflow.control.lowering import LOWERINGS
+from frontends.tensorflow.flat_graph import Boundary, FlatGraph, split_name, tensor_name
+from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
 from ngcore.errors import Error, located, near_matches
 
 # These call the function in their attribute `f`. Batching requests together changes no request's result.
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
 
 
-def tensor_name(node: str, output: int) -> str:
-    return f"{node}:{output}" if output else node
-
-
-def split_name(name: str) -> tuple[str, int]:
-    """The node and output that `node` or `node:k` names."""
-    node, colon, output = name.rpartition(":")
-    return (node, int(output)) if colon and output.isdecimal() else (name, 0)
-
-
-@dataclass
-class FlatGraph:
-    nodes: list[SourceNode] = field(default_factory=list)
-    # The nodes outside any function. A call stands here as a node that ends when its body has.
-    top_level: dict[str, SourceNode] = field(default_factory=dict)
-    # A tensor inside a function is named after the calls that lead to it: `call/inner_call/node`.
-    tensors: dict[str, Port] = field(default_factory=dict)
-    top_level_tensors: dict[str, Port] = field(default_factory=dict)
-    # For each node, those that must run before it though it does not read them.
-    controls: dict[SourceNode, list[SourceNode]] = field(default_factory=dict)
-
-    def add(self, name: str, op: str, attributes: Mapping[str, Any], after: Iterable[SourceNode] = ()) -> SourceNode:
-        node = SourceNode(name, op, attributes=dict(attributes))
-        node.output_count = result_count(node)
-        self.nodes.append(node)
-        self.controls[node] = list(after)
-        return node
-
-    def predecessors(self, node: SourceNode) -> list[SourceNode]:
-        return [*(port.node for port in node.inputs if port), *self.controls.get(node, ())]
-
-    def in_order(self, targets: Iterable[SourceNode]) -> list[SourceNode]:
-        """What TensorFlow would run for `targets`, each node after its predecessors unless they form a loop."""
-        order: list[SourceNode] = []
-        visited: set[SourceNode] = set()
-        stack = [(node, False) for node in reversed(list(targets))]
-        while stack:
-            node, ready = stack.pop()
-            if ready:
-                order.append(node)
-            elif node not in visited:
-                visited.add(node)
-                stack.append((node, True))
-                stack.extend((earlier, False) for earlier in self.predecessors(node))
-        return order
-
-
 @dataclass
 class _Call:
-    """The nodes that stand for a call's boundary."""
-
     function: Any
     bindings: Mapping[str, Any]
     callers: tuple[str, ...]
-    start: SourceNode
-    arguments: dict[str, SourceNode]
-    end: SourceNode
-    results: dict[str, SourceNode]
-    # Whether the function serves as an operator, whose results then go by the function's own names for them.
-    by_name: bool = False
+    boundary: Boundary
 
 
-class _Scope:
-    """The top level or one call's body: a namespace in which nodes refer to each other."""
+class _Library:
+    """The file's functions, and the calls of them whose bodies are still to be added to the graph."""
 
-    def __init__(self, graph: FlatGraph, library: Mapping[str, Any], call: _Call | None = None) -> None:
+    def __init__(self, graph: FlatGraph, functions: Iterable[Any]) -> None:
+        self._graph = graph
+        self.functions = {function.signature.name: function for function in functions}
+        self.waiting: deque[_Call] = deque()
+
+    def call(
+        self, callers: tuple[str, ...], name: str, callee: Any, argument_count: int, after: Iterable[SourceNode]
+    ) -> Boundary:
+        if not isinstance(callee, FunctionReference) or callee.name not in self.functions:
+            raise Error("it is truncated or damaged: it calls a function that the file lacks")
+        function = self.functions[callee.name]
+        if argument_count != (count := len(function.signature.input_arg)):
+            raise Error(f"it passes {argument_count} arguments to a function that takes {count}")
+        boundary = self._graph.add_boundary(name, count, len(function.signature.output_arg), after)
+        if callee.name in callers:
+            refused = self._graph.add(
+                name, f"a recursive call of {callee.name}", *map(Port, boundary.arguments), after=[boundary.start]
+            )
+            self._graph.controls[boundary.end].append(refused)
+            boundary.give(Port(refused, output) for output in range(len(boundary.results)))
+        else:
+            self.waiting.append(_Call(function, callee.attributes, (*callers, callee.name), boundary))
+        return boundary
+
+
+class _Namespace:
+    """The top level or one call's body, in which nodes refer to each other."""
+
+    def __init__(self, graph: FlatGraph, library: _Library, call: _Call | None = None) -> None:
         self._graph, self._library, self._call = graph, library, call
-        self._prefix = f"{call.end.name}/" if call else ""
+        self._prefix = f"{call.boundary.end.name}/" if call else ""
+        self._arguments: dict[str, SourceNode] = {}
+        if call:
+            names = [each.name for each in call.function.signature.input_arg]
+            self._arguments = dict(zip(names, call.boundary.arguments, strict=True))
+        # A function that serves as an operator has its results go by its own names for them.
+        self._result_names: dict[SourceNode, list[str]] = {}
         self._numbering: dict[SourceNode, dict[tuple[str, int], int]] = {}
         self.nodes: dict[str, SourceNode] = {}
-        self.calls: dict[SourceNode, _Call] = {}
 
     def build(self, definitions: Any) -> None:
         for definition in definitions:
+            name = self._prefix + definition.name
             if definition.name in self.nodes:
-                raise Error(f"two nodes are named {self._prefix + definition.name!r}")
-            self.nodes[definition.name] = self._declare(definition)
+                raise Error(f"two nodes are named {name!r}")
+            with located(SourceNode(name, definition.op)):
+                self.nodes[definition.name] = self._declare(name, definition)
         for definition in definitions:
-            with located(self.nodes[definition.name]):
+            with located(SourceNode(self._prefix + definition.name, definition.op)):
                 self._connect(self.nodes[definition.name], definition.input)
         if call := self._call:
-            self._graph.controls[call.end] += self.nodes.values()
-            for name, result in call.results.items():
-                with located(f"function {call.function.signature.name!r}"):
-                    result.inputs = [self._port(call.function.ret.get(name, name))]
+            self._graph.controls[call.boundary.end] += self.nodes.values()
+            signature = call.function.signature
+            with located(f"function {signature.name!r}"):
+                call.boundary.give(self._port(call.function.ret.get(x.name, x.name)) for x in signature.output_arg)
         for node in self.nodes.values():
             for output, port in enumerate(self._results(node)):
                 self._graph.tensors.setdefault(tensor_name(node.name, output), port)
 
-    def _declare(self, definition: Any) -> SourceNode:
-        name, outer = self._prefix + definition.name, self._call
+    def _declare(self, name: str, definition: Any) -> SourceNode:
+        op, outer = definition.op, self._call
         attributes = read_attributes(definition.attr, outer.bindings if outer else {})
-        after, callers = ([outer.start], outer.callers) if outer else ([], ())
-        if definition.op in _CALLS:
-            callee = attributes.get("f")
-            if not isinstance(callee, FunctionReference) or callee.name not in self._library:
-                raise Error(f"it is truncated or damaged: node {name!r} calls a function that the file lacks")
-        else:
-            callee = FunctionReference(definition.op, attributes)
-        if callee.name not in self._library:
-            return self._graph.add(name, definition.op, attributes, after)
-        if callee.name in callers:
-            return self._graph.add(name, f"a recursive call of {callee.name}", {}, after)
-        call = self._declare_call(name, callee, (*callers, callee.name), after)
-        call.by_name = definition.op not in _CALLS
-        self.calls[call.end] = call
-        return call.end
+        after, callers = ([outer.boundary.start], outer.callers) if outer else ([], ())
+        call = partial(self._library.call, callers)
+        if op not in (*LOWERINGS, *_CALLS) and op not in self._library.functions:
+            if "frame_name" in attributes:
+                # Each call of a function has loops of its own.
+                attributes["frame_name"] = f"{self._prefix}{attributes['frame_name']}"
+            return self._graph.add_node(name, op, attributes, after)
+        count = sum(not reference.startswith("^") for reference in definition.input)
+        if op in LOWERINGS:
+            return LOWERINGS[op](self._graph, call, name, attributes, count, after).end
+        if op in _CALLS:
+            return call(name, attributes.get("f"), count, after).end
+        end = call(name, FunctionReference(op, attributes), count, after).end
+        self._result_names[end] = [each.name for each in self._library.functions[op].signature.output_arg]
+        return end
 
-    def _declare_call(
-        self, name: str, callee: FunctionReference, callers: tuple[str, ...], after: list[SourceNode]
-    ) -> _Call:
-        add, function = self._graph.add, self._library[callee.name]
-        start = add(name, "NoOp", {}, after)
-        arguments = {each.name: add(f"{name}/{each.name}", "Identity", {}) for each in function.signature.input_arg}
-        self._graph.controls[start] += arguments.values()
-        end = add(name, "NoOp", {}, [start])
-        results = {
-            each.name: add(tensor_name(name, output), "Identity", {}, [end])
-            for output, each in enumerate(function.signature.output_arg)
-        }
-        return _Call(function, callee.attributes, callers, start, arguments, end, results)
-
-    def _connect(self, node: SourceNode, references: Iterable[str]) -> None:
-        operands: list[Port | None] = [self._port(each) for each in references if not each.startswith("^")]
+    def _connect(self, node: SourceNode, references: Sequence[str]) -> None:
+        operands = [self._port(each) for each in references if not each.startswith("^")]
         controls = [self._node(each[1:]) for each in references if each.startswith("^")]
-        if not (call := self.calls.get(node)):
-            node.inputs = operands
+        if boundary := self._graph.boundaries.get(node):
+            boundary.take(operands)
+            self._graph.controls[boundary.start] += controls
+        else:
+            node.inputs = [*operands]
             self._graph.controls[node] += controls
-            return
-        if len(operands) != len(call.arguments):
-            raise Error(f"it passes {len(operands)} arguments to a function that takes {len(call.arguments)}")
-        for argument, operand in zip(call.arguments.values(), operands, strict=True):
-            argument.inputs = [operand]
-        self._graph.controls[call.start] += controls
 
     def _node(self, name: str) -> SourceNode:
-        if node := self.nodes.get(name) or (self._call and self._call.arguments.get(name)):
+        if node := self.nodes.get(name) or self._arguments.get(name):
             return node
         raise Error(
             f"it reads {name!r}, which is not in the graph: the file is truncated or damaged",
@@ -160,24 +127,23 @@ class _Scope:
         )
 
     def _results(self, node: SourceNode) -> list[Port]:
-        if call := self.calls.get(node):
-            return [Port(result) for result in call.results.values()]
+        if boundary := self._graph.boundaries.get(node):
+            return [Port(result) for result in boundary.results]
         return [Port(node, output) for output in range(node.output_count)]
 
     def _port(self, reference: str) -> Port:
         """`node` or `node:k`; in a function, `argument` or `node:result:k`."""
-        if self._call and reference in self._call.arguments:
-            return Port(self._call.arguments[reference])
+        if reference in self._arguments:
+            return Port(self._arguments[reference])
         name, output = split_name(reference)
         name, _, result = name.partition(":")
         node = self._node(name)
-        if call := self.calls.get(node):
-            results = self._results(node)
-            if call.by_name and result in call.results:
-                return Port(call.results[result])
-            if output >= len(results):
-                raise Error(f"it reads {reference!r}, but that function has {len(results)} results")
-            return results[output]
+        if boundary := self._graph.boundaries.get(node):
+            if result in self._result_names.get(node, ()):
+                output = self._result_names[node].index(result)
+            if output >= len(boundary.results):
+                raise Error(f"it reads {reference!r}, but that function has {len(boundary.results)} results")
+            return Port(boundary.results[output])
         output = self._number(node, result, output) if result else output
         if output < MOST_RESULTS:
             node.output_count = max(node.output_count, output + 1)
@@ -195,14 +161,11 @@ class _Scope:
 
 def flatten(graph_def: Any) -> FlatGraph:
     graph = FlatGraph()
-    library = {function.signature.name: function for function in graph_def.library.function}
-    top = _Scope(graph, library)
+    library = _Library(graph, graph_def.library.function)
+    top = _Namespace(graph, library)
     top.build(graph_def.node)
     graph.top_level, graph.top_level_tensors = top.nodes, dict(graph.tensors)
-    waiting = deque(top.calls.values())
-    while waiting:
-        call = waiting.popleft()
-        body = _Scope(graph, library, call)
-        body.build(call.function.node_def)
-        waiting += body.calls.values()
+    while library.waiting:
+        call = library.waiting.popleft()
+        _Namespace(graph, library, call).build(call.function.node_def)
     return graph

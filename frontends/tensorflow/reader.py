@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from frontends.common.driver import needed_nodes
+from frontends.common.driver import needed_nodes, with_bodies
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode, TensorSpec
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
+from frontends.tensorflow.control.scopes import Scopes
+from frontends.tensorflow.control.structuring import structure
 from frontends.tensorflow.endpoints import default_outputs
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
-from frontends.tensorflow.flattening import FlatGraph, flatten, split_name, tensor_name
+from frontends.tensorflow.flat_graph import FlatGraph, split_name, tensor_name
+from frontends.tensorflow.flattening import flatten
+from frontends.tensorflow.naming import withdraw_names
 from frontends.tensorflow.ops import REGISTRY
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.results import result_dtype
+from frontends.tensorflow.table_sources import attach_assets, table_initialisers
 from frontends.tensorflow.tensors import dtype_or_name, to_array
 from frontends.tensorflow.writes import order_writes
 from ngcore.axes import unnamed
 from ngcore.dtypes import STRING, is_float
-from ngcore.errors import Error, listing
+from ngcore.errors import Error, Unsupported, listing
 
 # Up to this version of the graph format, a placeholder's empty shape means an unknown one.
 _LAST_WITHOUT_SCALARS = 21
@@ -27,9 +33,16 @@ _LAST_WITHOUT_SCALARS = 21
 _USUAL_RESTORE = "save/restore_all"
 
 
+@dataclass(eq=False, repr=False)
 class TensorFlowSource(Source):
+    # The graph's tensors that cannot be fed or fetched, each with the reason.
+    withdrawn: dict[str, str] = field(default_factory=dict)
+
     def find(self, name: str) -> Port | None:
-        return self.tensors.get(tensor_name(*split_name(name)))
+        name = tensor_name(*split_name(name))
+        if name in self.withdrawn:
+            raise Unsupported(f"{name!r} cannot be fed or fetched: {self.withdrawn[name]}")
+        return self.tensors.get(name)
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
@@ -39,12 +52,15 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if file.kind is Kind.SAVED_MODEL or signature is not None:
         signature = signatures.choose_signature(file.meta_graph, signature)
     graph = flatten(file.graph_def)
+    scopes = Scopes(graph)
     source = TensorFlowSource("tensorflow", _describe(file, signature), REGISTRY, graph.nodes, tensors=graph.tensors)
+    source.withdrawn = withdraw_names(graph, scopes)
     # The steps below change operators and edges, and this must see the graph as it was saved.
     outputs = {} if signature else default_outputs(graph)
     _declare_types(source, file.graph_def.versions.producer)
     constants = _read_constants(source)
-    _read_variables(source, file, graph, weights)
+    attach_assets(graph, file.meta_graph, file.assets)
+    _read_state(source, file, graph, scopes, weights)
     for node in graph.nodes:
         node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
     if signature:
@@ -56,7 +72,8 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         )
     else:
         source.outputs = outputs
-    needed = set(needed_nodes(source.outputs.values()))
+    structure(source, graph, scopes)
+    needed = set(with_bodies(needed_nodes(source.outputs.values())))
     _add_other_inputs(source, graph, needed, has_signature=bool(signature))
     # Beside variables, the constants that no output needs are their initial values.
     source.weights |= {node.name: Port(node) for node in constants if node in needed or not source.weights}
@@ -104,20 +121,20 @@ def _read_constants(source: Source) -> list[SourceNode]:
     return trained
 
 
-def _read_variables(source: Source, file: ModelFile, graph: FlatGraph, weights: Path | None) -> None:
+def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scopes, weights: Path | None) -> None:
+    """Give the variables and tables their contents."""
     found = [node for node in graph.nodes if node.op in variables.VARIABLES]
-    if not found:
-        if weights:
-            raise Error("it has no variables, so it takes no checkpoint", "Leave --weights (weights=) out.")
-        return
+    if weights and not found:
+        raise Error("it has no variables, so it takes no checkpoint", "Leave --weights (weights=) out.")
     saver = file.meta_graph.saver_def.restore_op_name
     restore = _node_named(graph, saver or _USUAL_RESTORE)
     entries = variables.restored_entries(graph, restore) if restore else {}
-    prefix = weights or (file.checkpoint if entries or file.kind is Kind.META_GRAPH else None)
+    prefix = weights or (file.checkpoint if entries or (found and file.kind is Kind.META_GRAPH) else None)
     checkpoint = Checkpoint(prefix) if prefix else None
     if checkpoint and not saver:
         entries = {node: variables.Entry(node.name) for node in found} | entries
-    order_writes(graph, _node_named(graph, signatures.initialiser_name(file.meta_graph)))
+    set_up = _node_named(graph, signatures.initialiser_name(file.meta_graph))
+    order_writes(graph, scopes, [set_up] if set_up else table_initialisers(graph))
     variables.bind(found, entries, checkpoint)
     if checkpoint:
         stored = [node for node in found if node in entries and entries[node].key in checkpoint.keys]

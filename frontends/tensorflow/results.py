@@ -15,18 +15,32 @@ MOST_RESULTS = 2**20
 
 _INT32 = np.dtype(np.int32)
 _BATCH_NORM = ("y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2")
+_LSTM = ("i", "cs", "f", "o", "ci", "co", "h")
 
 # Inside a function, an operator's results go by name.
 RESULT_NAMES: dict[str, tuple[str, ...]] = {
+    "BlockLSTM": _LSTM,
+    "BlockLSTMV2": _LSTM,
+    "CTCGreedyDecoder": ("decoded_indices", "decoded_values", "decoded_shape", "log_probability"),
+    "CombinedNonMaxSuppression": ("nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"),
     "FusedBatchNorm": _BATCH_NORM,
     "FusedBatchNormV2": _BATCH_NORM,
     "FusedBatchNormV3": (*_BATCH_NORM, "reserve_space_3"),
+    "GRUBlockCell": ("r", "u", "c", "h"),
+    "LSTMBlockCell": _LSTM,
     "ListDiff": ("out", "idx"),
     "MaxPoolWithArgmax": ("output", "argmax"),
     "Merge": ("output", "value_index"),
+    "NonMaxSuppressionV4": ("selected_indices", "valid_outputs"),
+    "NonMaxSuppressionV5": ("selected_indices", "selected_scores", "valid_outputs"),
     "SoftmaxCrossEntropyWithLogits": ("loss", "backprop"),
     "SparseSoftmaxCrossEntropyWithLogits": ("loss", "backprop"),
     "Switch": ("output_false", "output_true"),
+    "TensorArrayConcatV3": ("value", "lengths"),
+    "TensorArrayV3": ("handle", "flow"),
+    "TensorListConcat": ("tensor", "lengths"),
+    "TensorListConcatV2": ("tensor", "lengths"),
+    "TensorListPopBack": ("output_handle", "tensor"),
     "TopK": ("values", "indices"),
     "TopKV2": ("values", "indices"),
     "Unique": ("y", "idx"),
@@ -38,16 +52,17 @@ _COUNT_ATTRIBUTES = {
     "Split": "num_split",
     "SplitV": "num_split",
     "Unpack": "num",
+    "_SwitchN": "num_outs",
 }
 _WITHOUT_RESULTS = re.compile(
     r"NoOp|Assert|PrintV2|ControlTrigger|DisableCopyOnRead|DestroyResourceOp|Save(V2|Slices)?|MergeV2Checkpoints"
     r"|Assign\w*VariableOp|Resource(\w*Apply|Scatter|StridedSliceAssign)\w*|MakeIterator|Queue(Enqueue|Close)\w*"
-    r"|InitializeTable\w*|LookupTable(Import|Insert)\w*"
+    r"|InitializeTable\w*|LookupTable(Import|Insert|Remove)\w*|TensorArrayClose\w*"
 )
 # These yield one handle or number, and list the types of what they hold.
 _CONTAINER = re.compile(r"(Dataset|Iterator|Handle|Queue|QueueSize)(V\d)?$")
 # The attributes that give a node's result type, the most telling first.
-_TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "dtype", "Tparams", "T")
+_TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "dtype", "element_dtype", "Tparams", "T")
 _TYPE_LIST_ATTRIBUTES = ("Tout", "output_types", "component_types", "dtypes")
 # The operators whose result does not have their operand's type, with the type that it has by default.
 _OTHER_TYPES = {
@@ -55,9 +70,11 @@ _OTHER_TYPES = {
     for dtype, ops in (
         (BOOL, "Equal NotEqual Less LessEqual Greater GreaterEqual ApproximateEqual IsNan IsInf IsFinite"),
         (BOOL, "InTopK InTopKV2 LogicalAnd LogicalOr LogicalNot All Any"),
-        (_INT32, "Shape ShapeN VariableShape Size Rank Bucketize"),
-        (INT64, "ArgMax ArgMin Where"),
+        (_INT32, "Shape ShapeN VariableShape Size Rank Bucketize TensorListLength TensorArraySizeV3"),
+        (_INT32, "NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5"),
+        (INT64, "ArgMax ArgMin Where CTCGreedyDecoder"),
         (FLOAT32, "ResizeBilinear ResizeBicubic ResizeArea ScaleAndTranslate Real Imag Angle ComplexAbs"),
+        (FLOAT32, "CropAndResize Dequantize"),
         (np.dtype(np.complex64), "Complex"),
     )
     for op in ops.split()

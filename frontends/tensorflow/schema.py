@@ -43,10 +43,13 @@ _SAVED_MODELS = {
     "MetaGraphDef": """
         1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef,
         4 collection_def map<string>CollectionDef, 5 signature_def map<string>SignatureDef,
-        7 object_graph_def SavedObjectGraph""",
+        6 asset_file_def AssetFileDef*, 7 object_graph_def SavedObjectGraph""",
     "MetaInfoDef": "4 tags string*, 5 tensorflow_version string",
     "SaverDef": "3 restore_op_name string",
-    "CollectionDef": "1 node_list NodeList",
+    "CollectionDef": "1 node_list NodeList, 5 any_list AnyList",
+    "AnyList": "1 value Any*",
+    "Any": "2 value bytes",
+    "AssetFileDef": "1 tensor_info TensorInfo, 2 filename string",
     "NodeList": "1 value string*",
     "SignatureDef": """
         1 inputs map<string>TensorInfo, 2 outputs map<string>TensorInfo, 4 defaults map<string>TensorProto""",

@@ -31,6 +31,11 @@ _ENCODINGS: dict[str, tuple[Any, str, Any]] = {
     "DT_UINT16": (np.uint16, "int_val", np.uint16),
     "DT_UINT32": (np.uint32, "uint32_val", np.uint32),
     "DT_UINT64": (np.uint64, "uint64_val", np.uint64),
+    "DT_QINT8": (np.int8, "int_val", np.int8),
+    "DT_QINT16": (np.int16, "int_val", np.int16),
+    "DT_QINT32": (np.int32, "int_val", np.int32),
+    "DT_QUINT8": (np.uint8, "int_val", np.uint8),
+    "DT_QUINT16": (np.uint16, "int_val", np.uint16),
     "DT_BOOL": (np.bool_, "bool_val", np.bool_),
     "DT_STRING": (STRING, "string_val", STRING),
 }

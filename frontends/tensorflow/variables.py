@@ -10,15 +10,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-from frontends.common.source import WEIGHT, Port, SourceNode
+from frontends.common.source import WEIGHT, SourceNode
 from frontends.tensorflow.checkpoints.locating import Checkpoint
-from frontends.tensorflow.flattening import FlatGraph
+from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error
 
 REFERENCE_VARIABLES = ("Variable", "VariableV2")
-RESOURCE_VARIABLE = "VarHandleOp"
-VARIABLES = (*REFERENCE_VARIABLES, RESOURCE_VARIABLE)
+VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")
 ASSIGNMENTS = ("Assign", "AssignVariableOp")
 
 
@@ -35,24 +34,15 @@ def restored_entries(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, 
     for node in graph.in_order([restore]):
         if node.op not in ASSIGNMENTS or len(node.inputs) != 2:
             continue
-        variable, value = map(_origin, filter(None, node.inputs))
+        variable, value = map(origin, operands(node))
         if variable.node.op in VARIABLES and value.node.op in ("Restore", "RestoreSlice", "RestoreV2"):
             if value.node not in names:
                 # After the path come the keys and, except in the oldest of the three, the pieces.
-                names[value.node] = [_texts(_origin(port).node) for port in value.node.inputs[1:3] if port]
+                names[value.node] = [_texts(origin(port).node) for port in operands(value.node)[1:3]]
             columns = names[value.node]
             if columns and all(value.output < len(column) for column in columns):
                 entries[variable.node] = Entry(*(column[value.output] for column in columns))
     return entries
-
-
-def _origin(port: Port) -> Port:
-    """The tensor that `port` is a copy of."""
-    visited = set()
-    while port.node.op == "Identity" and port not in visited and port.node.inputs and port.node.inputs[0]:
-        visited.add(port)
-        port = port.node.inputs[0]
-    return port
 
 
 def _texts(constant: SourceNode) -> list[str]:

@@ -1,117 +1,191 @@
-"""Turning the order of reads and writes of variables into data flow.
+"""Turning the order of reads and writes of variables and tables into data flow.
 
 A write becomes a node whose result is the variable's new value, and whatever uses the variable after it takes
 that result as its operand. So a write that matters is translated, or refused by name like any other operator, and
-one that does not, such as an optimiser's, is never reached.
+one that does not, such as an optimiser's, is never reached. A variable that a branch writes becomes one more
+result of the choice, and one that a loop writes becomes one more value that it carries.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
+from functools import reduce
+from typing import NamedTuple, TypeAlias
 
 from frontends.common.source import Port, SourceNode
-from frontends.tensorflow.flattening import FlatGraph
-from frontends.tensorflow.variables import ASSIGNMENTS, RESOURCE_VARIABLE, VARIABLES
-
-# For each variable that has been written, the last write.
-_State: TypeAlias = dict[SourceNode, SourceNode]
+from frontends.tensorflow.control.scopes import CONDUITS, SWITCHES, Loop, Scopes
+from frontends.tensorflow.flat_graph import FlatGraph, operands
+from frontends.tensorflow.table_sources import TABLE, TABLE_FILLERS
+from frontends.tensorflow.variables import ASSIGNMENTS, REFERENCE_VARIABLES, VARIABLES
 
 OPTIMISER_STEP = re.compile(r"(Resource)?(Sparse)?Apply\w+")
 REFERENCE_WRITE = re.compile(
     r"Assign(Add|Sub)?|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign|CountUpTo"
 )
 # Copies of a reference variable share its memory, so they see later writes just as copies of a handle do.
-_ALIASES = ("Identity", "RefIdentity", "IdentityN")
-# Any other operator that gets hold of a handle, a loop or a branch for one, may write through it.
-_HANDLE_READERS = (
-    *_ALIASES,
-    "ReadVariableOp",
-    "ResourceGather",
-    "ResourceGatherNd",
-    "VariableShape",
-    "VarIsInitializedOp",
-    "DisableCopyOnRead",
+_ALIASES = (*CONDUITS, "RefIdentity", "IdentityN")
+# Any other operator that gets hold of a handle may write through it.
+_HANDLE_READER = re.compile(
+    r"ReadVariableOp|ResourceGather(Nd)?|VariableShape|VarIsInitializedOp|DisableCopyOnRead"
+    r"|LookupTable(Find|Size|Export)(V2)?"
 )
 
 
-def order_writes(graph: FlatGraph, initialiser: SourceNode | None) -> None:
-    """`initialiser` is the node that TensorFlow runs once, after restoring the variables."""
-    setup = graph.in_order([initialiser] if initialiser else [])
+class _Version(NamedTuple):
+    """A variable's value at some point: the node that yields it, and the writes that have gone into it."""
+
+    node: SourceNode
+    writes: frozenset[SourceNode] = frozenset()
+
+
+# For each variable that has been written, its latest version.
+_State: TypeAlias = dict[SourceNode, _Version]
+
+
+def order_writes(graph: FlatGraph, scopes: Scopes, initialisers: list[SourceNode]) -> None:
+    """`initialisers` are the nodes that run once, after the variables are restored."""
+    setup = graph.in_order(initialisers)
     order = graph.in_order([*setup, *graph.nodes])
-    history = _History(order)
+    history = _History(graph, scopes, order)
     for node in setup:
-        history.visit(node, graph.predecessors(node))
-    history.start_from(initialiser)
+        history.visit(node)
+    history.start_after(initialisers)
     for node in order[len(setup) :]:
-        history.visit(node, graph.predecessors(node))
+        history.visit(node)
 
 
 class _History:
-    def __init__(self, order: list[SourceNode]) -> None:
-        self._variables = _variables_by_port(order)
+    def __init__(self, graph: FlatGraph, scopes: Scopes, order: list[SourceNode]) -> None:
+        self._graph, self._scopes = graph, scopes
+        self._variables = _variables_by_port(order, scopes)
         self._written = {node: targets for node in order if (targets := self._targets(node))}
-        # A write in a loop's body reaches its exit along an edge that runs backwards, which one pass would miss.
-        looped = [each for node, targets in self._written.items() if node.op.endswith("Enter") for each in targets]
-        self._written |= {node: looped for node in order if node.op in ("Exit", "RefExit")}
         self._initial: _State = {}
         self._states: dict[SourceNode, _State] = {}
-        # For a variable and a write of it, every earlier one.
-        self._earlier: dict[tuple[SourceNode, SourceNode], set[SourceNode]] = {}
+        # For each loop, the variables that it writes: on entering it, at the start of an iteration, and on leaving.
+        self._entering: dict[Loop, _State] = {}
+        self._iterating: dict[Loop, _State] = {}
+        self._leaving: dict[Loop, _State] = {}
+        for node, targets in self._written.items():
+            for loop in (part for part in scopes.of(node) if isinstance(part, Loop)):
+                versions = self._iterating.setdefault(loop, {})
+                versions |= {each: self._add_carrier(loop, each) for each in targets if each not in versions}
 
-    def start_from(self, initialiser: SourceNode | None) -> None:
-        self._initial = self._states[initialiser] if initialiser else {}
+    def start_after(self, initialisers: list[SourceNode]) -> None:
+        self._initial = self._after(initialisers)
 
-    def visit(self, node: SourceNode, predecessors: Iterable[SourceNode]) -> None:
-        state = self._initial
-        for predecessor in predecessors:
-            state = self._merged(state, self._states.get(predecessor, state))
-        for i, port in enumerate(node.inputs):
-            if port in self._variables and (write := state.get(self._variables[port])):
-                node.inputs[i] = Port(write)
-        if node.op in ASSIGNMENTS:
+    def visit(self, node: SourceNode) -> None:
+        loop, sources = self._scopes.loops.get(node), [port.node for port in operands(node)]
+        is_choice = node in self._scopes.choices
+        state = self._after_choice(node) if is_choice else self._after(self._graph.predecessors(node))
+        for i, port in enumerate(operands(node)):
+            # A Merge's operands come from different branches, and an Exit's from before the iteration's body.
+            seen = self._after([port.node]) if node.op in ("Merge", "Exit") else state
+            if port in self._variables and (version := seen.get(self._variables[port])):
+                node.inputs[i] = self._readable(version, node, port)
+        if node.op in (*ASSIGNMENTS, *TABLE_FILLERS):
             # The old value plays no part, and there may be none.
             del node.inputs[:1]
+        elif node.op == "Merge" and node in self._written:
+            node.op = "a choice between the handles of variables"
         for variable in self._written.get(node, ()):
-            self._earlier[variable, node] = self._up_to(variable, state.get(variable))
-            state = state | {variable: node}
+            state = state | {variable: _Version(node, _version(state, variable).writes | {node})}
+        if loop in self._iterating and node.op == "Exit":
+            state = state | self._leave(loop, node, self._after(sources))
+        elif loop in self._iterating:
+            self._entering[loop] = _merged(self._entering.get(loop, {}), state)
+            state = state | {
+                variable: _Version(version.node, version.writes | _version(self._initial, variable).writes)
+                for variable, version in self._iterating[loop].items()
+            }
         self._states[node] = state
+
+    def _after(self, nodes: Iterable[SourceNode]) -> _State:
+        return reduce(_merged, (self._states.get(node, {}) for node in nodes), self._initial)
 
     def _targets(self, node: SourceNode) -> list[SourceNode]:
         used = [self._variables[port] for port in node.inputs if port in self._variables]
-        if not used or OPTIMISER_STEP.fullmatch(node.op) or node.op in ("RefEnter", "RefSwitch"):
+        if not used or OPTIMISER_STEP.fullmatch(node.op):
             return used
         if REFERENCE_WRITE.fullmatch(node.op):
             return used[:1]
-        return [] if node.op in _HANDLE_READERS else [each for each in used if each.op == RESOURCE_VARIABLE]
+        if node.op in _ALIASES or _HANDLE_READER.fullmatch(node.op) or Port(node) in self._variables:
+            return []
+        return [each for each in used if each.op not in REFERENCE_VARIABLES]
 
-    def _up_to(self, variable: SourceNode, write: SourceNode | None) -> set[SourceNode]:
-        return {write, *self._earlier[variable, write]} if write else set()
+    def _readable(self, version: _Version, reader: SourceNode, alias: Port) -> Port:
+        if self._scopes.of(version.node) <= self._scopes.of(reader) | self._scopes.at(alias):
+            return Port(version.node)
+        return Port(SourceNode(version.node.name, "a write that its branch or loop does not wait for"))
 
-    def _merged(self, first: _State, second: _State) -> _State:
-        if not first or not second or first is second:
-            return first or second
-        merged = first | second
-        for variable, write in first.items():
-            other = merged[variable]
-            if write is other or write in self._earlier[variable, other]:
-                continue
-            if other in self._earlier[variable, write]:
-                merged[variable] = write
-            else:
-                race = merged[variable] = SourceNode(variable.name, "writes to one variable in no fixed order")
-                self._earlier[variable, race] = self._up_to(variable, write) | self._up_to(variable, other)
-        return merged
+    def _after_choice(self, merge: SourceNode) -> _State:
+        states = [self._after([port.node, *self._graph.controls[merge]]) for port in operands(merge)]
+        joined = dict(states[0])
+        for variable in {variable: None for state in states for variable in state}:
+            versions = [_version(state, variable) for state in states]
+            if any(version.writes != versions[0].writes for version in versions):
+                ports = map(self._readable, versions, [merge] * len(versions), operands(merge))
+                chosen = self._graph.add(merge.name, "Merge", *ports, after=self._graph.predecessors(merge))
+                self._scopes.choices[self._scopes.place(chosen, beside=merge)] = self._scopes.choices[merge]
+                joined[variable] = _Version(chosen, frozenset().union(*(version.writes for version in versions)))
+        return joined
+
+    def _add_carrier(self, loop: Loop, variable: SourceNode) -> _Version:
+        """The variable at the start of an iteration. It gets its operand when the loop's end is reached."""
+        merge = self._scopes.place(self._graph.add(f"{loop.name}/{variable.name}", "Merge"), beside=loop.enters[0])
+        return _Version(merge, frozenset([merge]))
+
+    def _leave(self, loop: Loop, exit: SourceNode, tested: _State) -> _State:
+        """`tested` is the state once the loop's condition has been worked out."""
+        if loop in self._leaving:
+            return self._leaving[loop]
+        stepped = self._after([*loop.enters, *(port.node for port in loop.carried.values())])
+        leaving = self._leaving[loop] = {}
+        for variable, (merge, _) in self._iterating[loop].items():
+            first, later = _version(self._entering[loop], variable), _version(stepped, variable)
+            last = _version(tested, variable)
+            merge.inputs = [Port(first.node)]
+            loop.carried[merge] = self._readable(later, merge, operands(exit)[0])
+            node = self._graph.add(merge.name, "Exit", Port(last.node), after=self._graph.predecessors(exit))
+            loop.exits.append(self._scopes.place(node, beside=exit))
+            self._scopes.loops[node] = loop
+            leaving[variable] = _Version(node, first.writes | later.writes | last.writes)
+        return leaving
 
 
-def _variables_by_port(order: Iterable[SourceNode]) -> dict[Port, SourceNode]:
-    """The tensors that stand for a variable itself, as opposed to a value that it once had."""
+def _version(state: _State, variable: SourceNode) -> _Version:
+    return state.get(variable, _Version(variable))
+
+
+def _merged(first: _State, second: _State) -> _State:
+    if not first or not second or first is second:
+        return first or second
+    merged = first | second
+    for variable, own in first.items():
+        other = merged[variable]
+        if own is other or own.writes <= other.writes:
+            continue
+        race = SourceNode(variable.name, "writes to one variable in no fixed order")
+        merged[variable] = own if other.writes <= own.writes else _Version(race, own.writes | other.writes | {race})
+    return merged
+
+
+def _variables_by_port(order: Iterable[SourceNode], scopes: Scopes) -> dict[Port, SourceNode]:
+    """The tensors that stand for a variable or table itself, as opposed to a value that it once had."""
     variables: dict[Port, SourceNode] = {}
+    tables: dict[object, SourceNode] = {}
     for node in order:
+        given = [variables.get(port) for port in operands(node)]
         if node.op in VARIABLES:
             variables[Port(node)] = node
+        elif TABLE.fullmatch(node.op):
+            variables[Port(node)] = tables.setdefault(str(node.attributes.get("shared_name", "")) or node, node)
+        elif node in scopes.choices:
+            if given[0] and given[0].op not in REFERENCE_VARIABLES and len(set(given)) == 1:
+                variables[Port(node)] = given[0]
         elif node.op in _ALIASES or REFERENCE_WRITE.fullmatch(node.op):
-            passed_on = node.inputs if node.op == "IdentityN" else node.inputs[:1]
-            variables |= {Port(node, i): variables[port] for i, port in enumerate(passed_on) if port in variables}
+            passed_on = (
+                given if node.op == "IdentityN" else given[:1] * (node.output_count if node.op in SWITCHES else 1)
+            )
+            variables |= {Port(node, i): variable for i, variable in enumerate(passed_on) if variable}
     return variables

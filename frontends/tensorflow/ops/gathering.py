@@ -8,8 +8,10 @@ from typing import Literal, TypeAlias
 from frontends.tensorflow.ops.operands import INT32, not_negative
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, DType
+from ngcore.dtypes import DType
+from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops import sets
 
 # On a CPU, all three make an index that is out of range an error.
 _Policy: TypeAlias = Literal["", "DEFAULT", "ERROR"]
@@ -65,14 +67,10 @@ def where(condition: Value) -> Value:
 @translator("Unique")
 def unique(x: Value, *, out_idx: DType = INT32) -> tuple[Value, Value]:
     """The distinct elements in order of first appearance, and each element's place among them."""
-    order = ops.argsort(x)
-    ordered, places = ops.take(x, order), ops.indices_along(x, 0)
-    opens_run = (places == 0) | (ordered != ops.take(ordered, places - 1))
-    run = ops.accumulate(ops.cast(opens_run, INT64), 0) - 1
-    firsts = ops.compress(order, opens_run)
-    by_appearance = ops.argsort(firsts)
-    numbers = ops.take(ops.take(ops.argsort(by_appearance), run), ops.argsort(order))
-    return ops.take(x, ops.take(firsts, by_appearance)), ops.cast(numbers, out_idx)
+    if x.rank != 1:
+        raise ShapeError(f"expected a vector, not {x.type}")
+    found = sets.unique(x, sort=False)
+    return found.values, ops.cast(found.inverse, out_idx)
 
 
 @translator("ListDiff")

@@ -6,8 +6,8 @@ from frontends.common.registry import Registry
 
 # These repeat the number or the dtypes of a node's operands.
 _OPERAND_ATTRIBUTES = (
-    "N T U TI SrcT Index Ta Tb Taxis Tblock_shape Tcrops Tdim Tidx Tindex Tindices Tk Tlabels Tlen Tmultiples "
-    "Tnumsegments Tpaddings Tparams Tperm Tsegmentids Tshape Tshift"
+    "N T U TI SrcT Index Ta Tb Taxis Tblock_shape Tcrops Tdim Tidx Tin Tindex Tindices Tk Tkey Tlabels Tlen Tmultiples "
+    "Tnumsegments Tpaddings Tparams Tperm Tsegmentids Tshape Tshift Tval"
 )
 
 REGISTRY = Registry(ignored=frozenset(_OPERAND_ATTRIBUTES.split()).__contains__)

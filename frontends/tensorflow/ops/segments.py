@@ -3,83 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from frontends.tensorflow.ops.operands import at_most, finite_limits, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, DType
+from ngcore.dtypes import INT64
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops.segments import SegmentReduction, ids_to_lengths, segment_count, segment_reduce
 
-COMBINATIONS: dict[str, ops.Combine] = {"Sum": "add", "Prod": "multiply", "Max": "maximum", "Min": "minimum"}
-
-
-def _identity(combine: ops.Combine, dtype: DType) -> Any:
-    if combine in ("add", "multiply"):
-        return int(combine == "multiply")
-    limits = finite_limits(dtype)
-    return limits.min if combine == "maximum" else limits.max
-
-
-def _combined(rows: Value, ids: Value, count: ops.Size, combine: ops.Combine) -> Value:
-    start = ops.full([count, *ops.lengths(rows)[ids.rank :]], _identity(combine, rows.dtype), rows.dtype)
-    return ops.scatter(start, [ids], rows, combine)
+REDUCTIONS: dict[str, SegmentReduction] = {"Sum": "sum", "Prod": "prod", "Max": "max", "Min": "min", "Mean": "mean"}
 
 
 def _count_needed(ids: Value) -> ops.Size:
-    return size(ops.maximum(ops.cast(ops.max(ids), INT64), -1) + 1)
+    return size(segment_count(ids))
 
 
-def _members(rows: Value, ids: Value, count: ops.Size) -> Value:
-    """How many rows each segment has, shaped to broadcast against the result."""
-    return ops.align(_combined(ops.full_like(ids, 1, rows.dtype), ids, count, "add"), 0, rows.rank)
-
-
-def _unsorted(combine: ops.Combine) -> Callable[..., Value]:
+def _unsorted(reduction: SegmentReduction) -> Callable[..., Value]:
     def translate(rows: Value, ids: Value, num_segments: Value) -> Value:
-        # Rows with a negative id are dropped: they go to a spare first segment.
-        return _combined(rows, ops.maximum(ops.cast(ids, INT64) + 1, 0), size(num_segments) + 1, combine)[1:]
+        empty = int(reduction == "prod")
+        if reduction in ("max", "min"):
+            limits = finite_limits(rows.dtype)
+            empty = limits.min if reduction == "max" else limits.max
+        return segment_reduce(rows, ids, reduction, size(num_segments), ops.constant(empty, rows.dtype))
 
     return translate
 
 
-def _sorted(combine: ops.Combine) -> Callable[..., Value]:
+def _sorted(reduction: SegmentReduction) -> Callable[..., Value]:
     def translate(rows: Value, ids: Value) -> Value:
-        count = _count_needed(ids)
-        result = _combined(rows, not_negative(ids), count, combine)
-        return result if combine in ("add", "multiply") else ops.where(_members(rows, ids, count) == 0, 0, result)
+        return segment_reduce(rows, not_negative(ids), reduction, empty=int(reduction == "prod"))
 
     return translate
 
 
-for _name, _combine in COMBINATIONS.items():
-    translator(f"UnsortedSegment{_name}")(_unsorted(_combine))
-    translator(f"Segment{_name}")(_sorted(_combine))
+for _name, _reduction in REDUCTIONS.items():
+    translator(f"Segment{_name}")(_sorted(_reduction))
+    if _reduction != "mean":
+        translator(f"UnsortedSegment{_name}")(_unsorted(_reduction))
 
 
-def _scaled_sum(rows: Value, ids: Value, count: ops.Size, divisor: Callable[[Value], Value] | None) -> Value:
-    total = _combined(rows, not_negative(ids), count, "add")
-    return total / divisor(ops.maximum(_members(rows, ids, count), 1)) if divisor else total
-
-
-@translator("SegmentMean")
-def segment_mean(rows: Value, ids: Value) -> Value:
-    return _scaled_sum(rows, ids, _count_needed(ids), lambda members: members)
-
-
-def _sparse(divisor: Callable[[Value], Value] | None) -> Callable[..., Value]:
+def _sparse(reduction: SegmentReduction, by_root_of_size: bool = False) -> Callable[..., Value]:
     def translate(table: Value, indices: Value, ids: Value, num_segments: Value | None = None) -> Value:
         count = _count_needed(ids) if num_segments is None else size(num_segments)
-        return _scaled_sum(ops.take(table, not_negative(indices)), ids, count, divisor)
+        reduced = segment_reduce(ops.take(table, not_negative(indices)), not_negative(ids), reduction, count)
+        if not by_root_of_size:
+            return reduced
+        sizes = ops.cast(ops.maximum(ids_to_lengths(ids, count), 1), table.dtype)
+        return reduced / ops.align(ops.sqrt(sizes), 0, table.rank)
 
     return translate
 
 
-DIVISORS: dict[str, Callable[[Value], Value] | None] = {"Sum": None, "Mean": lambda n: n, "SqrtN": ops.sqrt}
-for _name, _divisor in DIVISORS.items():
-    _ops = (f"SparseSegment{_name}", f"SparseSegment{_name}WithNumSegments")
-    translator(*_ops, ignore=["sparse_gradient"])(_sparse(_divisor))
+for _name, _translate in {"Sum": _sparse("sum"), "Mean": _sparse("mean"), "SqrtN": _sparse("sum", True)}.items():
+    translator(f"SparseSegment{_name}", f"SparseSegment{_name}WithNumSegments", ignore=["sparse_gradient"])(_translate)
 
 
 @translator("DynamicPartition")

@@ -10,6 +10,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops import segments
 
 Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 
@@ -76,10 +77,7 @@ def reverse(x: Value, flags: Ints) -> Value:
 
 @translator("ReverseSequence")
 def reverse_sequence(x: Value, seq_lengths: Value, *, seq_dim: int, batch_dim: int = 0) -> Value:
-    steps = ops.indices_along(x, seq_dim)
-    ends = ops.align(ops.cast(not_negative(seq_lengths, "a length"), INT64), batch_dim, x.rank)
-    sources = ops.where(steps < ends, ends - 1 - steps, steps)
-    return ops.take_along_axis(x, ops.broadcast_to(sources, ops.lengths(x)), seq_dim)
+    return segments.reverse_sequence(x, seq_lengths, seq_dim, batch_dim)
 
 
 @translator("Roll")

@@ -79,7 +79,6 @@ def test_deep_nesting_needs_no_recursion(tmp_path):
             call("y", "f", "x") + library(function("f", ["a"], call("c", "f", "a"), b="c:output:0")),
             "recursive call of f",
         ),
-        (node("s", "Switch", "x", "x") + node("y", "Merge", "s", "s:1"), "unsupported operators: Switch, Merge"),
         (node("y", "Neg", "x", saturate=True), "Neg with attribute 'saturate'"),
     ],
     ids=lambda given: "" if "{" in given else given,

@@ -62,20 +62,12 @@ def test_a_saved_models_set_up_comes_before_every_read(tmp_path):
     assert ngimport.load(folder).run() == {"out": -5}
 
 
-@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceScatterUpdate", "While"])
+@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceScatterUpdate"])
 def test_a_write_without_a_translator_is_refused_only_if_it_matters(load, writer):
     graph = node("write", writer, "v", "x")
     assert load(graph + node("y", "ReadVariableOp", "v")).run() == {"y": 10}
     with pytest.raises(ngimport.Error, match=f"unsupported operator: {writer}"):
         load(graph + node("y", "ReadVariableOp", "v", "^write"))
-
-
-def test_a_write_in_a_loop_is_refused(load):
-    graph = node("body", "AssignAddVariableOp", "handle", "switch:1") + node("handle", "Enter", "v")
-    graph += node("next", "NextIteration", "switch:1", "^body") + node("merge", "Merge", "x", "next")
-    graph += node("switch", "Switch", "merge", "x") + node("exit", "Exit", "switch")
-    with pytest.raises(ngimport.Error, match=r"unsupported operators: .*Exit"):
-        load(graph + node("y", "ReadVariableOp", "v", "^exit"))
 
 
 def test_writes_that_race_are_refused(load):

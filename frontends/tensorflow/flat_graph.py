@@ -1,0 +1,106 @@
+"""A graph without calls, in which nodes are tied by control edges as well as by data."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from frontends.common.source import Port, SourceNode
+from frontends.tensorflow.results import result_count
+
+
+def tensor_name(node: str, output: int) -> str:
+    return f"{node}:{output}" if output else node
+
+
+def split_name(name: str) -> tuple[str, int]:
+    """The node and output that `node` or `node:k` names."""
+    node, colon, output = name.rpartition(":")
+    return (node, int(output)) if colon and output.isdecimal() else (name, 0)
+
+
+def operands(node: SourceNode) -> list[Port]:
+    return [port for port in node.inputs if port]
+
+
+def origin(port: Port, through: Collection[str] = ("Identity",)) -> Port:
+    """The tensor that `port` is a copy of, by way of operators that hand their first operand on."""
+    while port.node.op in through and port.node.inputs:
+        port = operands(port.node)[0]
+    return port
+
+
+@dataclass
+class Boundary:
+    """The nodes that stand for the edge of a call, a branch or a loop. It starts after its arguments."""
+
+    start: SourceNode
+    arguments: list[SourceNode]
+    end: SourceNode
+    results: list[SourceNode]
+
+    def take(self, given: Iterable[Port]) -> None:
+        for argument, port in zip(self.arguments, given, strict=True):
+            argument.inputs = [port]
+
+    def give(self, computed: Iterable[Port]) -> None:
+        for result, port in zip(self.results, computed, strict=True):
+            result.inputs = [port]
+
+
+@dataclass
+class FlatGraph:
+    nodes: list[SourceNode] = field(default_factory=list)
+    # The nodes outside any function. A call stands here as a node that ends when its body has.
+    top_level: dict[str, SourceNode] = field(default_factory=dict)
+    # A tensor inside a function is named after the calls that lead to it: `call/inner_call/node`.
+    tensors: dict[str, Port] = field(default_factory=dict)
+    top_level_tensors: dict[str, Port] = field(default_factory=dict)
+    # For each node, those that must run before it though it does not read them.
+    controls: dict[SourceNode, list[SourceNode]] = field(default_factory=dict)
+    # By the node that ends it.
+    boundaries: dict[SourceNode, Boundary] = field(default_factory=dict)
+
+    def add(self, name: str, op: str, *inputs: Port, after: Iterable[SourceNode] = (), **attributes: Any) -> SourceNode:
+        return self.add_node(name, op, attributes, after, inputs)
+
+    def add_node(
+        self,
+        name: str,
+        op: str,
+        attributes: Mapping[str, Any],
+        after: Iterable[SourceNode],
+        inputs: Iterable[Port] = (),
+    ) -> SourceNode:
+        node = SourceNode(name, op, list(inputs), dict(attributes))
+        node.output_count = result_count(node)
+        self.nodes.append(node)
+        self.controls[node] = list(after)
+        return node
+
+    def add_boundary(self, name: str, arguments: int, results: int, after: Iterable[SourceNode]) -> Boundary:
+        copies = [self.add(f"{name}/argument_{i}", "Identity") for i in range(arguments)]
+        start = self.add(name, "NoOp", after=[*after, *copies])
+        end = self.add(name, "NoOp", after=[start])
+        returned = [self.add(tensor_name(name, output), "Identity", after=[end]) for output in range(results)]
+        self.boundaries[end] = Boundary(start, copies, end, returned)
+        return self.boundaries[end]
+
+    def predecessors(self, node: SourceNode) -> list[SourceNode]:
+        return [*(port.node for port in node.inputs if port), *self.controls.get(node, ())]
+
+    def in_order(self, targets: Iterable[SourceNode]) -> list[SourceNode]:
+        """What TensorFlow would run for `targets`, each node after its predecessors unless they form a cycle."""
+        order: list[SourceNode] = []
+        visited: set[SourceNode] = set()
+        stack = [(node, False) for node in reversed(list(targets))]
+        while stack:
+            node, ready = stack.pop()
+            if ready:
+                order.append(node)
+            elif node not in visited:
+                visited.add(node)
+                stack.append((node, True))
+                stack.extend((earlier, False) for earlier in self.predecessors(node))
+        return order

@@ -1,0 +1,146 @@
+"""TensorFlow 2's tensor lists and TensorFlow 1's tensor arrays."""
+
+from __future__ import annotations
+
+from frontends.tensorflow.ops.operands import INT32, not_negative, size
+from frontends.tensorflow.ops.registry import translator
+from frontends.tensorflow.tensors import Shape
+from ngcore import ops
+from ngcore.dtypes import INT64, DType
+from ngcore.graph import Value
+
+_TYPES = ("element_dtype", "shape_type", "dtype")
+
+
+def _rank(element_shape: Value) -> int | None:
+    """The scalar -1 stands for an unknown rank."""
+    return ops.known_length(element_shape, 0) if element_shape.rank else None
+
+
+def _new(dtype: DType, count: ops.Size, element_shape: Value) -> Value:
+    return ops.new_list(dtype, count, element_shape if element_shape.rank else None)
+
+
+@translator("TensorListReserve", ignore=["shape_type"])
+def reserve(element_shape: Value, count: Value, *, element_dtype: DType) -> Value:
+    return _new(element_dtype, count, element_shape)
+
+
+@translator("EmptyTensorList", ignore=["shape_type"])
+def empty(element_shape: Value, max_num_elements: Value, *, element_dtype: DType) -> Value:
+    return _new(element_dtype, 0, element_shape)
+
+
+@translator("TensorListFromTensor", ignore=_TYPES)
+def from_tensor(x: Value, element_shape: Value) -> Value:
+    return ops.list_unstack(x)
+
+
+@translator("TensorListScatter", "TensorListScatterV2", ignore=_TYPES)
+def scatter(rows: Value, indices: Value, element_shape: Value, count: Value | None = None) -> Value:
+    return scatter_into(ops.new_list(rows.dtype, 0 if count is None else ops.maximum(count, 0)), rows, indices)
+
+
+@translator("TensorListScatterIntoExistingList", ignore=_TYPES)
+def scatter_into(items: Value, rows: Value, indices: Value) -> Value:
+    return ops.list_scatter(items, not_negative(indices), rows, grow=True)
+
+
+@translator("TensorListSplit", ignore=_TYPES)
+def split(x: Value, element_shape: Value, lengths: Value) -> Value:
+    return ops.list_split(x, lengths)
+
+
+@translator("TensorListLength")
+def length(items: Value) -> Value:
+    return ops.cast(ops.list_length(items), INT32)
+
+
+@translator("TensorListResize")
+def resize(items: Value, count: Value) -> Value:
+    return ops.list_resize(items, count)
+
+
+@translator("TensorListGetItem", ignore=_TYPES)
+def get_item(items: Value, index: Value, element_shape: Value) -> Value:
+    return ops.list_read(items, not_negative(index), _rank(element_shape))
+
+
+@translator("TensorListSetItem", ignore=_TYPES)
+def set_item(items: Value, index: Value, item: Value, *, resize_if_index_out_of_bounds: bool = False) -> Value:
+    return ops.list_write(items, not_negative(index), item, resize_if_index_out_of_bounds)
+
+
+@translator("TensorListPushBack", ignore=_TYPES)
+def push_back(items: Value, item: Value) -> Value:
+    return ops.list_insert(items, item)
+
+
+@translator("TensorListPopBack", ignore=_TYPES)
+def pop_back(items: Value, element_shape: Value) -> tuple[Value, Value]:
+    return ops.list_erase(items), ops.list_read(items, -1, _rank(element_shape))
+
+
+@translator("TensorListGather", ignore=_TYPES)
+def gather(items: Value, indices: Value, element_shape: Value) -> Value:
+    return ops.list_gather(items, not_negative(indices), _rank(element_shape))
+
+
+@translator("TensorListStack", ignore=_TYPES)
+def stack(items: Value, element_shape: Value, *, num_elements: int = -1) -> Value:
+    stacked = ops.list_gather(items, ops.arange(0, ops.list_length(items)), _rank(element_shape))
+    if num_elements == -1:
+        return stacked
+    return ops.with_length(stacked, 0, num_elements, "the list has {} elements, and {} are expected")
+
+
+@translator("TensorListConcat", "TensorListConcatV2", ignore=[*_TYPES, "element_shape"])
+def concat(items: Value, element_shape: Value | None = None, leading_dims: Value | None = None) -> tuple[Value, Value]:
+    return ops.list_concatenate(items), ops.list_element_lengths(items)
+
+
+# A tensor array is a handle to shared storage, and a "flow" that each write passes on to order the next access.
+# Here the flow is the list itself, and the handle only says whether the list may grow.
+
+
+@translator("TensorArrayV3", ignore=["clear_after_read", "identical_element_shapes", "tensor_array_name"])
+def array(
+    count: Value, *, dtype: DType, element_shape: Shape | None = None, dynamic_size: bool = False
+) -> tuple[Value, Value]:
+    shape = None if element_shape is None else ops.constant([-1 if n is None else n for n in element_shape], INT64)
+    return ops.constant(dynamic_size), ops.new_list(dtype, size(count), shape)
+
+
+@translator("TensorArraySizeV3")
+def array_size(handle: Value, items: Value) -> Value:
+    return length(items)
+
+
+@translator("TensorArrayReadV3", ignore=_TYPES)
+def array_read(handle: Value, index: Value, items: Value) -> Value:
+    return ops.list_read(items, not_negative(index))
+
+
+@translator("TensorArrayWriteV3")
+def array_write(grows: bool, index: Value, item: Value, items: Value) -> Value:
+    return ops.list_write(items, not_negative(index), item, grows)
+
+
+@translator("TensorArrayGatherV3", ignore=_TYPES)
+def array_gather(handle: Value, indices: Value, items: Value, *, element_shape: Shape | None = None) -> Value:
+    return ops.list_gather(items, not_negative(indices), None if element_shape is None else len(element_shape))
+
+
+@translator("TensorArrayScatterV3")
+def array_scatter(grows: bool, indices: Value, rows: Value, items: Value) -> Value:
+    return ops.list_scatter(items, not_negative(indices), rows, grows)
+
+
+@translator("TensorArraySplitV3")
+def array_split(handle: Value, x: Value, lengths: Value, items: Value) -> Value:
+    return ops.list_resize(ops.list_split(x, lengths), ops.maximum(ops.list_length(items), ops.length(lengths, 0)))
+
+
+@translator("TensorArrayConcatV3", ignore=[*_TYPES, "element_shape_except0"])
+def array_concat(handle: Value, items: Value) -> tuple[Value, Value]:
+    return concat(items)

@@ -1,0 +1,84 @@
+"""Lookup tables. The reader has replaced each handle by the node that filled the table, which yields its entries."""
+
+from __future__ import annotations
+
+from pathlib import Path, PureWindowsPath
+from typing import NoReturn
+
+import numpy as np
+
+from frontends.tensorflow.ops.registry import translator
+from frontends.tensorflow.tensors import strings
+from ngcore import ops
+from ngcore.dtypes import INT64, STRING, Array, DType
+from ngcore.errors import Error
+from ngcore.graph import Value
+from ngcore.ops import sets
+
+# In place of a column's number.
+_LINE_NUMBER, _WHOLE_LINE = -1, -2
+
+
+@translator(
+    "HashTable", "HashTableV2", ignore=["container", "shared_name", "use_node_name_sharing", "key_dtype", "value_dtype"]
+)
+def unfilled_table() -> NoReturn:
+    raise Error("nothing in the file fills this table", "If the graph was frozen, keep its table initialisers in it.")
+
+
+@translator("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2", ignore=["Tout"])
+def fill(keys: Value, values: Value) -> Value:
+    return ops.pack(keys, values)
+
+
+@translator("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+def fill_from_text(
+    filename: str,
+    *,
+    folder: Path,
+    key_dtype: DType,
+    value_dtype: DType,
+    key_index: int,
+    value_index: int,
+    vocab_size: int = -1,
+    delimiter: str = "\t",
+    offset: int = 0,
+) -> Value:
+    # The graph may hold a path on the machine that saved it, with either kind of separator.
+    path = folder / PureWindowsPath(filename).name
+    lines = _lines(path, vocab_size)
+
+    def column(index: int, dtype: DType) -> Array:
+        if index == _LINE_NUMBER:
+            return np.arange(len(lines)) + offset
+        try:
+            texts = strings(line if index == _WHOLE_LINE else line.split(delimiter.encode())[index] for line in lines)
+            return texts if dtype == STRING else texts.astype(dtype)
+        except (IndexError, ValueError, OverflowError):
+            raise Error(f"not every line of {str(path)!r} has a column {index} of type {dtype}") from None
+
+    return ops.pack(ops.constant(column(key_index, key_dtype)), ops.constant(column(value_index, value_dtype)))
+
+
+def _lines(path: Path, count: int) -> list[bytes]:
+    """The first `count`, or for -1 all of them."""
+    if not path.is_file():
+        raise Error(f"it fills a table from the file {str(path)!r}, which is missing")
+    lines = path.read_bytes().replace(b"\r", b"").removesuffix(b"\n").split(b"\n")
+    if len(lines) < count:
+        raise Error(f"{str(path)!r} has {len(lines)} lines, and the table is to have {count} entries")
+    lines = lines if count == -1 else lines[:count]
+    if b"" in lines:
+        raise Error(f"line {lines.index(b'') + 1} of {str(path)!r} is empty")
+    return lines
+
+
+@translator("LookupTableFind", "LookupTableFindV2", ignore=["Tout"])
+def find(table: Value, queries: Value, default: Value) -> Value:
+    keys, values = ops.unpack(table)
+    return sets.lookup(queries, keys, values, default)
+
+
+@translator("LookupTableSize", "LookupTableSizeV2")
+def table_size(table: Value) -> Value:
+    return ops.cast(ops.length(sets.unique(ops.unpack(table)[0]).values, 0), INT64)

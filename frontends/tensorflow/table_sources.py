@@ -1,0 +1,38 @@
+"""Where lookup tables get their entries: the nodes that fill them, and the files that those read."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import WEIGHT, SourceNode
+from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
+from frontends.tensorflow.schema import SCHEMA
+from ngcore.dtypes import STRING
+
+TABLE = re.compile(r"(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?")
+TEXT_FILLERS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+TABLE_FILLERS = ("InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2", *TEXT_FILLERS)
+
+
+def table_initialisers(graph: FlatGraph) -> list[SourceNode]:
+    """What `tf.tables_initializer()` would run, for a graph that names no set-up of its own."""
+    fillers = [node for node in graph.top_level.values() if node.op in TABLE_FILLERS and node.inputs]
+    return [node for node in fillers if operands(node)[0].node.op.startswith("HashTable")]
+
+
+def attach_assets(graph: FlatGraph, meta_graph: Any, folder: Path) -> None:
+    """Tell the graph its assets' names, as TensorFlow's loader does, and the one folder that it may read them from."""
+    collection = meta_graph.collection_def.get("saved_model_assets")
+    collected = [] if collection is None else collection.any_list.value
+    for asset in (*meta_graph.asset_file_def, *(SCHEMA.parse("AssetFileDef", each.value) for each in collected)):
+        if node := graph.top_level.get(split_name(asset.tensor_info.name)[0]):
+            node.op, node.inputs, node.load = WEIGHT, [], partial(np.array, asset.filename, STRING)
+    for node in graph.nodes:
+        if node.op in TEXT_FILLERS and node.inputs:
+            table = origin(operands(node)[0]).node.attributes
+            node.attributes |= {"folder": folder} | {name: table.get(name) for name in ("key_dtype", "value_dtype")}
