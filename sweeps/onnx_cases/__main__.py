@@ -11,16 +11,22 @@ import random
 from itertools import cycle
 from pathlib import Path
 
+import attention
+import control
+import detection
 import numerics
 import numpy as np
 import onnxruntime
+import quantization
 import rearranging
+import recurrence
 import resampling
 import windows
 from drawing import Case, Redraw
 from onnxruntime.capi import onnxruntime_pybind11_state as state
 
-FAMILIES = [*windows.FAMILIES, *resampling.FAMILIES, *rearranging.FAMILIES, *numerics.FAMILIES]
+MODULES = (windows, resampling, rearranging, numerics, attention, recurrence, control, detection, quantization)
+FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 REJECTIONS = (state.Fail, state.InvalidArgument, state.InvalidGraph, state.NotImplemented, state.RuntimeException)
 DRAWS = 200
 
@@ -65,6 +71,7 @@ def main():
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    onnxruntime.set_default_logger_severity(4)
     for index, family in zip(range(arguments.count), cycle(FAMILIES)):
         case, expected = draw(family, random.Random(f"{arguments.seed}/{index}"))
         write(arguments.root / "onnx" / f"{family.__name__}_{arguments.seed}_{index}", case, expected)

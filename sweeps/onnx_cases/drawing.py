@@ -1,7 +1,7 @@
-"""One random model of one operator, and the dice that it is drawn with."""
+"""One random model of one operator or a few, and the dice that it is drawn with."""
 
 import numpy as np
-from onnx import ValueInfoProto, defs, helper, numpy_helper
+from onnx import ValueInfoProto, defs, helper, numpy_helper, parser
 
 OPSETS = range(7, 25)
 IR_VERSION = 10
@@ -22,8 +22,9 @@ class Case:
         self.numbers = np.random.default_rng(rng.getrandbits(64))
         self.opset = rng.choice(OPSETS)
         self.feeds = {}
+        self.feeds_settings = True
         self.description = ""
-        self._inputs, self._initializers, self._node = [], [], None
+        self._inputs, self._initializers, self._nodes = [], [], []
 
     def pick(self, *choices):
         return self.rng.choice(choices)
@@ -75,7 +76,7 @@ class Case:
         """An operand that is mostly stored and sometimes fed. None leaves it out."""
         if values is None:
             return ""
-        if self.between(0, 3) == 0:
+        if self.feeds_settings and self.between(0, 3) == 0:
             return self.feed(np.asarray(values, dtype))
         self._initializers.append(numpy_helper.from_array(np.asarray(values, dtype), self._new_name()))
         return self._initializers[-1].name
@@ -88,20 +89,31 @@ class Case:
 
     def node(self, op, *inputs, outputs=1, **attributes):
         """Attributes that are None are left out."""
-        require(defs.has(op, self.opset))
+        domain, _, op = op.rpartition(".")
+        require(domain or defs.has(op, self.opset))
         inputs = list(inputs)
         while inputs and not inputs[-1]:
             inputs.pop()
         stated = {name: value for name, value in attributes.items() if value is not None and value != []}
-        self._node = helper.make_node(op, inputs, [f"y{index}" for index in range(outputs)], **stated)
-        arrays = self.feeds | {tensor.name: numpy_helper.to_array(tensor) for tensor in self._initializers}
-        operands = ", ".join(_brief(arrays[name]) if name else "-" for name in inputs)
+        names = [f"y{index}" for index in range(outputs)]
+        self._nodes = [helper.make_node(op, inputs, names, domain=domain or None, **stated)]
+        operands = ", ".join(_brief(self._arrays()[name]) if name else "-" for name in inputs)
         self.description = f"opset {self.opset}: {op}({operands}) {stated}"
 
+    def program(self, text):
+        """Nodes in ONNX's text form. The results of the last are the model's."""
+        self._nodes = parser.parse_graph(f"g () => () {{ {text} }}").node
+        operands = ", ".join(f"{name} = {_brief(array)}" for name, array in self._arrays().items())
+        self.description = f"opset {self.opset}: {' '.join(text.split())} where {operands}"
+
     def model(self):
-        outputs = [ValueInfoProto(name=name) for name in self._node.output]
-        graph = helper.make_graph([self._node], "sweep", self._inputs, outputs, self._initializers)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=IR_VERSION)
+        outputs = [ValueInfoProto(name=name) for name in self._nodes[-1].output]
+        graph = helper.make_graph(self._nodes, "sweep", self._inputs, outputs, self._initializers)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+
+    def _arrays(self):
+        return self.feeds | {tensor.name: numpy_helper.to_array(tensor) for tensor in self._initializers}
 
     def _new_name(self):
         return f"x{len(self._inputs) + len(self._initializers)}"

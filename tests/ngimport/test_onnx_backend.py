@@ -42,6 +42,12 @@ def test_run_node_gives_strings_as_objects():
     np.testing.assert_array_equal(y, np.array(["xx"], object), strict=True)
 
 
+def test_run_node_takes_sequences_and_absent_values():
+    (y,) = onnx_backend.run_node(helper.make_node("SequenceErase", ["s"], ["y"]), [[np.array(["a"]), np.array(["b"])]])
+    assert [(item.dtype, item.tolist()) for item in y] == [(object, ["a"])]
+    assert not onnx_backend.run_node(helper.make_node("OptionalHasElement", ["o"], ["y"]), [None]).y
+
+
 def test_devices_and_compatibility():
     assert onnx_backend.supports_device("CPU")
     assert not onnx_backend.supports_device("CUDA:0")

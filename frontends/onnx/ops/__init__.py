@@ -8,6 +8,7 @@ from frontends.onnx.ops import (
     definitions,
     detection,
     elementwise,
+    features,
     indexing,
     losses,
     microsoft,

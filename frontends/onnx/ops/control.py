@@ -107,9 +107,8 @@ def _repeat(
         )
         return [trip + 1, scalar(going), *carried, *map(ops.list_insert, state[count:], results[count:])]
 
-    _, _, *state = ops.while_loop(
-        lambda trip, going, *_: going & (trip < trips), advance, [*start, *map(_empty_list, specs[count:])]
-    )
+    lists = map(_empty_list, specs[count:], declared[1 + count :])
+    _, _, *state = ops.while_loop(lambda trip, going, *_: going & (trip < trips), advance, [*start, *lists])
     # A body may take an optional value and return a plain one.
     final = [
         ops.present_item(x) if wraps and "optional" not in spec.kind else x
@@ -131,11 +130,14 @@ def _first_results(step: _Function, start: list[Value], declared: list[TensorSpe
         return declared
 
 
-def _empty_list(element: TensorSpec) -> Value:
-    if element.kind != "tensor":
+def _empty_list(element: TensorSpec, declared: TensorSpec) -> Value:
+    """Its elements' shape is what a scan output has after no trips, so the file fills in what is not known."""
+    if element.kind != "tensor" or element.dtype is None:
         raise ShapeError(f"only tensors can be collected from a loop's trips, not {element}")
-    shape = None if element.shape is None else [-1 if size is None else size for size in element.shape]
-    return ops.new_list(element.dtype, 0, shape)
+    if (shape := element.shape) is None:
+        return ops.new_list(element.dtype)
+    stated = declared.shape if declared.shape and len(declared.shape) == len(shape) else shape
+    return ops.new_list(element.dtype, 0, [(b or -1) if a is None else a for a, b in zip(shape, stated, strict=True)])
 
 
 def _for_each(name: str, given: Ints, count: int) -> Ints:

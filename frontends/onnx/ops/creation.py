@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from frontends.common.registry import Floats
-from frontends.onnx.ops.operands import scalar
+from frontends.onnx.ops.operands import scalar, stored
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.tensors import StoredTensor, dtype_of
 from ngcore import ops
@@ -33,7 +33,7 @@ def constant(
         INT64: (value_int, value_ints),
         STRING: (value_string, value_strings),
     }
-    given = [_tensor(each) for each in (value, sparse_value) if each is not None]
+    given = [stored(each) for each in (value, sparse_value) if each is not None]
     given += [ops.constant(each, dtype) for dtype, forms in literals.items() for each in forms if each is not None]
     if len(given) != 1:
         raise Error(f"it must have one value, and has {len(given)}")
@@ -42,7 +42,7 @@ def constant(
 
 @translator("ConstantOfShape")
 def constant_of_shape(shape: Value, *, value: StoredTensor | None = None) -> Value:
-    return ops.full(shape, np.zeros((), FLOAT32) if value is None else scalar(_tensor(value)))
+    return ops.full(shape, np.zeros((), FLOAT32) if value is None else scalar(stored(value)))
 
 
 @translator("EyeLike")
@@ -56,9 +56,3 @@ def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Value:
 @translator("Range")
 def range_(start: Value, limit: Value, delta: Value, *, stash_type: Literal[1] = 1) -> Value:
     return ops.arange(scalar(start), scalar(limit), scalar(delta))
-
-
-def _tensor(attribute: object) -> Value:
-    if not isinstance(attribute, StoredTensor):
-        raise Error(f"its value must be a tensor, not {attribute!r:.80}")
-    return ops.constant(attribute.array())

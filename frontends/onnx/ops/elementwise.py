@@ -13,7 +13,7 @@ from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.tensors import dtype_of
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, STRING, DType, is_float, is_integer
+from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
 from ngcore.ops.bits import reinterpret
@@ -174,5 +174,11 @@ def _convert(x: Value, dtype: DType, saturate: bool, round_mode: PowerRounding) 
         raise Unsupported("casts between strings and numbers are not supported")
     if is_float(dtype) and dtype.itemsize == 1:
         return narrow_float(x, dtype, saturate, round_mode)
-    # NumPy has no direct way between some of the narrow types.
-    return ops.cast(ops.cast(x, FLOAT32) if x.dtype.kind == dtype.kind == "V" else x, dtype)
+    if not (is_integer(dtype) and dtype.kind == "V"):
+        # NumPy has no direct way between some of the narrow types.
+        return ops.cast(ops.cast(x, FLOAT32) if x.dtype.kind == dtype.kind == "V" else x, dtype)
+    if is_float(x.dtype):
+        # ONNX leaves the rounding open. To these types alone, onnxruntime rounds halves away from zero.
+        wide = ops.cast(x, FLOAT64)
+        x = wide + ops.sign(wide) / 2
+    return ops.cast(ops.cast(x, INT64), dtype)

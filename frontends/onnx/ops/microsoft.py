@@ -1,4 +1,4 @@
-"""The operators of the com.microsoft domain that onnxruntime's quantiser writes.
+"""The operators of the com.microsoft domain that onnxruntime's quantisers write.
 
 Their only definition is onnxruntime's code, so each follows its order of float32 operations on x86-64: that
 decides where a result halfway between two codes goes. A zero point that is left out is 0.
@@ -16,7 +16,7 @@ from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.dtypes import FLOAT32, FLOAT64, INT64, DType, Ints
-from ngcore.errors import Error, ShapeError
+from ngcore.errors import Error, ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops.quantization import dequantize, integer_matmul, quantize, requantize, saturate, spread
 
@@ -211,3 +211,38 @@ def dynamic_quantize_matmul(
 ) -> Value:
     codes, scale, zero_point = dynamic_quantize_linear(a)
     return matmul_integer_to_float(codes, b, scale, b_scale, zero_point, b_zero_point, bias)
+
+
+def _unpacked(packed: Value, rows: int, bits: int) -> Value:
+    """The codes in each row of bytes, lowest bits first."""
+    shifts = ops.constant(range(0, 8, bits), packed.dtype)
+    return ops.merge_axes(ops.right_shift(ops.reshape(packed, [rows, -1, 1]), shifts) & (2**bits - 1), 1, 3)
+
+
+@translator("com.microsoft.MatMulNBits")
+def matmul_n_bits(
+    a: Value,
+    b: Value,
+    scales: Value,
+    zero_points: Value | None = None,
+    g_idx: Value | None = None,
+    bias: Value | None = None,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    bits: Literal[2, 4, 8] = 4,
+    accuracy_level: Literal[0, 1, 2, 3, 4] = 0,
+) -> Value:
+    """`accuracy_level` is the least precision that a runtime may use for `a`, so full precision meets any."""
+    if g_idx is not None:
+        raise Unsupported("its input 'g_idx' is not supported")
+    blocks = ops.arange(0, K) // block_size
+    zeros: ops.Operand = 2 ** (bits - 1)
+    if zero_points is not None:
+        rows = _unpacked(zero_points, N, bits) if zero_points.dtype == b.dtype else ops.reshape(zero_points, [N, -1])
+        zeros = ops.take(rows, blocks, 1)
+    steps = ops.take(ops.reshape(scales, [N, -1]), blocks, 1)
+    weights = dequantize(_unpacked(b, N, bits)[:, :K], steps, zeros, a.dtype)
+    y = ops.matmul(a, ops.transpose(weights))
+    return y if bias is None else y + bias

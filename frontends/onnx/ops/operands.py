@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+from frontends.onnx.tensors import StoredTensor
 from ngcore import ops
-from ngcore.errors import ShapeError
+from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.ops import Size
 from ngcore.ops.entries import entries
@@ -17,6 +18,12 @@ _Item = TypeVar("_Item")
 def scalar(x: Value) -> Value:
     """Exporters write one number with either rank 0 or rank 1."""
     return ops.reshape(x, [])
+
+
+def stored(attribute: object) -> Value:
+    if not isinstance(attribute, StoredTensor):
+        raise Error(f"its value must be a tensor, not {attribute!r:.80}")
+    return ops.constant(attribute.array())
 
 
 def sizes_in(vector: Value) -> list[Size]:

@@ -77,7 +77,7 @@ class _Weights(NamedTuple):
         rows = gates * units
         shapes = [rows, ops.length(self.W, -1)], [rows, units], [2 * rows], [3 * units]
         named = zip(self._fields, self, shapes, strict=True)
-        return self._make(x if x is None else _shaped(name, x, [directions, *shape]) for name, x, shape in named)
+        return _Weights._make(x if x is None else _shaped(name, x, [directions, *shape]) for name, x, shape in named)
 
     def of_direction(self, index: int) -> ops.CellWeights:
         input_bias, state_bias = (None, None) if self.B is None else ops.split(self.B[index], 2)

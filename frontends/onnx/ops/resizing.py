@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
 
+from frontends.onnx.ops.integer_resizing import bilinear
 from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
@@ -78,6 +79,9 @@ COORDINATES: dict[Transformation, Callable[[Value, Stretch], Value]] = {
     "tf_crop_and_resize": _crop_and_resize,
 }
 
+# By rank, where an image's height and width may lie.
+_IMAGE_AXES = {2: [(0, 1)], 4: [(2, 3), (1, 2)]}
+
 # How near to halfway between two cells onnxruntime still sees a tie.
 _TIE = 1e-6
 
@@ -101,7 +105,7 @@ def upsample(x: Value, scales: Value, *, mode: Literal["nearest", "linear"] = "n
     if mode == "nearest":
         # The specification is silent here; onnxruntime rounds up on an axis that shrinks.
         places = {axis: ops.where(stretches[axis].scale < 1, ops.ceil(at), at) for axis, at in places.items()}
-    return _sample(x, places, Interpolation(mode))
+    return _sample(x, stretches, places, Interpolation(mode))
 
 
 @translator("Resize", since=11)
@@ -133,10 +137,10 @@ def resize(
         stretches = _cropped(x, axes, stretches, roi)
     places = _coordinates(stretches, coordinate_transformation_mode)
     if mode == "nearest":
-        y = _sample(x, {axis: ROUNDINGS[nearest_mode](at) for axis, at in places.items()}, Interpolation(mode))
+        cells = {axis: ROUNDINGS[nearest_mode](at) for axis, at in places.items()}
+        y = _sample(x, stretches, cells, Interpolation(mode))
     else:
-        widths = {axis: ops.maximum(1 / each.scale, 1) for axis, each in stretches.items()} if antialias else None
-        y = _sample(x, places, Interpolation(mode, cubic_coeff_a, exclude_outside), widths)
+        y = _sample(x, stretches, places, Interpolation(mode, cubic_coeff_a, exclude_outside), antialias)
     for axis, at in places.items() if crops else ():
         outside = ops.align((at < 0) | (at > stretches[axis].old - 1), axis, x.rank)
         y = ops.where(outside, ops.cast(ops.as_value(extrapolation_value), x.dtype), y)
@@ -195,8 +199,26 @@ def _coordinates(stretches: dict[int, Stretch], transformation: Transformation) 
 
 
 def _sample(
-    x: Value, places: dict[int, Value], interpolation: Interpolation, widths: dict[int, Value] | None = None
+    x: Value,
+    stretches: dict[int, Stretch],
+    places: dict[int, Value],
+    interpolation: Interpolation,
+    antialias: bool = False,
 ) -> Value:
-    if interpolation.method != "nearest" and not is_float(x.dtype):
-        raise Unsupported(f"{interpolation} interpolation of {x.dtype} is not supported: ONNX leaves its rounding open")
-    return ops.resize(x, places, interpolation, widths) if places else x
+    if not places:
+        return x
+    if interpolation.method == "nearest" or is_float(x.dtype):
+        widths = {axis: ops.maximum(1 / each.scale, 1) for axis, each in stretches.items()} if antialias else None
+        return ops.resize(x, places, interpolation, widths)
+    if interpolation.method == "linear" and not antialias:
+        for axes in _IMAGE_AXES.get(x.rank, ()):
+            if all(_is_unchanged(each) for axis, each in stretches.items() if axis not in axes):
+                return bilinear(x, places, axes, fixed_point=axes == (1, 2) and x.dtype.itemsize == 1)
+    raise Unsupported(
+        f"{'antialiased ' * antialias}{interpolation} resizing of {x.type} is not supported",
+        "ONNX leaves the rounding open. Integers are resized as nearest, or as linear over an image's two axes.",
+    )
+
+
+def _is_unchanged(axis: Stretch) -> bool:
+    return bool(ops.known((axis.scale == 1) & (axis.start == 0) & (axis.end == 1)))

@@ -15,6 +15,7 @@ from ngcore.containers import OptionalType
 from ngcore.dtypes import INT64
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
+from ngcore.ops.shapes import BROADCAST
 
 
 def _readable(sequence: Value) -> Value:
@@ -59,15 +60,24 @@ def sequence_length(sequence: Value) -> Value:
 
 @translator("SplitToSequence")
 def split_to_sequence(x: Value, split: Value | None = None, *, axis: int = 0, keepdims: bool = True) -> Value:
-    if split is None and not keepdims:
-        return ops.list_unstack(x, axis)
-    sizes = ops.cast(1 if split is None else split, INT64)
-    if sizes.rank > 1:
-        raise ShapeError(f"'split' must be a scalar or a vector, not {list(sizes.axes)}")
-    if sizes.rank == 0:
-        total = ops.length(x, axis)
-        sizes = ops.minimum(total - ops.arange(0, total, sizes), sizes)
-    return ops.list_split(x, sizes, axis)
+    if split is None:
+        return ops.list_unstack(x, axis) if not keepdims else _equal_parts(x, axis, ops.length(x, axis), 1)
+    if split.rank > 1:
+        raise ShapeError(f"'split' must be a scalar or a vector, not {list(split.axes)}")
+    if split.rank == 0:
+        total, size = ops.length(x, axis), ops.cast(split, INT64)
+        return ops.list_split(x, ops.minimum(total - ops.arange(0, total, size), size), axis)
+    # PyTorch's repeat_interleave splits by a ConstantOfShape, and its loop needs to know how long the parts are.
+    sizes = split.node.inputs[0] if split.node.primitive is BROADCAST else split
+    if sizes.is_static and len(distinct := set(ops.known(sizes).ravel().tolist())) == 1 and min(distinct) > 0:
+        return _equal_parts(x, axis, ops.length(split, 0), *distinct)
+    return ops.list_split(x, split, axis)
+
+
+def _equal_parts(x: Value, axis: int, count: ops.Size, size: int) -> Value:
+    """A sequence whose type tells the length of its elements."""
+    x = ops.with_length(x, axis, count * size, "an axis of length {} cannot be split into parts that add up to {}")
+    return ops.list_unstack(ops.split_axis(x, axis, [count, size]), axis % x.rank)
 
 
 @translator("ConcatFromSequence")

@@ -58,8 +58,8 @@ def session_as_stored(path, feeds, fetched):
     except Exception:
         # The part that is asked for may still load. If it does not, its own error is the one to show.
         return None
-    required = {each.name for each in session.get_inputs()}
-    accepted = required | {each.name for each in session.get_overridable_initializers()}
+    required = {each.name for each in session.get_inputs() if not each.type.startswith("optional")}
+    accepted = {each.name for each in session.get_inputs() + session.get_overridable_initializers()}
     outputs = {each.name for each in session.get_outputs()}
     return session if required <= set(feeds) <= accepted and set(fetched) <= outputs else None
 
@@ -94,6 +94,15 @@ def keep(items, wanted):
             del items[index]
 
 
+def type_of(feed):
+    # type: (Any) -> Any
+    helper = require("onnx").helper
+    if isinstance(feed, list):
+        element = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(feed[0].dtype), None)
+        return helper.make_sequence_type_proto(element)
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(feed.dtype), feed.shape)
+
+
 def cut(model, feeds, fetched):
     # type: (Any, dict[str, Any], list[str]) -> Any
     """Leave only the part of the model between the feeds and the fetched tensors."""
@@ -107,16 +116,17 @@ def cut(model, feeds, fetched):
             waiting.extend(names_read(producers[name]))
         needed.add(name)
     computed = needed - set(feeds)
+    # A feed does not show whether its input is optional.
+    optional = {info.name for info in graph.input if info.type.HasField("optional_type")}
     keep(graph.node, lambda node: computed.intersection(node.output))
     keep(graph.initializer, lambda tensor: tensor.name in computed)
     keep(graph.sparse_initializer, lambda tensor: tensor.values.name in computed)
-    keep(graph.input, lambda info: info.name in computed)
+    keep(graph.input, lambda info: info.name in computed or (info.name in needed and info.name in optional))
     for node in graph.node:
         # A node that is still needed for one output must not also write another that is fed.
         node.output[:] = [name + ":replaced" if name in feeds else name for name in node.output]
-    for name in sorted(needed - computed):
-        element_type = helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
-        graph.input.append(helper.make_tensor_value_info(name, element_type, feeds[name].shape))
+    for name in sorted(needed - computed - optional):
+        graph.input.append(helper.make_value_info(name, type_of(feeds[name])))
     del graph.value_info[:]
     del graph.output[:]
     for name in sorted(set(fetched), key=fetched.index):
@@ -124,10 +134,33 @@ def cut(model, feeds, fetched):
     return model
 
 
+def feeds_from(inputs):
+    # type: (dict[str, Any]) -> dict[str, Any]
+    """NAME[0], NAME[1], ... are the elements of one sequence."""
+    feeds = {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in inputs.items()}
+    for name in [key[:-3] for key in inputs if key.endswith("[0]") and key[:-3] not in inputs]:
+        feeds[name] = []
+        while "%s[%d]" % (name, len(feeds[name])) in feeds:
+            feeds[name].append(feeds.pop("%s[%d]" % (name, len(feeds[name]))))
+    return feeds
+
+
+def arrays_of(name, result):
+    # type: (str, Any) -> list[tuple[str, Any]]
+    """A sequence is stored element by element, and an absent optional value not at all."""
+    if isinstance(result, list):
+        return [pair for index, item in enumerate(result) for pair in arrays_of("%s[%d]" % (name, index), item)]
+    if result is None:
+        return []
+    if not isinstance(result, np.ndarray):
+        sys.exit("%r is a %s, which cannot be recorded" % (name, type(result).__name__))
+    return [(name, result.astype("U") if result.dtype == object else result)]
+
+
 def record(path, inputs, fetched):
     # type: (str, dict[str, Any], list[str]) -> dict[str, Any]
     about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
-    feeds = {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in inputs.items()}
+    feeds = feeds_from(inputs)
     session = session_as_stored(path, feeds, fetched)
     if session is None:
         session = open_session(path, cut(load_model(path), feeds, fetched))
@@ -135,9 +168,7 @@ def record(path, inputs, fetched):
     names = fetched or [output.name for output in session.get_outputs()]
     recording = {"input/" + name: array for name, array in inputs.items()}
     for name, result in zip(names, session.run(names, feeds)):
-        if not isinstance(result, np.ndarray):
-            sys.exit("%r is a %s, and only tensors can be recorded" % (name, type(result).__name__))
-        recording["output/" + name] = result.astype("U") if result.dtype == object else result
+        recording.update(arrays_of("output/" + name, result))
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
 

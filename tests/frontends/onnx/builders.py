@@ -41,6 +41,7 @@ def run(op, x, *stored, opset=21, outputs=1, **attributes):
     """One operator on a fed `x`, whose lengths the model leaves free, and on stored operands (None: left out)."""
     x = np.asarray(x)
     names = ["" if operand is None else f"w{index}" for index, operand in enumerate(stored)]
+    attributes = {name.removesuffix("_"): value for name, value in attributes.items()}
     node = helper.make_node(op, ["x", *names], [f"y{index}" for index in range(outputs)], **attributes)
     graph = helper.make_graph(
         [node],
@@ -53,7 +54,8 @@ def run(op, x, *stored, opset=21, outputs=1, **attributes):
             if name
         ],
     )
-    results = onnx_backend.run_model(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), [x])
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 4)]
+    results = onnx_backend.run_model(helper.make_model(graph, opset_imports=opsets), [x])
     return results if outputs > 1 else results[0]
 
 

@@ -58,7 +58,7 @@ def test_a_shape_computed_from_a_free_batch_gives_one_graph(tmp_path):
         ("y = Add(x, a) a = Neg(y)", "cycle"),
         ("y = Neg<twice = 1>(x)", "Neg with attribute 'twice'"),
         ('y = Sum(x, "")', "missing"),
-        ("a = LSTM(x, x, x) b = QuantizeLinear(a, x) y = local.Mine(b)", "LSTM, QuantizeLinear, local.Mine"),
+        ("a = ImageDecoder(x) b = StringNormalizer(a) y = local.Mine(b)", "ImageDecoder, StringNormalizer, local.Mine"),
     ],
 )
 def test_bad_graphs(tmp_path, body, complaint):
@@ -67,9 +67,9 @@ def test_bad_graphs(tmp_path, body, complaint):
 
 
 @pytest.mark.parametrize(
-    ("declared", "kind"), [("seq(float[1])", "sequence"), ("optional(float[1])", "optional"), ("int4[1]", "int4")]
+    ("declared", "kind"), [("map(int64, float[1])", "map"), ("seq(seq(float[1]))", "nested sequence")]
 )
-def test_inputs_that_are_no_plain_tensors_are_refused_by_name(tmp_path, declared, kind):
+def test_inputs_that_cannot_be_fed_are_refused_by_name(tmp_path, declared, kind):
     with pytest.raises(ngimport.Error, match=f"{kind} input"):
         load(tmp_path, f"g ({declared} x) => (y) {{ y = Identity(x) }}", opset=21)
 
@@ -129,3 +129,11 @@ def test_an_error_inside_a_function_names_the_call(tmp_path):
             tmp_path,
             f"g (float[1] x) => (y) {{ y = local.F(x) }} {LOCAL} F (a) => (b) {{ b = Transpose<perm = [1, 0]>(a) }}",
         )
+
+
+@pytest.mark.parametrize("name", [b"fed", b"inner", b"result", b"Elu", b"alpha"])
+def test_a_name_that_is_not_text_means_a_damaged_file(tmp_path, name):
+    model = parse("g (float[1] fed) => (result) { inner = Neg(fed) result = Elu<alpha = 2.0>(inner) }")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString().replace(name, b"\xff" + name[1:]))
+    with pytest.raises(ngimport.Error, match="the file is damaged"):
+        ngimport.load(tmp_path / "model.onnx")

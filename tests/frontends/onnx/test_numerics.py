@@ -47,7 +47,7 @@ def test_clip_in_both_forms():
     assert run("Clip", x, None, floats(6)).tolist() == [-FLOAT32_MAX, 0, 6]
 
 
-@pytest.mark.parametrize(("to", "complaint"), [(TensorProto.STRING, "strings"), (TensorProto.INT4, "int4"), (99, "99")])
+@pytest.mark.parametrize(("to", "complaint"), [(TensorProto.STRING, "strings"), (99, "99")])
 def test_refused_casts(to, complaint):
     with pytest.raises(ngimport.Error, match=complaint):
         run("Cast", floats([1]), to=to)

@@ -59,6 +59,15 @@ def test_strings_and_a_model_in_text(tmp_path):
     assert record(tmp_path / "model.json", {"x": np.array(["é"])})["output/y"] == ["éé"]
 
 
+@pytest.mark.parametrize("fetch", [[], ["--fetch", "t", "--fetch", "has", "--fetch", "n"]])
+def test_sequences_go_element_by_element_and_optional_inputs_may_be_absent(tmp_path, fetch):
+    model = parse("""g (seq(float[N]) s, optional(float[1]) o) => (seq(float[N]) t, bool has) {
+        n = SequenceLength(s) t = SequenceErase(s) has = OptionalHasElement(o) }""")
+    recording = record(save(tmp_path, model), {"s[0]": floats([1, 2]), "s[1]": floats([3])}, *fetch)
+    assert (recording["input/s[1]"], recording["output/t[0]"], recording["output/has"]) == ([3], [1, 2], False)
+    assert "output/t[1]" not in recording
+
+
 def test_the_error_of_onnxruntime_is_shown(tmp_path):
     finished = start(save(tmp_path, parse("g (float[1] x) => (float[1] y) { y = local.Mine(x) }")), {"x": floats([1])})
     assert finished.returncode == 1

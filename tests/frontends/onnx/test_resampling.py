@@ -107,9 +107,22 @@ def test_bad_resizes(operands, complaint):
         run("Resize", RAMP, *operands)
 
 
-def test_integers_are_not_interpolated():
-    with pytest.raises(ngimport.Error, match="linear interpolation of uint8"):
-        run("Resize", RAMP.astype(np.uint8), None, None, [8], mode="linear")
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [([1, 1], [], [0, 85, 170, 255]), ([1], [1], [0, 84, 169, 255])],
+)
+def test_integers_are_interpolated_as_onnxruntime_does(before, after, expected):
+    x = np.uint8([[0, 255], [100, 3]]).reshape(*before, 2, 2, *after)
+    y = run(
+        "Resize", x, None, None, [*before, 1, 4, *after], mode="linear", coordinate_transformation_mode="align_corners"
+    )
+    assert (y.dtype, y.ravel().tolist()) == (np.uint8, expected)
+
+
+@pytest.mark.parametrize("options", [{"mode": "cubic"}, {"mode": "linear", "antialias": 1}])
+def test_other_interpolations_of_integers_are_refused(options):
+    with pytest.raises(ngimport.Error, match="resizing of u8"):
+        run("Resize", np.ones((2, 2), np.uint8), None, None, [3, 3], **options)
 
 
 @pytest.mark.parametrize(

@@ -57,9 +57,18 @@ def test_too_few_bytes_are_damage(tmp_path):
         read_back(tmp_path, TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[2], raw_data=bytes(4)))
 
 
-def test_narrow_types_are_refused_by_name(tmp_path):
-    with pytest.raises(ngimport.Error, match="float8e4m3fn is not supported"):
-        read_back(tmp_path, TensorProto(name="w", data_type=TensorProto.FLOAT8E4M3FN, dims=[1], raw_data=bytes(1)))
+@pytest.mark.parametrize(
+    ("code", "raw", "values"),
+    [
+        (TensorProto.FLOAT8E4M3FN, b"\x38\xc0\x7e", [1, -2, 448]),
+        (TensorProto.INT4, b"\xf1\x08", [1, -1, -8]),
+        (TensorProto.UINT2, b"\x39", [1, 2, 3]),
+        (TensorProto.FLOAT4E2M1, b"\x71\x0a", [0.5, 6, -1]),
+    ],
+)
+def test_narrow_types_are_unpacked(tmp_path, code, raw, values):
+    y = read_back(tmp_path, TensorProto(name="w", data_type=code, dims=[3], raw_data=raw))
+    assert (y.dtype, y.astype(float).tolist()) == (helper.tensor_dtype_to_np_dtype(code), values)
 
 
 def test_loading_does_not_copy_the_weights(tmp_path):
