@@ -6,7 +6,8 @@ Files are column-major. Shapes come out reversed, so that they and the arrays re
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +34,8 @@ SCHEMA = Schema(
     },
 )
 
-_DTYPES: dict[int, DType] = {1: np.dtype(np.float32), 2: np.dtype(np.float64), 4: np.dtype(np.float16)}
+FLOAT, DOUBLE, HALF = 1, 2, 4
+_DTYPES: dict[int, DType] = {FLOAT: np.dtype(np.float32), DOUBLE: np.dtype(np.float64), HALF: np.dtype(np.float16)}
 
 # Lengths that are no lengths: one left for CNTK to work out, and one that the data sets.
 INFERRED, FREE = -1, -3
@@ -85,22 +87,35 @@ class StoredAxis:
         return rank if self.is_end else self.index + rank * (self.index < 0)
 
 
+BATCH_AXIS = StoredAxis(_LARGEST, "defaultBatchAxis")
+ALL_STATIC_AXES, ALL_AXES = StoredAxis(_LARGEST - 1, "AllStaticAxes"), StoredAxis(_LARGEST - 4, "AllAxes")
+
+
+def sequence_axis(name: str) -> StoredAxis:
+    return StoredAxis(_LARGEST, name, ordered=True)
+
+
 @dataclass(frozen=True)
 class StoredArray:
     """An array that is decoded when it is needed."""
 
-    message: Any
+    shape: Ints
+    data_type: int
+    values: Callable[[], bytes | memoryview]
+    sparse: bool = False
+
+    @property
+    def item_size(self) -> int:
+        # Half-precision values are stored as floats.
+        return 8 if self.data_type == DOUBLE else 4
 
     def load(self) -> Array:
-        stored, shape, dtype = self.message, _shape(self.message.shape), dtype_of(self.message.data_type)
-        if stored.storage:
+        dtype, packed = dtype_of(self.data_type), self.values()
+        if self.sparse:
             raise Unsupported("its values are stored as a sparse matrix")
-        # Half-precision values are stored as floats.
-        holder, item = (stored.doubles, "<f8") if dtype == np.float64 else (stored.floats, "<f4")
-        packed = holder.values
-        if min(shape, default=0) < 0 or len(packed) != math.prod(shape) * np.dtype(item).itemsize:
-            raise Error(f"its {len(packed)} bytes of values do not fill its shape {list(shape)}")
-        return np.frombuffer(packed, item).reshape(shape).astype(dtype, copy=False)
+        if min(self.shape, default=0) < 0 or len(packed) != math.prod(self.shape) * self.item_size:
+            raise Error(f"its {len(packed)} bytes of values do not fill its shape {list(self.shape)}")
+        return np.frombuffer(packed, f"<f{self.item_size}").reshape(self.shape).astype(dtype, copy=False)
 
 
 def dtype_of(data_type: int) -> DType:
@@ -123,6 +138,25 @@ def list_entry(dictionary: Any, key: str, kind: type[_Kind]) -> list[_Kind]:
 def parse(data: memoryview) -> dict[str, Any]:
     """Shapes become tuples and vectors lists, which keep the file's order."""
     return _dictionary(SCHEMA.parse("Dictionary", data))
+
+
+def parse_large(data: memoryview) -> dict[str, Any]:
+    """The layout for files over 2 GB: a marker, a dictionary's size, the dictionary, and then its arrays' values."""
+    start = 8 + int.from_bytes(data[4:8], "little")
+    model = parse(data[8:start])
+    for variable in list_entry(model, "inputs", dict):
+        if isinstance(array := variable.get("value"), StoredArray):
+            stop = start + math.prod(array.shape) * array.item_size
+            variable["value"] = replace(array, values=data[start:stop].toreadonly)
+            start = stop
+    if start != len(data):
+        raise Error(f"it is truncated or damaged: it has {len(data):,} bytes, and its arrays end after {start:,}")
+    return model
+
+
+def _array(message: Any) -> StoredArray:
+    holder = message.doubles if message.data_type == DOUBLE else message.floats
+    return StoredArray(_shape(message.shape), message.data_type, lambda: holder.values, bool(message.storage))
 
 
 def _dictionary(message: Any) -> dict[str, Any]:
@@ -149,6 +183,6 @@ def _value(message: Any) -> Any:
         case "dictionary":
             return _dictionary(message.dictionary)
         case "array":
-            return StoredArray(message.array)
+            return _array(message.array)
         case scalar:
             return getattr(message, scalar)

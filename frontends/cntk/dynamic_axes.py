@@ -46,6 +46,12 @@ _WITHOUT = {
 }
 _BATCH_ALONE = {"ToBatch", "UnpackSequence", "ConvolutionSequenceShape"}
 _LIKE_LAST_OPERAND = {"PackedIndex", "GatherPacked", "ScatterPacked", "ReconcileDynamicAxis", "ToSequenceLike"}
+DELAYS = {"PastValue", "FutureValue"}
+# The operators that need the whole of a sequence at once.
+OVER_WHOLE_SEQUENCES = {
+    *("Where", "PackedIndex", "GatherPacked", "ScatterPacked", "OptimizedRNNStack"),
+    *("UnpackSequence", "ToSequence", "ToSequenceLike", "ConvolutionSequenceShape"),
+}
 # As `inferInputRankToMap` of Times, this asks for a sum along the sequence.
 SUM_OVER_SEQUENCE = -2
 
@@ -76,6 +82,8 @@ def _result(node: SourceNode, operands: Sequence[DynamicAxes]) -> DynamicAxes:
         return _BATCH
     if node.op in _LIKE_LAST_OPERAND:
         return operands[-1]
+    if node.op in DELAYS:
+        return operands[0]
     if "newDynamicAxes" in attributes:
         return DynamicAxes.of(attributes["newDynamicAxes"])
     if node.op == "ReduceElements":

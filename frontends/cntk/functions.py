@@ -74,6 +74,10 @@ class Functions:
         """The variables that nothing defines: inputs, weights and unbound placeholders."""
         return [uid for uid in self.variables if uid not in self._arguments and not self._output(uid)]
 
+    def placeholders(self) -> list[str]:
+        """The variables that stand for another: a block's arguments, and the edges that close cycles."""
+        return [uid for uid in self.variables if uid in self._arguments or self._output(uid)]
+
     def results(self) -> dict[str, list[str]]:
         """Each function's outputs. A block comes before whatever in its body yields the same tensor."""
         blocks = [uid for uid, function in self._functions.items() if _op(function) == "Block"]
@@ -137,6 +141,9 @@ def _output_uids(uid: str, count: int) -> list[str]:
 def _op(function: dict[str, Any]) -> str:
     if function.get("type") == "UserDefinedFunction":
         return "UserDefinedFunction"
+    # The functions made from a version 1 file have names for their operators.
+    if isinstance(name := function.get("op"), str):
+        return name
     code = entry(function, "op", int)
     return OP_NAMES.get(code, f"op code {code}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +14,31 @@ from frontends.cntk.functions import INPUT_KIND, Functions
 from frontends.cntk.ops import REGISTRY
 from frontends.cntk.recognition import Kind, kind_of
 from frontends.cntk.source import CntkSource
+from frontends.cntk.version1 import conversion
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, WEIGHT, Port, Source, TensorSpec
 from frontends.common.wire import mapped
 from ngcore.axes import unnamed
-from ngcore.errors import Error, Unsupported, located
+from ngcore.errors import Error, located
+
+_LAYOUTS: dict[Kind, tuple[Callable[[memoryview], dict[str, Any]], str]] = {
+    Kind.MODEL: (dictionary.parse, "version 2 format"),
+    Kind.LARGE_MODEL: (dictionary.parse_large, "version 2 format for files over 2 GB"),
+    Kind.VERSION_1_MODEL: (conversion.parse, "version 1 format"),
+}
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     data = mapped(path)
-    _require_model(path, kind_of(data))
+    kind = kind_of(data)
+    _require_model(path, kind)
     if weights is not None:
         raise Error("a CNTK model holds its own weights, so it takes no second file", "Leave out --weights (weights=).")
     if signature is not None:
         raise Error("a CNTK model has no signatures", "Choose its outputs with --fetch (outputs=).")
-    functions = Functions(dictionary.parse(data))
-    source = CntkSource("cntk", "CNTK, version 2 format", REGISTRY)
+    parse, layout = _LAYOUTS[kind or Kind.MODEL]
+    functions = Functions(parse(data))
+    source = CntkSource("cntk", f"CNTK, {layout}", REGISTRY)
     source.outputs = _by_name(functions, functions.outputs)
     leaves = _used_leaves(functions, source.outputs)
     source.nodes = [*(functions.port(uid).node for uid in leaves), *functions.nodes.values()]
@@ -40,6 +50,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         with located(port.node):
             source.dynamic[port.node], source.declared[port] = _declaration(functions.variables[uid])
     source.dynamic = propagate(source.nodes, source.dynamic)
+    source.on_cycles = _placeholder_specs(functions)
     return source
 
 
@@ -51,13 +62,6 @@ def _require_model(path: Path, kind: Kind | None) -> None:
                 "this is the trainer's state from a CNTK checkpoint (a .ckp file), which holds no network",
                 f"Pass the model file that was saved beside it: {model}.",
             )
-        case Kind.VERSION_1_MODEL:
-            raise Unsupported(
-                "this is a CNTK model in the version 1 format (BrainScript or NDL), which ngimport does not read",
-                "In CNTK 2, `cntk.load_model(path).save(new_path)` writes it in the version 2 format.",
-            )
-        case Kind.LARGE_MODEL:
-            raise Unsupported("this is a CNTK model in the layout for files over 2 GB, which ngimport does not read")
         case Kind.CONFIGURATION:
             raise Error(
                 "this is a CNTK training configuration (BrainScript or NDL), not a model",
@@ -108,6 +112,15 @@ def _name_tensors(source: CntkSource, functions: Functions, leaves: list[str]) -
     for name, port in source.inputs.items():
         port.node.name = name
     source.weights = {port.node.name: port for port in map(functions.port, leaves) if port.node.op == WEIGHT}
+
+
+def _placeholder_specs(functions: Functions) -> dict[Port, TensorSpec]:
+    specs = {}
+    for uid in functions.placeholders():
+        dynamic, spec = _declaration(functions.variables[uid])
+        if spec.axes is not None:
+            specs[functions.port(uid)] = TensorSpec(spec.dtype, spec.axes[dynamic.rank :])
+    return specs
 
 
 def _declaration(variable: dict[str, Any]) -> tuple[DynamicAxes, TensorSpec]:

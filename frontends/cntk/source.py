@@ -1,28 +1,25 @@
-"""A CNTK model as the shared driver sees it: how its tensors are found, fed and returned."""
+"""A CNTK model as the shared driver sees it: how its tensors are found, fed, translated and returned."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from functools import cached_property
+from typing import Any
 
-from frontends.cntk.dynamic_axes import DynamicAxes, leading_axes
-from frontends.cntk.variable import Variable
+from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES, DynamicAxes, leading_axes
+from frontends.cntk.feeds import Form, dense_array, from_list, in_form, require_same_lengths, with_sequence_axis
+from frontends.cntk.loops import translate_with_loops
+from frontends.cntk.variable import Variable, widest
 from frontends.common.cut import Cut
 from frontends.common.source import Port, Restore, Source, SourceNode, TensorSpec
+from ngcore import ops
 from ngcore.axes import Symbol
+from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, listing
+from ngcore.facts import MissingFact
 from ngcore.graph import Value
-
-
-class _Form(IntEnum):
-    """How a tensor with a sequence axis is passed. In the last two, every sequence has one step."""
-
-    PLAIN_BATCH = 0
-    FLAT_ROWS = 1
-    SEQUENCES = 2
 
 
 @dataclass(eq=False, repr=False)
@@ -30,6 +27,8 @@ class CntkSource(Source):
     dynamic: dict[SourceNode, DynamicAxes] = field(default_factory=dict)
     # Every uid and name, with a uid for each tensor that goes by it.
     spellings: dict[str, dict[Port, str]] = field(default_factory=dict)
+    # The dtypes and static axes that placeholders declare for inner tensors. Every cycle has one such tensor.
+    on_cycles: dict[Port, TensorSpec] = field(default_factory=dict)
 
     def find(self, name: str) -> Port | None:
         meant = self.spellings.get(name, {})
@@ -41,16 +40,35 @@ class CntkSource(Source):
         """Files hold no type for an inner tensor, but it follows from the inputs unless an operator is unsupported."""
         if port not in self.declared:
             try:
-                (result,) = Cut(self, self.inputs, {port.node.name: port}, self.declared).general().graph.outputs
+                result = self.leave(
+                    Cut(self, self.inputs, {port.node.name: port}, self.declared).general().values[port]
+                )
             except Error:
                 return TensorSpec()
             axes = (axis if isinstance(axis.length, int) else axis.resized(Symbol()) for axis in result.axes)
             self.declared[port] = TensorSpec(result.dtype, tuple(axes))
         return self.declared[port]
 
+    def translate(
+        self, nodes: Sequence[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
+    ) -> None:
+        try:
+            translate_with_loops(self, nodes, values)
+        except MissingFact as fact:
+            if missing is None:
+                raise
+            missing.append(fact)
+
     def enter(self, port: Port, value: Value) -> Variable:
         dynamic_rank = self._dynamic_axes(port).rank
         declared = self.declared.get(port, TensorSpec()).axes
+        if value.dtype == BOX:
+            padded, lengths = ops.unpack(value)
+            # A box's type leaves every length free.
+            for position, axis in enumerate(declared or ()):
+                if isinstance(axis.length, int):
+                    padded = ops.with_length(padded, position, axis.length, "an axis has length {} instead of {}")
+            return Variable.folded(padded, 2, ops.reshape(lengths, [ops.length(padded, 0)]))
         if dynamic_rank == 2 and declared and value.rank == len(declared) - 1:
             # The caller's `input_shapes` leave the sequence axis out.
             return Variable.folded(value, 1)
@@ -62,57 +80,63 @@ class CntkSource(Source):
     def leave(self, result: Variable) -> Value:
         return result.unfolded()
 
+    def deliver(self, result: Variable) -> Value:
+        lengths = result.sequences.ragged if result.sequences else None
+        return result.unfolded() if lengths is None else ops.pack(result.unfolded(), lengths)
+
+    def adopt(self, value: Value, operands: Sequence[Variable]) -> Variable:
+        """A user's operator keeps the dynamic axes of its operands."""
+        like = widest(sorted(operands, key=lambda x: not x.sequences)) if operands else Variable(value)
+        leading = (
+            [like.sequences.count, like.sequences.steps] if like.sequences else ops.lengths(like.value)[: like.first]
+        )
+        if value.rank < len(leading):
+            raise ShapeError(f"its result {value.type} must start with the axes {leading_axes(len(leading))}")
+        for position, size in enumerate(leading):
+            value = ops.with_length(value, position, size, "its result has length {} on a dynamic axis of length {}")
+        return Variable.along(like.sequences, value) if like.sequences else Variable.folded(value, like.first)
+
+    def accept(self, port: Port, given: Any, spec: TensorSpec) -> Array:
+        if isinstance(given, list | tuple) and given and self._fed_axes(port, spec).sequence is not None:
+            return from_list(given, spec)
+        return dense_array(given, spec)
+
     def arrange(
         self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]
     ) -> tuple[dict[Port, Array], Restore]:
         """Many feed-forward models have a sequence axis that nothing uses, so a feed may go without it."""
         arranged, forms = dict(feeds), []
-        sequential = [port for port in feeds if self._dynamic_axes(port).rank == 2]
-        if all(self._is_as_declared(port, specs[port]) for port in sequential):
-            for port in sequential:
-                arranged[port], form = _as_sequences(feeds[port], specs[port])
+        axes = {port: self._fed_axes(port, specs[port]) for port in feeds}
+        for port in feeds:
+            if axes[port].sequence is not None:
+                arranged[port], form = with_sequence_axis(feeds[port], specs[port])
                 forms.append(form)
-        self._require_same_lengths(arranged, specs)
-        answer = max(forms, default=_Form.SEQUENCES)
+                if form < Form.SEQUENCES and self._works_along_sequences:
+                    raise ShapeError(
+                        f"input {port.node.name!r} has shape {list(feeds[port].shape)}, and {specs[port]} is expected",
+                        "The model works along its sequences, so pass a list with an array for each: [x] for one.",
+                    )
+        # A feed of the wrong rank is reported as such.
+        fitting = [p for p, x in arranged.items() if x.dtype == BOX or x.ndim == len(specs[p].axes or x.shape)]
+        require_same_lengths(arranged, {port: axes[port] for port in fitting})
+        answer = max(forms, default=Form.SEQUENCES)
+        has_sequences = all(axes[port] == self._dynamic_axes(port) for port in feeds)
 
-        def restore(port: Port, result: Array) -> Array:
-            if answer is _Form.SEQUENCES or self._dynamic_axes(port).rank < 2:
-                return result
-            flat = (len(result), math.prod(result.shape[1:]))
-            return result.reshape(flat) if answer is _Form.FLAT_ROWS else result.squeeze(1)
+        def restore(port: Port, result: Any) -> Any:
+            sequential = self._dynamic_axes(port).sequence is not None
+            return in_form(result, answer) if isinstance(result, tuple) or (sequential and has_sequences) else result
 
         return arranged, restore
+
+    @cached_property
+    def _works_along_sequences(self) -> bool:
+        return any(node.op in DELAYS or node.op in OVER_WHOLE_SEQUENCES for node in self.nodes)
 
     def _dynamic_axes(self, port: Port) -> DynamicAxes:
         return self.dynamic.get(port.node, DynamicAxes())
 
-    def _is_as_declared(self, port: Port, spec: TensorSpec) -> bool:
-        declared = self.declared.get(port, TensorSpec()).axes
-        return declared is not None and spec.axes is not None and len(declared) == len(spec.axes)
-
-    def _require_same_lengths(self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]) -> None:
-        """Left alone, a batch of one would broadcast against a larger one, which CNTK refuses."""
-        first: dict[str, tuple[Port, int]] = {}
-        for port, array in feeds.items():
-            dynamic, shape = self._dynamic_axes(port), specs[port].shape
-            if shape is not None and len(shape) != array.ndim:
-                continue  # reported as a feed of the wrong rank
-            names = ["the batch axis", f"the sequence axis {dynamic.sequence!r}"]
-            rank = dynamic.rank if self._is_as_declared(port, specs[port]) else min(dynamic.rank, 1)
-            for axis, length in zip(names[:rank], array.shape, strict=False):
-                other, expected = first.setdefault(axis, (port, length))
-                if length != expected:
-                    raise ShapeError(
-                        f"{axis} has length {expected} in {other.node.name!r} and {length} in {port.node.name!r}"
-                    )
-
-
-def _as_sequences(array: Array, spec: TensorSpec) -> tuple[Array, _Form]:
-    assert spec.shape is not None
-    sample = spec.shape[2:]
-    fixed = [length for length in sample if length is not None]
-    if array.ndim == len(sample) + 1:
-        return array[:, None], _Form.PLAIN_BATCH
-    if len(fixed) == len(sample) > 1 and array.shape[1:] == (math.prod(fixed),):
-        return array.reshape(len(array), 1, *fixed), _Form.FLAT_ROWS
-    return array, _Form.SEQUENCES
+    def _fed_axes(self, port: Port, spec: TensorSpec) -> DynamicAxes:
+        """The dynamic axes of a feed, which lack the sequence axis if the caller's `input_shapes` leave it out."""
+        dynamic, declared = self._dynamic_axes(port), self.declared.get(port, TensorSpec()).axes
+        shortened = declared is not None and spec.axes is not None and len(spec.axes) < len(declared)
+        return DynamicAxes(dynamic.batch) if shortened else dynamic

@@ -12,20 +12,13 @@ from dataclasses import dataclass, replace
 
 from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.dynamic_axes import leading_axes
+from frontends.cntk.sequences import Sequences
 from ngcore import ops
 from ngcore.axes import Length, Role, differ
 from ngcore.dtypes import Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import Size
-
-
-@dataclass(frozen=True, eq=False)
-class Sequences:
-    """How an axis of samples divides: into `count` sequences, each of which takes up `steps` samples."""
-
-    count: Size
-    steps: Size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,16 +29,28 @@ class Variable:
     sequences: Sequences | None = None
 
     @staticmethod
-    def folded(value: Value, dynamic_rank: int) -> Variable:
+    def folded(value: Value, dynamic_rank: int, lengths: Value | None = None) -> Variable:
         """From the user's layout, which starts with that many of the batch and sequence axes."""
         if dynamic_rank < 2:
             return Variable(_with_roles(value, dynamic_rank), batched=bool(dynamic_rank))
-        return Variable(_with_roles(ops.merge_axes(value, 0, 2), 1), True, Sequences(*ops.lengths(value)[:2]))
+        return Variable.along(Sequences(ops.length(value, 0), ops.length(value, 1), lengths), value)
+
+    @staticmethod
+    def along(sequences: Sequences, value: Value) -> Variable:
+        """From [count, steps, ...]."""
+        return Variable(_with_roles(ops.merge_axes(value, 0, 2), 1), True, sequences)
 
     def unfolded(self) -> Value:
         if not self.sequences:
             return _with_roles(self.value, self.first)
         return _with_roles(ops.reshape(self.value, [self.sequences.count, self.sequences.steps, *self.sizes]), 2)
+
+    @property
+    def timeline(self) -> Sequences:
+        """`sequences`, for the operators that cannot do without."""
+        if not self.sequences:
+            raise ShapeError(f"its input {self} has no sequence axis")
+        return self.sequences
 
     @property
     def first(self) -> int:
@@ -84,6 +89,29 @@ class Variable:
         """The value with an axis of samples in any case."""
         return self.value if self.batched else ops.expand_dims(self.value, 0)
 
+    def padded_with(self, fill: float) -> Variable:
+        if not self.sequences or self.sequences.ragged is None:
+            return self
+        real = ops.align(ops.merge_axes(self.sequences.mask, 0, 2), 0, self.value.rank)
+        return self.holding(ops.where(real, self.value, fill))
+
+    def without_padding(self) -> Variable:
+        """The real samples, as a plain batch."""
+        if not self.sequences or self.sequences.ragged is None:
+            return Variable(self.value, self.batched)
+        return Variable(ops.compress(self.value, ops.merge_axes(self.sequences.mask, 0, 2)), batched=True)
+
+    def at(self, times: Value) -> Value:
+        """[count, any, ...]: the steps of each sequence that `times` [count, any] lists."""
+        return ops.take(self.value, self.timeline.rows(times))
+
+    def reversed(self) -> Variable:
+        """Each sequence from its own end to its start."""
+        own = self.timeline
+        if own.ragged is None:
+            return Variable.along(own, ops.flip(self.unfolded(), 1))
+        return Variable.along(own, self.at(ops.maximum(own.ragged[:, None] - 1 - own.times, 0)))
+
     def position(self, axis: StoredAxis) -> int:
         """Where a static axis is in `value`."""
         if (stored := axis.stored_position(self.rank)) >= self.rank:
@@ -110,9 +138,9 @@ class Variable:
 
 
 def _with_roles(value: Value, dynamic_rank: int) -> Value:
-    # An axis that was the batch, and has been unpacked, is a static axis like any other.
+    # A dynamic axis that has been unpacked is a static axis like any other.
     static = (
-        replace(axis, name="", role=Role.NONE) if axis.role is Role.BATCH else axis
+        replace(axis, name="", role=Role.NONE) if axis.role in (Role.BATCH, Role.SEQUENCE) else axis
         for axis in value.axes[dynamic_rank:]
     )
     return ops.label(value, [*leading_axes(dynamic_rank), *static])
@@ -129,7 +157,11 @@ def agreeing(*operands: Variable) -> list[Variable]:
 
 def widest(operands: Sequence[Variable]) -> Variable:
     """The operand whose dynamic axes a result has."""
-    return max(operands, key=lambda x: x.batched)
+    result = max(operands, key=lambda x: x.batched)
+    for x in operands:
+        if result.sequences and x.sequences:
+            result = replace(result, sequences=result.sequences.matching(x.sequences))
+    return result
 
 
 def aligned(*operands: Variable) -> list[Value]:

@@ -5,13 +5,17 @@ from frontends.cntk.ops import (
     convolution,
     criteria,
     cropping,
+    delays,
     elementwise,
     indexing,
     normalization,
     pooling,
     products,
+    recurrent_stack,
     reductions,
+    regions,
     sampling,
+    selection,
     shapes,
 )
 from frontends.cntk.ops.registry import REGISTRY

@@ -12,6 +12,7 @@ from typing import Literal
 from frontends.cntk.dictionary import UNKNOWN_SHAPE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.ops.windows import Centred, paddings, per_axis, settled, without_first_axis
+from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
 from ngcore.axes import Length, Symbol
@@ -20,9 +21,12 @@ from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops import Layout, Size, Window
 
-
 # `kernelShape` repeats the filter's shape.
-@translator("Convolution", ignore=["maxTempMemSizeInSamples", "kernelShape"])
+_WITHOUT_EFFECT = ["maxTempMemSizeInSamples", "kernelShape"]
+_SAME_LENGTHS = [*_WITHOUT_EFFECT, "sharing", "groups", "outputShape", "sequential"]
+
+
+@translator("Convolution", ignore=_WITHOUT_EFFECT)
 def convolution(
     kernels: Variable,
     x: Variable,
@@ -56,6 +60,33 @@ def convolution(
     if len(sizes) != x.rank:
         raise ShapeError(f"the output shape {sizes} does not have the rank of the input, {x}")
     return x.holding_samples(_transposed(x.samples, w, window, groups, sizes))
+
+
+@translator("ConvolutionSequenceShape", ignore=_SAME_LENGTHS)
+def convolution_sequence_shape(
+    kernels: Variable,
+    x: Variable,
+    *,
+    strides: Ints,
+    autoPadding: Ints,
+    lowerPad: Ints = (0,),
+    upperPad: Ints = (0,),
+    dilation: Ints = (1,),
+    transpose: Literal[False] = False,
+) -> Variable:
+    """How long each sequence is after a convolution that has time as its second axis, behind the channels."""
+    rank = x.rank + 1
+    window = ops.window(
+        ops.known_shape(kernels.value)[-rank:],
+        per_axis(strides, rank, rank, 1),
+        per_axis(dilation, rank, rank, 1),
+        paddings(autoPadding, lowerPad, upperPad, rank, rank),
+    )
+    padding = window.padding[1]
+    spanned = 1 if callable(padding) else window.extent[1] - sum(padding)
+    lengths = x.timeline.lengths
+    lengths = checked(lengths, lengths < spanned, "{} sequences are shorter than its kernel")
+    return Variable.folded(ops.cast((lengths - spanned) // window.stride[1] + 1, x.value.dtype)[:, None], 1)
 
 
 def _filter(kernels: Variable, x: Variable) -> Value:

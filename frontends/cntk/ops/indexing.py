@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.ops.registry import translator
+from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable
 from ngcore import ops
 from ngcore.dtypes import INT64
@@ -15,10 +16,9 @@ from ngcore.errors import ShapeError
 def gather(indices: Variable, table: Variable) -> Variable:
     if table.batched:
         raise ShapeError("the table that it gathers from cannot have a batch axis")
-    rows = ops.cast(indices.value, INT64)
+    rows = ops.cast(indices.padded_with(0).value, INT64)
     # `take` would count these from the end. CNTK reads whatever lies before the table.
-    negatives = ops.require_equal(ops.sum(ops.cast(rows < 0, INT64)), 0, "{} of its indices are negative")
-    return indices.holding(ops.take(table.value, rows + negatives))
+    return indices.holding(ops.take(table.value, checked(rows, rows < 0, "{} of its indices are negative")))
 
 
 @translator("OneHot", ignore=["oneHotOutputSparse"])

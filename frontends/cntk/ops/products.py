@@ -6,10 +6,16 @@ from frontends.cntk.dynamic_axes import SUM_OVER_SEQUENCE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
 from ngcore import ops
-from ngcore.errors import ShapeError, Unsupported
+from ngcore.errors import ShapeError
 
 # CNTK divides by no less than this.
 _LEAST_DIVISOR = 1e-30
+
+
+def _summed_along_sequences(x: Variable) -> Variable:
+    if not x.sequences:
+        raise ShapeError("it sums along a sequence axis, which its inputs do not have")
+    return Variable.folded(ops.sum(x.padded_with(0).unfolded(), 1), 1)
 
 
 @translator("Times")
@@ -17,7 +23,7 @@ def times(w: Variable, x: Variable, *, outputRank: int = 1, inferInputRankToMap:
     """All but the last `outputRank` axes of `w` meet the last axes of `x`, sample by sample."""
     # Its other values only served to infer the shape of `w`, which is stored complete.
     if inferInputRankToMap == SUM_OVER_SEQUENCE:
-        raise Unsupported("it sums along a sequence axis")
+        return _summed_along_sequences(times(w, x, outputRank=outputRank))
     if not 0 <= outputRank <= w.rank:
         raise ShapeError(f"the output rank {outputRank} does not fit the weights {w}")
     w, x = agreeing(w, x.with_rank(w.rank - outputRank))

@@ -61,13 +61,14 @@ def reduce_elements(
     if not (stated := [axis] if axis else axisVec):
         raise Error("it has no axis to reduce")
     axes = sorted({position for each in stated for position in _positions(x, each)})
-    y = REDUCTIONS[reductionOpName](x.value, axes, reductionKeepDimensions)
-    if x.batched and 0 in axes:
-        # Only static axes can be kept.
-        return Variable(ops.squeeze(y, 0) if reductionKeepDimensions else y)
-    return x.holding(y)
+    reduce = REDUCTIONS[reductionOpName]
+    if not x.batched or 0 not in axes:
+        return x.holding(reduce(x.value, axes, reductionKeepDimensions))
+    y = reduce(x.without_padding().value, axes, reductionKeepDimensions)
+    # Only static axes can be kept.
+    return Variable(ops.squeeze(y, 0) if reductionKeepDimensions else y)
 
 
 @translator("SumAll")
 def sum_all(x: Variable) -> Variable:
-    return Variable(ops.sum(x.value))
+    return Variable(ops.sum(x.padded_with(0).value))

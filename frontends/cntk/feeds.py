@@ -1,0 +1,104 @@
+"""The forms in which a caller may pass a tensor, and the one in which the graph takes it.
+
+A batch of sequences that comes as a list travels in a box, as a padded array and the lengths.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from frontends.cntk.dynamic_axes import DynamicAxes
+from frontends.common.source import Port, TensorSpec
+from ngcore.arrays import check_shape, to_array
+from ngcore.containers import BOX, Several, box, unbox
+from ngcore.dtypes import INT64, Array
+from ngcore.errors import ShapeError, located
+
+
+class Form(IntEnum):
+    """How a tensor with a sequence axis is passed. In the first two, every sequence has one step."""
+
+    PLAIN_BATCH = 0
+    FLAT_ROWS = 1
+    SEQUENCES = 2
+    LIST = 3
+
+
+def dense_array(given: Any, spec: TensorSpec) -> Array:
+    """Sparse matrices, such as SciPy's, are told by their `toarray` method."""
+    return to_array(given.toarray() if hasattr(given, "toarray") else given, spec.dtype)
+
+
+def from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
+    """A list of sequences as a box, or a list of samples as an array."""
+    items = [dense_array(item, spec) for item in given]
+    if spec.axes is not None and all(item.ndim != len(spec.axes) - 1 for item in items):
+        return to_array(items, spec.dtype)
+    for index, item in enumerate(items):
+        with located(f"sequence {index}"):
+            if not item.ndim or not len(item):
+                raise ShapeError("it has no steps")
+            if item.shape[1:] != items[0].shape[1:]:
+                raise ShapeError(f"its steps have the shape {list(item.shape[1:])}, unlike those of sequence 0")
+    lengths = np.array([len(item) for item in items], INT64)
+    padded = np.zeros((len(items), lengths.max(), *items[0].shape[1:]), np.result_type(*{x.dtype for x in items}))
+    if spec.axes is not None:
+        check_shape(padded.shape, spec.axes)
+    for row, item in zip(padded, items, strict=True):
+        row[: len(item)] = item
+    return box(Several((padded, lengths)))
+
+
+def with_sequence_axis(array: Array, spec: TensorSpec) -> tuple[Array, Form]:
+    """A feed as its input is declared, and the form in which it came."""
+    if array.dtype == BOX:
+        return array, Form.LIST
+    if spec.shape is None:
+        return array, Form.SEQUENCES
+    sample = spec.shape[2:]
+    fixed = [length for length in sample if length is not None]
+    if array.ndim == len(sample) + 1:
+        return array[:, None], Form.PLAIN_BATCH
+    if len(fixed) == len(sample) > 1 and array.shape[1:] == (math.prod(fixed),):
+        return array.reshape(len(array), 1, *fixed), Form.FLAT_ROWS
+    return array, Form.SEQUENCES
+
+
+def in_form(result: Array | tuple[Array, Array], form: Form) -> Array | list[Array]:
+    """A result that has a sequence axis. Sequences of unequal length can only be a list."""
+    if isinstance(result, tuple):
+        result, lengths = result
+        if (lengths != result.shape[1]).any():
+            return [row[:length] for row, length in zip(result, lengths, strict=True)]
+    if form is Form.LIST:
+        return list(result)
+    if form is Form.SEQUENCES:
+        return result
+    return result.reshape(len(result), math.prod(result.shape[1:])) if form is Form.FLAT_ROWS else result.squeeze(1)
+
+
+def require_same_lengths(feeds: Mapping[Port, Array], axes: Mapping[Port, DynamicAxes]) -> None:
+    """Left alone, a batch of one would broadcast against a larger one, which CNTK refuses."""
+    first_batch: tuple[str, int] | None = None
+    first_on_axis: dict[str, tuple[str, Array]] = {}
+    for port, dynamic in axes.items():
+        name, array = port.node.name, feeds[port]
+        array, lengths = unbox(array).items if array.dtype == BOX else (array, None)
+        if not 0 < dynamic.rank <= array.ndim:
+            continue
+        other, count = first_batch = first_batch or (name, len(array))
+        if len(array) != count:
+            raise ShapeError(f"the batch axis has length {count} in {other!r} and {len(array)} in {name!r}")
+        if dynamic.sequence is not None:
+            lengths = np.full(count, array.shape[1]) if lengths is None else lengths
+            other, expected = first_on_axis.setdefault(dynamic.sequence, (name, lengths))
+            for index in np.flatnonzero(lengths != expected):
+                raise ShapeError(
+                    f"sequence {index} has {expected[index]} steps in {other!r} and {lengths[index]} in {name!r}",
+                    f"Both inputs are on the sequence axis {dynamic.sequence!r}, so their lengths must agree.",
+                )

@@ -1,0 +1,1 @@
+"""The version 1 format, which BrainScript and NDL write."""
