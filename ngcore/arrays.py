@@ -58,7 +58,7 @@ def to_array(given: Any, dtype: DType | None) -> Array:
 
 def _to_strings(array: Array, dtype: DType | None) -> Array:
     if array.dtype == object and not set(map(type, array.flat)) <= {str, bytes, np.str_, np.bytes_}:
-        raise Error("it holds Python objects that are neither numbers in NumPy's range nor text")
+        raise Error("it holds Python objects other than text; give it a numeric dtype")
     if dtype is not None and dtype != STRING:
         raise Error(f"it holds text, and {dtype} is expected")
     strings: Array = np.asarray(np.frompyfunc(_to_text, 1, 1)(array.astype(object)), object)

@@ -16,7 +16,7 @@ import numpy as np
 
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
-from ngcore.dtypes import FLOAT32, Array, is_float
+from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
 from ngcore.errors import Error, located
 
 
@@ -64,8 +64,10 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def storable(array: Array) -> Array:
-    """NumPy's files have no name for bfloat16 and its relatives; float32 holds their values exactly."""
-    return array.astype(FLOAT32) if is_float(array.dtype) and array.dtype.type not in np.ScalarType else array
+    """NumPy's files have no name for bfloat16, int4 and their relatives. These wider dtypes hold them exactly."""
+    if array.dtype.type in np.ScalarType or not (is_float(array.dtype) or is_integer(array.dtype)):
+        return array
+    return array.astype(FLOAT32 if is_float(array.dtype) else np.int8)
 
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:

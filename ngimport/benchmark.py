@@ -13,7 +13,7 @@ from ngcore.errors import Error, located
 from ngcore.printing import printable
 from ngcore.runtime.executable import plan_of, timed_run
 from ngcore.runtime.plan import Task
-from ngimport.options import LoadOptions, make_runner, read_source
+from ngimport.options import LoadOptions, as_feeds, make_runner, read_source
 from ngimport.seeding import seeded_feeds
 from ngimport.tables import table
 
@@ -65,7 +65,7 @@ def bench(
     """Time runs for about `seconds`. Inputs that are not in `feeds` are made up, with a free batch of 1."""
     if not 0 <= seconds < float("inf"):
         raise Error(f"seconds must be a finite time, not {seconds}")
-    feeds = dict(feeds or {})
+    feeds = as_feeds(feeds)
     start = time.perf_counter()
     source = read_source(path, options)
     with located(path):

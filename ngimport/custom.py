@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from frontends.common.registry import Registry, Translator
 from frontends.common.source import Source, SourceNode, TensorSpec
 from ngcore.axes import TensorType, unnamed
+from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngcore.graph import Value
 from ngcore.named.tensor import Tensor
@@ -34,17 +35,23 @@ def numpy_operator(
     """
 
     @wraps(function)
-    def translate(*operands: Value, **attributes: Any) -> list[Value]:
+    def translate(*operands: Any, **attributes: Any) -> list[Value]:
+        def filled(values: Iterable[Any]) -> list[Any]:
+            """The operands with `values` in place of the graph values; the rest are parameters' defaults."""
+            remaining = iter(values)
+            return [next(remaining) if isinstance(operand, Value) else operand for operand in operands]
+
         def describe(*values: Value) -> list[TensorType]:
             if result is None:
                 return [values[0].type]
-            stated = result(*(TensorSpec.of(value.type) for value in values), **attributes)
-            return [
-                TensorType(np.dtype(d), unnamed(shape))
-                for d, shape in (stated if isinstance(stated, list) else [stated])
-            ]
+            stated = result(*filled(TensorSpec.of(value.type) for value in values), **attributes)
+            results = stated if isinstance(stated, list) else [stated]
+            return [TensorType(np.dtype(dtype), unnamed(shape)) for dtype, shape in results]
 
-        return call_numpy(partial(function, **attributes), describe, *operands)
+        def call(*arrays: Array) -> Any:
+            return function(*filled(arrays), **attributes)
+
+        return call_numpy(call, describe, *(operand for operand in operands if isinstance(operand, Value)))
 
     # Whatever the function's own annotations say, its inputs must reach `translate` as graph values.
     signature = inspect.signature(function, eval_str=True)

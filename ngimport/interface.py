@@ -85,7 +85,8 @@ def unfed_inputs(source: Source, outputs: Iterable[Port], given: set[Port]) -> d
     """The inputs that `outputs` need besides `given`, in the file's order."""
     reached = {Port(node): node.name for node in needed_nodes(outputs, given) if node.op == INPUT}
     declared = {name: port for name, port in source.inputs.items() if port in reached}
-    return declared | {name: port for port, name in reached.items() if port not in declared.values()}
+    named = set(declared.values())
+    return declared | {name: port for port, name in reached.items() if port not in named}
 
 
 def _overridden(
@@ -118,7 +119,7 @@ def _feed_spec(source: Source, port: Port) -> TensorSpec:
 
 
 def _reshaped(spec: TensorSpec, name: str, shape: Shape) -> TensorSpec:
-    if not isinstance(shape, Sequence) or not all(
+    if not isinstance(shape, Sequence | np.ndarray) or not all(
         n is None or (isinstance(n, int | np.integer) and n >= 0) for n in shape
     ):
         raise Error(f"the shape {shape!r} of input {name!r} must be a list of lengths, with None for a free one")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TypedDict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypedDict
 
 from numpy.typing import DTypeLike
 
 from frontends import formats
-from frontends.common.source import Source
+from frontends.common.source import Port, Source
 from frontends.formats import PathLike
+from ngcore.errors import Error, listing
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngimport.custom import Operators, with_operators
-from ngimport.interface import Interface, Shape, as_names, find_input
+from ngimport.interface import Interface, Shape, as_names, find_input, find_output
 from ngimport.runner import Runner
 
 
@@ -37,17 +38,38 @@ def read_source(path: PathLike, options: LoadOptions) -> Source:
     )
 
 
-def choose_interface(source: Source, options: LoadOptions, fed: Iterable[str] = ()) -> Interface:
+def as_feeds(feeds: Mapping[str, Any] | None) -> dict[str, Any]:
+    if feeds is not None and not isinstance(feeds, Mapping):
+        raise Error(f"feeds must map input names to arrays, and {type(feeds).__name__} does not")
+    return dict(feeds or {})
+
+
+def _feedable(source: Source, options: LoadOptions) -> set[Port]:
+    chosen = (find_input(source, name) for name in as_names(options.get("inputs")))
+    return {*source.inputs.values(), *source.optional_inputs.values(), *chosen}
+
+
+def fed_outputs(source: Source, options: LoadOptions, fed: Iterable[str]) -> list[str]:
+    """Those of the `fed` that name an output and no input. A cut there would leave nothing to compute."""
+    fetched = [find_output(source, name) for name in as_names(options.get("outputs"))] or source.outputs.values()
+    outputs = set(fetched) - _feedable(source, options)
+    return [name for name in fed if find_input(source, name) in outputs]
+
+
+def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Interface:
     """The interface that the options ask for, cut also at any inner tensor that is among the `fed`."""
-    inputs = as_names(options.get("inputs"))
-    own = {*source.inputs.values(), *source.optional_inputs.values(), *(find_input(source, name) for name in inputs)}
-    inputs += [name for name in fed if find_input(source, name) not in own]
+    if outputs := fed_outputs(source, options, fed):
+        raise Error(
+            f"{listing(outputs)} is an output, and was given as an input", "Pass the inputs alone, as in -i NAME=FILE."
+        )
+    feedable = _feedable(source, options)
+    inputs = [*as_names(options.get("inputs")), *(name for name in fed if find_input(source, name) not in feedable)]
     return Interface.of(
         source, inputs, options.get("outputs"), options.get("input_shapes"), options.get("input_dtypes")
     )
 
 
-def make_runner(source: Source, options: LoadOptions, fed: Iterable[str] = ()) -> Runner:
+def make_runner(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Runner:
     limit = options.get("max_iterations", MAX_ITERATIONS)
     engine = choose_engine(options.get("backend", "native"), options.get("threads"), limit)
     return Runner(source, choose_interface(source, options, fed), engine)

@@ -51,6 +51,9 @@ class Runner:
         self.source, self.interface, self._engine = source, interface, engine
         with running_on(engine):
             self.whole = Cut(source, interface.inputs, interface.outputs, interface.specs)
+        self._feedable = source.optional_inputs | source.inputs | interface.inputs
+        # An optional value that is not fed is absent.
+        self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
         self._cut_for = lru_cache(_CACHED_CUTS)(self._make_cut)
         self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, engine))
 
@@ -72,6 +75,7 @@ class Runner:
     def prepare(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> Call:
         if not isinstance(feeds, Mapping):
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
+        feeds = {**self._absent, **feeds}
         cut, ports = self._cut_for(tuple(feeds), None if outputs is None else tuple(as_names(outputs)))
         given = {}
         for name, port in ports.items():
@@ -97,7 +101,7 @@ class Runner:
         boundary = given | set(inputs.values())
         read = _read_by(outputs, boundary)
         required = inputs | unfed_inputs(source, outputs.values(), boundary)
-        if missing := {name: port for name, port in required.items() if port in read - given}:
+        if missing := {name: port for name, port in required.items() if port in read and port not in given}:
             raise _missing_inputs(source, missing, outputs, given)
         ports = {name: port for name, port in ports.items() if port in read}
         if fetched is None and set(ports.values()) == set(inputs.values()):
@@ -106,15 +110,16 @@ class Runner:
             return Cut(source, ports, outputs, self.interface.specs), ports
 
     def _fed_port(self, name: str) -> Port:
-        feedable = self.source.optional_inputs | self.source.inputs | self.interface.inputs
-        port = feedable.get(name) or (self.source.find(name) if isinstance(name, str) else None)
-        if port and port in feedable.values():
+        if name in self._feedable:
+            return self._feedable[name]
+        port = self.source.find(name) if isinstance(name, str) else None
+        if port and port in self._feedable.values():
             return port
         raise Error(
             f"the model has no input {name!r}; its inputs are {listing(self.interface.inputs)}",
             f"To feed that inner tensor, load the model with inputs=[{name!r}]."
             if port
-            else near_matches(str(name), feedable),
+            else near_matches(str(name), self._feedable),
         )
 
 

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import ngimport
+from ngimport.array_files import read_arrays
 
 HERE = Path(__file__).parent
 
@@ -33,13 +34,13 @@ def fault(description: Path, backend: str) -> str | None:
     case, folder = json.loads(description.read_text()), description.parent
     options = {key: case[key] for key in ("inputs", "outputs", "signature") if case.get(key)}
     weights = folder / case["weights"] if case.get("weights") else None
-    feeds = dict(np.load(folder / "inputs.npz")) if (folder / "inputs.npz").exists() else {}
+    feeds = read_arrays(folder / "inputs.npz") if (folder / "inputs.npz").exists() else {}
     expected = folder / "expected.npz"
     try:
         report = ngimport.compare(folder / case["model"], feeds, expected, weights=weights, backend=backend, **options)
     except ngimport.Error as error:
         return f"{case['covers']}\nrefused: {error}"
-    complete = len(report.outputs) == len(np.load(expected).files)
+    complete = len(report.outputs) >= len(np.load(expected).files)
     return None if report.passed and complete else f"{case['covers']}\n{report}"
 
 

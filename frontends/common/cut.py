@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.driver import needed_nodes, require_supported, result_at, translate_nodes
+from frontends.common.driver import needed_nodes, require_supported, result_at
 from frontends.common.source import Port, Source, TensorSpec, declared_type
 from ngcore.axes import TensorType
 from ngcore.containers import BOX, covers, loosened, type_of
@@ -128,7 +128,7 @@ class Cut:
         witness = _Witness(placeholders, arrays)
         with consulting(witness):
             values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
-            translate_nodes(self.source, self.nodes, values)
+            self.source.translate(self.nodes, values)
             translation = Translation(self._graph(placeholders, values), values, witness.facts)
         self._by_facts.appendleft(translation)
         return translation
@@ -140,7 +140,7 @@ class Cut:
             return None
         with consulting(None):
             self.values = self._enter(placeholders)
-            translate_nodes(self.source, self.nodes, self.values, self._lacking)
+            self.source.translate(self.nodes, self.values, self._lacking)
             if self._lacking:
                 return None
             return Translation(self._graph(list(placeholders.values()), self.values), self.values)
@@ -153,7 +153,7 @@ class Cut:
         for port in self.outputs.values():
             result = result_at(port, values)
             with originating(port.node):
-                outputs.append(self.source.leave(result))
+                outputs.append(self.source.deliver(result))
         for name, port in (*self.outputs.items(), *self.source.tensors.items()):
             # A frontend's wrapper, like a value itself, has its graph value under `value`.
             if isinstance(value := getattr(values.get(port), "value", None), Value) and not value.name:

@@ -155,4 +155,4 @@ def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[An
     except (ValueError, IndexError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
         # Attributes that no framework would have accepted, such as a list of the wrong length.
         shapes = [operand.type if isinstance(operand, Value) else operand for operand in operands]
-        raise Error(f"its attributes do not fit each other or its inputs {shapes}: {error}") from error
+        raise Error(f"it cannot be translated with these attributes and the inputs {shapes}: {error}") from error

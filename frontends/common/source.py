@@ -10,6 +10,7 @@ from ngcore.arrays import to_array, to_box
 from ngcore.axes import Axis, TensorType, unnamed
 from ngcore.containers import BOX, ListType, OptionalType, type_of
 from ngcore.dtypes import FLOAT32, Array, DType, short_name
+from ngcore.facts import MissingFact
 from ngcore.graph import Value
 
 if TYPE_CHECKING:
@@ -140,6 +141,19 @@ class Source:
         """Unwrap a translator's result."""
         value: Value = result
         return value
+
+    def deliver(self, result: Any) -> Value:
+        """A translator's result as an output of the graph, which may be a box for `arrange`'s `Restore` to open."""
+        return self.leave(result)
+
+    def translate(
+        self, nodes: Sequence[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
+    ) -> None:
+        """Translate the nodes of a cut. A frontend whose graphs have cycles overrides this."""
+        # The driver is built on Source, so it can only be imported when called.
+        from frontends.common.driver import translate_nodes
+
+        translate_nodes(self, nodes, values, missing)
 
     def adopt(self, value: Value, operands: Sequence[Any]) -> Any:
         """Wrap the result of a user's own translator, which saw `operands` unwrapped."""

@@ -164,12 +164,18 @@ def _where_type(condition: Value, x: Value, y: Value) -> TensorType:
     return TensorType(common_dtype("where", x, y), broadcast_axes(x.axes, y.axes, condition.axes))
 
 
+def _cast_entries(x: Value, *, dtype: DType) -> Array | None:
+    if x.entries is None or dtype not in (np.int32, INT64):
+        return None
+    return x.entries if all(abs(entry) < 2**31 for entry in x.entries.flat if isinstance(entry, int)) else None
+
+
 WHERE = Primitive("where", _where_type, np.where)
 CAST = Primitive(
     "cast",
     lambda x, *, dtype: TensorType(dtype, x.axes),
     lambda x, *, dtype: (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype),
-    track=lambda x, *, dtype: x.entries if dtype in (np.int32, INT64) else None,
+    track=_cast_entries,
 )
 ELEMENTWISE.update([WHERE, CAST])
 

@@ -114,7 +114,7 @@ ACCUMULATE = Primitive(
 def accumulate(
     x: Value,
     axis: int,
-    combine: Literal["add", "multiply", "logaddexp"] = "add",
+    combine: Literal["add", "multiply", "logaddexp", "maximum"] = "add",
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Value:
@@ -122,7 +122,13 @@ def accumulate(
     if reverse:
         return flip(accumulate(flip(x, axis), axis, combine, exclusive), axis)
     if exclusive:
-        x = pad(x, [1], [-1], fill=getattr(np, combine).identity, axes=[axis])
+        x = pad(
+            x,
+            [1],
+            [-1],
+            fill=extremes(x.dtype)[0] if combine == "maximum" else getattr(np, combine).identity,
+            axes=[axis],
+        )
     return ACCUMULATE(x, axis=position(axis, x.rank), combine=combine)
 
 

@@ -14,7 +14,7 @@ from ngcore.graph import Value
 from ngcore.ops.elementwise import Operand, as_value, cast, common_dtype
 from ngcore.ops.entries import entries, moving
 from ngcore.ops.gathering import take
-from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, reshape
+from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, reshape, with_length
 from ngcore.primitive import Primitive
 
 # Bounds are clamped, so these lie beyond either end of any axis.
@@ -134,7 +134,7 @@ def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
     bounds: list[Size] = [0]
     for part in parts:
         bounds.append(bounds[-1] + part)
-    bounds[-1] = require_equal(bounds[-1], total, "the parts of a split add up to {}, but the axis has length {}")
+    x = with_length(x, axis, bounds[-1], "the parts of a split add up to {1}, but the axis has length {0}")
     return [slice_axis(x, axis, bounds[i], bounds[i + 1]) for i in range(len(parts))]
 
 

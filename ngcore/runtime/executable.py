@@ -52,7 +52,7 @@ REFERENCE = Engine(NumpyBackend())
 
 def choose_engine(backend: str, threads: int | None = None, max_iterations: int = MAX_ITERATIONS) -> Engine:
     for name, setting in (("threads", 1 if threads is None else threads), ("max_iterations", max_iterations)):
-        if not isinstance(setting, int) or setting < 1:
+        if not isinstance(setting, int | np.integer) or setting < 1:
             raise Error(f"{name} must be a positive integer, not {setting!r}")
     if backend == "numpy":
         return Engine(NumpyBackend(), max_iterations)

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,8 @@ from ngcore.primitive import depends_on_data, evaluate, static_value
 
 # Anything smaller is cheaper to make again than to look up.
 _SHARED_SIZE = 1024
+# Beyond so many operands, the rest of a formula goes by the identity of its nodes.
+_LONGEST_FORMULA = 128
 _Item = TypeVar("_Item")
 
 # The arrays of one run, by slot. A slot is emptied after its last reader.
@@ -100,9 +103,10 @@ class SharedConstants:
 
 def _formula(value: Value) -> Hashable:
     """How a static value follows from the weights. Each plan of a loop's body builds its own nodes for the same."""
-    nodes = ancestors([value])
+    walked = count()
+    nodes = ancestors([value], stop=lambda _: next(walked) > _LONGEST_FORMULA)
     numbers = {node: number for number, node in enumerate(nodes)}
-    return tuple(identity(node, [numbers[operand.node] for operand in node.inputs]) for node in nodes)
+    return tuple(identity(node, [numbers.get(x.node, x.node) for x in node.inputs]) for node in nodes)
 
 
 def _aligned(array: Array) -> Array:

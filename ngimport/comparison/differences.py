@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ngcore.dtypes import Array, is_float
+from ngcore.errors import listing
 from ngimport.array_files import storable
 
 # (rtol, atol) by the result's dtype. The default allows for sums taken in another order in float32.
 _DEFAULT_TOLERANCES = (1e-4, 1e-5)
-_MASK_RATIO = 100
 _NARROW_TOLERANCES = {"float16": (4e-3, 1e-3), "bfloat16": (3e-2, 8e-3)}
+_MASK_RATIO = 100
+_TINY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,37 @@ def difference(got: Array, want: Array, rtol: float | None = None, atol: float |
         wrong = got != want
     problem = _count(wrong) if got.dtype == want.dtype else f"dtype {got.dtype}, expected {want.dtype}"
     return Difference(got.shape, float(error.max(initial=0)), float(relative.max(initial=0)), problem)
+
+
+def differences(
+    got: Mapping[str, Array], want: Mapping[str, Array], rtol: float | None, atol: float | None
+) -> dict[str, Difference]:
+    """Lists are compared element by element, so either side may have an array that the other lacks."""
+    found = {name: Difference(array.shape, None, None, "not expected") for name, array in got.items()}
+    for name, array in want.items():
+        missing = Difference(array.shape, None, None, "not computed")
+        found[name] = difference(got[name], array, rtol, atol) if name in got else missing
+    return found
+
+
+def weak_evidence(found: Mapping[str, Difference], expected: Mapping[str, Array], atol: float | None) -> Iterator[str]:
+    """Notes on the outputs whose match shows little."""
+    matched = {name: x for name, x in expected.items() if x.dtype.kind == "f" and x.size and found[name].passed}
+    if not any(array.size for array in expected.values()):
+        yield "every output is empty, so only shapes and dtypes were compared"
+    if blank := [name for name, x in matched.items() if np.isnan(x).all()]:
+        yield f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs"
+    if atol is None and (loose := [name for name, x in matched.items() if _is_lost_in_tolerance(x, found[name])]):
+        yield f"the default tolerance is wide beside most values of {listing(loose)}; pass a smaller --atol"
+
+
+def _is_lost_in_tolerance(expected: Array, found: Difference) -> bool:
+    """Either all the values are tiny, or a few huge ones have excused an error that the rest would notice."""
+    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)]).astype(np.float64)
+    if not sizes.size:
+        return False
+    typical, largest, error = float(np.median(sizes)), float(sizes.max()), found.max_absolute_error or 0
+    return largest < _TINY or (largest > _MASK_RATIO * max(typical, 1) and error > typical / _MASK_RATIO)
 
 
 def _scale(size: Array, identical: Array) -> float:

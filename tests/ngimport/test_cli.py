@@ -88,6 +88,7 @@ def test_bench(command):
         ("run classifier.onnx -i y=1", "no input or other tensor 'y'"),
         ("run classifier.onnx -i x=y.npy", "y.npy: no such file"),
         ("run classifier.onnx -i classifier.onnx", "not a NumPy .npy or .npz file"),
+        ("run classifier.onnx -i feeds.npz -i loss=1", "'loss' is an output, and was given as an input"),
         ("run classifier.onnx -i x.npy", "say which input 'x.npy' is for"),
         ("run classifier.onnx -i feeds.npz -i x=x.npy", "input 'x' is given twice"),
         ("run classifier.onnx -i feeds.npz -o nowhere/out.npz", "cannot write 'nowhere/out.npz'"),

@@ -158,4 +158,16 @@ def test_an_output_that_was_asked_for_must_be_in_the_file(classifier, feeds, exp
 
 def test_outputs_too_small_to_tell_apart_get_a_note(classifier, saved):
     report = ngimport.compare(classifier, {"x": [[0, 0]]}, saved({"scores": np.float32([[9e-6, 0, 0]])}))
-    assert "so near 0 that the default tolerance shows little" in report.notes[-1]
+    assert "the default tolerance is wide" in report.notes[-1]
+
+
+def test_a_file_of_inputs_and_outputs_does_not_vouch_for_itself(classifier, feeds, expected, saved):
+    both = feeds | expected | {"scores": np.float32([[7, 7, 7]])}
+    assert not ngimport.compare(classifier, both, saved(both)).passed
+    with pytest.raises(ngimport.Error, match="'scores' is fed, so it would be compared with itself"):
+        ngimport.compare(classifier, both, inputs=["scores"])
+
+
+def test_a_cut_is_noted(classifier):
+    report = ngimport.compare(classifier, {"hidden": [[1.0, -2.0, 3.0]]}, outputs=["scores"])
+    assert report.notes == ["the graph is cut at 'hidden'; what computes that was not compared"]

@@ -54,3 +54,10 @@ def test_a_numpy_function_with_a_stated_result(path):
 def test_faults_name_the_node(path, translator, message):
     with pytest.raises(ngimport.Error, match=f"(?s)Odd.*{message}"):
         load(path, translator)([[1, 2, 3]])
+
+
+def test_a_numpy_functions_defaults_apply(path):
+    def shift(x, offset=10, mask=None, *, amount):
+        return x * np.float32(amount) + offset
+
+    assert load(path, ngimport.numpy_operator(shift))([[1, 2, 3]]).tolist() == [[-12, -14, -16]]

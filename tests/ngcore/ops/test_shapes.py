@@ -62,7 +62,7 @@ REFUSED = {
     r"cannot reshape \[4, 6, 5\] to \[7, -1\]": lambda x: ops.reshape(x, [7, -1]),
     "do not broadcast": lambda x: x + x[:, :2],
     "cannot join": lambda x: ops.concatenate([x, x[1:]], 1),
-    "add up to 4, but the axis has length 6": lambda x: ops.split(x, 4, 1),
+    "add up to 4, but the axis has length 6": lambda x: ops.split(x, 4, 1)[0],
     "cannot squeeze axis 1": lambda x: ops.squeeze(x, 1),
     "index 6 is out of range for an axis of length 6": lambda x: x[:, 6],
     "best 7 elements were asked for, but only 5": lambda x: ops.top_k(x, 7),

@@ -1,0 +1,85 @@
+"""Settling which of the arrays at hand are a comparison's inputs, and which its expected outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from frontends.common.source import Source
+from ngcore.arrays import from_box
+from ngcore.errors import Error, listing, located
+from ngimport.array_files import flattened
+from ngimport.comparison.differences import differences
+from ngimport.comparison.recording import Recording
+from ngimport.interface import as_names, find_input, find_output, output_port
+from ngimport.options import LoadOptions, fed_outputs
+from ngimport.runner import Runner, with_text_arrays
+
+
+def without_outputs(source: Source, feeds: dict[str, Any], options: LoadOptions, notes: list[str]) -> dict[str, Any]:
+    """One file often holds both a model's inputs and its outputs."""
+    if outputs := fed_outputs(source, options, feeds):
+        notes.append(f"given as inputs, but not fed, since they are outputs: {listing(outputs)}")
+    return {name: given for name, given in feeds.items() if name not in outputs}
+
+
+def sorted_out(recording: Recording, source: Source) -> Recording:
+    """A plain file may hold inputs beside the outputs. Comparing those with themselves would prove nothing."""
+    if recording.maker:
+        return recording
+    ports = {*source.inputs.values()}
+    inputs = {k: v for k, v in recording.outputs.items() if k not in source.outputs and output_port(source, k) in ports}
+    return Recording(inputs, {name: array for name, array in recording.outputs.items() if name not in inputs})
+
+
+def recorded_outputs(
+    recording: Recording, source: Source, options: LoadOptions, given: Iterable[str], notes: list[str]
+) -> list[str]:
+    """The outputs to compare: those asked for, or else every tensor that the file has a value for."""
+    asked = as_names(options.get("outputs"))
+    wanted = {name: find_output(source, name) for name in asked} or source.outputs
+    fed = {find_input(source, name) for name in (*as_names(options.get("inputs")), *given, *recording.inputs)}
+    # These would match whatever the model computes.
+    uncomputed = {*fed, *source.weights.values()} - {*wanted.values()}
+    ports = {name: output_port(source, name) for name in recording.outputs}
+    recorded = {name: port for name, port in ports.items() if port and port not in uncomputed}
+    found = [name for name, port in recorded.items() if not asked or port in wanted.values()]
+    if not found:
+        raise Error(
+            f"no output could be compared: the file has {listing({**recording.inputs, **recording.outputs})}",
+            f"Save each array under the name of its output: {listing(wanted)}.",
+        )
+    if unrecorded := [name for name, port in wanted.items() if port not in recorded.values()]:
+        if asked:
+            raise Error(f"the file has no value for {listing(unrecorded)}, only for {listing(recording.outputs)}")
+        notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
+    if strays := [name for name in recording.outputs if name not in recorded]:
+        notes.append(f"in the file, but not computed by the model: {listing(strays)}")
+    return found
+
+
+def converted(runner: Runner, feeds: Mapping[str, Any]) -> dict[str, Any]:
+    """The feeds in the model's own dtypes, so that both sides get the very same numbers."""
+    arrays = {}
+    for name, given in feeds.items():
+        port = find_input(runner.source, name)
+        with located(f"input {name!r}"):
+            accepted = from_box(runner.source.accept(port, given, runner.spec(port)))
+        if isinstance(accepted, tuple):  # a ragged batch, which the framework packs in its own way
+            accepted = [sequence[:length] for sequence, length in zip(*accepted, strict=True)]
+        arrays[name] = with_text_arrays(accepted)
+    return arrays
+
+
+def recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The recording's inputs that are not given too. Those that are must agree with it."""
+    by_port = {find_input(runner.source, name): array for name, array in given.items()}
+    rest = {}
+    for name, array in converted(runner, recording.inputs).items():
+        if (same := by_port.get(find_input(runner.source, name))) is None:
+            rest[name] = array
+            continue
+        found = differences(flattened({name: same}), flattened({name: array}), rtol=0, atol=0)
+        if not all(each.passed for each in found.values()):
+            raise Error(f"input {name!r} is not the one that the recording was made from", "Leave it out.")
+    return rest
