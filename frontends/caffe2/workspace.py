@@ -69,25 +69,30 @@ class Workspace:
     # These four return the groups of blobs that may share memory afterwards.
 
     def _branch(self, operator: If, live: Collection[str]) -> list[set[str]]:
-        surely = operator.sure_writes
-        names = list(dict.fromkeys([*operator.reads, *(blob for blob in operator.writes if blob not in surely)]))
-        inputs, scopes = self._read(names), [_Subnet(self, net, names, live) for net in operator.branches]
+        reads, surely = operator.reads, operator.sure_writes
+        before = self._snapshot([*reads, *(blob for blob in operator.writes if blob not in surely)])
+        scopes = [_Subnet(self, net, before, live) for net in operator.branches]
         for blobs in _apart_from_leftovers(operator.writes, live):
-            self._add(operator, inputs, blobs, {"branches": [scope.body(blobs) for scope in scopes]})
+            names = list(dict.fromkeys([*reads, *(blob for blob in blobs if blob not in surely)]))
+            branches = [scope.body(names, blobs) for scope in scopes]
+            self._add(operator, [before[name] for name in names], blobs, {"branches": branches})
         return [group for scope in scopes for group in scope._sharing.groups]
 
     def _loop(self, operator: While, live: Collection[str]) -> list[set[str]]:
-        needed = {operator.condition, *operator.round.outside_reads, *live}
+        reads = [operator.condition, *operator.round.outside_reads]
+        needed = {*reads, *live}
         self.run_net(operator.test, needed)
-        names = list(dict.fromkeys([operator.condition, *operator.round.outside_reads, *operator.writes]))
-        inputs, scope = self._read(names), _Subnet(self, operator.round, names, needed)
+        before = self._snapshot([*reads, *operator.writes])
+        scope = _Subnet(self, operator.round, before, needed)
         if scope._sharing.groups:
             # An alias that one round makes holds in the next.
             self._sharing.join(scope._sharing.groups)
-            scope = _Subnet(self, operator.round, names, needed)
+            scope = _Subnet(self, operator.round, before, needed)
         *leftovers, carried = _apart_from_leftovers(operator.writes, needed)
         for blobs in (*([*leftover, *carried] for leftover in leftovers), carried):
-            self._add(operator, inputs, blobs, {"blobs": names, "carried": blobs, "body": scope.body(blobs)})
+            names = list(dict.fromkeys([*reads, *blobs]))
+            attributes = {"blobs": names, "carried": blobs, "body": scope.body(names, blobs)}
+            self._add(operator, [before[name] for name in names], blobs, attributes)
         return scope._sharing.groups
 
     def _inline(self, operator: Do, live: Collection[str]) -> list[set[str]]:
@@ -103,7 +108,7 @@ class Workspace:
     def _recur(self, operator: RecurrentNetwork) -> list[set[str]]:
         step, names = operator.step, list(dict.fromkeys(operator.reads))
         written = [link.inner for link in operator.links if link.inner in step.writes]
-        body = _Subnet(self, step, list(step.outside_reads), written).body(written)
+        body = _Subnet(self, step, step.outside_reads, written).body(step.outside_reads, written)
         self._add(operator, self._read(names), operator.writes, {"step": body, "blobs": names, "wiring": operator})
         # A step writes to the parent's blob of the same name where there is one.
         for blob in step.writes:
@@ -129,6 +134,9 @@ class Workspace:
         self._consumed.update(ports)
         return ports
 
+    def _snapshot(self, blobs: Sequence[str]) -> dict[str, Port]:
+        return dict(zip(blobs, self._read(blobs), strict=True))
+
     def _refuse(self, blob: str, what: str) -> None:
         """Make reading the blob an unsupported operator, called `what`."""
         self._define(SourceNode(blob, what, [self.blobs[blob]]))
@@ -137,14 +145,14 @@ class Workspace:
 class _Subnet(Workspace):
     """A net played through apart from its parent, on placeholders for the blobs that `inputs` names."""
 
-    def __init__(self, parent: Workspace, net: Net, inputs: Sequence[str], live: Iterable[str]) -> None:
+    def __init__(self, parent: Workspace, net: Net, inputs: Collection[str], live: Iterable[str]) -> None:
         super().__init__(parent._source)
-        self._inputs = [self.add_input(blob) for blob in inputs]
+        self._inputs = {blob: self.add_input(blob) for blob in inputs}
         self._sharing.join(parent._sharing.renamed({blob: blob for blob in inputs}))
         self.run_net(net, live)
 
-    def body(self, outputs: Iterable[str]) -> Body:
-        return Body(self._source, self._inputs, self._read(outputs))
+    def body(self, inputs: Iterable[str], outputs: Iterable[str]) -> Body:
+        return Body(self._source, [self._inputs[blob] for blob in inputs], self._read(outputs))
 
 
 def _apart_from_leftovers(writes: Sequence[str], live: Collection[str]) -> list[list[str]]:

@@ -25,7 +25,8 @@ def _adopt(case, model, outputs, note):
         if argument.name == "step_net" and case.chance(0.3):
             argument.s = text_format.MessageToString(argument.n).encode()
             argument.ClearField("n")
-    case.outputs += dict.fromkeys(map(str, outputs))
+    # Caffe2's helper returns nothing for a stack of one-state cells.
+    case.outputs += dict.fromkeys(map(str, outputs or case.predict.op[-1].output[:-1]))
     case.notes.append(note)
 
 

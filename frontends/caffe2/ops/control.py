@@ -1,4 +1,4 @@
-"""Branches and loops. Their operands are all the blobs that they may touch, the condition first.
+"""Branches and loops. Their operands are the blobs that they read or may leave unchanged, the condition first.
 
 The core's control flow carries plain values. What else a blob holds, its form, must be the same on every path.
 """

@@ -81,6 +81,14 @@ def test_a_branch_in_a_loop_sees_what_an_earlier_round_wrote(tmp_path):
     assert load(tmp_path, predict).run({"x": [1.0], "n": 3})["x"].item() == 31
 
 
+def test_a_working_blob_that_subnets_share_by_name_is_not_carried(tmp_path):
+    inner = op(
+        "While", "again", "", loop_net=net(scaled("x", "t", 2), op("Copy", "t", "x"), op("Not", "again", "again"))
+    )
+    body = [op("LT", "i one", "again"), inner, branch([scaled("x", "t", 3), op("Copy", "t", "x")])]
+    assert load(tmp_path, net(*counted(*body), outputs="x")).run({"x": [1.0], "n": 2, "flag": True})["x"].item() == 18
+
+
 def test_a_loop_that_never_ends_is_stopped(tmp_path):
     predict = net(op("While", "go", "", loop_net=net(op("Negative", "x", "x"))))
     with pytest.raises(ngimport.Error, match=r"\(While\): the loop has not ended after 50"):
