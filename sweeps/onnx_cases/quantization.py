@@ -72,6 +72,9 @@ def narrow_types(case):
         excess = abs(values) / float(ml_dtypes.finfo(dtype).max)
         require(saturate or not any((excess > 1) & (excess < 1.2)))
     if case.flag():
+        if "int" in dtype:
+            # Beyond the range the result is undefined.
+            values = values.clip(ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max)
         x = case.feed(values.astype("float32"))
         case.program(f"q = Cast<to = {code}, saturate = {saturate}>({x}) y = Cast<to = 1>(q)")
     else:

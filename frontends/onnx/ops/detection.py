@@ -33,8 +33,11 @@ def non_max_suppression(
 ) -> Value:
     if (boxes.rank, scores.rank) != (3, 3):
         raise ShapeError(f"{list(boxes.axes)} and {list(scores.axes)} are not [images, n, 4] and [images, classes, n]")
+    if center_point_box:
+        # A box with a negative size is empty, where one with its corners swapped is not.
+        boxes = detection.corners_of(ops.concatenate([boxes[..., :2], ops.maximum(boxes[..., 2:], 0)], -1))
     found = detection.suppress_in_batch(
-        (detection.corners_of(boxes) if center_point_box else boxes)[:, :, None],
+        boxes[:, :, None],
         ops.swapaxes(scores, 1, 2),
         _setting(iou_threshold, 0.0),
         _setting(score_threshold, -math.inf),

@@ -177,8 +177,8 @@ def _convert(x: Value, dtype: DType, saturate: bool, round_mode: PowerRounding) 
     if not (is_integer(dtype) and dtype.kind == "V"):
         # NumPy has no direct way between some of the narrow types.
         return ops.cast(ops.cast(x, FLOAT32) if x.dtype.kind == dtype.kind == "V" else x, dtype)
-    if is_float(x.dtype):
-        # ONNX leaves the rounding open. To these types alone, onnxruntime rounds halves away from zero.
-        wide = ops.cast(x, FLOAT64)
-        x = wide + ops.sign(wide) / 2
-    return ops.cast(ops.cast(x, INT64), dtype)
+    if not is_float(x.dtype):
+        return ops.cast(ops.cast(x, INT64), dtype)
+    # ONNX leaves the rounding open. To these types alone, onnxruntime rounds halves away from zero.
+    wide = ops.cast(x, FLOAT64)
+    return ops.cast(ops.sign(wide) * ops.floor(abs(wide) + 0.5), dtype)

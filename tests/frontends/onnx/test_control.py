@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from tests.frontends.onnx.builders import counting, floats, load
+from tests.frontends.onnx.builders import assert_close, counting, floats, load, parse, save
 
 DOUBLING = """g (int64 m, bool c, float[N] x) => (last, all) {{
     last, all = Loop({}, x) <body = b (int64 i, bool go, v) => (more, v2, float[1] seen) {{
@@ -100,6 +100,17 @@ def test_a_graph_passed_to_a_function_reads_the_callers_names(tmp_path):
             r = If(flag) <then_branch: graph = @what, else_branch = b () => (x) {}> }""",
     )
     assert [lists(model.run({"c": c, "x": [1]})) for c in (True, False)] == [[[-1]], [[9]]]
+
+
+def test_a_graph_inside_an_operators_definition_reads_the_names_around_it(tmp_path):
+    model = parse(
+        """g (float[1, 1, 1, 1] q, float[1, 1, 2, 1] v, float[2] bias) => (y) {
+            y = ai.onnx.preview.FlexAttention(q, v, v) <score_mod = m (s) => (t) { t = Add(s, bias) }> }""",
+        opset=26,
+    )
+    model.opset_import.add(domain="ai.onnx.preview", version=1)
+    feeds = {"q": floats([[[[0]]]]), "v": floats([[[[4], [8]]]]), "bias": np.log([1, 3])}
+    assert_close(ngimport.load(save(tmp_path, model)).run(feeds)["y"], [[[[7]]]])
 
 
 def test_scan_axes_and_directions(tmp_path):

@@ -21,6 +21,11 @@ def test_suppression(settings, kept):
     assert run("NonMaxSuppression", BOXES, SCORES, *settings).tolist() == kept
 
 
+def test_a_centred_box_of_negative_size_overlaps_nothing():
+    boxes, scores = floats([[[1, 1, 2, 2], [1, 1, -2, 2], [1, 1, 2, 2]]]), floats([[[3, 2, 1]]])
+    assert run("NonMaxSuppression", boxes, scores, [9], center_point_box=1)[:, 2].tolist() == [0, 1]
+
+
 @pytest.mark.parametrize(("opset", "expected"), [(10, 6), (16, 3.5)])
 def test_roi_align_moves_by_half_a_cell_from_opset_16(opset, expected):
     assert_close(run("RoiAlign", counting(1, 1, 4, 4), floats([[0, 0, 2, 2]]), [0], opset=opset), [[[[expected]]]])

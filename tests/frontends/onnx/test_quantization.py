@@ -33,8 +33,8 @@ def test_casting_to_eight_bit_floats(saturate, expected):
     np.testing.assert_array_equal(y.astype(float), expected)
 
 
-def test_casting_to_four_bit_integers_rounds_and_wraps_as_onnxruntime_does():
-    assert run("Cast", floats([0.5, 2.5, -1.5, 0.7, 9, -9.6]), to=TensorProto.INT4).tolist() == [1, 3, -2, 1, -7, 6]
+def test_casting_to_four_bit_integers_rounds_as_onnxruntime_does():
+    assert run("Cast", floats([0.5, 2.5, -1.5, 0.7, -8.4]), to=TensorProto.INT4).tolist() == [1, 3, -2, 1, -8]
 
 
 def test_a_convolution_pads_with_the_zero_point_and_scales_each_map():
