@@ -16,6 +16,7 @@ from frontends.tensorflow.writes import OPTIMISER_STEP, REFERENCE_WRITE
 
 _DATA_SOURCE = re.compile(r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*")
 _RECORD_KEEPING = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?")
+_HAND_ON = ("Identity", "ReadVariableOp", "Enter", "Switch")
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 # Their further results serve the gradient, or the machinery of a loop.
 _FIRST_RESULT_ONLY = re.compile(r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge")
@@ -58,7 +59,7 @@ def _label_readers(flow: _Flow, steps: list[SourceNode], training: set[SourceNod
     """Labels are the data that training reads, but that come in only after the last variable has been applied."""
     reads = set(flow.matching(VARIABLES.__contains__))
     for node in flow.nodes:
-        if node.op in ("Identity", "ReadVariableOp") and any(port.node in reads for port in node.inputs if port):
+        if node.op in _HAND_ON and any(port.node in reads for port in node.inputs if port):
             reads.add(node)
     layers = {layer for read in reads for layer in flow.consumers[read] if layer not in training}
     features = {port for node in flow.graph.in_order(layers) for port in node.inputs}

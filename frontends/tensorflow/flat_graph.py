@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.results import result_count
+
+_Neighbours: TypeAlias = Callable[[SourceNode], list[SourceNode]]
 
 
 def tensor_name(node: str, output: int) -> str:
@@ -90,7 +92,7 @@ class FlatGraph:
     def predecessors(self, node: SourceNode) -> list[SourceNode]:
         return [*(port.node for port in node.inputs if port), *self.controls.get(node, ())]
 
-    def in_order(self, targets: Iterable[SourceNode]) -> list[SourceNode]:
+    def in_order(self, targets: Iterable[SourceNode], predecessors: _Neighbours | None = None) -> list[SourceNode]:
         """What TensorFlow would run for `targets`, each node after its predecessors unless they form a cycle."""
         order: list[SourceNode] = []
         visited: set[SourceNode] = set()
@@ -102,5 +104,5 @@ class FlatGraph:
             elif node not in visited:
                 visited.add(node)
                 stack.append((node, True))
-                stack.extend((earlier, False) for earlier in self.predecessors(node))
+                stack.extend((earlier, False) for earlier in (predecessors or self.predecessors)(node))
         return order

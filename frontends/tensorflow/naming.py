@@ -18,14 +18,14 @@ _MAKES_CONTAINER = re.compile(
 def withdraw_names(graph: FlatGraph, scopes: Scopes) -> dict[str, str]:
     """Take them from the graph's tables of names, and return the reason for each."""
     containers: set[Port] = set()
-    for node in graph.in_order(graph.nodes):
+    for node in scopes.order:
         if _MAKES_CONTAINER.fullmatch(node.op):
             containers |= {Port(node), Port(node, int(node.op.startswith("TensorArray")))}
-        elif node.op in (*CONDUITS, "Merge") and not containers.isdisjoint(operands(node)[:1]):
+        elif node.op in (*CONDUITS, "Merge") and not containers.isdisjoint(operands(node)):
             containers |= {Port(node, output) for output in range(1 if node.op == "Merge" else node.output_count)}
     reasons = {}
     for name, port in graph.tensors.items():
-        if scopes.at(port):
+        if scopes.at(port) and port.node.op not in ("Placeholder", "PlaceholderV2"):
             reasons[name] = "it is inside a branch or a loop; name a tensor before or after that"
         elif port in containers:
             reasons[name] = "it is a list, a table or a handle to one; name a tensor that is read from it"

@@ -57,6 +57,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.withdrawn = withdraw_names(graph, scopes)
     # The steps below change operators and edges, and this must see the graph as it was saved.
     outputs = {} if signature else default_outputs(graph)
+    scopes.cut_loops()
     _declare_types(source, file.graph_def.versions.producer)
     constants = _read_constants(source)
     attach_assets(graph, file.meta_graph, file.assets)
@@ -151,7 +152,7 @@ def _add_other_inputs(source: Source, graph: FlatGraph, needed: set[SourceNode],
     named = {*source.inputs.values(), *source.optional_inputs.values()}
     for name, node in graph.top_level.items():
         port = Port(node)
-        if node.op not in (INPUT, "PlaceholderWithDefault") or port in named:
+        if node.op not in (INPUT, "PlaceholderWithDefault") or port in named or name not in source.tensors:
             continue
         if node.op == INPUT and node in needed:
             source.inputs.setdefault(name, port)

@@ -139,7 +139,7 @@ class _History:
         """`tested` is the state once the loop's condition has been worked out."""
         if loop in self._leaving:
             return self._leaving[loop]
-        stepped = self._after([*loop.enters, *(port.node for port in loop.carried.values())])
+        stepped = self._after([*loop.enters, *loop.nexts])
         leaving = self._leaving[loop] = {}
         for variable, (merge, _) in self._iterating[loop].items():
             first, later = _version(self._entering[loop], variable), _version(stepped, variable)

@@ -10,13 +10,21 @@ import sys
 from pathlib import Path
 
 import arithmetic
+import control
+import detection
 import numpy as np
+import quantization
 import rearranging
+import recurrence
+import tables
 import tensorflow.compat.v1 as tf
 import windows
 from drawing import Draw
 
-FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + rearranging.FAMILIES
+MODULES = {
+    module.__name__: module
+    for module in (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables)
+}
 CONTAINERS = ["graph", "graph", "text", "meta", "single_file", "saved_model"]
 ATTEMPTS = 100
 # An operator or attribute that this version lacks shows as an AttributeError or a TypeError.
@@ -39,7 +47,10 @@ def save(container, session, draw, outputs, folder):
         infos = [{k: tf.saved_model.build_tensor_info(v) for k, v in side.items()} for side in (inputs, outputs)]
         signatures = {"serving_default": tf.saved_model.build_signature_def(*infos)}
         builder = tf.saved_model.Builder(str(folder / "model"))
-        builder.add_meta_graph_and_variables(session, ["serve"], signatures, strip_default_attrs=True)
+        assets = tf.get_collection(tf.GraphKeys.ASSET_FILEPATHS)
+        builder.add_meta_graph_and_variables(
+            session, ["serve"], signatures, assets, main_op=tf.tables_initializer(), strip_default_attrs=True
+        )
         builder.save(as_text=draw.chance(0.2))
         return {"model": "model"}
     if tf.global_variables():
@@ -51,21 +62,34 @@ def save(container, session, draw, outputs, folder):
     return {"model": name, "outputs": list(outputs)}
 
 
+def as_written():
+    """The optimiser may reorder reads and writes of variables that the graph orders."""
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return config
+
+
 def write_case(folder, family, seed):
-    with tf.Graph().as_default() as graph, tf.Session() as session:
+    with tf.Graph().as_default() as graph, tf.Session(config=as_written()) as session:
         draw = Draw(seed, graph)
         container, as_function = draw.choice(CONTAINERS), draw.chance(0.25)
         draw.has_checkpoint = container not in ("graph", "text")
         draw.needs_resources = as_function
-        outputs = build(family, draw, as_function)
-        session.run(tf.global_variables_initializer())
-        references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
-        results = session.run(references, draw.feeds)
+        draw.folder = folder
         folder.mkdir(parents=True)
+        # TensorFlow 2's If and While, or TensorFlow 1's Switch and Merge. A function always has the former.
+        as_operators = draw.chance(0.3)
+        draw.needs_resources |= as_operators
+        (tf.enable_control_flow_v2 if as_operators else tf.disable_control_flow_v2)()
+        outputs = build(family, draw, as_function)
+        session.run([tf.global_variables_initializer(), tf.tables_initializer()])
+        references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
+        # Saved first, since a run may write to the variables.
         case = save(container, session, draw, outputs, folder)
+        results = session.run(references, draw.feeds)
     np.savez(str(folder / "inputs.npz"), **{placeholder.op.name: array for placeholder, array in draw.feeds.items()})
     np.savez(str(folder / "expected.npz"), **results)
-    covers = " ".join([family.__name__, container] + ["function"] * as_function + draw.notes)
+    covers = " ".join([family.__name__, container] + ["function"] * as_function + ["v2"] * as_operators + draw.notes)
     (folder / "case.json").write_text(json.dumps(dict(case, tier="core", covers=covers)))
 
 
@@ -84,12 +108,14 @@ def main():
     parser.add_argument("directory", type=Path)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", choices=list(MODULES), default=list(MODULES))
     arguments = parser.parse_args()
     tf.disable_eager_execution()
     tf.logging.set_verbosity(tf.logging.ERROR)
-    order = np.random.RandomState(arguments.seed).permutation(len(FAMILIES))
+    families = [family for name in arguments.only for family in MODULES[name].FAMILIES]
+    order = np.random.RandomState(arguments.seed).permutation(len(families))
     for index in range(arguments.count):
-        family = FAMILIES[order[index % len(FAMILIES)]]
+        family = families[order[index % len(families)]]
         folder = arguments.directory / "tensorflow" / ("%s_%d_%d" % (family.__name__, arguments.seed, index))
         if not any(accepted(folder, family, [arguments.seed, index, attempt]) for attempt in range(ATTEMPTS)):
             sys.exit("TensorFlow rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))

@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+IS_VERSION_2 = tf.__version__.startswith("2")
 EDGE_VALUES = [
     0.0,
     -0.0,
@@ -30,6 +31,8 @@ class Draw:
         self.graph = graph
         self.has_checkpoint = False
         self.needs_resources = False
+        # Where the model will be saved.
+        self.folder = None
         self.feeds = {}
         self.notes = []
         # By output name: a tensor to take the expected value from, where a CPU cannot run the output itself.
@@ -78,10 +81,17 @@ class Draw:
         free = self.choice([0, 0, 0.4, 1])
         shape = None if self.chance(0.1) else [None if self.chance(free) else length for length in array.shape]
         with self.graph.as_default():
-            placeholder = tf.placeholder(array.dtype, shape, name="x%d" % len(self.feeds))
+            placeholder = tf.placeholder(
+                tf.string if array.dtype.kind == "U" else array.dtype, shape, name="x%d" % len(self.feeds)
+            )
         self.feeds[placeholder] = array
         self.notes.append("%s%s" % (array.dtype, list(array.shape)))
         return placeholder
+
+    def ranked(self, array):
+        """A placeholder of known rank, for TensorFlow's Python functions that need one."""
+        placeholder = self.fed(array)
+        return tf.ensure_shape(placeholder, [None] * (array.ndim - 1) + [*array.shape[-1:]])
 
     def input(self, shape, dtype="float32", edges=False):
         return self.fed(self.array(shape, dtype, edges))

@@ -9,7 +9,7 @@ is wrong with it, and is refused only if an output needs it.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
@@ -19,6 +19,9 @@ SWITCHES = ("Switch", "_SwitchN")
 # These hand their first operand on unchanged.
 CONDUITS = ("Identity", *SWITCHES, "Enter", "Exit", "NextIteration")
 _OPERAND_COUNTS = {"Switch": 2, "_SwitchN": 2, "Enter": 1, "Exit": 1, "NextIteration": 1, "LoopCond": 1}
+# Each level of nesting takes a dozen of Python's stack frames to translate.
+_DEEPEST = 50
+_TOO_DEEP = f"inside more than {_DEEPEST} branches and loops"
 _FOR_REFERENCES = {f"Ref{op}": op for op in ("Switch", "Merge", "Enter", "Exit", "NextIteration")}
 
 
@@ -38,6 +41,8 @@ class Loop:
     conditions: list[SourceNode] = field(default_factory=list)
     # For the Merge of each value that changes, its next value. The Merge's one operand is the first value.
     carried: dict[SourceNode, Port] = field(default_factory=dict)
+    # The NextIteration nodes, also those of values that never change: a write may come before only such a one.
+    nexts: list[SourceNode] = field(default_factory=list)
     exits: list[SourceNode] = field(default_factory=list)
 
 
@@ -46,8 +51,6 @@ _OUTSIDE: Scope = frozenset()
 
 
 class Scopes:
-    """Finding them cuts each loop's back edges, which leaves the graph without cycles."""
-
     def __init__(self, graph: FlatGraph) -> None:
         self._graph = graph
         self._scopes: dict[SourceNode, Scope] = {}
@@ -60,10 +63,17 @@ class Scopes:
         self.loops: dict[SourceNode, Loop] = {}
         for node in graph.nodes:
             node.op = _FOR_REFERENCES.get(node.op, node.op)
-        self._back_edges = dict(filter(None, map(_cut_back_edge, graph.nodes)))
-        for node in graph.in_order(graph.nodes):
+        self._back_edges = {node: port for node in graph.nodes if (port := _back_edge(node))}
+        # Each node after its predecessors, back edges aside.
+        self.order = graph.in_order(graph.nodes, self._predecessors)
+        for node in self.order:
             with located(node):
                 self._scopes[node] = self._visit(node)
+
+    def cut_loops(self) -> None:
+        """Leave the graph without cycles, and with each Exit after the whole of its loop."""
+        for merge, later in self._back_edges.items():
+            merge.inputs.remove(later)
         for loop in sorted(self._frames.values(), key=lambda loop: -loop.depth):
             self._finish(loop)
 
@@ -80,8 +90,12 @@ class Scopes:
         self._scopes[node] = self.of(beside)
         return node
 
+    def _predecessors(self, node: SourceNode) -> list[SourceNode]:
+        later = self._back_edges.get(node)
+        return [earlier for earlier in self._graph.predecessors(node) if not later or earlier is not later.node]
+
     def _visit(self, node: SourceNode) -> Scope:
-        for earlier in self._graph.predecessors(node):
+        for earlier in self._predecessors(node):
             if earlier not in self._scopes:
                 raise Error(f"it is on a cycle, through {earlier}, that is not a loop from Enter to Exit")
         if len(node.inputs) != _OPERAND_COUNTS.get(node.op, len(node.inputs)):
@@ -97,11 +111,12 @@ class Scopes:
     def _merge(self, node: SourceNode) -> Scope:
         scopes = [self.at(port) for port in operands(node)]
         common = frozenset.intersection(*scopes) if scopes else _OUTSIDE
-        if len(scopes) != 1:
-            if branches := _alternatives([scope - common for scope in scopes]):
-                self.choices[node] = branches
-            else:
-                node.op = "Merge of values that are not the branches of one condition"
+        if len(common) >= _DEEPEST:
+            node.op = f"Merge {_TOO_DEEP}"
+        elif branches := _alternatives([scope - common for scope in scopes]):
+            self.choices[node] = branches
+        elif len(scopes) != 1:
+            node.op = "Merge of values that are not the branches of one condition"
         return common
 
     def _follow_control(self, node: SourceNode, scope: Scope) -> Scope:
@@ -119,10 +134,14 @@ class Scopes:
             node.op = f"{node.op} outside a loop"
         elif node.op == "Merge":
             loop.carried[node] = self._back_edges[node]
+            loop.nexts.append(self._back_edges[node].node)
         elif node.op == "LoopCond":
             loop.conditions.append(node)
         elif node.op == "Exit":
-            loop.exits.append(node)
+            if len(scope) > _DEEPEST:
+                node.op = f"Exit {_TOO_DEEP}"
+            else:
+                loop.exits.append(node)
             return scope - {loop}
         return scope
 
@@ -131,13 +150,12 @@ class Scopes:
         for enter in loop.enters:
             if enter not in firsts and not enter.attributes.get("is_constant"):
                 enter.op = "Enter of a value that is neither constant nor carried"
-        nexts = [port.node for port in loop.carried.values()]
-        is_whole = len(loop.conditions) == 1 and all(loop in self.of(node) for node in nexts)
+        is_whole = len(loop.conditions) == 1 and all(loop in self.of(node) for node in loop.nexts)
         for node in loop.exits:
             left = origin(operands(node)[0])
             if is_whole and left.node.op == "Switch" and left.node not in self._selectors and not left.output:
                 self.loops[node] = loop
-                self._graph.controls[node] += [*loop.enters, *nexts]
+                self._graph.controls[node] += [*loop.enters, *loop.nexts]
             else:
                 node.op = "Exit from a malformed loop"
         loop.exits = [node for node in loop.exits if node in self.loops]
@@ -148,17 +166,9 @@ class Scopes:
                 del loop.carried[merge]
 
 
-class _BackEdge(NamedTuple):
-    merge: SourceNode
-    later: Port
-
-
-def _cut_back_edge(node: SourceNode) -> _BackEdge | None:
+def _back_edge(node: SourceNode) -> Port | None:
     by_op = {port.node.op: port for port in operands(node)} if node.op == "Merge" and len(node.inputs) == 2 else {}
-    if set(by_op) != {"Enter", "NextIteration"}:
-        return None
-    node.inputs = [by_op["Enter"]]
-    return _BackEdge(node, by_op["NextIteration"])
+    return by_op.get("NextIteration") if "Enter" in by_op else None
 
 
 def _union(scopes: list[Scope]) -> Scope:

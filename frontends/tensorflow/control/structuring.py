@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from frontends.common.driver import Body
-from frontends.common.source import Port, Source, SourceNode
+from frontends.common.source import INPUT, Port, Source, SourceNode
 from frontends.tensorflow.control.scopes import SWITCHES, Branch, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 
@@ -87,7 +87,8 @@ class _Structuring:
         return not found.isdisjoint(group)
 
     def _captured(self, ends: Sequence[Port], part: Branch | Loop) -> tuple[dict[SourceNode, None], list[Port]]:
-        return self._walk(ends, lambda port: part in self._scopes.at(port))
+        """A placeholder that was made inside a branch or loop is fed from outside like any other."""
+        return self._walk(ends, lambda port: part in self._scopes.at(port) and port.node.op != INPUT)
 
     def _choice(self, merges: list[SourceNode]) -> None:
         choices = self._scopes.choices

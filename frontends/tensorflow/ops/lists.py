@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.tensorflow.ops.operands import INT32, not_negative, size
+from frontends.tensorflow.ops.operands import INT32, not_negative, size, sizes
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.tensors import Shape
 from ngcore import ops
@@ -15,6 +15,12 @@ _TYPES = ("element_dtype", "shape_type", "dtype")
 def _rank(element_shape: Value) -> int | None:
     """The scalar -1 stands for an unknown rank."""
     return ops.known_length(element_shape, 0) if element_shape.rank else None
+
+
+def _stated_or(stated: ops.Size, own: ops.Size) -> ops.Size:
+    if isinstance(stated, Value):
+        return ops.where(stated < 0, ops.cast(own, INT64), stated)
+    return own if stated < 0 else stated
 
 
 def _new(dtype: DType, count: ops.Size, element_shape: Value) -> Value:
@@ -83,12 +89,17 @@ def pop_back(items: Value, element_shape: Value) -> tuple[Value, Value]:
 
 @translator("TensorListGather", ignore=_TYPES)
 def gather(items: Value, indices: Value, element_shape: Value) -> Value:
-    return ops.list_gather(items, not_negative(indices), _rank(element_shape))
+    rows = ops.list_gather(items, not_negative(indices), _rank(element_shape))
+    if not element_shape.rank:
+        return rows
+    # Where no element is gathered, only this node may know what shape they would have had.
+    count, *own = ops.lengths(rows)
+    return ops.reshape(rows, [count, *map(_stated_or, sizes(element_shape), own)])
 
 
 @translator("TensorListStack", ignore=_TYPES)
 def stack(items: Value, element_shape: Value, *, num_elements: int = -1) -> Value:
-    stacked = ops.list_gather(items, ops.arange(0, ops.list_length(items)), _rank(element_shape))
+    stacked = gather(items, ops.arange(0, ops.list_length(items)), element_shape)
     if num_elements == -1:
         return stacked
     return ops.with_length(stacked, 0, num_elements, "the list has {} elements, and {} are expected")

@@ -95,7 +95,8 @@ def quantize_and_dequantize(
     by_low = from_low < from_high
     scale, step = ops.minimum(from_low, from_high), ops.where(by_low, low / float(first), high / float(last))
     if range_given:
-        x = ops.clip(x, ops.where(by_low, low, float(first) * step), ops.where(by_low, float(last) * step, high))
+        x = ops.minimum(x, ops.where(by_low, float(last) * step, high))
+        x = ops.maximum(x, ops.where(by_low, low, float(first) * step))
     return (ops.rint(x * scale) if round_mode == "HALF_TO_EVEN" else ops.floor(x * scale + 0.5)) * step
 
 

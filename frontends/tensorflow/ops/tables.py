@@ -57,7 +57,11 @@ def fill_from_text(
         except (IndexError, ValueError, OverflowError):
             raise Error(f"not every line of {str(path)!r} has a column {index} of type {dtype}") from None
 
-    return ops.pack(ops.constant(column(key_index, key_dtype)), ops.constant(column(value_index, value_dtype)))
+    keys, values = column(key_index, key_dtype), column(value_index, value_dtype)
+    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    if (clashes := keys[values != values[firsts[numbers]]]).size:
+        raise Error(f"{str(path)!r} gives the key {clashes.item(0)!r} different values")
+    return ops.pack(ops.constant(keys), ops.constant(values))
 
 
 def _lines(path: Path, count: int) -> list[bytes]:

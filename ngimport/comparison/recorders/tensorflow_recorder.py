@@ -26,6 +26,9 @@ FRAMEWORK_MISSING = 3
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
 VARIABLES = "Variable|VariableV2|VarHandleOp"
+EVERY_RESULT = (
+    r"\w*PartitionedCall|(Stateless)?(If|Case|While)|SplitV?|Unpack|TopK(V2)?|MaxPoolWithArgmax|Unique|DynamicPartition"
+)
 
 
 def require(module):
@@ -184,7 +187,7 @@ def leftovers(operations, consumers, steps):
         unsaved = {op for op in variables if found.isdisjoint(onward(op))}
         found |= reachable(unsaved if unsaved != variables else [], onward)
         found |= reachable(steps | {op for op in operations if re.search(r"(^|/)gradients(_\d+)?/", op.name)}, onward)
-        reads = reachable(variables, lambda op: matching(onward(op), "Identity|ReadVariableOp"))
+        reads = reachable(variables, lambda op: matching(onward(op), "Identity|ReadVariableOp|(Ref)?(Enter|Switch)"))
         layers = reachable({layer for op in reads for layer in onward(op)} - found, predecessors)
         features = {tensor.name for op in layers for tensor in op.inputs}
         data = [tensor for op in matching(reachable(steps, predecessors), DATA_SOURCES) for tensor in op.outputs]
@@ -192,6 +195,28 @@ def leftovers(operations, consumers, steps):
     found |= matching((op for op in operations if not consumers[op]), r"Placeholder\w*|" + VARIABLES)
     writes = "Assign(Add|Sub)?|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign|CountUpTo"
     return found | matching(operations, writes) | {op for op in operations if not op.outputs}
+
+
+def nested(operations):
+    # type: (list[Any]) -> set[Any]
+    """The operations inside TensorFlow 1's branches and loops. Each is listed after all but its back edges."""
+    depths = {}  # type: dict[Any, int]
+    for op in operations:
+        depths[op] = max([0] + [depths.get(earlier, 0) for earlier in predecessors(op)])
+        kind = re.sub("^Ref", "", op.type)
+        if matching((tensor.op for tensor in op.inputs), "LoopCond|(Ref)?NextIteration"):
+            continue
+        depths[op] += (kind in ("Switch", "_SwitchN", "Enter")) - (kind in ("Merge", "Exit"))
+    return {op for op in operations if depths[op] > 0}
+
+
+def containers(operations):
+    # type: (list[Any]) -> set[Any]
+    """The operations that yield a list or a table, or that pass a tensor array's flow on."""
+    flows = matching(operations, r"TensorArray(Write|Scatter|Split|Grad)?V\d|\w*HashTable\w*")
+    copies = "Identity|Switch|Merge|Enter|Exit|NextIteration"
+    found = reachable(flows, lambda op: matching((each for x in op.outputs for each in x.consumers()), copies))
+    return found | {op for op in operations if op.outputs and all(x.dtype.name == "variant" for x in op.outputs)}
 
 
 def default_outputs(graph):
@@ -206,8 +231,7 @@ def default_outputs(graph):
     def is_end(tensor):
         # type: (Any) -> bool
         if consumers[tensor.op]:
-            lists = "|".join(CALLS + ("Split|SplitV|Unpack|TopK(V2)?|MaxPoolWithArgmax|Unique|DynamicPartition",))
-            return not tensor.consumers() and bool(matching([tensor.op], lists))
+            return not tensor.consumers() and bool(matching([tensor.op], EVERY_RESULT))
         return not (tensor.value_index and matching([tensor.op], r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge"))
 
     steps, variables = matching(operations, r"(Resource)?(Sparse)?Apply\w+"), matching(operations, VARIABLES)
@@ -215,11 +239,13 @@ def default_outputs(graph):
     computed = reachable(matching(operations, DATA_SOURCES + "|PlaceholderWithDefault"), consumers.__getitem__) - idle
     if steps:
         computed &= reachable(variables, lambda op: set(consumers[op]) - matching(consumers[op], "ShapeN?|Size|Rank"))
+    idle |= nested(operations) | containers(operations)
     ends = [tensor for op in operations if op not in idle for tensor in op.outputs if is_end(tensor)]
     if any(tensor.op in computed for tensor in ends):
         ends = [tensor for tensor in ends if tensor.op in computed or not variables]
     else:
-        ends = [op.outputs[0] for op in operations if op in computed and computed.isdisjoint(consumers[op])] or ends
+        last = {op for op in computed - idle if computed.isdisjoint(consumers[op])}
+        ends = [op.outputs[0] for op in operations if op in last] or ends
     return [re.sub(":0$", "", tensor.name) for tensor in ends]
 
 
@@ -242,11 +268,13 @@ def restore(tf, session, meta_graph, prefix):
 
 def initialise(session, meta_graph, folder):
     # type: (Any, Any, str) -> None
-    """Run a SavedModel's set-up, which is told where its assets are."""
+    """Run the model's set-up, which is told where its assets are, or else fill its tables."""
     signatures, collections = meta_graph.signature_def, meta_graph.collection_def
     names = [info.name for info in signatures["__saved_model_init_op"].outputs.values()]
     names += [name for key in ("saved_model_main_op", "legacy_init_op") for name in collections[key].node_list.value]
-    session.run(names[:1], require("tensorflow.python.saved_model.loader_impl").get_asset_tensors(folder, meta_graph))
+    fillers = matching(session.graph.get_operations(), r"InitializeTable\w*|LookupTableImport\w*")
+    names = names[:1] or [op.name for op in fillers if op.inputs[0].op.type.startswith("HashTable")]
+    session.run(names, require("tensorflow.python.saved_model.loader_impl").get_asset_tensors(folder, meta_graph))
 
 
 def tensor_name(name, infos):
@@ -298,9 +326,8 @@ def record(arguments, inputs):
         names = names or default_outputs(graph)
         if prefix and matching(graph.get_operations(), VARIABLES):
             restore(tf, session, meta_graph, prefix)
-        if is_saved_model:
-            model = arguments.model
-            initialise(session, meta_graph, model if os.path.isdir(model) else os.path.dirname(model))
+        model = arguments.model
+        initialise(session, meta_graph, model if os.path.isdir(model) else os.path.dirname(model))
         fetches = [readable(tf, graph.get_tensor_by_name(tensor_name(name, infos))) for name in names]
         results = session.run(fetches, feeds)
 

@@ -10,6 +10,7 @@ import ngimport
 from frontends.tensorflow.schema import SCHEMA
 
 TYPES = {"float32": "DT_FLOAT", "float64": "DT_DOUBLE", "int32": "DT_INT32", "int64": "DT_INT64", "bool": "DT_BOOL"}
+TYPES["uint8"] = "DT_QUINT8"
 FLOAT = np.dtype("float32")
 
 
@@ -76,7 +77,7 @@ def variable(name, shape, op="VariableV2"):
 
 
 def call(name, callee, *inputs):
-    return node(name, "StatefulPartitionedCall", *inputs, f=Raw(f'func {{ name: "{callee}" }}'))
+    return node(name, "StatefulPartitionedCall", *inputs, f=reference(callee))
 
 
 def function(name, arguments, body, **results):
@@ -180,3 +181,40 @@ def write_checkpoint(prefix, arrays, shards=1, snappy=False):
 
 def load_graph(folder, graph, **options):
     return ngimport.load(write(folder / "graph.pbtxt", graph), **options)
+
+
+def reference(name):
+    return Raw(f'func {{ name: "{name}" }}')
+
+
+def cond(name, flag, x, then, otherwise):
+    """`tf.cond` in TensorFlow 1. The branches are nodes that read NAME/Switch and end in NAME/then and NAME/else."""
+    merge = node(f"{name}/Merge", "Merge", f"{name}/else", f"{name}/then")
+    return node(f"{name}/Switch", "Switch", x, flag) + then + otherwise + merge
+
+
+def enter(name, loop, x):
+    return node(name, "Enter", x, frame_name=loop, is_constant=True)
+
+
+def loop(name, condition, **carried):
+    """`tf.while_loop` in TensorFlow 1, from each value's first and next tensors.
+
+    The condition reads NAME/VALUE/Merge, the body NAME/VALUE, and what follows NAME/VALUE/Exit.
+    """
+    graph = node(f"{name}/LoopCond", "LoopCond", condition)
+    for value, (first, *later) in carried.items():
+        at = f"{name}/{value}"
+        graph += node(f"{at}/Enter", "Enter", first, frame_name=name) + node(f"{at}/Next", "NextIteration", *later)
+        graph += node(f"{at}/Merge", "Merge", f"{at}/Enter", f"{at}/Next")
+        graph += node(f"{at}/Switch", "Switch", f"{at}/Merge", f"{name}/LoopCond")
+        graph += node(at, "Identity", f"{at}/Switch:1") + node(f"{at}/Exit", "Exit", f"{at}/Switch")
+    return graph
+
+
+def counted_loop(name, count, *waits_for, **carried):
+    """A loop whose value `i` counts from 0 to `count`, each step waiting for the nodes in `waits_for`."""
+    graph = node(f"{name}/zero", "ZerosLike", count) + enter(f"{name}/count", name, count)
+    graph += node(f"{name}/less", "Less", f"{name}/i/Merge", f"{name}/count")
+    graph += node(f"{name}/one", "OnesLike", f"{name}/i") + node(f"{name}/add", "Add", f"{name}/i", f"{name}/one")
+    return graph + loop(name, f"{name}/less", i=(f"{name}/zero", f"{name}/add", *waits_for), **carried)

@@ -5,7 +5,10 @@ import pytest
 import ngimport
 from tests.frontends.tensorflow.builders import (
     call,
+    cond,
     const,
+    counted_loop,
+    enter,
     f32,
     function,
     library,
@@ -13,6 +16,7 @@ from tests.frontends.tensorflow.builders import (
     meta_graph,
     node,
     placeholder,
+    reference,
     signature,
     variable,
     write_checkpoint,
@@ -74,3 +78,43 @@ def test_writes_that_race_are_refused(load):
     graph = node("set", "AssignVariableOp", "v", "x") + node("add", "AssignAddVariableOp", "v", "x")
     with pytest.raises(ngimport.Error, match="no fixed order: 'v'"):
         load(graph + node("y", "ReadVariableOp", "v", "^set", "^add"))
+
+
+POSITIVE = const("zero", f32(0)) + node("p", "Greater", "x", "zero")
+
+
+def test_a_write_in_a_branch_counts_only_if_the_branch_is_taken(load):
+    then = node("ref", "RefSwitch", "v", "p") + node("c/then", "AssignSub", "ref:1", "c/Switch:1")
+    graph = POSITIVE + cond("c", "p", "x", then, node("c/else", "Identity", "c/Switch"))
+    model = load(graph + node("y", "Neg", "v", "^c/Merge"), "VariableV2")
+    assert [model(3), model(-3)] == [-7, -10]
+
+
+def test_a_write_in_a_loop_is_seen_by_later_iterations_and_afterwards(load):
+    body = enter("handle", "w", "v") + node("old", "ReadVariableOp", "handle", "^w/i")
+    body += node("add", "AssignAddVariableOp", "handle", "old")
+    model = load(body + counted_loop("w", "x", "^add") + node("y", "ReadVariableOp", "v", "^w/i/Exit"))
+    assert [model(3), model(0)] == [80, 10]
+
+
+def test_writes_through_a_handle_that_a_while_carries(load):
+    count = node("add", "AssignAddVariableOp", "h", "by") + node("now", "ReadVariableOp", "h", "^add")
+    count += const("limit", f32(20)) + node("less", "Less", "now:value:0", "limit:output:0")
+    functions = function("t", ["h", "by"], count, go="less:z:0"), function("b", ["h", "by"], "", a="h", b="by")
+    graph = node("w", "While", "v", "x", cond=reference("t"), body=reference("b")) + library(*functions)
+    # The condition runs once more than the body.
+    assert load(graph + node("y", "ReadVariableOp", "w"))(4) == 22
+
+
+def test_a_write_without_a_translator_is_refused_inside_a_loop(load):
+    graph = enter("handle", "w", "v") + node("step", "ResourceApplyAdam", "handle", "w/i")
+    with pytest.raises(ngimport.Error, match="unsupported operator: ResourceApplyAdam"):
+        load(graph + counted_loop("w", "x", "^step") + node("y", "ReadVariableOp", "v", "^w/i/Exit"))
+
+
+def test_a_write_through_a_handle_that_a_branch_chose_is_refused(load):
+    branches = node("c/then", "Identity", "c/Switch:1"), node("c/else", "Identity", "u", "^c/not")
+    graph = POSITIVE + variable("u", [], "VarHandleOp") + node("c/not", "Identity", "c/Switch")
+    graph += cond("c", "p", "v", *branches) + node("set", "AssignVariableOp", "c/Merge", "x")
+    with pytest.raises(ngimport.Error, match="a choice between the handles of variables: 'c/Merge'"):
+        load(graph + node("y", "ReadVariableOp", "v", "^set"))

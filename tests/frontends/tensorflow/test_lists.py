@@ -1,0 +1,97 @@
+"""Tensor lists, tensor arrays and lookup tables."""
+
+import numpy as np
+import pytest
+
+import ngimport
+from tests.frontends.tensorflow.builders import (
+    FLOAT,
+    Raw,
+    const,
+    counted_loop,
+    enter,
+    f32,
+    i32,
+    load_graph,
+    meta_graph,
+    node,
+    placeholder,
+    signature,
+    write,
+    write_saved_model,
+)
+
+ROWS = f32([[1, 2], [3, 4], [5, 6]])
+INPUTS = placeholder("x", [None, 2]) + placeholder("n", [], np.dtype("int32"))
+INPUTS += const("any", i32(-1)) + const("pair", i32([2])) + const("zero", i32(0))
+
+
+def test_a_loop_fills_a_tensor_array(tmp_path):
+    graph = node("a", "TensorArrayV3", "zero", dtype=FLOAT, dynamic_size=True) + enter("handle", "w", "a")
+    graph += enter("rows", "w", "x") + node("row", "Gather", "rows", "w/i")
+    graph += node("write", "TensorArrayWriteV3", "handle", "w/i", "row", "w/flow")
+    graph += counted_loop("w", "n", flow=("a:1", "write")) + node("y", "TensorArrayConcatV3", "a", "w/flow/Exit")
+    assert load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS, "n": 2})["y"].tolist() == [1, 2, 3, 4]
+    with pytest.raises(ngimport.Error, match="it is a list"):
+        load_graph(tmp_path, INPUTS + graph, outputs=["w/flow/Exit"])
+
+
+@pytest.mark.parametrize("index", [-1, 3])
+def test_an_index_out_of_range_names_its_node(tmp_path, index):
+    graph = node("list", "TensorListFromTensor", "x", "any") + node("y", "TensorListGetItem", "list", "n", "any")
+    with pytest.raises(ngimport.Error, match=rf"node 'y' \(TensorListGetItem\): .*{index}"):
+        load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS, "n": index})
+
+
+def test_unwritten_elements_are_zeros(tmp_path):
+    graph = node("list", "TensorListFromTensor", "x", "any") + node("longer", "TensorListResize", "list", "n")
+    model = load_graph(tmp_path, INPUTS + graph + node("y", "TensorListStack", "longer", "any"), outputs=["y"])
+    assert model.run({"x": ROWS[:1], "n": 2})["y"].tolist() == [[1, 2], [0, 0]]
+
+
+def test_an_empty_list_stacks_to_the_shape_that_the_reader_states(tmp_path):
+    graph = node("list", "EmptyTensorList", "any", "any", element_dtype=FLOAT)
+    model = load_graph(tmp_path, INPUTS + graph + node("y", "TensorListStack", "list", "pair"), outputs=["y"])
+    assert model.run()["y"].shape == (0, 2)
+
+
+STRING = Raw("type: DT_STRING")
+TABLE = node("table", "HashTableV2", key_dtype=STRING, value_dtype=np.dtype("int64")) + const("none", np.int64(-1))
+TABLE += node("words", "Placeholder", dtype=STRING) + node("y", "LookupTableFindV2", "table", "words", "none")
+
+
+def test_a_graphs_tables_are_filled_before_it_runs(tmp_path):
+    entries = const("keys", ["b", "a"]) + const("values", np.int64([5, 7]))
+    model = load_graph(tmp_path, TABLE + entries + node("fill", "InitializeTableV2", "table", "keys", "values"))
+    assert model([["a", "c"], ["b", "a"]]).tolist() == [[7, -1], [5, 7]]
+
+
+def test_a_table_that_nothing_fills_is_an_error(tmp_path):
+    with pytest.raises(ngimport.Error, match=r"node 'table' .* nothing in the file fills this table"):
+        load_graph(tmp_path, TABLE)(["a"])
+
+
+def with_vocabulary(folder, path):
+    graph = TABLE + const("path", path)
+    graph += node("fill", "InitializeTableFromTextFileV2", "table", "path", key_index=0, value_index=1, delimiter=",")
+    set_up = 'collection_def { key: "saved_model_main_op" value { node_list { value: "fill" } } }'
+    return write_saved_model(folder, meta_graph(graph, signature("s", {"words": "words"}, {"y": "y"}) + set_up))
+
+
+def test_a_vocabulary_is_read_from_the_models_assets_and_nowhere_else(tmp_path):
+    outside = write(tmp_path / "words.txt", "a,9\n")
+    folder = with_vocabulary(tmp_path / "model", str(outside))
+    with pytest.raises(ngimport.Error, match=r"assets/words.txt', which is missing"):
+        ngimport.load(folder)(["a"])
+    write(folder / "assets" / "words.txt", "b,1\r\na,2")
+    assert ngimport.load(folder)(["a", "b", "c"]).tolist() == [2, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("a,1\nb\n", "column 1"), ("a,one\n", "column 1"), ("a,1\n\nb,2", "line 2"), ("a,1\na,2\n", "different values")],
+)
+def test_a_faulty_vocabulary_is_an_error(tmp_path, text, complaint):
+    write(tmp_path / "assets" / "words.txt", text)
+    with pytest.raises(ngimport.Error, match=f"node 'fill'.*{complaint}"):
+        ngimport.load(with_vocabulary(tmp_path, "words.txt"))(["a"])
