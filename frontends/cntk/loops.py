@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
 from frontends.cntk.cycles import components, is_cycle, step_order
@@ -34,11 +35,12 @@ def translate_with_loops(source: CntkSource, nodes: Sequence[SourceNode], values
     given, groups = set(values), components(nodes, values)
     group_of = {node: group for group in groups for node in group}
     exported = {port for node in nodes for port in _operands(node) if group_of.get(port.node) is not group_of[node]}
-    for group in groups:
-        if is_cycle(group, given):
-            _Loop(source, group, values).translate(exported)
-        else:
-            translate_nodes(source, group, values)
+    for cyclic, run in groupby(groups, lambda group: is_cycle(group, given)):
+        if not cyclic:
+            translate_nodes(source, chain.from_iterable(run), values)
+            continue
+        for members in run:
+            _Loop(source, members, values).translate(exported)
 
 
 def _operands(node: SourceNode) -> list[Port]:
@@ -104,19 +106,28 @@ class _Loop:
     def _like(self) -> Variable:
         """Something from outside on the cycle's own sequence axis."""
         read = (port for node in self.order for port in _operands(node)[node.op == "ReconcileDynamicAxis" :])
-        if sequential := [x for port in read if (x := self.outside.get(port)) and x.sequences]:
-            return widest(sequential)
-        raise ShapeError("it is on a cycle that reads no sequence, so nothing says how many steps to take")
+        sequential = [x for port in read if (x := self.outside.get(port)) and x.sequences]
+        if not sequential:
+            raise ShapeError("it is on a cycle that reads no sequence, so nothing says how many steps to take")
+        like = widest(sequential)
+        # What the cycle reconciles with its own axis is on another, whose lengths must fit too.
+        for x in self._scanned.values():
+            like = replace(like, sequences=like.timeline.matching(x.timeline, or_single_steps=True))
+        return like
+
+    @cached_property
+    def _scanned(self) -> Values:
+        """The sequences from outside of which each step reads its own."""
+        read = (port for node in self.order for port in _operands(node))
+        return {port: x for port in read if (x := self.outside.get(port)) and x.sequences}
 
     def _scan(self, stacked: list[Port]) -> list[Variable]:
         sequences = self._like.timeline
         oriented: Callable[[Variable], Variable] = backwards if self.delays[0].op == "FutureValue" else lambda x: x
         delays = [replace(delay, initial=oriented(delay.initial)) for delay in self._sized_delays()]
-        read = dict.fromkeys(port for node in self.order for port in _operands(node))
         scanned = {
             port: ops.swapaxes(oriented(reconcile_dynamic_axis(x, self._like)).unfolded(), 0, 1)
-            for port in read
-            if (x := self.outside.get(port)) and x.sequences
+            for port, x in self._scanned.items()
         }
 
         def step(*operands: Value) -> list[Value]:

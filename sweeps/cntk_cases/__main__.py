@@ -5,17 +5,21 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 
 import arithmetic
 import cntk as C
 import numpy as np
+import recurrence
+import sequences
 import shapes
 import windows
 from drawing import Draw
 
-FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + shapes.FAMILIES
+FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + shapes.FAMILIES + sequences.FAMILIES + recurrence.FAMILIES
 ATTEMPTS = 50
+SECONDS = 2
 
 
 def save(model, draw, path):
@@ -29,28 +33,64 @@ def save(model, draw, path):
         file.write(data)
 
 
+def save_in_version_1(model, draw, path):
+    """CNTK 2 loads some nodes of this format without all their fields, and then is no reference for them."""
+    draw.notes.append("in the version 1 format")
+    C.debugging.save_as_legacy_model(model, path)
+    before, after = (flattened(evaluate(each, draw)[1]) for each in (model, C.load_model(path)))
+    totals = [sorted((array.size, np.nansum(array)) for array in each.values()) for each in (before, after)]
+    np.testing.assert_allclose(*totals, rtol=1e-4)
+
+
+def evaluate(model, draw):
+    """The feeds and the results, by name."""
+    feeds = {argument: draw.feeds[argument.name] for argument in model.arguments}
+    _, results = model.forward(feeds, model.outputs)
+    return [{key(variable, values): value for variable, value in values.items()} for values in (feeds, results)]
+
+
+def flattened(values):
+    """Sequences of unequal length go under NAME[0], NAME[1] and so on."""
+    arrays = {}
+    for name, value in values.items():
+        if isinstance(value, list) and len({len(sequence) for sequence in value}) > 1:
+            arrays.update(("%s[%d]" % (name, index), sequence) for index, sequence in enumerate(value))
+        else:
+            arrays[name] = np.asarray(value)
+    return arrays
+
+
+def key(variable, among):
+    """As ngimport names it: a version 1 file has no aliases, so its outputs may share a name or have none."""
+    unique = variable.name and [other.name for other in among].count(variable.name) == 1
+    return variable.name if unique else variable.uid
+
+
+def named(function):
+    return C.combine([C.alias(output, "y%d" % i) for i, output in enumerate(function.outputs)])
+
+
 def write_case(folder, family, seed):
     draw = Draw(seed)
     with C.default_options(dtype=draw.dtype):
         built = family(draw)
     path = os.path.join(folder, "model.cntk")
-    save(C.combine([C.alias(output, "y%d" % i) for i, output in enumerate(built.outputs)]), draw, path)
-    model = C.load_model(path)
-    feeds = {argument: draw.feeds[argument.name] for argument in model.arguments}
-    _, results = model.forward(feeds, model.outputs)
-    np.savez(os.path.join(folder, "inputs.npz"), **{argument.name: array for argument, array in feeds.items()})
-    np.savez(os.path.join(folder, "expected.npz"), **{output.name: array for output, array in results.items()})
+    (save if draw.edits or draw.stand_in or draw.chance(0.8) else save_in_version_1)(named(built), draw, path)
+    model = named(draw.stand_in) if draw.stand_in else C.load_model(path)
+    for file, values in zip(("inputs.npz", "expected.npz"), evaluate(model, draw)):
+        np.savez(os.path.join(folder, file), **flattened(values))
     covers = " ".join([family.__name__, np.dtype(draw.dtype).name, *draw.notes])
     with open(os.path.join(folder, "case.json"), "w") as file:
         json.dump({"model": "model.cntk", "tier": "core", "covers": covers}, file)
 
 
 def accepted(folder, family, seed):
-    """Try a configuration in a process of its own, since CNTK rejects some by crashing."""
+    """Try a configuration in a process of its own, since CNTK rejects some by crashing or hanging."""
     os.makedirs(folder)
     child = os.fork()
     if child == 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        signal.alarm(SECONDS)
         try:
             write_case(folder, family, seed)
         except Exception:

@@ -14,6 +14,10 @@ class Draw:
         # How many dynamic axes an input has unless a family says otherwise.
         self.dynamic = self.choice([1, 1, 1, 1, 2, 2, 0])
         self.feeds, self.notes = {}, []
+        # The sequences' lengths by axis. They are ragged only where a family asks for sequences.
+        self.lengths = {}
+        # What CNTK runs in the model's place, where it has no CPU code for the model itself.
+        self.stand_in = None
         # Replacements in the saved bytes, for what files can hold and Python cannot build.
         self.edits = []
 
@@ -61,6 +65,18 @@ class Draw:
         self.feeds[name] = np.asarray((values or self.normal)(whole), self.dtype)
         self.notes.append("%s=%s%s" % (name, "NT"[:dynamic], list(declared)))
         return C.input_variable(declared, self.dtype, dynamic_axes=axes, name=name)
+
+    def sequences(self, shape, values=None, axis="steps", shortest=1, free=False):
+        """An input on a named sequence axis. Its sequences mostly differ in length, and are then fed as a list."""
+        if axis not in self.lengths:
+            drawn = self.several(self.batch, shortest, shortest + 5)
+            self.lengths[axis] = drawn if self.chance(0.75) else drawn[:1] * self.batch
+        name, lengths = "x%d" % len(self.feeds), self.lengths[axis]
+        rows = [np.asarray((values or self.normal)((length, *shape)), self.dtype) for length in lengths]
+        self.feeds[name] = rows if len(set(lengths)) > 1 else np.stack(rows)
+        declared = (C.FreeDimension, *shape[1:]) if free else tuple(shape)
+        self.notes.append("%s=%s%s%s" % (name, axis, list(lengths), list(declared)))
+        return C.sequence.input_variable(declared, self.dtype, sequence_axis=C.Axis(axis), name=name)
 
     def parameter(self, shape, values=None):
         self.notes.append("parameter=%s" % list(shape))

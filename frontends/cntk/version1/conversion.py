@@ -43,11 +43,15 @@ def parse(data: memoryview) -> dict[str, Any]:
 
 def _read_version(stream: Stream) -> int:
     stream.expect("BCN")
-    version = 1
     if stream.is_at("BVersion"):
         stream.expect("BVersion")
-        version = stream.number("Q")
+        version = int(stream.number("Q"))
         stream.expect("EVersion")
+    else:
+        # The first files state no version, and go straight on to their nodes.
+        stream.number("Q")
+        stream.expect("BNodeList")
+        version = 1
     if version not in _VERSIONS:
         raise Unsupported(
             f"it has revision {version} of the version 1 format, and {_VERSIONS[0]} to {_VERSIONS[-1]} are supported",

@@ -48,7 +48,7 @@ _SAME_NAMES = (
     *("CrossEntropyWithSoftmax", "ClassificationError", "Logistic"),
     *("PackedIndex", "GatherPacked", "ScatterPacked", "ReconcileDynamicAxis", "Where", "PastValue", "FutureValue"),
     *("Times", "TransposeTimes", "Convolution", "Pooling", "ROIPooling", "BatchNormalization", "OptimizedRNNStack"),
-    *("Reshape", "Slice", "ReduceElements", "Dropout"),
+    *("Reshape", "Slice", "Crop", "ReduceElements", "Dropout"),
 )
 PRIMITIVES = {name: name for name in _SAME_NAMES} | {
     "AveragePooling": "Pooling",
@@ -199,7 +199,7 @@ def _pooling_in_two_dimensions(stream: Stream, node: Node) -> None:
 @_reads("ROIPooling")
 def _roi_pooling(stream: Stream, node: Node) -> None:
     if node.version < 26:
-        raise Unsupported("it takes boxes relative to the image, as CNTK did until version 2.1")
+        raise Unsupported("it takes boxes relative to the image, as CNTK did before revision 26 of this format")
     shape, (kind, scale) = stream.shape(), stream.numbers("id")
     node.attributes = {"roiOutputShape": shape, "poolingType": kind - 1, "spatialScale": scale}
 
@@ -246,6 +246,14 @@ def _slice(stream: Stream, node: Node) -> None:
     }
 
 
+@_reads("Crop")
+def _crop(stream: Stream, node: Node) -> None:
+    offset = stream.numbers("dd")
+    if not all(0 <= cells < 2**32 for cells in offset):
+        raise Error(f"it is damaged: its offsets are {list(offset)}")
+    node.attributes["offset"] = [int(cells) for cells in offset]
+
+
 @_reads("RowStack")
 def _splice(stream: Stream, node: Node) -> None:
     node.attributes["axis"] = _axis(stream.number("i"))
@@ -272,8 +280,9 @@ def _reshape(stream: Stream, node: Node) -> None:
 def _reduction(stream: Stream, node: Node) -> None:
     axes = stream.counted("i", "i") if node.version >= 27 else [stream.number("i")]
     node.attributes = {"axisVec": [_axis(axis) for axis in axes], "reductionOpName": stream.text()}
-    keeps = stream.number("?") if node.version >= 24 else axes[0] > 0
-    node.attributes["reductionKeepDimensions"] = keeps
+    keeps = stream.number("?") if node.version >= 24 else True
+    # Whatever the file says, CNTK 2 leaves a 1 for each static axis when it reduces them all.
+    node.attributes["reductionKeepDimensions"] = keeps or min(axes, default=0) in (0, -1)
 
 
 @_reads("Dropout")

@@ -7,6 +7,7 @@ This file stands alone. It needs only NumPy and CNTK, and runs on Python 2.7 and
 
 import argparse
 import json
+import re
 import sys
 
 import numpy as np
@@ -22,7 +23,9 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 # How a tensor with a sequence axis is passed. In the first two, every sequence has one step.
-PLAIN_BATCH, FLAT_ROWS, SEQUENCES = range(3)
+PLAIN_BATCH, FLAT_ROWS, SEQUENCES, LIST = range(4)
+
+DELAYS = {"PastValue": cntk.sequence.past_value, "FutureValue": cntk.sequence.future_value}
 
 
 def by_name(variables):
@@ -80,8 +83,21 @@ class Network(object):
     def rebuilt(self, targets, replacements):
         # type: (list[Any], dict[str, Any]) -> list[Any]
         """The targets again, from primitives alone: CNTK can neither fetch nor feed a tensor inside a block."""
+        gaps = {}  # type: dict[str, Any]
+        built = self._copies(targets, replacements, gaps)
+        results = [built[self.resolve(target).uid] for target in targets]
+        if not gaps:
+            return results
+        # CNTK fails on some cycles that it enters in the middle, so the gaps are filled from a second copy.
+        cycles = self._copies([self._variables[uid] for uid in gaps], replacements, gaps)
+        closing = {gap: cycles[uid] for uid, gap in gaps.items()}
+        whole = cntk.combine([cntk.alias(variable) for variable in results + list(closing.values())])
+        return list(whole.replace_placeholders(closing).outputs)[: len(targets)]
+
+    def _copies(self, targets, replacements, gaps):
+        # type: (list[Any], dict[str, Any], dict[str, Any]) -> dict[str, Any]
+        """Copies by uid, without cycles: a delay reads the placeholder that `gaps` has for its operand."""
         built = dict(replacements)
-        entered = set()  # type: set[str]
         waiting = [self.resolve(target) for target in targets]
         while waiting:
             variable = waiting[-1]
@@ -90,18 +106,22 @@ class Network(object):
                 waiting.pop()
                 continue
             function = variable.owner
-            operands = [(operand, self.resolve(operand)) for operand in function.inputs]
-            missing = [meant for _, meant in operands if meant.uid not in built]
-            if missing and variable.uid in entered:
-                raise SystemExit("inner tensors cannot be recorded across a recurrence: %s" % variable.uid)
-            entered.add(variable.uid)
+            operands = [self.resolve(operand) for operand in function.inputs]
+            is_delay = function.op_name in DELAYS
+            missing = [operand for operand in operands[is_delay:] if operand.uid not in built]
             waiting += missing
-            if not missing:
-                changes = {old: built[meant.uid] for old, meant in operands if old.uid != built[meant.uid].uid}
-                copy = cntk.as_composite(function).clone("share", changes)
-                for old, new in zip(function.outputs, copy.outputs):
-                    built.setdefault(old.uid, new)
-        return [built[self.resolve(target).uid] for target in targets]
+            if missing:
+                continue
+            if is_delay:
+                gap = gaps.setdefault(operands[0].uid, cntk.placeholder(operands[0].shape, operands[0].dynamic_axes))
+                waiting.insert(0, operands[0])
+                copy = DELAYS[function.op_name](gap, built[operands[1].uid], function.attributes["offset"])
+            else:
+                changes = {old: built[meant.uid] for old, meant in zip(function.inputs, operands)}
+                copy = cntk.as_composite(function).clone("share", {k: v for k, v in changes.items() if k.uid != v.uid})
+            for old, new in zip(function.outputs, copy.outputs):
+                built.setdefault(old.uid, new)
+        return built
 
 
 def has_sequence(variable):
@@ -113,6 +133,8 @@ def as_declared(array, variable):
     # type: (Any, Any) -> tuple[Any, int]
     """Give a sequence axis to a feed that goes without, and say in which form it came."""
     shape = variable.shape
+    if isinstance(array, list):
+        return array, LIST
     if array.ndim == len(shape) + 1:
         return array[:, None], PLAIN_BATCH
     if len(shape) > 1 and min(shape) > 0 and array.shape[1:] == (np.prod(shape),):
@@ -120,10 +142,18 @@ def as_declared(array, variable):
     return array, SEQUENCES
 
 
+def as_fed(given, dtype):
+    # type: (Any, Any) -> Any
+    return [as_fed(item, dtype) for item in given] if isinstance(given, list) else np.array(given, dtype, order="C")
+
+
 def in_kind(value, variable, form):
     # type: (Any, Any, int) -> Any
-    if has_sequence(variable) and len({len(sequence) for sequence in value}) > 1:
-        raise SystemExit("a result's sequences differ in length, which a recording cannot hold")
+    if isinstance(value, list):
+        # Some sparse results come from variables that do not say that they are.
+        value = [x.toarray().reshape((-1,) + variable.shape) if hasattr(x, "toarray") else x for x in value]
+    if has_sequence(variable) and (form == LIST or len({len(sequence) for sequence in value}) > 1):
+        return [np.asarray(sequence) for sequence in value]
     array = np.asarray(value)
     if form == SEQUENCES or not has_sequence(variable):
         return array
@@ -172,10 +202,24 @@ def run(path, feeds, fetch):
             if has_sequence(variable):
                 array, form = as_declared(array, variable)
                 forms.append(form)
-            arguments[variable] = np.array(array, variable.dtype, order="C")
+            arguments[variable] = as_fed(array, variable.dtype)
     _, values = function.forward(arguments, function.outputs)
     form = max(forms or [SEQUENCES])
     return {name: in_kind(values[output], output, form) for name, output in zip(names, function.outputs)}
+
+
+def gathered(arrays):
+    # type: (dict[str, Any]) -> dict[str, Any]
+    """NAME[0], NAME[1] and so on as one list."""
+    values, lists = {}, {}  # type: tuple[dict[str, Any], dict[str, dict[int, Any]]]
+    for key, array in arrays.items():
+        parts = re.match(r"(?s)(.*)\[(\d+)\]\Z", key)
+        if parts and parts.group(1) + "[0]" in arrays and parts.group(1) not in arrays:
+            lists.setdefault(parts.group(1), {})[int(parts.group(2))] = array
+        else:
+            values[key] = array
+    values.update((name, [items[index] for index in sorted(items)]) for name, items in lists.items())
+    return values
 
 
 def main():
@@ -193,11 +237,15 @@ def main():
 
     with np.load(arguments.inputs) as archive:
         feeds = {name: archive[name] for name in archive.files}
-    results = run(arguments.model, feeds, arguments.fetch)
+    results = run(arguments.model, gathered(feeds), arguments.fetch)
     about = json.dumps({"format": 1, "framework": "CNTK", "version": cntk.__version__})
     arrays = {"recording": np.array(about, "U")}  # type: dict[str, Any]
     arrays.update(("input/" + name, array) for name, array in feeds.items())
-    arrays.update(("output/" + name, array) for name, array in results.items())
+    for name, result in results.items():
+        if isinstance(result, list):
+            arrays.update(("output/%s[%d]" % (name, index), array) for index, array in enumerate(result))
+        else:
+            arrays["output/" + name] = result
     with open(arguments.output, "wb") as file:
         np.savez_compressed(file, **arrays)
 

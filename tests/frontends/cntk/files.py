@@ -23,12 +23,20 @@ class Axis:
     ordered: bool = True
 
 
+@dataclass(frozen=True)
+class _Hollow:
+    """An array that is stored without its values."""
+
+    array: np.ndarray
+
+
 class Signed(int):
     """An attribute that CNTK stores as an int, not as a size."""
 
 
 BATCH = Axis(2**31 - 1, "defaultBatchAxis", ordered=False)
 SEQUENCE = Axis(2**31 - 1, "defaultDynamicAxis")
+STEPS, OTHER_STEPS = (SEQUENCE, BATCH), (Axis(2**31 - 1, "other"), BATCH)
 ALL_STATIC_AXES = Axis(2**31 - 2, "AllStaticAxes", ordered=False)
 ALL_AXES = Axis(2**31 - 5, "AllAxes", ordered=False)
 _DATA_TYPES = {None: 0, "float32": 1, "float64": 2, "float16": 4, "int8": 5}
@@ -49,10 +57,13 @@ def _shape(lengths):
     return _field(1, b"".join(map(_varint, reversed(lengths))))
 
 
+def _array_head(array):
+    return _field(1, _DATA_TYPES[array.dtype.name]) + _field(3, _shape(array.shape))
+
+
 def _array(array):
     number, stored = (5, "<f8") if array.dtype == np.float64 else (4, "<f4")
-    values = _field(number, _field(1, array.astype(stored).tobytes()))
-    return _field(1, _DATA_TYPES[array.dtype.name]) + _field(3, _shape(array.shape)) + values
+    return _array_head(array) + _field(number, _field(1, array.astype(stored).tobytes()))
 
 
 def _value(item):
@@ -77,6 +88,8 @@ def _value(item):
             kind, content = 10, encode(item)
         case np.ndarray():
             kind, content = 11, _array(item)
+        case _Hollow():
+            kind, content = 11, _array_head(item.array)
     return _field(1, 2) + _field(2, kind) + _field(kind + 2, content)
 
 
@@ -120,6 +133,23 @@ class Network:
         )
         return uid + "_Output_0"
 
+    def close(self, placeholder, output):
+        """Make a cycle: the placeholder takes the uid of the output that it stands for."""
+        next(variable for variable in self.variables if variable["uid"] == placeholder)["uid"] = output
+        for function in self.functions:
+            function["inputs"] = [output if uid == placeholder else uid for uid in function["inputs"]]
+        return output
+
+    def save_large(self, *outputs):
+        """In the layout for files over 2 GB."""
+        arrays = [variable["value"] for variable in self.variables if "value" in variable]
+        self.variables = [
+            each | {"value": _Hollow(each["value"])} if "value" in each else each for each in self.variables
+        ]
+        head = self.save(*outputs).read_bytes()
+        self.path.write_bytes(b"ktnc" + struct.pack("<I", len(head)) + head + b"".join(map(np.ndarray.tobytes, arrays)))
+        return self.path
+
     def save(self, *outputs):
         root = self._composite(self.op("Combine", *outputs))
         self.path.write_bytes(encode(root | {"inputs": self.variables, "primitive_functions": self.functions}))
@@ -151,6 +181,16 @@ class Network:
         stated = {"uid": uid, "name": name, "op": OP_CODES[op], "inputs": list(inputs)}
         self.functions.append({"version": 24, "type": "PrimitiveFunction"} | stated | rest)
         return uid
+
+
+def columns(*sequences):
+    """A batch of sequences whose steps have the shape (1,)."""
+    return [np.float32(sequence).reshape(-1, 1) for sequence in sequences]
+
+
+def plain(sequences):
+    """The way back from `columns`."""
+    return [sequence.ravel().tolist() for sequence in sequences]
 
 
 def counting(*shape):

@@ -5,9 +5,7 @@ import pytest
 
 import ngimport
 from ngcore.axes import Role
-from tests.frontends.cntk.files import ALL_AXES, BATCH, SEQUENCE, counting
-
-STEPS = (SEQUENCE, BATCH)
+from tests.frontends.cntk.files import ALL_AXES, STEPS, counting
 
 
 @pytest.fixture
@@ -51,9 +49,8 @@ def test_a_feed_in_none_of_the_forms_is_refused(saved, shape):
         ngimport.load(saved).run({"x": np.zeros(shape)})
 
 
-def test_sequences_of_unequal_length_are_refused(saved):
-    with pytest.raises(ngimport.Error, match=r"input 'x'.*differ in length"):
-        ngimport.load(saved).run({"x": [counting(2, 2, 3), counting(1, 2, 3)]})
+def test_a_list_of_samples_is_a_plain_batch(saved):
+    assert ngimport.load(saved).run({"x": [counting(2, 3)] * 4})["y"].shape == (4, 2, 3)
 
 
 def test_an_empty_batch_gives_an_empty_result(saved):
@@ -69,7 +66,7 @@ def test_a_value_for_each_sequence_is_repeated_at_its_steps(net):
 
 @pytest.mark.parametrize(
     ("shape", "message"),
-    [((1, 3, 1), "the batch axis has length 2 in 'a' and 1 in 'b'"), ((2, 1, 1), "sequence axis .* 3 in 'a' and 1")],
+    [((1, 3, 1), "the batch axis has length 2 in 'a' and 1 in 'b'"), ((2, 1, 1), "3 steps in 'a' and 1")],
 )
 def test_feeds_must_agree_in_their_dynamic_lengths(net, shape, message):
     model = net.load(net.op("Plus", net.input([1], "a", STEPS), net.input([1], "b", STEPS)))

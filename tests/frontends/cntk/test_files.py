@@ -39,8 +39,6 @@ def test_other_files_are_not_recognised(tmp_path, data):
     [
         ("net.dnn.ckp", encode({"Version": 1, "Learners": []}), r"(?s)trainer's state.*'net\.dnn'"),
         ("renamed", encode({"Learners": []}), r"(?s)trainer's state.*without '\.ckp'"),
-        ("old", "BCN\0BVersion\0".encode("utf-16-le"), "version 1 format"),
-        ("large", b"ktnc\x10\0\0\0" + encode({"root": "Plus1"}), "over 2 GB"),
         ("net.cntk", b"command = train\ntrain = {\n  BrainScriptNetworkBuilder = {}\n}\n", "training configuration"),
     ],
 )
@@ -48,6 +46,24 @@ def test_files_that_are_no_readable_model_are_named(tmp_path, name, data, messag
     (tmp_path / name).write_bytes(data)
     with pytest.raises(ngimport.Error, match=message):
         ngimport.load(tmp_path / name)
+
+
+def test_the_layout_for_large_files_is_mapped(net):
+    product = net.op("Times", net.constant(counting(3, 2), "w"), net.input([3]))
+    path = net.save_large(net.op("Plus", product, net.constant([100, 200], dtype="float64")))
+    model = ngimport.load(path)
+    assert model([[1, 0, 1]]).tolist() == [[106, 208]]
+    with path.open("r+b") as file:
+        file.seek(-40, 2)
+        file.write(np.float32(-1).tobytes())
+    assert model.weights["w"][0, 0] == -1
+
+
+def test_a_truncated_large_file_is_called_so(net):
+    path = net.save_large(net.op("Negate", net.constant([1, 2])))
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(ngimport.Error, match="truncated or damaged"):
+        ngimport.load(path)
 
 
 def test_weights_and_signatures_are_refused(saved):

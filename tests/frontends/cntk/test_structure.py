@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from tests.frontends.cntk.files import BATCH, SEQUENCE, Axis, Signed, counting
+from tests.frontends.cntk.files import BATCH, SEQUENCE, STEPS, Axis, counting
 
 
 def lists(results):
@@ -82,30 +82,10 @@ def test_an_inner_feed_has_the_type_that_follows_from_the_inputs(net):
     assert model([[1, 2], [4, 3]]).tolist() == [[0, 1], [1, 0]]
 
 
-@pytest.fixture
-def recurrent(net):
-    """Hardmax of a running sum along the sequence."""
-    state = net.placeholder([2], dynamic=[SEQUENCE, BATCH])
-    loop = net.variables[-1]
-    previous = net.op("PastValue", state, net.constant(0), name="previous", offset=1)
-    total = net.op("Plus", previous, net.input([2], dynamic=[SEQUENCE, BATCH]), name="total")
-    loop["uid"] = net.functions[0]["inputs"][0] = total
-    return net.save(net.op("Hardmax", total))
-
-
-def test_a_recurrence_is_refused_by_name(recurrent):
-    with pytest.raises(ngimport.Error, match=r"(?s)unsupported operator: PastValue.*'previous'"):
-        ngimport.load(recurrent)
-
-
-def test_what_follows_a_recurrence_runs_with_its_dynamic_axes(recurrent):
-    assert ngimport.load(recurrent, inputs=["total"])([[[1, 2], [4, 3]]]).tolist() == [[[0, 1], [1, 0]]]
-
-
-def test_a_product_that_sums_along_the_sequence_is_refused(net):
-    x = net.input([2, 2], dynamic=[SEQUENCE, BATCH])
-    with pytest.raises(ngimport.Error, match="sums along a sequence axis"):
-        net.load(net.op("Times", x, x, outputRank=1, inferInputRankToMap=Signed(-2)))
+def test_what_follows_an_unsupported_operator_runs_with_its_dynamic_axes(net):
+    x = net.input([2], dynamic=STEPS)
+    model = net.load(net.op("Hardmax", net.op("LabelsToGraph", x, name="graph")), inputs=["graph"])
+    assert model(np.float32([[[1, 2], [4, 3]]])).tolist() == [[[0, 1], [1, 0]]]
 
 
 def test_unknown_operators_and_attributes_are_refused_together(net):
