@@ -47,6 +47,7 @@ _WITHOUT = {
 _BATCH_ALONE = {"ToBatch", "UnpackSequence", "ConvolutionSequenceShape"}
 _LIKE_LAST_OPERAND = {"PackedIndex", "GatherPacked", "ScatterPacked", "ReconcileDynamicAxis", "ToSequenceLike"}
 DELAYS = {"PastValue", "FutureValue"}
+_LIKE_FIRST_OPERAND = {*DELAYS, "Crop", "BatchNormalization"}
 # The operators that need the whole of a sequence at once.
 OVER_WHOLE_SEQUENCES = {
     *("Where", "PackedIndex", "GatherPacked", "ScatterPacked", "OptimizedRNNStack"),
@@ -82,7 +83,7 @@ def _result(node: SourceNode, operands: Sequence[DynamicAxes]) -> DynamicAxes:
         return _BATCH
     if node.op in _LIKE_LAST_OPERAND:
         return operands[-1]
-    if node.op in DELAYS:
+    if node.op in _LIKE_FIRST_OPERAND:
         return operands[0]
     if "newDynamicAxes" in attributes:
         return DynamicAxes.of(attributes["newDynamicAxes"])

@@ -22,6 +22,7 @@ from frontends.common.source import Port, SourceNode, TensorSpec
 from ngcore import ops
 from ngcore.dtypes import INT64, DType
 from ngcore.errors import Error, ShapeError, located
+from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
 from ngcore.ops import Size
 
@@ -40,7 +41,11 @@ def translate_with_loops(source: CntkSource, nodes: Sequence[SourceNode], values
             translate_nodes(source, chain.from_iterable(run), values)
             continue
         for members in run:
-            _Loop(source, members, values).translate(exported)
+            try:
+                _Loop(source, members, values).translate(exported)
+            except MissingFact:
+                # Nothing inside a step can be a fact, but the free lengths of what goes into it can.
+                _Loop(source, members, values, pinned=True).translate(exported)
 
 
 def _operands(node: SourceNode) -> list[Port]:
@@ -79,11 +84,13 @@ class _Delay:
 
 
 class _Loop:
-    def __init__(self, source: CntkSource, members: list[SourceNode], values: Values) -> None:
+    def __init__(self, source: CntkSource, members: list[SourceNode], values: Values, pinned: bool = False) -> None:
         self.source, self.members, self.values = source, members, values
         inside = set(members)
         read = (port for node in members for port in _operands(node) if port in values or port.node not in inside)
         self.outside: Values = {port: result_at(port, values) for port in read}
+        if pinned:
+            self.outside = {port: _pinned(x) for port, x in self.outside.items()}
         self.order = step_order(members, self.outside)
         self.delays = [node for node in members if node.op in DELAYS]
         for node in self.order:
@@ -180,6 +187,10 @@ class _Loop:
 
     def _zeros(self, sizes: Sequence[Size], dtype: DType) -> Variable:
         return self._like.holding(ops.full([ops.length(self._like.value, 0), *sizes], 0, dtype))
+
+
+def _pinned(x: Variable) -> Variable:
+    return x.reshaped([ops.known_length(x.value, axis) for axis in x.static_axes])
 
 
 def _is_acyclic(nodes: Sequence[SourceNode], given: Collection[Port]) -> bool:

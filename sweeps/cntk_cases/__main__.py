@@ -38,8 +38,9 @@ def save_in_version_1(model, draw, path):
     draw.notes.append("in the version 1 format")
     C.debugging.save_as_legacy_model(model, path)
     before, after = (flattened(evaluate(each, draw)[1]) for each in (model, C.load_model(path)))
-    totals = [sorted((array.size, np.nansum(array)) for array in each.values()) for each in (before, after)]
-    np.testing.assert_allclose(*totals, rtol=1e-4)
+    # The outputs' names do not survive, nor do axes of length 1.
+    values = [np.concatenate(sorted(map(np.ravel, each.values()), key=np.nansum)) for each in (before, after)]
+    np.testing.assert_allclose(*values, rtol=1e-4, atol=1e-5)
 
 
 def evaluate(model, draw):

@@ -74,6 +74,29 @@ def unfolding(draw):
     return unfold(draw.input((3,), dynamic=1), draw.sequences((1,)))
 
 
+def convolutional(draw):
+    """A state that is an image, whose size the file may leave free."""
+    maps, height = draw.between(1, 3), draw.between(3, 6)
+    x = spoilt(draw.sequences((maps, height, 4), free=draw.chance(0.3)))
+    kernels = draw.parameter((maps, maps, 3, 3))
+
+    def step(h, x):
+        mixed = C.convolution(kernels, h + x, auto_padding=[False, True, True])
+        return C.tanh(C.pooling(mixed, C.AVG_POOLING, (3, 3), auto_padding=[True]) + x)
+
+    return draw.call(L.Recurrence, step, go_backwards=draw.chance(0.5), initial_state=0.3)(x)
+
+
+def greedy_decoder(draw):
+    """The state marks the best word, which picks the next step's embedding."""
+    table = draw.parameter((5, 5))
+
+    def step(word, x):
+        return C.hardmax(C.times(word, table) + x)
+
+    return draw.call(L.Recurrence, step, go_backwards=draw.chance(0.5))(spoilt(draw.sequences((5,))))
+
+
 def optimized_stack(draw):
     x = spoilt(draw.sequences((draw.between(1, 4),)))
     weights = C.parameter((C.InferredDimension, x.shape[0]), init=0)
@@ -84,4 +107,7 @@ def optimized_stack(draw):
     return y
 
 
-FAMILIES = [layers, layers, fold, by_hand, by_hand, encoder_and_decoder, attention, unfolding, optimized_stack]
+FAMILIES = [
+    *(layers, layers, fold, by_hand, by_hand, encoder_and_decoder),
+    *(attention, unfolding, convolutional, greedy_decoder, optimized_stack),
+]

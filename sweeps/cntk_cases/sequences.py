@@ -79,7 +79,8 @@ def ragged_criterion(draw):
     classes = draw.between(3, 5)
     x = spoilt(draw.sequences((classes,), draw.uniform(0.1, 0.9)))
     labels = draw.sequences((classes,), lambda shape: np.eye(classes)[draw.random.randint(classes, size=shape[0])])
-    draw.change_op(MINUS, CRITERIA[draw.choice(sorted(CRITERIA))])
+    # CNTK's Logistic lets the padding into its sum.
+    draw.change_op(MINUS, CRITERIA[draw.choice(sorted(CRITERIA.keys() - {"Logistic"}))])
     return C.minus(x, labels)
 
 

@@ -59,9 +59,11 @@ def to_sequence_like(x: Variable, like: Variable) -> Variable:
 
 @translator("ReconcileDynamicAxis")
 def reconcile_dynamic_axis(x: Variable, like: Variable) -> Variable:
-    """`x` on the dynamic axes of `like`."""
+    """`x` on the dynamic axes of `like`. A constant takes its dtype too."""
     if not like.batched:
         raise ShapeError("its second input must have a batch axis")
+    if x.value.is_static:
+        x = x.holding(ops.cast(x.value, like.value.dtype))
     if x.sequences and x.sequences is like.sequences:
         return x
     if own := like.sequences:

@@ -82,6 +82,13 @@ def test_a_state_has_its_whole_shape_from_the_first_step(net, declared):
     assert net.load(y)(counting(1, 2, 3)).tolist() == [[[4, 5, 6], [19, 20, 21]]]
 
 
+def test_a_step_may_need_to_know_a_free_length(net, backend):
+    state = net.placeholder([FREE, 2], dynamic=STEPS)
+    summed = net.op("Plus", net.op("PastValue", state, net.constant(1), offset=1), net.input([FREE, 2], dynamic=STEPS))
+    doubled = net.op("Convolution", net.constant([[[2]]]), summed, strides=(1, 1), autoPadding=[False, False])
+    assert plain(net.load(net.close(state, doubled), backend=backend)([counting(2, 1, 2)])) == [[4, 6, 14, 20]]
+
+
 def test_a_sequence_that_has_ended_raises_no_index_error(net):
     state = net.placeholder([], dynamic=STEPS)
     previous = net.op("PastValue", state, net.constant(0), offset=1)

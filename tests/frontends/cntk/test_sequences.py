@@ -166,6 +166,12 @@ def test_a_static_axis_becomes_sequences_of_the_given_lengths(net):
             net.load(y).run({"x": counting(2, 3), "n": lengths})
 
 
+def test_is_first_has_the_dtype_of_its_sequences(net):
+    zeros = net.op("ReconcileDynamicAxis", net.constant(0), net.input([1], dynamic=STEPS, dtype="float64"))
+    result = net.load(net.op("PastValue", zeros, net.constant(1), offset=1))(counting(1, 2, 1))
+    np.testing.assert_array_equal(result, np.float64([[1, 0]]), strict=True)
+
+
 def test_reconciling_takes_equal_lengths_or_single_steps(net, x):
     model = net.load(net.op("ReconcileDynamicAxis", net.input([1], "other", OTHER_STEPS), x, name="y"))
     for other, expected in ((columns([7, 8], [9]), [[7, 8], [9]]), (columns([7], [8]), [[7, 7], [8]])):
