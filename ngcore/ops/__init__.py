@@ -1,4 +1,8 @@
-"""Every operation, by position. Translators use this module; `ngcore.positional` is its public part."""
+"""Operations by position. Translators use this package; `ngcore.positional` is its public part.
+
+The names here are those that most networks need. Special families, such as `detection`, `quantization`,
+`segments` and `fourier`, are imported by their own modules.
+"""
 
 from ngcore.facts import known
 from ngcore.ops.activations import (
@@ -126,7 +130,7 @@ from ngcore.ops.normalization import (
     standardize_groups,
 )
 from ngcore.ops.pooling import Counted, average_pool, lp_pool, max_pool, max_pool_indices, patches, sum_pool
-from ngcore.ops.products import contract, einsum, matmul, tensordot
+from ngcore.ops.products import contract, einsum, matmul
 from ngcore.ops.recurrence import CellWeights, GRUCell, LSTMCell, PlainCell, recurrent, sequence_mask
 from ngcore.ops.reductions import (
     Axes,

@@ -47,14 +47,6 @@ def matmul(a: Value, b: Value) -> Value:
     return MATMUL(a, b)
 
 
-def tensordot(a: Value, b: Value, count: int) -> Value:
-    """Contract the last `count` axes of `a` with the first `count` of `b`."""
-    if not 0 <= count <= min(a.rank, b.rank):
-        raise ShapeError(f"cannot contract {count} axes of {list(a.axes)} and {list(b.axes)}")
-    left, right = range(a.rank), range(a.rank - count, a.rank - count + b.rank)
-    return contract([(a, left), (b, right)], [*left[: a.rank - count], *right[count:]])
-
-
 Labelled = tuple[Value, Sequence[Hashable]]
 
 

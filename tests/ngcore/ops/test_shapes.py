@@ -44,7 +44,6 @@ LIKE_NUMPY = {
     ),
     "top_k": (lambda x: ops.top_k(x, 2, 1)[0], -np.sort(-X, 1)[:, :2]),
     "vector product": (lambda x: ops.matmul(x[0, :, 0], x), X[0, :, 0] @ X),
-    "tensordot": (lambda x: ops.tensordot(x, ops.moveaxis(x, 0, -1), 2), np.tensordot(X, np.moveaxis(X, 0, -1), 2)),
     "einsum": (lambda x: ops.einsum("...ij,...kj,bim->bmk", x[0], x[1], x), np.einsum("ij,kj,bim->bmk", X[0], X[1], X)),
     "einsum diagonal": (lambda x: ops.einsum("iji", x[:, :, :4]), np.einsum("iji", X[:, :, :4])),
     "shuffle": (lambda x: ops.shuffle_channels(x, 2, 1), X[:, [0, 3, 1, 4, 2, 5]]),
