@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from drawing import IS_VERSION_2
 
 
 class Program:
@@ -57,6 +58,9 @@ class Program:
         )
 
     def case(self, depth):
+        if not IS_VERSION_2:
+            # TensorFlow 1.15 can hang on a Case inside a loop.
+            return self.cond(depth)
         branches = [self.statement(depth) for _ in range(3)]
         return lambda a, b: tf.switch_case(self.number, [lambda each=each: each(a, b) for each in branches])
 
