@@ -42,7 +42,8 @@ class Program:
         def run(a, b):
             with tf.control_dependencies([a, b]):
                 old = self.variable.read_value() + 0
-            with tf.control_dependencies([assign(self.variable, tf.cos(tf.reduce_sum(a) + old))]):
+            # A gentle slope, or nested loops would amplify rounding errors beyond the tolerance.
+            with tf.control_dependencies([assign(self.variable, tf.cos(0.1 * (tf.reduce_mean(a) + old)))]):
                 return [a + old, tf.identity(b)]
 
         return run
