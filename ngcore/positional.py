@@ -22,6 +22,7 @@ from ngcore.ops import (
     broadcast_to,
     cast,
     concatenate,
+    cond,
     einsum,
     exp,
     expand_dims,
@@ -38,6 +39,7 @@ from ngcore.ops import (
     prod,
     relu,
     reshape,
+    scan,
     sigmoid,
     softmax,
     split,
@@ -51,6 +53,7 @@ from ngcore.ops import (
     tile,
     transpose,
     where,
+    while_loop,
 )
 
 __all__ = [
@@ -59,6 +62,7 @@ __all__ = [
     "broadcast_to",
     "cast",
     "concatenate",
+    "cond",
     "constant",
     "einsum",
     "exp",
@@ -77,6 +81,7 @@ __all__ = [
     "prod",
     "relu",
     "reshape",
+    "scan",
     "sigmoid",
     "softmax",
     "split",
@@ -90,6 +95,7 @@ __all__ = [
     "tile",
     "transpose",
     "where",
+    "while_loop",
 ]
 
 

@@ -19,8 +19,6 @@ from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape
 from ngimport.runner import Runner
 
-__all__ = ["Interface", "Model", "load"]
-
 _Item = TypeVar("_Item")
 
 

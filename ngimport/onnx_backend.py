@@ -16,7 +16,8 @@ from onnx.backend.base import BackendRep, namedtupledict
 from frontends.onnx.reader import source_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, Unsupported, listing, located
-from ngimport.model import Interface, Model
+from ngimport.interface import Interface
+from ngimport.model import Model
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

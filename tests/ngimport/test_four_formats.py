@@ -60,3 +60,12 @@ def test_the_demo_prints_a_row_for_each():
     assert [(row.split()[0], row.split()[-1]) for row in printed.splitlines()[1:]] == [
         (f"models/{m}", "match") for m in MODELS
     ]
+
+
+def test_a_users_own_operator_takes_the_frontends_place(path):
+    image = np.load(path.parent / "samples.npz")["image"]
+    (name,) = (op for op in ngimport.inspect(path).operators if op.lower() == "softmax")
+    logits = ngimport.load(path, operators={name: ngimport.numpy_operator(lambda x, **attributes: x)})(image)
+    np.testing.assert_allclose(
+        np.exp(logits) / np.exp(logits).sum(1, keepdims=True), ngimport.load(path)(image), atol=1e-5
+    )
