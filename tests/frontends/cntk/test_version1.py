@@ -145,3 +145,16 @@ def assert_loads_or_is_refused(path):
         assert ngimport.load(path).outputs
     except ngimport.Error as error:
         assert str(path) in str(error)
+
+
+def test_crop_stores_its_column_offset_first(load):
+    crop = node("Crop", "y", "x", "like", stored=fields("dd", 2, 1))
+    model = load(feature("x", 1, 3, 4), feature("like", 1, 2, 2), crop, version=24)
+    results = model.run({"x": np.arange(12).reshape(1, 1, 1, 3, 4), "like": np.zeros((1, 1, 1, 2, 2))})
+    assert results["y"].tolist() == [[[[[6, 7], [10, 11]]]]]  # from CNTK 2.7, before it saved such a node
+
+
+def test_reducing_all_static_axes_keeps_them_whatever_the_file_says(load):
+    total = node("ReduceElements", "y", "x", stored=fields("i", 0) + text("Sum") + fields("?", False))
+    model = load(feature("x", 2, 3), total, version=24)
+    assert model(np.arange(6).reshape(1, 1, 2, 3)).tolist() == [[[[15]]]]  # from CNTK 2.7
