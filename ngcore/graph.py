@@ -12,6 +12,7 @@ from ngcore.axes import Axis, Length, TensorType
 from ngcore.dtypes import Array, DType
 from ngcore.errors import Error, located
 from ngcore.operators import Operators
+from ngcore.traversal import post_order
 
 if TYPE_CHECKING:
     from ngcore.primitive import Primitive
@@ -120,16 +121,11 @@ class Node:
 
 def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda value: False) -> list[Node]:
     """The nodes that compute `values`, each after its inputs, not looking behind values that `stop` accepts."""
-    order: dict[Node, None] = {}
-    stack = [(value.node, False) for value in reversed(list(values)) if not stop(value)]
-    while stack:
-        node, inputs_done = stack.pop()
-        if inputs_done:
-            order[node] = None
-        elif node not in order:
-            stack.append((node, True))
-            stack.extend((value.node, False) for value in reversed(node.inputs) if not stop(value))
-    return list(order)
+
+    def makers(read: Iterable[Value]) -> list[Node]:
+        return [value.node for value in read if not stop(value)]
+
+    return post_order(makers(values), lambda node: makers(node.inputs))
 
 
 class _Built(Protocol):

@@ -40,10 +40,12 @@ def running_on(engine: Engine) -> Iterator[None]:
 
 
 def current_engine() -> Engine:
+    if engine := _engine.get():
+        return engine
     # A static loop may be worked out while a graph is still being built, before any backend is chosen.
     from ngcore.runtime.executable import REFERENCE
 
-    return _engine.get() or REFERENCE
+    return REFERENCE
 
 
 class Subgraph(Graph):

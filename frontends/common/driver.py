@@ -13,22 +13,16 @@ from ngcore.errors import Error, Unsupported, listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
 from ngcore.primitive import constant
+from ngcore.traversal import post_order
 
 
 def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[SourceNode]:
     """The nodes between `given` and `outputs`, each after its inputs unless they form a cycle."""
-    order: list[SourceNode] = []
-    visited: set[SourceNode] = set()
-    stack = [(port.node, False) for port in reversed(list(outputs)) if port not in given]
-    while stack:
-        node, inputs_done = stack.pop()
-        if inputs_done:
-            order.append(node)
-        elif node not in visited:
-            visited.add(node)
-            stack.append((node, True))
-            stack.extend((port.node, False) for port in reversed(node.inputs) if port and port not in given)
-    return order
+
+    def makers(read: Iterable[Port | None]) -> list[SourceNode]:
+        return [port.node for port in read if port and port not in given]
+
+    return post_order(makers(outputs), lambda node: makers(node.inputs))
 
 
 @dataclass(eq=False, repr=False)
@@ -107,7 +101,8 @@ def translate_nodes(
             continue
         try:
             with originating(node):
-                for port in absent:
+                if absent:
+                    port = absent[0]
                     raise _absent(port) if port.node in done else Error(f"it is on a cycle, through {port.node}")
                 results = _translate(source, node, [port and values[port] for port in node.inputs])
         except MissingFact as fact:
@@ -127,15 +122,6 @@ def result_at(port: Port, values: Mapping[Port, Any]) -> Any:
     if port not in values:
         raise _absent(port)
     return values[port]
-
-
-def translate_part(source: Source, given: Mapping[Port, Any], outputs: Iterable[Port]) -> list[Any]:
-    """Translate a body of nodes from inside a translator, such as the definition of an operator."""
-    outputs, values = list(outputs), dict(given)
-    nodes = needed_nodes(outputs, given)
-    require_supported(source.registry, nodes)
-    translate_nodes(source, nodes, values)
-    return [result_at(port, values) for port in outputs]
 
 
 def _absent(port: Port) -> Error:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.results import result_count
+from ngcore.traversal import post_order
 
 _Neighbours: TypeAlias = Callable[[SourceNode], list[SourceNode]]
 
@@ -94,15 +95,4 @@ class FlatGraph:
 
     def in_order(self, targets: Iterable[SourceNode], predecessors: _Neighbours | None = None) -> list[SourceNode]:
         """What TensorFlow would run for `targets`, each node after its predecessors unless they form a cycle."""
-        order: list[SourceNode] = []
-        visited: set[SourceNode] = set()
-        stack = [(node, False) for node in reversed(list(targets))]
-        while stack:
-            node, ready = stack.pop()
-            if ready:
-                order.append(node)
-            elif node not in visited:
-                visited.add(node)
-                stack.append((node, True))
-                stack.extend((earlier, False) for earlier in (predecessors or self.predecessors)(node))
-        return order
+        return post_order(targets, lambda node: list((predecessors or self.predecessors)(node))[::-1])

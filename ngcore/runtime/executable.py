@@ -121,7 +121,7 @@ class Executable:
             specialize(self._graph, lengths)
             raise
         if any(node.primitive is SWITCH for node in self._prepared.nodes):
-            # A condition on lengths has folded away, and its branch has joined the graph unprepared.
+            # A condition on lengths may have folded away, which brings its branch into the graph unprepared.
             specialized = self._engine.backend.prepare(specialized)
         return self._engine.backend.plan(specialized, self._engine.shared)
 

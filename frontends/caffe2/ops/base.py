@@ -9,6 +9,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops import bounds
 
 # A Caffe2 operator asks for its arguments by name and never sees the others, of which real files are full.
 # So a translator names each argument that its operator asks for, unless that one only tunes speed or training.
@@ -29,8 +30,7 @@ def not_negative(indices: Value) -> Value:
     """The indices as int64, for the operators that take a negative one for a mistake."""
     if not is_integer(indices.dtype):
         raise ShapeError(f"indices must be integers, not {indices.dtype}")
-    indices = ops.cast(indices, INT64)
-    return indices + ops.require_equal(ops.minimum(ops.min(indices), 0), 0, "index {} is out of range: it is negative")
+    return bounds.not_negative(ops.cast(indices, INT64), "index {} is out of range: it is negative")
 
 
 def flat(x: Value) -> Value:

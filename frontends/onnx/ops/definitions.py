@@ -7,7 +7,7 @@ from typing import Any
 
 from onnx import FunctionProto, TypeProto, defs, helper
 
-from frontends.common.driver import translate_part
+from frontends.common.driver import Body, require_supported
 from frontends.common.source import Source, input_port
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops.registry import REGISTRY, translator
@@ -63,7 +63,10 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
         for actual, formal in zip(node.proto.output, function.output, strict=False)
     ]
     outside = dict(zip(node.captured, captured, strict=True))
-    results = iter(translate_part(source, given | outside, filter(None, wanted)))
+    bound = given | outside
+    body = Body(source, list(bound), [port for port in wanted if port])
+    require_supported(REGISTRY, body.nodes)
+    results = iter(body(*bound.values()))
     return [port and next(results) for port in wanted]
 
 

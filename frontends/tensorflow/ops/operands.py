@@ -11,6 +11,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, DType, is_float
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
+from ngcore.ops import bounds
 
 INT32 = np.dtype(np.int32)
 
@@ -36,9 +37,7 @@ def before_and_after(amounts: Value) -> tuple[list[ops.Size], list[ops.Size]]:
 
 def not_negative(numbers: Value, what: str = "an index") -> Value:
     """`numbers`, checked: TensorFlow refuses a negative index, where ngcore would count from the end."""
-    lowest = ops.minimum(ops.cast(ops.min(numbers), INT64), 0) if numbers.dtype.kind == "i" else 0
-    zero = ops.require_equal(lowest, 0, f"{what} is {{}}, and must be at least {{}}")
-    return numbers if numbers.is_static or isinstance(zero, int) else numbers + ops.cast(zero, numbers.dtype)
+    return bounds.not_negative(numbers, f"{what} is {{}}, and must be at least 0")
 
 
 def at_most(number: ops.Size, limit: ops.Size, complaint: str) -> ops.Size:
