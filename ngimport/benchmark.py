@@ -13,8 +13,8 @@ from ngcore.errors import Error, located
 from ngcore.printing import printable
 from ngcore.runtime.executable import plan_of, timed_run
 from ngcore.runtime.plan import Task
+from ngimport.inputs.seeding import seeded_feeds
 from ngimport.options import LoadOptions, as_feeds, make_runner, read_source
-from ngimport.seeding import seeded_feeds
 from ngimport.tables import table
 
 _FEWEST_RUNS = 3

@@ -17,9 +17,9 @@ from ngimport.comparison.live import record
 from ngimport.comparison.pairing import converted, recorded_inputs, recorded_outputs, sorted_out, without_outputs
 from ngimport.comparison.recording import read_recording
 from ngimport.comparison.report import Report
+from ngimport.inputs.seeding import seeded_feeds
 from ngimport.options import LoadOptions, as_feeds, make_runner, read_source
 from ngimport.runner import Runner
-from ngimport.seeding import seeded_feeds
 
 # More than one sample, so that mixing samples up shows.
 _SEEDED_BATCH = 2

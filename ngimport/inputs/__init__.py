@@ -1,0 +1,1 @@
+"""Feeds from what users have: their files, their images, or a seed."""
