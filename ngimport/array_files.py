@@ -6,7 +6,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -68,6 +68,13 @@ def storable(array: Array) -> Array:
     if array.dtype.type in np.ScalarType or not (is_float(array.dtype) or is_integer(array.dtype)):
         return array
     return array.astype(FLOAT32 if is_float(array.dtype) else np.int8)
+
+
+def refuse_overwriting(flag: str, target: PathLike | None, read: Iterable[PathLike | None]) -> None:
+    """Raise if the file that `flag` is to write is one of those that were `read`."""
+    existing = (path for path in read if path and os.path.exists(path))
+    if target and os.path.exists(target) and any(os.path.samefile(path, target) for path in existing):
+        raise Error(f"{flag} {os.fspath(target)} would overwrite the model or one of its inputs")
 
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:

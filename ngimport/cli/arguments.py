@@ -14,6 +14,8 @@ from ngcore.errors import Error, listing, located
 from ngcore.runtime.executable import MAX_ITERATIONS
 from ngimport.array_files import read_arrays
 from ngimport.comparison.recording import as_recording
+from ngimport.inputs.feeds import Feeds
+from ngimport.inputs.images import ImageOptions
 from ngimport.options import LoadOptions, choose_interface, read_source
 
 
@@ -35,6 +37,24 @@ Inputs = Annotated[
     list[str] | None,
     Option("--input", "-i", metavar="FILE|NAME=...", help="FILE.npz, NAME=FILE.npy or a scalar such as keep_prob=1."),
 ]
+
+SeededRanges = Annotated[
+    list[str] | None,
+    Option("--range", metavar="NAME=LOW,HIGH", help="The values of an input that is made up; both ends count."),
+]
+
+
+def _image_option(flag: str, metavar: str, help: str) -> Any:
+    return Option(
+        flag, metavar=metavar, help=help, rich_help_panel="Images: (pixel − mean) × scale, for pixels of 0 to 255"
+    )
+
+
+Mean = Annotated[str | None, _image_option("--mean", "M[,M,M]", "For all channels, or for each. Default: 0.")]
+Scale = Annotated[str | None, _image_option("--scale", "S[,S,S]", "Such as 1/255. Default: 1.")]
+ChannelOrder = Annotated[str | None, _image_option("--channel-order", "rgb|bgr", "Default: rgb.")]
+Fit = Annotated[str | None, _image_option("--fit", "crop|stretch|pad", "To the model's size. Default: crop.")]
+Layout = Annotated[str | None, _image_option("--layout", "NCHW", "Default: as the graph uses the input.")]
 
 _FREE = ("?", "None", "-1")
 
@@ -76,9 +96,37 @@ def _shape(text: str) -> list[int | None]:
     return [None if part in _FREE else int(part) for part in parts]
 
 
-def read_feeds(items: Iterable[str] | None, model: str, options: LoadOptions) -> dict[str, Any]:
+def _numbers(flag: str, text: str) -> list[float]:
+    def number(part: str) -> float:
+        numerator, slash, denominator = part.partition("/")
+        return float(numerator) / float(denominator if slash else 1)
+
+    try:
+        return [number(part) for part in text.strip("[]() ").split(",")]
+    except (ValueError, ZeroDivisionError):
+        raise Error(f"{flag} takes numbers or fractions apart by commas, such as 0,1/255, not {text!r}") from None
+
+
+def parse_ranges(items: Iterable[str] | None) -> dict[str, tuple[float, float]]:
+    ends = {name: _numbers("--range", text) for name, text in _assignments("--range", items).items()}
+    if bad := [name for name, numbers in ends.items() if len(numbers) != 2]:
+        raise Error(f"--range takes two numbers, as in {bad[0]}=0,255")
+    return {name: (low, high) for name, (low, high) in ends.items()}
+
+
+def image_options(
+    mean: str | None, scale: str | None, channel_order: str | None, fit: str | None, layout: str | None
+) -> ImageOptions:
+    means = None if mean is None else _numbers("--mean", mean)
+    scales = None if scale is None else _numbers("--scale", scale)
+    return ImageOptions(means, scales, channel_order, fit, layout)
+
+
+def read_feeds(
+    items: Iterable[str] | None, model: str, options: LoadOptions, images: ImageOptions | None = None
+) -> Feeds:
     """The arrays that the -i options give."""
-    feeds: dict[str, Any] = {}
+    feeds = Feeds()
     for item in items or ():
         name, equals, value = item.partition("=")
         found = (

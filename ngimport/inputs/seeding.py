@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,19 +12,26 @@ from frontends.common.source import TensorSpec
 from ngcore.axes import Axis, Role
 from ngcore.dtypes import BOOL, FLOAT32, STRING, Array, is_integer
 from ngcore.errors import Error
+from ngimport.inputs.feeds import Feeds
 from ngimport.interface import find_input
 from ngimport.runner import Runner
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
 # For a free length other than the batch: it survives the five halvings of most image networks.
 _FREE_LENGTH = 64
 
 
-def seeded_feeds(runner: Runner, given: Collection[str], batch: int, seed: int = 0) -> dict[str, Array]:
+def seeded_feeds(
+    runner: Runner, given: Mapping[str, Any], batch: int, seed: int = 0, ranges: Ranges | None = None
+) -> Feeds:
     """An array for each input that the outputs need and that is not among the `given`."""
     fed = {find_input(runner.source, name) for name in given}
     generator = np.random.default_rng(seed)
     needed = runner.needed_inputs().items()
-    return {name: _draw(name, runner.spec(port), batch, generator) for name, port in needed if port not in fed}
+    arrays = {name: _draw(name, runner.spec(port), batch, generator) for name, port in needed if port not in fed}
+    shapes = ", ".join(f"{name!r} {list(array.shape)}" for name, array in arrays.items())
+    return Feeds(arrays, [f"inputs made up from seed {seed}: {shapes}"] if arrays else [])
 
 
 def _length(axis: Axis, position: int, batch: int) -> int:
