@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 
 from ngimport.cli.bench import bench
 from ngimport.cli.compare import compare
+from ngimport.cli.env import env
 from ngimport.cli.inspect import inspect
 from ngimport.cli.run import run
 from ngimport.cli.terminal import show
@@ -33,3 +34,4 @@ app.command()(inspect)
 app.command()(run)
 app.command()(compare)
 app.command()(bench)
+app.add_typer(env, name="env")

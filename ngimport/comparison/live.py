@@ -2,33 +2,60 @@
 
 from __future__ import annotations
 
+import math
 import os
-import subprocess
+import signal
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from frontends.formats import PathLike
 from ngcore.dtypes import Array
 from ngcore.errors import Error
+from ngimport import environments, processes
 from ngimport.array_files import write_arrays
 from ngimport.comparison.recording import Recording, read_recording
+from ngimport.comparison.standalone import recorder_flags, recorder_path
+
+# Seconds that a framework gets to load and run a model.
+TIME_LIMIT = 600.0
 
 # A recorder's exit status when it cannot import its framework.
 _NOT_INSTALLED = 3
-_SHOWN_LINES = 15
 
-# What runs each format, and how to get it.
+
+class _Reference(NamedTuple):
+    """What runs a format."""
+
+    title: str
+    # Those that have it, the preferred one first.
+    environments: tuple[str, ...] = ()
+
+
 _REFERENCES = {
-    "onnx": ("onnxruntime", "Install it with `pip install onnxruntime`."),
-    "tensorflow": ("TensorFlow", "Install it with `pip install tensorflow`, here or in an environment of its own."),
-    "caffe2": (
-        "Caffe2",
-        "It last shipped in PyTorch 1.10: under Python 3.8, `pip install torch==1.10.2 'protobuf<4' future`.",
-    ),
-    "cntk": ("CNTK", "Its last wheel needs Python 3.6 and Open MPI: `pip install cntk==2.7`."),
+    "onnx": _Reference("onnxruntime"),
+    "tensorflow": _Reference("TensorFlow", ("tensorflow", "tensorflow1", "tensorflow1-py27")),
+    "caffe2": _Reference("Caffe2", ("caffe2",)),
+    "cntk": _Reference("CNTK", ("cntk",)),
 }
+
+_USUAL_CAUSES = {
+    signal.SIGKILL: "The system sends that signal when memory runs out.",
+    signal.SIGILL: "This build of it may need instructions that the processor lacks, such as AVX.",
+}
+
+
+def interpreter_for(framework: str, python: PathLike | None = None) -> str:
+    """`python`, a path or an environment's name; else the framework's environment, if ready; else this Python."""
+    known = environments.available()
+    if python in known:
+        if not (found := known[str(python)].python):
+            raise Error(f"the environment {python!r} is not installed", _how_to_create(known[str(python)]))
+        return str(found)
+    ready = (found for name in _REFERENCES[framework].environments if (found := known[name].python))
+    return os.fspath(python or next(ready, sys.executable))
 
 
 def record(
@@ -39,39 +66,54 @@ def record(
     outputs: Iterable[str],
     weights: PathLike | None = None,
     signature: str | None = None,
+    *,
+    layers: bool = False,
+    timeout: float = TIME_LIMIT,
 ) -> Recording:
-    reference, advice = _REFERENCES[framework]
-    interpreter = os.fspath(python or sys.executable)
+    if not timeout > 0:
+        raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
+    interpreter = interpreter_for(framework, python)
     with TemporaryDirectory() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
         write_arrays(given, feeds)
-        # With "=" and absolute paths, no name from a model or a user can be taken for a flag.
-        command = [
-            interpreter,
-            str(Path(__file__).parent / "recorders" / f"{framework}_recorder.py"),
-            os.path.abspath(model),
-            f"--inputs={given}",
-            f"--output={recorded}",
-            *([f"--weights={os.path.abspath(weights)}"] if weights else []),
-            *([f"--signature={signature}"] if signature else []),
-            *(f"--fetch={name}" for name in outputs),
-        ]
+        # With absolute paths, no file's name can be taken for a flag.
+        flags = recorder_flags(given, recorded, weights and os.path.abspath(weights), signature, outputs, layers)
+        command = [interpreter, str(recorder_path(framework)), os.path.abspath(model), *flags]
         try:
-            finished = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-            )
+            outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)
         except (OSError, ValueError) as error:
             raise Error(
                 f"cannot run {interpreter!r}: {error}", "--python takes the path of a Python interpreter."
             ) from None
-        said = [f"| {line}" for line in finished.stderr.strip().splitlines()[-_SHOWN_LINES:]]
-        if finished.returncode == _NOT_INSTALLED:
-            raise Error(
-                f"{reference} cannot be imported by {interpreter}",
-                *said,
-                advice,
-                "Then pass that environment's interpreter with --python, or compare --against a recording.",
-            )
-        if finished.returncode or not recorded.exists():
-            raise Error(f"{reference} did not run the model (exit status {finished.returncode})", *said)
+        if outcome.status != 0 or not recorded.exists():
+            raise _failure(_REFERENCES[framework], interpreter, outcome, timeout)
         return read_recording(recorded)
+
+
+def _failure(reference: _Reference, interpreter: str, outcome: processes.Outcome, timeout: float) -> Error:
+    title, said, where = reference.title, outcome.last_words, f"It ran under {interpreter}."
+    if outcome.status is None:
+        return Error(
+            f"{title} did not finish within {timeout:g} s, and was stopped",
+            *said,
+            f"{where} If it is slow and does not hang, allow it more with --timeout (timeout=).",
+        )
+    if fatal := outcome.signal:
+        return Error(
+            f"{title} crashed with {fatal.name} ({signal.strsignal(fatal)})", *said, where, _USUAL_CAUSES.get(fatal, "")
+        )
+    if outcome.status == _NOT_INSTALLED:
+        own = [environments.available()[name] for name in reference.environments]
+        return Error(
+            f"{title} cannot be imported by {interpreter}",
+            *said,
+            _how_to_create(own[0]) if own else f"Install it with `pip install {title}`.",
+            "--python names another interpreter, and --against a recording, which `ngimport recorder` helps to make.",
+        )
+    return Error(f"{title} did not run the model (exit status {outcome.status})", *said, where)
+
+
+def _how_to_create(environment: environments.Environment) -> str:
+    if environment.state == "no build":
+        return f"There is no build of {environment.framework} to install on this platform."
+    return f"`ngimport env create {environment.name}` downloads and installs {environment.framework}, without root."
