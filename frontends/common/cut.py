@@ -154,7 +154,8 @@ class Cut:
             result = result_at(port, values)
             with originating(port.node):
                 outputs.append(self.source.deliver(result))
-        for name, port in (*self.outputs.items(), *self.source.tensors.items()):
+        names = self.source.names
+        for name, port in (*self.outputs.items(), *((names[port], port) for port in values if port in names)):
             # A frontend's wrapper, like a value itself, has its graph value under `value`.
             if isinstance(value := getattr(values.get(port), "value", None), Value) and not value.name:
                 value.name = name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from ngcore.arrays import to_array, to_box
@@ -44,6 +45,14 @@ class Port(NamedTuple):
 
     node: SourceNode
     output: int = 0
+
+
+class Layer(NamedTuple):
+    """What a comparison runs alone and may blame: one source node, or all those of a block or a loop."""
+
+    name: str
+    op: str
+    nodes: Sequence[SourceNode]
 
 
 def input_port(name: str) -> Port:
@@ -128,6 +137,23 @@ class Source:
     def find(self, name: str) -> Port | None:
         """Look a tensor up. A frontend overrides this to accept other spellings."""
         return self.tensors.get(name)
+
+    @cached_property
+    def names(self) -> dict[Port, str]:
+        """Each tensor's first name."""
+        return {port: name for name, port in reversed(self.tensors.items())}
+
+    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+        """Group the nodes of a cut, in any order. One that is left out is computed as part of whatever reads it."""
+        return [Layer(node.name, node.op, [node]) for node in nodes if node.op not in (INPUT, WEIGHT)]
+
+    def recorded_port(self, key: str) -> Port | None:
+        """The tensor that a recording holds as `tensor/KEY`, if this model has it."""
+        return self.tensors.get(key)
+
+    def as_recorded(self, port: Port, result: Any) -> Any:
+        """A graph's result for an inner tensor, in the form that a recorder writes and `accept` takes."""
+        return result
 
     def spec_of(self, port: Port) -> TensorSpec:
         """What a feed for `port` is held to. A frontend overrides this where it can work out more than is declared."""
