@@ -2,87 +2,137 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ngcore.dtypes import Array, is_float
+from ngcore.axes import Role
+from ngcore.dtypes import FLOAT32, Array, DType
 from ngcore.errors import listing
 from ngimport.array_files import storable
+from ngimport.comparison.diagnosis import Context, Diagnosis, Mismatch, diagnose
+from ngimport.comparison.sketches import Sketch, sketch
+from ngimport.comparison.tolerances import DOUBLE, SINGLE, Setting, Tolerance, default_tolerance, setting_for
 
-# (rtol, atol) by the result's dtype. The default allows for sums taken in another order in float32.
-_DEFAULT_TOLERANCES = (1e-4, 1e-5)
-_NARROW_TOLERANCES = {"float16": (4e-3, 1e-3), "bfloat16": (3e-2, 8e-3)}
+_NUMBERS = "biufc"
 _MASK_RATIO = 100
 _TINY = 1e-4
+_ALL_NAN = "all values are NaN on both sides, which shows nothing"
+_NO_CONTEXT = Context()
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One output against its expected value. The errors are None where there are no numbers to subtract."""
+    """One tensor against its expected value. A measure is None where it has no meaning."""
 
     shape: tuple[int, ...]
     max_absolute_error: float | None
     max_relative_error: float | None
     # What is wrong, or None for a match.
     problem: str | None
+    dtype: str | None = None
+    # What it was held to; None where the values had to be equal.
+    tolerance: Tolerance | None = None
+    # The largest error as a multiple of what the tolerance allows there: above 1 is a mismatch.
+    tolerance_used: float | None = None
+    # The least of each that would pass, with the other left as it is; infinite if none would.
+    least_rtol: float | None = None
+    least_atol: float | None = None
+    cosine_similarity: float | None = None
+    # For class scores, the share of samples in which both sides choose the same class.
+    top1_agreement: float | None = None
+    # How many NaNs there are in ngimport's tensor, and in the expected one; and how many infinities.
+    nans: tuple[int, int] = (0, 0)
+    infinities: tuple[int, int] = (0, 0)
+    diagnosis: Diagnosis | None = None
+    _sketch: Sketch | None = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:
         return self.problem is None
 
 
-def difference(got: Array, want: Array, rtol: float | None = None, atol: float | None = None) -> Difference:
+def difference(
+    got: Array, want: Array, rtol: float | None = None, atol: float | None = None, context: Context | None = _NO_CONTEXT
+) -> Difference:
     """Floats must lie within atol + rtol·|want|, with NaN and infinities in the same places; all else must be equal.
 
     The default `atol` grows with the largest expected value, since rounding noise does.
+    With `context=None` a mismatch is measured and no more: it gets neither a diagnosis nor pictures.
     """
-    default_rtol, default_atol = _NARROW_TOLERANCES.get(got.dtype.name, _DEFAULT_TOLERANCES)
-    got, want = storable(got), want.astype(want.dtype.newbyteorder("="))
-    if got.shape != want.shape:
-        return Difference(got.shape, None, None, f"expected shape {list(want.shape)}")
-    if got.dtype.kind not in "biufc" or want.dtype.kind not in "biufc":
-        if got.dtype.kind not in "US" or want.dtype.kind not in "US":
-            return Difference(got.shape, None, None, f"dtype {got.dtype}, expected {want.dtype}")
-        text = np.strings.decode(want, "utf-8", "surrogateescape") if want.dtype.kind == "S" else want
-        return Difference(got.shape, None, None, _count(got != text))
-
-    wide = np.result_type(got.dtype, want.dtype, np.float64)
-    ours, theirs = got.astype(wide), want.astype(wide)
+    dtype = got.dtype
+    got, want = storable(got), storable(want.astype(want.dtype.newbyteorder("="), copy=False))
+    if context and len(context.roles) != got.ndim:
+        context = replace(context, roles=())
+    if got.dtype.kind not in _NUMBERS or want.dtype.kind not in _NUMBERS:
+        return Difference(got.shape, None, None, _text_problem(got, want), dtype.name)
     with np.errstate(all="ignore"):
-        identical = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-        error = np.where(identical, 0.0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
-        size = np.where(np.isfinite(theirs), np.abs(theirs), 0.0)
-        relative = np.where(size > 0, error / size, 0.0)
-    if is_float(want.dtype) or want.dtype.kind == "c":
-        floor = default_atol * _scale(size, identical) if atol is None else atol
-        wrong = error > floor + (default_rtol if rtol is None else rtol) * size
-    else:
-        wrong = got != want
-    problem = _count(wrong) if got.dtype == want.dtype else f"dtype {got.dtype}, expected {want.dtype}"
-    return Difference(got.shape, float(error.max(initial=0)), float(relative.max(initial=0)), problem)
+        return _numeric_difference(got, want, dtype, rtol, atol, context)
 
 
 def differences(
-    got: Mapping[str, Array], want: Mapping[str, Array], rtol: float | None, atol: float | None
+    got: Mapping[str, Array],
+    want: Mapping[str, Array],
+    rtol: Setting,
+    atol: Setting,
+    contexts: Mapping[str, Context] | None = None,
 ) -> dict[str, Difference]:
     """Lists are compared element by element, so either side may have an array that the other lacks."""
     found = {name: Difference(array.shape, None, None, "not expected") for name, array in got.items()}
     for name, array in want.items():
-        missing = Difference(array.shape, None, None, "not computed")
-        found[name] = difference(got[name], array, rtol, atol) if name in got else missing
+        if name in got:
+            context = (contexts or {}).get(name, _NO_CONTEXT)
+            found[name] = difference(got[name], array, setting_for(rtol, name), setting_for(atol, name), context)
+        else:
+            found[name] = Difference(array.shape, None, None, "not computed")
     return found
 
 
-def weak_evidence(found: Mapping[str, Difference], expected: Mapping[str, Array], atol: float | None) -> Iterator[str]:
+def is_blank(found: Difference) -> bool:
+    """Whether it failed only because both sides are nothing but NaN."""
+    return (found.problem or "").startswith(_ALL_NAN)
+
+
+def worst(found: Iterable[Difference]) -> Difference:
+    """The one that speaks for several, such as the results of one layer."""
+
+    def gravity(each: Difference) -> tuple[bool, bool, float]:
+        used = each.tolerance_used
+        return not (each.passed or is_blank(each)), not is_blank(each), -1 if used is None else used
+
+    return max(found, key=gravity)
+
+
+def over_trials(trials: Sequence[Difference]) -> Difference:
+    """The worst trial, with each measure widened to hold for them all."""
+
+    def known(measure: str) -> list[float]:
+        return [value for trial in trials if (value := getattr(trial, measure)) is not None]
+
+    failed = [trial for trial in trials if not trial.passed]
+    chosen, agreements = worst(failed or trials), known("top1_agreement")
+    if failed and len(trials) > 1:
+        chosen = replace(chosen, problem=f"{chosen.problem} ({len(failed)} of {len(trials)} trials fail)")
+    return replace(
+        chosen,
+        max_absolute_error=max(known("max_absolute_error"), default=None),
+        max_relative_error=max(known("max_relative_error"), default=None),
+        least_rtol=max(known("least_rtol"), default=None),
+        least_atol=max(known("least_atol"), default=None),
+        cosine_similarity=min(known("cosine_similarity"), default=None),
+        top1_agreement=sum(agreements) / len(agreements) if agreements else None,
+    )
+
+
+def weak_evidence(found: Mapping[str, Difference], expected: Mapping[str, Array], atol: Setting) -> Iterator[str]:
     """Notes on the outputs whose match shows little."""
-    matched = {name: x for name, x in expected.items() if x.dtype.kind == "f" and x.size and found[name].passed}
     if not any(array.size for array in expected.values()):
         yield "every output is empty, so only shapes and dtypes were compared"
-    if blank := [name for name, x in matched.items() if np.isnan(x).all()]:
-        yield f"the reference gives nothing but NaN for {listing(blank)}, which shows little; try other inputs"
-    if atol is None and (loose := [name for name, x in matched.items() if _is_lost_in_tolerance(x, found[name])]):
+    matched = {name: x for name, x in expected.items() if x.dtype.kind == "f" and found[name].passed}
+    by_default = [name for name in matched if setting_for(atol, name) is None]
+    if loose := [name for name in by_default if _is_lost_in_tolerance(matched[name], found[name])]:
         yield f"the default tolerance is wide beside most values of {listing(loose)}; pass a smaller --atol"
 
 
@@ -95,10 +145,128 @@ def _is_lost_in_tolerance(expected: Array, found: Difference) -> bool:
     return largest < _TINY or (largest > _MASK_RATIO * max(typical, 1) and error > typical / _MASK_RATIO)
 
 
-def _scale(size: Array, identical: Array) -> float:
+def _text_problem(got: Array, want: Array) -> str | None:
+    if got.shape != want.shape:
+        return f"expected shape {list(want.shape)}"
+    if got.dtype.kind not in "US" or want.dtype.kind not in "US":
+        return f"dtype {got.dtype}, expected {want.dtype}"
+    return _count(got != (np.strings.decode(want, "utf-8", "surrogateescape") if want.dtype.kind == "S" else want))
+
+
+def _numeric_difference(
+    got: Array, want: Array, dtype: DType, rtol: float | None, atol: float | None, context: Context | None
+) -> Difference:
+    wide = np.result_type(got.dtype, want.dtype, np.float64)
+    ours, theirs = np.atleast_1d(got.astype(wide, copy=False), want.astype(wide, copy=False))
+    precision = _precision(got, want, dtype, context) if want.dtype.kind in "fc" else None
+    found = Difference(got.shape, None, None, f"expected shape {list(want.shape)}", dtype.name)
+    error, size = _error_and_size(ours if got.shape == want.shape else theirs, theirs)
+    usual = precision and Tolerance(precision.rtol, precision.atol * _scale(size, error))
+    wrong = None
+    if got.shape == want.shape:
+        if usual:
+            given = Tolerance(usual.rtol if rtol is None else float(rtol), usual.atol if atol is None else float(atol))
+            wrong = error > given.atol + given.rtol * size
+            found = _held_to(given, found, error, size)
+            usual = Tolerance(max(usual.rtol, given.rtol), max(usual.atol, given.atol))
+        else:
+            wrong = np.atleast_1d(got != want)
+        found = _measured(found, ours, theirs, error, size, context.roles if context else ())
+        found = replace(found, problem=_problem(found, got, want, wrong))
+    # Values that are right but for their dtype, or all NaN, leave nothing to explain.
+    if context is None or (wrong is not None and not wrong.any()):
+        return found
+    return replace(
+        found,
+        diagnosis=diagnose(Mismatch(ours, theirs, wrong, usual, precision, context)) if wide.kind == "f" else None,
+        _sketch=None if wrong is None else sketch(error, wrong, context.roles),
+    )
+
+
+def _precision(got: Array, want: Array, dtype: DType, context: Context | None) -> Tolerance:
+    """The dtype's default, except that a cast to float64 does not make float32 arithmetic more precise."""
+    default = default_tolerance(dtype)
+    if default is not DOUBLE:
+        return default
+    is_cast = dtype.kind == "f" and all(np.array_equal(x.real.astype(FLOAT32), x, equal_nan=True) for x in (got, want))
+    return SINGLE if is_cast or (context and context.widened) else DOUBLE
+
+
+def _error_and_size(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """A NaN or an infinity has no size, and an error of 0 or infinity as the other side shares it or not."""
+    error, size = np.abs(ours - theirs), np.abs(theirs)
+    if not np.isfinite(error.max(initial=0)):
+        error[np.isnan(error)] = np.inf
+        error[(ours == theirs) | (np.isnan(ours) & np.isnan(theirs))] = 0
+        size[~np.isfinite(size)] = 0
+    return error, size
+
+
+def _scale(size: Array, error: Array) -> float:
     """The largest expected value, or 1. A mask such as -1e9, exact on both sides, must not excuse the rest."""
-    computed = size[~identical].max(initial=1.0)
-    return float(size[size <= _MASK_RATIO * computed].max(initial=1.0))
+    limit, largest = _MASK_RATIO * (size * (error > 0)).max(initial=1.0), size.max(initial=1.0)
+    return float(largest if largest <= limit else size[size <= limit].max(initial=1.0))
+
+
+def _largest(values: Array) -> float:
+    """Passes over the NaN of 0/0, which here is no error where none is allowed."""
+    return float(np.fmax.reduce(values, axis=None, initial=0.0))
+
+
+def _held_to(tolerance: Tolerance, found: Difference, error: Array, size: Array) -> Difference:
+    # A hair more than the exact bound, so that it still passes after the check's own rounding.
+    error_above, allowed = error * (1 + 1e-12), tolerance.rtol * size
+    return replace(
+        found,
+        tolerance=tolerance,
+        tolerance_used=_largest(error / (tolerance.atol + allowed)),
+        least_rtol=_largest((error_above - tolerance.atol) / size),
+        least_atol=_largest(error_above - allowed),
+    )
+
+
+def _measured(
+    found: Difference, ours: Array, theirs: Array, error: Array, size: Array, roles: tuple[Role, ...]
+) -> Difference:
+    def counts(test: np.ufunc) -> tuple[int, int]:
+        return int(np.count_nonzero(test(ours))), int(np.count_nonzero(test(theirs)))
+
+    are_floats = found.tolerance is not None
+    relative = error / size
+    relative[size == 0] = 0
+    return replace(
+        found,
+        max_absolute_error=_largest(error),
+        max_relative_error=_largest(relative),
+        cosine_similarity=_cosine(ours, theirs, error) if are_floats else None,
+        top1_agreement=_top1_agreement(ours, theirs, roles) if are_floats else None,
+        nans=counts(np.isnan),
+        infinities=counts(np.isinf),
+    )
+
+
+def _cosine(ours: Array, theirs: Array, error: Array) -> float | None:
+    """Leaves out the NaNs and infinities that both sides share."""
+    if not (finite := np.isfinite(theirs)).all() and np.isfinite(error).all():
+        ours, theirs = ours[finite], theirs[finite]
+    cosine = float(np.vdot(ours, theirs).real / np.linalg.norm(ours.ravel()) / np.linalg.norm(theirs.ravel()))
+    return min(1.0, max(-1.0, cosine)) if math.isfinite(cosine) and ours.size > 1 else None
+
+
+def _top1_agreement(ours: Array, theirs: Array, roles: tuple[Role, ...]) -> float | None:
+    """Class scores are a batch of vectors, such as [N, C] or [N, C, 1, 1], or one vector of channels."""
+    if roles == (Role.CHANNEL,):
+        ours, theirs = ours[None], theirs[None]
+    if sum(length > 1 for length in ours.shape[1:]) != 1 or not ours.size or ours.dtype.kind != "f":
+        return None
+    ours, theirs = ours.reshape(len(ours), -1), theirs.reshape(len(theirs), -1)
+    return float(np.mean((ours.argmax(1) == theirs.argmax(1)) & ~np.isnan(ours).any(1) & ~np.isnan(theirs).any(1)))
+
+
+def _problem(found: Difference, got: Array, want: Array, wrong: Array) -> str | None:
+    if got.dtype != want.dtype:
+        return f"dtype {got.dtype}, expected {want.dtype}"
+    return _ALL_NAN if got.size and found.nans == (got.size, got.size) else _count(wrong)
 
 
 def _count(wrong: Array) -> str | None:

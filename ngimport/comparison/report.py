@@ -2,11 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from ngcore.printing import printable
-from ngimport.comparison.differences import Difference
+from ngimport.comparison.differences import Difference, is_blank, over_trials
+from ngimport.comparison.provenance import Provenance
 from ngimport.tables import table
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One source node, or one block or loop of them, against what the framework recorded for it."""
+
+    name: str
+    operator: str
+    # With all that went wrong before it, from a run of the whole model.
+    accumulated: Difference | None = None
+    # From running it alone on the recorded inputs.
+    own: Difference | None = None
+    # Why there is no `own`.
+    skipped: str | None = None
+
+    def __post_init__(self) -> None:
+        # A layer that only passes NaN on is neither to blame nor shown to be right.
+        if self.own and is_blank(self.own):
+            object.__setattr__(self, "skipped", "all values are NaN on both sides")
+            object.__setattr__(self, "own", None)
+
+    @property
+    def is_culprit(self) -> bool:
+        return self.own is not None and not self.own.passed
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,10 +45,20 @@ class Report:
     # The outputs that were compared: at least one.
     outputs: dict[str, Difference]
     notes: list[str]
+    # In graph order; empty unless they were asked for.
+    layers: list[Layer] = field(default_factory=list)
+    # The outputs as the plan without optimisations computes them, if it was run too.
+    unoptimised: dict[str, Difference] = field(default_factory=dict)
+    provenance: Provenance | None = None
+
+    @property
+    def culprits(self) -> list[str]:
+        """The layers whose own error is out of tolerance, in graph order."""
+        return [layer.name for layer in self.layers if layer.is_culprit]
 
     @property
     def passed(self) -> bool:
-        return all(output.passed for output in self.outputs.values())
+        return all(output.passed for output in self.outputs.values()) and not self.culprits
 
     def __bool__(self) -> bool:
         """So that `assert compare(...)` can fail."""
@@ -49,3 +85,29 @@ class Report:
             f"{'PASSED' if self.passed else 'FAILED'}: {matching} of {len(rows)} outputs match",
         ]
         return "\n".join(lines)
+
+
+def merged(trials: Sequence[Report]) -> Report:
+    """One report for several trials of one model, in which whatever failed once has failed."""
+
+    def by_name(each: list[dict[str, Difference]]) -> dict[str, Difference]:
+        names = dict.fromkeys(name for found in each for name in found)
+        return {name: over_trials([found[name] for found in each if name in found]) for name in names}
+
+    def one_layer(runs: tuple[Layer, ...]) -> Layer:
+        own = [run.own for run in runs if run.own]
+        accumulated = [run.accumulated for run in runs if run.accumulated]
+        return replace(
+            runs[0],
+            accumulated=over_trials(accumulated) if accumulated else None,
+            own=over_trials(own) if own else None,
+            skipped=None if own else runs[0].skipped,
+        )
+
+    return replace(
+        trials[0],
+        outputs=by_name([trial.outputs for trial in trials]),
+        notes=list(dict.fromkeys(note for trial in trials for note in trial.notes)),
+        layers=list(map(one_layer, zip(*(trial.layers for trial in trials), strict=True))),
+        unoptimised=by_name([trial.unoptimised for trial in trials]),
+    )

@@ -63,7 +63,7 @@ def test_tolerances(classifier, feeds, saved, tolerance, passed):
         ([0.0, 1.0], [np.nan, 1.0], "1 of 2 values differ"),
         ([1e30, 0.0], [np.inf, 1.0], "2 of 2 values differ"),
         ([-1e9, 1.0, 2.0], [-1e9, 9.0, 2.0], "1 of 3 values differ"),
-        ([50.0, 1e-4], [50.0, 0.0], None),
+        (np.float32([50, 1e-4]), np.float32([50, 0]), None),
         ([-np.inf], [np.inf], "1 of 1 values differ"),
         ([2**60 + 1], [2**60], "1 of 1 values differ"),
         (["a", "b"], ["a", "bb"], "1 of 2 values differ"),

@@ -1,0 +1,119 @@
+"""What a diagnosis has to go on, and the standard of proof that all of them meet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ngcore.axes import Role
+from ngcore.dtypes import Array
+from ngimport.comparison.tolerances import Tolerance
+
+Index: TypeAlias = tuple[Array, ...]
+
+# A guess is tried on this many elements before it is tried on all.
+_PROBES = 256
+# A cause must account for this much of the largest error.
+_EXPLAINED = 0.9
+# What four distinct values carry. Less than that lines up by chance too often.
+_ENOUGH_BITS = 8
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A simple cause that accounts for a whole mismatch. docs/reports.md lists the kinds."""
+
+    kind: str
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known about a tensor beside its values. Any of it may be left out."""
+
+    roles: tuple[Role, ...] = ()
+    # What the operator that made it read, which shows whether two choices of index were tied.
+    operands: Sequence[Array] = ()
+    # The name of a random node that it depends on.
+    random: str | None = None
+    # Whether a float64 tensor was computed from narrower floats, and so has only their accuracy.
+    widened: bool = False
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """Two real tensors that do not match. Their shapes may differ."""
+
+    got: Array  # both in float64
+    want: Array
+    # The elements that are out of tolerance; None where the shapes differ.
+    wrong: Array | None
+    # What rounding may leave over once a cause is undone; None for integers, which leave nothing.
+    noise: Tolerance | None
+    # The dtype's default for values up to 1, which says how precise the arithmetic was.
+    precision: Tolerance | None
+    context: Context
+
+    def axes_with(self, *roles: Role) -> list[int]:
+        return [axis for axis, role in enumerate(self.context.roles) if role in roles]
+
+    def axis_name(self, axis: int) -> str:
+        role = self.context.roles[axis] if self.context.roles else Role.NONE
+        return f"axis {axis}" if role is Role.NONE else f"axis {axis} ({role.name.lower()})"
+
+    @cached_property
+    def probes(self) -> Index:
+        """Some elements that a cause has to explain: wrong ones, or without those, any but the background."""
+        telling = self.wrong if self.wrong is not None else self.want != _commonest(self.want)
+        return np.unravel_index(sample(np.flatnonzero(telling)), self.want.shape)
+
+    @cached_property
+    def _residue(self) -> float:
+        if self.wrong is None:
+            return np.inf
+        error = np.abs(self.got - self.want)
+        return (1 - _EXPLAINED) * float(error.max(initial=0, where=np.isfinite(error))) or np.inf
+
+    def agree(self, ours: Array, theirs: Array) -> bool:
+        """Whether only rounding is left between these, and far less than there was to explain."""
+        bound = np.minimum(self.noise.atol + self.noise.rtol * np.abs(theirs), self._residue) if self.noise else 0.0
+        apart = ~(np.abs(ours - theirs) <= np.where(np.isfinite(theirs), bound, 0))
+        return bool(np.array_equal(ours[apart], theirs[apart], equal_nan=True))
+
+    def is_undone_by(self, candidate: Array) -> bool:
+        """Whether this view of our values is the expected tensor."""
+        return self.agree(candidate[self.probes], self.want[self.probes]) and self.agree(candidate, self.want)
+
+    def levels(self, values: Array) -> Array:
+        """The values, with those made equal that only rounding tells apart."""
+        return np.round(values / (2 * self.noise.atol)) if self.noise and self.noise.atol else values
+
+    def is_telling(self, values: Array) -> bool:
+        """Whether these values are many and varied enough that no pattern in them is an accident."""
+        _, counts = np.unique(self.levels(values), return_counts=True)
+        return bool(-(counts * np.log2(counts / values.size)).sum() >= _ENOUGH_BITS)
+
+    def has_substance(self, region: Array) -> bool:
+        """Whether a match in this region means something, as one between zeros does not."""
+        values = sample(region, 16 * _PROBES)
+        return self.is_telling(values[values != _commonest(values)])
+
+
+def sample(values: Array, count: int = _PROBES) -> Array:
+    """Up to `count` elements, the same ones on every run. A regular stride could keep to one channel."""
+    if values.size <= count:
+        return values.ravel()
+    places = np.sort(np.random.default_rng(0).choice(values.size, count, replace=False))
+    return values[np.unravel_index(places, values.shape)]
+
+
+def _commonest(values: Array) -> float:
+    distinct, counts = np.unique(sample(values), return_counts=True)
+    return float(distinct[counts.argmax()]) if distinct.size else 0.0

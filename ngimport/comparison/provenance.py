@@ -1,0 +1,73 @@
+"""What a reviewer needs in order to repeat a comparison."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from glob import escape
+from pathlib import Path
+
+from frontends.formats import PathLike
+from ngcore.errors import Error
+from ngimport.comparison.tolerances import Setting
+
+
+@dataclass(frozen=True)
+class File:
+    role: str  # "model", "weights", "inputs" or "recording"
+    path: str
+    sha256: str
+
+
+def _engine() -> str:
+    # Importing this takes longer than many a model takes to run.
+    from importlib.metadata import version
+
+    return f"ngimport {version('ngimport')}"
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The other side's engine and version are the report's `framework`."""
+
+    files: tuple[File, ...]
+    # The command line, or the Python call.
+    command: str
+    seed: int = 0
+    trials: int = 1
+    # As they were given. Each Difference has the numbers that came of them.
+    rtol: Setting = None
+    atol: Setting = None
+    # How ngimport's engine was set, such as {"backend": "native"}.
+    settings: Mapping[str, str | int | float | bool | None] = field(default_factory=dict)
+    # The Python that ran the framework; None where a recording stood in for it.
+    interpreter: str | None = None
+    engine: str = field(default_factory=_engine)
+
+
+def hashed(**paths_by_role: Iterable[PathLike | None]) -> tuple[File, ...]:
+    """Each file once. A folder stands for the files in it, and a checkpoint's prefix for those that it starts."""
+    roles: dict[Path, str] = {}
+    for role, paths in paths_by_role.items():
+        for path in filter(None, paths):
+            for file in _files_at(Path(path)):
+                roles.setdefault(file, role)
+    return tuple(File(role, os.fspath(file), _sha256(file)) for file, role in roles.items())
+
+
+def _files_at(path: Path) -> list[Path]:
+    if path.exists():
+        found = path.rglob("*") if path.is_dir() else [path]
+    else:
+        found = path.parent.glob(f"{escape(path.name)}.*")
+    return sorted(file for file in found if file.is_file())
+
+
+def _sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise Error(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
