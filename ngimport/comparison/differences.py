@@ -162,7 +162,7 @@ def _numeric_difference(
     found = Difference(got.shape, None, None, f"expected shape {list(want.shape)}", dtype.name)
     error, size = _error_and_size(ours if got.shape == want.shape else theirs, theirs)
     usual = precision and Tolerance(precision.rtol, precision.atol * _scale(size, error))
-    wrong = None
+    wrong = np.ones(theirs.shape, bool)
     if got.shape == want.shape:
         if usual:
             given = Tolerance(usual.rtol if rtol is None else float(rtol), usual.atol if atol is None else float(atol))
@@ -174,12 +174,12 @@ def _numeric_difference(
         found = _measured(found, ours, theirs, error, size, context.roles if context else ())
         found = replace(found, problem=_problem(found, got, want, wrong))
     # Values that are right but for their dtype, or all NaN, leave nothing to explain.
-    if context is None or (wrong is not None and not wrong.any()):
+    if context is None or not wrong.any():
         return found
     return replace(
         found,
         diagnosis=diagnose(Mismatch(ours, theirs, wrong, usual, precision, context)) if wide.kind == "f" else None,
-        _sketch=None if wrong is None else sketch(error, wrong, context.roles),
+        _sketch=sketch(error, wrong, context.roles) if got.shape == want.shape else None,
     )
 
 

@@ -9,9 +9,13 @@ from dataclasses import dataclass, field
 from glob import escape
 from pathlib import Path
 
+import numpy as np
+
 from frontends.formats import PathLike
 from ngcore.errors import Error
 from ngimport.comparison.tolerances import Setting
+
+_MOST_ITEMS = 12
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,26 @@ class Provenance:
     # The Python that ran the framework; None where a recording stood in for it.
     interpreter: str | None = None
     engine: str = field(default_factory=_engine)
+
+
+def python_call(path: PathLike, **arguments: object) -> str:
+    """The call of `compare` with these arguments. An array is given by its dtype and shape."""
+    stated = [f"{name}={_spelled(value)}" for name, value in arguments.items() if value is not None]
+    return f"ngimport.compare({', '.join([_spelled(path), *stated])})"
+
+
+def _spelled(value: object) -> str:
+    match value:
+        case os.PathLike():
+            return repr(os.fspath(value))
+        case np.ndarray():
+            return f"<{value.dtype}{list(value.shape)}>"
+        case Mapping():
+            return f"{{{', '.join(f'{key!r}: {_spelled(item)}' for key, item in value.items())}}}"
+        case list():
+            rest = ["..."] * (len(value) > _MOST_ITEMS)
+            return f"[{', '.join([*map(_spelled, value[:_MOST_ITEMS]), *rest])}]"
+    return repr(value)
 
 
 def hashed(**paths_by_role: Iterable[PathLike | None]) -> tuple[File, ...]:

@@ -53,8 +53,8 @@ class Mismatch:
 
     got: Array  # both in float64
     want: Array
-    # The elements that are out of tolerance; None where the shapes differ.
-    wrong: Array | None
+    # The expected elements that a cause has to explain: those out of tolerance, or all if the shapes differ.
+    wrong: Array
     # What rounding may leave over once a cause is undone; None for integers, which leave nothing.
     noise: Tolerance | None
     # The dtype's default for values up to 1, which says how precise the arithmetic was.
@@ -68,15 +68,19 @@ class Mismatch:
         role = self.context.roles[axis] if self.context.roles else Role.NONE
         return f"axis {axis}" if role is Role.NONE else f"axis {axis} ({role.name.lower()})"
 
+    def wrong_along(self, axis: int) -> Array:
+        """Which indices of this axis have a wrong element."""
+        return np.asarray(self.wrong.any(tuple(other for other in range(self.wrong.ndim) if other != axis)))
+
     @cached_property
     def probes(self) -> Index:
-        """Some elements that a cause has to explain: wrong ones, or without those, any but the background."""
-        telling = self.wrong if self.wrong is not None else self.want != _commonest(self.want)
+        """Some of the wrong elements. Where all count as wrong, a background such as 0 would prove nothing."""
+        telling = self.wrong if self.got.shape == self.want.shape else self.want != _commonest(self.want)
         return np.unravel_index(sample(np.flatnonzero(telling)), self.want.shape)
 
     @cached_property
     def _residue(self) -> float:
-        if self.wrong is None:
+        if self.got.shape != self.want.shape:
             return np.inf
         error = np.abs(self.got - self.want)
         return (1 - _EXPLAINED) * float(error.max(initial=0, where=np.isfinite(error))) or np.inf
@@ -87,13 +91,14 @@ class Mismatch:
         apart = ~(np.abs(ours - theirs) <= np.where(np.isfinite(theirs), bound, 0))
         return bool(np.array_equal(ours[apart], theirs[apart], equal_nan=True))
 
-    def is_undone_by(self, candidate: Array) -> bool:
-        """Whether this view of our values is the expected tensor."""
-        return self.agree(candidate[self.probes], self.want[self.probes]) and self.agree(candidate, self.want)
+    def is_undone_by(self, view: Array) -> bool:
+        """Whether this view of our values, read in order, is the expected tensor."""
+        places = np.unravel_index(np.ravel_multi_index(self.probes, self.want.shape), view.shape)
+        return self.agree(view[places], self.want[self.probes]) and self.agree(view.reshape(self.want.shape), self.want)
 
     def levels(self, values: Array) -> Array:
         """The values, with those made equal that only rounding tells apart."""
-        return np.round(values / (2 * self.noise.atol)) if self.noise and self.noise.atol else values
+        return np.round(values / min(self.noise.atol, self._residue)) if self.noise else values
 
     def is_telling(self, values: Array) -> bool:
         """Whether these values are many and varied enough that no pattern in them is an accident."""

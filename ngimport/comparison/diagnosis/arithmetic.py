@@ -1,0 +1,100 @@
+"""Causes that lie in the arithmetic itself: NaN, ties, chance and rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import ml_dtypes
+import numpy as np
+
+from ngcore.dtypes import Array, is_float, is_integer
+from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
+from ngimport.comparison.tolerances import default_tolerance
+
+_NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
+# Noise touches many values, and leans neither way.
+_LEAST_NOISY_VALUES = 16
+_LEAST_NOISY_SHARE = 0.1
+_MOST_LEAN = 0.6
+
+
+def non_finite(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    got, want = mismatch.got, mismatch.want
+    odd = mismatch.wrong & ~(np.isfinite(got) & np.isfinite(want))
+    if not odd.any():
+        return
+    first = np.unravel_index(odd.argmax(), odd.shape)
+    ours, theirs = (f"{x[first]:.6g}".replace("nan", "NaN").replace("inf", "infinity") for x in (got, want))
+    fact = f"the first is at {list(map(int, first))}, where ngimport has {ours} and {theirs} is expected"
+    count, others = np.count_nonzero(odd), np.count_nonzero(mismatch.wrong & ~odd)
+    rest = f"; finite values differ in {others} more" if others else ""
+    yield Diagnosis("non_finite", f"NaN or infinity on one side, in {count} of {odd.size} places: {fact}{rest}")
+
+
+def random(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    if (name := mismatch.context.random) is not None:
+        yield Diagnosis("random", f"it depends on the random operator {name!r}, and each side draws its own numbers")
+
+
+def tie(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    """Both sides hold indices of an operand's largest or smallest values, and those values are the same."""
+    if not all(np.array_equal(x, np.abs(np.round(x))) for x in (mismatch.got, mismatch.want)):
+        return
+    for scores in mismatch.context.operands:
+        is_real = is_float(scores.dtype) or is_integer(scores.dtype)
+        if is_real and any(_is_tie_along(mismatch, scores, axis) for axis in range(scores.ndim)):
+            yield Diagnosis("tie", "a tie in argmax or top-k: wherever the indices differ, the values there are equal")
+            return
+
+
+def _is_tie_along(mismatch: Mismatch, scores: Array, axis: int) -> bool:
+    shape, others = mismatch.got.shape, scores.shape[:axis] + scores.shape[axis + 1 :]
+    is_top_k = len(shape) == scores.ndim and shape[:axis] + shape[axis + 1 :] == others
+    if not (is_top_k or shape == (others or (1,))):
+        return False
+    # One row for each choice on which the sides differ.
+    kept = (*scores.shape[:axis], -1, *scores.shape[axis + 1 :])
+    rows = mismatch.wrong.reshape(kept).any(axis)
+    ours, theirs = (np.moveaxis(x.reshape(kept), axis, -1)[rows] for x in (mismatch.got, mismatch.want))
+    if not all(x.max() < scores.shape[axis] and np.diff(np.sort(x)).all() for x in (ours, theirs)):
+        return False
+    values = np.moveaxis(scores, axis, -1)[rows].astype(np.float64)
+    chosen, expected = (np.take_along_axis(values, x.astype(np.intp), -1) for x in (ours, theirs))
+    ranked, count = np.sort(values), ours.shape[-1]
+
+    def same(a: Array, b: Array) -> bool:
+        return np.allclose(a, b, rtol=default_tolerance(scores.dtype).rtol if is_float(scores.dtype) else 0, atol=0)
+
+    return same(chosen, expected) and any(same(np.sort(chosen), x) for x in (ranked[:, :count], ranked[:, -count:]))
+
+
+def narrowed(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    """One side holds the other's values, rounded to fewer bits."""
+    got, want, probes = mismatch.got, mismatch.want, mismatch.probes
+    if mismatch.precision is None or not mismatch.is_telling(want[probes]):
+        return
+    for dtype in map(np.dtype, _NARROW_FLOATS):
+        for coarse, fine, owner in ((got, want, "ngimport's"), (want, got, "the expected")):
+            if all(np.array_equal(fine[x].astype(dtype).astype(fine.dtype), coarse[x], True) for x in (probes, ...)):
+                yield Diagnosis("rounding", f"rounding alone: {owner} values are the other side's, rounded to {dtype}")
+
+
+def noise(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    """Errors as small as the dtype's arithmetic leaves, spread widely, and without a direction."""
+    if mismatch.precision is None:
+        return
+    inexact = (mismatch.got != mismatch.want) & np.isfinite(mismatch.want)
+    expected = mismatch.want[inexact]
+    error = mismatch.got[inexact] - expected
+    size, spread = np.linalg.norm(expected), np.linalg.norm(error)
+    is_small = (
+        spread <= 2 * mismatch.precision.atol * size
+        and np.abs(error).max() <= mismatch.precision.rtol * np.abs(expected).max()
+        # Or else a few huge values would excuse errors in all the rest.
+        and np.median(np.abs(error / expected)) <= mismatch.precision.rtol
+    )
+    is_widespread = error.size >= max(_LEAST_NOISY_VALUES, _LEAST_NOISY_SHARE * np.count_nonzero(mismatch.want))
+    lean = max(abs(error.sum()) / np.sqrt(error.size), abs(error @ expected) / size) / spread
+    if is_small and is_widespread and lean <= _MOST_LEAN:
+        fact = f"the errors are about {spread / size:.0e} of the values, and follow no pattern"
+        yield Diagnosis("rounding", f"rounding noise alone: {fact}")
