@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from ngcore.arrays import to_array, to_box
 from ngcore.axes import Axis, TensorType, unnamed
 from ngcore.containers import BOX, ListType, OptionalType, type_of
 from ngcore.dtypes import FLOAT32, Array, DType, short_name
+from ngcore.errors import Error, listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value
 
@@ -106,6 +108,22 @@ def declared_type(spec: TensorSpec) -> TensorType | None:
     return OptionalType(type) if "optional" in spec.kind else type
 
 
+class Signature(NamedTuple):
+    """One of the ways to call a model that has several, by the names that it takes and gives."""
+
+    inputs: list[str]
+    outputs: list[str]
+
+
+class SignatureNeeded(Error):
+    def __init__(self, signatures: dict[str, Signature]) -> None:
+        super().__init__(
+            f"it has several signatures and none is the default: {listing(signatures)}",
+            "Choose one with --signature (signature=).",
+        )
+        self.signatures = signatures
+
+
 # From a port and its result, in Python's terms, to the result in the form that the feeds had.
 Restore = Callable[[Port, Any], Any]
 
@@ -133,6 +151,13 @@ class Source:
     declared: dict[Port, TensorSpec] = field(default_factory=dict)
     # The second file that the reader found for itself, if any; a recorder needs to be told.
     weights_path: str | None = None
+    # The files, or prefixes of files, that weights have been read from so far.
+    other_files: list[Path] = field(default_factory=list)
+    # The program that wrote the file, where it says.
+    producer: str | None = None
+    # All that the file has, and the one that `inputs` and `outputs` are from.
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    signature: str | None = None
 
     def find(self, name: str) -> Port | None:
         """Look a tensor up. A frontend overrides this to accept other spellings."""

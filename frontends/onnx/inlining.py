@@ -176,6 +176,7 @@ def _call(
         {formal: (caller, actual) if actual else None for formal, actual in zip_longest(function.input, call.input)},
         prefix=f"{name}/",
         callers=(*caller.callers, key),
+        call=caller.call or (name, call.op_type),
     )
     callee.arguments = {each.name: Argument(each, callee) for each in function.attribute_proto} | arguments
     for actual, formal in zip(call.output, function.output, strict=False):

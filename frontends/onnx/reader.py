@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from onnx import ModelProto, ValueInfoProto
 
-from frontends.common.source import Port, Source, SourceNode, input_port, weight_port
+from frontends.common.source import Layer, Port, Source, SourceNode, input_port, weight_port
 from frontends.onnx.declarations import spec_of, unsupported_part
-from frontends.onnx.inlining import link
+from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops import REGISTRY
 from frontends.onnx.parsing import parse_model
 from frontends.onnx.recognition import is_external_data, is_tensor
 from frontends.onnx.scopes import Scope, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, contents, initializers_of
 from ngcore.errors import Error
+
+
+class OnnxSource(Source):
+    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+        """A call of one of the model's functions is one layer: the tensors inside it have no names."""
+        calls: dict[tuple[str, str], list[SourceNode]] = {}
+        others = []
+        for node in nodes:
+            if isinstance(node, OnnxNode) and node.scope.call:
+                calls.setdefault(node.scope.call, []).append(node)
+            else:
+                others.append(node)
+        return [*super().layers(others), *(Layer(name, op, body) for (name, op), body in calls.items())]
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
@@ -44,7 +57,9 @@ def _source(model: ModelProto, initializers: Iterable[StoredTensor], external: E
     graph, opsets = model.graph, opsets_of(model.opset_import)
     if not graph.output:
         raise Error("its graph has no outputs, so it may be truncated or damaged")
-    source = Source("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", REGISTRY)
+    source = OnnxSource("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", REGISTRY)
+    source.producer = f"{model.producer_name} {model.producer_version}".strip() or None
+    source.other_files = external.opened
     stored = (*initializers, *initializers_of(graph, external))
     source.weights = {each.name: weight_port(each.name, each.array) for each in stored}
     leaves = {info.name: _add_input(source, info) for info in graph.input} | source.weights

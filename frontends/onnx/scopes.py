@@ -36,6 +36,8 @@ class Scope:
     arguments: Mapping[str, Argument] = field(default_factory=dict)
     prefix: str = ""
     callers: tuple[FunctionKey, ...] = ()
+    # The name and operator of the outermost of those calls.
+    call: tuple[str, str] | None = None
     # Where a subgraph finds the names that it does not define.
     outer: Scope | None = None
 

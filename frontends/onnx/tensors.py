@@ -49,6 +49,7 @@ class ExternalData:
     def __init__(self, model: Path | None = None) -> None:
         self._model = model and model.absolute()
         self._files: dict[str, memoryview] = {}
+        self.opened: list[Path] = []
 
     def bytes_of(self, tensor: TensorProto, size: int) -> memoryview:
         entries = {entry.key: entry.value for entry in tensor.external_data}
@@ -80,6 +81,7 @@ class ExternalData:
         data = contents(path)
         if bytes(data[:23]) == b"version https://git-lfs":
             raise Error("this is a Git LFS pointer, not the file itself", "Fetch it with `git lfs pull`.")
+        self.opened.append(path)
         return data
 
 

@@ -64,6 +64,8 @@ class FlatGraph:
     controls: dict[SourceNode, list[SourceNode]] = field(default_factory=dict)
     # By the node that ends it.
     boundaries: dict[SourceNode, Boundary] = field(default_factory=dict)
+    # The copies that stand at those boundaries, and are not in the file.
+    edges: set[SourceNode] = field(default_factory=set)
 
     def add(self, name: str, op: str, *inputs: Port, after: Iterable[SourceNode] = (), **attributes: Any) -> SourceNode:
         return self.add_node(name, op, attributes, after, inputs)
@@ -87,6 +89,7 @@ class FlatGraph:
         start = self.add(name, "NoOp", after=[*after, *copies])
         end = self.add(name, "NoOp", after=[start])
         returned = [self.add(tensor_name(name, output), "Identity", after=[end]) for output in range(results)]
+        self.edges.update(copies, returned)
         self.boundaries[end] = Boundary(start, copies, end, returned)
         return self.boundaries[end]
 

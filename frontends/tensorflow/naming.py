@@ -15,14 +15,19 @@ _MAKES_CONTAINER = re.compile(
 )
 
 
-def withdraw_names(graph: FlatGraph, scopes: Scopes) -> dict[str, str]:
-    """Take them from the graph's tables of names, and return the reason for each."""
+def find_containers(scopes: Scopes) -> set[Port]:
+    """The lists and tables, and the handles and flows that stand for them."""
     containers: set[Port] = set()
     for node in scopes.order:
         if _MAKES_CONTAINER.fullmatch(node.op):
             containers |= {Port(node), Port(node, int(node.op.startswith("TensorArray")))}
         elif node.op in (*CONDUITS, "Merge") and not containers.isdisjoint(operands(node)):
             containers |= {Port(node, output) for output in range(1 if node.op == "Merge" else node.output_count)}
+    return containers
+
+
+def withdraw_names(graph: FlatGraph, scopes: Scopes, containers: set[Port]) -> dict[str, str]:
+    """Take them from the graph's tables of names, and return the reason for each."""
     reasons = {}
     for name, port in graph.tensors.items():
         if scopes.at(port) and port.node.op not in ("Placeholder", "PlaceholderV2"):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode, TensorSpec
+from frontends.common.source import INPUT, WEIGHT, Layer, Port, Source, SourceNode, TensorSpec
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.control.scopes import Scopes
@@ -16,7 +17,8 @@ from frontends.tensorflow.endpoints import default_outputs
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
 from frontends.tensorflow.flat_graph import FlatGraph, split_name, tensor_name
 from frontends.tensorflow.flattening import flatten
-from frontends.tensorflow.naming import withdraw_names
+from frontends.tensorflow.layers import group_layers
+from frontends.tensorflow.naming import find_containers, withdraw_names
 from frontends.tensorflow.ops import REGISTRY
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.results import result_dtype
@@ -37,12 +39,18 @@ _USUAL_RESTORE = "save/restore_all"
 class TensorFlowSource(Source):
     # The graph's tensors that cannot be fed or fetched, each with the reason.
     withdrawn: dict[str, str] = field(default_factory=dict)
+    containers: set[Port] = field(default_factory=set)
+    # The nodes that the reader added at the edges of calls, branches and loops, which only copy.
+    edges: set[SourceNode] = field(default_factory=set)
 
     def find(self, name: str) -> Port | None:
         name = tensor_name(*split_name(name))
         if name in self.withdrawn:
             raise Unsupported(f"{name!r} cannot be fed or fetched: {self.withdrawn[name]}")
         return self.tensors.get(name)
+
+    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+        return group_layers(nodes, self.edges, self.containers)
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
@@ -54,7 +62,10 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     graph = flatten(file.graph_def)
     scopes = Scopes(graph)
     source = TensorFlowSource("tensorflow", _describe(file, signature), REGISTRY, graph.nodes, tensors=graph.tensors)
-    source.withdrawn = withdraw_names(graph, scopes)
+    source.producer = _producer(file)
+    source.signatures, source.signature = signatures.summaries(file.meta_graph), signature
+    source.containers, source.edges = find_containers(scopes), graph.edges
+    source.withdrawn = withdraw_names(graph, scopes, source.containers)
     # The steps below change operators and edges, and this must see the graph as it was saved.
     outputs = {} if signature else default_outputs(graph)
     scopes.cut_loops()
@@ -79,6 +90,13 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     # Beside variables, the constants that no output needs are their initial values.
     source.weights |= {node.name: Port(node) for node in constants if node in needed or not source.weights}
     return source
+
+
+def _producer(file: ModelFile) -> str | None:
+    release, graph_version = file.meta_graph.meta_info_def.tensorflow_version, file.graph_def.versions.producer
+    if release:
+        return f"TensorFlow {release}"
+    return f"TensorFlow, graph version {graph_version}" if graph_version else None
 
 
 def _describe(file: ModelFile, signature: str | None) -> str:
@@ -138,6 +156,7 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
     order_writes(graph, scopes, [set_up] if set_up else table_initialisers(graph))
     variables.bind(found, entries, checkpoint)
     if checkpoint:
+        source.other_files.append(Path(checkpoint.prefix))
         stored = [node for node in found if node in entries and entries[node].key in checkpoint.keys]
         source.weights = {node.name: Port(node) for node in stored}
         source.weights_path = str(checkpoint.prefix) if file.kind is Kind.META_GRAPH else None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from frontends.common.source import INPUT, Port, Source, SourceNode, TensorSpec, weight_port
+from frontends.common.source import INPUT, Port, Signature, SignatureNeeded, Source, SourceNode, TensorSpec, weight_port
 from frontends.tensorflow.tensors import dtype_of, shape_of, to_array
 from ngcore.axes import unnamed
 from ngcore.errors import Error, Unsupported, listing, near_matches
@@ -17,6 +17,11 @@ _INITIALISER = "__saved_model_init_op"
 
 def signature_names(meta_graph: Any) -> list[str]:
     return sorted(name for name in meta_graph.signature_def if not name.startswith("__saved_model_"))
+
+
+def summaries(meta_graph: Any) -> dict[str, Signature]:
+    stored = {name: meta_graph.signature_def[name] for name in signature_names(meta_graph)}
+    return {name: Signature(sorted(each.inputs), sorted(each.outputs)) for name, each in stored.items()}
 
 
 def choose_signature(meta_graph: Any, wanted: str | None) -> str | None:
@@ -34,10 +39,7 @@ def choose_signature(meta_graph: Any, wanted: str | None) -> str | None:
     if _DEFAULT in names:
         return _DEFAULT
     if len(names) > 1:
-        raise Error(
-            f"it has several signatures and none is the default: {listing(names)}",
-            "Choose one with --signature (signature=).",
-        )
+        raise SignatureNeeded(summaries(meta_graph))
     return names[0] if names else None
 
 

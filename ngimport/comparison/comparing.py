@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any, Unpack
 
-import numpy as np
-
+from frontends.common.source import Source
 from frontends.formats import PathLike
-from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, listing, located
-from ngimport.array_files import flattened
-from ngimport.comparison.differences import differences, weak_evidence
-from ngimport.comparison.live import record
-from ngimport.comparison.pairing import converted, recorded_inputs, recorded_outputs, sorted_out, without_outputs
-from ngimport.comparison.recording import read_recording
-from ngimport.comparison.report import Report
-from ngimport.inputs.seeding import seeded_feeds
-from ngimport.options import LoadOptions, as_feeds, make_runner, read_source
-from ngimport.runner import Runner
-
-# More than one sample, so that mixing samples up shows.
-_SEEDED_BATCH = 2
+from ngcore.errors import Error, listing, located
+from ngimport.array_files import refuse_overwriting
+from ngimport.comparison import live
+from ngimport.comparison.provenance import Provenance, hashed, python_call
+from ngimport.comparison.recording import Recording, read_recording, write_recording
+from ngimport.comparison.report import Report, merged
+from ngimport.comparison.tolerances import Setting, check_tolerances
+from ngimport.comparison.trials import Comparison, Recorder, Request
+from ngimport.inputs.feeds import files_of, notes_of
+from ngimport.inputs.onnx_data import data_sets, read_data_set
+from ngimport.inputs.seeding import Ranges
+from ngimport.options import LoadOptions, as_feeds, read_source
 
 
 def compare(
@@ -30,78 +30,100 @@ def compare(
     feeds: Mapping[str, Any] | None = None,
     against: PathLike | None = None,
     python: PathLike | None = None,
+    layers: bool = False,
     *,
-    rtol: float | None = None,
-    atol: float | None = None,
+    record: PathLike | None = None,
+    rtol: Setting = None,
+    atol: Setting = None,
     seed: int = 0,
+    trials: int = 1,
+    ranges: Ranges | None = None,
+    timeout: float = live.TIME_LIMIT,
     **options: Unpack[LoadOptions],
 ) -> Report:
     """Check a model's outputs against its own framework's. It also takes `load`'s options.
 
-    The framework runs under `python`, by default this interpreter; or `against` names an .npz file of what
-    it computed. Inputs come from `feeds`, else from that file, else from `seed`. An element matches when
-    it is within `atol + rtol * |expected|`.
+    The framework runs under `python` for at most `timeout` seconds, with whatever it allows a model file to do, and
+    `record` names an .npz file to keep its results in. Or `against` names such a file, or a folder of ONNX test data.
+
+    Inputs come from `feeds`, else from that file. The rest are made up from `seed`, within their `ranges`, anew for
+    each of the `trials`. An element matches when it is within `atol + rtol * |expected|`; each is a number, or
+    numbers by output. With `layers`, each layer is also run alone, and those that are wrong are the `culprits`.
     """
-    if against is not None and python is not None:
-        raise Error("give a recording (--against) or an interpreter (--python), not both")
-    for name, setting in (("rtol", rtol), ("atol", atol), ("seed", seed)):
-        if setting is not None and not 0 <= setting < math.inf:
-            raise Error(f"{name} must be finite and not negative, not {setting}")
+    _check_arguments(against, python, record, seed, trials)
+    check_tolerances(rtol, atol)
     source = read_source(path, options)
-    recording = None if against is None else read_recording(against)
-    notes: list[str] = []
+    request = Request(str(path), source, options, as_feeds(feeds), layers, rtol, atol, ranges)
+    weights = options.get("weights") or source.weights_path
+    interpreter = live.interpreter_for(source.framework, python) if against is None else None
+    recorder = partial(
+        live.record,
+        source.framework,
+        interpreter,
+        path,
+        weights=weights,
+        signature=options.get("signature"),
+        layers=layers,
+        timeout=timeout,
+    )
+    references: list[Recording | Recorder] = [recorder] if against is None else [*_recordings(against, source)]
     with located(path):
-        given = without_outputs(source, as_feeds(feeds), options, notes)
-        if recording:
-            recording = sorted_out(recording, source)
-            options = {**options, "outputs": recorded_outputs(recording, source, options, given, notes)}
-        runner = make_runner(source, options, {**given, **(recording.inputs if recording else {})})
-        notes += _cuts(runner)
-        arrays = converted(runner, given)
-        if recording:
-            arrays |= recorded_inputs(runner, recording, arrays)
-        results, seeded = _run(runner, arrays, seed)
-        if seeded:
-            shapes = ", ".join(f"{name!r} {list(array.shape)}" for name, array in seeded.items())
-            warning = "; the file's outputs match only if they came from the same, so pass its inputs" * bool(recording)
-            notes.append(f"inputs made up from seed {seed}: {shapes}{warning}")
-        if recording is None:
-            weights, signature = options.get("weights") or source.weights_path, options.get("signature")
-            recording = record(source.framework, python, path, arrays | seeded, results, weights, signature)
-        expected = flattened({name: _in_kind(recording.outputs.get(name), result) for name, result in results.items()})
-        if not (found := differences(flattened(results), expected, rtol, atol)):
-            raise Error("no output could be compared: each is an empty list, or absent")
-    notes += weak_evidence(found, expected, atol)
-    return Report(str(path), recording.maker, None if against is None else str(against), found, notes)
+        reports, kept = _run_trials(request, references, range(seed, seed + trials))
 
-
-def _cuts(runner: Runner) -> list[str]:
-    """A note on the inner tensors that are fed, since nothing before them is checked."""
-    own = {*runner.source.inputs.values(), *runner.source.optional_inputs.values()}
-    cut = {port: name for name, port in runner.interface.inputs.items() if port not in own}
-    if echoed := [name for name, port in runner.interface.outputs.items() if port in cut]:
-        raise Error(
-            f"{listing(echoed)} is fed, so it would be compared with itself", "Choose other outputs with --fetch."
-        )
-    return [f"the graph is cut at {listing(cut.values())}; what computes that was not compared"] if cut else []
-
-
-def _in_kind(expected: Any, result: Any) -> Any:
-    """A file may hold sequences of one length as a single array."""
-    return (
-        list(expected) if isinstance(result, list) and isinstance(expected, np.ndarray) and expected.ndim else expected
+    files = hashed(model=[path], weights=[weights, *source.other_files], inputs=files_of(feeds), recording=[against])
+    if record is not None:
+        refuse_overwriting("--record", record, [file.path for file in files])
+        write_recording(record, kept)
+    stated = {"feeds": feeds, "against": against, "python": python, "layers": layers or None, "record": record}
+    stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
+    command = python_call(path, **stated, ranges=ranges, **options)
+    settings = {"backend": options.get("backend", "native"), "threads": options.get("threads")}
+    report = merged(reports)
+    return replace(
+        report,
+        against=None if against is None else os.fspath(against),
+        notes=[*notes_of(feeds), *report.notes],
+        provenance=Provenance(files, command, seed, len(reports), rtol, atol, settings, interpreter),
     )
 
 
-def _run(runner: Runner, arrays: dict[str, Any], seed: int) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The results, and the inputs that had to be made up."""
-    batches = (len(given) for given in arrays.values() if isinstance(given, list) or np.ndim(given) > 1)
-    seeded = seeded_feeds(runner, arrays, next(batches, _SEEDED_BATCH), seed)
-    try:
-        return runner.prepare(arrays | seeded)(), seeded
-    except ShapeError as error:
-        if seeded:
-            error.hints.append(
-                f"The free lengths of {listing(seeded)} were made up; --shape (input_shapes=) sets them."
-            )
-        raise
+def _check_arguments(
+    against: PathLike | None, python: PathLike | None, record: PathLike | None, seed: int, trials: int
+) -> None:
+    for name, number, least in (("seed", seed, 0), ("trials", trials, 1)):
+        if not isinstance(number, Integral) or number < least:
+            raise Error(f"{name} must be a whole number, at least {least}, not {number!r}")
+    if against is None:
+        return
+    if python is not None:
+        raise Error("give a recording (--against) or an interpreter (--python), not both")
+    if record is not None:
+        raise Error("--record keeps a live run, and with --against there is none")
+    if trials > 1:
+        raise Error("a recording holds one trial, so --trials needs a live run")
+
+
+def _recordings(against: PathLike, source: Source) -> Iterator[Recording]:
+    folders = data_sets(against)
+    for folder in folders:
+        yield Recording(read_data_set(folder, source, "input"), read_data_set(folder, source, "output"))
+    if not folders:
+        yield read_recording(against)
+
+
+def _run_trials(
+    request: Request, references: list[Recording | Recorder], seeds: range
+) -> tuple[list[Report], Recording]:
+    """The reports, and the one recording that is worth keeping: that of the first trial to fail, or else the first."""
+    reports: list[Report] = []
+    for reference in references:
+        comparison = Comparison(request, reference)
+        for seed in seeds:
+            report, recording = comparison.trial(seed, is_repeat=seed != seeds[0])
+            if not reports or (all(reports) and not report):
+                kept = recording
+            reports.append(report)
+    if len(seeds) > 1 and not all(reports):
+        failing = (seed for seed, report in zip(seeds, reports, strict=True) if not report)
+        reports[-1].notes.append(f"seeds that fail: {listing(failing)}")
+    return reports, kept

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from frontends.common.source import Source
+from frontends.common.source import Port, Source
 from ngcore.arrays import from_box
+from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, located
 from ngimport.array_files import flattened
-from ngimport.comparison.differences import differences
+from ngimport.comparison.differences import differences, is_blank
 from ngimport.comparison.recording import Recording
-from ngimport.interface import as_names, find_input, find_output, output_port
+from ngimport.interface import Interface, as_names, find_input, find_output, output_port
 from ngimport.options import LoadOptions, fed_outputs
 from ngimport.runner import Runner, with_text_arrays
+
+_MISFIT = "the recording does not fit this model"
+_RECORD_AGAIN = "Is it another model's? --record makes a new one."
 
 
 def without_outputs(source: Source, feeds: dict[str, Any], options: LoadOptions, notes: list[str]) -> dict[str, Any]:
@@ -25,11 +30,80 @@ def without_outputs(source: Source, feeds: dict[str, Any], options: LoadOptions,
 
 def sorted_out(recording: Recording, source: Source) -> Recording:
     """A plain file may hold inputs beside the outputs. Comparing those with themselves would prove nothing."""
-    if recording.maker:
+    if recording.maker or recording.inputs:
         return recording
     ports = {*source.inputs.values()}
     inputs = {k: v for k, v in recording.outputs.items() if k not in source.outputs and output_port(source, k) in ports}
-    return Recording(inputs, {name: array for name, array in recording.outputs.items() if name not in inputs})
+    outputs = {name: array for name, array in recording.outputs.items() if name not in inputs}
+    return Recording(inputs, outputs, tensors=outputs if outputs.keys() - source.outputs.keys() else {})
+
+
+def require_known_names(recording: Recording, source: Source) -> None:
+    """A recorder writes nothing but a model's own tensors, whereas a plain file may hold anything besides."""
+    if not recording.maker:
+        return
+    sides = (
+        ("input", recording.inputs, find_input, source.inputs),
+        ("output", recording.outputs, find_output, source.outputs),
+    )
+    for side, recorded, find, own in sides:
+        strays = dict(recorded)
+        for name in recorded:
+            with suppress(Error):
+                find(source, name)
+                del strays[name]
+        if strays:
+            raise Error(
+                f"{_MISFIT}: it has the {side} {listing(strays)}, and the model's are {listing(own)}", _RECORD_AGAIN
+            )
+
+
+def require_inputs(runner: Runner, recording: Recording, given: Iterable[str]) -> None:
+    """A recorder keeps all that it fed, so to make up another input would be to compare different runs."""
+    fed = {find_input(runner.source, name) for name in given}
+    needed = runner.needed_inputs().items() if recording.maker else ()
+    if lacking := [name for name, port in needed if port not in fed and runner.spec(port).kind == "tensor"]:
+        raise Error(
+            f"{_MISFIT}: it lacks the input {listing(lacking)}, and has {listing(recording.inputs)}", _RECORD_AGAIN
+        )
+
+
+@contextmanager
+def fitting(recording: Recording) -> Iterator[None]:
+    """Lay an input's wrong shape or dtype at the door of the recording that it came from."""
+    try:
+        yield
+    except Error as error:
+        if any(f"input {name!r}" in error.places for name in recording.inputs):
+            error.within(_MISFIT)
+            error.hints.append(_RECORD_AGAIN)
+        raise
+
+
+def misshapen(results: Mapping[str, Array], recorded: Mapping[str, Array]) -> Iterator[str]:
+    """A note on the outputs that a file holds in another shape."""
+    if names := [name for name, array in recorded.items() if name in results and array.shape != results[name].shape]:
+        yield f"{_MISFIT}: it has another shape for {listing(names)}"
+
+
+def cuts(source: Source, interface: Interface) -> list[str]:
+    """A note on the inner tensors that are fed, since nothing before them is checked."""
+    own = {*source.inputs.values(), *source.optional_inputs.values()}
+    cut = {port: name for name, port in interface.inputs.items() if port not in own}
+    if echoed := [name for name, port in interface.outputs.items() if port in cut]:
+        raise Error(
+            f"{listing(echoed)} is fed, so it would be compared with itself", "Choose other outputs with --fetch."
+        )
+    return [f"the graph is cut at {listing(cut.values())}; what computes that was not compared"] if cut else []
+
+
+def recorded_tensors(recording: Recording, source: Source, notes: list[str]) -> dict[Port, Any]:
+    tensors = {port: array for key, array in recording.tensors.items() if (port := source.recorded_port(key))}
+    if not recording.tensors:
+        notes.append("the recording holds no inner tensors, so no layer was compared; record again with --layers")
+    elif not tensors:
+        notes.append(f"no layer was compared: the model has none of the tensors {listing(recording.tensors, limit=3)}")
+    return tensors
 
 
 def recorded_outputs(
@@ -80,6 +154,6 @@ def recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, An
             rest[name] = array
             continue
         found = differences(flattened({name: same}), flattened({name: array}), rtol=0, atol=0)
-        if not all(each.passed for each in found.values()):
+        if not all(each.passed or is_blank(each) for each in found.values()):
             raise Error(f"input {name!r} is not the one that the recording was made from", "Leave it out.")
     return rest

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from frontends.formats import PathLike
 from ngcore.errors import Error, located
-from ngimport.array_files import read_arrays
+from ngimport.array_files import read_arrays, write_arrays
 
 FORMAT = 1
 _HEADER = "recording"
@@ -22,6 +22,10 @@ class Recording:
     outputs: dict[str, Any]
     # The framework and its version; None for a plain file of arrays.
     maker: str | None = None
+    # The inner tensors, by the keys that the model's frontend understands.
+    tensors: dict[str, Any] = field(default_factory=dict)
+    # As the recorder wrote it.
+    header: str = ""
 
 
 def read_recording(path: PathLike) -> Recording:
@@ -50,4 +54,10 @@ def as_recording(arrays: dict[str, Any]) -> Recording:
     def under(prefix: str) -> dict[str, Any]:
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
-    return Recording(under("input/"), under("output/"), maker)
+    return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item())
+
+
+def write_recording(path: PathLike, recording: Recording) -> None:
+    groups = {"input": recording.inputs, "output": recording.outputs, "tensor": recording.tensors}
+    arrays = {f"{prefix}/{name}": array for prefix, group in groups.items() for name, array in group.items()}
+    write_arrays(path, {_HEADER: np.array(recording.header), **arrays})

@@ -39,6 +39,7 @@ def _lower_choice(
     whole = graph.add_boundary(name, count, _result_count(branches), after)
     # No mere Identity, so that a choice inside this one is told apart from it even if it has the same condition.
     selector = Port(graph.add(f"{name}/selector", "Snapshot", Port(whole.arguments[0]), after=[whole.start]))
+    graph.edges.add(selector.node)
     switch = graph.add(f"{name}/Switch", op, selector, selector)
     switch.output_count = len(branches)
     ends = []

@@ -1,6 +1,8 @@
 """Run an ONNX model in onnxruntime, and record its inputs and outputs.
 
-    PYTHON onnx_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]...
+    PYTHON onnx_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]... [--layers]
+
+--layers also records the inner tensors, for `ngimport compare --layers`.
 
 This file stands alone, on Python 2.7 and 3.6 onward. It needs NumPy and onnxruntime, and also the onnx
 package where the model must be rewritten: to read or feed inner tensors, or because it is stored as text.
@@ -20,6 +22,8 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 FRAMEWORK_MISSING = 3
+# onnxruntime has no NumPy form for maps, bfloat16 or the types of fewer bits.
+RECORDABLE = r"(optional\()?(seq\()?tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)"
 TEXT_FORMS = {
     "textproto": r"(\s|#[^\n]*\n)*ir_version\s*:",
     "json": r'\s*\{\s*"ir(_v|V)ersion"\s*:',
@@ -134,6 +138,19 @@ def cut(model, feeds, fetched):
     return model
 
 
+def expose_inner_tensors(model):
+    # type: (Any) -> list[str]
+    """Make an output of each computed tensor that is used, and return their names."""
+    graph = model.graph
+    outputs = {output.name for output in graph.output}
+    used = outputs.union(*(names_read(node) for node in graph.node))
+    names = [name for node in graph.node if node.op_type != "Constant" for name in node.output if name in used]
+    for name in names:
+        if name not in outputs:
+            graph.output.add(name=name)
+    return names
+
+
 def feeds_from(inputs):
     # type: (dict[str, Any]) -> dict[str, Any]
     """NAME[0], NAME[1], ... are the elements of one sequence."""
@@ -157,18 +174,27 @@ def arrays_of(name, result):
     return [(name, result.astype("U") if result.dtype == object else result)]
 
 
-def record(path, inputs, fetched):
-    # type: (str, dict[str, Any], list[str]) -> dict[str, Any]
+def record(path, inputs, fetched, layers):
+    # type: (str, dict[str, Any], list[str], bool) -> dict[str, Any]
     about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
     feeds = feeds_from(inputs)
-    session = session_as_stored(path, feeds, fetched)
+    session = None if layers else session_as_stored(path, feeds, fetched)
+    inner = []  # type: list[str]
     if session is None:
-        session = open_session(path, cut(load_model(path), feeds, fetched))
+        model = cut(load_model(path), feeds, fetched)
+        fetched = [output.name for output in model.graph.output]
+        inner = expose_inner_tensors(model) if layers else []
+        session = open_session(path, model)
         feeds = {each.name: feeds[each.name] for each in session.get_inputs() if each.name in feeds}
     names = fetched or [output.name for output in session.get_outputs()]
+    recordable = {output.name for output in session.get_outputs() if re.match(RECORDABLE, output.type)}
+    inner = [name for name in inner if name in recordable]
+    wanted = sorted(set(names + inner))
+    results = dict(zip(wanted, session.run(wanted, feeds)))
     recording = {"input/" + name: array for name, array in inputs.items()}
-    for name, result in zip(names, session.run(names, feeds)):
-        recording.update(arrays_of("output/" + name, result))
+    for prefix, group in (("output/", names), ("tensor/", inner)):
+        for name in group:
+            recording.update(arrays_of(prefix + name, results[name]))
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
 
@@ -182,12 +208,13 @@ def main():
     parser.add_argument("--weights")
     parser.add_argument("--signature")
     parser.add_argument("--fetch", action="append", default=[])
+    parser.add_argument("--layers", action="store_true")
     arguments = parser.parse_args()
     if arguments.weights or arguments.signature:
         parser.error("an ONNX model has neither a weights file nor signatures")
     with np.load(arguments.inputs) as archive:
         inputs = {name: archive[name] for name in archive.files}
-    recording = record(arguments.model, inputs, arguments.fetch)
+    recording = record(arguments.model, inputs, arguments.fetch, arguments.layers)
     with open(arguments.output, "wb") as file:
         np.savez(file, **recording)
 

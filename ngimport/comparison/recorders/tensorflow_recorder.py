@@ -1,7 +1,9 @@
 """Run a saved model in TensorFlow 1 or 2, and record its inputs and outputs.
 
     PYTHON tensorflow_recorder.py MODEL --inputs IN.npz --output OUT.npz
-        [--weights PREFIX] [--signature NAME] [--fetch NAME]...
+        [--weights PREFIX] [--signature NAME] [--fetch NAME]... [--layers]
+
+--layers also records the inner tensors, for `ngimport compare --layers`.
 
 This file stands alone, on Python 2.7 and 3.6 onward, and needs only NumPy and TensorFlow. Every kind of file
 runs in a session, as it would in TensorFlow Serving, because only a session can feed and fetch any tensor.
@@ -26,6 +28,7 @@ FRAMEWORK_MISSING = 3
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
 VARIABLES = "Variable|VariableV2|VarHandleOp"
+WEIGHT_COPIES = "Identity|ReadVariableOp"
 EVERY_RESULT = (
     r"\w*PartitionedCall|(Stateless)?(If|Case|While)|SplitV?|Unpack|TopK(V2)?|MaxPoolWithArgmax|Unique|DynamicPartition"
 )
@@ -92,6 +95,11 @@ def choose_signature(meta_graph, name, is_saved_model):
     return meta_graph.signature_def[name]
 
 
+def callee(node, library):
+    # type: (Any, dict[str, Any]) -> Any
+    return library.get(node.attr["f"].func.name if node.op in CALLS else node.op)
+
+
 def inline_calls(tf, graph_def, tensors):
     # type: (Any, Any, list[str]) -> None
     """Bring into the graph the body of each call that one of the tensors, named `call/node`, lies in."""
@@ -99,9 +107,24 @@ def inline_calls(tf, graph_def, tensors):
     waiting = list(graph_def.node)
     while waiting:
         node = waiting.pop()
-        function = library.get(node.attr["f"].func.name if node.op in CALLS else node.op)
+        function = callee(node, library)
         if function is not None and any(tensor.startswith(node.name + "/") for tensor in tensors):
             waiting.extend(inline_call(tf, graph_def, node, function, library))
+
+
+def inline_calls_before(tf, graph_def, tensors):
+    # type: (Any, Any, list[str]) -> None
+    """Bring into the graph the body of each call that the tensors are computed from."""
+    library = {function.signature.name: function for function in graph_def.library.function}
+    unvisited = {node.name: node for node in graph_def.node}
+    waiting = list(tensors)
+    while waiting:
+        node = unvisited.pop(waiting.pop().split(":")[0], None)
+        if node is not None:
+            function = callee(node, library)
+            if function is not None:
+                unvisited.update((each.name, each) for each in inline_call(tf, graph_def, node, function, library))
+            waiting.extend(node.input)
 
 
 def inline_call(tf, graph_def, call, function, library):
@@ -147,13 +170,15 @@ def inline_call(tf, graph_def, call, function, library):
 
 
 def import_graph(tf, graph_def):
-    # type: (Any, Any) -> None
+    # type: (Any, Any) -> Any
     for node in graph_def.node:
         node.device = ""
         # Cached shapes and placements change no result, and TensorFlow 2 refuses many that TensorFlow 1 wrote.
         for name in set(node.attr) & {"_output_shapes", "_class"}:
             del node.attr[name]
-    tf.import_graph_def(graph_def, name="")
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    return graph
 
 
 def matching(operations, pattern):
@@ -292,10 +317,55 @@ def readable(tf, tensor):
     return tf.raw_ops.ReadVariableOp(resource=tensor, dtype=variable.get_attr("dtype"))
 
 
+def inner_tensors(fetches, feeds):
+    # type: (list[Any], dict[str, Any]) -> list[Any]
+    """What is computed on the way from the feeds to the fetches, as far as each is one array in a run."""
+    graph = fetches[0].graph
+    operations = graph.get_operations()
+    used = reachable(fetches, lambda tensor: [] if tensor.name in feeds else tensor.op.inputs)
+    run = reachable([tensor.op for tensor in fetches], predecessors)
+    # The model's file holds its weights, which need no second copy unless the run changes them.
+    copies = "Identity" if matching(run, r"Assign\w*|Resource(Scatter|StridedSliceAssign)\w*") else WEIGHT_COPIES
+    stored = matching(run, "Const|" + VARIABLES)
+    weights = reachable(stored, lambda op: matching((each for x in op.outputs for each in x.consumers()), copies))
+    skipped = weights | nested(operations)
+    tensors = [tensor for op in operations if op not in skipped and graph.is_fetchable(op) for tensor in op.outputs]
+    # A reference would show a later write.
+    arrays = [tensor for tensor in tensors if not re.search("resource|variant|_ref", tensor.dtype.name)]
+    return [tensor for tensor in arrays if tensor in used and tensor.name not in feeds]
+
+
+def obtainable(tf, run, tensors):
+    # type: (Any, Callable[[list[Any]], list[Any]], list[Any]) -> list[Any]
+    """Those of the tensors that `run` does not refuse, found by halving."""
+    try:
+        run(tensors)
+        return tensors
+    except (tf.errors.OpError, ValueError):
+        half = len(tensors) // 2
+        return obtainable(tf, run, tensors[:half]) + obtainable(tf, run, tensors[half:]) if half else []
+
+
 def storable(result):
     # type: (Any) -> Any
+    """NumPy's files have no name for TensorFlow's quantised integers, nor for bfloat16."""
     array = np.asarray(result)
+    if array.dtype.names:
+        return array.view(array.dtype[0])
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
     return np.char.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array
+
+
+def by_key(tensors, results):
+    # type: (list[Any], list[Any]) -> dict[str, Any]
+    arrays = {}
+    for tensor, result in zip(tensors, results):
+        try:
+            arrays["tensor/" + re.sub(":0$", "", tensor.name)] = storable(result)
+        except UnicodeDecodeError:
+            pass  # bytes that are not text, such as an encoded image
+    return arrays
 
 
 def record(arguments, inputs):
@@ -310,8 +380,11 @@ def record(arguments, inputs):
         feeds.setdefault(tensor_name(name, input_infos), tf.make_ndarray(default))
     # An input may be fetched too, but where an output has the same name it is the output that is meant.
     infos = dict(input_infos, **dict(output_infos))
-    names = arguments.fetch or sorted(output_infos)
-    inline_calls(tf, meta_graph.graph_def, list(feeds) + [tensor_name(name, infos) for name in names])
+    names = arguments.fetch or sorted(output_infos) or default_outputs(import_graph(tf, meta_graph.graph_def))
+    fetched = [tensor_name(name, infos) for name in names]
+    inline_calls(tf, meta_graph.graph_def, list(feeds) + fetched)
+    if arguments.layers:
+        inline_calls_before(tf, meta_graph.graph_def, fetched)
     if arguments.weights:
         prefix = re.sub(r"(\.index|\.meta|(\.data)?-\d{5}-of-\d{5})$", "", arguments.weights)
     # The shards of a checkpoint in the oldest format go by a pattern.
@@ -321,18 +394,31 @@ def record(arguments, inputs):
     # The recording is to show what the file means, and the optimiser drops tensors that may be asked for.
     as_written = tf.ConfigProto()
     as_written.graph_options.rewrite_options.disable_meta_optimizer = True
-    with tf.Graph().as_default() as graph, tf.Session(config=as_written) as session:
-        import_graph(tf, meta_graph.graph_def)
-        names = names or default_outputs(graph)
-        if prefix and matching(graph.get_operations(), VARIABLES):
-            restore(tf, session, meta_graph, prefix)
-        model = arguments.model
-        initialise(session, meta_graph, model if os.path.isdir(model) else os.path.dirname(model))
-        fetches = [readable(tf, graph.get_tensor_by_name(tensor_name(name, infos))) for name in names]
-        results = session.run(fetches, feeds)
+    folder = arguments.model if os.path.isdir(arguments.model) else os.path.dirname(arguments.model)
+
+    def run(tensors):
+        # type: (list[Any]) -> list[Any]
+        """In a session of its own, so that no run sees what an earlier one wrote."""
+        with tf.Session(config=as_written) as session:
+            if prefix and matching(session.graph.get_operations(), VARIABLES):
+                restore(tf, session, meta_graph, prefix)
+            initialise(session, meta_graph, folder)
+            return list(session.run(tensors, feeds))
+
+    with import_graph(tf, meta_graph.graph_def).as_default() as graph:
+        fetches = [readable(tf, graph.get_tensor_by_name(name)) for name in fetched]
+        inner = inner_tensors(fetches, feeds) if arguments.layers else []
+        try:
+            results = run(fetches + inner)
+        except (tf.errors.OpError, ValueError):
+            # If the model itself cannot run, that is the error to show.
+            run(fetches)
+            inner = obtainable(tf, run, inner)
+            results = run(fetches + inner)
 
     recording = {"input/" + name: array for name, array in inputs.items()}
     recording.update(("output/" + name, storable(result)) for name, result in zip(names, results))
+    recording.update(by_key(inner, results[len(names) :]))
     about = {"format": 1, "framework": "TensorFlow", "version": tensorflow.__version__}
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
@@ -347,6 +433,7 @@ def main():
     parser.add_argument("--weights")
     parser.add_argument("--signature")
     parser.add_argument("--fetch", action="append", default=[])
+    parser.add_argument("--layers", action="store_true")
     arguments = parser.parse_args()
     # TensorFlow 2 picks its CPU kernels by the processor's make, and only oneDNN's take channels-first data.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

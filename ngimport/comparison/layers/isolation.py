@@ -1,0 +1,56 @@
+"""Running a piece of a model alone, with nothing fused or rearranged."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from frontends.common.cut import Cut
+from frontends.common.source import Port, Source, TensorSpec
+from ngcore.dtypes import STRING
+from ngcore.graph import Value
+from ngcore.runtime.executable import Executable, choose_engine
+from ngcore.subgraphs import running_on
+from ngimport.comparison.layers.division import Piece
+from ngimport.runner import with_text_arrays
+
+# Each an array, or a list of them.
+Tensors = Mapping[Port, Any]
+
+
+class Isolated:
+    """Call it with the piece's inputs. They may have any shapes, but the dtypes of `like`."""
+
+    def __init__(
+        self, source: Source, piece: Piece, like: Tensors, fed: Mapping[Port, TensorSpec], max_iterations: int
+    ) -> None:
+        # An engine keeps what it makes of the weights, so one for all the pieces would come to hold them all.
+        self._engine = engine = choose_engine("numpy", max_iterations=max_iterations)
+        specs = {port: fed[port] if port in fed else _spec_of(like[port]) for port in piece.inputs}
+        with running_on(engine):
+            self._cut = Cut(source, _named(source, piece.inputs), _named(source, piece.outputs), specs)
+        self._compiled = cache(lambda translation: Executable(translation.graph, engine))
+        # The graph's value for each result of the latest run.
+        self.values: dict[Port, Value] = {}
+
+    def __call__(self, tensors: Tensors) -> dict[Port, Any]:
+        source, specs, outputs = self._cut.source, self._cut.specs, self._cut.outputs.values()
+        given, _ = source.arrange({port: source.accept(port, tensors[port], specs[port]) for port in specs}, specs)
+        arrays = [given[port] for port in specs]
+        with running_on(self._engine):
+            translation = self._cut.translation_for(arrays)
+        self.values = dict(zip(outputs, translation.graph.outputs, strict=True))
+        results = zip(outputs, self._compiled(translation)(*arrays), strict=True)
+        return {port: source.as_recorded(port, with_text_arrays(result)) for port, result in results}
+
+
+def _spec_of(tensor: Any) -> TensorSpec:
+    arrays = tensor if isinstance(tensor, list) else [tensor]
+    dtype = STRING if arrays[0].dtype.kind in "SU" else arrays[0].dtype
+    return TensorSpec(dtype, kind="list" if isinstance(tensor, list) else "tensor")
+
+
+def _named(source: Source, ports: list[Port]) -> dict[str, Port]:
+    """Numbered, since tensors may share a name or have none."""
+    return {f"{source.names.get(port, port.node.name)} ({number})": port for number, port in enumerate(ports, 1)}

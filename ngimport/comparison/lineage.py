@@ -1,0 +1,64 @@
+"""What a graph says about where one of its values comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from frontends.common.source import SourceNode
+from ngcore.dtypes import FLOAT64, Array, is_float
+from ngcore.graph import Node, Value, ancestors
+from ngcore.ops import elementwise, shapes, slicing
+from ngcore.primitive import CONSTANT, PLACEHOLDER
+from ngimport.comparison.diagnosis import Context
+
+# These hand on the elements of their first operand.
+_MOVES = {
+    elementwise.CAST,
+    shapes.BROADCAST,
+    shapes.CONCATENATE,
+    shapes.EXPAND_DIMS,
+    shapes.LABEL,
+    shapes.RESHAPE,
+    shapes.SQUEEZE,
+    shapes.TRANSPOSE,
+    shapes.WITH_LENGTH,
+    slicing.SLICE,
+}
+
+
+def only_moves(value: Value, nodes: Sequence[SourceNode]) -> bool:
+    """Whether these source nodes made `value` without arithmetic, from a constant or from what they read."""
+    while value.node.origin in nodes and value.node.primitive in _MOVES:
+        value = value.node.inputs[0]
+    return value.node.origin not in nodes or value.node.primitive is CONSTANT
+
+
+def ranked_by(value: Value) -> Value | None:
+    """The nearest floats behind a tensor of integers: for indices, the scores that chose them."""
+    while not is_float(value.dtype):
+        if not value.node.inputs:
+            return None
+        value = value.node.inputs[0]
+    return value
+
+
+def context_of(value: Value, operands: Sequence[Array] = ()) -> Context:
+    nodes = _with_inner_nodes(ancestors([value]))
+    drawn = (node.origin for node in nodes if _is_random(node))
+    dtypes = {node.outputs[0].dtype for node in nodes if not node.is_static}
+    return Context(
+        roles=tuple(axis.role for axis in value.axes),
+        operands=operands,
+        random=next((origin.name for origin in drawn if isinstance(origin, SourceNode)), None),
+        widened=any(is_float(dtype) and dtype != FLOAT64 for dtype in dtypes),
+    )
+
+
+def _with_inner_nodes(nodes: list[Node]) -> list[Node]:
+    for node in nodes:
+        nodes += (inner for graph in node.subgraphs for inner in graph.nodes)
+    return nodes
+
+
+def _is_random(node: Node) -> bool:
+    return not node.primitive.pure and node.primitive not in (PLACEHOLDER, shapes.SYMBOL_LENGTH)

@@ -1,0 +1,58 @@
+"""Holding a run's outputs to the recorded ones, with what the graph can add to a diagnosis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import Port
+from ngcore.axes import Role
+from ngcore.dtypes import Array, is_integer
+from ngcore.errors import Error
+from ngcore.graph import Graph, Value
+from ngcore.runtime.executable import REFERENCE, Executable
+from ngimport.array_files import flattened
+from ngimport.comparison.diagnosis import Context
+from ngimport.comparison.lineage import context_of, ranked_by
+from ngimport.runner import Call
+
+
+def expected_for(results: Mapping[str, Any], recorded: Mapping[str, Any]) -> dict[str, Array]:
+    return flattened({name: in_kind(recorded.get(name), result) for name, result in results.items()})
+
+
+def in_kind(expected: Any, result: Any) -> Any:
+    """A file may hold sequences of one length as a single array."""
+    return (
+        list(expected) if isinstance(result, list) and isinstance(expected, np.ndarray) and expected.ndim else expected
+    )
+
+
+def output_contexts(call: Call, results: Mapping[str, Any], expected: Mapping[str, Array]) -> dict[str, Context]:
+    """By the names that `flattened` gives."""
+    graph = call.cut.translation_for(call.arrays).graph
+    contexts = {}
+    for name, value in zip(call.cut.outputs, graph.outputs, strict=True):
+        context = context_of(value)
+        if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):
+            context = replace(context, operands=_scores(value, graph, call.arrays))
+        contexts |= dict.fromkeys(flattened({name: results[name]}), context)
+    return contexts
+
+
+def _scores(indices: Value, graph: Graph, arrays: list[Array]) -> tuple[Array, ...]:
+    scores = ranked_by(indices)
+    return () if scores is None else Executable(Graph(graph.inputs, [scores]), REFERENCE)(*arrays)
+
+
+def axis_roles(call: Call) -> dict[Port, tuple[Role, ...]]:
+    """For each tensor of the model that was run."""
+    roles = {}
+    for port, result in call.cut.translation_for(call.arrays).values.items():
+        with suppress(Error):  # a frontend's own object that is no tensor
+            roles[port] = tuple(axis.role for axis in call.cut.source.leave(result).axes)
+    return roles

@@ -1,0 +1,161 @@
+"""One trial: a model and its reference on one set of inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import Port, Source
+from ngcore.errors import Error, ShapeError, Unsupported, listing
+from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
+from ngimport.array_files import flattened
+from ngimport.comparison import pairing
+from ngimport.comparison.differences import Difference, differences, is_blank, weak_evidence
+from ngimport.comparison.layers.checking import LayerCheck
+from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
+from ngimport.comparison.recording import Recording
+from ngimport.comparison.report import Layer, Report
+from ngimport.comparison.tolerances import Setting, check_tolerances
+from ngimport.inputs.feeds import Feeds
+from ngimport.inputs.seeding import Ranges, seeded_feeds
+from ngimport.interface import find_input
+from ngimport.options import LoadOptions, choose_interface, make_runner
+from ngimport.runner import Call, Runner
+
+# More than one sample, so that mixing samples up shows.
+_SEEDED_BATCH = 2
+
+# From feeds and the names of the outputs to what the framework makes of them.
+Recorder = Callable[[Mapping[str, Any], list[str]], Recording]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What all the trials of a comparison have in common."""
+
+    path: str
+    source: Source
+    options: LoadOptions
+    feeds: dict[str, Any]
+    layers: bool
+    rtol: Setting
+    atol: Setting
+    ranges: Ranges | None
+
+
+class Comparison:
+    """A model, ready to be held to one recording or to any number of live runs."""
+
+    def __init__(self, request: Request, reference: Recording | Recorder) -> None:
+        self._request, source = request, request.source
+        self._notes: list[str] = []
+        self._options = request.options
+        self._given = given = pairing.without_outputs(source, request.feeds, self._options, self._notes)
+        self._reference = pairing.sorted_out(reference, source) if isinstance(reference, Recording) else reference
+        self._saved = saved = self._reference if isinstance(self._reference, Recording) else Recording({}, {})
+        if isinstance(reference, Recording):
+            pairing.require_known_names(saved, source)
+            outputs = pairing.recorded_outputs(saved, source, self._options, given, self._notes)
+            self._options = {**self._options, "outputs": outputs}
+        self._fed = {**given, **saved.inputs}
+        self._interface = choose_interface(source, self._options, self._fed)
+        check_tolerances(request.rtol, request.atol, self._interface.outputs)
+        self._notes += pairing.cuts(source, self._interface)
+        self._failure: Error | None = None
+        try:
+            self._runner = make_runner(source, self._options, self._fed)
+        except Error as error:
+            self._failure = self._put_off(error)
+            self._runner = Runner(source, replace(self._interface, outputs={}), REFERENCE)
+
+    def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
+        request, notes = self._request, list(self._notes)
+        with pairing.fitting(self._saved):
+            arrays = pairing.converted(self._runner, self._given)
+            arrays |= pairing.recorded_inputs(self._runner, self._saved, arrays)
+            seeded = self._made_up(arrays, seed)
+            if is_repeat and not seeded:
+                raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
+            arrays |= seeded
+            notes += [] if is_repeat else seeded.notes
+            try:
+                call, results = self._run(arrays, seeded)
+            except Error as error:
+                return self._trial_without_outputs(self._put_off(error), arrays, notes)
+        recording = self._recording(arrays)
+        expected = expected_for(results, recording.outputs)
+        contexts = output_contexts(call, results, expected)
+        if not (outputs := differences(flattened(results), expected, request.rtol, request.atol, contexts)):
+            raise Error("no output could be compared: each is an empty list, or absent")
+        unoptimised = {}
+        if self._options.get("backend") != "numpy" and not all(x.passed or is_blank(x) for x in outputs.values()):
+            plain = make_runner(request.source, {**self._options, "backend": "numpy"}, self._fed).prepare(arrays)()
+            unoptimised = differences(flattened(plain), expected, request.rtol, request.atol, contexts)
+        layers = self._layers(arrays, recording, call, notes) if request.layers else []
+        notes += weak_evidence(outputs, expected, request.atol)
+        if self._saved.outputs and not any(layer.is_culprit for layer in layers):
+            notes += pairing.misshapen(flattened(results), expected)
+        return Report(request.path, recording.maker, None, outputs, notes, layers, unoptimised), recording
+
+    def _made_up(self, arrays: dict[str, Any], seed: int) -> Feeds:
+        pairing.require_inputs(self._runner, self._saved, arrays)
+        batches = (len(given) for given in arrays.values() if isinstance(given, list) or np.ndim(given) > 1)
+        seeded = seeded_feeds(self._runner, arrays, next(batches, _SEEDED_BATCH), seed, self._request.ranges)
+        if self._saved.outputs:
+            warning = "the file's outputs match only if they came from the same, so pass its inputs"
+            seeded.notes = [f"{note}; {warning}" for note in seeded.notes]
+        return seeded
+
+    def _run(self, arrays: dict[str, Any], seeded: Feeds) -> tuple[Call, dict[str, Any]]:
+        if self._failure:
+            raise self._failure
+        try:
+            call = self._runner.prepare(arrays)
+            return call, call()
+        except ShapeError as error:
+            if seeded:
+                error.hints.append(
+                    f"The free lengths of {listing(seeded)} were made up; --shape (input_shapes=) sets them."
+                )
+            raise
+
+    def _recording(self, arrays: dict[str, Any]) -> Recording:
+        reference = self._reference
+        return reference if isinstance(reference, Recording) else reference(arrays, list(self._interface.outputs))
+
+    def _put_off(self, error: Error) -> Error:
+        """A node that fails may only be the victim of an earlier one that changed a shape. The layers will tell."""
+        is_at_node = any(place.startswith("node ") for place in error.places)
+        if not (self._request.layers and is_at_node) or isinstance(error, Unsupported):
+            raise error
+        return error
+
+    def _trial_without_outputs(
+        self, failure: Error, arrays: dict[str, Any], notes: list[str]
+    ) -> tuple[Report, Recording]:
+        try:
+            recording = self._recording(arrays)
+        except Error:
+            raise failure from None
+        layers = self._layers(arrays, recording, None, notes)
+        if not any(layer.is_culprit for layer in layers):
+            raise failure
+        expected = flattened({name: recording.outputs.get(name) for name in self._interface.outputs})
+        outputs = {name: Difference(array.shape, None, None, "not computed") for name, array in expected.items()}
+        notes.append(f"the whole model does not run: {': '.join([*failure.places, failure.message])}")
+        return Report(self._request.path, recording.maker, None, outputs, notes, layers), recording
+
+    def _layers(self, arrays: dict[str, Any], recording: Recording, call: Call | None, notes: list[str]) -> list[Layer]:
+        request, interface = self._request, self._interface
+        # An optional value that is not fed is absent.
+        feeds: dict[Port, Any] = dict.fromkeys(
+            port for port in interface.inputs.values() if "optional" in interface.specs[port].kind
+        )
+        feeds |= {find_input(request.source, name): array for name, array in arrays.items()}
+        limit = self._options.get("max_iterations", MAX_ITERATIONS)
+        roles = axis_roles(call) if call else {}
+        check = LayerCheck(request.source, interface, request.rtol, request.atol, limit, roles, call is not None)
+        return check(feeds, pairing.recorded_tensors(recording, request.source, notes))
