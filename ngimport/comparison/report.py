@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ngcore.printing import printable
+from frontends.formats import PathLike
+from ngimport.array_files import refuse_overwriting
 from ngimport.comparison.differences import Difference, is_blank, over_trials
 from ngimport.comparison.provenance import Provenance
-from ngimport.tables import table
+from ngimport.comparison.rendering.data import as_json
+from ngimport.comparison.rendering.text import as_complaint, as_text
+from ngimport.drafts import drafted
 
 
 @dataclass(frozen=True)
@@ -64,27 +67,41 @@ class Report:
         """So that `assert compare(...)` can fail."""
         return self.passed
 
+    def assert_passed(self) -> None:
+        """Raise an AssertionError that says what differs and why."""
+        __tracebackhide__ = True  # so that pytest points at the caller
+        if not self.passed:
+            raise AssertionError(as_complaint(self))
+
+    def to_json(self) -> str:
+        return as_json(self)
+
+    def to_html(self) -> str:
+        """One page that needs no other file and no network."""
+        # Only HTML needs jinja2, which is slow to import.
+        from ngimport.comparison.rendering.page import as_page
+
+        return as_page(self)
+
+    def write_json(self, path: PathLike) -> None:
+        self._write("--json", path, self.to_json())
+
+    def write_html(self, path: PathLike) -> None:
+        self._write("--html", path, self.to_html())
+
+    def _write(self, flag: str, path: PathLike, text: str) -> None:
+        files = self.provenance.files if self.provenance else ()
+        refuse_overwriting(flag, path, [self.path, self.against, *(file.path for file in files)])
+        with drafted(path) as draft:
+            draft.write_text(text, "utf-8")
+
+    def _repr_html_(self) -> str:
+        from ngimport.comparison.rendering.page import as_fragment
+
+        return as_fragment(self)
+
     def __repr__(self) -> str:
-        rows = [
-            (
-                name,
-                list(output.shape),
-                *(
-                    "-" if error is None else f"{error:.2e}"
-                    for error in (output.max_absolute_error, output.max_relative_error)
-                ),
-                "match" if output.passed else f"MISMATCH: {output.problem}",
-            )
-            for name, output in self.outputs.items()
-        ]
-        matching = sum(output.passed for output in self.outputs.values())
-        lines = [
-            printable(f"{self.path} against {', recorded by '.join(filter(None, [self.against, self.framework]))}"),
-            *table([("output", "shape", "max abs error", "max rel error", "verdict"), *rows], right=(2, 3)),
-            *(printable(f"note: {note}") for note in self.notes),
-            f"{'PASSED' if self.passed else 'FAILED'}: {matching} of {len(rows)} outputs match",
-        ]
-        return "\n".join(lines)
+        return as_text(self)
 
 
 def merged(trials: Sequence[Report]) -> Report:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ngcore.axes import SPATIAL_ROLES, Role
 from ngcore.dtypes import Array
+from ngimport.comparison.diagnosis.evidence import axis_name
 
 _MOST_CELLS = 32
 _MOST_DECADES = 12
@@ -25,7 +26,7 @@ class Bin:
 class HeatMap:
     """The largest absolute error in each block of two axes, over all the other axes."""
 
-    axes: tuple[int, ...]  # down and across; a tensor with one long axis has only the latter
+    axes: tuple[str, ...]  # down and across; a tensor with one long axis has only the latter
     lengths: tuple[int, ...]
     cells: tuple[tuple[float, ...], ...]
 
@@ -38,7 +39,9 @@ class Sketch:
 
 def sketch(error: Array, wrong: Array, roles: tuple[Role, ...]) -> Sketch:
     error = np.atleast_1d(error)
-    return Sketch(_histogram(error.ravel(), wrong.ravel()), tuple(_heat_map(error, x) for x in _views(error, roles)))
+    return Sketch(
+        _histogram(error.ravel(), wrong.ravel()), tuple(_heat_map(error, x, roles) for x in _views(error, roles))
+    )
 
 
 def _histogram(error: Array, wrong: Array) -> tuple[Bin, ...]:
@@ -73,10 +76,10 @@ def _views(error: Array, roles: tuple[Role, ...]) -> list[tuple[int, ...]]:
     return [plane, (plane[0], max(others, key=error.shape.__getitem__))] if others else [plane]
 
 
-def _heat_map(error: Array, axes: tuple[int, ...]) -> HeatMap:
+def _heat_map(error: Array, axes: tuple[int, ...], roles: tuple[Role, ...]) -> HeatMap:
     lengths = tuple(error.shape[axis] for axis in axes)
     cells = error.max(tuple(axis for axis in range(error.ndim) if axis not in axes))
     cells = np.atleast_2d(cells if list(axes) == sorted(axes) else cells.T)
     for axis, length in enumerate(cells.shape):
         cells = np.maximum.reduceat(cells, np.arange(0, length, math.ceil(length / _MOST_CELLS)), axis)
-    return HeatMap(axes, lengths, tuple(map(tuple, cells.tolist())))
+    return HeatMap(tuple(axis_name(axis, roles) for axis in axes), lengths, tuple(map(tuple, cells.tolist())))

@@ -37,12 +37,12 @@ def test_a_mismatch_gives_its_size(classifier, feeds, expected, saved):
     report = ngimport.compare(classifier, feeds, saved(expected | {"scores": np.float32([[3, 2.5, 0]])}))
     assert not report.passed
     assert not report
-    assert str(report).split("\n")[1:] == [
-        "  output  shape   max abs error  max rel error  verdict",
-        "  scores  [1, 3]       5.00e-01       2.00e-01  MISMATCH: 1 of 3 values differ",
-        "  loss    []           0.00e+00       0.00e+00  match",
-        "FAILED: 1 of 2 outputs match",
+    assert str(report).split("\n")[1:4] == [
+        "  output  shape   max abs error  max rel error    rtol   atol    cosine  top-1  verdict",
+        "  scores  [1, 3]       5.00e-01       2.00e-01  0.0001  3e-05  0.994309   100%  MISMATCH: 1 of 3 values differ",
+        "  loss    []           0.00e+00       0.00e+00  0.0001  6e-05         -      -  match",
     ]
+    assert str(report).endswith("FAILED: 1 of 2 outputs match")
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,7 @@ class Mismatch:
         return [axis for axis, role in enumerate(self.context.roles) if role in roles]
 
     def axis_name(self, axis: int) -> str:
-        role = self.context.roles[axis] if self.context.roles else Role.NONE
-        return f"axis {axis}" if role is Role.NONE else f"axis {axis} ({role.name.lower()})"
+        return axis_name(axis, self.context.roles)
 
     def wrong_along(self, axis: int) -> Array:
         """Which indices of this axis have a wrong element."""
@@ -109,6 +108,11 @@ class Mismatch:
         """Whether a match in this region means something, as one between zeros does not."""
         values = sample(region, 16 * _PROBES)
         return self.is_telling(values[values != _commonest(values)])
+
+
+def axis_name(axis: int, roles: tuple[Role, ...]) -> str:
+    role = roles[axis] if roles else Role.NONE
+    return f"axis {axis}" if role is Role.NONE else f"axis {axis} ({role.name.lower()})"
 
 
 def sample(values: Array, count: int = _PROBES) -> Array:

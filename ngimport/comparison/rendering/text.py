@@ -1,0 +1,106 @@
+"""A report for a terminal or a log. However large the model, it stays within a few screens."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from ngcore.printing import printable
+from ngimport.comparison.differences import Difference
+from ngimport.comparison.rendering import wording
+from ngimport.tables import shortened, table
+
+if TYPE_CHECKING:
+    from ngimport.comparison.report import Layer, Report
+
+_MOST_OUTPUTS = 40
+_MOST_EXPLAINED = 5
+_MOST_FILES = 8
+_NAME_WIDTH = 56
+_REST = "--json and --html have them all"
+
+
+def as_text(report: Report) -> str:
+    """The verdict comes last, where a terminal leaves it in view."""
+    opening = [wording.title(report), *_outputs(report)]
+    closing = [*_remarks(report), f"{'PASSED' if report.passed else 'FAILED'}: {wording.verdict(report)}"]
+    return _joined(opening, list(_layers(report)), list(_provenance(report)), *_mismatches(report), closing)
+
+
+def as_complaint(report: Report) -> str:
+    """For a failed test. Its first line is all that a summary shows."""
+    opening = [f"{wording.verdict(report)} ({wording.title(report)})"]
+    return _joined(opening, *_mismatches(report), list(_remarks(report)), list(_provenance(report)))
+
+
+def _joined(*paragraphs: list[str]) -> str:
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
+
+
+def _outputs(report: Report) -> Iterator[str]:
+    shown = {*sorted(report.outputs, key=lambda name: report.outputs[name].passed)[:_MOST_OUTPUTS]}
+    rows = [
+        (
+            shortened(name, _NAME_WIDTH),
+            list(found.shape),
+            wording.error(found.max_absolute_error),
+            wording.error(found.max_relative_error),
+            *wording.tolerance(found),
+            wording.cosine(found.cosine_similarity),
+            wording.percentage(found.top1_agreement),
+            "match" if found.passed else f"MISMATCH: {found.problem}",
+        )
+        for name, found in report.outputs.items()
+        if name in shown
+    ]
+    heading = ("output", "shape", "max abs error", "max rel error", "rtol", "atol", "cosine", "top-1", "verdict")
+    yield from table([heading, *rows], right=range(2, 8))
+    if rest := len(report.outputs) - len(shown):
+        yield f"  and {wording.counted(rest, 'more output')}; {_REST}"
+
+
+def _layers(report: Report) -> Iterator[str]:
+    if not (shown := wording.excerpt(report)):
+        return
+    rows: list[tuple[object, ...]] = [("#", "layer", "operator", "accumulated error", "own error", "verdict")]
+    for previous, index in pairwise([-1, *shown]):
+        if index > previous + 1:
+            rows.append(("", "...", "", "", "", ""))
+        rows.append((index + 1, *_layer_cells(report.layers[index])))
+    yield from table(rows, right=(0, 3, 4))
+    if len(shown) < len(report.layers):
+        yield f"  {len(shown)} of {len(report.layers):,} layers: around the culprits, and the closest calls; {_REST}"
+
+
+def _layer_cells(layer: Layer) -> tuple[str, ...]:
+    errors = (wording.error(found and found.max_absolute_error) for found in (layer.accumulated, layer.own))
+    return shortened(layer.name, _NAME_WIDTH), shortened(layer.operator, _NAME_WIDTH), *errors, wording.status(layer)
+
+
+def _mismatches(report: Report) -> Iterator[list[str]]:
+    outputs = [(f"output {name!r}", found) for name, found in report.outputs.items() if not found.passed]
+    culprits = [(f"culprit {x.name!r} ({x.operator})", x.own) for x in report.layers if x.own and x.is_culprit]
+    for noun, failures in (("more mismatched output", outputs), ("more culprit", culprits)):
+        yield from (_explained(heading, found) for heading, found in failures[:_MOST_EXPLAINED])
+        if rest := failures[_MOST_EXPLAINED:]:
+            yield [f"and {wording.counted(len(rest), noun)}; {_REST}"]
+
+
+def _explained(heading: str, found: Difference) -> list[str]:
+    cause = [("cause", found.diagnosis.message)] if found.diagnosis else []
+    largest = [("max abs error", wording.error(found.max_absolute_error))] * (found.max_absolute_error is not None)
+    shape = [("shape", str(list(found.shape)))]
+    return [f"{heading}: {found.problem}", *table([*cause, *shape, *largest, *wording.measures(found)])]
+
+
+def _remarks(report: Report) -> Iterator[str]:
+    return (f"note: {remark}" for remark in (*report.notes, *wording.findings(report)))
+
+
+def _provenance(report: Report) -> Iterator[str]:
+    files = report.provenance.files if report.provenance else ()
+    rows = [(file.role, f"sha256 {file.sha256}  {file.path}") for file in files[:_MOST_FILES]]
+    if rest := files[_MOST_FILES:]:
+        rows.append(("", f"and {wording.counted(len(rest), 'more file')}; {_REST}"))
+    yield from table([*rows, *wording.circumstances(report)])

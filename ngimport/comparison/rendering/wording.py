@@ -1,0 +1,176 @@
+"""The numbers and sentences that the terminal and the page share."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from decimal import ROUND_CEILING, Context
+from typing import TYPE_CHECKING
+
+from ngcore.errors import listing
+from ngimport.comparison.differences import Difference
+from ngimport.comparison.tolerances import OTHERS, Setting
+
+if TYPE_CHECKING:
+    from ngimport.comparison.report import Layer, Report
+
+# An excerpt of a longer list of layers shows so many culprits, and so many of the closest calls.
+_FULL_LIST = 40
+_MOST_CULPRITS = 10
+_CLOSEST_CALLS = 5
+_MOST_REASONS = 5
+
+
+def error(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2e}"
+
+
+def cosine(value: float | None) -> str:
+    return "-" if value is None else f"{value:.6f}"
+
+
+def percentage(share: float | None) -> str:
+    """Rounded down, so that 100% means all."""
+    return "-" if share is None else f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def multiple(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"
+
+
+def tolerance(found: Difference) -> tuple[str, str]:
+    """The rtol and the atol that a tensor was held to."""
+    return (f"{found.tolerance.rtol:.3g}", f"{found.tolerance.atol:.3g}") if found.tolerance else ("-", "-")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def title(report: Report) -> str:
+    return f"{report.path} against {', recorded by '.join(filter(None, [report.against, report.framework]))}"
+
+
+def verdict(report: Report) -> str:
+    matching = sum(output.passed for output in report.outputs.values())
+    said = f"{matching} of {len(report.outputs)} outputs match"
+    if culprits := report.culprits:
+        said += f"; {counted(len(culprits), 'culprit')}: {listing(culprits, 3)}"
+    elif report.layers:
+        said += f"; no culprit in {counted(sum(layer.own is not None for layer in report.layers), 'layer')} compared"
+    return said
+
+
+def status(layer: Layer) -> str:
+    if layer.is_culprit:
+        return "CULPRIT"
+    if layer.own is None:
+        return f"not compared: {layer.skipped}" if layer.skipped else "not compared"
+    return "match" if layer.accumulated is None or layer.accumulated.passed else "match, error inherited"
+
+
+def measures(found: Difference) -> Iterator[tuple[str, str]]:
+    """What there is to say of a mismatch beside its problem and its cause."""
+    if found.tolerance:
+        yield "tolerance", "rtol {}, atol {}".format(*tolerance(found))
+    if (found.tolerance_used or 0) > 1:
+        least = {"--atol": found.least_atol, "--rtol": found.least_rtol}
+        flags = [f"{flag} {_rounded_up(x):.3g}" for flag, x in least.items() if x is not None and math.isfinite(x)]
+        yield "least that passes", " or ".join(flags) or "none"
+    if found.cosine_similarity is not None:
+        yield "cosine similarity", cosine(found.cosine_similarity)
+    if found.top1_agreement is not None:
+        yield "top-1 agreement", percentage(found.top1_agreement)
+
+
+def _rounded_up(value: float) -> float:
+    """To three digits, so that the number as printed passes."""
+    return float(Context(3, ROUND_CEILING).create_decimal_from_float(value))
+
+
+def findings(report: Report) -> list[str]:
+    """What follows from the outputs and the layers taken together."""
+    return [*_on_plans(report), *_on_non_finite(report), *_on_accumulation(report), *_on_coverage(report)]
+
+
+def _failing(outputs: Mapping[str, Difference]) -> list[str]:
+    return [name for name, found in outputs.items() if not found.passed]
+
+
+def _only_optimised(report: Report) -> list[str]:
+    return [name for name in _failing(report.outputs) if name in report.unoptimised and report.unoptimised[name].passed]
+
+
+def _on_plans(report: Report) -> Iterator[str]:
+    if names := _only_optimised(report):
+        yield (
+            f"only the optimised plan disagrees on {listing(names)}: run layer by layer, ngimport matches; "
+            "--backend numpy runs without the optimisations"
+        )
+
+
+def _on_non_finite(report: Report) -> Iterator[str]:
+    """One that both sides share may be meant, as in a mask, so it is traced only when NaN reaches an output."""
+    traced = [(layer, layer.accumulated) for layer in report.layers if layer.accumulated]
+    reaches_output = any(any(found.nans) for found in report.outputs.values())
+    for layer, found in traced:
+        for what, (ours, theirs) in (("NaN", found.nans), ("infinity", found.infinities)):
+            if ours != theirs or (ours and reaches_output):
+                where = f"{layer.name!r} ({layer.operator})"
+                yield f"the first {what} is in {where}: ngimport has {ours:,} there, and the reference {theirs:,}"
+                return
+
+
+def _on_accumulation(report: Report) -> Iterator[str]:
+    astray = _first_astray(report)
+    if report.culprits or astray is None or not set(_failing(report.outputs)) - set(_only_optimised(report)):
+        return
+    start = f"the accumulated error first leaves the tolerance at {report.layers[astray].name!r}"
+    if all(layer.own for layer in report.layers[: astray + 1]):
+        yield f"no layer is out of tolerance on its own, but small differences add up: {start}"
+    else:
+        yield f"no layer that could be compared is out of tolerance on its own; {start}"
+
+
+def _on_coverage(report: Report) -> Iterator[str]:
+    if reasons := Counter(layer.skipped or "no reason given" for layer in report.layers if layer.own is None):
+        said = [f"{reason} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS)]
+        said += ["others"] * (len(reasons) > _MOST_REASONS)
+        yield f"{reasons.total():,} of {counted(len(report.layers), 'layer')} could not be compared: {'; '.join(said)}"
+
+
+def _first_astray(report: Report) -> int | None:
+    return next((i for i, x in enumerate(report.layers) if x.accumulated and not x.accumulated.passed), None)
+
+
+def excerpt(report: Report) -> list[int]:
+    """The positions of the layers worth a line where space is short."""
+    layers = report.layers
+    if len(layers) <= _FULL_LIST:
+        return list(range(len(layers)))
+    culprits = [index for index, layer in enumerate(layers) if layer.is_culprit][:_MOST_CULPRITS]
+    used = {index: x.own.tolerance_used or 0 for index, x in enumerate(layers) if x.own and x.own.passed}
+    closest = sorted(used, key=used.__getitem__, reverse=True)[:_CLOSEST_CALLS]
+    chosen = {*(index + step for index in culprits for step in (-1, 0, 1)), *closest, _first_astray(report)}
+    return [index for index in range(len(layers)) if index in chosen or index == len(layers) - 1]
+
+
+def circumstances(report: Report) -> Iterator[tuple[str, str]]:
+    """The provenance, but for its files."""
+    if (stated := report.provenance) is None:
+        return
+    settings = ", ".join(f"{name} {value}" for name, value in stated.settings.items() if value is not None)
+    yield "engine", stated.engine + f" ({settings})" * bool(settings)
+    under = f", under {stated.interpreter}" if stated.interpreter else ""
+    yield "reference", (report.framework or "not stated in the file") + under
+    yield "seed", str(stated.seed) + f", {stated.trials} trials" * (stated.trials > 1)
+    yield "tolerances", f"rtol {_setting(stated.rtol)}; atol {_setting(stated.atol)}"
+    yield "command", stated.command
+
+
+def _setting(setting: Setting) -> str:
+    if not isinstance(setting, Mapping):
+        return "by dtype" if setting is None else f"{setting:g}"
+    named = [f"{number:g} for {name!r}" for name, number in setting.items() if name != OTHERS]
+    return ", else ".join(filter(None, [", ".join(named), _setting(setting.get(OTHERS))]))

@@ -1,0 +1,157 @@
+"""The HTML report, in a real browser."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from ngimport.comparison.differences import difference
+from ngimport.comparison.report import Layer
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-dev-shm-usage",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--window-size=1280,900",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    # Chromium's sandbox refuses to start as root.
+    for flag in FLAGS + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def open_page(html):
+        (tmp_path / "page.html").write_text(html, "utf-8")
+        browser.get((tmp_path / "page.html").as_uri())
+
+    yield open_page
+    # A script's error, a malformed figure and a blocked request all end up here.
+    assert browser.get_log("browser") == []
+
+
+def texts(browser, selector):
+    return browser.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].map(x => x.textContent)", selector
+    )
+
+
+def shown_layers(browser):
+    return texts(browser, ".layers tr:not([hidden]) .name")
+
+
+def sort_by(browser, heading):
+    browser.find_element(By.XPATH, f"//table[contains(@class, 'layers')]//button[.='{heading}']").click()
+
+
+def test_the_table_sorts(browser, show, chain):
+    report = chain(["b10", "b9", "a", "c", "d"], {0: 9e-6, 1: 10, 2: 0.5, 4: np.inf})
+    show(replace(report, layers=[Layer("unseen", "Loop", skipped="not recorded"), *report.layers]).to_html())
+    sort_by(browser, "Own error")
+    assert shown_layers(browser) == ["d", "b9", "a", "b10", "c", "unseen"]
+    sort_by(browser, "Own error")
+    assert shown_layers(browser) == ["c", "b10", "a", "b9", "d", "unseen"]
+    sort_by(browser, "Layer")
+    assert shown_layers(browser) == ["a", "b9", "b10", "c", "d", "unseen"]
+    sort_by(browser, "#")
+    assert shown_layers(browser) == ["unseen", "b10", "b9", "a", "c", "d"]
+
+
+def test_5000_layers_can_be_sorted_and_filtered(browser, show, chain):
+    page = chain([f"layer{i}" for i in range(5000)], {4321: 0.5}).to_html()
+    assert len(page) < 3e6
+    show(page)
+    assert browser.find_element(By.ID, "more").is_displayed()
+    sort_by(browser, "Own error")
+    assert shown_layers(browser)[0] == "layer4321"
+    browser.find_element(By.ID, "filter").send_keys("CU")
+    assert shown_layers(browser) == ["layer4321"]
+
+
+def test_a_long_table_shows_the_rest_when_asked(browser, show, chain):
+    names = [f"layer{i}" for i in range(610)]
+    show(chain(names).to_html())
+    assert texts(browser, "#shown") == ["600 of 610 layers"]
+    browser.find_element(By.ID, "more").click()
+    assert shown_layers(browser) == names
+
+
+def test_each_culprit_has_its_pictures_behind_a_mark_in_the_plot(browser, show, chain):
+    show(chain("abcdef", dict.fromkeys(range(1, 6), 0.5)).to_html())
+    marks = browser.find_elements(By.CSS_SELECTOR, ".profile circle")
+    assert len(marks) == 5
+    limit, zero = (browser.find_element(By.CSS_SELECTOR, f".profile path.{x}").rect for x in ("limit", "own"))
+    assert marks[-1].rect["y"] < limit["y"] < zero["y"] + zero["height"]
+    marks[-1].click()
+    assert texts(browser, ".readout")[0].startswith("6. f (Add)")
+    for figure in ("histogram rect.beyond", "heat-map path"):
+        assert browser.find_element(By.CSS_SELECTOR, f"#culprit-6[open] .{figure}").is_displayed()
+
+
+@pytest.mark.parametrize("form", ["to_html", "_repr_html_"])
+def test_names_stay_text(browser, show, hostile_report, hostile_names, form):
+    show(getattr(hostile_report, form)())
+    assert browser.title != "ran"
+    assert browser.find_elements(By.CSS_SELECTOR, "img, b, .ngimport-report script") == []
+    assert shown_layers(browser) == [*hostile_names, "last"]
+    assert texts(browser, ".outputs .name") == texts(browser, ".profile title") == hostile_names
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_page_follows_the_colour_scheme(browser, show, chain, scheme):
+    features = [{"name": "prefers-color-scheme", "value": scheme}]
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+    show(chain("ab", {1: 1}).to_html())
+
+    def brightness(selector, what):
+        colour = browser.find_element(By.CSS_SELECTOR, selector).value_of_css_property(what)
+        return np.mean([int(part) for part in re.findall(r"\d+", colour)[:3]])
+
+    lead = brightness("body", "background-color") - brightness("td.name", "color")
+    assert lead > 150 if scheme == "light" else lead < -150
+
+
+def test_tensors_of_any_kind_can_be_drawn(browser, show, chain):
+    pairs = [(1.0, 2.0), ([1, 2], [1, 3]), ([True], [False]), (["a"], ["b"]), ([1j], [1 + 0j]), ([1.0], [[1.0]])]
+    pairs += [([1], [1.0]), ([np.nan], [1.0]), ([1e300, 1e-300], [0.0, 0.0]), ([], [])]
+    found = [difference(np.array(got), np.array(want)) for got, want in pairs]
+    show(replace(chain("a"), layers=[Layer(str(i), "Op", each, each) for i, each in enumerate(found)]).to_html())
+    assert len(texts(browser, ".card")) == len(pairs) - 1
+
+
+def test_a_report_without_layers(browser, show, chain):
+    show(replace(chain("a", {0: 1}), layers=[]).to_html())
+    assert texts(browser, "h2") == ["Outputs", "Mismatched outputs", "Provenance"]
+
+
+def test_the_page_refers_to_nothing_outside_itself(chain):
+    assert not re.search(r'src=|href="[^#]|url\(|@import|https?:', chain("ab", {1: 1}).to_html())
+
+
+def test_a_notebook_gets_an_excerpt_without_script(chain):
+    fragment = chain([f"layer{i}" for i in range(500)], {300: 0.5})._repr_html_()
+    assert "layer300" in fragment
+    assert "layer200" not in fragment
+    assert not re.search("<script|<body|:root", fragment)
