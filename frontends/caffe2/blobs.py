@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.registry import Registry, Translator
-from frontends.common.source import Port, Source, SourceNode
+from frontends.common.source import Layer, Port, Source, SourceNode
 from ngcore.errors import Error
 from ngcore.graph import Value
 
@@ -105,8 +105,21 @@ class BlobRegistry(Registry):
         return translator and _checking(translator)
 
 
+@dataclass(eq=False, repr=False)
 class Caffe2Source(Source):
     """To a user an int8 tensor is its codes, on the grid that its operator states."""
+
+    # The predict net's operators, and each of their writes by its key in a recording.
+    operators: list[Layer] = field(default_factory=list)
+    writes: dict[str, Port] = field(default_factory=dict)
+
+    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+        """An operator's other nodes come along: those for the blobs that a subnet only works in."""
+        needed = set(nodes)
+        return [layer for layer in self.operators if not needed.isdisjoint(layer.nodes)]
+
+    def recorded_port(self, key: str) -> Port | None:
+        return self.writes.get(key)
 
     def enter(self, port: Port, value: Value) -> Blob:
         if port.output or not port.node.op.startswith("Int8") or port.node.op == "Int8Dequantize":

@@ -19,6 +19,11 @@ class _Conditional(Operator):
             raise Error(f"{self} has no condition")
         return self.inputs[0]
 
+    @property
+    def listed_writes(self) -> set[str]:
+        nets = (net for net in self.arguments.values() if isinstance(net, Net))
+        return {blob for net in nets for operator in net.operators for blob in operator.listed_writes}
+
 
 class If(_Conditional):
     @cached_property

@@ -65,6 +65,11 @@ class Operator:
         return self.outputs
 
     @property
+    def listed_writes(self) -> set[str]:
+        """The blobs that the file lists as written by it. A recorder counts writes by these."""
+        return set(self.outputs)
+
+    @property
     def sure_writes(self) -> set[str]:
         return set(self.writes)
 

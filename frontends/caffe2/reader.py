@@ -8,6 +8,7 @@ from pathlib import Path
 from frontends.caffe2 import roles
 from frontends.caffe2.blobs import Caffe2Source
 from frontends.caffe2.files import Bundle, open_model
+from frontends.caffe2.layers import run_in_layers
 from frontends.caffe2.nets import Net
 from frontends.caffe2.ops import REGISTRY
 from frontends.caffe2.workspace import Workspace
@@ -40,7 +41,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
             exists = blob in workspace.blobs or blob in predict.writes
             source.optional_inputs[blob] = workspace.detach(blob) if exists else workspace.add_input(blob)
 
-    workspace.run_net(predict, predict.external_outputs or predict.results)
+    source.operators, source.writes = run_in_layers(workspace, predict, predict.external_outputs or predict.results)
     source.nodes, source.outputs = workspace.nodes, _outputs(workspace, predict)
     source.tensors = {blob: port for blob, port in workspace.blobs.items() if blob not in predict.hollow_blobs}
     return source

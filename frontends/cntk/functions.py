@@ -7,6 +7,7 @@ stand for its arguments, and its outputs for those of its body.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -14,8 +15,11 @@ from frontends.cntk.dictionary import StoredArray, StoredAxis, entry, list_entry
 from frontends.cntk.op_codes import OP_NAMES
 from frontends.common.source import Port, SourceNode, input_port, weight_port
 from ngcore.errors import Error, Unsupported
+from ngcore.traversal import post_order
 
 INPUT_KIND, PARAMETER_KIND, CONSTANT_KIND, PLACEHOLDER_KIND = 0, 2, 3, 4
+# Marks a function that the file does not have: it prepares an operand for a node of a version 1 file.
+AUXILIARY = "<auxiliary>"
 
 _OUTPUT_UID = re.compile(r"(.+)_Output_(\d{1,9})", re.DOTALL)
 _SECOND_OUTPUT_SUFFIXES = {"TopK": "_TopKIndexMask", "UnpackSequence": "_UnpackSequenceMask"}
@@ -38,7 +42,8 @@ class Functions:
         }
         for uid, node in self.nodes.items():
             node.inputs = [self.port(operand) for operand in list_entry(self._functions[uid], "inputs", str)]
-        self.outputs = self._outputs_of(entry(model, "root", str))
+        self._root = entry(model, "root", str)
+        self.outputs = self._outputs_of(self._root)
 
     def port(self, uid: str) -> Port:
         """The tensor that a variable stands for, seen through any number of blocks."""
@@ -70,6 +75,12 @@ class Functions:
         name = entry(function, "name", str, "")
         return name + _SECOND_OUTPUT_SUFFIXES.get(_op(function), "") if name and output[1] else name
 
+    def by_name(self, uids: list[str]) -> dict[str, Port]:
+        """Each under its name if no other of these has it, else under its uid."""
+        names = {uid: self.name(uid) for uid in uids}
+        counts = Counter([*names.values(), *(uid for uid, name in names.items() if uid != name)])
+        return {name if name and counts[name] == 1 else uid: self.port(uid) for uid, name in names.items()}
+
     def leaves(self) -> list[str]:
         """The variables that nothing defines: inputs, weights and unbound placeholders."""
         return [uid for uid in self.variables if uid not in self._arguments and not self._output(uid)]
@@ -80,7 +91,7 @@ class Functions:
 
     def results(self) -> dict[str, list[str]]:
         """Each function's outputs. A block comes before whatever in its body yields the same tensor."""
-        blocks = [uid for uid, function in self._functions.items() if _op(function) == "Block"]
+        blocks = [uid for uid in self._functions if self.is_block(uid)]
         enclosing = {}
         for block in blocks:
             for inner in self._outputs_of(self._body(block)):
@@ -95,6 +106,38 @@ class Functions:
             return len(passed)
 
         return {uid: self._outputs_of(uid) for uid in [*sorted(blocks, key=depth), *self.nodes]}
+
+    def is_block(self, uid: str) -> bool:
+        return _op(self._functions[uid]) == "Block"
+
+    def is_auxiliary(self, uid: str) -> bool:
+        return AUXILIARY in self._functions[uid]
+
+    def op_name(self, uid: str) -> str:
+        """A primitive's operator, or the kind of layer that a block says it is."""
+        function = self._functions[uid]
+        return entry(function, "block_function_op_name", str, "") or _op(function)
+
+    def makers(self, uid: str) -> list[str]:
+        """The functions whose results a function reads. For a block those lie outside it."""
+        outputs = map(self._output, list_entry(self._functions[uid], "inputs", str))
+        return [output[0] for output in outputs if output]
+
+    def outermost(self) -> list[str]:
+        """The functions that no block holds, less those that only gather results."""
+        return [uid for uid in post_order([self._root], self.makers) if _op(self._functions[uid]) != "Combine"]
+
+    def outermost_results(self) -> list[str]:
+        return [output for uid in self.outermost() for output in self._outputs_of(uid)]
+
+    def primitives(self, uid: str) -> list[SourceNode]:
+        """A function's node, or those of a block's body at any depth."""
+
+        def inside(function: str) -> list[str]:
+            body = [self._body(function)] if self.is_block(function) else []
+            return body if function == uid else [*body, *self.makers(function)]
+
+        return [self.nodes[function] for function in post_order([uid], inside) if function in self.nodes]
 
     def _output(self, uid: str) -> tuple[str, int] | None:
         """The function whose output a variable is, and which of them."""

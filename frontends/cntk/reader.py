@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -38,12 +37,13 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         raise Error("a CNTK model has no signatures", "Choose its outputs with --fetch (outputs=).")
     parse, layout = _LAYOUTS[kind or Kind.MODEL]
     functions = Functions(parse(data))
-    source = CntkSource("cntk", f"CNTK, {layout}", REGISTRY)
-    source.outputs = _by_name(functions, functions.outputs)
+    source = CntkSource("cntk", f"CNTK, {layout}", REGISTRY, functions=functions)
+    source.outputs = functions.by_name(functions.outputs)
     leaves = _used_leaves(functions, source.outputs)
     source.nodes = [*(functions.port(uid).node for uid in leaves), *functions.nodes.values()]
     inputs = [uid for uid in leaves if functions.port(uid).node.op == INPUT]
-    source.inputs = _by_name(functions, inputs)
+    source.inputs = functions.by_name(inputs)
+    source.sparse = {functions.port(uid) for uid in inputs if functions.variables[uid].get("is_sparse")}
     _name_tensors(source, functions, leaves)
     for uid in inputs:
         port = functions.port(uid)
@@ -79,13 +79,6 @@ def _used_leaves(functions: Functions, outputs: dict[str, Port]) -> list[str]:
         or node.op == WEIGHT
         or functions.variables[uid]["kind"] == INPUT_KIND
     ]
-
-
-def _by_name(functions: Functions, uids: list[str]) -> dict[str, Port]:
-    """Each under its name if no other of these has it, else under its uid."""
-    names = {uid: functions.name(uid) for uid in uids}
-    counts = Counter([*names.values(), *(uid for uid, name in names.items() if uid != name)])
-    return {name if name and counts[name] == 1 else uid: functions.port(uid) for uid, name in names.items()}
 
 
 def _name_tensors(source: CntkSource, functions: Functions, leaves: list[str]) -> None:

@@ -9,10 +9,12 @@ from typing import Any
 
 from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES, DynamicAxes, leading_axes
 from frontends.cntk.feeds import Form, dense_array, from_list, in_form, require_same_lengths, with_sequence_axis
+from frontends.cntk.functions import Functions
+from frontends.cntk.layers import layers_of
 from frontends.cntk.loops import translate_with_loops
 from frontends.cntk.variable import Variable, widest
 from frontends.common.cut import Cut
-from frontends.common.source import Port, Restore, Source, SourceNode, TensorSpec
+from frontends.common.source import Layer, Port, Restore, Source, SourceNode, TensorSpec
 from ngcore import ops
 from ngcore.axes import Symbol
 from ngcore.containers import BOX
@@ -22,8 +24,11 @@ from ngcore.facts import MissingFact
 from ngcore.graph import Value
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class CntkSource(Source):
+    functions: Functions
+    # The inputs that the file marks as sparse. They are fed dense all the same.
+    sparse: set[Port] = field(default_factory=set)
     dynamic: dict[SourceNode, DynamicAxes] = field(default_factory=dict)
     # Every uid and name, with a uid for each tensor that goes by it.
     spellings: dict[str, dict[Port, str]] = field(default_factory=dict)
@@ -35,6 +40,19 @@ class CntkSource(Source):
         if len(meant) > 1 and name not in self.inputs and name not in self.outputs:
             raise Error(f"{len(meant)} tensors are called {name!r}", f"Choose by uid: {listing(meant.values())}.")
         return next(iter(meant)) if len(meant) == 1 else None
+
+    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+        needed = set(nodes)
+        return [layer for layer in layers_of(self.functions) if not needed.isdisjoint(layer.nodes)]
+
+    def recorded_port(self, key: str) -> Port | None:
+        """A key is a uid, or a name that only one result outside the blocks has, and then a full stop."""
+        name = key.removesuffix(".")
+        meant = self.spellings.get(name, {})
+        return self._outermost.get(name) or next((port for port, uid in meant.items() if uid == name), None)
+
+    def as_recorded(self, port: Port, result: Any) -> Any:
+        return in_form(result, Form.SEQUENCES)
 
     def spec_of(self, port: Port) -> TensorSpec:
         """Files hold no type for an inner tensor, but it follows from the inputs unless an operator is unsupported."""
@@ -111,7 +129,7 @@ class CntkSource(Source):
             if axes[port].sequence is not None:
                 arranged[port], form = with_sequence_axis(feeds[port], specs[port])
                 forms.append(form)
-                if form < Form.SEQUENCES and self._works_along_sequences:
+                if form < Form.SEQUENCES and self.works_along_sequences:
                     raise ShapeError(
                         f"input {port.node.name!r} has shape {list(feeds[port].shape)}, and {specs[port]} is expected",
                         "The model works along its sequences, so pass a list with an array for each: [x] for one.",
@@ -129,7 +147,11 @@ class CntkSource(Source):
         return arranged, restore
 
     @cached_property
-    def _works_along_sequences(self) -> bool:
+    def _outermost(self) -> dict[str, Port]:
+        return self.functions.by_name(self.functions.outermost_results())
+
+    @cached_property
+    def works_along_sequences(self) -> bool:
         return any(node.op in DELAYS or node.op in OVER_WHOLE_SEQUENCES for node in self.nodes)
 
     def _dynamic_axes(self, port: Port) -> DynamicAxes:

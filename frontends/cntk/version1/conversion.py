@@ -8,7 +8,7 @@ from typing import Any
 
 from frontends.cntk.dictionary import DOUBLE, FLOAT, INFERRED, StoredArray, StoredAxis
 from frontends.cntk.dynamic_axes import DELAYS
-from frontends.cntk.functions import CONSTANT_KIND, INPUT_KIND, PLACEHOLDER_KIND
+from frontends.cntk.functions import AUXILIARY, CONSTANT_KIND, INPUT_KIND, PLACEHOLDER_KIND
 from frontends.cntk.version1.nodes import FIELD_READERS, PRIMITIVES, Node, is_between_nodes
 from frontends.cntk.version1.stream import Stream
 from ngcore.dtypes import Ints
@@ -136,7 +136,8 @@ class _Conversion:
     def _convert(self, node: Node) -> None:
         uid, name = _uid_and_name(node)
         if node.type in _INPUTS:
-            self._variable(uid, INPUT_KIND, node.data_type, node.shape, name=name, **node.attributes)
+            sparse = node.type == "SparseInputValue"
+            self._variable(uid, INPUT_KIND, node.data_type, node.shape, name=name, is_sparse=sparse, **node.attributes)
         elif node.type in _CONSTANTS:
             assert node.value
             self._constant(uid, node.value, name)
@@ -153,12 +154,12 @@ class _Conversion:
         match node.type, operands:
             case "Convolution", [kernels, x]:
                 # Old files hold the kernels as a matrix, with the values in the same order.
-                shaped = self._function(f"{uid}.kernels", "Reshape", [kernels], newShape=(INFERRED, *node.shape))
+                shaped = self._auxiliary(f"{uid}.kernels", "Reshape", [kernels], newShape=(INFERRED, *node.shape))
                 return op, [shaped, x]
             case "BatchNormalization", [x, scale, bias, mean, inverse_deviation] if node.version < 13:
                 return op, [x, scale, bias, mean, self._variance(node, uid, inverse_deviation)]
             case "PerDimMeanVarNormalization", [x, mean, inverse_deviation]:
-                return "ElementTimes", [self._function(f"{uid}.centred", "Minus", [x, mean]), inverse_deviation]
+                return "ElementTimes", [self._auxiliary(f"{uid}.centred", "Minus", [x, mean]), inverse_deviation]
             case "SumColumnElements", _:
                 node.attributes = {"axis": StoredAxis(0), "reductionOpName": "Sum"}
                 return "ReduceElements", operands
@@ -175,11 +176,11 @@ class _Conversion:
 
     def _variance(self, node: Node, uid: str, inverse_deviation: str) -> str:
         """As CNTK converts it, which adds the epsilon that the node then adds again."""
-        square = self._function(f"{uid}.precision", "ElementTimes", [inverse_deviation] * 2)
-        spread = self._function(f"{uid}.spread", "Reciprocal", [square])
+        square = self._auxiliary(f"{uid}.precision", "ElementTimes", [inverse_deviation] * 2)
+        spread = self._auxiliary(f"{uid}.spread", "Reciprocal", [square])
         epsilon = struct.pack("<d" if node.data_type == DOUBLE else "<f", node.attributes["epsilon"])
         added = self._constant(f"{uid}.epsilon", StoredArray((), node.data_type, lambda: epsilon))
-        return self._function(f"{uid}.variance", "Plus", [spread, added])
+        return self._auxiliary(f"{uid}.variance", "Plus", [spread, added])
 
     def _variable(self, uid: str, kind: int, data_type: int, shape: Ints, **rest: Any) -> str:
         self._variables.append({"uid": uid, "kind": kind, "data_type": data_type, "shape": shape, **rest})
@@ -187,6 +188,11 @@ class _Conversion:
 
     def _constant(self, uid: str, value: StoredArray, name: str = "") -> str:
         return self._variable(uid, CONSTANT_KIND, value.data_type, value.shape, name=name, value=value)
+
+    def _auxiliary(self, uid: str, op: str, inputs: list[str], **attributes: Any) -> str:
+        result = self._function(uid, op, inputs, **attributes)
+        self._functions[-1][AUXILIARY] = True
+        return result
 
     def _function(self, uid: str, op: str, inputs: list[str], name: str = "", **attributes: Any) -> str:
         self._functions.append({"uid": uid, "name": name, "op": op, "inputs": inputs, "attributes": attributes})

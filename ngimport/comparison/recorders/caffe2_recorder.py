@@ -1,16 +1,20 @@
 """Run a model in Caffe2 and record its inputs and outputs.
 
-    PYTHON caffe2_recorder.py MODEL --inputs IN.npz --output OUT.npz [--weights INIT_NET] [--fetch BLOB]...
+    PYTHON caffe2_recorder.py MODEL --inputs IN.npz --output OUT.npz [--weights INIT_NET] [--fetch BLOB]... [--layers]
 
+With --layers it also records every write to a blob: the first as BLOB#1, the second as BLOB#2, and so on.
 This file stands alone: it needs only NumPy and Caffe2, under Python 2.7 or 3.6 onward.
 Everything runs on the CPU, wherever the net was saved.
 """
 
 import argparse
+import collections
 import io
+import itertools
 import json
 import os
 import re
+import shutil
 import struct
 import sys
 import zipfile
@@ -27,7 +31,7 @@ except ImportError as error:
 
 MYPY = False
 if MYPY:
-    from typing import Any  # noqa: F401
+    from typing import Any, Iterable, Iterator  # noqa: F401
 
 META_NET_DEF = "!!META_NET_DEF"
 DEVICE_COPIES = ("CopyCPUToGPU", "CopyGPUToCPU")
@@ -38,6 +42,9 @@ HOLLOW_OUTPUTS = {
     "Do": slice(-1, None),
     "RecurrentNetwork": slice(-1, None),
 }
+
+# An operator, and the key under which each of the blobs that it writes is recorded.
+Step = collections.namedtuple("Step", "op keys")
 
 
 def subnets(op):
@@ -218,43 +225,80 @@ def filler(blob, array, like):
     return op
 
 
+def numbered(ops):
+    # type: (Any) -> list[Step]
+    counts = collections.Counter()  # type: collections.Counter[str]
+    steps = []
+    for op in ops:
+        blobs = sorted(set(writes(op)))
+        counts.update(blobs)
+        steps.append(Step(op, {blob: "{}#{}".format(blob, counts[blob]) for blob in blobs}))
+    return steps
+
+
 def feed(net, feeds, fills):
-    # type: (Any, dict[str, Any], dict[str, Any]) -> list[Any]
+    # type: (Any, dict[str, Any], dict[str, Any]) -> list[Step]
     """The net's operators, with one spliced in for each feed."""
-    ops = list(net.op)
-    outside = outside_reads(net) | (set(net.external_input) - sure_writes(ops))
+    steps = numbered(net.op)
+    outside = outside_reads(net) | (set(net.external_input) - sure_writes(net.op))
     for blob, array in feeds.items():
         if array.dtype.kind == "U":
             array = np.char.encode(array, "utf-8").astype(object)
-        writers = [index for index, op in enumerate(ops) if blob in writes(op)]
+        writers = [index for index, step in enumerate(steps) if blob in step.keys]
         if blob in outside or not writers:
             run([filler(blob, array, fills.get(blob))])
         else:
             # A name means its last write.
-            ops.insert(writers[-1] + 1, filler(blob, array, ops[writers[-1]]))
-    return ops
+            last = steps[writers[-1]]
+            del last.keys[blob]
+            steps.insert(writers[-1] + 1, Step(filler(blob, array, last.op), {}))
+    return steps
 
 
-def needed(ops, fetched):
-    # type: (list[Any], list[str]) -> list[Any]
+def needed(steps, fetched):
+    # type: (list[Step], list[str]) -> list[Step]
     kept, live = [], set(fetched)
-    for op in reversed(ops):
+    for step in reversed(steps):
+        op = step.op
         if live.intersection(writes(op)):
-            kept.append(op)
+            kept.append(step)
             # A branch inside a Do may leave that operator's outputs as they were.
             live = (live if op.type == "Do" else live - sure_writes([op])).union(reads(op))
     return kept[::-1]
 
 
-def fetch(blob):
+def tensor_in(blob):
     # type: (str) -> Any
-    # FetchBlob refuses an int8 tensor, which this gives as a tuple.
-    array = workspace.C.fetch_blob(blob)
+    """The blob's array, or None if it holds something else or nothing yet."""
+    try:
+        # FetchBlob refuses an int8 tensor, which this gives as a tuple.
+        array = workspace.C.fetch_blob(blob)
+    except RuntimeError:
+        return None
     if isinstance(array, tuple):
         array, _scale, _zero_point = array
     if not isinstance(array, np.ndarray):
-        sys.exit("blob {!r} is not a tensor: {!r}".format(blob, array))
-    return np.char.decode(array.astype(bytes), "utf-8") if array.dtype == object else array
+        return None
+    return np.char.decode(array.astype(bytes), "utf-8", "replace") if array.dtype == object else array
+
+
+def results(steps, fetched, layers):
+    # type: (list[Step], list[str], bool) -> Iterator[tuple[str, Any]]
+    """Run the steps. With `layers` they run one at a time, so that no write is lost to the next."""
+    if layers:
+        for op, keys in steps:
+            run([op])
+            for blob, key in sorted(keys.items()):
+                array = None if blob in hollow_outputs(op) else tensor_in(blob)
+                if array is not None:
+                    yield "tensor/" + key, array
+    else:
+        run([step.op for step in steps])
+    for blob in sorted(set(fetched), key=fetched.index):
+        array = tensor_in(blob)
+        if array is None:
+            sys.exit("blob {!r} holds no tensor".format(blob))
+        yield "output/" + blob, array
 
 
 def caffe2_version():
@@ -268,12 +312,19 @@ def caffe2_version():
 
 
 def save(path, arrays):
-    # type: (str, list[tuple[str, Any]]) -> None
-    with zipfile.ZipFile(path, "w", allowZip64=True) as archive:
-        for name, array in arrays:
-            data = io.BytesIO()
-            np.save(data, array, allow_pickle=False)
-            archive.writestr(name + ".npy", data.getvalue())
+    # type: (str, Iterable[tuple[str, Any]]) -> None
+    """Write each array as it comes. The file gets its name once it is whole."""
+    partial = path + ".partial"
+    try:
+        with zipfile.ZipFile(partial, "w", allowZip64=True) as archive:
+            for name, array in arrays:
+                data = io.BytesIO()
+                np.save(data, array, allow_pickle=False)
+                archive.writestr(name + ".npy", data.getvalue())
+        shutil.move(partial, path)
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
 
 
 def main():
@@ -285,6 +336,7 @@ def main():
     parser.add_argument("--weights")
     parser.add_argument("--signature")
     parser.add_argument("--fetch", action="append")
+    parser.add_argument("--layers", action="store_true")
     options = parser.parse_args()
     if options.signature:
         parser.error("a Caffe2 model has no signatures")
@@ -294,12 +346,11 @@ def main():
     with np.load(options.inputs, allow_pickle=False) as archive:
         feeds = {name: archive[name] for name in archive.files}
     fetched = options.fetch or default_outputs(net)
-    run(needed(feed(net, feeds, fills), fetched))
+    steps = needed(feed(net, feeds, fills), fetched)
 
     about = json.dumps({"format": 1, "framework": "Caffe2", "version": caffe2_version()})
-    arrays = [("input/" + name, array) for name, array in feeds.items()]
-    arrays += [("output/" + blob, fetch(blob)) for blob in sorted(set(fetched), key=fetched.index)]
-    save(options.output, arrays + [("recording", np.array(about, "U"))])
+    given = [("recording", np.array(about, "U"))] + [("input/" + name, array) for name, array in feeds.items()]
+    save(options.output, itertools.chain(given, results(steps, fetched, options.layers)))
 
 
 if __name__ == "__main__":
