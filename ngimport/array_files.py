@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,11 @@ from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
 from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
 from ngcore.errors import Error, located
+from ngimport.drafts import drafted
+
+
+def is_array_file(head: bytes) -> bool:
+    return head.startswith((np.lib.format.MAGIC_PREFIX, b"PK\x03\x04", b"PK\x05\x06"))
 
 
 def read_arrays(path: PathLike) -> Array | dict[str, Any]:
@@ -25,7 +29,7 @@ def read_arrays(path: PathLike) -> Array | dict[str, Any]:
     with located(path):
         data = contents(Path(path))
         explain_lfs_pointer(data)
-        if not bytes(data[:6]).startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+        if not is_array_file(bytes(data[:6])):
             raise Error("this is not a NumPy .npy or .npz file", "`numpy.save` and `numpy.savez` write them.")
         try:
             with open(path, "rb") as file:
@@ -78,18 +82,8 @@ def refuse_overwriting(flag: str, target: PathLike | None, read: Iterable[PathLi
 
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
-    """Write an .npz file under exactly this name, whole or not at all."""
-    target = Path(os.path.realpath(path))
-    try:
-        if target.exists() and not target.is_file():
-            raise Error(f"cannot write {os.fspath(path)!r}: it is not a regular file")
-        with TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder) / "arrays"
-            # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
-            with zipfile.ZipFile(draft, "w") as archive:
-                for name, array in flattened(arrays).items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, storable(array), allow_pickle=False)
-            os.replace(draft, target)
-    except OSError as error:
-        raise Error(f"cannot write {os.fspath(path)!r}: {error.strerror}") from None
+    # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
+    with drafted(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, array in flattened(arrays).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, storable(array), allow_pickle=False)

@@ -13,7 +13,8 @@ from ngcore.errors import Error, located
 from ngcore.printing import printable
 from ngcore.runtime.executable import plan_of, timed_run
 from ngcore.runtime.plan import Task
-from ngimport.inputs.seeding import seeded_feeds
+from ngimport.inputs.feeds import notes_of
+from ngimport.inputs.seeding import Ranges, seeded_feeds
 from ngimport.options import LoadOptions, as_feeds, make_runner, read_source
 from ngimport.tables import table
 
@@ -34,6 +35,8 @@ class Benchmark:
     median: float
     runs: int
     _steps: list[tuple[Task, float]]
+    # How the inputs were read or made up.
+    notes: list[str]
 
     def __repr__(self) -> str:
         total = sum(seconds for _, seconds in self._steps) or 1.0
@@ -55,23 +58,30 @@ class Benchmark:
             f"loading {1e3 * self.load:.0f} ms, first run {1e3 * self.first_run:.0f} ms",
             f"the slowest {len(slowest)} of {len(self._steps)} steps:",
             *table([("ms", "share", "GFLOP/s", "tensor", "step"), *rows], right=(0, 1, 2)),
+            *(printable(f"note: {note}") for note in self.notes),
         ]
         return "\n".join(lines)
 
 
 def bench(
-    path: PathLike, feeds: Mapping[str, Any] | None = None, *, seconds: float = 1.0, **options: Unpack[LoadOptions]
+    path: PathLike,
+    feeds: Mapping[str, Any] | None = None,
+    *,
+    seconds: float = 1.0,
+    ranges: Ranges | None = None,
+    **options: Unpack[LoadOptions],
 ) -> Benchmark:
     """Time runs for about `seconds`. Inputs that are not in `feeds` are made up, with a free batch of 1."""
     if not 0 <= seconds < float("inf"):
         raise Error(f"seconds must be a finite time, not {seconds}")
-    feeds = as_feeds(feeds)
+    notes, feeds = notes_of(feeds), as_feeds(feeds)
     start = time.perf_counter()
     source = read_source(path, options)
     with located(path):
         runner = make_runner(source, options, feeds)
         load = time.perf_counter() - start
-        feeds |= seeded_feeds(runner, feeds, batch=1)
+        seeded = seeded_feeds(runner, feeds, batch=1, ranges=ranges)
+        feeds |= seeded
 
         def timed_call() -> float:
             start = time.perf_counter()
@@ -84,7 +94,9 @@ def bench(
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
     tasks = plan_of(call.executable, call.arrays).tasks
     steps = list(zip(tasks, map(statistics.median, zip(*profiles, strict=True)), strict=True))
-    return Benchmark(str(path), shapes, load, first_run, statistics.median(times), len(times), steps)
+    return Benchmark(
+        str(path), shapes, load, first_run, statistics.median(times), len(times), steps, notes + seeded.notes
+    )
 
 
 def _repeat(measure: Callable[[], _Result], seconds: float) -> list[_Result]:

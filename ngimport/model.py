@@ -120,6 +120,10 @@ class Model:
         return array
 
 
+def runner_of(model: Model) -> Runner:
+    return model._runner
+
+
 def weight_array(source: Source, port: Port) -> Array:
     """A weight's contents, which some formats store and others compute."""
     if port.node.load:

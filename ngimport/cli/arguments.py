@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import ast
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ngcore.errors import Error, listing, located
+from ngcore.errors import Error
 from ngcore.runtime.executable import MAX_ITERATIONS
-from ngimport.array_files import read_arrays
-from ngimport.comparison.recording import as_recording
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.images import ImageOptions
-from ngimport.options import LoadOptions, choose_interface, read_source
+from ngimport.inputs.reading import read_files
+from ngimport.options import LoadOptions
 
 
 def _model_option(flag: str, metavar: str, help: str) -> Any:
@@ -35,7 +31,13 @@ Threads = Annotated[int | None, Option("--threads", metavar="N", help="Default: 
 MaxIterations = Annotated[int, Option("--max-iterations", metavar="N", help="Stop any one loop after this many.")]
 Inputs = Annotated[
     list[str] | None,
-    Option("--input", "-i", metavar="FILE|NAME=...", help="FILE.npz, NAME=FILE.npy or a scalar such as keep_prob=1."),
+    Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE",
+        help="An .npy, .npz, CSV or CNTK text file, an image, a folder of images or of ONNX test data, "
+        "or a literal such as keep_prob=1.",
+    ),
 ]
 
 SeededRanges = Annotated[
@@ -126,44 +128,4 @@ def read_feeds(
     items: Iterable[str] | None, model: str, options: LoadOptions, images: ImageOptions | None = None
 ) -> Feeds:
     """The arrays that the -i options give."""
-    feeds = Feeds()
-    for item in items or ():
-        name, equals, value = item.partition("=")
-        found = (
-            {name: _named_feed(name, value)}
-            if equals and not os.path.exists(item)
-            else _file_feeds(item, model, options)
-        )
-        if twice := found.keys() & feeds.keys():
-            raise Error(f"input {listing(sorted(twice))} is given twice")
-        feeds |= found
-    return feeds
-
-
-def _file_feeds(path: str, model: str, options: LoadOptions) -> dict[str, Any]:
-    arrays = read_arrays(path)
-    if isinstance(arrays, dict):
-        with located(path):
-            recording = as_recording(arrays)
-        return recording.inputs if recording.maker else arrays
-    source = read_source(model, options)
-    with located(model):
-        names = choose_interface(source, options).inputs
-        if len(names) != 1:
-            raise Error(f"say which input {path!r} is for, as in -i NAME=FILE; the inputs are {listing(names)}")
-    return dict.fromkeys(names, arrays)
-
-
-def _named_feed(name: str, value: str) -> Any:
-    if not os.path.exists(value):
-        # Whatever is no literal was meant as a file, and reading it says what is wrong.
-        with suppress(ValueError, SyntaxError, TypeError):
-            if value.lstrip("+-") in ("inf", "nan"):
-                return float(value)
-            return ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
-    arrays = read_arrays(value)
-    if not isinstance(arrays, dict):
-        return arrays
-    if name not in arrays and len(arrays) != 1:
-        raise Error(f"{value}: it has no array {name!r}, only {listing(arrays)}")
-    return arrays[name] if name in arrays else next(iter(arrays.values()))
+    return read_files(model, items or (), options, images or ImageOptions())

@@ -2,66 +2,167 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
-from frontends.common.source import TensorSpec
-from ngcore.axes import Axis, Role
-from ngcore.dtypes import BOOL, FLOAT32, STRING, Array, is_integer
-from ngcore.errors import Error
+from frontends.common.source import Port, TensorSpec
+from ngcore.arrays import to_array
+from ngcore.dtypes import BOOL, STRING, Array, DType, Ints, is_integer
+from ngcore.errors import Error, listing, located
+from ngimport.inputs.cntk_inputs import is_sparse, sequence_axis, takes_sequences
+from ngimport.inputs.concrete import concrete_flow
+from ngimport.inputs.domains import Boxes, Domain, Integers, Keys, Mask, Normal, OneHot, Uniform
 from ngimport.inputs.feeds import Feeds
+from ngimport.inputs.uses import domains_of
 from ngimport.interface import find_input
-from ngimport.runner import Runner
+from ngimport.runner import Runner, with_text_arrays
 
+# The lowest and the highest value, by input.
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
-# For a free length other than the batch: it survives the five halvings of most image networks.
-_FREE_LENGTH = 64
+# What NumPy's generator can count, with room to spare.
+_LARGEST_INTEGER = 2**61
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    dtype: DType
+    shape: Ints
+    # Under None, for the whole array; then for cells of its last axis that need other values.
+    domains: dict[range | None, Domain]
+
+    def draw(self, generator: np.random.Generator) -> Array:
+        try:
+            array = np.asarray(self.domains[None].draw(self.shape, generator)).astype(self.dtype)
+        except (MemoryError, ValueError):
+            raise Error(f"its shape {list(self.shape)} does not fit in memory") from None
+        for columns, domain in self.domains.items():
+            if columns:
+                array[..., columns] = domain.draw((*self.shape[:-1], len(columns)), generator)
+        return array
+
+    def __str__(self) -> str:
+        parts = {columns: f"{domain} in columns {list(columns)}" for columns, domain in self.domains.items() if columns}
+        covered = self.shape and len({column for columns in parts for column in columns}) == self.shape[-1]
+        return f"{list(self.shape)} ({', '.join([str(self.domains[None])] * (not covered) + [*parts.values()])})"
 
 
 def seeded_feeds(
     runner: Runner, given: Mapping[str, Any], batch: int, seed: int = 0, ranges: Ranges | None = None
 ) -> Feeds:
-    """An array for each input that the outputs need and that is not among the `given`."""
-    fed = {find_input(runner.source, name) for name in given}
+    """A value for each input that the outputs need and that is not among the `given`, and a note on them."""
+    source = runner.source
+    fed = {find_input(source, name): value for name, value in given.items()}
+    missing = {name: port for name, port in runner.needed_inputs().items() if port not in fed}
+    ends = {find_input(source, name): pair for name, pair in (ranges or {}).items()}
+    if unused := [name for name in ranges or {} if find_input(source, name) not in missing.values()]:
+        raise Error(f"a range is given for {listing(unused)}, and the inputs that are made up are {listing(missing)}")
+    if not missing:
+        return Feeds()
+    batch = next((len(x) for x in given.values() if isinstance(x, list) or np.ndim(x) > 1), batch)
+    flow = concrete_flow(runner, given, batch)
     generator = np.random.default_rng(seed)
-    needed = runner.needed_inputs().items()
-    arrays = {name: _draw(name, runner.spec(port), batch, generator) for name, port in needed if port not in fed}
-    shapes = ", ".join(f"{name!r} {list(array.shape)}" for name, array in arrays.items())
-    return Feeds(arrays, [f"inputs made up from seed {seed}: {shapes}"] if arrays else [])
+    steps = {sequence_axis(source, port): _steps(value) for port, value in fed.items() if takes_sequences(source, port)}
+    feeds, told = Feeds(), []
+    for name, port in missing.items():
+        spec = TensorSpec.of(flow.types[name])
+        with located(f"input {name!r}"):
+            recipe = _recipe(name, spec, domains_of(flow, name), ends.get(port), is_sparse(source, port))
+            if _is_ragged(runner, port):
+                if (axis := sequence_axis(source, port)) not in steps:
+                    steps[axis] = _ragged_steps(recipe.shape, generator)
+                recipe = replace(recipe, shape=(len(steps[axis]), max(steps[axis]), *recipe.shape[2:]))
+                padded = recipe.draw(generator)
+                rows = [row[:count] for row, count in zip(padded, steps[axis], strict=True)]
+                value: Any = rows if len(set(steps[axis])) > 1 else padded
+                told.append(f"{name!r} {recipe} in sequences of {listing(steps[axis])} steps")
+            elif "list" in spec.kind:
+                value = [recipe.draw(generator) for _ in range(batch)]
+                told.append(f"{name!r}, a list of {batch} of {recipe}")
+            else:
+                value = recipe.draw(generator)
+                told.append(f"{name!r} {recipe}")
+        feeds[name] = with_text_arrays(value)
+    feeds.notes.append(f"inputs made up from seed {seed}: {', '.join(told)}")
+    return feeds
 
 
-def _length(axis: Axis, position: int, batch: int) -> int:
-    if isinstance(axis.length, int):
-        return axis.length
-    return batch if position == 0 or axis.role in (Role.BATCH, Role.SEQUENCE) else _FREE_LENGTH
+def _is_ragged(runner: Runner, port: Port) -> bool:
+    """Whether the input takes sequences, whose length the caller has left free."""
+    return takes_sequences(runner.source, port) and (runner.spec(port).shape or ())[1:2] == (None,)
 
 
-def _draw(name: str, spec: TensorSpec, batch: int, generator: np.random.Generator) -> Array:
-    dtype, quoted = spec.dtype or FLOAT32, shlex.quote(name)
-    if spec.axes is None:
-        raise Error(
-            f"the file gives no shape for input {name!r}, so no array can be made up for it",
-            f"Pass an array with -i {quoted}=FILE.npy (feeds=).",
-            f"Or give its shape, as in --shape {quoted}=1,3,224,224 (input_shapes=).",
-        )
-    if dtype == STRING or spec.kind != "tensor":
-        raise Error(
-            f"input {name!r} is {spec}, which cannot be made up", f"Pass it with -i {quoted}=FILE.npy (feeds=)."
-        )
-    shape = [_length(axis, position, batch) for position, axis in enumerate(spec.axes)]
+def _steps(sequences: Any) -> list[int]:
+    return [np.shape(sequence)[0] for sequence in sequences]
+
+
+def _ragged_steps(shape: Ints, generator: np.random.Generator) -> list[int]:
+    """The first is the longest and the others are shorter, so that padding which leaks into a result shows."""
+    count, longest = shape[:2]
+    return [longest, *map(int, generator.integers((longest + 1) // 2, max(longest, 2), count - 1))]
+
+
+def _recipe(name: str, spec: TensorSpec, required: dict[range | None, Domain], ends: object, sparse: bool) -> _Recipe:
+    assert spec.dtype is not None
+    assert spec.shape is not None
+    dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
+    if dtype == STRING and (ends is not None or not isinstance(required.get(None), Keys)):
+        raise Error("it is text, which cannot be made up", f"Pass it with -i {shlex.quote(name)}=FILE (feeds=).")
+    if ends is not None:
+        required = {None: _asked(ends, dtype, required.get(None))}
+    elif dtype == BOOL or (not shape and isinstance(required.get(None), Uniform)):
+        required = {}
+    if sparse:
+        return _Recipe(dtype, shape, {None: OneHot(Integers(1, 1) if ends is None else required[None])})
+    domains = {None: _default(dtype, shape)} | {key: each for key, each in required.items() if _suits(each, dtype)}
+    return _Recipe(dtype, shape, {columns: _within(domain, dtype) for columns, domain in domains.items()})
+
+
+def _default(dtype: DType, shape: Ints) -> Domain:
     if not shape:
         # Scalars are mostly switches: these values turn training and dropout off.
-        return np.asarray(dtype != BOOL, dtype)
-    try:
-        if dtype == np.uint8:
-            return generator.integers(0, 256, shape, np.uint8)
-        if is_integer(dtype) or dtype == BOOL:
-            # Wider integers are indices or masks, and only 0 and 1 are sure to suit both.
-            return generator.integers(0, 2, shape).astype(dtype)
-        return generator.standard_normal(shape).astype(dtype)
-    except (MemoryError, ValueError):
-        raise Error(f"input {name!r} of shape {shape} does not fit in memory") from None
+        return Integers(0, 0) if dtype == BOOL else Integers(1, 1)
+    if is_integer(dtype) and dtype.itemsize == 1:
+        return Integers(-128, 255)  # pixels or quantised values, cut to the dtype's range later
+    return Mask() if is_integer(dtype) or dtype == BOOL else Normal()
+
+
+def _suits(domain: Domain, dtype: DType) -> bool:
+    return not (is_integer(dtype) and isinstance(domain, Uniform))
+
+
+def _within(domain: Domain, dtype: DType) -> Domain:
+    """A table may have more rows than the dtype can count."""
+    if not isinstance(domain, Integers) or dtype == BOOL:
+        return domain
+    if is_integer(dtype):
+        low, high = int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
+    else:
+        high = 2 ** (int(ml_dtypes.finfo(dtype).nmant) + 1)
+        low = -high
+    return replace(domain, low=max(domain.low, low), high=min(domain.high, high))
+
+
+def _asked(ends: object, dtype: DType, required: Domain | None) -> Domain:
+    """The user's range, of whole numbers if the dtype or the graph calls for those."""
+    pair = list(ends) if isinstance(ends, tuple | list | np.ndarray) else []
+    if len(pair) != 2 or not all(isinstance(end, Real) for end in pair) or not 0 <= pair[1] - pair[0] < math.inf:
+        raise Error(f"its range must be two finite numbers, the lower first, not {ends!r}")
+    low, high = pair
+    whole = is_integer(dtype) or dtype == BOOL or not isinstance(required, Uniform | Boxes | None)
+    if whole:
+        low, high = math.ceil(low), math.floor(high)
+        if low > high:
+            raise Error(f"it takes whole numbers, and there are none from {pair[0]} to {pair[1]}")
+        if max(-low, high) > _LARGEST_INTEGER:
+            raise Error("its range must lie within ±2**61")
+    with located("its range"):
+        to_array([low, high], dtype)
+    return Integers(low, high) if whole else Uniform(low, high)

@@ -1,0 +1,276 @@
+"""From the files that a user names to a model's feeds. A file's format is told from its content."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, Unpack
+
+from frontends.common.source import Source, TensorSpec
+from frontends.foreign import explain_lfs_pointer
+from frontends.formats import PathLike, contents
+from ngcore.dtypes import STRING
+from ngcore.errors import Error, listing, located
+from ngimport.array_files import is_array_file, read_arrays
+from ngimport.comparison.recording import as_recording
+from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
+from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
+from ngimport.inputs.delimited import parse_table
+from ngimport.inputs.feeds import Feeds
+from ngimport.inputs.images import ImageOptions, is_image, read_images
+from ngimport.inputs.layouts import image_layout
+from ngimport.inputs.onnx_data import data_sets, read_data_set, read_value
+from ngimport.inputs.text import Target, counted, read_text, shaped
+from ngimport.interface import find_input
+from ngimport.model import Model, runner_of
+from ngimport.options import LoadOptions, fed_outputs, make_runner, read_source
+from ngimport.runner import Runner
+
+Files: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
+
+_HEAD = 4096
+# Files that users may take for an input, by their first bytes.
+_FOREIGN = [
+    (
+        rb"PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0",
+        "a spreadsheet",
+        "Save the sheet as CSV.",
+    ),
+    (rb"\xff\xfe|\xfe\xff|([\t-~]\x00){4}", "UTF-16 text", 'Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".'),
+    (rb"\x1f\x8b", "compressed", "Unpack it first."),
+    (rb"\x80[\x02-\x05]", "a pickle, which could run any code", "Save its arrays with `numpy.savez`."),
+]
+
+
+def read_feeds(
+    model: PathLike | Model,
+    files: Files,
+    *,
+    mean: float | Sequence[float] | None = None,
+    scale: float | Sequence[float] | None = None,
+    channel_order: str | None = None,
+    fit: str | None = None,
+    layout: str | None = None,
+    **options: Unpack[LoadOptions],
+) -> Feeds:
+    """Read .npy, .npz, CSV, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
+
+    `model` is a loaded model, or a path with `load`'s options. `files` is what `-i` takes, a list of those, or
+    a mapping from input names to files. The result is a dict of arrays, whose `notes` say what was done.
+
+    An image's values are (pixel - `mean`) × `scale`, for pixels of 0 to 255, with one number for all channels
+    or one for each. `channel_order` is "rgb" or "bgr", and `fit` is "crop", "stretch" or "pad". `layout`, such
+    as "NCHW", is for a model whose graph does not show it.
+    """
+    return read_files(model, files, options, ImageOptions(mean, scale, channel_order, fit, layout))
+
+
+class _Item(NamedTuple):
+    # The input that it is for, if the user said.
+    name: str | None
+    # A path, or beside a name a literal.
+    text: str
+
+
+def read_files(model: PathLike | Model, files: Files, options: LoadOptions, images: ImageOptions) -> Feeds:
+    if isinstance(model, Model) and options:
+        raise TypeError(f"a loaded model takes no {min(options)!r}")
+    if isinstance(files, Mapping):
+        items = [_Item(name, text) for name, given in files.items() for text in _texts(given)]
+    else:
+        items = [_item(text) for text in _texts(files)]
+    return _Reader(model, options, images, items).read()
+
+
+def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
+    paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise Error("only paths can be read; arrays need no reading, and go beside what is read")
+    return [os.fspath(path) for path in paths]
+
+
+def _item(text: str) -> _Item:
+    name, equals, value = text.partition("=")
+    return _Item(name, value) if equals and not os.path.exists(text) else _Item(None, text)
+
+
+def _literal(text: str) -> Any:
+    """Raises ValueError for whatever is none."""
+    if text.lstrip("+-") in ("inf", "nan"):
+        return float(text)
+    with suppress(SyntaxError, TypeError):
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
+    raise ValueError(text)
+
+
+class _Reader:
+    """It opens the model only for a file that cannot be read without."""
+
+    def __init__(self, model: PathLike | Model, options: LoadOptions, images: ImageOptions, items: list[_Item]) -> None:
+        self._model, self._options, self._image_options, self._items = model, options, images, items
+        self._feeds = Feeds()
+        # Images are read last, since all those for one input make one batch.
+        self._images: dict[str, list[Path]] = {}
+
+    def read(self) -> Feeds:
+        # Archives come first: they may cut the graph, and what they feed leaves fewer inputs to choose from.
+        for item in sorted(self._items, key=lambda item: not item.text.endswith(".npz")):
+            self._read_item(*item)
+        if self._image_options and not self._images:
+            raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")
+        for name, paths in self._images.items():
+            self._read_images(name, paths)
+        return self._feeds
+
+    @cached_property
+    def _source(self) -> Source:
+        model = self._model
+        return runner_of(model).source if isinstance(model, Model) else read_source(model, self._options)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        if isinstance(self._model, Model):
+            return runner_of(self._model)
+        source, names = self._source, {**self._feeds, **{item.name: None for item in self._items if item.name}}
+        with located(self._model):
+            outputs = fed_outputs(source, self._options, names)
+            return make_runner(source, self._options, [name for name in names if name not in outputs])
+
+    def _target(self, name: str) -> Target:
+        port = find_input(self._source, name)
+        return Target(self._runner.spec(port), takes_sequences(self._source, port), is_sparse(self._source, port))
+
+    def _open_inputs(self) -> list[str]:
+        """Those that a file without a name may be for."""
+        inputs = self._runner.interface.inputs
+        if len(inputs) == 1:
+            return list(inputs)
+        taken = {find_input(self._source, name) for name in [*self._feeds, *(x.name for x in self._items if x.name)]}
+        return [name for name, port in self._runner.needed_inputs().items() if port not in taken]
+
+    def _only_input(self, path: Path) -> str:
+        if len(names := self._open_inputs()) != 1:
+            inputs = listing(self._runner.interface.inputs)
+            raise Error(f"say which input {str(path)!r} is for, as in -i NAME=FILE; the inputs are {inputs}")
+        return names[0]
+
+    def _add(self, arrays: Mapping[str, Any]) -> None:
+        if twice := arrays.keys() & self._feeds.keys():
+            raise Error(f"input {listing(sorted(twice))} is given twice")
+        self._feeds.update(arrays)
+
+    def _read_item(self, name: str | None, text: str) -> None:
+        stream = None
+        if name is not None and not os.path.exists(text):
+            # Whatever is no literal was meant as a file, and reading it says what is wrong.
+            with suppress(ValueError):
+                return self._add({name: _literal(text)})
+            if os.path.isfile(text.rpartition("#")[0]):
+                text, _, stream = text.rpartition("#")
+        path = Path(text)
+        try:
+            return self._read_folder(name, path) if text and path.is_dir() else self._read_file(name, path, stream)
+        except OSError as error:
+            raise Error(f"cannot read {text!r}: {error.strerror}") from None
+
+    def _read_folder(self, name: str | None, folder: Path) -> None:
+        if len(sets := data_sets(folder)) > 1:
+            raise Error(f"{folder} holds {len(sets)} sets of test data", f"Choose one, such as {sets[0]}.")
+        if sets:
+            read = read_data_set(sets[0], self._source, "input")
+            self._add(_chosen(name, read, folder))
+            self._feeds.files += read.files
+        elif paths := [path for path in sorted(folder.iterdir()) if is_image(path) and not path.name.startswith(".")]:
+            self._images.setdefault(name or self._only_input(folder), []).extend(paths)
+        else:
+            raise Error(f"{folder}: this folder holds neither images nor ONNX's test data (input_0.pb and so on)")
+
+    def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
+        with located(path):
+            data = contents(path)
+            head = bytes(data[:_HEAD])
+            explain_lfs_pointer(data)
+            for pattern, kind, advice in _FOREIGN:
+                if re.match(pattern, head, re.DOTALL):
+                    raise Error(f"this is {kind}", advice)
+            is_text = (
+                not re.search(rb"[\x00-\x08\x0e-\x19]", head) and path.suffix != ".pb" and not is_image(path, head)
+            )
+            text = read_text(path) if is_text else ""
+            if stream is not None and not is_cntk_text(text):
+                raise Error(f"#{stream} names a stream, and only CNTK's text format has those")
+        if is_image(path, head) and not is_array_file(head):
+            self._images.setdefault(name or self._only_input(path), []).append(path)
+            return
+        self._feeds.files.append(str(path))
+        if is_array_file(head):
+            self._read_arrays(name, path)
+        elif path.suffix == ".pb":
+            name = name or self._only_input(path)
+            self._add({name: read_value(path, self._target(name).spec.kind)[1]})
+        elif not is_text:
+            raise Error(f"{path}: this is not a NumPy .npy or .npz file, an image, CSV or CNTK's text format")
+        elif is_cntk_text(text):
+            self._read_cntk_text(name, path, text, stream)
+        else:
+            self._read_table(name, path, text)
+
+    def _read_arrays(self, name: str | None, path: Path) -> None:
+        arrays = read_arrays(path)
+        if not isinstance(arrays, dict):
+            return self._add({name or self._only_input(path): arrays})
+        with located(path):
+            recording = as_recording(arrays)
+        return self._add(_chosen(name, recording.inputs if recording.maker and name not in arrays else arrays, path))
+
+    def _read_cntk_text(self, name: str | None, path: Path, text: str, stream: str | None) -> None:
+        targets = {each: self._target(each) for each in ([name] if name else self._open_inputs())}
+        with located(path):
+            streams = parse_streams(text)
+            pairs = paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
+            self._add({each: stream_values(streams, alias, targets[each]) for each, alias in pairs.items()})
+        count = counted(len(streams.starts), "sequence")
+        self._feeds.notes += [
+            f"input {each!r} is the stream {alias!r} of {path}: {count}" for each, alias in pairs.items()
+        ]
+
+    def _read_table(self, name: str | None, path: Path, text: str) -> None:
+        targets = {each: self._target(each) for each in ([name] if name else self._open_inputs())}
+        with located(path):
+            table = parse_table(text, targets, any(_is_text(target.spec) for target in targets.values()))
+            headed = [each for each in targets if each in (table.header or ()) and targets[each].width in (1, None)]
+            columns = {each: table.column(each) for each in headed}
+        for each, part in (columns or {name or self._only_input(path): table}).items():
+            with located(path), located(f"input {each!r}"):
+                array = shaped(part.values(targets[each].spec.dtype), targets[each])
+            self._add({each: array})
+            what = f"column {table.places[table.header.index(each)]}" if table.header and columns else "the table"
+            without = f", without {' and '.join(table.left_out)}" if table.left_out else ""
+            self._feeds.notes.append(f"input {each!r} {list(array.shape)} is {what} of {path}{without}")
+
+    def _read_images(self, name: str, paths: list[Path]) -> None:
+        spec, options = self._target(name).spec, self._image_options
+        layout = image_layout(self._runner, name, options.layout)
+        with located(f"input {name!r}"):
+            array, steps = read_images(paths, spec, layout, options)
+        self._add({name: array})
+        self._feeds.files += map(str, paths)
+        self._feeds.notes.append(f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {steps}")
+
+
+def _is_text(spec: TensorSpec) -> bool:
+    return spec.dtype is not None and spec.dtype == STRING
+
+
+def _chosen(name: str | None, arrays: Mapping[str, Any], path: Path) -> Mapping[str, Any]:
+    """All of a file's arrays, or for one input the array of its name, or else the only one."""
+    if name is None:
+        return arrays
+    if name not in arrays and len(arrays) != 1:
+        raise Error(f"{path}: it has no array {name!r}, only {listing(arrays)}")
+    return {name: arrays[name] if name in arrays else next(iter(arrays.values()))}

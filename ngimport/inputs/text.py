@@ -1,0 +1,90 @@
+"""What the text formats share: their lines, and how rows of values fill an input."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from frontends.common.source import TensorSpec
+from frontends.formats import PathLike
+from ngcore.axes import Role
+from ngcore.dtypes import Array
+from ngcore.errors import Error
+
+
+@dataclass(frozen=True)
+class Target:
+    """An input, as far as a reader of text needs to know it."""
+
+    spec: TensorSpec
+    # Whether it is a CNTK input that the model steps along, and whether CNTK would store it sparse.
+    sequential: bool = False
+    sparse: bool = False
+
+    @property
+    def has_steps(self) -> bool:
+        return any(axis.role is Role.SEQUENCE for axis in (self.spec.axes or ())[1:2])
+
+    @property
+    def sample_shape(self) -> tuple[int | None, ...] | None:
+        """The shape of one sample, or of one step of a sequence."""
+        shape = self.spec.shape
+        if shape is None or not (self.has_steps or shape[:1] in ((None,), (1,))):
+            return shape
+        return shape[1 + self.has_steps :]
+
+    @property
+    def width(self) -> int | None:
+        shape = self.sample_shape
+        return None if shape is None or None in shape else math.prod(length or 0 for length in shape)
+
+
+def read_text(path: PathLike) -> str:
+    """With any line ends. A stray byte, in a header or a comment, does no harm."""
+    return Path(path).read_text("utf-8-sig", errors="replace")
+
+
+def shaped(table: Array, target: Target) -> Array:
+    """A table's rows fill the input's leading axes, and its columns the others, in row-major order."""
+    (rows, columns), shape = table.shape, target.spec.shape
+    if shape is None:
+        return table
+    if target.has_steps and shape[:2] == (None, None):
+        # One sequence, or else a plain batch.
+        shape = (1, *shape[1:]) if target.sequential else (None, *shape[2:])
+    fitting = [
+        (*leading, *trailing)
+        for split in range(len(shape) + 1)
+        if (leading := _filled(shape[:split], rows)) is not None
+        and (trailing := _filled(shape[split:], columns)) is not None
+    ]
+    # A single row or column may also stand for the other.
+    if not fitting and 1 in table.shape and (flat := _filled(shape, table.size)) is not None:
+        fitting = [flat] if len(shape) == 1 or (None not in shape[1:] and flat[0] == 1) else []
+    if len(set(fitting)) > 1:
+        fitting = [each for each in fitting if each[0] == rows and math.prod(each[1:]) == columns]
+    if len(set(fitting)) != 1:
+        hint = "Each row is one sample. Leave out other columns, such as labels or ids, and use points in numbers."
+        raise Error(
+            f"{counted(rows, 'row')} of {counted(columns, 'value')} do not fit the input, which is {target.spec}",
+            "--shape (input_shapes=) settles its free lengths." if None in shape[1:] else hint,
+        )
+    if shape.count(None) > 1 and len(shape) > 2 and fitting[0][shape.index(None, 1)] == 1 < rows:
+        raise Error(
+            f"its {rows} rows could be samples or steps of the input, which is {target.spec}",
+            "--shape (input_shapes=) settles its free lengths.",
+        )
+    return table.reshape(fitting[0])
+
+
+def _filled(shape: tuple[int | None, ...], count: int) -> tuple[int, ...] | None:
+    """`shape` with `count` cells, if at most one free length makes it so."""
+    fixed = math.prod(length for length in shape if length is not None)
+    if shape.count(None) == 1 and fixed and count % fixed == 0:
+        return tuple(count // fixed if length is None else length for length in shape)
+    return tuple(length or 0 for length in shape) if None not in shape and fixed == count else None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
