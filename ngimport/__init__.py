@@ -8,18 +8,33 @@ from ngcore.errors import Error
 from ngimport.benchmark import bench
 from ngimport.comparison.comparing import compare
 from ngimport.comparison.report import Report
+from ngimport.comparison.standalone import write_recorder
 from ngimport.custom import numpy_operator
+from ngimport.inputs.reading import read_feeds
 from ngimport.inspection import inspect
 from ngimport.model import Model, load
 
 if TYPE_CHECKING:
-    from ngimport import onnx_backend
+    from ngimport import environments, onnx_backend
 
-__all__ = ["Error", "Model", "Report", "bench", "compare", "inspect", "load", "numpy_operator", "onnx_backend"]
+__all__ = [
+    "Error",
+    "Model",
+    "Report",
+    "bench",
+    "compare",
+    "environments",
+    "inspect",
+    "load",
+    "numpy_operator",
+    "onnx_backend",
+    "read_feeds",
+    "write_recorder",
+]
 
 
 def __getattr__(name: str) -> ModuleType:
     # Importing `onnx` is slow, and the other three formats do without it.
-    if name == "onnx_backend":
-        return import_module("ngimport.onnx_backend")
+    if name in ("environments", "onnx_backend"):
+        return import_module(f"ngimport.{name}")
     raise AttributeError(f"module 'ngimport' has no attribute {name!r}")

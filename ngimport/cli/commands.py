@@ -11,6 +11,7 @@ from ngimport.cli.bench import bench
 from ngimport.cli.compare import compare
 from ngimport.cli.env import env
 from ngimport.cli.inspect import inspect
+from ngimport.cli.recorder import recorder
 from ngimport.cli.run import run
 from ngimport.cli.terminal import show
 
@@ -34,4 +35,5 @@ app.command()(inspect)
 app.command()(run)
 app.command()(compare)
 app.command()(bench)
+app.command()(recorder)
 app.add_typer(env, name="env")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import ngimport
+from ngcore.errors import Error
 from ngimport.cli.arguments import (
     DTypes,
     Feed,
@@ -23,6 +24,9 @@ from ngimport.tables import table
 
 def inspect(
     model: ModelPath,
+    file: Annotated[str | None, Argument(metavar="[FILE]", help="Where --json writes.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead, or with --json FILE write it there.")] = False,
+    layers: Annotated[bool, Option("--layers", help="List every layer, however many there are.")] = False,
     tensors: Annotated[bool, Option("--tensors", help="Also list every tensor that can be fed or fetched.")] = False,
     graph: Annotated[bool, Option("--graph", help="Also print the axis graph.")] = False,
     weights: Weights = None,
@@ -32,11 +36,18 @@ def inspect(
     shape: Shapes = None,
     dtype: DTypes = None,
 ) -> None:
-    """Show a model's inputs, outputs and operators."""
+    """Show what a model takes, gives and costs, and a command that runs it. It may have unsupported operators."""
+    if file is not None and not as_json:
+        raise Error(f"inspect takes one model, and {file!r} is a second", "A file of weights goes after --weights.")
     options = load_options(weights, signature, feed, fetch, shape, dtype)
     inspection = ngimport.inspect(model, **options)
-    show(inspection)
+    if as_json and file in (None, "-"):
+        show(inspection.to_json())
+        return
+    if file is not None:
+        inspection.write_json(file)
+    show(inspection.to_text(all_layers=layers))
     if tensors:
         show("tensors:", *table(inspection.tensors.items()))
     if graph:
-        show(ngimport.load(model, **options).graph)
+        show(ngimport.load(model, **{**options, "signature": inspection.signature}).graph)

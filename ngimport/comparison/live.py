@@ -17,7 +17,7 @@ from ngcore.errors import Error
 from ngimport import environments, processes
 from ngimport.array_files import write_arrays
 from ngimport.comparison.recording import Recording, read_recording
-from ngimport.comparison.standalone import recorder_flags, recorder_path
+from ngimport.comparison.standalone import recorder_path
 
 # Seconds that a framework gets to load and run a model.
 TIME_LIMIT = 600.0
@@ -76,9 +76,18 @@ def record(
     with TemporaryDirectory() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
         write_arrays(given, feeds)
-        # With absolute paths, no file's name can be taken for a flag.
-        flags = recorder_flags(given, recorded, weights and os.path.abspath(weights), signature, outputs, layers)
-        command = [interpreter, str(recorder_path(framework)), os.path.abspath(model), *flags]
+        # With "=" and absolute paths, no name from a model or a user can be taken for a flag.
+        command = [
+            interpreter,
+            str(recorder_path(framework)),
+            os.path.abspath(model),
+            f"--inputs={given}",
+            f"--output={recorded}",
+            *([f"--weights={os.path.abspath(weights)}"] if weights else []),
+            *([f"--signature={signature}"] if signature else []),
+            *(f"--fetch={name}" for name in outputs),
+            *(["--layers"] if layers else []),
+        ]
         try:
             outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)
         except (OSError, ValueError) as error:

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
-from frontends.formats import PathLike
+from frontends.formats import FRAMEWORKS, PathLike
+from ngcore.errors import Error, listing, near_matches
+from ngimport.drafts import drafted
 
 
 def recorder_path(framework: str) -> Path:
     return Path(__file__).parent / "recorders" / f"{framework}_recorder.py"
 
 
-def recorder_flags(
-    inputs: PathLike,
-    output: PathLike,
-    weights: PathLike | None = None,
-    signature: str | None = None,
-    fetched: Iterable[str] = (),
-    layers: bool = False,
-) -> list[str]:
-    """With "=", no name from a model or a user can be taken for a flag."""
-    return [
-        f"--inputs={os.fspath(inputs)}",
-        f"--output={os.fspath(output)}",
-        *([f"--weights={os.fspath(weights)}"] if weights else []),
-        *([f"--signature={signature}"] if signature else []),
-        *(f"--fetch={name}" for name in fetched),
-        *(["--layers"] if layers else []),
-    ]
+def write_recorder(framework: str, path: PathLike = ".") -> Path:
+    """Write the recorder for "onnx", "tensorflow", "caffe2" or "cntk" to a file or into a folder, and say where.
+
+    It is one script, for Python 2.7 or 3, that needs only NumPy and its framework.
+    """
+    if framework not in FRAMEWORKS:
+        raise Error(
+            f"there is no recorder for {framework!r}; there is one for each of {listing(FRAMEWORKS)}",
+            near_matches(framework.lower(), FRAMEWORKS),
+        )
+    original = recorder_path(framework)
+    target = Path(path, original.name) if os.path.isdir(path) else Path(path)
+    script = original.read_bytes()
+    with drafted(target) as draft:
+        if target.exists() and target.read_bytes() != script:
+            raise Error(f"{str(target)!r} exists and is not this recorder", "Delete it, or name another file with -o.")
+        draft.write_bytes(script)
+    return target

@@ -1,0 +1,1 @@
+"""Finding dtypes and shapes that a model accepts, for inputs whose file leaves them open."""

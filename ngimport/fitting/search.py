@@ -1,0 +1,166 @@
+"""The search for input types that translate.
+
+Translation checks types without computing anything, so a guess is cheap to try, and one that gets further through
+the model is a better one. Lengths that the weights dictate, such as the channels, are read off instead of tried.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import Port, Source, SourceNode, TensorSpec, declared_type
+from ngcore.axes import Axis, Role, unnamed
+from ngcore.dtypes import FLOAT32, DType, Ints
+from ngcore.errors import Error
+from ngcore.facts import consulting
+from ngcore.graph import Value, ancestors
+from ngcore.primitive import placeholder
+from ngimport.fitting.lengths import Dictates, open_positions
+from ngimport.fitting.sizes import planes_giving, usual_sizes
+
+_DTYPES: Sequence[DType] = [FLOAT32, np.dtype(np.int32), np.dtype(np.uint8), np.dtype(np.int64), np.dtype(bool)]
+_RANKS = (2, 4, 3, 1, 5, 0)
+# The search ends after translating this many nodes, which takes a few seconds. An attempt costs a few by itself.
+_EFFORT, _OVERHEAD = 30_000, 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How far translation got with these types for the inputs."""
+
+    specs: dict[Port, TensorSpec]
+    values: dict[Port, Any]
+    fits: bool
+    error: Error | None = None
+
+    @property
+    def progress(self) -> tuple[bool, int]:
+        return self.fits, len(self.values)
+
+
+def graph_values(source: Source, results: Mapping[Port, Any]) -> dict[Port, Value]:
+    """Without a frontend's own objects that are no tensors, such as a variable's handle."""
+    values = {}
+    for port, result in results.items():
+        with suppress(Error):
+            values[port] = source.leave(result)
+    return values
+
+
+def fit(source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, TensorSpec]) -> Trial:
+    """The best trial found. Its specs agree with the `declared` ones, and leave nothing open."""
+    return _Search(source, nodes, declared).run()
+
+
+class _Search:
+    def __init__(self, source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, TensorSpec]) -> None:
+        self._source, self._nodes, self._declared = source, nodes, declared
+        self._effort = 0
+
+    def run(self) -> Trial:
+        # After the first, an input without a rank is most often a setting such as a dropout rate.
+        outlines = {
+            port: _outlines(replace(spec, axes=()) if i and spec.axes is None else spec)[0]
+            for i, (port, spec) in enumerate(self._declared.items())
+        }
+        first = {port: next(_usual(outline)) for port, outline in outlines.items()}
+        # An image's size is worked out even if the first guess would pass: a reshape may hide a wrong one in the batch.
+        best = Trial(first, {}, fits=False) if any(map(_is_image, outlines.values())) else self._attempt(first)
+        for thorough in (False, True):
+            while not best.fits and (better := self._improved(best, thorough)) is not best:
+                best = better
+        return best
+
+    def _improved(self, best: Trial, thorough: bool) -> Trial:
+        """The first trial that fits, or else the best that changing one input, or one node's inputs, leads to."""
+        for ports in (*([port] for port in self._declared), self._suspects(best)):
+            for specs in self._candidates(ports, best, thorough) if ports and self._effort < _EFFORT else ():
+                best = max(best, self._attempt(best.specs | specs), key=lambda trial: trial.progress)
+                if best.fits or self._effort > _EFFORT:
+                    return best
+        return best
+
+    def _suspects(self, trial: Trial) -> list[Port]:
+        """The inputs without a rank that the failing node reads. They may only pass together, as two of one form."""
+        failed = next((node.inputs for node in self._nodes if Port(node) not in trial.values), [])
+        ports = [port for port, spec in self._declared.items() if spec.axes is None and port in failed]
+        return ports if len(ports) > 1 else []
+
+    def _candidates(self, ports: list[Port], best: Trial, thorough: bool) -> Iterator[dict[Port, TensorSpec]]:
+        # With every free length a symbol, only a wrong rank or dtype stops the translation.
+        forms = zip(*(_outlines(self._declared[port]) for port in ports), strict=False)
+        trials = [self._attempt(best.specs | dict(zip(ports, form, strict=True))) for form in forms]
+        furthest = max(trial.progress for trial in trials)
+        narrowed = [self._narrowed(ports, trial) for trial in trials if trial.progress == furthest]
+        narrowed.sort(key=lambda each: len(open_positions(each[0][0])))
+        for outlines, dictates in narrowed[: 1 if thorough else None]:
+            if len(ports) == 1 and not thorough:
+                yield from ({ports[0]: spec} for spec in self._flattenable(ports[0], outlines[0], dictates, best))
+            for specs in zip(*(_usual(outline, thorough) for outline in outlines), strict=False):
+                yield dict(zip(ports, specs, strict=True))
+
+    def _narrowed(self, ports: list[Port], trial: Trial) -> tuple[list[TensorSpec], Dictates]:
+        dictates = Dictates(ancestors(graph_values(self._source, trial.values).values()))
+        specs = (trial.specs[port] for port in ports)
+        return [replace(spec, axes=tuple(map(dictates.applied, spec.axes or ()))) for spec in specs], dictates
+
+    def _flattenable(self, port: Port, outline: TensorSpec, dictates: Dictates, best: Trial) -> Iterator[TensorSpec]:
+        """Image sizes that give a dense layer as many features as it has weights for."""
+        if len(open_positions(outline)) != 2 or not (flattening := dictates.flattening()):
+            return
+        maps, rows, columns = flattening
+        batch, *others = outline.axes or ()
+        outline = outline if isinstance(batch.length, int) else replace(outline, axes=(batch.resized(rows), *others))
+
+        @cache
+        def features(height: int, width: int) -> int:
+            if self._effort > _EFFORT:
+                return 0
+            values = self._attempt(best.specs | {port: _filled(outline, (height, width))}).values
+            return math.prod(self._source.leave(values[maps]).type.fixed_shape or [0]) if maps in values else 0
+
+        yield from (_filled(outline, plane) for plane in planes_giving(rows * columns, features))
+
+    def _attempt(self, specs: dict[Port, TensorSpec]) -> Trial:
+        values: dict[Port, Any] = {}
+        try:
+            with consulting(None):
+                for port, spec in specs.items():
+                    if type := declared_type(spec):
+                        values[port] = self._source.enter(port, placeholder(type))
+                self._source.translate(self._nodes, values, [])
+        except Error as error:
+            return Trial(specs, values, fits=False, error=error)
+        finally:
+            self._effort += len(values) + _OVERHEAD
+        return Trial(specs, values, fits=True)
+
+
+def _outlines(declared: TensorSpec) -> list[TensorSpec]:
+    """The dtypes and ranks to choose from, with their lengths still free."""
+    dtypes = _DTYPES if declared.dtype is None else [declared.dtype]
+    forms = [unnamed([None] * rank) for rank in _RANKS] if declared.axes is None else [declared.axes]
+    return [replace(declared, dtype=dtype, axes=axes) for dtype, axes in product(dtypes, forms)]
+
+
+def _is_image(outline: TensorSpec) -> bool:
+    return sum(axis.role is not Role.SEQUENCE for axis in outline.axes or ()) == 4 and len(open_positions(outline)) > 1
+
+
+def _usual(outline: TensorSpec, thorough: bool = False) -> Iterator[TensorSpec]:
+    choices = usual_sizes(len(open_positions(outline)), _is_image(outline), thorough)
+    return (_filled(outline, sizes) for sizes in choices)
+
+
+def _filled(outline: TensorSpec, sizes: Ints) -> TensorSpec:
+    axes, chosen = outline.axes or (), dict(zip(open_positions(outline), sizes, strict=True))
+    lengths = (chosen.get(i, axis.length if isinstance(axis.length, int) else 1) for i, axis in enumerate(axes))
+    return replace(outline, axes=tuple(map(Axis.resized, axes, lengths)))

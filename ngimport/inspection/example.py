@@ -1,0 +1,77 @@
+"""One concrete way to run a part of a model, tried out on made-up inputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from frontends.common.source import Port, Source, TensorSpec
+from ngcore.errors import Error
+from ngcore.graph import Node, Value, ancestors
+from ngcore.runtime.executable import REFERENCE
+from ngimport.fitting.lengths import is_open
+from ngimport.fitting.search import fit, graph_values
+from ngimport.inputs.seeding import seeded_feeds
+from ngimport.inspection.costs import flops
+from ngimport.inspection.parts import Part
+from ngimport.interface import Interface
+from ngimport.runner import Runner
+
+SEED = 0
+
+# Inspecting must stay quick and small whatever a file declares, so beyond these only the types are checked.
+_MOST_FLOPS = 50e9
+_MOST_ELEMENTS = 2**26
+
+
+@dataclass(frozen=True)
+class Example:
+    part: Part
+    # The part's inputs, by name: what is known of them, and types that leave nothing open.
+    declared: dict[str, TensorSpec]
+    inputs: dict[str, TensorSpec]
+    values: dict[Port, Value]
+    # Whether the model accepts those types, and why not, or else why it failed when it was run.
+    fits: bool
+    failure: Error | None = None
+
+    @property
+    def works(self) -> bool:
+        return self.fits and not self.failure
+
+    @property
+    def is_guessed(self) -> bool:
+        return any(map(is_open, self.declared.values()))
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return ancestors(self.values.values())
+
+
+def example_for(source: Source, interface: Interface, part: Part) -> Example:
+    read = {*part.fetched.values(), *(port for node in part.nodes for port in node.inputs)}
+    ports = {name: port for name, port in (interface.inputs | part.fed).items() if port in read}
+    declared = {name: interface.specs.get(port, TensorSpec()) for name, port in ports.items()}
+    trial = fit(source, part.nodes, {ports[name]: spec for name, spec in declared.items()})
+    inputs = {name: trial.specs[port] for name, port in ports.items()}
+    example = Example(part, declared, inputs, graph_values(source, trial.values), trial.fits, trial.error)
+    if not trial.fits or _is_large(example):
+        return example
+
+    results, failure = trial.values, None
+    try:
+        runner = Runner(source, Interface(ports, part.fetched, interface.specs | trial.specs), REFERENCE)
+        call = runner.prepare(seeded_feeds(runner, {}, 1, SEED))
+        call()
+        # This translation has also had the answers that only feeds can give.
+        results = call.cut.translation_for(call.arrays).values
+    except Error as error:
+        failure = error
+    return Example(part, declared, inputs, graph_values(source, results), True, failure)
+
+
+def _is_large(example: Example) -> bool:
+    shapes = (node.outputs[0].type.fixed_shape or () for node in example.nodes if not node.is_static)
+    work = sum(flops([node]) or 0 for node in example.nodes)
+    return work > _MOST_FLOPS or max(map(math.prod, shapes), default=0) > _MOST_ELEMENTS

@@ -1,0 +1,63 @@
+"""The table of a model's layers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from frontends.common.source import Layer, Port, Source, TensorSpec
+from ngcore.graph import Node
+from ngcore.traversal import post_order
+from ngimport.inspection.costs import flops
+from ngimport.inspection.example import Example
+from ngimport.inspection.flow import Flow, operands
+from ngimport.inspection.result import LayerSummary
+
+
+def summarise_layers(
+    source: Source,
+    inputs: Mapping[str, Port],
+    outputs: Mapping[str, Port],
+    sizes: Mapping[Port, int],
+    examples: Sequence[Example],
+    declared: Callable[[Port], TensorSpec],
+) -> list[LayerSummary]:
+    """The layers that data passes through. Each weight in `sizes` counts towards the first one that uses it."""
+    flow = Flow(inputs.values(), outputs.values())
+    # A node that only prepares a weight is no layer, unless the model has no inputs and all is like that.
+    active = flow.after(inputs.values()) or set(flow.nodes)
+    place = {node: index for index, node in enumerate(flow.nodes)}
+    layers = [
+        layer._replace(nodes=[node for node in layer.nodes if node in place])
+        for layer in source.layers(flow.nodes)
+        if not active.isdisjoint(layer.nodes)
+    ]
+    layers.sort(key=lambda layer: max(place[node] for node in layer.nodes))
+
+    values = {port: value for example in examples for port, value in example.values.items()}
+    built: dict[object, list[Node]] = defaultdict(list)
+    for example in examples:
+        built |= _by_origin(example.nodes)
+    unclaimed = set(flow.nodes).difference(*(layer.nodes for layer in layers))
+    uncounted = dict(sizes)
+
+    def summary(layer: Layer) -> LayerSummary:
+        nodes = post_order(layer.nodes, lambda node: [port.node for port in operands(node) if port.node in unclaimed])
+        unclaimed.difference_update(nodes)
+        result = Port(max(layer.nodes, key=place.__getitem__))
+        return LayerSummary(
+            name=layer.name,
+            operator=layer.op,
+            output=TensorSpec.of(values[result].type) if result in values else declared(result),
+            parameters=sum(uncounted.pop(port, 0) for node in nodes for port in operands(node)),
+            flops=flops(each for node in nodes for each in built[node]) if result in values else None,
+        )
+
+    return list(map(summary, layers))
+
+
+def _by_origin(nodes: Sequence[Node]) -> dict[object, list[Node]]:
+    grouped: dict[object, list[Node]] = defaultdict(list)
+    for node in nodes:
+        grouped[node.origin].append(node)
+    return grouped

@@ -1,0 +1,49 @@
+"""The stretches of a model that lie between its unsupported operators."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from frontends.common.driver import needed_nodes, unsupported
+from frontends.common.source import Port, Source, SourceNode
+from ngimport.inspection.flow import Flow, operands
+
+
+class Part(NamedTuple):
+    # Results of unsupported operators, which have to be fed.
+    fed: dict[str, Port]
+    fetched: dict[str, Port]
+    nodes: list[SourceNode]
+
+
+def supported_parts(source: Source, inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> list[Part]:
+    """In the model's order. If every operator is supported, the one part is the whole."""
+    given = set(inputs.values())
+    flow = Flow(given, outputs.values())
+    barriers = {node for node in flow.nodes if unsupported(source.registry, [node])}
+    if not barriers:
+        return [Part({}, dict(outputs), flow.nodes)]
+    feedable = {port for node in barriers for port in flow.results[node]} & source.names.keys()
+    computed = flow.after(given | feedable) - barriers
+
+    # The most barriers on any path to a node. A part ends where this rises.
+    depth: dict[SourceNode, int] = {}
+    for node in flow.nodes:
+        depth[node] = max((depth.get(port.node, 0) for port in operands(node)), default=0) + (node in barriers)
+    ends = {
+        source.names[port]: port
+        for port, readers in flow.readers.items()
+        if port.node in computed and port in source.names and any(depth[node] > depth[port.node] for node in readers)
+    }
+    ends = {name: port for name, port in ends.items() if port not in outputs.values()}
+    ends |= {name: port for name, port in outputs.items() if port.node in computed}
+
+    parts = []
+    for level in sorted({depth[port.node] for port in ends.values()}):
+        fetched = {name: port for name, port in ends.items() if depth[port.node] == level}
+        nodes = needed_nodes(fetched.values(), given | feedable)
+        fed = {source.names[port]: port for node in nodes for port in operands(node) if port in feedable}
+        if barriers.isdisjoint(nodes):
+            parts.append(Part(fed, fetched, nodes))
+    return parts

@@ -1,0 +1,170 @@
+"""What `inspect` returns, as an object, as text and as JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from frontends.common.source import Signature, TensorSpec
+from frontends.formats import PathLike
+from ngcore.axes import Role
+from ngcore.dtypes import STRING
+from ngcore.errors import Error, listing
+from ngcore.printing import printable
+from ngimport.drafts import drafted
+from ngimport.fitting.lengths import is_open
+from ngimport.tables import table
+
+# Of a model with more layers than the first, the text shows the second number unless asked for all.
+_MANY_LAYERS, _SHOWN_LAYERS = 200, 20
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    name: str
+    operator: str
+    output: TensorSpec
+    parameters: int
+    # None where it cannot be counted.
+    flops: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    path: str
+    format: str
+    inputs: dict[str, TensorSpec]
+    outputs: dict[str, TensorSpec]
+    tensors: dict[str, TensorSpec]
+    # How often the outputs need each operator, and which of those cannot be translated.
+    operators: dict[str, int]
+    unsupported: list[str]
+    # The number of elements in the weights that the outputs need.
+    parameters: int
+    # Why `load` would fail, if it would.
+    problem: str | None
+    producer: str | None = None
+    # All that the file has, and the one that the rest describes.
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    signature: str | None = None
+    # The likely outputs, which may be inner tensors; and the inputs and outputs that only training needs.
+    predictions: list[str] = field(default_factory=list)
+    training_inputs: list[str] = field(default_factory=list)
+    training_outputs: list[str] = field(default_factory=list)
+    # Types that the model accepts, with nothing left open. The layers are described at these.
+    example_inputs: dict[str, TensorSpec] = field(default_factory=dict)
+    # Those that the predictions need, in order.
+    layers: list[LayerSummary] = field(default_factory=list)
+    # A shell command that runs the model, or its largest supported part. None if no part can run.
+    command: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def flops(self) -> int | None:
+        """The layers' sum at `example_inputs`, or None unless all could be counted."""
+        counts = [layer.flops for layer in self.layers]
+        return None if None in counts else sum(filter(None, counts))
+
+    def to_json(self) -> str:
+        fields = {**vars(self), "flops": self.flops}
+        fields["signatures"] = {name: each._asdict() for name, each in self.signatures.items()}
+        return json.dumps(fields, indent=2, default=_plain)
+
+    def write_json(self, path: PathLike) -> None:
+        """It replaces no file but an earlier JSON one, and so never a model's."""
+        with drafted(path) as draft:
+            if os.path.isfile(path):
+                with open(path, "rb") as earlier:
+                    if earlier.read(1) not in b"{":
+                        raise Error(f"--json would overwrite {os.fspath(path)!r}, which is not a JSON file")
+            draft.write_text(self.to_json() + "\n")
+
+    def to_text(self, all_layers: bool = False) -> str:
+        """What the command prints. Of a very long model it lists only the heaviest layers, unless `all_layers`."""
+        operators = ", ".join(f"{op} ×{count}" for op, count in self.operators.items())
+        lines = [
+            f"{self.path}: {self.format}",
+            *([f"producer: {self.producer}"] if self.producer else []),
+            *self._signature_lines(),
+            "inputs:",
+            *table((name, spec, self._about_input(name)) for name, spec in self.inputs.items()),
+            "outputs:",
+            *table(self._output_rows()),
+            *self._layer_lines(all_layers or len(self.layers) <= _MANY_LAYERS),
+            f"parameters: {self.parameters:,}",
+            f"FLOPs: {self._about_flops()}",
+            f"operators: {operators or 'none'}",
+            *(f"cannot run: {self.problem}".split("\n") if self.problem else []),
+            *(f"note: {note}" for note in self.notes),
+            *(["to run it:", f"  {self.command}"] if self.command else []),
+        ]
+        return "\n".join(map(printable, lines))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _signature_lines(self) -> list[str]:
+        rows = [
+            (name, f"{listing(inputs)} -> {listing(outputs)}", "described here" * (name == self.signature))
+            for name, (inputs, outputs) in self.signatures.items()
+        ]
+        return ["signatures:", *table(rows)] if rows else []
+
+    def _about_input(self, name: str) -> str:
+        if name in self.training_inputs:
+            return "only training needs it"
+        declared, example = self.inputs[name], self.example_inputs.get(name)
+        if not example or not is_open(declared):
+            return ""
+        channels = [axis.length for axis in example.axes or () if axis.role is Role.CHANNEL]
+        return f"{example} works" + "".join(f"; it takes {n} channel{'s' * (n != 1)}" for n in channels)
+
+    def _output_rows(self) -> Iterator[tuple[str, TensorSpec, str]]:
+        for name, spec in self.outputs.items():
+            purpose = "left over from training" if name in self.training_outputs else "the prediction"
+            yield name, spec, purpose if self.training_outputs else ""
+        for name in self.predictions:
+            if name not in self.outputs:
+                yield name, self.tensors[name], "the prediction, an inner tensor"
+
+    def _layer_lines(self, complete: bool) -> list[str]:
+        heaviest = sorted(self.layers, key=lambda layer: (layer.flops or 0, layer.parameters), reverse=True)
+        shown = set(heaviest[: None if complete else _SHOWN_LAYERS])
+        rows = [
+            (layer.name, layer.operator, layer.output, _count(layer.parameters), _count(layer.flops))
+            for layer in self.layers
+            if layer in shown
+        ]
+        at = f", at {_typed(self.example_inputs)}" if self.example_inputs else ""
+        which = "" if complete else f" (the {len(rows)} heaviest of {len(self.layers):,}; --layers lists all)"
+        header = ("layer", "operator", "output", "parameters", "FLOPs")
+        return [f"layers{at}{which}:", *table([header, *rows], right=(3, 4))] if rows else []
+
+    def _about_flops(self) -> str:
+        counted = [layer.flops for layer in self.layers if layer.flops is not None]
+        if self.flops is not None:
+            return f"{self.flops:,} (two for each multiply-add of a convolution or matrix product)"
+        lacking = f"{len(self.layers) - len(counted):,} of {len(self.layers):,} layers cannot be counted"
+        return f"{sum(counted):,} in the rest, but {lacking}" if any(counted) else f"unknown: {lacking}"
+
+
+def _count(number: int | None) -> str:
+    return "?" if number is None else f"{number:,}" if number else ""
+
+
+def _typed(specs: Mapping[str, TensorSpec]) -> str:
+    return ", ".join(f"{name} {spec}" for name, spec in specs.items())
+
+
+def _plain(value: LayerSummary | TensorSpec) -> dict[str, Any]:
+    if isinstance(value, LayerSummary):
+        return vars(value)
+    return {
+        "dtype": None if value.dtype is None else "str" if value.dtype == STRING else value.dtype.name,
+        "shape": value.shape,
+        "axes": None if value.axes is None else [axis.name for axis in value.axes],
+        "kind": value.kind,
+    }
