@@ -1,11 +1,13 @@
 """Run a model in CNTK, and record what goes in and what comes out.
 
-    python cntk_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]...
+    python cntk_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]... [--layers]
 
+With --layers it also records the results of every function that is not inside a block.
 This file stands alone. It needs only NumPy and CNTK, and runs on Python 2.7 and on 3.6 onward.
 """
 
 import argparse
+import collections
 import json
 import re
 import sys
@@ -20,7 +22,7 @@ except ImportError as error:
 
 MYPY = False
 if MYPY:
-    from typing import Any  # noqa: F401
+    from typing import Any, Callable  # noqa: F401
 
 # How a tensor with a sequence axis is passed. In the first two, every sequence has one step.
 PLAIN_BATCH, FLAT_ROWS, SEQUENCES, LIST = range(4)
@@ -31,8 +33,21 @@ DELAYS = {"PastValue": cntk.sequence.past_value, "FutureValue": cntk.sequence.fu
 def by_name(variables):
     # type: (list[Any]) -> dict[str, Any]
     """Each under its name if no other of these has it, else under its uid."""
-    taken = [variable.name for variable in variables] + [variable.uid for variable in variables]
-    return {v.name if v.name and taken.count(v.name) == 1 else v.uid: v for v in variables}
+    taken = collections.Counter([v.name for v in variables] + [v.uid for v in variables if v.uid != v.name])
+    return {v.name if v.name and taken[v.name] == 1 else v.uid: v for v in variables}
+
+
+def reached(variables, neighbours):
+    # type: (list[Any], Callable[[Any], list[Any]]) -> list[Any]
+    """These variables, the `neighbours` of those that a function computes, theirs, and so on."""
+    found = {}  # type: dict[str, Any]
+    waiting = list(variables)
+    while waiting:
+        variable = waiting.pop()
+        if variable.uid not in found:
+            found[variable.uid] = variable
+            waiting += neighbours(variable) if variable.is_output else []
+    return list(found.values())
 
 
 class Network(object):
@@ -42,15 +57,14 @@ class Network(object):
         # type: (Any) -> None
         self.inputs = by_name(list(model.arguments))
         self.outputs = by_name(list(model.outputs))
-        self._variables = {}  # type: dict[str, Any]
         # What a block's output or placeholder stands for, by uid.
         self._aliases = {}  # type: dict[str, Any]
-        waiting = list(model.outputs)
-        while waiting:
-            variable = waiting.pop()
-            if variable.uid not in self._variables:
-                self._variables[variable.uid] = variable
-                waiting += self._explore(variable.owner) if variable.is_output else []
+        self._variables = {v.uid: v for v in reached(list(model.outputs), lambda v: self._explore(v.owner))}
+        outside = reached(list(model.outputs), lambda v: list(v.owner.inputs) + list(v.owner.outputs))
+        # The results of the functions that no block holds, by uid.
+        self._outermost = {variable.uid: variable for variable in outside if variable.is_output}
+        self._results = {variable.uid for variable in model.outputs}
+        self._has_delays = any(v.is_output and v.owner.op_name in DELAYS for v in self._variables.values())
 
     def _explore(self, function):
         # type: (Any) -> list[Any]
@@ -79,6 +93,25 @@ class Network(object):
         if len(named) != 1:
             raise SystemExit("the model has %d tensors called %r" % (len(named), name))
         return next(iter(named.values()))
+
+    def hands_over(self, variable):
+        # type: (Any) -> bool
+        """Whether CNTK computes it from the model as it stands. It may hang if it enters a cycle at a new place."""
+        return variable.uid in self._results or (variable.uid in self._outermost and not self._has_delays)
+
+    def between(self, fed, targets):
+        # type: (list[Any], list[Any]) -> dict[str, Any]
+        """The targets, and the outermost tensors on the way to them from the feeds, by name or uid."""
+        given = {self.resolve(variable).uid for variable in fed}
+
+        def operands(variable):
+            # type: (Any) -> list[Any]
+            return [] if variable.uid in given else [self.resolve(operand) for operand in variable.owner.inputs]
+
+        computed = {v.uid for v in reached([self.resolve(v) for v in targets], operands) if v.is_output} - given
+        keyed = by_name(list(self._outermost.values()))
+        keyed.update((target.uid, target) for target in targets if target.uid not in self._outermost)
+        return {key: variable for key, variable in keyed.items() if self.resolve(variable).uid in computed}
 
     def rebuilt(self, targets, replacements):
         # type: (list[Any], dict[str, Any]) -> list[Any]
@@ -178,34 +211,70 @@ def dense(variable):
     return cntk.alias(variable).output
 
 
-def run(path, feeds, fetch):
-    # type: (str, dict[str, Any], list[str]) -> dict[str, Any]
+class Evaluator(object):
+    """Computes any of a network's tensors from one set of feeds."""
+
+    def __init__(self, network, feeds):
+        # type: (Network, dict[str, Any]) -> None
+        self._network, self._arrays = network, list(feeds.values())
+        self.fed = [network.find(name, network.inputs) for name in feeds]
+        self._inputs = [stand_in(variable) for variable in self.fed]
+        self._feeds_inner = not set(feeds) <= set(network.inputs)
+
+    def _function(self, targets):
+        # type: (list[Any]) -> Any
+        """It computes the targets from the stand-ins."""
+        network, pairs = self._network, list(zip(self.fed, self._inputs))
+        if self._feeds_inner or not all(map(network.hands_over, targets)):
+            results = network.rebuilt(targets, {network.resolve(old).uid: new for old, new in pairs})
+        else:
+            whole = cntk.combine([cntk.alias(target) for target in targets])
+            used = {argument.uid for argument in whole.arguments}
+            results = list(whole.clone("share", {old: new for old, new in pairs if old.uid in used}).outputs)
+        return cntk.combine([dense(result) for result in results])
+
+    def compute(self, targets, like_feeds):
+        # type: (dict[str, Any], bool) -> dict[str, Any]
+        """The targets' values: in the form that the feeds have, or else with all their axes."""
+        function = self._function(list(targets.values()))
+        needed = {argument.uid for argument in function.arguments}
+        arguments, forms = {}, []
+        for variable, array in zip(self._inputs, self._arrays):
+            if variable.uid in needed:
+                if has_sequence(variable):
+                    array, form = as_declared(array, variable)
+                    forms.append(form)
+                arguments[variable] = as_fed(array, variable.dtype)
+        _, values = function.forward(arguments, function.outputs)
+        form = max(forms) if forms and like_feeds else SEQUENCES
+        return {key: in_kind(values[output], output, form) for key, output in zip(targets, function.outputs)}
+
+    def obtainable(self, targets):
+        # type: (dict[str, Any]) -> dict[str, Any]
+        """CNTK will not hand over some tensors, such as sparse ones of rank 2. Halving finds the others."""
+        try:
+            return self.compute(targets, like_feeds=False) if targets else {}
+        except (RuntimeError, ValueError, TypeError):
+            items, found = list(targets.items()), {}  # type: tuple[list[Any], dict[str, Any]]
+        for half in (items[: len(items) // 2], items[len(items) // 2 :]) if len(items) > 1 else ():
+            found.update(self.obtainable(dict(half)))
+        return found
+
+
+def run(path, feeds, fetch, layers):
+    # type: (str, dict[str, Any], list[str], bool) -> dict[str, Any]
+    """The results, by their keys in the recording."""
     model = cntk.load_model(path)
     network = Network(model)
-    names = fetch or list(network.outputs)
-    targets = [network.find(name, network.outputs) for name in names]
-    fed = [(network.find(name, network.inputs), array) for name, array in feeds.items()]
-    inputs = [stand_in(variable) for variable, _ in fed]
-    if set(names) <= set(network.outputs) and set(feeds) <= set(network.inputs):
-        whole = cntk.combine([cntk.alias(target) for target in targets])
-        used = {argument.uid for argument in whole.arguments}
-        changes = {old: new for (old, _), new in zip(fed, inputs) if old.uid in used}
-        results = list(whole.clone("share", changes).outputs)
-    else:
-        results = network.rebuilt(targets, {network.resolve(old).uid: new for (old, _), new in zip(fed, inputs)})
-    function = cntk.combine([dense(result) for result in results])
-
-    needed = {argument.uid for argument in function.arguments}
-    arguments, forms = {}, []
-    for variable, (_, array) in zip(inputs, fed):
-        if variable.uid in needed:
-            if has_sequence(variable):
-                array, form = as_declared(array, variable)
-                forms.append(form)
-            arguments[variable] = as_fed(array, variable.dtype)
-    _, values = function.forward(arguments, function.outputs)
-    form = max(forms or [SEQUENCES])
-    return {name: in_kind(values[output], output, form) for name, output in zip(names, function.outputs)}
+    targets = collections.OrderedDict((name, network.find(name, network.outputs)) for name in fetch or network.outputs)
+    evaluator = Evaluator(network, feeds)
+    outputs = evaluator.compute(targets, like_feeds=True)
+    results = collections.OrderedDict(("output/" + name, outputs[name]) for name in targets)
+    if layers:
+        inner = evaluator.obtainable(network.between(evaluator.fed, list(targets.values())))
+        # BrainScript's names often end in "[0]", which at the end of a key would mean an item of a list.
+        results.update(("tensor/%s." % name, value) for name, value in inner.items())
+    return results
 
 
 def gathered(arrays):
@@ -229,6 +298,7 @@ def main():
     parser.add_argument("--inputs", required=True, help="an .npz file of arrays by name")
     parser.add_argument("--output", required=True, help="the .npz file to write")
     parser.add_argument("--fetch", action="append", default=[], help="an output or an inner tensor")
+    parser.add_argument("--layers", action="store_true", help="record inner tensors too")
     parser.add_argument("--weights", help=argparse.SUPPRESS)
     parser.add_argument("--signature", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -237,17 +307,17 @@ def main():
 
     with np.load(arguments.inputs) as archive:
         feeds = {name: archive[name] for name in archive.files}
-    results = run(arguments.model, gathered(feeds), arguments.fetch)
+    results = run(arguments.model, gathered(feeds), arguments.fetch, arguments.layers)
     about = json.dumps({"format": 1, "framework": "CNTK", "version": cntk.__version__})
     arrays = {"recording": np.array(about, "U")}  # type: dict[str, Any]
     arrays.update(("input/" + name, array) for name, array in feeds.items())
-    for name, result in results.items():
+    for key, result in results.items():
         if isinstance(result, list):
-            arrays.update(("output/%s[%d]" % (name, index), array) for index, array in enumerate(result))
+            arrays.update(("%s[%d]" % (key, index), array) for index, array in enumerate(result))
         else:
-            arrays["output/" + name] = result
+            arrays[key] = result
     with open(arguments.output, "wb") as file:
-        np.savez_compressed(file, **arrays)
+        np.savez(file, **arrays)
 
 
 if __name__ == "__main__":
