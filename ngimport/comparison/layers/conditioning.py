@@ -1,8 +1,7 @@
 """Telling a layer that magnifies rounding from one that is wrong.
 
 Two correct programs disagree where a result is a small difference of large terms, or sits on a step. Such a result
-also moves that far when its inputs change in their last bits, and the result of a wrong layer does not get any
-nearer for that.
+also moves that far when its inputs change in their last bits. A wrong layer's result is further off than that.
 """
 
 from __future__ import annotations
@@ -19,7 +18,7 @@ from ngcore.errors import Error
 from ngimport.comparison.layers.isolation import Tensors
 from ngimport.comparison.tolerances import Tolerance
 
-# Inputs move by this many units in the last place, which stands for the roundings along a sum. Sums of 16-bit floats
+# Inputs move by up to this many units in the last place, which stands for the roundings along a sum. Sums of 16-bit floats
 # are taken in float32, and rounded once.
 _ULPS = 16
 _NARROW_ULPS = 1
@@ -41,7 +40,7 @@ def is_ill_conditioned(
         ours, theirs = got.astype(np.float64), want.astype(np.float64)
         error = np.where((ours == theirs) | (np.isnan(ours) & np.isnan(theirs)), 0, np.abs(ours - theirs))
         excess = error - (tolerance.atol + tolerance.rtol * np.abs(np.nan_to_num(theirs)) if tolerance else 0)
-        if not np.isfinite(error).all() or (_is_stepped(ours, theirs) and np.mean(excess > 0) > _CHANCE_TIES):
+        if not np.isfinite(error).all():
             return False
         spread = np.zeros_like(ours)
         for nudged in _nudged(inputs):
@@ -49,7 +48,9 @@ def is_ill_conditioned(
             with suppress(Error):
                 if (moved := run(nudged)).shape == got.shape:
                     spread = np.fmax(spread, np.abs(moved.astype(np.float64) - ours))
-        return bool((excess <= (1 if _is_stepped(ours, theirs) else _MARGIN) * spread).all())
+        if spread.max() <= 1 and _are_whole(ours, theirs):
+            return bool((excess <= spread).all() and np.mean(excess > 0) <= _CHANCE_TIES)
+        return bool((excess <= _MARGIN * spread).all())
 
 
 def _holds_codes(array: Array) -> bool:
@@ -57,12 +58,12 @@ def _holds_codes(array: Array) -> bool:
     return array.dtype.kind in "iu" and array.dtype.itemsize <= 2
 
 
-def _is_stepped(*arrays: Array) -> bool:
+def _are_whole(*arrays: Array) -> bool:
     return all(np.array_equal(array, np.rint(array), equal_nan=True) for array in arrays)
 
 
 def _nudged(inputs: Tensors) -> Iterator[Tensors]:
-    """The inputs with their floats all made larger, all smaller, and each either way."""
+    """The inputs with their floats all made larger, all smaller, and each moved at random."""
     generator = np.random.default_rng(0)
 
     def nudge(tensor: Any, direction: int | None) -> Any:
@@ -71,8 +72,8 @@ def _nudged(inputs: Tensors) -> Iterator[Tensors]:
         if tensor is None or not is_float(tensor.dtype):
             return tensor
         step = float(ml_dtypes.finfo(tensor.dtype).eps) * (_ULPS if tensor.dtype.itemsize > 2 else _NARROW_ULPS)
-        signs = generator.choice([-1, 1], tensor.shape) if direction is None else direction
-        return np.asarray(tensor.astype(np.float64) * (1 + step * signs)).astype(tensor.dtype)
+        shares = generator.uniform(-1, 1, tensor.shape) if direction is None else direction
+        return np.asarray(tensor.astype(np.float64) * (1 + step * shares)).astype(tensor.dtype)
 
     for direction in (1, -1, *[None] * _RANDOM_NUDGES):
         yield {port: nudge(tensor, direction) for port, tensor in inputs.items()}
