@@ -5,14 +5,17 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import wraps
 from typing import Any, TypeAlias
+from warnings import warn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from frontends.common.driver import with_bodies
 from frontends.common.registry import Registry, Translator
-from frontends.common.source import Source, SourceNode, TensorSpec
+from frontends.common.source import INPUT, WEIGHT, Source, SourceNode, TensorSpec
 from ngcore.axes import TensorType, unnamed
 from ngcore.dtypes import Array
 from ngcore.errors import Error
@@ -92,8 +95,20 @@ class _Extended(Registry):
         return self._own.get(node.op) or self._base.find(node)
 
 
+def _check_names(source: Source, operators: Operators) -> None:
+    """A name that the model lacks is no error, since one mapping may serve many. One that ngimport knows is no slip."""
+    used = {node.op for node in with_bodies(source.nodes)} - {INPUT, WEIGHT}
+    # A name such as "com.example.Gelu" is also meant by its last part.
+    spellings = {spelling.lower(): op for op in sorted(used - operators.keys()) for spelling in (op, op.split(".")[-1])}
+    for name in operators.keys() - used - {*source.registry.operators()}:
+        meant = get_close_matches(str(name).strip().lower(), spellings, n=1)
+        hint = f"; did you mean {spellings[meant[0]]!r}?" if meant else ""
+        warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=4)
+
+
 def with_operators(source: Source, operators: Operators | None) -> Source:
     """Let the user's translators take precedence, for this one source."""
     if operators:
+        _check_names(source, operators)
         source.registry = _Extended(source, operators)
     return source

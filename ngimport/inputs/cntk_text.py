@@ -8,13 +8,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import FLOAT32, Array
+from ngcore.dtypes import FLOAT32, FLOAT64, Array, DType
 from ngcore.errors import Error, listing, located
-from ngimport.inputs.text import Target, counted, shaped
+from ngimport.inputs.text import Target, shaped
 
 _FIRST_LINE = re.compile(r"\s*(\d+[ \t]*)?\|(#|[^\s|]+[ \t]+[-+.\d])")
 
@@ -26,17 +27,26 @@ class Stream:
     sequences: dict[int, list[tuple[int, list[str]]]] = field(default_factory=dict)
 
     @property
-    def is_sparse(self) -> bool:
-        return any(":" in word for steps in self.sequences.values() for _, words in steps for word in words[:1])
+    def samples(self) -> list[tuple[int, list[str]]]:
+        return [sample for steps in self.sequences.values() for sample in steps]
 
-    @property
+    @cached_property
+    def is_sparse(self) -> bool:
+        return any(":" in word for _, words in self.samples for word in words[:1])
+
+    @cached_property
     def width(self) -> int:
         """The fewest values that a sample can have."""
-        samples = [words for steps in self.sequences.values() for _, words in steps]
+        samples = [words for _, words in self.samples]
         if not self.is_sparse:
             return max(map(len, samples))
         indices = (word.partition(":")[0] for words in samples for word in words)
         return max((int(index) + 1 for index in indices if index.isdecimal()), default=0)
+
+    @property
+    def short_lines(self) -> list[int]:
+        """CNTK fills these dense samples out with zeros."""
+        return [] if self.is_sparse else [line for line, words in self.samples if len(words) < self.width]
 
     def fits(self, target: Target) -> bool:
         return self.width <= (target.width or 0) if self.is_sparse else self.width == target.width
@@ -55,7 +65,7 @@ def is_cntk_text(text: str) -> bool:
 
 def parse_streams(text: str) -> Streams:
     streams = Streams({}, [])
-    ids: dict[int, None] = {}
+    current: int | None = None
     for line, content in enumerate(text.split("\n"), 1):
         id, *samples = (part.split() for part in content.split("|"))
         samples = [words for words in samples if not (words and words[0].startswith("#"))]
@@ -64,12 +74,10 @@ def parse_streams(text: str) -> Streams:
         if len(id) > 1 or not all(map(str.isdecimal, id)) or not all(samples):
             raise Error(f"line {line} is not of the form `[sequence id] |stream values |stream values`")
         # As in CNTK, ids count only if the first line has one.
-        if not ids and (streams.starts or not id):
+        if current is None and (streams.starts or not id):
             streams.starts.append(line)
-        elif id and int(id[0]) != next(reversed(ids), None):
-            if int(id[0]) in ids:
-                raise Error(f"line {line}: sequence {id[0]} began earlier, and other sequences have come between")
-            ids[int(id[0])] = None
+        elif id and int(id[0]) != current:
+            current = int(id[0])
             streams.starts.append(line)
         for name, *words in samples:
             steps = streams.by_name.setdefault(name, Stream()).sequences.setdefault(len(streams.starts) - 1, [])
@@ -114,8 +122,8 @@ def stream_values(streams: Streams, alias: str, target: Target) -> Any:
         if stream.is_sparse and target.width is None:
             raise Error("it is sparse, and the input's size is not known", "Give that with --shape (input_shapes=).")
         sparse = stream.is_sparse or not stream.width
-        width = target.width or 0 if sparse else stream.width
-        dtype = FLOAT32 if target.spec.dtype in (None, FLOAT32) else np.dtype(np.float64)
+        width = (target.width or 0) if sparse else stream.width
+        dtype = FLOAT32 if target.spec.dtype in (None, FLOAT32) else FLOAT64
         tables = [_table(steps, width, sparse, dtype) for steps in stream.sequences.values()]
         if not target.sequential and all(len(table) == 1 for table in tables):
             return shaped(np.concatenate(tables), target)
@@ -126,11 +134,9 @@ def stream_values(streams: Streams, alias: str, target: Target) -> Any:
         return shaped(tables[0], target)
 
 
-def _table(samples: list[tuple[int, list[str]]], width: int, sparse: bool, dtype: np.dtype[Any]) -> Array:
+def _table(samples: list[tuple[int, list[str]]], width: int, sparse: bool, dtype: DType) -> Array:
     table = np.zeros((len(samples), width), dtype)
     for row, (line, words) in zip(table, samples, strict=True):
-        if not sparse and len(words) < width:
-            raise Error(f"line {line} has {counted(len(words), 'value')}, and other lines have {width}")
         for place, word in enumerate(words):
             index, _, value = word.partition(":") if sparse else (str(place), "", word)
             try:

@@ -146,7 +146,7 @@ def _start_of_data(rows: list[list[str]], names: Collection[str], has_text: bool
 
 def _is_heading(row: list[str]) -> bool:
     cells = [_plain(cell) for cell in row if cell.strip()]
-    if cells[0].startswith("# "):
+    if cells[0].split()[0] == "#":
         return True
     # A number that is mistyped, formatted or missing must not pass for a word.
     return all(re.match(r"\W*[^\W\d]", cell) and not _is_number(cell) for cell in cells) and not all(

@@ -64,12 +64,12 @@ class Integers:
 
 @dataclass(frozen=True)
 class Mask:
-    """Each row starts with 1, since attention over nothing is NaN."""
+    """Each row starts with 1, since attention over nothing is NaN, and a sequence cannot be empty."""
 
     def draw(self, shape: Ints, generator: Generator) -> Array:
         mask = generator.integers(0, 2, shape)
-        if len(shape) > 1 and shape[-1] > 1:
-            mask[..., 0] = 1
+        if long_axes := [axis for axis in range(1, len(shape)) if shape[axis] > 1]:
+            np.moveaxis(mask, long_axes[-1], 0)[0] = 1
         return mask
 
     def __str__(self) -> str:

@@ -235,9 +235,10 @@ class _Reader:
             pairs = paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
             self._add({each: stream_values(streams, alias, targets[each]) for each, alias in pairs.items()})
         count = counted(len(streams.starts), "sequence")
-        self._feeds.notes += [
-            f"input {each!r} is the stream {alias!r} of {path}: {count}" for each, alias in pairs.items()
-        ]
+        for each, alias in pairs.items():
+            short = streams.by_name[alias].short_lines
+            filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
+            self._feeds.notes.append(f"input {each!r} is the stream {alias!r} of {path}: {count}{filled}")
 
     def _read_table(self, name: str | None, path: Path, text: str) -> None:
         targets = {each: self._target(each) for each in ([name] if name else self._open_inputs())}

@@ -12,6 +12,8 @@ from ngcore.axes import Role
 from ngcore.dtypes import Array
 from ngcore.errors import Error
 
+_SHAPE_HINT = "--shape (input_shapes=) settles its free lengths."
+
 
 @dataclass(frozen=True)
 class Target:
@@ -53,29 +55,20 @@ def shaped(table: Array, target: Target) -> Array:
     if target.has_steps and shape[:2] == (None, None):
         # One sequence, or else a plain batch.
         shape = (1, *shape[1:]) if target.sequential else (None, *shape[2:])
-    fitting = [
-        (*leading, *trailing)
-        for split in range(len(shape) + 1)
-        if (leading := _filled(shape[:split], rows)) is not None
-        and (trailing := _filled(shape[split:], columns)) is not None
-    ]
-    # A single row or column may also stand for the other.
-    if not fitting and 1 in table.shape and (flat := _filled(shape, table.size)) is not None:
-        fitting = [flat] if len(shape) == 1 or (None not in shape[1:] and flat[0] == 1) else []
-    if len(set(fitting)) > 1:
-        fitting = [each for each in fitting if each[0] == rows and math.prod(each[1:]) == columns]
-    if len(set(fitting)) != 1:
-        hint = "Each row is one sample. Leave out other columns, such as labels or ids, and use points in numbers."
-        raise Error(
-            f"{counted(rows, 'row')} of {counted(columns, 'value')} do not fit the input, which is {target.spec}",
-            "--shape (input_shapes=) settles its free lengths." if None in shape[1:] else hint,
-        )
-    if shape.count(None) > 1 and len(shape) > 2 and fitting[0][shape.index(None, 1)] == 1 < rows:
-        raise Error(
-            f"its {rows} rows could be samples or steps of the input, which is {target.spec}",
-            "--shape (input_shapes=) settles its free lengths.",
-        )
-    return table.reshape(fitting[0])
+    for split in range(1, len(shape)):
+        leading, trailing = _filled(shape[:split], rows), _filled(shape[split:], columns)
+        if leading and trailing:
+            if rows > 1 and shape[:2] == (None, None) and len(shape) > 2 and trailing[0] == 1:
+                raise Error(f"its {rows} rows could be samples or steps of the input, {target.spec}", _SHAPE_HINT)
+            return table.reshape(leading + trailing)
+    # A single row or column is also a vector, or one whole sample.
+    flat = _filled(shape, table.size) if 1 in table.shape else None
+    if flat is not None and (len(flat) < 2 or flat[0] == 1):
+        return table.reshape(flat)
+    raise Error(
+        f"it has {counted(rows, 'row')} of {counted(columns, 'value')}, and the input is {target.spec}",
+        _SHAPE_HINT if target.width is None else "Each row is one sample. Leave out columns such as labels or ids.",
+    )
 
 
 def _filled(shape: tuple[int | None, ...], count: int) -> tuple[int, ...] | None:

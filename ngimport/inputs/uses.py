@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from frontends.common.source import SourceNode
 from ngcore.dtypes import Array, is_float, is_integer
 from ngcore.graph import Node, Value
 from ngcore.ops.shapes import RESHAPES
@@ -16,6 +17,7 @@ from ngimport.inputs.domains import (
     Domain,
     Integers,
     Keys,
+    Mask,
     SegmentIds,
     SegmentLengths,
     SequenceLengths,
@@ -31,9 +33,10 @@ _PASSED_ON = {
     **dict.fromkeys(["list_unstack", "list_split", "list_read", "list_gather", "list_concatenate"], slice(1)),
     **dict.fromkeys(["list_write", "list_insert", "list_scatter"], slice(0, 3, 2)),
     "concatenate": slice(None),
+    "where": slice(1, 3),
 }
-# A float that is clipped or masked needs no care of ours, but an index should still span its table.
-_PASSED_ON_IF_INTEGER = {"where": slice(1, 3), "minimum": slice(2), "maximum": slice(2), "max": slice(1)}
+# A float that is clipped needs no care of ours, but an index should still span its table.
+_PASSED_ON_IF_INTEGER = {"minimum": slice(2), "maximum": slice(2), "max": slice(1)}
 _REAL_DOMAINS = {
     **dict.fromkeys(["sqrt", "log", "log1p"], Uniform(0.1, 2)),
     **dict.fromkeys(["asin", "acos", "atanh"], Uniform(-0.9, 0.9)),
@@ -43,7 +46,7 @@ _DIVISORS = Integers(1, 9, "divisors")
 # A larger bound is no length, but stands for "no limit".
 _LONGEST_SEQUENCE = 2**16
 # Of two uses, the one whose values are likelier to suit the other comes first.
-_PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Uniform]
+_PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Mask, Uniform]
 
 
 class _Trail(NamedTuple):
@@ -151,6 +154,8 @@ def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Dom
         yield Boxes(min(shape[1:3]) / (node.attributes.get("scale") or 1))
     elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(flow, node.outputs[0])):
         yield SegmentLengths(total)
+    elif name == "accumulate" and isinstance(node.origin, SourceNode) and node.origin.op == "Where":
+        yield Mask()  # CNTK's flags for the steps to keep
     elif is_integer(operand.dtype):
         yield from _required_of_integers(flow, node, place)
 
@@ -190,11 +195,16 @@ def _indexed_length(flow: Flow, node: Node, place: int) -> int | None:
 
 def _counted(flow: Flow, value: Value) -> int | None:
     """n, if `value` is 0 to n - 1: the classes of a one-hot encoding, or the steps of a sequence."""
-    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "cast"}:
+    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "cast"} or _is_step(flow, value):
         value = value.node.inputs[0]
     if (numbers := _contents(flow, value)) is None or numbers.dtype.kind not in "iuf":
         return None
     return numbers.size if numbers.size > 1 and np.array_equal(numbers.ravel(), np.arange(numbers.size)) else None
+
+
+def _is_step(flow: Flow, value: Value) -> bool:
+    """Whether it is cut from what a loop steps along."""
+    return value.node.primitive.name == "slice" and flow.behind(value.node.inputs[0]) is not value.node.inputs[0]
 
 
 def _held_to(flow: Flow, total: Value) -> int | None:
@@ -203,8 +213,8 @@ def _held_to(flow: Flow, total: Value) -> int | None:
     for value in waiting:
         for node, place in flow.readers(value):
             name = node.primitive.name
-            if name == "with_length" and place == 1:
-                if isinstance(length := node.inputs[0].shape[node.attributes["axes"][0]], int):
+            if name == "with_length":
+                if isinstance(length := node.outputs[0].shape[node.attributes["axes"][0]], int):
                     return length
             elif name == "require_equal" and (wanted := _contents(flow, node.inputs[1 - place])) is not None:
                 return int(wanted.item())

@@ -61,3 +61,18 @@ def test_a_numpy_functions_defaults_apply(path):
         return x * np.float32(amount) + offset
 
     assert load(path, ngimport.numpy_operator(shift))([[1, 2, 3]]).tolist() == [[-12, -14, -16]]
+
+
+@pytest.mark.parametrize(("name", "meant"), [("neg", "Neg"), ("Nge", "Neg"), ("Odd", "lab.Odd")])
+def test_a_misspelt_name_is_pointed_out(path, name, meant):
+    with pytest.warns(UserWarning, match=f"no '{name}' node.*did you mean '{meant}'"):
+        ngimport.inspect(path, operators={name: lambda x: x})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_translator_that_this_model_does_not_need_is_harmless(path):
+    operators = {"lab.Odd": lambda x, *, amount: x, "Selu": lambda x: x}
+    assert ngimport.load(path, operators=operators)([[1, 2, 3]]).tolist() == [[-1, -2, -3]]
+    with pytest.warns(UserWarning, match="no 'lab.Even' node, so that translator is not used$"):
+        model = ngimport.load(path, operators={**operators, "lab.Even": lambda x: x})
+    assert model([[1, 2, 3]]).tolist() == [[-1, -2, -3]]

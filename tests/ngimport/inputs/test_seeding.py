@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+
+import ngimport
+from ngimport.inputs.seeding import seeded_feeds
+from ngimport.options import make_runner, read_source
+from tests.frontends.caffe2 import builders as caffe2
+from tests.frontends.cntk.files import STEPS, Network
+
+TABLE = {"table": np.zeros((50, 4), np.float32)}
+
+
+def seeded(path, given=None, seed=0, ranges=None, **options):
+    """The made-up feeds, which the model has been seen to run on."""
+    given = given or {}
+    runner = make_runner(read_source(path, options), options, given)
+    feeds = seeded_feeds(runner, given, 2, seed, ranges)
+    runner.prepare(given | feeds)()
+    return feeds
+
+
+def ends(array):
+    return array.min(), array.max()
+
+
+@pytest.mark.parametrize(
+    ("declared", "body", "expected"),
+    [
+        ("int64[N, 5]", "y = Gather(table, x)", (0, 49)),
+        ("int32[N, 5]", "y = Gather<axis = 1>(table, x)", (0, 3)),
+        ("int64[3, 4]", "y = GatherElements(table, x)", (0, 49)),
+        ("float[N, 5]", "i = Cast<to = 7>(x)  t = Transpose(i)  y = Gather(table, t)", (0, 49)),
+        ("int64[N, 5]", "k = Constant<value_int = 2>()  i = Add(x, k)  y = Gather(table, i)", (0, 47)),
+        ("int64[N, 5]", "k = Constant<value_int = 1>()  i = Sub(x, k)  y = Gather(table, i)", (1, 50)),
+        ("int64[N, 5]", "t = Gather(table, x)  y = Gather<axis = 2>(t, x)", (0, 3)),
+        ("int64[9]", "d = Constant<value_int = 7>()  v = Constant<value_ints = [0, 1]>()  y = OneHot(x, d, v)", (0, 6)),
+        (
+            "int64[N, 5]",
+            """k = Constant<value_int = 0>()  m = ReduceMax<keepdims = 0>(x)  c = Greater(m, k)
+            y = If(c) <then_branch = a () => (float[] r) { r = Gather(table, x) },
+                       else_branch = b () => (float[] q) { g = Gather(table, x)  q = Neg(g) }>""",
+            (0, 49),
+        ),
+        ("int64[N, 64]", "y = Cast<to = 1>(x)", (0, 1)),
+        ("int8[N, 9]", "y = Cast<to = 1>(x)", (-128, 127)),
+        ("int64[N, 9]", "y = Div(x, x)", (1, 9)),
+    ],
+)
+def test_integers_span_what_is_valid(onnx_model, declared, body, expected):
+    x = seeded(onnx_model(f"{declared} x", body, TABLE))["x"]
+    assert ends(x) == expected
+    assert (x == np.rint(x)).all()
+
+
+def test_each_column_of_index_tuples_has_its_own_axis(onnx_model):
+    x = seeded(onnx_model("int64[9, 2] x", "y = GatherND(table, x)", TABLE))["x"]
+    assert (ends(x[:, 0]), ends(x[:, 1])) == ((0, 49), (0, 3))
+
+
+def test_indices_fit_a_table_that_is_given(onnx_model):
+    model = onnx_model("float[A] rows, int64[30] x", "y = Gather(rows, x)")
+    assert ends(seeded(model, {"rows": np.zeros(13)})["x"]) == (0, 12)
+
+
+def test_sequence_lengths(onnx_model):
+    weights = {"w": np.ones((1, 2, 3), np.float32), "r": np.ones((1, 2, 2), np.float32)}
+    model = onnx_model("float[7, 4, 3] x, int32[4] n", 'y = RNN<hidden_size = 2>(x, w, r, "", n)', weights)
+    assert ends(seeded(model)["n"]) == (1, 7)
+
+
+def test_a_free_length_stays_within_the_table_of_positions(onnx_model):
+    body = """s = Shape<start = 1>(x)  n = Squeeze(s)  zero = Constant<value_int = 0>()  one = Constant<value_int = 1>()
+        positions = Range(zero, n, one)  y = Gather(table, positions)"""
+    assert 8 < seeded(onnx_model("int64[N, T] x", body, TABLE))["x"].shape[1] <= 50
+
+
+def test_a_free_length_follows_an_input_that_is_given(onnx_model):
+    model = onnx_model("float[N, T] x, float[N, T] mask", "y = Mul(x, mask)")
+    assert seeded(model, {"x": np.zeros((3, 7))})["mask"].shape == (3, 7)
+
+
+def test_floats_stay_where_the_result_is_a_number(onnx_model):
+    feeds = seeded(onnx_model("float[99] a, float[99] b, float[99] c", "l = Log(a)  s = Asin(b)  y = Sum(l, s, c)"))
+    assert feeds["a"].min() > 0
+    assert abs(feeds["b"]).max() < 1 < -feeds["c"].min()
+
+
+def test_caffe2_segment_lengths_add_up_to_the_indices(tmp_path):
+    caffe2.write(tmp_path, "init_net.pb", caffe2.net(caffe2.fill("table", np.ones((20, 2)))))
+    predict = caffe2.net(caffe2.op("SparseLengthsSum", "table ids lengths", "y"), outputs="y")
+    feeds = seeded(caffe2.write(tmp_path, "predict_net.pb", predict), input_shapes={"ids": [11], "lengths": [4]})
+    assert (ends(feeds["ids"]), feeds["lengths"].sum(), feeds["lengths"].dtype) == ((0, 19), 11, np.int32)
+
+
+def test_cntk_sequences_are_ragged_and_sparse_inputs_one_hot(tmp_path):
+    net = Network(tmp_path / "model")
+    words, weights = net.input([30], "words", STEPS), net.input([1], "weights", STEPS)
+    net.variables[0]["is_sparse"] = True
+    path = net.save(net.op("PastValue", net.op("ElementTimes", words, weights), net.constant(0), offset=1))
+    feeds = seeded(path)
+    lengths = [len(sequence) for sequence in feeds["words"]]
+    assert lengths == [len(sequence) for sequence in feeds["weights"]]
+    assert lengths[0] > lengths[1] > 1
+    assert (np.sort(np.concatenate(feeds["words"])) == [0] * 29 + [1]).all()
+    assert [len(x) for x in seeded(path, {"weights": [np.ones((3, 1)), np.ones((20, 1))]})["words"]] == [3, 20]
+
+
+def test_a_seed_settles_the_values(onnx_model):
+    model = onnx_model("int64[N, 5] x", "y = Gather(table, x)", TABLE)
+    first, again, other = (seeded(model, seed=seed) for seed in (1, 1, 2))
+    assert first["x"].tolist() == again["x"].tolist() != other["x"].tolist()
+    assert first.notes == ["inputs made up from seed 1: 'x' [2, 5] (indices from 0 to 49)"]
+
+
+def test_ranges(onnx_model):
+    model = onnx_model("float[999] a, float[99] b", "i = Cast<to = 7>(b)  y = Gather(a, i)")
+    feeds = seeded(model, ranges={"a": (10, 11), "b": (4.5, 7)})
+    assert 10 <= feeds["a"].min() < 10.1 < 10.9 < feeds["a"].max() <= 11
+    assert set(feeds["b"]) == {5, 6, 7}
+
+
+@pytest.mark.parametrize(
+    ("ranges", "message"),
+    [
+        ({"x": (3, 1)}, "input 'x': its range must be two finite numbers, the lower first"),
+        ({"x": (0, np.inf)}, "two finite numbers"),
+        ({"x": 5}, "two finite numbers"),
+        ({"x": (0, 256)}, "its range: converting it from int64 to uint8 would change its value 256"),
+        ({"x": (0.2, 0.8)}, "it takes whole numbers, and there are none"),
+        ({"z": (0, 1)}, "no input or other tensor 'z'"),
+        ({"y": (0, 1)}, "a range is given for 'y', and the inputs that are made up are 'x'"),
+    ],
+)
+def test_ranges_that_cannot_be_met(onnx_model, ranges, message):
+    with pytest.raises(ngimport.Error, match=message):
+        seeded(onnx_model("uint8[4] x"), ranges=ranges)
