@@ -85,8 +85,9 @@ def compare(
 ) -> None:
     """Check a model's outputs against its own framework's. Exits with 1 if they differ.
 
-    Without --against, the model runs in that framework and can do whatever the framework allows a file to do, such as
-    reading and writing files or running code. Compare live only a model that you trust.
+    Without --against, the model runs live in that framework.
+    There it can do whatever the framework allows a file to do,
+    such as read and write files or run code: run only what you trust.
     """
     written = [os.path.realpath(path) for path in (record, json, html) if path]
     if len(set(written)) < len(written):

@@ -74,9 +74,9 @@ def compare(
     if record is not None:
         refuse_overwriting("--record", record, [file.path for file in files])
         write_recording(record, kept)
-    stated = {"feeds": feeds, "against": against, "python": python, "layers": layers or None, "record": record}
+    stated: dict[str, object] = {"feeds": feeds, "against": against, "python": python, "layers": layers or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
-    command = python_call(path, **stated, ranges=ranges, **options)
+    command = python_call(path, **stated, ranges=ranges, record=record, **options)
     settings = {"backend": options.get("backend", "native"), "threads": options.get("threads")}
     report = merged(reports)
     return replace(

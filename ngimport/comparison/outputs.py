@@ -35,7 +35,7 @@ def in_kind(expected: Any, result: Any) -> Any:
 def output_contexts(call: Call, results: Mapping[str, Any], expected: Mapping[str, Array]) -> dict[str, Context]:
     """By the names that `flattened` gives."""
     graph = call.cut.translation_for(call.arrays).graph
-    contexts = {}
+    contexts: dict[str, Context] = {}
     for name, value in zip(call.cut.outputs, graph.outputs, strict=True):
         context = context_of(value)
         if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):

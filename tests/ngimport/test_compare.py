@@ -1,11 +1,14 @@
+import hashlib
 import json
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import ngimport
+from ngimport.cli import main
 from ngimport.comparison.differences import difference
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -39,7 +42,8 @@ def test_a_mismatch_gives_its_size(classifier, feeds, expected, saved):
     assert not report
     assert str(report).split("\n")[1:4] == [
         "  output  shape   max abs error  max rel error    rtol   atol    cosine  top-1  verdict",
-        "  scores  [1, 3]       5.00e-01       2.00e-01  0.0001  3e-05  0.994309   100%  MISMATCH: 1 of 3 values differ",
+        "  scores  [1, 3]       5.00e-01       2.00e-01  0.0001  3e-05  0.994309   100%  MISMATCH: "
+        "1 of 3 values differ",
         "  loss    []           0.00e+00       0.00e+00  0.0001  6e-05         -      -  match",
     ]
     assert str(report).endswith("FAILED: 1 of 2 outputs match")
@@ -171,3 +175,124 @@ def test_a_file_of_inputs_and_outputs_does_not_vouch_for_itself(classifier, feed
 def test_a_cut_is_noted(classifier):
     report = ngimport.compare(classifier, {"hidden": [[1.0, -2.0, 3.0]]}, outputs=["scores"])
     assert report.notes == ["the graph is cut at 'hidden'; what computes that was not compared"]
+
+
+def test_a_recording_stands_in_for_the_live_run(classifier, tmp_path):
+    ngimport.compare(classifier, record=tmp_path / "kept.npz", ranges={"x": (2, 3)})
+    kept = np.load(tmp_path / "kept.npz")
+    assert sorted(kept) == ["input/labels", "input/x", "output/loss", "output/scores", "recording"]
+    assert ((kept["input/x"] >= 2) & (kept["input/x"] <= 3)).all()
+    report = ngimport.compare(classifier, against=tmp_path / "kept.npz")
+    assert (report.passed, report.notes, report.framework.split()[0]) == (True, [], "onnxruntime")
+
+
+def test_a_recording_is_not_written_over_the_model(classifier):
+    before = classifier.read_bytes()
+    with pytest.raises(ngimport.Error, match="would overwrite"):
+        ngimport.compare(classifier, record=classifier)
+    assert classifier.read_bytes() == before
+
+
+def test_trials_name_the_seeds_that_fail_and_keep_the_first(classifier, tmp_path):
+    # This is wrong only for a negative input, and one number is drawn in each trial.
+    signs = [np.random.default_rng(seed).standard_normal() < 0 for seed in (3, 4)]
+    assert signs == [False, True]
+    text = '<ir_version: 8, opset_import: ["": 13]> net (float[1] x) => (float[1] y) { y = Abs(x) }'
+    onnx.save(onnx.parser.parse_model(text), classifier)
+    report = ngimport.compare(
+        classifier, seed=3, trials=2, record=tmp_path / "kept.npz", operators={"Abs": lambda x: x}
+    )
+    assert (report.passed, report.notes[-1], report.provenance.trials) == (False, "seeds that fail: 4", 2)
+    assert np.load(tmp_path / "kept.npz")["input/x"] < 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"trials": 0}, "trials must be a whole number"),
+        ({"trials": 2}, "every trial would be the same"),
+        ({"trials": 2, "against": "any.npz"}, "needs a live run"),
+        ({"record": "new.npz", "against": "any.npz"}, "with --against there is none"),
+        ({"atol": {"score": 1}}, "did you mean 'scores'"),
+    ],
+)
+def test_arguments_that_make_no_sense(classifier, feeds, arguments, message):
+    with pytest.raises(ngimport.Error, match=message):
+        ngimport.compare(classifier, feeds, **arguments)
+
+
+@pytest.fixture
+def altered(saved):
+    def alter(changes):
+        arrays = dict(np.load(SAMPLES / "recording_format_1_layers.npz")) | changes
+        return saved({key: array for key, array in arrays.items() if array is not None})
+
+    return alter
+
+
+@pytest.mark.parametrize("layers", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"input/x": None, "input/image": [[3, 1]]}, "it has the input 'image', and the model's are 'x', 'labels'"),
+        ({"input/x": None}, "it lacks the input 'x'"),
+        ({"input/x": np.float32([[3, 1, 0]])}, r"input 'x': it has shape \[1, 3\]"),
+        ({"input/x": [["a", "b"]]}, "input 'x': it holds text"),
+        ({"output/loss": None, "output/cost": 6}, "it has the output 'cost', and the model's are 'scores', 'loss'"),
+    ],
+)
+def test_a_recording_that_does_not_fit(classifier, altered, changes, message, layers):
+    with pytest.raises(ngimport.Error, match=f"the recording does not fit this model: {message}"):
+        ngimport.compare(classifier, against=altered(changes), layers=layers)
+
+
+def test_a_recorded_output_of_another_shape_is_no_match(classifier, altered):
+    report = ngimport.compare(classifier, against=altered({"output/scores": np.float32([3, 2, 0])}))
+    assert not report.passed
+    assert report.notes == ["the recording does not fit this model: it has another shape for 'scores'"]
+
+
+def test_nothing_but_nan_on_both_sides_is_no_match(classifier, feeds):
+    report = ngimport.compare(classifier, feeds | {"x": [[np.nan, np.nan]]}, layers=True, outputs=["hidden"])
+    assert (report.passed, report.culprits) == (False, [])
+    assert "NaN on both sides" in report.outputs["hidden"].problem
+
+
+def test_each_set_of_onnx_test_data_is_a_trial(classifier, feeds, expected, tmp_path):
+    for number, outputs in enumerate([expected, expected | {"loss": np.float32(7)}]):
+        folder = tmp_path / f"test_data_set_{number}"
+        folder.mkdir()
+        for side, arrays in (("input", feeds), ("output", outputs)):
+            for index, array in enumerate(arrays.values()):
+                onnx.save_tensor(onnx.numpy_helper.from_array(np.asarray(array)), folder / f"{side}_{index}.pb")
+    assert ngimport.compare(classifier, against=tmp_path / "test_data_set_0").passed
+    assert "1 of 2 trials fail" in ngimport.compare(classifier, against=tmp_path).outputs["loss"].problem
+
+
+def test_a_tie_in_an_output_is_shown_from_the_scores(classifier, saved):
+    text = """<ir_version: 8, opset_import: ["": 13]>
+        net (float[2, 3] x) => (int64[2] best) { scores = Abs(x) \n best = ArgMax<axis = 1, keepdims = 0>(scores) }"""
+    onnx.save(onnx.parser.parse_model(text), classifier)
+    report = ngimport.compare(classifier, against=saved({"x": [[5, 1, -5], [1, 2, 0]], "best": [2, 1]}))
+    assert report.outputs["best"].diagnosis.kind == "tie"
+
+
+def test_weights_in_another_file_are_hashed(classifier, tmp_path):
+    model, data = onnx.load(classifier), tmp_path / "weights"
+    (weight,) = model.graph.initializer
+    weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight), weight.name))
+    onnx.save(model, classifier, save_as_external_data=True, location=data.name, size_threshold=0)
+    files = ngimport.compare(classifier, against=SAMPLES / "recording_format_1.npz").provenance.files
+    assert [file.sha256 for file in files if file.role == "weights"] == [hashlib.sha256(data.read_bytes()).hexdigest()]
+
+
+def test_the_command_writes_its_reports_and_says_how_it_was_called(classifier, altered, tmp_path):
+    recording = altered({"tensor/loss": np.float32(7)})
+    words = ["compare", classifier, "--against", recording, "--layers", "--atol", "scores=0.5"]
+    words = [*map(str, words), "--json", f"{tmp_path}/report.json", "--html", f"{tmp_path}/report.html"]
+    with pytest.raises(SystemExit) as stopped:
+        main(words)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (stopped.value.code, report["passed"], report["culprits"]) == (1, False, ["loss"])
+    assert report["provenance"]["command"].split() == ["ngimport", *words]
+    assert "ReduceSumSquare" in (tmp_path / "report.html").read_text()

@@ -18,8 +18,8 @@ from ngcore.errors import Error
 from ngimport.comparison.layers.isolation import Tensors
 from ngimport.comparison.tolerances import Tolerance
 
-# Inputs move by up to this many units in the last place, which stands for the roundings along a sum. Sums of 16-bit floats
-# are taken in float32, and rounded once.
+# Inputs move by up to this many units in the last place, which stands for the roundings along a sum.
+# Sums of 16-bit floats are taken in float32, and rounded once.
 _ULPS = 16
 _NARROW_ULPS = 1
 _RANDOM_NUDGES = 4
