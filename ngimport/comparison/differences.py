@@ -19,6 +19,8 @@ from ngimport.comparison.tolerances import DOUBLE, SINGLE, Setting, Tolerance, d
 _NUMBERS = "biufc"
 _MASK_RATIO = 100
 _TINY = 1e-4
+# A least tolerance is a hair above the exact bound, so that it still passes after the check's own rounding.
+_MARGIN = 1 + 1e-9
 _ALL_NAN = "all values are NaN on both sides, which shows nothing"
 _NO_CONTEXT = Context()
 
@@ -176,9 +178,11 @@ def _numeric_difference(
     # Values that are right but for their dtype, or all NaN, leave nothing to explain.
     if context is None or not wrong.any():
         return found
+    # Causes are sought in float64, which holds neither complex numbers nor the largest integers.
+    is_held = wide.kind == "f" and (precision is not None or size.max() <= 2**53)
     return replace(
         found,
-        diagnosis=diagnose(Mismatch(ours, theirs, wrong, usual, precision, context)) if wide.kind == "f" else None,
+        diagnosis=diagnose(Mismatch(ours, theirs, wrong, usual, precision, context)) if is_held else None,
         _sketch=sketch(error, wrong, context.roles) if got.shape == want.shape else None,
     )
 
@@ -214,14 +218,12 @@ def _largest(values: Array) -> float:
 
 
 def _held_to(tolerance: Tolerance, found: Difference, error: Array, size: Array) -> Difference:
-    # A hair more than the exact bound, so that it still passes after the check's own rounding.
-    error_above, allowed = error * (1 + 1e-12), tolerance.rtol * size
     return replace(
         found,
         tolerance=tolerance,
-        tolerance_used=_largest(error / (tolerance.atol + allowed)),
-        least_rtol=_largest((error_above - tolerance.atol) / size),
-        least_atol=_largest(error_above - allowed),
+        tolerance_used=_largest(error / (tolerance.rtol * size + tolerance.atol)),
+        least_rtol=_MARGIN * _largest((error - tolerance.atol) / size),
+        least_atol=_MARGIN * _largest(-tolerance.rtol * size + error),
     )
 
 

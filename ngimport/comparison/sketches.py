@@ -24,7 +24,7 @@ class Bin:
 
 @dataclass(frozen=True)
 class HeatMap:
-    """The largest absolute error in each block of two axes, over all the other axes."""
+    """The largest error out of tolerance in each block of two axes, over all the other axes."""
 
     axes: tuple[str, ...]  # down and across; a tensor with one long axis has only the latter
     lengths: tuple[int, ...]
@@ -38,9 +38,9 @@ class Sketch:
 
 
 def sketch(error: Array, wrong: Array, roles: tuple[Role, ...]) -> Sketch:
-    error = np.atleast_1d(error)
+    beyond = np.where(wrong, error, 0)
     return Sketch(
-        _histogram(error.ravel(), wrong.ravel()), tuple(_heat_map(error, x, roles) for x in _views(error, roles))
+        _histogram(error.ravel(), wrong.ravel()), tuple(_heat_map(beyond, x, roles) for x in _views(error, roles))
     )
 
 

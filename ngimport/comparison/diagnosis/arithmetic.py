@@ -9,7 +9,7 @@ import numpy as np
 
 from ngcore.dtypes import Array, is_float, is_integer
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
-from ngimport.comparison.tolerances import default_tolerance
+from ngimport.comparison.tolerances import DOUBLE, SINGLE, default_tolerance
 
 _NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
 # Noise touches many values, and leans neither way.
@@ -38,8 +38,6 @@ def random(mismatch: Mismatch) -> Iterator[Diagnosis]:
 
 def tie(mismatch: Mismatch) -> Iterator[Diagnosis]:
     """Both sides hold indices of an operand's largest or smallest values, and those values are the same."""
-    if not all(np.array_equal(x, np.abs(np.round(x))) for x in (mismatch.got, mismatch.want)):
-        return
     for scores in mismatch.context.operands:
         is_real = is_float(scores.dtype) or is_integer(scores.dtype)
         if is_real and any(_is_tie_along(mismatch, scores, axis) for axis in range(scores.ndim)):
@@ -56,7 +54,7 @@ def _is_tie_along(mismatch: Mismatch, scores: Array, axis: int) -> bool:
     kept = (*scores.shape[:axis], -1, *scores.shape[axis + 1 :])
     rows = mismatch.wrong.reshape(kept).any(axis)
     ours, theirs = (np.moveaxis(x.reshape(kept), axis, -1)[rows] for x in (mismatch.got, mismatch.want))
-    if not all(x.max() < scores.shape[axis] and np.diff(np.sort(x)).all() for x in (ours, theirs)):
+    if not all(_are_indices(x, scores.shape[axis]) for x in (ours, theirs)):
         return False
     values = np.moveaxis(scores, axis, -1)[rows].astype(np.float64)
     chosen, expected = (np.take_along_axis(values, x.astype(np.intp), -1) for x in (ours, theirs))
@@ -66,6 +64,11 @@ def _is_tie_along(mismatch: Mismatch, scores: Array, axis: int) -> bool:
         return np.allclose(a, b, rtol=default_tolerance(scores.dtype).rtol if is_float(scores.dtype) else 0, atol=0)
 
     return same(chosen, expected) and any(same(np.sort(chosen), x) for x in (ranked[:, :count], ranked[:, -count:]))
+
+
+def _are_indices(rows: Array, length: int) -> bool:
+    """Whether each row picks distinct places along an axis of this length."""
+    return bool(rows.min() >= 0 and rows.max() < length and not (rows % 1).any() and np.diff(np.sort(rows)).all())
 
 
 def narrowed(mismatch: Mismatch) -> Iterator[Diagnosis]:
@@ -83,18 +86,22 @@ def noise(mismatch: Mismatch) -> Iterator[Diagnosis]:
     """Errors as small as the dtype's arithmetic leaves, spread widely, and without a direction."""
     if mismatch.precision is None:
         return
+    # Frameworks compute some float64 operators in float32.
+    limit = SINGLE if mismatch.precision == DOUBLE else mismatch.precision
     inexact = (mismatch.got != mismatch.want) & np.isfinite(mismatch.want)
     expected = mismatch.want[inexact]
     error = mismatch.got[inexact] - expected
     size, spread = np.linalg.norm(expected), np.linalg.norm(error)
     is_small = (
-        spread <= 2 * mismatch.precision.atol * size
-        and np.abs(error).max() <= mismatch.precision.rtol * np.abs(expected).max()
+        spread <= 2 * limit.atol * size
+        and np.abs(error).max() <= limit.rtol * np.abs(expected).max()
         # Or else a few huge values would excuse errors in all the rest.
-        and np.median(np.abs(error / expected)) <= mismatch.precision.rtol
+        and np.median(np.abs(error / expected)) <= limit.rtol
     )
     is_widespread = error.size >= max(_LEAST_NOISY_VALUES, _LEAST_NOISY_SHARE * np.count_nonzero(mismatch.want))
     lean = max(abs(error.sum()) / np.sqrt(error.size), abs(error @ expected) / size) / spread
     if is_small and is_widespread and lean <= _MOST_LEAN:
         fact = f"the errors are about {spread / size:.0e} of the values, and follow no pattern"
+        if spread > 2 * mismatch.precision.atol * size:
+            fact += "; that is float32's accuracy, in a float64 tensor"
         yield Diagnosis("rounding", f"rounding noise alone: {fact}")

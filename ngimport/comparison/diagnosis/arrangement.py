@@ -69,7 +69,7 @@ def _describe_reversal(mismatch: Mismatch, axes: Ints) -> str:
     fact = f"ngimport's values match when {' and '.join(map(mismatch.axis_name, axes))}"
     fact += " are reversed" if len(axes) > 1 else " is reversed"
     if list(axes) == mismatch.axes_with(Role.CHANNEL):
-        return f"reversed channels: {fact}" + ", as between RGB and BGR" * (mismatch.got.shape[axes[0]] == 3)
+        return f"reversed channels: {fact}{', as between RGB and BGR' if mismatch.got.shape[axes[0]] == 3 else ''}"
     could_be_channels = axes in ((1,), (mismatch.got.ndim - 1,)) and not mismatch.axes_with(Role.CHANNEL)
     return f"reversed order: {fact}" + " (reversed channels, if that axis holds them)" * could_be_channels
 

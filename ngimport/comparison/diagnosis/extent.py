@@ -36,7 +36,11 @@ def _wrong_edges(mismatch: Mismatch, plane: list[int]) -> tuple[int, list[int]]:
     """The width of a frame that holds every error, and the axes on which one of its sides is mostly wrong."""
     shape = mismatch.got.shape
     plane = [axis for axis in plane if shape[axis] > 2]
-    spots = mismatch.wrong.any(tuple(axis for axis in range(len(shape)) if axis not in plane), keepdims=True)
+    others = tuple(axis for axis in range(len(shape)) if axis not in plane)
+    # Padding touches every sample and channel. One wrong filter can show at the border alone, if its input does.
+    if any(mismatch.wrong_along(axis).sum() < min(shape[axis], max(2, shape[axis] / 4)) for axis in others):
+        return 0, []
+    spots = np.asarray(mismatch.wrong.any(others, keepdims=True))
     for width in range(1, _WIDEST_BORDER + 1):
         inside = tuple(slice(width, -width) if axis in plane else slice(None) for axis in range(len(shape)))
         if not plane or any(shape[axis] <= 2 * width for axis in plane):

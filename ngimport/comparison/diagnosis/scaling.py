@@ -32,10 +32,10 @@ class _Form:
     def fit(self, ours: Array, theirs: Array) -> _Line:
         """By least squares over each row's finite values."""
         finite = np.isfinite(ours) & np.isfinite(theirs)
+        counts = np.maximum(finite.sum(1, keepdims=True), 1)
 
         def mean(values: Array) -> Array:
-            total: Array = values.sum(1, where=finite, keepdims=True)
-            return total / np.maximum(finite.sum(1, keepdims=True), 1)
+            return np.asarray(values.sum(1, where=finite, keepdims=True) / counts)
 
         factor = np.ones((len(ours), 1))
         if self.has_factor:
@@ -48,7 +48,7 @@ class _Form:
         return " and ".join(["factor"] * self.has_factor + ["offset"] * self.has_offset)
 
 
-_FACTOR, _OFFSET, _BOTH = _Form(True, False), _Form(False, True), _Form(True, True)
+_FORMS = _OFFSET, _FACTOR, _BOTH = _Form(False, True), _Form(True, False), _Form(True, True)
 
 
 def factor(mismatch: Mismatch) -> Iterator[Diagnosis]:
@@ -71,10 +71,11 @@ def by_channel(mismatch: Mismatch) -> Iterator[Diagnosis]:
     """What a wrong bias, scale or epsilon leaves."""
     if mismatch.got.ndim < 2:
         return
-    for form in (_OFFSET, _FACTOR, _BOTH):
-        axes = mismatch.axes_with(Role.CHANNEL) or range(mismatch.got.ndim)
-        if found := [axis for axis in axes if mismatch.got.shape[axis] > 1 and _holds_along(mismatch, form, axis)]:
-            yield from (Diagnosis("per_channel", _describe_channels(mismatch, form, axis)) for axis in found)
+    axes = mismatch.axes_with(Role.CHANNEL) or range(mismatch.got.ndim)
+    forms = {axis: _form_along(mismatch, axis) for axis in axes if mismatch.got.shape[axis] > 1}
+    for simplest in _FORMS:
+        if found := [axis for axis, form in forms.items() if form is simplest]:
+            yield from (Diagnosis("per_channel", _describe_channels(mismatch, simplest, axis)) for axis in found)
             return
 
 
@@ -94,16 +95,16 @@ def _overall(mismatch: Mismatch, form: _Form) -> _Line | None:
     return _fit(mismatch, form, mismatch.got.reshape(1, -1), mismatch.want.reshape(1, -1))
 
 
-def _holds_along(mismatch: Mismatch, form: _Form, axis: int) -> bool:
+def _form_along(mismatch: Mismatch, axis: int) -> _Form | None:
     got, want, wrong = (np.moveaxis(x, axis, 0) for x in (mismatch.got, mismatch.want, mismatch.wrong))
-    columns = np.nonzero(wrong.any(0))
-    chosen = sample(np.arange(len(columns[0])), _PROBES_PER_CHANNEL)
-    ours, theirs, probed = (x[:, *(column[chosen] for column in columns)] for x in (got, want, wrong))
-    return bool(
-        _fit(mismatch, form, ours, theirs)
-        and _is_overdetermined(mismatch, form, ours, theirs, probed)
-        and _fit(mismatch, form, got.reshape(len(got), -1), want.reshape(len(want), -1))
-    )
+    columns = np.unravel_index(sample(np.flatnonzero(wrong.any(0)), _PROBES_PER_CHANNEL), wrong.shape[1:])
+    rows = sample(np.flatnonzero(mismatch.wrong_along(axis)))[:, None]
+    ours, theirs, probed = (x[rows, *columns] for x in (got, want, wrong))
+    for form in _FORMS:
+        is_likely = _fit(mismatch, form, ours, theirs) and _is_overdetermined(mismatch, form, ours, theirs, probed)
+        if is_likely and _fit(mismatch, form, got.reshape(len(got), -1), want.reshape(len(want), -1)):
+            return form
+    return None
 
 
 def _fit(mismatch: Mismatch, form: _Form, ours: Array, theirs: Array) -> _Line | None:

@@ -109,7 +109,7 @@ def shading(heat_map: HeatMap) -> Shading:
     largest = max((cell for row in heat_map.cells for cell in row if cell < math.inf), default=0.0)
 
     def opacity(cell: float) -> float:
-        return cell if cell in (0, math.inf) else round(cell / largest * _SHADES) / _SHADES
+        return cell if cell in (0, math.inf) else math.ceil(cell / largest * _SHADES) / _SHADES
 
     paths: defaultdict[float, str] = defaultdict(str)
     for y, row in enumerate(heat_map.cells):

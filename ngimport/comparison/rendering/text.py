@@ -70,11 +70,12 @@ def _layers(report: Report) -> Iterator[str]:
         rows.append((index + 1, *_layer_cells(report.layers[index])))
     yield from table(rows, right=(0, 3, 4))
     if len(shown) < len(report.layers):
-        yield f"  {len(shown)} of {len(report.layers):,} layers: around the culprits, and the closest calls; {_REST}"
+        chosen = "the culprits, their neighbours and " * bool(report.culprits) + "those nearest to the tolerance"
+        yield f"  {len(shown)} of {len(report.layers):,} layers: {chosen}; {_REST}"
 
 
 def _layer_cells(layer: Layer) -> tuple[str, ...]:
-    errors = (wording.error(found and found.max_absolute_error) for found in (layer.accumulated, layer.own))
+    errors = (wording.error(found.max_absolute_error if found else None) for found in (layer.accumulated, layer.own))
     return shortened(layer.name, _NAME_WIDTH), shortened(layer.operator, _NAME_WIDTH), *errors, wording.status(layer)
 
 
@@ -89,9 +90,7 @@ def _mismatches(report: Report) -> Iterator[list[str]]:
 
 def _explained(heading: str, found: Difference) -> list[str]:
     cause = [("cause", found.diagnosis.message)] if found.diagnosis else []
-    largest = [("max abs error", wording.error(found.max_absolute_error))] * (found.max_absolute_error is not None)
-    shape = [("shape", str(list(found.shape)))]
-    return [f"{heading}: {found.problem}", *table([*cause, *shape, *largest, *wording.measures(found)])]
+    return [f"{heading}: {found.problem}", *table([*cause, *wording.measures(found)])]
 
 
 def _remarks(report: Report) -> Iterator[str]:

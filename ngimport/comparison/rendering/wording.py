@@ -39,6 +39,10 @@ def multiple(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"
 
 
+def tensor(found: Difference) -> str:
+    return f"{found.dtype or ''}{list(found.shape)}"
+
+
 def tolerance(found: Difference) -> tuple[str, str]:
     """The rtol and the atol that a tensor was held to."""
     return (f"{found.tolerance.rtol:.3g}", f"{found.tolerance.atol:.3g}") if found.tolerance else ("-", "-")
@@ -52,14 +56,18 @@ def title(report: Report) -> str:
     return f"{report.path} against {', recorded by '.join(filter(None, [report.against, report.framework]))}"
 
 
-def verdict(report: Report) -> str:
+def tally(report: Report) -> str:
     matching = sum(output.passed for output in report.outputs.values())
     said = f"{matching} of {len(report.outputs)} outputs match"
     if culprits := report.culprits:
-        said += f"; {counted(len(culprits), 'culprit')}: {listing(culprits, 3)}"
+        said += f"; {counted(len(culprits), 'culprit')}"
     elif report.layers:
         said += f"; no culprit in {counted(sum(layer.own is not None for layer in report.layers), 'layer')} compared"
     return said
+
+
+def verdict(report: Report) -> str:
+    return f"{tally(report)}: {listing(report.culprits, 3)}" if report.culprits else tally(report)
 
 
 def status(layer: Layer) -> str:
@@ -72,6 +80,9 @@ def status(layer: Layer) -> str:
 
 def measures(found: Difference) -> Iterator[tuple[str, str]]:
     """What there is to say of a mismatch beside its problem and its cause."""
+    yield "tensor", tensor(found)
+    if found.max_absolute_error is not None:
+        yield "max abs error", error(found.max_absolute_error)
     if found.tolerance:
         yield "tolerance", "rtol {}, atol {}".format(*tolerance(found))
     if (found.tolerance_used or 0) > 1:
@@ -144,12 +155,16 @@ def _first_astray(report: Report) -> int | None:
     return next((i for i, x in enumerate(report.layers) if x.accumulated and not x.accumulated.passed), None)
 
 
+def culprit_positions(report: Report) -> list[int]:
+    return [index for index, layer in enumerate(report.layers) if layer.is_culprit]
+
+
 def excerpt(report: Report) -> list[int]:
     """The positions of the layers worth a line where space is short."""
     layers = report.layers
     if len(layers) <= _FULL_LIST:
         return list(range(len(layers)))
-    culprits = [index for index, layer in enumerate(layers) if layer.is_culprit][:_MOST_CULPRITS]
+    culprits = culprit_positions(report)[:_MOST_CULPRITS]
     used = {index: x.own.tolerance_used or 0 for index, x in enumerate(layers) if x.own and x.own.passed}
     closest = sorted(used, key=used.__getitem__, reverse=True)[:_CLOSEST_CALLS]
     chosen = {*(index + step for index in culprits for step in (-1, 0, 1)), *closest, _first_astray(report)}

@@ -147,6 +147,10 @@ def test_a_border_is_found_in_channels_last_data():
     assert "axis 1 and axis 2" in found.message
 
 
+def test_the_border_of_one_channel_is_not_blamed_on_padding():
+    assert kind(changed(X, np.s_[:, 1], framed(X)[:, 1]), X, roles=NCHW) == "confined"
+
+
 def test_errors_in_every_channel_are_not_confined():
     assert kind(changed(changed(X, np.s_[:, 0], 0), np.s_[:, 1:, 3, 3], 9), X) is None
 
@@ -163,6 +167,11 @@ def test_a_feature_map_flattened_in_the_other_order():
 def test_labels_counted_from_one():
     labels = np.array([3, 0, 7, 7, 2])
     assert diagnosis(labels + 1, labels).message.endswith("plus 1")
+
+
+def test_integers_too_large_for_float64_get_no_guess():
+    ids = 2**60 + 2**20 * np.arange(9)
+    assert kind(ids + np.arange(9) % 3, ids) is None
 
 
 def test_a_mask_that_both_sides_share_hides_no_cause():
@@ -207,6 +216,12 @@ def test_a_tie_in_a_single_vector():
 def test_sums_in_another_order_are_rounding_noise():
     terms = normal(500, 2000)
     assert kind(terms.cumsum(1)[:, -1], terms[:, ::-1].cumsum(1)[:, -1], 0, 0) == "rounding"
+
+
+def test_float64_with_the_accuracy_of_float32():
+    want = X.astype(np.float64) / 3
+    assert "float32's accuracy" in diagnosis(NOISY.astype(np.float64) / 3, want).message
+    assert "float32" not in diagnosis(want + 1e-15 * normal(*X.shape, seed=1), want, 0, 0).message
 
 
 @pytest.mark.parametrize(

@@ -99,15 +99,15 @@ def test_a_long_table_shows_the_rest_when_asked(browser, show, chain):
 
 
 def test_each_culprit_has_its_pictures_behind_a_mark_in_the_plot(browser, show, chain):
-    show(chain("abcdef", dict.fromkeys(range(1, 6), 0.5)).to_html())
+    show(chain("abcdefg", dict.fromkeys(range(1, 7), 0.5)).to_html())
     marks = browser.find_elements(By.CSS_SELECTOR, ".profile circle")
-    assert len(marks) == 5
+    assert len(marks) == 6
     limit, zero = (browser.find_element(By.CSS_SELECTOR, f".profile path.{x}").rect for x in ("limit", "own"))
     assert marks[-1].rect["y"] < limit["y"] < zero["y"] + zero["height"]
     marks[-1].click()
-    assert texts(browser, ".readout")[0].startswith("6. f (Add)")
+    assert texts(browser, ".readout")[0].startswith("7. g (Add)")
     for figure in ("histogram rect.beyond", "heat-map path"):
-        assert browser.find_element(By.CSS_SELECTOR, f"#culprit-6[open] .{figure}").is_displayed()
+        assert browser.find_element(By.CSS_SELECTOR, f"#culprit-7[open] .{figure}").is_displayed()
 
 
 @pytest.mark.parametrize("form", ["to_html", "_repr_html_"])
