@@ -16,7 +16,9 @@ def test_the_operator_table_is_current():
     assert (ROOT / "docs/operators.md").read_text() == generated, "run `make docs`"
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/usage.md", "docs/reports.md", "docs/graphs.md", "docs/kernels.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/usage.md", "docs/inputs.md", "docs/reports.md", "docs/graphs.md", "docs/kernels.md"]
+)
 def test_python_examples_run(name, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)

@@ -9,14 +9,14 @@ from itertools import product
 from typing import Any
 
 from frontends.common.source import Port, TensorSpec, declared_type
-from ngcore.axes import Axis, Role, TensorType, unnamed
+from ngcore.axes import Axis, Length, Role, TensorType, unnamed
 from ngcore.containers import type_of
-from ngcore.dtypes import FLOAT32
+from ngcore.dtypes import FLOAT32, Ints
 from ngcore.errors import Error, listing, located
 from ngcore.ops.gathering import TAKE
 from ngcore.primitive import static_value
 from ngimport.fitting.lengths import open_positions
-from ngimport.fitting.search import fit
+from ngimport.fitting.search import Trial, fit, graph_values
 from ngimport.inputs.cntk_inputs import takes_sequences
 from ngimport.inputs.flow import Flow
 from ngimport.interface import find_input
@@ -102,6 +102,28 @@ def _freed(found: TensorSpec, declared: TensorSpec) -> TensorSpec:
     chosen = open_positions(outline)
     pairs = enumerate(zip(axes, outline.axes or (), strict=True))
     return replace(found, axes=tuple(axis if i in chosen or axis.length != 1 else free for i, (axis, free) in pairs))
+
+
+def shape_instead_of(runner: Runner, name: str, shape: Ints) -> Ints | None:
+    """Another shape for one image, if the model refuses this one though its file leaves the size free."""
+    source, nodes, port = runner.source, runner.whole.nodes, find_input(runner.source, name)
+    declared = {each: runner.spec(each) for each in runner.needed_inputs().values()}
+    spec = runner.spec(port)
+    if port not in declared or (spec.axes is not None and len(spec.axes) != len(shape)):
+        return None
+    own = fit(source, nodes, declared | {port: replace(spec, axes=unnamed(shape))})
+    outline = spec.axes or unnamed([None] * len(shape))
+    found = fit(source, nodes, declared | {port: replace(spec, axes=outline)})
+    # A reshape to so many columns turns the surplus of a large image into further samples.
+    if not found.fits or (own.fits and (_rows(runner, own) == {1} or _rows(runner, found) != {1})):
+        return None
+    return tuple(length or 0 for length in found.specs[port].shape or ())
+
+
+def _rows(runner: Runner, trial: Trial) -> set[Length]:
+    """The lengths of the outputs' first axes."""
+    outputs = {port: trial.values[port] for port in runner.interface.outputs.values() if port in trial.values}
+    return {value.shape[0] for value in graph_values(runner.source, outputs).values() if value.rank}
 
 
 def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:

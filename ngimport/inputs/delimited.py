@@ -76,7 +76,7 @@ class Table:
         if not text or _MISSING.fullmatch(text):
             raise Error(f"{where} has no value{f': {cell!r}' * bool(text)}", "Fill it in, or write nan.")
         if not _is_number(text):
-            raise Error(f"{where}: {cell!r:.40} is not a plain number")
+            raise Error(f"{where}: {cell!r:.40} is not a plain number", "Leave out ids, labels, units and totals.")
         if "," in text and not self._has_decimal_commas:
             raise Error(
                 f"{where}: the comma in {cell!r} could mark decimals or thousands",

@@ -56,7 +56,7 @@ class Integers:
             steps = generator.integers(count, size=size)
         else:
             steps = np.concatenate([[0, count - 1], 1 + generator.choice(count - 2, size - 2, replace=False)])
-        return self.low + generator.permutation(steps).reshape(shape)
+        return np.reshape(self.low + generator.permutation(steps), shape)
 
     def __str__(self) -> str:
         return f"{self.what} from {self.low} to {self.high}" if self.low < self.high else f"set to {self.low}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 from frontends.common.source import Port, TensorSpec
@@ -39,6 +40,14 @@ class ImageLayout:
     def channels(self) -> int | None:
         return self.length("C")
 
+    def sized(self, shape: Ints | None) -> ImageLayout:
+        """With the height and width of an image of this shape."""
+        if shape is None:
+            return self
+        lengths = zip(self.order, self.shape, shape, strict=True)
+        evidence = f"{self.evidence}, at a size that the model was found to take (--shape sets another)"
+        return replace(self, shape=tuple(new if axis in "HW" else old for axis, old, new in lengths), evidence=evidence)
+
 
 class _Trail(NamedTuple):
     """A value, and which axis of `shape` each of its own is. The input has that shape, or is reshaped to it."""
@@ -54,11 +63,11 @@ def image_layout(runner: Runner, name: str, stated: str | None = None) -> ImageL
     port = find_input(runner.source, name)
     spec = runner.spec(port)
     if stated is None:
-        layout = layout_in_graph(runner, port) or _from_shape(spec)
+        layout = _from_graph(runner, port) or _from_shape(spec)
     else:
         layout = _from_letters(stated.upper(), spec)
         # Only the graph knows the channel count where the file has none, or the size of a flattened image.
-        if (layout is None or layout.channels is None) and (used := layout_in_graph(runner, port)):
+        if (layout is None or layout.channels is None) and (used := _from_graph(runner, port)):
             layout = replace(used, evidence="as asked") if used.order == stated.upper() else layout
     if layout is None:
         raise Error(
@@ -107,22 +116,35 @@ def _flattened_square(order: str, shape: Sequence[int | None], channels: int) ->
     return layout if side * side * channels == cells else None
 
 
-def layout_in_graph(runner: Runner, port: Port) -> ImageLayout | None:
+def _from_graph(runner: Runner, port: Port) -> ImageLayout | None:
     """The layout in which the first 2-D convolution or pooling to read an input sees it."""
     names = {each: name for name, each in runner.interface.inputs.items()}
     if (name := names.get(port)) is None:
         return None
     specs = {other: runner.spec(each) for each, other in names.items()}
     # Where the file has no rank, this input is tried as a batch of images, and the others are left out.
-    specs[name] = specs[name] if specs[name].axes is not None else replace(specs[name], axes=unnamed([None] * 4))
+    spec = specs[name] = specs[name] if specs[name].axes is not None else replace(specs[name], axes=unnamed([None] * 4))
     types = {
-        each: TensorType(spec.dtype or FLOAT32, spec.axes)
-        for each, spec in specs.items()
-        if spec.axes is not None and spec.kind == "tensor"
+        each: TensorType(other.dtype or FLOAT32, other.axes)
+        for each, other in specs.items()
+        if other.axes is not None and other.kind == "tensor"
     }
     if name not in types:
         return None
-    flow = Flow(runner, types)
+    if layout := _traced(Flow(runner, types), name, spec):
+        return layout
+    # TensorFlow's convolution cannot be translated without the channel count.
+    axes = types[name].axes
+    for place, count in product((len(axes) - 1, 1) if len(axes) > 2 else (), CHANNEL_COUNTS):
+        if not isinstance(axes[place].length, int):
+            type = replace(types[name], axes=(*axes[:place], axes[place].resized(count), *axes[place + 1 :]))
+            layout = _traced(Flow(runner, types | {name: type}), name, spec)
+            if layout and layout.order.find("C") == place:
+                return layout
+    return None
+
+
+def _traced(flow: Flow, name: str, spec: TensorSpec) -> ImageLayout | None:
     start = flow.inputs[name]
     trails, seen = [_Trail(start, tuple(range(start.rank)), start.shape)], {start}
     for trail in trails:
@@ -130,7 +152,7 @@ def layout_in_graph(runner: Runner, port: Port) -> ImageLayout | None:
             if node.inputs[place].rank != len(trail.origins):  # a loop that steps along the images
                 continue
             if place == 0 and "window" in node.attributes:
-                if layout := _seen_by(node, trail, specs[name]):
+                if layout := _seen_by(node, trail, spec):
                     return layout
             elif node.outputs[0] not in seen:
                 onward = list(_followed(trail, node, place))

@@ -55,8 +55,8 @@ def read_value(path: PathLike, kind: Kind) -> tuple[str, Any]:
     from onnx import numpy_helper
 
     with located(path):
-        data = bytes(contents(Path(path)))
-        explain_lfs_pointer(data)
+        explain_lfs_pointer(mapped := contents(Path(path)))
+        data = bytes(mapped)
         try:
             if "optional" in kind:
                 optional = onnx.OptionalProto.FromString(data)

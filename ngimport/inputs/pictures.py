@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error
@@ -45,7 +45,7 @@ def _upright(path: Path, steps: list[str]) -> Image.Image:
             return ImageOps.exif_transpose(
                 image.convert("I;16") if (image.format, image.mode) == ("PPM", "I") else image
             )
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Error("this is no image that Pillow can read", "Save it as PNG or JPEG.") from None
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise Error(f"the image cannot be read: {error}") from None
@@ -74,6 +74,7 @@ def _resized(image: Image.Image, width: int | None, height: int | None, fit: str
     factor = width / image.width if width else height / image.height if height else 1
     size = (width or max(1, round(image.width * factor)), height or max(1, round(image.height * factor)))
     if size == image.size:
+        steps += [] if width or height else ["not resized (--shape sets a size)"]
         return image
     if not (width and height) or size[0] * image.height == size[1] * image.width:
         verb, resized = "resized", image.resize(size, _RESAMPLING)

@@ -20,6 +20,7 @@ from ngimport.array_files import is_array_file, read_arrays
 from ngimport.comparison.recording import as_recording
 from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
+from ngimport.inputs.concrete import shape_instead_of
 from ngimport.inputs.delimited import parse_table
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.images import ImageOptions, is_image, read_images
@@ -251,13 +252,17 @@ class _Reader:
                 array = shaped(part.values(targets[each].spec.dtype), targets[each])
             self._add({each: array})
             what = f"column {table.places[table.header.index(each)]}" if table.header and columns else "the table"
+            what += f" of {listing(part.header, 4)}, in that order," if part.header and not columns else ""
             without = f", without {' and '.join(table.left_out)}" if table.left_out else ""
-            self._feeds.notes.append(f"input {each!r} {list(array.shape)} is {what} of {path}{without}")
+            self._feeds.notes.append(f"input {each!r} {list(array.shape)} is {what} in {path}{without}")
 
     def _read_images(self, name: str, paths: list[Path]) -> None:
         spec, options = self._target(name).spec, self._image_options
         layout = image_layout(self._runner, name, options.layout)
         with located(f"input {name!r}"):
+            if None in (layout.length("H"), layout.length("W")):
+                own, _ = read_images(paths[:1], spec, layout, options)
+                layout = layout.sized(shape_instead_of(self._runner, name, own.shape))
             array, steps = read_images(paths, spec, layout, options)
         self._add({name: array})
         self._feeds.files += map(str, paths)

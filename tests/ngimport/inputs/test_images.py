@@ -60,6 +60,14 @@ def test_a_picture_of_a_digit_gives_what_its_array_does(tmp_path, path):
     np.testing.assert_allclose(model(feeds[name]), model(sample), atol=1e-6)
 
 
+@pytest.mark.parametrize("flatten", ["f = Flatten(c)", "s = Constant<value_ints = [-1, 20]>()  f = Reshape(c, s)"])
+def test_a_size_that_only_a_dense_layer_dictates(read, flatten):
+    weights = {**FILTER, "dense": np.ones((20, 2), np.float32)}
+    model = {"declared": "float[N, C, H, W]", "body": f"c = Conv(x, w)  {flatten}  y = MatMul(f, dense)"}
+    assert read(**model, weights=weights)["x"].shape == (1, 3, 2, 2)
+    assert read(Image.new("RGB", (4, 1)), **model, weights=weights)["x"].shape == (1, 3, 1, 4)
+
+
 def test_a_layout_that_nothing_shows_must_be_stated(read):
     with pytest.raises(ngimport.Error, match="nothing shows how it holds an image"):
         read(declared="float[N, 3, 4, 3]")
