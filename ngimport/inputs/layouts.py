@@ -63,11 +63,11 @@ def image_layout(runner: Runner, name: str, stated: str | None = None) -> ImageL
     port = find_input(runner.source, name)
     spec = runner.spec(port)
     if stated is None:
-        layout = _from_graph(runner, port) or _from_shape(spec)
+        layout = layout_in_graph(runner, port) or _from_shape(spec)
     else:
         layout = _from_letters(stated.upper(), spec)
         # Only the graph knows the channel count where the file has none, or the size of a flattened image.
-        if (layout is None or layout.channels is None) and (used := _from_graph(runner, port)):
+        if (layout is None or layout.channels is None) and (used := layout_in_graph(runner, port)):
             layout = replace(used, evidence="as asked") if used.order == stated.upper() else layout
     if layout is None:
         raise Error(
@@ -116,7 +116,7 @@ def _flattened_square(order: str, shape: Sequence[int | None], channels: int) ->
     return layout if side * side * channels == cells else None
 
 
-def _from_graph(runner: Runner, port: Port) -> ImageLayout | None:
+def layout_in_graph(runner: Runner, port: Port) -> ImageLayout | None:
     """The layout in which the first 2-D convolution or pooling to read an input sees it."""
     names = {each: name for name, each in runner.interface.inputs.items()}
     if (name := names.get(port)) is None:
