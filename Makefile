@@ -3,8 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.pxd ngcore/kernels/csrc/*)
 
-# `make sweep` installs the real frameworks here, and tries COUNT configurations in each.
-FRAMEWORKS ?= .frameworks
+# `make sweep` installs the real frameworks with `ngimport env create`, and tries COUNT configurations in each.
 SWEEPS ?= onnx tensorflow tensorflow1 caffe2 cntk
 COUNT ?= 500
 SEED ?= 0
@@ -32,16 +31,8 @@ docs: install
 
 sweep: $(SWEEPS:%=sweep-%)
 
-sweep-onnx: install
-	$(BIN)/python sweeps/run.py onnx $(BIN)/python --count $(COUNT) --seed $(SEED)
-
-sweep-%: install $(FRAMEWORKS)/%/installed
-	$(BIN)/python sweeps/run.py $(*:1=) $(FRAMEWORKS)/$*/python --count $(COUNT) --seed $(SEED)
-
-.PRECIOUS: $(FRAMEWORKS)/%/installed
-$(FRAMEWORKS)/%/installed:
-	sweeps/install/$*.sh $(@D)
-	touch $@
+sweep-%: install
+	$(BIN)/python sweeps/run.py $* --count $(COUNT) --seed $(SEED)
 
 install: $(VENV)/installed
 

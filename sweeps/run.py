@@ -1,7 +1,8 @@
 """Have a real framework build random models and run them, then hold both backends to its results.
 
-    python sweeps/run.py tensorflow PATH/TO/ITS/python --count 500 --seed 0
+    python sweeps/run.py tensorflow1 --count 500 --seed 0
 
+The framework is installed with `ngimport env create` if need be, unless an interpreter's path follows its name.
 Exits with 1 if any result differs or any model is refused. `--keep DIR` leaves the models there.
 """
 
@@ -20,8 +21,12 @@ from ngimport.array_files import read_arrays
 HERE = Path(__file__).parent
 
 
+def interpreter(framework: str) -> str:
+    return sys.executable if framework == "onnx" else str(ngimport.environments.create(framework).python)
+
+
 def generate(framework: str, python: str, folder: Path, count: int, seed: int) -> list[Path]:
-    (generator,) = HERE.glob(f"{framework}_cases*")
+    (generator,) = HERE.glob(f"{framework.removesuffix('1')}_cases*")
     command = [python, str(generator), str(folder), f"--count={count}", f"--seed={seed}"]
     # The frameworks log every configuration that they reject, so their output matters only on failure.
     finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -46,15 +51,16 @@ def fault(description: Path, backend: str) -> str | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("framework", choices=["onnx", "tensorflow", "caffe2", "cntk"])
-    parser.add_argument("python")
+    parser.add_argument("framework", choices=["onnx", "tensorflow", "tensorflow1", "caffe2", "cntk"])
+    parser.add_argument("python", nargs="?")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="DIR")
     args = parser.parse_args()
+    python = args.python or interpreter(args.framework)
 
     with TemporaryDirectory() as scratch:
-        cases = generate(args.framework, args.python, args.keep or Path(scratch), args.count, args.seed)
+        cases = generate(args.framework, python, args.keep or Path(scratch), args.count, args.seed)
         failed = set()
         for case in cases:
             for backend in ("numpy", "native"):

@@ -16,6 +16,9 @@ from ngimport.environments.recipes import Recipe, recipe_for
 from ngimport.environments.store import LAUNCHER, OWNER_MARK, ROOT_VARIABLE, Environment, environment, this_platform
 
 _CONDA_FORGE = Path(__file__).with_name("conda_forge.py")
+# Compiling every module would take longer than the download, and few are ever imported.
+_PIP = ("--no-compile", "--prefer-binary", "--no-user", "--no-cache-dir", "--no-warn-script-location")
+_QUIET_PIP = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_ROOT_USER_ACTION": "ignore"}
 _NETWORK = "Check the network, any proxy and the free disk space, then run the same command again."
 _RECORD_ELSEWHERE = "Record the model on a machine where the framework runs: `ngimport recorder` says how."
 
@@ -88,7 +91,7 @@ def _install(recipe: Recipe, folder: Path, progress: bool) -> None:
     def step(number: int, doing: str, command: list[str | Path], advice: str) -> None:
         _tell(f"[{number}/3] {doing[0].upper()}{doing[1:]}", progress)
         # Temporary files stay in the folder, where an interruption cannot strand them.
-        outcome = processes.run(command, variables={"TMPDIR": str(downloads)}, shown=progress)
+        outcome = processes.run(command, variables={"TMPDIR": str(downloads), **_QUIET_PIP}, shown=progress)
         if outcome.status:
             cause = outcome.signal.name if outcome.signal else f"exit status {outcome.status}"
             raise Error(f"{doing} failed ({cause}), and nothing was kept", *outcome.last_words, advice)
@@ -98,8 +101,7 @@ def _install(recipe: Recipe, folder: Path, progress: bool) -> None:
     step(1, "installing Python from conda-forge", conda, _NETWORK)
     for link, library in recipe.links.items():
         (prefix / link).symlink_to(library)
-    pip = ["-m", "pip", "install", "--no-user", "--no-cache-dir", "--prefer-binary", "--no-warn-script-location"]
-    step(2, "installing packages from PyPI", [draft, *pip, "--disable-pip-version-check", *recipe.pip], _NETWORK)
+    step(2, "installing packages from PyPI", [draft, "-m", "pip", "install", *_PIP, *recipe.pip], _NETWORK)
     step(3, f"running {recipe.title}", [draft, "-c", recipe.check], _RECORD_ELSEWHERE)
     shutil.rmtree(downloads)
     draft.rename(folder / LAUNCHER)

@@ -51,7 +51,7 @@ _CAFFE2 = Recipe(
     title="Caffe2 of PyTorch 1.10.2",
     gigabytes=1.4,
     # The last release that was built with Caffe2. Its wheel bundles CUDA, and this build does not.
-    conda=("python=3.8", "pip", "numpy=1.21", "pytorch=1.10.2=cpu*"),
+    conda=("python=3.8", "pip", "numpy=1.21", "pytorch ==1.10.2 cpu*"),
     # protobuf 4 rejects Caffe2's generated modules, and torch imports pkg_resources, which new setuptools lack.
     pip=("protobuf==3.20.3", "future==1.0.0", "six==1.16.0", "setuptools==59.5.0"),
     check="""
@@ -103,7 +103,7 @@ RECIPES = {
         title="TensorFlow 1.15 under Python 2.7",
         conda=("python=2.7", "pip"),
         # The last releases with wheels for Python 2.7.
-        pip=("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.41.1"),
+        pip=("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.39.0"),
     ),
 }
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 from frontends.common.source import Port, SourceNode, TensorSpec
-from ngcore.axes import Axis, Length, Role
+from ngcore.axes import Axis, Length, Role, TensorType
 from ngcore.graph import Node, ancestors
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.elementwise import ELEMENTWISE
@@ -75,6 +76,10 @@ def _demands(node: Node) -> Iterator[tuple[Length, Length, Role]]:
         yield operands[1].shape[-2], operands[0].shape[-1], Role.NONE
     elif node.primitive is WITH_LENGTH:
         yield operands[0].shape[attributes["axes"][0]], entries(operands[1])[0], Role.NONE
+    elif node.primitive is RESHAPE and operands[0].rank == 2 and node.outputs[0].rank > 1:
+        # Flat samples that are given their shape back.
+        if sample := TensorType(operands[0].dtype, node.outputs[0].axes[1:]).fixed_shape:
+            yield operands[0].shape[1], math.prod(sample), Role.NONE
     elif node.primitive in ELEMENTWISE:
         for operand in operands:
             pairs = zip(reversed(operand.shape), reversed(node.outputs[0].shape), strict=False)

@@ -11,11 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import combinations, islice, product
 from typing import Any
 
 import numpy as np
 
+from frontends.common.driver import needed_nodes
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, declared_type
 from ngcore.axes import Axis, Role, unnamed
 from ngcore.dtypes import FLOAT32, DType, Ints
@@ -27,6 +28,7 @@ from ngimport.fitting.lengths import Dictates, open_positions
 from ngimport.fitting.sizes import planes_giving, usual_sizes
 
 _DTYPES: Sequence[DType] = [FLOAT32, np.dtype(np.int32), np.dtype(np.uint8), np.dtype(np.int64), np.dtype(bool)]
+_COUNTS = (16, 256, 2, 8)
 _RANKS = (2, 4, 3, 1, 5, 0)
 # The search ends after translating this many nodes, which takes a few seconds. An attempt costs a few by itself.
 _EFFORT, _OVERHEAD = 30_000, 20
@@ -66,9 +68,16 @@ class _Search:
         self._effort = 0
 
     def run(self) -> Trial:
-        # After the first, an input without a rank is most often a setting such as a dropout rate.
+        # After the first, an input without a rank is most often a setting such as a dropout rate, or else a vector.
+        best = self._climb(other_rank=0)
+        if not best.fits and any(spec.axes is None for spec in list(self._declared.values())[1:]):
+            self._effort = 0
+            best = max(best, self._climb(other_rank=1), key=lambda trial: trial.progress)
+        return best
+
+    def _climb(self, other_rank: int) -> Trial:
         outlines = {
-            port: _outlines(replace(spec, axes=()) if i and spec.axes is None else spec)[0]
+            port: _outlines(replace(spec, axes=unnamed([None] * other_rank)) if i and spec.axes is None else spec)[0]
             for i, (port, spec) in enumerate(self._declared.items())
         }
         first = {port: next(_usual(outline)) for port, outline in outlines.items()}
@@ -81,33 +90,44 @@ class _Search:
 
     def _improved(self, best: Trial, thorough: bool) -> Trial:
         """The first trial that fits, or else the best that changing one input, or one node's inputs, leads to."""
-        for ports in (*([port] for port in self._declared), self._suspects(best)):
-            for specs in self._candidates(ports, best, thorough) if ports and self._effort < _EFFORT else ():
+        for ports in self._groups(best):
+            for specs in self._candidates(ports, best, thorough) if self._effort < _EFFORT else ():
                 best = max(best, self._attempt(best.specs | specs), key=lambda trial: trial.progress)
                 if best.fits or self._effort > _EFFORT:
                     return best
         return best
 
-    def _suspects(self, trial: Trial) -> list[Port]:
-        """The inputs without a rank that the failing node reads. They may only pass together, as two of one form."""
-        failed = next((node.inputs for node in self._nodes if Port(node) not in trial.values), [])
-        ports = [port for port, spec in self._declared.items() if spec.axes is None and port in failed]
-        return ports if len(ports) > 1 else []
+    def _groups(self, trial: Trial) -> Iterator[Sequence[Port]]:
+        """Each input behind the failing node; then several that it reads, which may only pass when changed together."""
+        failed = [node for node in self._nodes if Port(node) not in trial.values][: 1 if trial.error else None]
+        behind = {port for node in needed_nodes(map(Port, failed), self._declared) for port in node.inputs}
+        yield from ([port] for port in self._declared if port in behind or not failed)
+        read = failed[0].inputs if failed else []
+        suspects = [port for port, spec in self._declared.items() if port in read and len(_outlines(spec)) > 1]
+        yield from combinations(suspects, 2)
+        if len(suspects) > 2:
+            yield suspects
 
-    def _candidates(self, ports: list[Port], best: Trial, thorough: bool) -> Iterator[dict[Port, TensorSpec]]:
+    def _candidates(self, ports: Sequence[Port], best: Trial, thorough: bool) -> Iterator[dict[Port, TensorSpec]]:
         # With every free length a symbol, only a wrong rank or dtype stops the translation.
         forms = zip(*(_outlines(self._declared[port]) for port in ports), strict=False)
         trials = [self._attempt(best.specs | dict(zip(ports, form, strict=True))) for form in forms]
         furthest = max(trial.progress for trial in trials)
-        narrowed = [self._narrowed(ports, trial) for trial in trials if trial.progress == furthest]
+        if furthest <= best.progress:
+            return
+        leaders = [trial for trial in trials if trial.progress == furthest]
+        dtype = leaders[0].specs[ports[0]].dtype
+        narrowed = [self._narrowed(ports, trial) for trial in leaders if trial.specs[ports[0]].dtype == dtype]
         narrowed.sort(key=lambda each: len(open_positions(each[0][0])))
-        for outlines, dictates in narrowed[: 1 if thorough else None]:
+        if thorough:
+            narrowed = [each for each in narrowed if open_positions(each[0][0])][:1]
+        for outlines, dictates in narrowed:
             if len(ports) == 1 and not thorough:
                 yield from ({ports[0]: spec} for spec in self._flattenable(ports[0], outlines[0], dictates, best))
             for specs in zip(*(_usual(outline, thorough) for outline in outlines), strict=False):
                 yield dict(zip(ports, specs, strict=True))
 
-    def _narrowed(self, ports: list[Port], trial: Trial) -> tuple[list[TensorSpec], Dictates]:
+    def _narrowed(self, ports: Sequence[Port], trial: Trial) -> tuple[list[TensorSpec], Dictates]:
         dictates = Dictates(ancestors(graph_values(self._source, trial.values).values()))
         specs = (trial.specs[port] for port in ports)
         return [replace(spec, axes=tuple(map(dictates.applied, spec.axes or ()))) for spec in specs], dictates
@@ -157,7 +177,15 @@ def _is_image(outline: TensorSpec) -> bool:
 
 def _usual(outline: TensorSpec, thorough: bool = False) -> Iterator[TensorSpec]:
     choices = usual_sizes(len(open_positions(outline)), _is_image(outline), thorough)
-    return (_filled(outline, sizes) for sizes in choices)
+    yield from (_filled(outline, sizes) for sizes in choices)
+    # A window or a slice along a sequence needs more than one step, and a stored reshape may need a larger batch.
+    axes = outline.axes or ()
+    counting = [
+        i for i, axis in enumerate(axes) if not isinstance(axis.length, int) and i not in open_positions(outline)
+    ]
+    for count in _COUNTS if counting else ():
+        longer = tuple(axis.resized(count) if i == counting[-1] else axis for i, axis in enumerate(axes))
+        yield from islice(_usual(replace(outline, axes=longer), thorough), None if thorough else 1)
 
 
 def _filled(outline: TensorSpec, sizes: Ints) -> TensorSpec:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from frontends.common.source import Port, Source, TensorSpec
+from ngcore.axes import Axis, Role
 from ngcore.errors import Error
 from ngcore.graph import Node, Value, ancestors
 from ngcore.runtime.executable import REFERENCE
 from ngimport.fitting.lengths import is_open
 from ngimport.fitting.search import fit, graph_values
+from ngimport.inputs.layouts import layout_in_graph
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.inspection.costs import flops
 from ngimport.inspection.parts import Part
@@ -41,6 +43,11 @@ class Example:
         return self.fits and not self.failure
 
     @property
+    def outputs(self) -> dict[str, TensorSpec]:
+        fetched = self.part.fetched.items()
+        return {name: TensorSpec.of(self.values[port].type) for name, port in fetched if port in self.values}
+
+    @property
     def is_guessed(self) -> bool:
         return any(map(is_open, self.declared.values()))
 
@@ -63,12 +70,21 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
     try:
         runner = Runner(source, Interface(ports, part.fetched, interface.specs | trial.specs), REFERENCE)
         call = runner.prepare(seeded_feeds(runner, {}, 1, SEED))
+        inputs |= {name: _with_roles(runner, port) for name, port in ports.items() if is_open(declared[name])}
         call()
         # This translation has also had the answers that only feeds can give.
         results = call.cut.translation_for(call.arrays).values
     except Error as error:
         failure = error
     return Example(part, declared, inputs, graph_values(source, results), True, failure)
+
+
+def _with_roles(runner: Runner, port: Port) -> TensorSpec:
+    """An input's type, with the axes named that the model reads as an image's."""
+    spec, layout = runner.spec(port), layout_in_graph(runner, port)
+    if not layout or not spec.axes or layout.shape != spec.shape:
+        return spec
+    return replace(spec, axes=tuple(map(Axis.with_default_role, spec.axes, map(Role, layout.order))))
 
 
 def _is_large(example: Example) -> bool:

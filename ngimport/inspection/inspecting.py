@@ -73,6 +73,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         training_inputs=chosen.training_inputs,
         training_outputs=chosen.training_outputs,
         example_inputs={name: spec for each in sound if each.fits for name, spec in each.inputs.items()},
+        example_outputs={name: spec for each in sound if each.fits for name, spec in each.outputs.items()},
         layers=summarise_layers(source, interface.inputs, chosen.predictions, sizes, sound, spec),
         command=run_command(path, options, best, source.outputs) if best and runnable else None,
         notes=_notes(best, chosen.predictions) if best and runnable else [],

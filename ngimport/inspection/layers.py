@@ -35,6 +35,7 @@ def summarise_layers(
     layers.sort(key=lambda layer: max(place[node] for node in layer.nodes))
 
     values = {port: value for example in examples for port, value in example.values.items()}
+    translated = {node for example in examples for node in example.part.nodes if Port(node) in example.values}
     built: dict[object, list[Node]] = defaultdict(list)
     for example in examples:
         built |= _by_origin(example.nodes)
@@ -50,7 +51,7 @@ def summarise_layers(
             operator=layer.op,
             output=TensorSpec.of(values[result].type) if result in values else declared(result),
             parameters=sum(uncounted.pop(port, 0) for node in nodes for port in operands(node)),
-            flops=flops(each for node in nodes for each in built[node]) if result in values else None,
+            flops=flops(each for node in nodes for each in built[node]) if result.node in translated else None,
         )
 
     return list(map(summary, layers))

@@ -56,6 +56,7 @@ class Inspection:
     training_outputs: list[str] = field(default_factory=list)
     # Types that the model accepts, with nothing left open. The layers are described at these.
     example_inputs: dict[str, TensorSpec] = field(default_factory=dict)
+    example_outputs: dict[str, TensorSpec] = field(default_factory=dict)
     # Those that the predictions need, in order.
     layers: list[LayerSummary] = field(default_factory=list)
     # A shell command that runs the model, or its largest supported part. None if no part can run.
@@ -123,12 +124,15 @@ class Inspection:
         return f"{example} works" + "".join(f"; it takes {n} channel{'s' * (n != 1)}" for n in channels)
 
     def _output_rows(self) -> Iterator[tuple[str, TensorSpec, str]]:
-        for name, spec in self.outputs.items():
-            purpose = "left over from training" if name in self.training_outputs else "the prediction"
-            yield name, spec, purpose if self.training_outputs else ""
-        for name in self.predictions:
-            if name not in self.outputs:
-                yield name, self.tensors[name], "the prediction, an inner tensor"
+        inner = {name: self.tensors[name] for name in self.predictions if name not in self.outputs}
+        for name, spec in (self.outputs | inner).items():
+            remarks = [
+                f"then {self.example_outputs[name]}" if spec.axes is None and name in self.example_outputs else "",
+                "left over from training" if name in self.training_outputs else "",
+                "the prediction" if self.training_outputs and name in self.predictions else "",
+                "an inner tensor" if name in inner else "",
+            ]
+            yield name, spec, "; ".join(filter(None, remarks))
 
     def _layer_lines(self, complete: bool) -> list[str]:
         heaviest = sorted(self.layers, key=lambda layer: (layer.flops or 0, layer.parameters), reverse=True)
