@@ -17,7 +17,16 @@ def test_the_operator_table_is_current():
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/usage.md", "docs/inputs.md", "docs/reports.md", "docs/graphs.md", "docs/kernels.md"]
+    "name",
+    [
+        "README.md",
+        "docs/usage.md",
+        "docs/inspecting.md",
+        "docs/inputs.md",
+        "docs/reports.md",
+        "docs/graphs.md",
+        "docs/kernels.md",
+    ],
 )
 def test_python_examples_run(name, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -50,4 +50,5 @@ def inspect(
     if tensors:
         show("tensors:", *table(inspection.tensors.items()))
     if graph:
-        show(ngimport.load(model, **{**options, "signature": inspection.signature}).graph)
+        options["signature"] = inspection.signature
+        show(ngimport.load(model, **options).graph)

@@ -49,7 +49,7 @@ assert cntk.relu(x).eval({x: numpy.float32([[-1, 2]])}).tolist() == [[0, 2]]
 
 _CAFFE2 = Recipe(
     title="Caffe2 of PyTorch 1.10.2",
-    gigabytes=1.4,
+    gigabytes=1.3,
     # The last release that was built with Caffe2. Its wheel bundles CUDA, and this build does not.
     conda=("python=3.8", "pip", "numpy=1.21", "pytorch ==1.10.2 cpu*"),
     # protobuf 4 rejects Caffe2's generated modules, and torch imports pkg_resources, which new setuptools lack.
@@ -101,6 +101,7 @@ RECIPES = {
     "tensorflow1-py27": replace(
         _TENSORFLOW_1,
         title="TensorFlow 1.15 under Python 2.7",
+        gigabytes=1.6,
         conda=("python=2.7", "pip"),
         # The last releases with wheels for Python 2.7.
         pip=("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.39.0"),
