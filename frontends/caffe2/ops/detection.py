@@ -45,6 +45,12 @@ def boxes_and_images(rois: Value) -> tuple[Value, Value]:
     return rois[:, 1:], ops.cast(rois[:, 0], INT64)
 
 
+def _image_rows(image_info: Value) -> Value:
+    if image_info.rank != 2:
+        raise ShapeError(f"its im_info must have a row for each image, not the axes {list(image_info.axes)}")
+    return ops.with_length(image_info, 1, 3, "a row of its im_info has {} numbers, and needs {}")
+
+
 @translator("GenerateProposals", "GenerateProposalsCPP")
 def generate_proposals(
     scores: Value,
@@ -63,7 +69,7 @@ def generate_proposals(
     found = detection.generate_proposals(
         scores,
         deltas,
-        image_info,
+        _image_rows(image_info),
         anchors,
         spatial_scale=spatial_scale,
         iou_threshold=nms_thresh,
@@ -91,7 +97,7 @@ def bbox_transform(
     boxes, images = boxes_and_images(rois)
     counts = ids_to_lengths(not_negative(images), ops.length(image_info, 0))
     # Caffe2 only counts the numbers, and takes the regions to be in their images' order.
-    info = ops.take(image_info, lengths_to_ids(counts))[:, None]
+    info = ops.take(_image_rows(image_info), lengths_to_ids(counts))[:, None]
     scales = info[:, :, 2:3]
     deltas = ops.with_length(deltas, 0, ops.length(boxes, 0), "there are deltas for {} regions, and {} regions")
     steps = ops.split_axis(deltas, 1, [-1, 4]) / ops.constant(weights, FLOAT32)

@@ -121,6 +121,9 @@ def batch_to_space(
 @translator("PackedInt8BGRANHWCToNCHWCStylizerPreprocess")
 def stylizer_preprocess(pixels: Value, mean: Value, *, noise_std: float = 10) -> Value:
     """From BGRA bytes to centred BGR planes, with Gaussian noise."""
+    if pixels.dtype != np.uint8 or pixels.rank != 4:
+        raise ShapeError(f"it takes uint8 pixels in NHWC order, not {pixels.type}")
+    pixels = ops.with_length(pixels, 3, 4, "a pixel has {} channels, and BGRA has {}")
     planes = ops.moveaxis(ops.cast(pixels[:, :, :, :3], FLOAT32), 3, 1)
     y = planes - ops.per_channel(flat(mean), planes, 1)
     return y + noise_std * ops.random_normal(ops.lengths(y)) if noise_std else y

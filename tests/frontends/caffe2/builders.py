@@ -108,3 +108,14 @@ def run_operator(folder, kind, *arrays, outputs=1, **arguments):
     names = " ".join(f"y{i}" for i in range(outputs))
     results = load(folder, net(op(kind, " ".join(feeds), names, **arguments), outputs=names)).run(feeds)
     return list(results.values())
+
+
+def check_results(folder, kind, inputs, arguments, expected, atol=1e-5):
+    results = run_operator(folder, kind, *inputs, outputs=len(expected), **arguments)
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=atol, strict=True)
+
+
+def check_refusal(folder, kind, inputs, arguments, message):
+    with pytest.raises(ngimport.Error, match=rf"node 'y0' \({kind}\): .*{message}"):
+        run_operator(folder, kind, *inputs, **arguments)

@@ -5,8 +5,7 @@ import pytest
 from numpy import float32 as f32
 from numpy import int32 as i32
 
-import ngimport
-from tests.frontends.caffe2.builders import case, fill, load, net, op, ramp, run_operator
+from tests.frontends.caffe2.builders import case, check_refusal, check_results, fill, load, net, op, ramp
 
 BOXES = f32([[0, 0, 9, 9], [1, 1, 10, 10], [20, 20, 29, 29]])
 ROIS = f32([[0, 0.5, 0.5, 3, 2.5], [1, -2, 1, 2, 6]])
@@ -93,6 +92,7 @@ DETECTION = [
 
 REFUSED = [
     case("BBoxTransform", ROIS, ramp(2, 5), ramp(2, 3), rotated=1, gives="rotated boxes"),
+    case("BBoxTransform", ROIS, ramp(2, 4), ramp(2, 4), gives="im_info has 4 numbers"),
     case("BoxWithNMSLimit", ramp(2, 1), ROIS, rotated=1, gives="rotated boxes"),
     case("GenerateProposals", ramp(1, 2, 1, 1), ramp(1, 10, 1, 1), ramp(1, 3), ROIS, gives="rotated boxes"),
     case("BoxWithNMSLimit", ramp(3, 2), BOXES, gives="1 boxes, and its scores call for 2"),
@@ -105,15 +105,12 @@ REFUSED = [
 
 @pytest.mark.parametrize(("kind", "inputs", "arguments", "expected"), DETECTION)
 def test_results_are_caffe2s(tmp_path, kind, inputs, arguments, expected):
-    results = run_operator(tmp_path, kind, *inputs, outputs=len(expected), **arguments)
-    for result, wanted in zip(results, expected, strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5, strict=True)
+    check_results(tmp_path, kind, inputs, arguments, expected)
 
 
 @pytest.mark.parametrize(("kind", "inputs", "arguments", "message"), REFUSED)
 def test_bad_input_names_the_node(tmp_path, kind, inputs, arguments, message):
-    with pytest.raises(ngimport.Error, match=rf"node 'y0' \({kind}\): .*{message}"):
-        run_operator(tmp_path, kind, *inputs, **arguments)
+    check_refusal(tmp_path, kind, inputs, arguments, message)
 
 
 def test_a_head_runs_on_no_boxes(tmp_path):

@@ -8,7 +8,7 @@ from numpy import int32 as i32
 from numpy import int64 as i64
 
 import ngimport
-from tests.frontends.caffe2.builders import case, load, net, op, ramp, run_operator
+from tests.frontends.caffe2.builders import case, check_results, load, net, op, ramp, run_operator
 
 WINDOWS = [
     case("Conv", ramp(1, 1, 1, 8), f32([[[[1]]]]), kernel=1, stride=4, legacy_pad=2, gives=[f32([[[[1, -1]]]])]),
@@ -254,9 +254,7 @@ STRUCTURE = [
 
 @pytest.mark.parametrize(("kind", "inputs", "arguments", "expected"), WINDOWS + ELEMENTWISE + LAYERS + STRUCTURE)
 def test_results_are_caffe2s(tmp_path, kind, inputs, arguments, expected):
-    results = run_operator(tmp_path, kind, *inputs, outputs=len(expected), **arguments)
-    for result, wanted in zip(results, expected, strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-6, strict=True)
+    check_results(tmp_path, kind, inputs, arguments, expected, atol=1e-6)
 
 
 def test_batch_norm_in_training_mode_uses_the_batch_and_updates_the_running_statistics(tmp_path):
@@ -282,6 +280,8 @@ REFUSED = [
     case("Add", ramp(2, 2), ramp(2), broadcast=1, axis_str="D", gives="axis_str 'D'"),
     case("Sum", ramp(2, 2), ramp(2), gives="one shape"),
     case("Cast", ramp(2), to=11, gives="11 is not a data type"),
+    case("PackedInt8BGRANHWCToNCHWCStylizerPreprocess", ramp(1, 1, 1, 4), ramp(3), gives="takes uint8 pixels"),
+    case("PackedInt8BGRANHWCToNCHWCStylizerPreprocess", np.uint8([[[[1, 2, 3]]]]), ramp(3), gives="3 channels"),
     case("LengthsSum", ramp(3), i32([1, 1]), gives="3 rows, and the lengths add up to 2"),
     case("SigmoidCrossEntropyWithLogits", ramp(2), ramp(2), log_D_trick=1, gives="'log_D_trick' is 1"),
 ]

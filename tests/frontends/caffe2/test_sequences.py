@@ -1,13 +1,11 @@
 """Segments, tables and recurrent units. The expected values are those of the Caffe2 in PyTorch 1.10.2."""
 
-import numpy as np
 import pytest
 from numpy import float32 as f32
 from numpy import int32 as i32
 from numpy import uint8 as u8
 
-import ngimport
-from tests.frontends.caffe2.builders import case, ramp, run_operator
+from tests.frontends.caffe2.builders import case, check_refusal, check_results, ramp
 
 SEQUENCES = [
     case(
@@ -105,12 +103,9 @@ REFUSED = [
 
 @pytest.mark.parametrize(("kind", "inputs", "arguments", "expected"), SEQUENCES)
 def test_results_are_caffe2s(tmp_path, kind, inputs, arguments, expected):
-    results = run_operator(tmp_path, kind, *inputs, outputs=len(expected), **arguments)
-    for result, wanted in zip(results, expected, strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5, strict=True)
+    check_results(tmp_path, kind, inputs, arguments, expected)
 
 
 @pytest.mark.parametrize(("kind", "inputs", "arguments", "message"), REFUSED)
 def test_bad_input_names_the_node(tmp_path, kind, inputs, arguments, message):
-    with pytest.raises(ngimport.Error, match=rf"node 'y0' \({kind}\): .*{message}"):
-        run_operator(tmp_path, kind, *inputs, **arguments)
+    check_refusal(tmp_path, kind, inputs, arguments, message)
