@@ -54,6 +54,12 @@ class CntkSource(Source):
     def as_recorded(self, port: Port, result: Any) -> Any:
         return in_form(result, Form.SEQUENCES)
 
+    def spec_in_layers(self, port: Port, spec: TensorSpec) -> TensorSpec:
+        """Recorded tensors have their sequence axis, so a feed that goes without gets it back."""
+        if spec.axes is None or self._fed_axes(port, spec) == self._dynamic_axes(port):
+            return spec
+        return TensorSpec(spec.dtype, (*leading_axes(2), *spec.axes[1:]))
+
     def spec_of(self, port: Port) -> TensorSpec:
         """Files hold no type for an inner tensor, but it follows from the inputs unless an operator is unsupported."""
         if port not in self.declared:

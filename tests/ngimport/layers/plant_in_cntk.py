@@ -28,7 +28,7 @@ class Parts:
     def sequences(self, width, sparse=False):
         for index, steps in enumerate([4, 1, 3]):
             steps = np.eye(width)[np.arange(steps) % width] if sparse else self.random.randn(steps, width)
-            self.feeds["x[%d]" % index] = steps.astype("f")
+            self.feeds[f"x[{index}]"] = steps.astype("f")
         return C.sequence.input_variable(width, is_sparse=sparse, name="x")
 
     def weight(self, name, *shape):
@@ -45,6 +45,9 @@ class Parts:
     def cell(self, kind, name, hidden):
         return kind(hidden, init=C.glorot_uniform(seed=2 if name == self.fault else 1), name=name)
 
+    def convolved(self, x, name):
+        return C.convolution(self.parameter("conv", 4, 2, 3, 3), x, auto_padding=[False, True, True], name=name)
+
     def normalised(self, x, channels):
         statistics = [C.constant(self.weight(name, channels)) for name in ("scale", "bias", "mean", "var")]
         count = C.constant(1.0)
@@ -56,18 +59,19 @@ def perceptron(parts):
 
 
 def idle_sequence_axis(parts):
-    return parts.dense("second", 3)(parts.dense("first", 5)(parts.sequences(6)))
+    x = C.sequence.input_variable(parts.batch(6).shape, name="x")
+    return parts.dense("second", 3)(parts.dense("first", 5)(x))
 
 
 def convolutional(parts):
-    x = C.convolution(parts.parameter("conv", 4, 2, 3, 3), parts.batch(2, 6, 6), name="conv")
+    x = parts.convolved(parts.batch(2, 6, 6), "conv")
     x = C.pad(C.relu(parts.normalised(x, 4)), [(0, 0), (parts.head, parts.foot), (0, 0)], name="pad")
     return L.MaxPooling((2, 2), strides=2)(x)
 
 
 def padded_block(parts):
     convolution = L.Convolution((3, 3), 2, init=C.glorot_uniform(seed=1), pad=parts.fault != "padding", name="conv")
-    return L.GlobalAveragePooling()(C.tanh(convolution(parts.batch(2, 6, 6))))
+    return C.reduce_mean(C.tanh(convolution(parts.batch(2, 6, 6))), axis=[1, 2])
 
 
 def residual(parts):
@@ -76,8 +80,9 @@ def residual(parts):
 
 
 def nested_blocks(parts):
-    tower = L.Sequential([parts.dense("low", 4), parts.dense("high", 4)], name="tower")
-    return parts.dense("head", 2)(tower(parts.batch(4)))
+    inner = C.placeholder()
+    body = parts.dense("high", 4)(parts.dense("low", 4)(inner))
+    return parts.dense("head", 2)(C.as_block(body, [(inner, parts.batch(4))], "Tower", "tower"))
 
 
 def transposed_weight(parts):
@@ -110,7 +115,7 @@ def chosen_steps(parts):
 
 
 def version_1_convolutional(parts):
-    x = C.convolution(parts.parameter("conv", 4, 2, 3, 3), parts.batch(2, 6, 6), name="z.Args[0]")
+    x = parts.convolved(parts.batch(2, 6, 6), "z.Args[0]")
     return C.relu(parts.normalised(x, 4), name="z")
 
 
@@ -122,7 +127,7 @@ def version_1_cycle(parts):
 
 def build(recorder, folder, name, fault):
     parts, stem = Parts(fault), os.path.join(folder, name)
-    model, path = globals()[name](parts), "%s.%s.model" % (stem, fault)
+    model, path = globals()[name](parts), f"{stem}.{fault}.model"
     if name.startswith("version_1"):
         C.debugging.save_as_legacy_model(model, path)
     else:
@@ -141,7 +146,7 @@ def main(recorder, folder, *cases):
         child.start()
         child.join()
         if child.exitcode:
-            sys.exit("%s failed with the fault %s" % (name, fault))
+            sys.exit(f"{name} failed with the fault {fault}")
 
 
 if __name__ == "__main__":

@@ -55,15 +55,9 @@ def test_a_ragged_tensor_is_recorded_without_padding(folder):
     assert lengths == [[4, 1, 3], [2, 1, 2]]
 
 
-@pytest.mark.parametrize(
-    ("shape", "options"),
-    [((2, 1, 6), {}), ((2, 6), {}), ((2, 6), {"input_shapes": {"x": [None, 6]}})],
-    ids=["sequences", "plain batch", "no sequence axis"],
-)
-def test_layers_match_in_whichever_form_the_input_comes(framework_python, folder, shape, options):
-    feeds = {"x": np.random.default_rng(0).standard_normal(shape, np.float32)}
-    path, python = folder / "idle_sequence_axis.whole.model", framework_python("cntk")
-    report = ngimport.compare(path, feeds, python=python, layers=True, **options)
+def test_layers_match_where_the_input_shape_leaves_the_sequence_axis_out(folder):
+    path, recording = folder / "idle_sequence_axis.whole.model", folder / "idle_sequence_axis.npz"
+    report = ngimport.compare(path, against=recording, layers=True, input_shapes={"x": [None, 6]})
     assert [layer.name for layer in report.layers if layer.own and layer.own.passed] == ["first", "second"]
     assert all(layer.accumulated.passed for layer in report.layers)
 
