@@ -13,6 +13,7 @@ from ngcore.axes import Axis, Length, Role, TensorType, unnamed
 from ngcore.containers import type_of
 from ngcore.dtypes import FLOAT32, Ints
 from ngcore.errors import Error, listing, located
+from ngcore.ops.control import FAIL, WHILE
 from ngcore.ops.gathering import TAKE
 from ngcore.primitive import static_value
 from ngimport.fitting.lengths import open_positions
@@ -40,13 +41,15 @@ def concrete_flow(runner: Runner, given: Mapping[str, Any], batch: int) -> Flow:
         types = known | {name: type for name, spec in specs.items() if (type := declared_type(spec))}
         if all(types != flow.types for flow in tried):
             flow = Flow(runner, types)
-            if not flow.error and _tables_suffice(flow):
+            if not flow.error and _tables_suffice(flow) and _loops_can_run(flow):
                 return flow
             tried.append(flow)
+    if translated := [flow for flow in tried if not flow.error]:
+        return translated[0]
     if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
         quoted = shlex.quote(unshaped[0])
         raise Error(
-            f"the file gives no shape for input {listing(unshaped)}, and none was found that the model takes",
+            f"the file gives no shape for input {listing(unshaped)}, and none that the model takes was found",
             f"Pass an array with -i {quoted}=FILE.npy (feeds=).",
             f"Or give its shape, as in --shape {quoted}=1,3,224,224 (input_shapes=).",
         )
@@ -132,6 +135,12 @@ def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:
     with located(f"input {name!r}"):
         arranged, _ = source.arrange({port: source.accept(port, given, spec)}, {port: spec})
     return type_of(arranged[port])
+
+
+def _loops_can_run(flow: Flow) -> bool:
+    """A shape that does not fit inside a loop is no error until the loop runs."""
+    bodies = (node.attributes["body"] for node in flow.nodes if node.primitive is WHILE)
+    return not any(node.primitive is FAIL for body in bodies for node in body.nodes)
 
 
 def _tables_suffice(flow: Flow) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.source import Port
 from ngcore.axes import TensorType
 from ngcore.errors import Error
 from ngcore.facts import consulting
@@ -25,25 +25,16 @@ class Flow:
         self.types = dict(types)
         self.inputs = {name: placeholder(type, name) for name, type in types.items()}
         self.error: Error | None = None
-        self._source, self._nodes = runner.source, runner.whole.nodes
+        self._source = runner.source
         self._results: dict[Port, Any] = {}
         try:
             for name, value in self.inputs.items():
                 port = runner.interface.inputs[name]
                 self._results[port] = self._source.enter(port, value)
             with consulting(None):
-                self._source.translate(self._nodes, self._results, [])
+                self._source.translate(runner.whole.nodes, self._results, [])
         except Error as error:
             self.error = error
-
-    @property
-    def progress(self) -> int:
-        return len(self._results)
-
-    @property
-    def failed_node(self) -> SourceNode | None:
-        places = self.error.places if self.error else []
-        return next((node for node in self._nodes if repr(node) in places), None)
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -90,7 +90,9 @@ def seeded_feeds(
                 value = recipe.draw(generator)
                 told.append(f"{name!r} {recipe}")
         feeds[name] = with_text_arrays(value)
-    feeds.notes.append(f"inputs made up from seed {seed}: {', '.join(told)}")
+    unshaped = [name for name, port in missing.items() if runner.spec(port).axes is None]
+    tried = f"; the file has no shape for {listing(unshaped)}, so one was found by trial (--shape sets it)"
+    feeds.notes.append(f"inputs made up from seed {seed}: {', '.join(told)}{tried if unshaped else ''}")
     return feeds
 
 

@@ -79,6 +79,14 @@ def test_a_free_length_follows_an_input_that_is_given(onnx_model):
     assert seeded(model, {"x": np.zeros((3, 7))})["mask"].shape == (3, 7)
 
 
+def test_a_batch_of_one_for_a_loop_that_takes_no_other(onnx_model):
+    body = """go = Constant<value = bool {1}>()  n = Constant<value_int = 2>()
+        row = Constant<value = float[1, 1] {0}>()
+        y = Loop(n, go, x) <body = step (int64 i, bool c, float[A, B] s) => (bool d, float[A, C] t) {
+            d = Less(i, n)  t = Concat<axis = 1>(s, row) }>"""
+    assert seeded(onnx_model("float[N, 3] x", body))["x"].shape == (1, 3)
+
+
 def test_floats_stay_where_the_result_is_a_number(onnx_model):
     feeds = seeded(onnx_model("float[99] a, float[99] b, float[99] c", "l = Log(a)  s = Asin(b)  y = Sum(l, s, c)"))
     assert feeds["a"].min() > 0
