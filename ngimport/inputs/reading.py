@@ -166,6 +166,8 @@ class _Reader:
         self._feeds.update(arrays)
 
     def _read_item(self, name: str | None, text: str) -> None:
+        if not text:
+            raise Error(f"-i {name + '=' if name else ''} is not followed by a file or a value")
         stream = None
         if name is not None and not os.path.exists(text):
             # Whatever is no literal was meant as a file, and reading it says what is wrong.
@@ -175,7 +177,7 @@ class _Reader:
                 text, _, stream = text.rpartition("#")
         path = Path(text)
         try:
-            return self._read_folder(name, path) if text and path.is_dir() else self._read_file(name, path, stream)
+            return self._read_folder(name, path) if path.is_dir() else self._read_file(name, path, stream)
         except OSError as error:
             raise Error(f"cannot read {text!r}: {error.strerror}") from None
 

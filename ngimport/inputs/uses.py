@@ -81,6 +81,8 @@ def _narrowest(domains: list[Domain]) -> Domain:
     ranges = [domain for domain in domains if isinstance(domain, Integers | Uniform) and type(domain) is type(first)]
     if isinstance(first, SequenceLengths):
         return SequenceLengths(min(each.longest for each in domains if isinstance(each, SequenceLengths)))
+    if isinstance(first, SegmentIds):
+        return SegmentIds(min(each.count for each in domains if isinstance(each, SegmentIds)))
     if not ranges or (low := max(each.low for each in ranges)) > (high := min(each.high for each in ranges)):
         return first
     return Integers(int(low), int(high), first.what) if isinstance(first, Integers) else Uniform(low, high)

@@ -100,6 +100,12 @@ def test_caffe2_segment_lengths_add_up_to_the_indices(tmp_path):
     assert (ends(feeds["ids"]), feeds["lengths"].sum(), feeds["lengths"].dtype) == ((0, 19), 11, np.int32)
 
 
+def test_segment_ids_suit_the_operator_with_the_fewest_segments(tmp_path):
+    sums = [caffe2.op("UnsortedSegmentSum", "x ids", f"y{count}", num_segments=count) for count in (5, 3)]
+    path = caffe2.write(tmp_path, "predict_net.pb", caffe2.net(*sums, outputs="y5 y3"))
+    assert ends(seeded(path, input_shapes={"x": [9, 2], "ids": [9]})["ids"]) == (0, 2)
+
+
 def test_cntk_sequences_are_ragged_and_sparse_inputs_one_hot(tmp_path):
     net = Network(tmp_path / "model")
     words, weights = net.input([30], "words", STEPS), net.input([1], "weights", STEPS)
