@@ -180,6 +180,10 @@ class Source:
         """A graph's result for an inner tensor, in the form that a recorder writes and `accept` takes."""
         return result
 
+    def spec_in_layers(self, port: Port, spec: TensorSpec) -> TensorSpec:
+        """How a layer that runs alone takes one of the model's feeds, which the caller described as `spec`."""
+        return spec
+
     def spec_of(self, port: Port) -> TensorSpec:
         """What a feed for `port` is held to. A frontend overrides this where it can work out more than is declared."""
         return self.declared.get(port, TensorSpec())

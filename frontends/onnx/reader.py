@@ -8,7 +8,7 @@ from pathlib import Path
 
 from onnx import ModelProto, ValueInfoProto
 
-from frontends.common.source import Layer, Port, Source, SourceNode, input_port, weight_port
+from frontends.common.source import WEIGHT, Layer, Port, Source, SourceNode, input_port, weight_port
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops import REGISTRY
@@ -27,9 +27,14 @@ class OnnxSource(Source):
         for node in nodes:
             if isinstance(node, OnnxNode) and node.scope.call:
                 calls.setdefault(node.scope.call, []).append(node)
-            else:
+            elif not _casts_a_weight(node):
                 others.append(node)
         return [*super().layers(others), *(Layer(name, op, body) for (name, op), body in calls.items())]
+
+
+def _casts_a_weight(node: SourceNode) -> bool:
+    """CastLike reads a computed tensor, but only for its dtype."""
+    return node.op == "CastLike" and any(port and port.node.op in (WEIGHT, "Constant") for port in node.inputs[:1])
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:

@@ -27,7 +27,10 @@ class Isolated:
     ) -> None:
         # An engine keeps what it makes of the weights, so one for all the pieces would come to hold them all.
         self._engine = engine = choose_engine("numpy", max_iterations=max_iterations)
-        specs = {port: fed[port] if port in fed else _spec_of(like[port]) for port in piece.inputs}
+        specs = {
+            port: source.spec_in_layers(port, fed[port]) if port in fed else _spec_of(like[port])
+            for port in piece.inputs
+        }
         with running_on(engine):
             self._cut = Cut(source, _named(source, piece.inputs), _named(source, piece.outputs), specs)
         self._compiled = cache(lambda translation: Executable(translation.graph, engine))

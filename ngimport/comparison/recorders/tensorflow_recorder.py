@@ -119,7 +119,7 @@ def inline_calls_before(tf, graph_def, tensors):
     unvisited = {node.name: node for node in graph_def.node}
     waiting = list(tensors)
     while waiting:
-        node = unvisited.pop(waiting.pop().split(":")[0], None)
+        node = unvisited.pop(waiting.pop().lstrip("^").split(":")[0], None)
         if node is not None:
             function = callee(node, library)
             if function is not None:
@@ -322,8 +322,13 @@ def inner_tensors(fetches, feeds):
     """What is computed on the way from the feeds to the fetches, as far as each is one array in a run."""
     graph = fetches[0].graph
     operations = graph.get_operations()
-    used = reachable(fetches, lambda tensor: [] if tensor.name in feeds else tensor.op.inputs)
-    run = reachable([tensor.op for tensor in fetches], predecessors)
+    run = reachable(
+        [tensor.op for tensor in fetches if tensor.name not in feeds],
+        lambda op: [tensor.op for tensor in op.inputs if tensor.name not in feeds] + list(op.control_inputs),
+    )
+    used = set(fetches).union(*(op.inputs for op in run))
+    # These leave their gates uninitialised after the longest sequence's end.
+    used -= {gate for op in matching(run, "BlockLSTM(V2)?") for gate in op.outputs[:1] + op.outputs[2:6]}
     # The model's file holds its weights, which need no second copy unless the run changes them.
     copies = "Identity" if matching(run, r"Assign\w*|Resource(Scatter|StridedSliceAssign)\w*") else WEIGHT_COPIES
     stored = matching(run, "Const|" + VARIABLES)
@@ -434,7 +439,8 @@ def main():
     parser.add_argument("--signature")
     parser.add_argument("--fetch", action="append", default=[])
     parser.add_argument("--layers", action="store_true")
-    arguments = parser.parse_args()
+    # Python 2's arguments are bytes, and the names in a model are text.
+    arguments = parser.parse_args([word.decode("utf-8") if isinstance(word, bytes) else word for word in sys.argv[1:]])
     # TensorFlow 2 picks its CPU kernels by the processor's make, and only oneDNN's take channels-first data.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     with np.load(arguments.inputs) as archive:

@@ -71,6 +71,10 @@ def test_arithmetic_on_constants_is_a_layer(check):
     assert check(CHAIN, {"0.001": "0.1"}).culprits == ["shift"]
 
 
+def test_a_weight_that_is_cast_like_an_input_is_its_readers(check):
+    assert check(CHAIN.replace("Transpose(copy)", "CastLike(stored, x)"), {"3, 4}": "3, 5}"}).culprits == ["dense"]
+
+
 def test_culprits_come_in_the_order_of_the_file(check):
     text = "net (float[N, 2] x) => (float[N, 2] y) { a = Sin(x) \n b = Cos(x) \n y = Sub(b, a) }"
     assert check(text, {"Sin": "Abs", "Cos": "Neg"}).culprits == ["a", "b"]
