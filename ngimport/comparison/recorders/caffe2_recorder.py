@@ -232,7 +232,7 @@ def numbered(ops):
     for op in ops:
         blobs = sorted(set(writes(op)))
         counts.update(blobs)
-        steps.append(Step(op, {blob: "{}#{}".format(blob, counts[blob]) for blob in blobs}))
+        steps.append(Step(op, {blob: "%s#%d" % (blob, counts[blob]) for blob in blobs}))
     return steps
 
 
@@ -327,6 +327,12 @@ def save(path, arrays):
             os.remove(partial)
 
 
+def as_text(argument):
+    # type: (Any) -> Any
+    """Python 2 gives the command line as bytes."""
+    return argument.decode("utf-8") if isinstance(argument, bytes) else argument
+
+
 def main():
     # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -335,7 +341,7 @@ def main():
     parser.add_argument("--output", required=True)
     parser.add_argument("--weights")
     parser.add_argument("--signature")
-    parser.add_argument("--fetch", action="append")
+    parser.add_argument("--fetch", type=as_text, action="append")
     parser.add_argument("--layers", action="store_true")
     options = parser.parse_args()
     if options.signature:

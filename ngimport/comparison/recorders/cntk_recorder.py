@@ -10,6 +10,7 @@ import argparse
 import collections
 import json
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -291,13 +292,19 @@ def gathered(arrays):
     return values
 
 
+def as_text(argument):
+    # type: (Any) -> Any
+    """Python 2 gives the command line as bytes."""
+    return argument.decode("utf-8") if isinstance(argument, bytes) else argument
+
+
 def main():
     # type: () -> None
     parser = argparse.ArgumentParser(description="Run a model in CNTK and record the results.")
     parser.add_argument("model")
     parser.add_argument("--inputs", required=True, help="an .npz file of arrays by name")
     parser.add_argument("--output", required=True, help="the .npz file to write")
-    parser.add_argument("--fetch", action="append", default=[], help="an output or an inner tensor")
+    parser.add_argument("--fetch", type=as_text, action="append", default=[], help="an output or an inner tensor")
     parser.add_argument("--layers", action="store_true", help="record inner tensors too")
     parser.add_argument("--weights", help=argparse.SUPPRESS)
     parser.add_argument("--signature", help=argparse.SUPPRESS)
@@ -316,8 +323,10 @@ def main():
             arrays.update(("%s[%d]" % (key, index), array) for index, array in enumerate(result))
         else:
             arrays[key] = result
-    with open(arguments.output, "wb") as file:
+    # The file gets its name once it is whole.
+    with open(arguments.output + ".partial", "wb") as file:
         np.savez(file, **arrays)
+    shutil.move(file.name, arguments.output)
 
 
 if __name__ == "__main__":
