@@ -13,14 +13,16 @@ _SAME_SHAPE = (
     [arrangement.permuted, arrangement.reversed_axes, scaling.factor, scaling.offset],
     [arrangement.reshaped_for_transposed],
     [arithmetic.non_finite],
-    [arithmetic.random],
     [arithmetic.narrowed],
+    [arithmetic.last_digits],
     [scaling.factor_and_offset],
     [arrangement.shifted],
     [extent.border],
     [scaling.by_channel],
-    [extent.confined],
     [arithmetic.noise],
+    # Late, since a random operator may have no effect, as in a dropout that keeps everything.
+    [arithmetic.random],
+    [extent.confined],
 )
 _OTHER_SHAPE = ([arrangement.reshaped], [arrangement.permuted], [arrangement.cropped])
 

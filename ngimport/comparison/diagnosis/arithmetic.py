@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import ml_dtypes
 import numpy as np
 
 from ngcore.dtypes import Array, is_float, is_integer
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
-from ngimport.comparison.tolerances import DOUBLE, SINGLE, default_tolerance
+from ngimport.comparison.tolerances import DOUBLE, SINGLE, Tolerance, default_tolerance
 
 _NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
-# Noise touches many values, and leans neither way.
+# This share of the default rtol is a few units in float32's last place, which any one operation may lose.
+_LAST_DIGITS = 0.01
+# Errors larger than that are noise only if they touch many values, and lean neither way.
 _LEAST_NOISY_VALUES = 16
 _LEAST_NOISY_SHARE = 0.1
 _MOST_LEAN = 0.6
@@ -82,26 +84,44 @@ def narrowed(mismatch: Mismatch) -> Iterator[Diagnosis]:
                 yield Diagnosis("rounding", f"rounding alone: {owner} values are the other side's, rounded to {dtype}")
 
 
+def last_digits(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    """Errors so small that any pattern in them is rounding's own."""
+
+    def test(error: Array, expected: Array, precision: Tolerance) -> bool:
+        size = np.abs(expected)
+        return bool((np.abs(error) <= _LAST_DIGITS * precision.rtol * (size + np.median(size))).all())
+
+    return _rounding(mismatch, test)
+
+
 def noise(mismatch: Mismatch) -> Iterator[Diagnosis]:
-    """Errors as small as the dtype's arithmetic leaves, spread widely, and without a direction."""
+    """What long sums leave: larger errors, but in many values and without a direction."""
+
+    def test(error: Array, expected: Array, precision: Tolerance) -> bool:
+        size, spread = np.linalg.norm(expected), np.linalg.norm(error)
+        # How much of the error an offset or a factor would account for.
+        lean = max(abs(error.sum()) / np.sqrt(error.size), abs(error @ expected) / size) / spread
+        return bool(
+            error.size >= max(_LEAST_NOISY_VALUES, _LEAST_NOISY_SHARE * np.count_nonzero(mismatch.want))
+            and spread <= 2 * precision.atol * size
+            and lean <= _MOST_LEAN
+            # Or else a few huge values would excuse errors in all the rest.
+            and np.median(np.abs(error / expected)) <= precision.rtol
+        )
+
+    return _rounding(mismatch, test)
+
+
+def _rounding(mismatch: Mismatch, test: Callable[[Array, Array, Tolerance], bool]) -> Iterator[Diagnosis]:
     if mismatch.precision is None:
         return
-    # Frameworks compute some float64 operators in float32.
-    limit = SINGLE if mismatch.precision == DOUBLE else mismatch.precision
     inexact = (mismatch.got != mismatch.want) & np.isfinite(mismatch.want)
     expected = mismatch.want[inexact]
     error = mismatch.got[inexact] - expected
-    size, spread = np.linalg.norm(expected), np.linalg.norm(error)
-    is_small = (
-        spread <= 2 * limit.atol * size
-        and np.abs(error).max() <= limit.rtol * np.abs(expected).max()
-        # Or else a few huge values would excuse errors in all the rest.
-        and np.median(np.abs(error / expected)) <= limit.rtol
-    )
-    is_widespread = error.size >= max(_LEAST_NOISY_VALUES, _LEAST_NOISY_SHARE * np.count_nonzero(mismatch.want))
-    lean = max(abs(error.sum()) / np.sqrt(error.size), abs(error @ expected) / size) / spread
-    if is_small and is_widespread and lean <= _MOST_LEAN:
-        fact = f"the errors are about {spread / size:.0e} of the values, and follow no pattern"
-        if spread > 2 * mismatch.precision.atol * size:
-            fact += "; that is float32's accuracy, in a float64 tensor"
-        yield Diagnosis("rounding", f"rounding noise alone: {fact}")
+    # Frameworks compute some float64 operators in float32.
+    coarser = {SINGLE: ", which is float32's accuracy in a float64 tensor"} if mismatch.precision == DOUBLE else {}
+    for precision, remark in {mismatch.precision: "", **coarser}.items():
+        if np.abs(error).max() <= precision.rtol * np.abs(expected).max() and test(error, expected, precision):
+            share = np.linalg.norm(error) / np.linalg.norm(expected)
+            yield Diagnosis("rounding", f"rounding noise alone: the errors are about {share:.0e} of the values{remark}")
+            return

@@ -116,8 +116,8 @@ def _only_optimised(report: Report) -> list[str]:
 def _on_plans(report: Report) -> Iterator[str]:
     if names := _only_optimised(report):
         yield (
-            f"only the optimised plan disagrees on {listing(names)}: run layer by layer, ngimport matches; "
-            "--backend numpy runs without the optimisations"
+            f"only the optimised plan disagrees on {listing(names)}: "
+            "with --backend numpy, which has no optimisations, ngimport matches"
         )
 
 

@@ -184,6 +184,8 @@ def test_a_mask_that_both_sides_share_hides_no_cause():
 def test_a_random_operator_is_blamed_only_if_there_is_one():
     assert "'dropout'" in diagnosis(normal(9, seed=1), normal(9), random="dropout").message
     assert kind(normal(9, seed=1), normal(9)) is None
+    assert kind(NOISY, X, 0, 0, random="dropout") == "rounding"
+    assert kind(framed(X), X, random="dropout") == "border"
     assert kind(normal(8, seed=1), normal(9), random="dropout") is None
 
 
@@ -216,6 +218,11 @@ def test_a_tie_in_a_single_vector():
 def test_sums_in_another_order_are_rounding_noise():
     terms = normal(500, 2000)
     assert kind(terms.cumsum(1)[:, -1], terms[:, ::-1].cumsum(1)[:, -1], 0, 0) == "rounding"
+
+
+def test_one_unit_in_the_last_place_is_rounding_however_few_the_values():
+    want = np.float32([0.3, 7])
+    assert kind(np.nextafter(want, 9), want, 0, 0) == "rounding"
 
 
 def test_float64_with_the_accuracy_of_float32():
