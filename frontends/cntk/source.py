@@ -34,8 +34,6 @@ class CntkSource(Source):
     spellings: dict[str, dict[Port, str]] = field(default_factory=dict)
     # The dtypes and static axes that placeholders declare for inner tensors. Every cycle has one such tensor.
     on_cycles: dict[Port, TensorSpec] = field(default_factory=dict)
-    # Of the tensors that have been translated. Files do not state them.
-    _static_ranks: dict[Port, int] = field(default_factory=dict, init=False)
 
     def find(self, name: str) -> Port | None:
         meant = self.spellings.get(name, {})
@@ -54,11 +52,13 @@ class CntkSource(Source):
         return self._outermost.get(name) or next((port for port, uid in meant.items() if uid == name), None)
 
     def as_recorded(self, port: Port, result: Any) -> Any:
-        """A recorded tensor has its sequence axis, even where the caller's `input_shapes` leave that out."""
-        if isinstance(result, tuple):
-            return in_form(result, Form.SEQUENCES)
-        is_short = result.ndim < self._dynamic_axes(port).rank + self._static_ranks[port]
-        return result[:, None] if is_short else result
+        return in_form(result, Form.SEQUENCES)
+
+    def spec_in_layers(self, port: Port, spec: TensorSpec) -> TensorSpec:
+        """Recorded tensors have their sequence axis, so a feed that goes without gets it back."""
+        if spec.axes is None or self._fed_axes(port, spec) == self._dynamic_axes(port):
+            return spec
+        return TensorSpec(spec.dtype, (*leading_axes(2), *spec.axes[1:]))
 
     def spec_of(self, port: Port) -> TensorSpec:
         """Files hold no type for an inner tensor, but it follows from the inputs unless an operator is unsupported."""
@@ -82,7 +82,6 @@ class CntkSource(Source):
             if missing is None:
                 raise
             missing.append(fact)
-        self._static_ranks |= {port: x.rank for port, x in values.items()}
 
     def enter(self, port: Port, value: Value) -> Variable:
         dynamic_rank = self._dynamic_axes(port).rank
