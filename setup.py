@@ -11,6 +11,7 @@ COMPILE_FLAGS = [
     "-O3",
     "-g0",  # debug information for the unrolled tiles would double the build time
     "-ffp-contract=off",  # only multiply_add fuses, so a result does not depend on which tile computes it
+    "-fno-math-errno",  # lets a square root be one instruction
     "-fwrapv",  # a stride that is never taken may be vast enough to overflow when it is scaled
     "-fvisibility=hidden",
     "-pthread",
@@ -19,7 +20,7 @@ COMPILE_FLAGS = [
 kernels = Extension(
     "ngcore.kernels._native",
     sources=["ngcore/kernels/_native.pyx", *sorted(glob("ngcore/kernels/csrc/*.c"))],
-    depends=sorted(glob("ngcore/kernels/csrc/*.h")),
+    depends=sorted(glob("ngcore/kernels/csrc/*.h") + glob("ngcore/kernels/*.px[di]")),
     extra_compile_args=COMPILE_FLAGS,
     extra_link_args=["-pthread"],
 )

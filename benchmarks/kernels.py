@@ -14,10 +14,35 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcore.kernels import Epilogue, Geometry, Program, Region, default_threads, instruction_sets, pack_filter
+from ngcore.kernels import (
+    DIRECT,
+    Convolution,
+    Epilogue,
+    Geometry,
+    Operation,
+    Pooling,
+    Program,
+    Region,
+    Strided,
+    default_threads,
+    instruction_sets,
+    pack_filter,
+)
 
-X, Y, OTHER = Region(0), Region(1), Region(2)
+X, Y, ALARM = Region(0), Region(1), Region(2)
 SECONDS_PER_LAYER = 0.15
+# Side, inputs and outputs. Winograd's rate counts the operations of the direct way.
+WIDE_LAYERS = [
+    (224, 64, 64),
+    (56, 16, 64),
+    (56, 64, 64),
+    (56, 256, 256),
+    (28, 128, 128),
+    (28, 512, 512),
+    (14, 64, 256),
+    (14, 256, 256),
+    (7, 512, 512),
+]
 
 
 class Cost(NamedTuple):
@@ -37,11 +62,14 @@ def square(side: int, size: int, stride: int) -> Geometry:
     return Geometry(1, (side, side), (target, target), (size, size), (stride, stride), (1, 1), ((size - 1) // 2,) * 2)
 
 
-def convolution(geometry: Geometry, inputs: int, outputs: int, program: Program, isa: str, groups: int = 1) -> Cost:
+def convolution(
+    geometry: Geometry, inputs: int, outputs: int, program: Program, isa: str, groups: int = 1, tile: int = DIRECT
+) -> Cost:
     weights = random(outputs, *geometry.size, inputs // groups)
-    program.convolution(X, Y, geometry, pack_filter(weights, groups, isa), Epilogue(random(outputs), low=0))
+    stage = Convolution(geometry, pack_filter(weights, groups, isa, tile=tile), Epilogue(random(outputs), low=0))
+    program.windows(X, Y, stage, alarm=ALARM)
     pixels = math.prod(geometry.target)
-    return Cost(2 * pixels * weights.size, (math.prod(geometry.source) * inputs, pixels * outputs), weights.size)
+    return Cost(2 * pixels * weights.size, (math.prod(geometry.source) * inputs, pixels * outputs, 1), weights.size)
 
 
 def dense(rows: int, inputs: int, outputs: int, program: Program, isa: str) -> Cost:
@@ -49,13 +77,16 @@ def dense(rows: int, inputs: int, outputs: int, program: Program, isa: str) -> C
 
 
 def matmul(batch: int, rows: int, inner: int, columns: int, program: Program, isa: str) -> Cost:
-    program.matmul(X, OTHER, Y, batch, rows, inner, columns, a_step=rows * inner, b_step=inner * columns)
+    a, y, b = (
+        Strided(i, 0, (m * n, n, 1)) for i, (m, n) in enumerate([(rows, inner), (rows, columns), (inner, columns)])
+    )
+    program.matmul(a, b, y, (batch,), rows, inner, columns)
     sizes = (batch * rows * inner, batch * rows * columns, batch * inner * columns)
     return Cost(2 * batch * rows * inner * columns, sizes)
 
 
 def pool(geometry: Geometry, channels: int, program: Program, isa: str, average: bool = False) -> Cost:
-    program.pool(X, Y, geometry, channels, np.ones(geometry.target, np.float32) if average else None)
+    program.windows(X, Y, Pooling(geometry, channels, np.ones(geometry.target, np.float32) if average else None))
     outputs = math.prod(geometry.target) * channels
     return Cost(outputs * math.prod(geometry.size), (math.prod(geometry.source) * channels, outputs))
 
@@ -65,22 +96,23 @@ def transpose(rows: int, columns: int, program: Program, isa: str) -> Cost:
     return Cost(0, (rows * columns,) * 2)
 
 
-def add(floats: int, program: Program, isa: str) -> Cost:
-    program.affine(X, Y, 1, floats, epilogue=Epilogue(residual=OTHER, low=0))
-    return Cost(floats, (floats,) * 3)
+def formula(rows: int, columns: int, names: str, program: Program, isa: str) -> Cost:
+    """Each operation reads the one before, and if it has two operands the input too."""
+    x, y = (Strided(buffer, 0, (columns, 1)) for buffer in (0, 1))
+    operations = [Operation(name.rstrip("*"), (i, 0)[: 1 + name.endswith("*")]) for i, name in enumerate(names.split())]
+    program.formula((rows, columns), [x], operations, {len(operations): y})
+    return Cost(len(operations) * rows * columns, (rows * columns,) * 2)
 
 
 LAYERS: dict[str, Callable[[Program, str], Cost]] = {
     "first 7x7/2 224 3>64": partial(convolution, square(224, 7, 2), 3, 64),
     "first 3x3/2 224 3>32": partial(convolution, square(224, 3, 2), 3, 32),
     "first 3x3 224 3>64": partial(convolution, square(224, 3, 1), 3, 64),
-    "3x3 224 64>64": partial(convolution, square(224, 3, 1), 64, 64),
-    "3x3 56 16>64": partial(convolution, square(56, 3, 1), 16, 64),
-    "3x3 56 64>64": partial(convolution, square(56, 3, 1), 64, 64),
-    "3x3 56 256>256": partial(convolution, square(56, 3, 1), 256, 256),
-    "3x3 28 512>512": partial(convolution, square(28, 3, 1), 512, 512),
-    "3x3 14 256>256": partial(convolution, square(14, 3, 1), 256, 256),
-    "3x3 7 512>512": partial(convolution, square(7, 3, 1), 512, 512),
+    **{
+        f"3x3 {side} {inputs}>{outputs} {name}": partial(convolution, square(side, 3, 1), inputs, outputs, tile=tile)
+        for side, inputs, outputs in WIDE_LAYERS
+        for name, tile in {"direct": DIRECT, "F(2)": 2, "F(4)": 4}.items()
+    },
     "1x1 112 16>96": partial(convolution, square(112, 1, 1), 16, 96),
     "1x1 56 144>24": partial(convolution, square(56, 1, 1), 144, 24),
     "1x1 56 64>256": partial(convolution, square(56, 1, 1), 64, 256),
@@ -88,6 +120,9 @@ LAYERS: dict[str, Callable[[Program, str], Cost]] = {
     "1x1 14 1024>256": partial(convolution, square(14, 1, 1), 1024, 256),
     "1x1 14 256>1024": partial(convolution, square(14, 1, 1), 256, 1024),
     "1x1 7 2048>512": partial(convolution, square(7, 1, 1), 2048, 512),
+    "dense 128 384>1536": partial(dense, 128, 384, 1536),
+    "dense 128 1536>384": partial(dense, 128, 1536, 384),
+    "1x1 14 96>576": partial(convolution, square(14, 1, 1), 96, 576),
     "grouped 3x3 28 256/32": partial(convolution, square(28, 3, 1), 256, 256, groups=32),
     "depthwise 3x3 112 32": partial(convolution, square(112, 3, 1), 32, 32, groups=32),
     "depthwise 3x3/2 112 96": partial(convolution, square(112, 3, 2), 96, 96, groups=96),
@@ -102,7 +137,9 @@ LAYERS: dict[str, Callable[[Program, str], Cost]] = {
     "transpose 3x50176": partial(transpose, 3, 50176),
     "transpose 50176x3": partial(transpose, 50176, 3),
     "transpose 256x3136": partial(transpose, 256, 3136),
-    "add 802816": partial(add, 802816),
+    "add 802816": partial(formula, 1, 802816, "add*"),
+    "erf 128x1536": partial(formula, 128, 1536, "erf"),
+    "softmax-like 1536x128": partial(formula, 1536, 128, "row_max subtract* exp row_sum divide*"),
 }
 
 
@@ -110,7 +147,7 @@ def median_seconds(program: Program, buffers: list[NDArray[np.float32]]) -> floa
     times: list[float] = []
     deadline = time.perf_counter() + SECONDS_PER_LAYER
     while len(times) < 5 or time.perf_counter() < deadline:
-        times += program.profile(buffers)
+        times += program.run(buffers, timed=True)
     return statistics.median(times)
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
 from typing import TypeAlias
 
 from ngcore.dtypes import DType, Ints, short_name
@@ -51,7 +50,7 @@ class Axis:
             raise ShapeError(f"an axis cannot have length {self.length}")
 
     def resized(self, length: Length) -> Axis:
-        return replace(self, length=length)
+        return Axis(self.name, self.role, length)
 
     def with_default_role(self, role: Role) -> Axis:
         """This axis, given `role` and that role's name where it has none of its own."""
@@ -72,16 +71,14 @@ def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
 class TensorType:
     dtype: DType
     axes: tuple[Axis, ...]
+    shape: tuple[Length, ...] = field(init=False, compare=False)
+    # The same, unless a length is symbolic.
+    fixed_shape: Ints | None = field(init=False, compare=False)
 
-    @cached_property
-    def shape(self) -> tuple[Length, ...]:
-        return tuple(axis.length for axis in self.axes)
-
-    @cached_property
-    def fixed_shape(self) -> Ints | None:
-        """The shape, unless a length is symbolic."""
-        lengths = tuple(axis.length for axis in self.axes if isinstance(axis.length, int))
-        return lengths if len(lengths) == len(self.axes) else None
+    def __post_init__(self) -> None:
+        shape = tuple([axis.length for axis in self.axes])
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "fixed_shape", shape if all(isinstance(n, int) for n in shape) else None)
 
     def __repr__(self) -> str:
         return f"{short_name(self.dtype)}{list(self.axes)}"
@@ -111,10 +108,16 @@ def positions(axes: int | Iterable[int] | None, rank: int) -> Ints:
 
 def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
     """NumPy's broadcasting, keeping what names and roles the operands have."""
+    first, *others = [axes for axes in operands if axes] or [()]
+    if others.count(first) == len(others):
+        return first
     merged = []
     for back in range(max(map(len, operands), default=0), 0, -1):
         column = [axes[-back] for axes in operands if len(axes) >= back]
         long = [axis for axis in column if axis.length != 1] or column
+        if len(long) == 1:
+            merged.append(long[0])
+            continue
         lengths = {axis.length for axis in long}
         fixed = {length for length in lengths if isinstance(length, int)}
         if len(fixed) > 1:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -19,6 +19,19 @@ FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
 # Strings are Python objects inside a graph: a fixed width would make the dtype depend on the data.
 STRING = np.dtype(object)
+
+
+def as_dtype(given: DTypeLike) -> DType:
+    """`np.dtype`, which knows names such as "bfloat16" only after an import that is too slow to do unasked."""
+    if isinstance(given, str) and given not in np.sctypeDict:
+        import_module("ml_dtypes")
+    return np.dtype(given)
+
+
+def limits(dtype: DType) -> Any:
+    """`np.finfo` or `np.iinfo`, for any numeric dtype."""
+    library = np if dtype.type in np.ScalarType else import_module("ml_dtypes")
+    return library.iinfo(dtype) if is_integer(dtype) else library.finfo(dtype)
 
 
 # These are asked at every step of a loop, and NumPy builds a dtype's name afresh each time.
@@ -43,7 +56,7 @@ def extremes(dtype: DType) -> tuple[Any, Any]:
     if dtype == BOOL:
         return False, True
     if is_integer(dtype):
-        return ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
+        return limits(dtype).min, limits(dtype).max
     return -np.inf, np.inf
 
 

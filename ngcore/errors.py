@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -36,14 +35,20 @@ class Unsupported(Error):
     """Something valid in its framework that ngimport does not handle."""
 
 
-@contextmanager
-def located(place: object) -> Iterator[None]:
-    """Put `place` in front of any Error raised inside."""
-    try:
-        yield
-    except Error as error:
-        error.within(place)
-        raise
+class located:
+    """Put `place` in front of any Error raised inside. Not a generator, since every node and every run enters one."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: object) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Error):
+            error.within(self._place)
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

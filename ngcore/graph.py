@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from ngcore.axes import Axis, Length, TensorType
-from ngcore.dtypes import Array, DType
-from ngcore.errors import Error, located
+from ngcore.axes import TensorType
+from ngcore.dtypes import Array
+from ngcore.errors import Error
 from ngcore.operators import Operators
 from ngcore.traversal import post_order
 
@@ -23,51 +22,39 @@ _origin: ContextVar[object] = ContextVar("origin", default=None)
 next_serial = itertools.count().__next__
 
 
-@contextmanager
-def originating(origin: object) -> Iterator[None]:
+class originating:
     """Mark the nodes built inside, and any error, as coming from `origin`: a source node, as a rule."""
-    token = _origin.set(origin)
-    try:
-        with located(origin):
-            yield
-    finally:
-        _origin.reset(token)
+
+    __slots__ = ("_origin", "_token")
+
+    def __init__(self, origin: object) -> None:
+        self._origin = origin
+
+    def __enter__(self) -> None:
+        self._token = _origin.set(self._origin)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _origin.reset(self._token)
+        if isinstance(error, Error):
+            error.within(self._origin)
 
 
 class Value(Operators):
     """One result of a node. Its operators and indexing follow NumPy, by position."""
 
-    __slots__ = ("array", "entries", "name", "node", "type")
+    __slots__ = ("array", "axes", "dtype", "entries", "is_static", "name", "node", "rank", "shape", "type")
 
     def __init__(self, node: Node, type: TensorType) -> None:
-        self.node = node
-        self.type = type
+        self.node, self.type = node, type
+        # Copies, since passes read these more than anything else.
+        self.dtype, self.axes, self.shape, self.rank = type.dtype, type.axes, type.shape, len(type.axes)
+        # Whether the contents follow from constants alone.
+        self.is_static: bool = node.is_static
         self.name = ""
         # The contents of a constant, or of a small static value that has been worked out.
         self.array: Array | None = None
         # For a shape that is known in part: an object array of integers and symbols.
         self.entries: Array | None = None
-
-    @property
-    def dtype(self) -> DType:
-        return self.type.dtype
-
-    @property
-    def axes(self) -> tuple[Axis, ...]:
-        return self.type.axes
-
-    @property
-    def shape(self) -> tuple[Length, ...]:
-        return self.type.shape
-
-    @property
-    def rank(self) -> int:
-        return len(self.type.axes)
-
-    @property
-    def is_static(self) -> bool:
-        """Whether the contents follow from constants alone."""
-        return self.node.is_static
 
     @property
     def value(self) -> Value:
@@ -104,15 +91,16 @@ class Node:
         self.primitive = primitive
         self.inputs = tuple(inputs)
         self.attributes = attributes
-        self.outputs = tuple(Value(self, type) for type in types)
         self.origin = _origin.get()
         self.serial = next_serial()
-        self.is_pure: bool = primitive.pure and all(node.is_pure for graph in self.subgraphs for node in graph.nodes)
+        inner = [node for graph in self.subgraphs for node in graph.nodes] if attributes else ()
+        self.is_pure: bool = primitive.pure and all(node.is_pure for node in inner)
         self.is_static: bool = self.is_pure and all(value.is_static for value in inputs)
+        self.outputs: tuple[Value, ...] = tuple([Value(self, type) for type in types])
 
     @property
     def subgraphs(self) -> list[Graph]:
-        given = (each for value in self.attributes.values() for each in (value if type(value) is tuple else [value]))
+        given = [each for value in self.attributes.values() for each in (value if type(value) is tuple else [value])]
         return [each for each in given if isinstance(each, Graph)]
 
     def __repr__(self) -> str:

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import primitive
 from ngcore.axes import TensorType, unnamed
-from ngcore.dtypes import FLOAT32
+from ngcore.dtypes import FLOAT32, as_dtype
 from ngcore.graph import Value
 from ngcore.named.tensor import owned_array
 from ngcore.ops import (
@@ -101,7 +100,7 @@ __all__ = [
 
 def placeholder(shape: Sequence[int | None], dtype: DTypeLike = FLOAT32, name: str = "") -> Value:
     """An input of a graph. None is a length that each run sets."""
-    return primitive.placeholder(TensorType(np.dtype(dtype), unnamed(shape)), name)
+    return primitive.placeholder(TensorType(as_dtype(dtype), unnamed(shape)), name)
 
 
 def constant(value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
 from ngcore.containers import BOX, type_of
-from ngcore.dtypes import STRING, Array
+from ngcore.dtypes import STRING, Array, as_dtype
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Node, Value, ancestors
 
@@ -76,7 +76,7 @@ def placeholder(type: TensorType, name: str = "") -> Value:
 
 def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | None = None, name: str = "") -> Value:
     """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
-    array = np.asarray(value, dtype)
+    array = np.asarray(value, None if dtype is None else as_dtype(dtype))
     if array.dtype.kind == "U":
         array = array.astype(STRING)
     elif not array.dtype.isnative:

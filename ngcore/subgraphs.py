@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
 from ngcore.axes import TensorType
 from ngcore.dtypes import Array
-from ngcore.graph import Graph, Node, Value, ancestors, next_serial
-from ngcore.passes.rewriting import copy, replay, rewrite
+from ngcore.graph import Graph, Value, ancestors, next_serial
+from ngcore.passes.rewriting import clone, copy, replay, rewrite
 from ngcore.primitive import placeholder
 
 Function = Callable[..., Sequence[Value]]
@@ -30,13 +29,17 @@ class Engine(Protocol):
 _engine: ContextVar[Engine | None] = ContextVar("engine", default=None)
 
 
-@contextmanager
-def running_on(engine: Engine) -> Iterator[None]:
-    token = _engine.set(engine)
-    try:
-        yield
-    finally:
-        _engine.reset(token)
+class running_on:
+    __slots__ = ("_engine", "_token")
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def __enter__(self) -> None:
+        self._token = _engine.set(self._engine)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _engine.reset(self._token)
 
 
 def current_engine() -> Engine:
@@ -86,16 +89,6 @@ def trace(function: Function, types: Sequence[TensorType]) -> Trace:
     return Trace(parameters, results, list(dict.fromkeys(x for x in read if not x.is_static and x.node.serial < start)))
 
 
-def _clone(node: Node, operands: Sequence[Value]) -> Value:
-    """The same node on operands of the same types. Building it anew would trace every inner subgraph again."""
-    (old,) = node.outputs
-    if node.is_static:
-        return old
-    (new,) = Node(node.primitive, operands, node.attributes, [old.type]).outputs
-    new.entries = old.entries
-    return new
-
-
 def close(*traces: Trace) -> tuple[list[Subgraph], list[Value]]:
     """Subgraphs that all take the same captured values, and those values."""
     captured = list(dict.fromkeys(value for each in traces for value in each.captured))
@@ -105,6 +98,7 @@ def close(*traces: Trace) -> tuple[list[Subgraph], list[Value]]:
         # A capture may carry what is known of its elements, which a placeholder would lose.
         for new, old in zip(own[len(each.parameters) :], captured, strict=True):
             new.entries = old.entries
-        closed = rewrite(Graph([*each.parameters, *captured], each.results), _clone, own)
+        # Building its nodes anew would trace every inner subgraph again.
+        closed = rewrite(Graph([*each.parameters, *captured], each.results), clone, own)
         subgraphs.append(Subgraph(closed.inputs, closed.outputs))
     return subgraphs, captured

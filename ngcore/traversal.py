@@ -12,13 +12,17 @@ def post_order(targets: Iterable[_Node], predecessors: Callable[[_Node], Sequenc
     """`targets` and all that leads to them, each after its predecessors unless they form a cycle."""
     order: list[_Node] = []
     visited: set[_Node] = set()
-    stack = [(node, False) for node in reversed(list(targets))]
-    while stack:
-        node, ready = stack.pop()
-        if ready:
-            order.append(node)
-        elif node not in visited:
-            visited.add(node)
-            stack.append((node, True))
-            stack.extend((earlier, False) for earlier in reversed(predecessors(node)))
+    path: list[_Node] = []
+    unseen = [iter(targets)]  # for the start, and then for each node of the path
+    while unseen:
+        for node in unseen[-1]:
+            if node not in visited:
+                visited.add(node)
+                path.append(node)
+                unseen.append(iter(predecessors(node)))
+                break
+        else:
+            unseen.pop()
+            if path:
+                order.append(path.pop())
     return order

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, Unpack
 from frontends.formats import PathLike
 from ngcore.errors import Error, located
 from ngcore.printing import printable
-from ngcore.runtime.executable import plan_of, timed_run
+from ngcore.runtime.executable import timed_run
 from ngcore.runtime.plan import Task
 from ngimport.inputs.feeds import notes_of
 from ngimport.inputs.seeding import Ranges, seeded_feeds
@@ -20,6 +20,7 @@ from ngimport.tables import table
 
 _FEWEST_RUNS = 3
 _SHOWN_STEPS = 12
+_PEAK = "measured peak {:.0f} GFLOP/s; a Winograd step counts the operations of the direct way, and so may pass it"
 _Result = TypeVar("_Result")
 
 
@@ -37,6 +38,8 @@ class Benchmark:
     _steps: list[tuple[Task, float]]
     # How the inputs were read or made up.
     notes: list[str]
+    # The floating-point operations a second that the threads reach on this machine; None for the NumPy backend.
+    _peak: float | None
 
     def __repr__(self) -> str:
         total = sum(seconds for _, seconds in self._steps) or 1.0
@@ -46,7 +49,8 @@ class Benchmark:
                 f"{1e3 * seconds:.3f}",
                 f"{seconds / total:.0%}",
                 f"{task.flops / seconds / 1e9:.1f}" if task.flops and seconds else "",
-                task.result.name,
+                f"{task.flops / seconds / self._peak:.0%}" if task.flops and seconds and self._peak else "",
+                task.name,
                 task,
             )
             for task, seconds in slowest
@@ -56,8 +60,9 @@ class Benchmark:
             printable(f"{self.path}: {inputs or 'no inputs'}"),
             f"median {1e3 * self.median:.3f} ms over {self.runs} runs; "
             f"loading {1e3 * self.load:.0f} ms, first run {1e3 * self.first_run:.0f} ms",
+            *([_PEAK.format(self._peak / 1e9)] if self._peak else []),
             f"the slowest {len(slowest)} of {len(self._steps)} steps:",
-            *table([("ms", "share", "GFLOP/s", "tensor", "step"), *rows], right=(0, 1, 2)),
+            *table([("ms", "share", "GFLOP/s", "of peak", "tensor", "step"), *rows], right=(0, 1, 2, 3)),
             *(printable(f"note: {note}") for note in self.notes),
         ]
         return "\n".join(lines)
@@ -85,18 +90,35 @@ def bench(
 
         def timed_call() -> float:
             start = time.perf_counter()
-            runner.prepare(feeds)()
+            runner.run(feeds)
             return time.perf_counter() - start
 
         first_run, times = timed_call(), _repeat(timed_call, seconds)
         call = runner.prepare(feeds)
         profiles = _repeat(lambda: timed_run(call.executable, call.arrays), seconds / 4)
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
-    tasks = plan_of(call.executable, call.arrays).tasks
-    steps = list(zip(tasks, map(statistics.median, zip(*profiles, strict=True)), strict=True))
+    times_by_task = zip(*(seconds for _, seconds in profiles), strict=True)
+    steps = list(zip(profiles[0][0].tasks, map(statistics.median, times_by_task), strict=True))
     return Benchmark(
-        str(path), shapes, load, first_run, statistics.median(times), len(times), steps, notes + seeded.notes
+        str(path),
+        shapes,
+        load,
+        first_run,
+        statistics.median(times),
+        len(times),
+        steps,
+        notes + seeded.notes,
+        _peak(options),
     )
+
+
+def _peak(options: LoadOptions) -> float | None:
+    if options.get("backend", "native") != "native":
+        return None
+    # Imported here so that the NumPy backend works where the extension is not built.
+    from ngcore import kernels
+
+    return kernels.measure_peak(kernels.instruction_sets()[0], options.get("threads") or kernels.default_threads())
 
 
 def _repeat(measure: Callable[[], _Result], seconds: float) -> list[_Result]:

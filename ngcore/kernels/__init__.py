@@ -1,17 +1,29 @@
 """Native float32 kernels on channels-last data. See docs/kernels.md."""
 
-from ngcore.kernels.filters import PackedFilter, pack_filter
-from ngcore.kernels.machine import default_threads, instruction_sets
-from ngcore.kernels.operands import Epilogue, Geometry, Region
-from ngcore.kernels.program import Program
+from ngcore.kernels.filters import DIRECT, WINOGRAD_TILES, PackedFilter, Slabs, pack_filter
+from ngcore.kernels.formulas import Operation
+from ngcore.kernels.machine import default_threads, instruction_sets, measure_peak, vector_widths
+from ngcore.kernels.operands import Constant, Epilogue, Geometry, Region, Strided
+from ngcore.kernels.program import MAX_STAGES, Convolution, Pooling, Program
 
 __all__ = [
+    "DIRECT",
+    "MAX_STAGES",
+    "WINOGRAD_TILES",
+    "Constant",
+    "Convolution",
     "Epilogue",
     "Geometry",
+    "Operation",
     "PackedFilter",
+    "Pooling",
     "Program",
     "Region",
+    "Slabs",
+    "Strided",
     "default_threads",
     "instruction_sets",
+    "measure_peak",
     "pack_filter",
+    "vector_widths",
 ]

@@ -1,36 +1,46 @@
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcore.kernels.filters import PackedFilter
 from ngcore.kernels.footprints import Footprint
-from ngcore.kernels.operands import Geometry
+from ngcore.kernels.operands import Geometry, Strided
 from ngcore.kernels.permutations import Transposition
 
 _Floats: TypeAlias = NDArray[np.float32]
-_Epilogue: TypeAlias = tuple[_Floats | None, Footprint | None, float, float]
+_Ints: TypeAlias = tuple[int, ...]
 
-def panel_widths() -> dict[str, int]: ...
+STACK_AXES: int
+MAX_STAGES: int
+
+def vector_widths() -> dict[str, tuple[int, int]]: ...
+
+class Step: ...
+
+def convolution(
+    x: Footprint,
+    y: Footprint,
+    geometry: Geometry,
+    filter: PackedFilter,
+    bias: _Floats | None,
+    residual: Footprint | None,
+    low: float,
+    high: float,
+    alarm: Footprint | None,
+) -> Step: ...
+def matmul(a: Strided, b: Strided, y: Strided, stack: _Ints, rows: int, inner: int, columns: int) -> Step: ...
+def pool(x: Footprint, y: Footprint, geometry: Geometry, channels: int, divisors: _Floats | None) -> Step: ...
+def transpose(x: Footprint, y: Footprint, transposition: Transposition) -> Step: ...
+def formula(shape: _Ints, operands: Sequence[Strided], instructions: Sequence[_Ints], temporaries: int) -> Step: ...
+def chain(stages: list[Step]) -> Step: ...
+def packing(weights: _Floats, scale: _Floats | None, panels: _Floats, groups: int, tile: int) -> Step: ...
+def peak(flops: int) -> Step: ...
 
 class Steps:
     def __init__(self, instruction_set: str, threads: int) -> None: ...
-    def convolution(
-        self, x: Footprint, y: Footprint, geometry: Geometry, filter: PackedFilter, epilogue: _Epilogue
-    ) -> None: ...
-    def matmul(
-        self,
-        a: Footprint,
-        b: Footprint,
-        y: Footprint,
-        batch: int,
-        rows: int,
-        inner: int,
-        columns: int,
-        a_step: int,
-        b_step: int,
-    ) -> None: ...
-    def pool(self, x: Footprint, y: Footprint, geometry: Geometry, channels: int, divisors: _Floats | None) -> None: ...
-    def transpose(self, x: Footprint, y: Footprint, transposition: Transposition) -> None: ...
-    def affine(self, x: Footprint, y: Footprint, scale: _Floats | None, epilogue: _Epilogue) -> None: ...
-    def run(self, buffers: dict[int, _Floats], timed: bool) -> list[float]: ...
+    def append(self, made: Step, uses: Iterable[tuple[int, int, bool]] = ()) -> None: ...
+    def run(
+        self, buffers: tuple[NDArray[Any], ...], timed: bool = False, rounds: int = 1, advances: Sequence[int] = ()
+    ) -> list[float]: ...

@@ -1,4 +1,4 @@
-"""Puts convolution weights into the order in which the kernels read them."""
+"""Convolution weights in the order in which the kernels read them, which csrc/packing.h describes."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcore.kernels._native import panel_widths
-from ngcore.kernels.machine import check_instruction_set
-from ngcore.kernels.operands import SPATIAL_AXES, check_float32, integer
+from ngcore.kernels import _native
+from ngcore.kernels.machine import vector_widths
+from ngcore.kernels.operands import SPATIAL_AXES, check_float32, constant, integer
 
-CACHE_LINE = 64
+DIRECT = 0
+WINOGRAD_TILES = (2, 4)
+
+_CACHE_LINE_FLOATS = 16
+# NumPy asks the system for huge pages for an array of this size, which spare the kernels most misses of the TLB.
+_SLAB_FLOATS = 2**22
+# A model with nothing larger than this is not worth a huge page.
+_FEWEST_SLAB_FLOATS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +30,50 @@ class PackedFilter:
     in_channels: int
     out_channels: int
     size: tuple[int, ...]
+    # Then it is laid out as one group, so that its panels run across the groups.
     depthwise: bool
+    # DIRECT, or the side of the output tiles that the weights are transformed for.
+    tile: int
     panels: NDArray[np.float32] = field(repr=False)
-    """[group, panel, *size, input, lane]: a panel's lanes are consecutive output channels, filled up with zeros.
-
-    A depthwise filter is laid out as one group, so that its panels run across the groups.
-    """
 
 
-def pack_filter(weights: NDArray[Any], groups: int, instruction_set: str) -> PackedFilter:
-    """Pack `weights` of shape [out, *size, in // groups], which may have any strides."""
-    check_instruction_set(instruction_set)
+class Slabs:
+    """Hands out memory for weights from large blocks. A block lives for as long as any of its pieces."""
+
+    def __init__(self) -> None:
+        self._rests: list[NDArray[np.float32]] = []
+
+    def take(self, floats: int) -> NDArray[np.float32]:
+        """Floats that start on a cache line, so that no vector of weights straddles two."""
+        if not _FEWEST_SLAB_FLOATS <= floats <= _SLAB_FLOATS // 4:
+            return aligned_empty(floats)
+        try:
+            rest = self._rests.pop()  # so that no two threads cut from the same
+        except IndexError:
+            rest = aligned_empty(_SLAB_FLOATS)
+        if rest.size < floats:
+            rest = aligned_empty(_SLAB_FLOATS)
+        self._rests.append(rest[_rounded_up(floats, _CACHE_LINE_FLOATS) :])
+        return rest[:floats]
+
+
+def aligned_empty(floats: int) -> NDArray[np.float32]:
+    memory = np.empty(floats + _CACHE_LINE_FLOATS, np.float32)
+    return memory[-(memory.ctypes.data // memory.itemsize) % _CACHE_LINE_FLOATS :][:floats]
+
+
+def pack_filter(
+    weights: NDArray[Any],
+    groups: int,
+    instruction_set: str,
+    *,
+    scale: NDArray[Any] | None = None,
+    tile: int = DIRECT,
+    threads: int = 1,
+    slabs: Slabs | None = None,
+) -> PackedFilter:
+    """Pack `weights` of shape [out, *size, in // groups], which may have any strides, times `scale[out]`."""
+    lanes, panel_width = vector_widths(instruction_set)
     check_float32("weights", weights)
     if not 1 <= weights.ndim - 2 <= SPATIAL_AXES or weights.size == 0:
         raise ValueError(
@@ -41,31 +81,22 @@ def pack_filter(weights: NDArray[Any], groups: int, instruction_set: str) -> Pac
             f"not {weights.shape}"
         )
     outputs, *size, inputs = weights.shape
-    groups = integer("groups", groups)
+    groups, scale = integer("groups", groups), constant("scale", scale, (outputs,))
     if outputs % groups:
         raise ValueError(f"{outputs} output channels do not divide into {groups} groups")
+    if tile != DIRECT and (tile not in WINOGRAD_TILES or size != [3, 3] or groups > 1):
+        raise ValueError(f"Winograd takes a tile of 2 or 4, one group and size 3x3, not {tile}, {groups} and {size}")
 
     depthwise = inputs == 1 and groups > 1
-    grouped = weights.reshape(1 if depthwise else groups, -1, *size, inputs)
-    panels = _as_panels(grouped, panel_widths()[instruction_set])
-    return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, panels)
-
-
-def _as_panels(weights: NDArray[np.float32], width: int) -> NDArray[np.float32]:
-    groups, outputs, *reduction = weights.shape
-    whole, left_over = divmod(outputs, width)
-    panels = _aligned_zeros((groups, whole + bool(left_over), *reduction, width))
-    by_channel = np.moveaxis(panels, -1, 2)
-    by_channel[:, :whole] = weights[:, : whole * width].reshape(groups, whole, width, *reduction)
-    if left_over:
-        by_channel[:, whole, :left_over] = weights[:, whole * width :]
+    layers = 1 if depthwise else groups
+    depth = math.prod(size) * inputs if tile == DIRECT else (tile + 2) ** 2 * _rounded_up(inputs, lanes)
+    panels = (slabs.take if slabs else aligned_empty)(layers * _rounded_up(outputs // layers, panel_width) * depth)
+    steps = _native.Steps(instruction_set, integer("threads", threads))
+    steps.append(_native.packing(weights.reshape(outputs, -1, inputs), scale, panels, layers, tile))
+    steps.run(())
     panels.flags.writeable = False
-    return panels
+    return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, tile, panels)
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """Zeros that start on a cache line, so that no vector of weights straddles two."""
-    size = math.prod(shape) * np.dtype(np.float32).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(np.float32).reshape(shape)
+def _rounded_up(count: int, unit: int) -> int:
+    return count + -count % unit

@@ -2,12 +2,15 @@
 
 import os
 
-from ngcore.kernels._native import panel_widths
+from ngcore.kernels import _native
+
+# Some tens of milliseconds in all, of which the best round counts.
+_PEAK_FLOPS, _PEAK_ROUNDS = 2 * 10**8, 20
 
 
 def instruction_sets() -> tuple[str, ...]:
     """Those of "avx512", "avx2", "neon" and "baseline" that this CPU can run, best first."""
-    return tuple(panel_widths())
+    return tuple(_native.vector_widths())
 
 
 def default_threads() -> int:
@@ -20,3 +23,18 @@ def default_threads() -> int:
 def check_instruction_set(name: str) -> None:
     if name not in instruction_sets():
         raise ValueError(f"this CPU cannot run the instruction set {name!r}; it has {', '.join(instruction_sets())}")
+
+
+def vector_widths(instruction_set: str) -> tuple[int, int]:
+    """The floats in a vector, and the output channels in a panel of weights."""
+    check_instruction_set(instruction_set)
+    return _native.vector_widths()[instruction_set]
+
+
+def measure_peak(instruction_set: str, threads: int) -> float:
+    """The floating-point operations a second that these threads reach when they touch no memory."""
+    check_instruction_set(instruction_set)
+    steps, flops = _native.Steps(instruction_set, threads), _PEAK_FLOPS * min(threads, default_threads())
+    for _ in range(_PEAK_ROUNDS):
+        steps.append(_native.peak(flops))
+    return flops / min(steps.run((), timed=True))

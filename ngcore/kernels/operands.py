@@ -12,10 +12,28 @@ SPATIAL_AXES = 3
 INDEX_LIMIT = 2**48
 
 
-class Region(NamedTuple):
-    """Where an operand lies. `buffer` indexes the list given to `Program.run`; the rest counts floats."""
+class Constant:
+    """An array that is known when a step is added, and that the program keeps. It stands in for a buffer's index."""
 
-    buffer: int
+    def __init__(self, array: NDArray[Any]) -> None:
+        check_float32("a constant", array)
+        if not (array.flags.c_contiguous and array.flags.aligned):
+            raise ValueError("a constant must be C-contiguous and aligned")
+        self.array = array
+
+
+class Strided(NamedTuple):
+    """Where an operand of any rank lies, counted in floats. A stride of 0 broadcasts."""
+
+    buffer: int | Constant
+    offset: int
+    strides: tuple[int, ...]
+
+
+class Region(NamedTuple):
+    """Where an image or a matrix lies. `buffer` indexes the list given to `Program.run`; the rest counts floats."""
+
+    buffer: int | Constant
     offset: int = 0
     pitch: int | None = None
     """From one pixel or row to the next. None means dense."""

@@ -1,88 +1,105 @@
-"""A list of kernel steps. Everything that the C code takes on trust is checked here."""
+"""A list of kernel steps. Everything that the C code takes on trust about a step is checked here."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ngcore.kernels._native import Steps
+from ngcore.kernels import _native
 from ngcore.kernels.filters import PackedFilter
-from ngcore.kernels.footprints import Footprint, dense_footprint, footprint
+from ngcore.kernels.footprints import Footprint, dense_footprint, footprint, strided_footprint
+from ngcore.kernels.formulas import Operation, assemble
 from ngcore.kernels.machine import check_instruction_set
-from ngcore.kernels.operands import Epilogue, Geometry, Region, check_float32, constant, in_three_axes, integer
+from ngcore.kernels.operands import Constant, Epilogue, Geometry, Region, Strided, constant, in_three_axes, integer
 from ngcore.kernels.permutations import as_transposition
+from ngcore.kernels.stacks import Ints, filled_up, merge_axes
 
 NO_EPILOGUE = Epilogue()
+MAX_STAGES = _native.MAX_STAGES
+# Stands for the images between the stages of a chain, which lie in no buffer.
+_BETWEEN_STAGES = Region(0)
+
+
+class Convolution(NamedTuple):
+    """Dense, grouped or depthwise. Padding cells are zeros."""
+
+    geometry: Geometry
+    filter: PackedFilter
+    epilogue: Epilogue = NO_EPILOGUE
+
+
+class Pooling(NamedTuple):
+    """The maximum of each window's real cells, or else their sum over `divisors[target position]`."""
+
+    geometry: Geometry
+    channels: int
+    divisors: NDArray[Any] | None = None
+
+
+class _Stage(NamedTuple):
+    step: _native.Step
+    source: Footprint
+    target: Footprint
+    residual: Footprint | None = None
 
 
 class Program:
     """Steps that run in order, in one call, on buffers that are given later.
 
-    A step's target may share no float with its sources, except that it may be exactly the residual or
-    the source of `affine`. Once it is built, several threads may run a program at once, on different buffers.
+    A step's target may share no float with its sources, except that it may be exactly the residual.
+    Once it is built, several threads may run a program at once, on different buffers.
     """
 
     def __init__(self, instruction_set: str, threads: int) -> None:
         check_instruction_set(instruction_set)
         self._instruction_set = instruction_set
-        self._steps = Steps(instruction_set, integer("threads", threads))
-        self._extents: dict[int, int] = {}
-        self._written: set[int] = set()
+        self._steps = _native.Steps(instruction_set, integer("threads", threads))
 
-    def convolution(
-        self, x: Region, y: Region, geometry: Geometry, filter: PackedFilter, epilogue: Epilogue = NO_EPILOGUE
-    ) -> None:
-        """Add a dense, grouped or depthwise convolution. Padding cells are zeros."""
-        full = in_three_axes(geometry)
-        if filter.instruction_set != self._instruction_set:
-            raise ValueError(
-                f"the filter is packed for {filter.instruction_set} and the program uses {self._instruction_set}"
-            )
-        if filter.size != tuple(geometry.size):
-            raise ValueError(f"the filter has size {filter.size} and the geometry has size {geometry.size}")
-        source, target = _images(x, y, full, filter.in_channels, filter.out_channels)
-        bias, residual = _epilogue_operands(epilogue, target)
-        self._touch(target, x=source, residual=None if residual == target else residual)
-        self._steps.convolution(source, target, full, filter, (bias, residual, epilogue.low, epilogue.high))
+    def windows(self, x: Region, y: Region, *stages: Convolution | Pooling, alarm: Region | None = None) -> None:
+        """Add a convolution or a pool; or several in a row, on 2-D images that are then never held whole.
 
-    def matmul(
-        self,
-        a: Region,
-        b: Region,
-        y: Region,
-        batch: int,
-        rows: int,
-        inner: int,
-        columns: int,
-        *,
-        a_step: int,
-        b_step: int,
-    ) -> None:
-        """Add `y[i] = a[i] @ b[i]` on dense matrices that lie `a_step` and `b_step` floats apart; 0 broadcasts."""
-        batch, rows = integer("batch", batch), integer("rows", rows)
-        inner, columns = integer("inner", inner), integer("columns", columns)
-        a_step, b_step = integer("a_step", a_step, least=0), integer("b_step", b_step, least=0)
-        left = dense_footprint("a", a, (batch - 1) * a_step + rows * inner, inner)
-        right = dense_footprint("b", b, (batch - 1) * b_step + inner * columns, columns)
-        target = dense_footprint("y", y, batch * rows * columns, columns)
-        self._touch(target, a=left, b=right)
-        if b_step == 0 and a_step == rows * inner:
-            # One tall product packs `b` less often than many short ones.
-            batch, rows = 1, batch * rows
-        self._steps.matmul(left, right, target, batch, rows, inner, columns, a_step, b_step)
+        Winograd's convolution stands alone. It sets the float at `alarm` to 1 if any of its sums is not finite,
+        since its results are then wrong.
+        """
+        if not 1 <= len(stages) <= MAX_STAGES:
+            raise ValueError(f"a step has 1 to {MAX_STAGES} stages, not {len(stages)}")
+        flag = None if alarm is None else footprint("alarm", alarm, 1, 1)
+        between = [_BETWEEN_STAGES] * (len(stages) - 1)
+        built = [
+            self._stage(source, target, stage, None if between else flag)
+            for source, target, stage in zip([x, *between], [*between, y], stages, strict=True)
+        ]
+        for (first, made), (second, read) in pairwise(zip(stages, built, strict=True)):
+            image = (first.geometry.batch, *first.geometry.target, made.target.width)
+            if len(image) != 4 or image != (second.geometry.batch, *second.geometry.source, read.source.width):
+                raise ValueError(f"each stage must read the 2-D images that the one before makes, {list(image)}")
+        target = built[-1].target
+        sources = [("x", built[0].source), *(("residual", each.residual) for each in built if each.residual)]
+        if built[-1].residual == target:
+            sources.pop()
+        step = _native.chain([each.step for each in built]) if between else built[0].step
+        self._append(step, [target, flag] if flag else [target], sources)
 
-    def pool(self, x: Region, y: Region, geometry: Geometry, channels: int, divisors: NDArray[Any] | None) -> None:
-        """Add the maximum of each window's real cells, or else their sum over `divisors[target position]`."""
-        full = in_three_axes(geometry)
-        channels = integer("channels", channels)
-        source, target = _images(x, y, full, channels, channels)
-        divisors = constant("divisors", divisors, tuple(geometry.target))
-        self._touch(target, x=source)
-        self._steps.pool(source, target, full, channels, divisors)
+    def matmul(self, a: Strided, b: Strided, y: Strided, stack: Ints, rows: int, inner: int, columns: int) -> None:
+        """Add `y = a @ b` for a stack of matrices. Rows are dense; in `b`, either rows or columns."""
+        stack = tuple(integer("a length", length) for length in stack)
+        rows, inner, columns = integer("rows", rows), integer("inner", inner), integer("columns", columns)
+        operands, shapes = (a, b, y), [(rows, inner), (inner, columns), (rows, columns)]
+        left, right, target = map(strided_footprint, "aby", operands, [(*stack, *shape) for shape in shapes])
+        # The stride of an axis of length 1 is never taken.
+        ends = [
+            (x.strides[-2] if m > 1 else 1, x.strides[-1] if n > 1 else 1)
+            for x, (m, n) in zip(operands, shapes, strict=True)
+        ]
+        if ends[0][1] != 1 or ends[2][1] != 1 or 1 not in ends[1]:
+            raise ValueError("the rows of a and y, and the rows or the columns of b, must be dense")
+        stack, fronts = filled_up(*merge_axes(stack, [x.strides[:-2] for x in operands]), _native.STACK_AXES)
+        a, b, y = (x._replace(strides=front + end) for x, front, end in zip(operands, fronts, ends, strict=True))
+        self._append(_native.matmul(a, b, y, stack, rows, inner, columns), [target], [("a", left), ("b", right)])
 
-    def transpose(self, x: Region, y: Region, shape: tuple[int, ...], order: tuple[int, ...]) -> None:
+    def transpose(self, x: Region, y: Region, shape: Ints, order: Ints) -> None:
         """Add `y = np.transpose(x.reshape(shape), order)`, both dense."""
         shape = tuple(integer("a length", length) for length in shape)
         order = tuple(integer("an axis", axis, least=0) for axis in order)
@@ -90,63 +107,70 @@ class Program:
             raise ValueError(f"{order} is not an order of the axes of shape {shape}")
         source = dense_footprint("x", x, math.prod(shape), shape[-1] if shape else 1)
         target = dense_footprint("y", y, math.prod(shape), shape[order[-1]] if shape else 1)
-        self._touch(target, x=source)
-        self._steps.transpose(source, target, as_transposition(shape, order))
+        self._append(_native.transpose(source, target, as_transposition(shape, order)), [target], [("x", source)])
 
-    def affine(
-        self,
-        x: Region,
-        y: Region,
-        rows: int,
-        channels: int,
-        scale: NDArray[Any] | None = None,
-        epilogue: Epilogue = NO_EPILOGUE,
+    def formula(
+        self, shape: Ints, inputs: Sequence[Strided], operations: Sequence[Operation], outputs: Mapping[int, Strided]
     ) -> None:
-        """Add `y = epilogue(x * scale[channel])`. With the defaults that is an exact copy."""
-        rows, channels = integer("rows", rows), integer("channels", channels)
-        source, target = footprint("x", x, rows, channels), footprint("y", y, rows, channels)
-        scale = constant("scale", scale, (channels,))
-        bias, residual = _epilogue_operands(epilogue, target)
-        self._touch(target, x=None if source == target else source, residual=None if residual == target else residual)
-        self._steps.affine(source, target, scale, (bias, residual, epilogue.low, epilogue.high))
+        """Add element-wise operations, and reductions along the last axis. `outputs` says which values go where."""
+        shape = tuple(integer("a length", length) for length in shape)
+        sources = [("an input", strided_footprint("an input", x, shape)) for x in inputs]
+        targets = [strided_footprint("an output", y, shape) for y in outputs.values()]
+        self._append(_native.formula(*assemble(shape, inputs, operations, outputs)), targets, sources)
 
-    def run(self, buffers: Sequence[NDArray[Any]]) -> None:
-        """Run all the steps, without the GIL."""
-        self._steps.run(self._checked(buffers), timed=False)
+    def run(self, buffers: Sequence[NDArray[Any]], timed: bool = False) -> list[float]:
+        """Run all the steps, without the GIL. If `timed`, give the seconds that each took."""
+        return self._steps.run(tuple(buffers), timed)
 
-    def profile(self, buffers: Sequence[NDArray[Any]]) -> list[float]:
-        """Run all the steps, and give the seconds that each took."""
-        return self._steps.run(self._checked(buffers), timed=True)
+    def loop(self, buffers: Sequence[NDArray[Any]], rounds: int, advances: Sequence[int]) -> None:
+        """Run all the steps so many times, moving each buffer on by so many floats after each round.
 
-    def _touch(self, target: Footprint, **sources: Footprint | None) -> None:
-        """Record what a step writes and reads. A source that is absent, or is updated in place, comes as None."""
-        touched = [target]
-        for name, source in sources.items():
-            if source is None:
+        A buffer that moves backwards starts from its last place.
+        """
+        self._steps.run(tuple(buffers), False, integer("rounds", rounds), advances)
+
+    def _stage(self, x: Region, y: Region, stage: Convolution | Pooling, alarm: Footprint | None) -> _Stage:
+        geometry = in_three_axes(stage.geometry)
+        if isinstance(stage, Pooling):
+            channels = integer("channels", stage.channels)
+            source, target = _images(x, y, geometry, channels, channels)
+            divisors = constant("divisors", stage.divisors, tuple(stage.geometry.target))
+            return _Stage(_native.pool(source, target, geometry, channels, divisors), source, target)
+        _, filter, (bias, added, low, high) = stage
+        self._check_filter(filter, stage.geometry, alarm)
+        if math.isnan(low) or math.isnan(high):
+            raise ValueError(f"the bounds of a clamp must be numbers, not {low} and {high}")
+        source, target = _images(x, y, geometry, filter.in_channels, filter.out_channels)
+        bias = constant("bias", bias, (target.width,))
+        residual = None if added is None else footprint("residual", added, target.rows, target.width)
+        step = _native.convolution(source, target, geometry, filter, bias, residual, low, high, alarm)
+        return _Stage(step, source, target, residual)
+
+    def _check_filter(self, filter: PackedFilter, geometry: Geometry, alarm: Footprint | None) -> None:
+        if filter.instruction_set != self._instruction_set:
+            raise ValueError(
+                f"the filter is packed for {filter.instruction_set} and the program uses {self._instruction_set}"
+            )
+        if filter.size != tuple(geometry.size):
+            raise ValueError(f"the filter has size {filter.size} and the geometry has size {geometry.size}")
+        if filter.tile and (alarm is None or {*geometry.stride, *geometry.dilation} != {1}):
+            raise ValueError("Winograd's convolution has no stride or dilation, stands alone, and needs an alarm")
+
+    def _append(
+        self, step: _native.Step, targets: Sequence[Footprint], sources: Iterable[tuple[str, Footprint]]
+    ) -> None:
+        uses = []
+        for target in targets:
+            if isinstance(target.buffer, Constant):
+                raise ValueError("a constant cannot be written")
+            uses.append((target.buffer, target.end, True))
+        for name, source in sources:
+            if isinstance(source.buffer, Constant):
                 continue
-            if source.overlaps(target):
-                raise ValueError(f"y overlaps {name} in buffer {target.buffer}")
-            touched.append(source)
-        for operand in touched:
-            self._extents[operand.buffer] = max(operand.end, self._extents.get(operand.buffer, 0))
-        self._written.add(target.buffer)
-
-    def _checked(self, buffers: Sequence[NDArray[Any]]) -> dict[int, NDArray[np.float32]]:
-        """The buffers that the steps use, once each is known to be fit for them."""
-        used = {}
-        for index, extent in self._extents.items():
-            if index >= len(buffers):
-                raise ValueError(f"the program uses buffer {index} and was given {len(buffers)} buffers")
-            used[index] = array = buffers[index]
-            check_float32(f"buffer {index}", array)
-            flags = array.flags
-            if not (flags.c_contiguous and flags.aligned):
-                raise ValueError(f"buffer {index} must be C-contiguous and aligned")
-            if array.size < extent:
-                raise ValueError(f"buffer {index} has {array.size} floats and the program needs {extent}")
-            if index in self._written and not flags.writeable:
-                raise ValueError(f"buffer {index} is read-only and the program writes to it")
-        return used
+            if any(map(source.overlaps, targets)):
+                raise ValueError(f"y overlaps {name} in buffer {source.buffer}")
+            uses.append((source.buffer, source.end, False))
+        self._steps.append(step, uses)
 
 
 def _images(x: Region, y: Region, geometry: Geometry, inputs: int, outputs: int) -> tuple[Footprint, Footprint]:
@@ -154,12 +178,3 @@ def _images(x: Region, y: Region, geometry: Geometry, inputs: int, outputs: int)
         footprint("x", x, geometry.batch * math.prod(geometry.source), inputs),
         footprint("y", y, geometry.batch * math.prod(geometry.target), outputs),
     )
-
-
-def _epilogue_operands(epilogue: Epilogue, target: Footprint) -> tuple[NDArray[np.float32] | None, Footprint | None]:
-    if math.isnan(epilogue.low) or math.isnan(epilogue.high):
-        raise ValueError(f"the bounds of a clamp must be numbers, not {epilogue.low} and {epilogue.high}")
-    bias = constant("bias", epilogue.bias, (target.width,))
-    if epilogue.residual is None:
-        return bias, None
-    return bias, footprint("residual", epilogue.residual, target.rows, target.width)

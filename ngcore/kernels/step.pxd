@@ -5,19 +5,30 @@ from libc.stdint cimport int64_t
 
 cdef extern from "csrc/step.h" nogil:
     enum:
-        MAX_RANK
+        STACK_AXES
+        MAX_STAGES
         NO_BUFFER
 
     enum StepKind "step_kind":
         STEP_CONVOLUTION
         STEP_DEPTHWISE
+        STEP_WINOGRAD
         STEP_MATMUL
         STEP_POOL
         STEP_TRANSPOSE
-        STEP_AFFINE
+        STEP_FORMULA
+        STEP_CHAIN
+        STEP_PACKING
+        STEP_PEAK
 
     struct Region "region":
         int64_t buffer, offset, pitch
+        float *address
+
+    struct Strided "strided":
+        Region region
+        int64_t column_stride
+        int64_t[STACK_AXES] stack_strides
 
     struct Geometry "geometry":
         int64_t batch
@@ -30,12 +41,14 @@ cdef extern from "csrc/step.h" nogil:
 
     struct Convolution "convolution":
         Geometry geometry
-        int64_t groups, inputs, outputs
+        int64_t groups, inputs, outputs, tile
         const float *weights
+        Region alarm
 
     struct Matmul "matmul":
-        Region b
-        int64_t batch, rows, inner, columns, a_step, b_step
+        Strided a, b, y
+        int64_t[STACK_AXES] stack
+        int64_t rows, inner, columns
 
     struct Pool "pool":
         Geometry geometry
@@ -44,10 +57,21 @@ cdef extern from "csrc/step.h" nogil:
 
     struct Transpose "transpose":
         int64_t rows, columns, cell, source_pitch, target_pitch, stack_rank
-        int64_t[MAX_RANK] stack_shape, source_strides, target_strides
+        const void *stack
 
-    struct Affine "affine":
-        int64_t rows, channels
+    struct Formula "formula":
+        int64_t[STACK_AXES] stack
+        int64_t rows, columns, operand_count, temporary_count, instruction_count
+        const Strided *operands
+        const void *instructions
+
+    struct Chain "chain":
+        const void *stages
+        int64_t count
+
+    struct Packing "packing":
+        const char *source
+        int64_t output_stride, cell_stride, input_stride, groups, outputs, cells, inputs, tile
         const float *scale
 
     struct Step "step":
@@ -58,11 +82,14 @@ cdef extern from "csrc/step.h" nogil:
         Matmul matmul
         Pool pool
         Transpose transpose
-        Affine affine
+        Formula formula
+        Chain chain
+        Packing packing
+        int64_t peak_flops
 
     struct InstructionSet "instruction_set":
         const char *name
-        int panel_width
+        int lanes, panel_width
 
     const InstructionSet *ng_instruction_set(int rank)
     void ng_plan_step(const InstructionSet *set, Step *step, int threads)

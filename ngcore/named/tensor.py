@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import ops, primitive
 from ngcore.axes import Axis, Length, Role, Symbol, TensorType, differ
-from ngcore.dtypes import FLOAT32, DType
+from ngcore.dtypes import FLOAT32, DType, as_dtype
 from ngcore.errors import ShapeError, near_matches
 from ngcore.graph import Value
 from ngcore.operators import Operators
@@ -135,7 +135,7 @@ def relabelled(value: Value, axes: Iterable[Axis]) -> Value:
 
 def placeholder(axes: Iterable[Axis], dtype: DTypeLike = FLOAT32, name: str = "") -> Tensor:
     """An input of a graph."""
-    return Tensor(primitive.placeholder(TensorType(np.dtype(dtype), tuple(axes)), name))
+    return Tensor(primitive.placeholder(TensorType(as_dtype(dtype), tuple(axes)), name))
 
 
 def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | None = None, name: str = "") -> Tensor:

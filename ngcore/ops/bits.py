@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType
-from ngcore.dtypes import STRING, DType
+from ngcore.dtypes import STRING, DType, as_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.primitive import Primitive
@@ -22,4 +21,4 @@ REINTERPRET = Primitive("reinterpret", _reinterpret_type, lambda x, *, dtype: x.
 
 
 def reinterpret(x: Value, dtype: DTypeLike) -> Value:
-    return REINTERPRET(x, dtype=np.dtype(dtype))
+    return REINTERPRET(x, dtype=as_dtype(dtype))

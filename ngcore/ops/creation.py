@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
-from ngcore.dtypes import FLOAT32, INT64, Array, DType, is_integer, working_dtype
+from ngcore.dtypes import FLOAT32, INT64, Array, DType, as_dtype, is_integer, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
@@ -85,7 +85,7 @@ def _random(name: str, draw: Callable[[np.random.Generator, list[int], DType], A
     )
 
     def build(shape: Sizes, dtype: DTypeLike = FLOAT32) -> Value:
-        return primitive(int_vector(shape), dtype=np.dtype(dtype))
+        return primitive(int_vector(shape), dtype=as_dtype(dtype))
 
     return build
 

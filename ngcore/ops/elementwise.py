@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType, broadcast_axes
-from ngcore.dtypes import BOOL, FLOAT32, INT64, STRING, Array, DType, is_float, is_integer, working_dtype
+from ngcore.dtypes import BOOL, FLOAT32, INT64, STRING, Array, DType, as_dtype, is_float, is_integer, working_dtype
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.ops import error_function
@@ -186,7 +186,7 @@ def where(condition: Value, x: Operand, y: Operand) -> Value:
 
 def cast(x: Operand, dtype: DTypeLike) -> Value:
     """Convert as C does: towards zero for integers, and to whether it is non-zero for booleans."""
-    dtype = np.dtype(dtype)
+    dtype = as_dtype(dtype)
     if not isinstance(x, Value):
         return as_value(x, dtype)
     if x.dtype != dtype and STRING in (x.dtype, dtype):

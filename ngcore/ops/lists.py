@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType, position, unnamed
 from ngcore.containers import Elements, ElementShape, ListType, box, unbox
-from ngcore.dtypes import INT64, STRING, Array, DType
+from ngcore.dtypes import INT64, STRING, Array, DType, as_dtype
 from ngcore.errors import Error, ShapeError
 from ngcore.facts import known
 from ngcore.graph import Value
@@ -66,7 +66,7 @@ def new_list(dtype: DTypeLike, count: Size = 0, element_shape: Sizes | None = No
 
     `element_shape` may hold -1 for a length that is not known.
     """
-    return NEW(_scalar(count), *([] if element_shape is None else [int_vector(element_shape)]), dtype=np.dtype(dtype))
+    return NEW(_scalar(count), *([] if element_shape is None else [int_vector(element_shape)]), dtype=as_dtype(dtype))
 
 
 def list_length(x: Value) -> Value:

@@ -48,8 +48,10 @@ def _batch_norm(
     wide = widened(x)
     for parameter in (scale, bias, mean, variance):
         wide = _matching(wide, parameter, axis)
-    scale, bias, mean, variance = (per_channel(each, wide, axis) for each in (scale, bias, mean, variance))
-    return cast((wide - mean) * (scale / sqrt(variance + epsilon)) + bias, x.dtype)
+    rank = max(scale.rank, variance.rank, 1)
+    scale, variance = (align(cast(each, wide.dtype), 0, rank) for each in (scale, variance))
+    mean, factor, bias = (per_channel(each, wide, axis) for each in (mean, scale / sqrt(variance + epsilon), bias))
+    return cast((wide - mean) * factor + bias, x.dtype)
 
 
 def batch_norm(x: Value, scale: Value, bias: Value, mean: Value, variance: Value, axis: int, epsilon: float) -> Value:

@@ -334,7 +334,10 @@ WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length)
 
 def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:
     """`x`, checked to have this length as soon as both are known. `complaint` has a `{}` for each."""
-    axis, wanted = position(axis, x.rank), int_vector([size])
+    axis = position(axis, x.rank)
+    if isinstance(size, int) and size == x.shape[axis]:
+        return x
+    wanted = int_vector([size])
     return x if entries(wanted) == [x.shape[axis]] else WITH_LENGTH(x, wanted, axes=(axis,), complaint=complaint)
 
 

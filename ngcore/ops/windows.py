@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -168,6 +169,7 @@ class Layout:
         return Layout(0, 1, tuple(range(2, rank)))
 
     @staticmethod
+    @cache
     def channels_last(rank: int) -> Layout:
         """NHWC, or OHWI for a filter, at any rank."""
         return Layout(0, rank - 1, tuple(range(1, rank - 1)))

@@ -11,8 +11,9 @@ from ngcore import ops
 from ngcore.dtypes import FLOAT32
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops.convolutions import CONVOLUTION
+from ngcore.ops.pooling import MAX_POOL
 from ngcore.ops.products import MATMUL
-from ngcore.ops.shapes import LENGTH
+from ngcore.ops.shapes import EXPAND_DIMS, LENGTH, TRANSPOSE
 from ngcore.ops.slicing import PAD
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.primitive import static_value
@@ -33,6 +34,11 @@ def channel_vector(operand: Value, x: Value) -> Value | None:
         return None
     if any(size != 1 for size in operand.shape[:-1]) or operand.shape[-1:] not in ((), (1,), (channels,)):
         return None
+    # Most have been widened from a vector only to broadcast.
+    while operand.node.primitive in (EXPAND_DIMS, TRANSPOSE):
+        operand = operand.node.inputs[0]
+    if operand.shape == (channels,):
+        return operand
     return ops.broadcast_to(ops.merge_axes(operand, 0, operand.rank), [channels])
 
 
@@ -68,6 +74,16 @@ class _Layer(NamedTuple):
         return self._replace(scale=scale, bias=None if self.bias is None else node.primitive(self.bias, vector))
 
 
+def without_scale(weights: Value) -> tuple[Value, Value | None]:
+    """Undo `_Layer.build` on a filter or a matrix: the weights as stored, and the scale of each output if any."""
+    if weights.node.primitive is MULTIPLY:
+        stored, scale = weights.node.inputs
+        per_output = (*weights.shape[:1], *[1] * (weights.rank - 1)) if weights.rank > 2 else weights.shape[1:]
+        if stored.shape == weights.shape and scale.shape == per_output and weights.shape[0] != 1:
+            return stored, scale
+    return weights, None
+
+
 def _has_static_weights(node: Node) -> bool:
     is_product = is_laid_out(node) or (node.primitive is MATMUL and node.inputs[1].rank == 2)
     return is_product and node.inputs[1].is_static and not node.is_static and node.inputs[1].dtype == FLOAT32
@@ -82,34 +98,54 @@ def fold_scales_and_biases(graph: Graph) -> Graph:
     """Fold any run of per-channel arithmetic, such as a batch norm, into the weights and one bias."""
     read_once = {value for value, readers in graph.consumers().items() if _has_one_reader(readers)}
     layers: dict[Value, _Layer] = {}
+    # For each node that folds: which of its operands the layer comes in by.
+    sides: dict[Node, int] = {}
+    for node in graph.nodes:
+        if _has_static_weights(node):
+            layers[node.outputs[0]] = _Layer(node)
+        elif node.primitive in (ADD, SUBTRACT, MULTIPLY, DIVIDE) and not node.is_static:
+            side = int(node.primitive in (ADD, MULTIPLY) and node.inputs[0].is_static)
+            y = node.inputs[side]
+            vector = channel_vector(node.inputs[1 - side], y) if y in layers and y in read_once else None
+            if vector is not None and (longer := layers[y].then(node, vector)):
+                layers[node.outputs[0]], sides[node] = longer, side
+                del layers[y]
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        if node.primitive in (ADD, SUBTRACT, MULTIPLY, DIVIDE):
-            side = int(node.primitive in (ADD, MULTIPLY) and operands[0].is_static)
-            layer = layers.get(node.inputs[side]) if node.inputs[side] in read_once else None
-            vector = channel_vector(operands[1 - side], operands[side])
-            if layer and vector is not None and (longer := layer.then(node, vector)):
-                layers[node.outputs[0]] = longer
-                return longer.build()
-        result = rebuild(node, operands)
-        if _has_static_weights(result.node):
-            layers[node.outputs[0]] = _Layer(result.node)
-        return result
+        if node not in sides:
+            return rebuild(node, operands)
+        # Up to the last node of a run, the bare product stands in: only its lengths can be read.
+        product = operands[sides[node]]
+        layer = layers.get(node.outputs[0])
+        return product if layer is None else layer._replace(product=product.node).build()
 
-    return rewrite(graph, rule)
+    return rewrite(graph, rule) if sides else graph
 
 
 def fold_zero_padding(graph: Graph) -> Graph:
-    """Make zeros that are added just before a convolution part of its window."""
+    """Make zeros that are added just before a convolution, or a max pool that they cannot win, part of its window."""
 
     def rule(node: Node, operands: list[Value]) -> Value:
         if is_laid_out(node) and not node.is_static:
             pad = operands[0].node
             if window := _window_with(pad, node.attributes["window"]):
                 return CONVOLUTION(pad.inputs[0], operands[1], **{**node.attributes, "window": window})
+        if node.primitive is MAX_POOL and node.attributes["axes"] == tuple(range(1, operands[0].rank - 1)):
+            pad = operands[0].node
+            if (window := _window_with(pad, node.attributes["window"])) and _zeros_never_win(pad.inputs[0], window):
+                return MAX_POOL(pad.inputs[0], window=window, axes=node.attributes["axes"])
         return rebuild(node, operands)
 
     return rewrite(graph, rule)
+
+
+def _zeros_never_win(x: Value, window: ops.Window) -> bool:
+    """Whether every window holds a cell of `x`, and `x` comes from a ReLU."""
+    floor = x.node.inputs[-1] if x.node.primitive is ops.maximum.primitive else None
+    if floor is None or not floor.is_static or not (static_value(floor) >= 0).all() or set(window.dilation) != {1}:
+        return False
+    pads = zip(window.padding, window.size, strict=True)
+    return all(not callable(pair) and min(pair) >= 0 and max(pair) < size for pair, size in pads) and 0 not in x.shape
 
 
 def _window_with(pad: Node, window: ops.Window) -> ops.Window | None:

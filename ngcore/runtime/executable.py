@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,16 +13,16 @@ from ngcore.axes import Symbol
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, located
+from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
-from ngcore.runtime.arena import CACHE_LINE_FLOATS
 from ngcore.runtime.numpy_backend import NumpyBackend
-from ngcore.runtime.plan import Plan, SharedConstants
+from ngcore.runtime.plan import Plan, SharedConstants, StartAgain, new_arena
+from ngcore.runtime.plan_cache import PlanCache
 from ngcore.subgraphs import Compiled, running_on
 
 MAX_ITERATIONS = 100_000
-_CACHED_PLANS = 32
 
 
 class Backend(Protocol):
@@ -50,7 +49,9 @@ class Engine:
 REFERENCE = Engine(NumpyBackend())
 
 
-def choose_engine(backend: str, threads: int | None = None, max_iterations: int = MAX_ITERATIONS) -> Engine:
+def choose_engine(
+    backend: str, threads: int | None = None, max_iterations: int = MAX_ITERATIONS, winograd: bool = True
+) -> Engine:
     for name, setting in (("threads", 1 if threads is None else threads), ("max_iterations", max_iterations)):
         if not isinstance(setting, int | np.integer) or setting < 1:
             raise Error(f"{name} must be a positive integer, not {setting!r}")
@@ -58,9 +59,9 @@ def choose_engine(backend: str, threads: int | None = None, max_iterations: int 
         return Engine(NumpyBackend(), max_iterations)
     if backend == "native":
         # Imported here so that the NumPy backend works where the extension is not built.
-        from ngcore.runtime.native_backend import NativeBackend
+        from ngcore.runtime.native.backend import NativeBackend
 
-        return Engine(NativeBackend(threads), max_iterations)
+        return Engine(NativeBackend(threads, winograd=winograd), max_iterations)
     raise Error(f"there is no backend {backend!r}; choose 'native' or 'numpy'")
 
 
@@ -69,25 +70,51 @@ class Executable:
 
     def __init__(self, graph: Graph, engine: Engine) -> None:
         self._graph, self._engine = bind_symbols(graph), engine
-        with running_on(engine):
+        with running_on(engine), collector_paused():
             self._prepared = engine.backend.prepare(self._graph)
-        self._plan = lru_cache(_CACHED_PLANS)(self._make_plan)
+        self._plans = PlanCache()
         # One for each run in progress, shared by all the plans.
         self._idle_arenas: list[Array] = []
 
     def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Any, ...]:
         """`out` holds, for each output, an array to write it into, or None for a new one."""
-        with running_on(self._engine):
-            results = self._run(self._accept(inputs), out)
-        return tuple(map(from_box, results))
+        return tuple(map(from_box, self._run(self._accept(inputs), out)))
 
-    def _run(
-        self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None, seconds: list[float] | None = None
+    def _run(self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None) -> Sequence[Array]:
+        plan = self._plan(arrays)
+        try:
+            return self._follow(plan, arrays, out)
+        except StartAgain:
+            return self._follow(self._fallback(plan), arrays, out)
+
+    def _fallback(self, plan: Plan) -> Plan:
+        assert plan.fallback
+        with running_on(self._engine):
+            return plan.fallback()
+
+    def _plan(self, arrays: Sequence[Array]) -> Plan:
+        lengths = tuple(map(lengths_of, arrays))
+        if (plan := self._plans.get(lengths)) is None:
+            with running_on(self._engine), collector_paused():
+                plan = self._make_plan(lengths)
+            self._plans.add(lengths, plan)
+        return plan
+
+    def _follow(
+        self,
+        plan: Plan,
+        arrays: Sequence[Array],
+        out: Sequence[Array | None] | None,
+        seconds: list[float] | None = None,
     ) -> Sequence[Array]:
-        plan = self._plan(tuple(map(lengths_of, arrays)))
         arena = self._take_arena(plan.arena_size)
         try:
-            results = plan.run(arrays, arena, seconds)
+            if plan.uses_numpy:
+                # Infinities and NaN are results like any other, and a branch or a loop needs to know its engine.
+                with np.errstate(all="ignore"), running_on(self._engine):
+                    results = plan.run(arrays, arena, seconds)
+            else:
+                results = plan.run(arrays, arena, seconds)
             return [np.array(result, order="C") for result in results] if out is None else _deliver(results, out)
         except MemoryError as error:
             raise Error(f"the outputs do not fit in memory: {error}") from None
@@ -132,11 +159,7 @@ class Executable:
                 return arena
         except IndexError:
             pass
-        try:
-            memory = np.empty(size + CACHE_LINE_FLOATS, np.float32)
-        except (MemoryError, ValueError):
-            raise Error(f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which is not there") from None
-        return memory[-(memory.ctypes.data // 4) % CACHE_LINE_FLOATS :]
+        return new_arena(size)
 
     def __repr__(self) -> str:
         return f"<compiled: {list(self._graph.inputs)} -> {list(self._graph.outputs)}>"
@@ -157,21 +180,31 @@ def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Arr
     return tuple(targets)
 
 
-def plan_of(executable: Executable, arrays: Sequence[Array]) -> Plan:
-    with running_on(executable._engine):
-        return executable._plan(tuple(map(lengths_of, arrays)))
+# These take arrays and boxes that already have the inputs' dtypes. They are no part of the public class.
+run_unchecked = Executable._run
+plan_of = Executable._plan
 
 
-def timed_run(executable: Executable, arrays: Sequence[Array]) -> list[float]:
-    """The seconds that each task of the plan takes in one run."""
-    seconds: list[float] = []
-    with running_on(executable._engine):
-        executable._run(arrays, seconds=seconds)
-    return seconds
+def timed_run(executable: Executable, arrays: Sequence[Array]) -> tuple[Plan, list[float]]:
+    """The plan that serves these arrays, and the seconds that each of its tasks takes in one run."""
+    plan, seconds = executable._plan(arrays), list[float]()
+    try:
+        executable._follow(plan, arrays, None, seconds)
+    except StartAgain:
+        executable._follow(plan := executable._fallback(plan), arrays, None, seconds := [])
+    return plan, seconds
 
 
 def compile(
-    graph: Graph, backend: str = "native", threads: int | None = None, max_iterations: int = MAX_ITERATIONS
+    graph: Graph,
+    backend: str = "native",
+    threads: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    *,
+    winograd: bool = True,
 ) -> Executable:
-    """Make a graph callable. `threads` defaults to the cores that the process may use."""
-    return Executable(graph, choose_engine(backend, threads, max_iterations))
+    """Make a graph callable. `threads` defaults to the cores that the process may use.
+
+    Without `winograd` every convolution is a direct sum, which is slower and rounds less.
+    """
+    return Executable(graph, choose_engine(backend, threads, max_iterations, winograd))

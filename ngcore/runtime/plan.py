@@ -12,12 +12,17 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from ngcore.axes import TensorType
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
+from ngcore.errors import Error
 from ngcore.graph import Graph, Node, Value, ancestors
 from ngcore.passes.simplification import identity
 from ngcore.primitive import depends_on_data, evaluate, static_value
 
+CACHE_LINE_FLOATS = 16
+# Roughly what describes one task, in Python and in C.
+_TASK_BYTES = 4096
 # Anything smaller is cheaper to make again than to look up.
 _SHARED_SIZE = 1024
 # Beyond so many operands, the rest of a formula goes by the identity of its nodes.
@@ -30,16 +35,33 @@ Slots = list[Any]
 
 @dataclass(frozen=True)
 class Task:
-    """One unit of work, as people see it in a plan or a profile."""
+    """One unit of work, as people see it in a plan or a profile. It holds no value, and so keeps no graph alive."""
 
     operation: str
-    result: Value
-    native: bool = False
+    name: str
+    type: TensorType
     detail: str = ""
     flops: int = 0
+    native: bool = True
+
+    @staticmethod
+    def of(operation: str, result: Value, detail: str = "", flops: int = 0, native: bool = True) -> Task:
+        return Task(operation, result.name, result.type, detail, flops, native)
 
     def __str__(self) -> str:
-        return f"{self.result.type} = {self.operation}({self.detail}){'' if self.native else '  # NumPy'}"
+        return f"{self.type} = {self.operation}({self.detail}){'' if self.native else '  # NumPy'}"
+
+
+class StartAgain(Exception):
+    """From a step whose fast algorithm does not hold for these inputs. The plan's fallback does."""
+
+
+def new_arena(size: int) -> Array:
+    try:
+        memory = np.empty(size + CACHE_LINE_FLOATS, np.float32)
+    except (MemoryError, ValueError):
+        raise Error(f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which is not there") from None
+    return memory[-(memory.ctypes.data // 4) % CACHE_LINE_FLOATS :]
 
 
 class Step(Protocol):
@@ -62,7 +84,7 @@ class NumpyStep:
 
     @property
     def tasks(self) -> Sequence[Task]:
-        return [Task(self.node.primitive.name, self.node.outputs[0])]
+        return [Task.of(self.node.primitive.name, self.node.outputs[0], native=False)]
 
     def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
         start = time.perf_counter()
@@ -122,32 +144,46 @@ class PlanBuilder:
         self.steps: list[Step] = []
         self._shared = shared
         self._held: list[object] = []
+        self._made_bytes = 0
         self._slots = {value: slot for slot, value in enumerate(graph.inputs)}
         self._initial: Slots = [None] * len(graph.inputs)
 
-    def derive(self, value: Value, use: Hashable, make: Callable[[Array], _Item]) -> _Item:
+    def derive(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Item:
         """Something made from a static value, once for all the plans of the model."""
-        held = self._shared.hold(value, use, lambda: make(static_value(value)))
+        held = self._shared.hold(value, use, make)
         self._held.append(held)
         return held.item
+
+    def array(self, value: Value, convert: Callable[[Array], Array] = _aligned) -> Array:
+        """A static value's contents."""
+
+        def make() -> Array:
+            array = convert(static_value(value))
+            self._made_bytes += array.nbytes
+            return array
+
+        return self.derive(value, convert, make)
 
     def slot(self, value: Value) -> int:
         if value not in self._slots:
             self._slots[value] = len(self._initial)
-            self._initial.append(self.derive(value, "array", _aligned) if value.is_static else None)
+            self._initial.append(self.array(value) if value.is_static else None)
         return self._slots[value]
 
     def add_numpy_step(self, node: Node) -> None:
         reads = [self.slot(value) for value in node.inputs]
         self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node)))
 
-    def finish(self, arena_size: int = 0) -> Plan:
+    def finish(self, arena_size: int = 0, fallback: Callable[[], Plan] | None = None) -> Plan:
         outputs = [self.slot(value) for value in self.graph.outputs]
         last_reader = {slot: index for index, step in enumerate(self.steps) for slot in step.reads}
         spent: list[list[int]] = [[] for _ in self.steps]
         for slot in last_reader.keys() - set(outputs):
             spent[last_reader[slot]].append(slot)
-        return Plan(list(zip(self.steps, spent, strict=True)), self._initial, outputs, arena_size, self._held)
+        steps = list(zip(self.steps, spent, strict=True))
+        own_bytes = self._made_bytes + _TASK_BYTES * sum(len(step.tasks) for step in self.steps)
+        uses_numpy = any(isinstance(step, NumpyStep) for step in self.steps)
+        return Plan(steps, self._initial, outputs, arena_size, self._held, own_bytes, uses_numpy, fallback)
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,6 +193,9 @@ class Plan:
     outputs: list[int]
     arena_size: int  # in float32 elements
     held: list[object]
+    own_bytes: int  # an estimate of the memory that this plan was the first to need
+    uses_numpy: bool
+    fallback: Callable[[], Plan] | None  # for when a step raises StartAgain
 
     @property
     def tasks(self) -> list[Task]:
@@ -166,11 +205,10 @@ class Plan:
         """The results may be views of the inputs, the weights or the arena."""
         slots = self.initial.copy()
         slots[: len(inputs)] = inputs
-        with np.errstate(all="ignore"):
-            for step, spent in self.steps:
-                step.run(slots, arena, seconds)
-                for slot in spent:
-                    slots[slot] = None
+        for step, spent in self.steps:
+            step.run(slots, arena, seconds)
+            for slot in spent:
+                slots[slot] = None
         return [slots[slot] for slot in self.outputs]
 
     def __repr__(self) -> str:

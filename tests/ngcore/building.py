@@ -25,10 +25,10 @@ def run(function, *arrays, backend="numpy", free=False):
     return results[0] if len(results) == 1 else results
 
 
-def native_steps(function, *arrays):
+def native_steps(function, *arrays, **options):
     """The native plan's steps as text, once its results are seen to be the NumPy backend's."""
     graph = graph_of(function, *arrays)
-    executable = ng.compile(graph)
+    executable = ng.compile(graph, **options)
     for got, want in zip(executable(*arrays), ng.compile(graph, "numpy")(*arrays), strict=True):
         assert_close(got, want)
     return [f"{task.operation}({task.detail})" for task in plan_of(executable, arrays).tasks]

@@ -28,7 +28,7 @@ def test_matches_its_recording(path, backend):
 def test_compiles_to_the_same_steps_with_no_transposes_between(path):
     call = ngimport.load(path)._runner.prepare(dict(np.load(path.parent / "samples.npz")))
     tasks = plan_of(call.executable, call.arrays).tasks
-    steps = [(task.operation, task.detail, task.result.shape) for task in tasks]
+    steps = [(task.operation, task.detail, task.type.shape) for task in tasks]
     start = [task.operation for task in tasks].index("convolution")
     assert steps[start : start + 4] == [
         ("convolution", "size=3x3, pad=1, bias, relu", (16, 8, 8, 16)),

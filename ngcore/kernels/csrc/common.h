@@ -7,6 +7,7 @@
 /* A TEMPLATE is specialised for the constant arguments of each caller. With its loops unrolled, its arrays
  * of vectors live in registers. */
 #define TEMPLATE static inline __attribute__((always_inline))
+#define ROLLED _Pragma("GCC unroll 1")
 #ifdef __clang__
 #define UNROLLED _Pragma("unroll")
 #else
@@ -28,7 +29,27 @@ static inline int64_t volume(const int64_t shape[SPATIAL_AXES]) { return shape[0
 
 static inline float *region_row(struct region region, float *const *buffers, int64_t row)
 {
-    return buffers[region.buffer] + region.offset + row * region.pitch;
+    return (region.address ? region.address : buffers[region.buffer]) + region.offset + row * region.pitch;
+}
+
+static inline int64_t stack_height(const int64_t stack[STACK_AXES])
+{
+    return stack[0] * stack[1] * stack[2] * stack[3];
+}
+
+static inline void stack_index(const int64_t stack[STACK_AXES], int64_t layer, int64_t index[STACK_AXES])
+{
+    for (int axis = STACK_AXES - 1; axis >= 0; layer /= stack[axis--])
+        index[axis] = layer % stack[axis];
+}
+
+static inline float *strided_row(const struct strided *operand, float *const *buffers, const int64_t index[STACK_AXES],
+                                 int64_t row)
+{
+    float *first = region_row(operand->region, buffers, row);
+    for (int axis = 0; axis < STACK_AXES; axis++)
+        first += index[axis] * operand->stack_strides[axis];
+    return first;
 }
 
 /* Takes the next `bytes` of a scratch area. Plans add up the same amounts with scratch_size. */

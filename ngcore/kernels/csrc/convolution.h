@@ -3,13 +3,13 @@
 #ifndef NG_CONVOLUTION_H
 #define NG_CONVOLUTION_H
 
+#include "gathering.h"
 #include "grid.h"
+#include "matvec.h"
 #include "product.h"
 #include "windows.h"
 
 enum {
-    /* Below this many channels, reloading the pointers for every cell of the window costs too much. */
-    SHORT_RUN = 32,
     /* A block's source pixels are read once for each panel, so they should stay in the second-level cache. */
     SOURCE_BLOCK_FLOATS = 64 * 1024,
     /* The weights are read once for each block. Large ones come from memory, which many rows must pay for. */
@@ -18,18 +18,13 @@ enum {
     /* Small ones stay in the cache. Then short blocks are better: their target rows are completed sooner. */
     SMALL_FILTER_FLOATS = 48 * 1024,
     SHORT_BLOCK_ROWS = 6 * TILE_ROWS,
+    /* Gathering has more to set up for each block. */
+    GATHERED_BLOCK_ROWS = 20 * TILE_ROWS,
 };
 
 static inline struct windows convolution_windows(const struct step *step)
 {
-    const struct convolution *convolution = &step->convolution;
-    bool side_by_side = step->x.pitch == convolution->inputs && convolution->geometry.dilation[2] == 1;
-    return (struct windows){
-        .geometry = &convolution->geometry,
-        .pitch = step->x.pitch,
-        .channels = convolution->inputs,
-        .span = side_by_side && convolution->inputs < SHORT_RUN ? convolution->geometry.size[2] : 1,
-    };
+    return (struct windows){&step->convolution.geometry, step->x.pitch, step->convolution.inputs};
 }
 
 static inline int64_t sums_bytes(int64_t rows) { return rows * PANEL_WIDTH * sizeof(float); }
@@ -42,21 +37,23 @@ static void plan_convolution(struct step *step)
     int64_t panels = convolution->groups * divide_up(convolution->outputs, PANEL_WIDTH);
     int64_t tasks = share_work(step, product_cycles(pixels, depth, panels));
 
+    struct windows windows = convolution_windows(step);
     struct grid *grid = &step->grid;
     *grid = whole_grid(convolution->groups, pixels, convolution->outputs);
     if (depth * convolution->outputs <= SMALL_FILTER_FLOATS) {
-        grid->block_rows = even_piece(pixels, SHORT_BLOCK_ROWS, TILE_ROWS);
+        grid->block_rows =
+            even_piece(pixels, is_gathered(&windows) ? GATHERED_BLOCK_ROWS : SHORT_BLOCK_ROWS, TILE_ROWS);
     } else {
         int64_t cached_rows = smaller(SOURCE_BLOCK_FLOATS / convolution->inputs, MAX_BLOCK_ROWS);
         grid->block_rows = even_piece(pixels, larger(cached_rows, MIN_BLOCK_ROWS), TILE_ROWS);
     }
-    split_columns(grid, tasks, PANEL_WIDTH);
+    split_columns(grid, tasks, pixels == 1 ? ROW_COLUMNS : PANEL_WIDTH);
     split_rows(grid, tasks, 4 * TILE_ROWS);
     /* Threads take tasks from opposite ends, so this has them share out the larger of filter and image. */
     grid->columns_first = depth * convolution->outputs > pixels * (convolution->inputs + convolution->outputs);
 
-    struct windows windows = convolution_windows(step);
-    step->scratch_bytes = scratch_size(sums_bytes(grid->block_rows)) + windows_scratch(&windows, grid->block_rows);
+    step->scratch_bytes = scratch_size(sums_bytes(grid->block_rows)) +
+                          (is_gathered(&windows) ? gathering_scratch : windows_scratch)(&windows, grid->block_rows);
 }
 
 static void run_convolution(const struct step *step, float *const *buffers, struct block block, void *scratch)
@@ -65,25 +62,34 @@ static void run_convolution(const struct step *step, float *const *buffers, stru
     struct windows windows = convolution_windows(step);
     float *sums = scratch_take(&scratch, sums_bytes(block.rows));
     const float *x = region_row(step->x, buffers, 0) + block.layer * convolution->inputs;
-    const float *const *table = point_at_windows(&windows, x, block, scratch);
+    struct gathered gathered = {0};
+    if (is_gathered(&windows))
+        gathered = gather_windows(&windows, x, block, scratch);
+    const float *const *table = gathered.offsets ? gathered.firsts : point_at_windows(&windows, x, block, scratch);
 
-    /* A slice is several whole runs or a piece of one. Either way the weights are read strictly in order. */
-    int64_t runs = run_count(&windows), length = run_length(&windows);
-    int64_t slice_length = length <= SLICE_DEPTH ? length : even_piece(length, SLICE_DEPTH, PASS_DEPTH);
-    int64_t slice_runs = even_piece(runs, larger(SLICE_DEPTH / length, 1), 1);
+    /* A run is a cell's channels, or a whole gathered window. A slice is several runs or a piece of one.
+     * Either way the weights are read strictly in order. */
+    int64_t runs = gathered.offsets ? 1 : cell_count(&windows), length = cell_count(&windows) * windows.channels / runs;
+    int64_t piece = slice_length(length), slice_runs = even_piece(runs, larger(SLICE_DEPTH / length, 1), 1);
     int64_t columns_before = block.layer * round_up(convolution->outputs, PANEL_WIDTH) + block.column;
 
     struct output output;
-    struct slice slice = {.rows = block.rows, .sums = sums, .output = &output};
+    struct slice slice = {.offsets = gathered.offsets, .rows = block.rows, .sums = sums, .output = &output};
     slice.weights = convolution->weights + columns_before * runs * length;
-    for (int64_t column = block.column, end = column + block.columns; column < end; column += PANEL_WIDTH) {
+    int64_t column = block.column, end = column + block.columns;
+    for (; block.rows == 1 && cell_count(&windows) == 1 && column + ROW_COLUMNS <= end; column += ROW_COLUMNS) {
+        output = output_at(step, buffers, block.row, block.layer * convolution->outputs + column);
+        multiply_row(table[0], length, slice.weights, &output);
+        slice.weights += length * ROW_COLUMNS;
+    }
+    for (; column < end; column += PANEL_WIDTH) {
         output = output_at(step, buffers, block.row, block.layer * convolution->outputs + column);
         slice.width = smaller(PANEL_WIDTH, end - column);
         for (int64_t run = 0; run < runs; run += slice_runs)
-            for (slice.start = 0; slice.start < length; slice.start += slice_length) {
+            for (slice.start = 0; slice.start < length; slice.start += piece) {
                 slice.sources = table + run * block.rows;
                 slice.runs = smaller(slice_runs, runs - run);
-                slice.length = smaller(slice_length, length - slice.start);
+                slice.length = smaller(piece, length - slice.start);
                 slice.first = run == 0 && slice.start == 0;
                 slice.last = run + slice.runs == runs && slice.start + slice.length == length;
                 multiply_slice(&slice);

@@ -3,6 +3,7 @@
 #ifndef NG_DEPTHWISE_H
 #define NG_DEPTHWISE_H
 
+#include "depthwise_3x3.h"
 #include "grid.h"
 #include "output.h"
 #include "windows.h"
@@ -19,7 +20,7 @@ struct depthwise {
 
 static inline struct windows depthwise_windows(const struct step *step)
 {
-    return (struct windows){&step->convolution.geometry, step->x.pitch, step->convolution.groups, .span = 1};
+    return (struct windows){&step->convolution.geometry, step->x.pitch, step->convolution.groups};
 }
 
 static void plan_depthwise(struct step *step)
@@ -28,6 +29,8 @@ static void plan_depthwise(struct step *step)
     int64_t pixels = convolution->geometry.batch * volume(convolution->geometry.target);
     int64_t channels = convolution->groups * convolution->outputs;
     int64_t tasks = share_work(step, (double)pixels * divide_up(channels, LANES) * volume(convolution->geometry.size));
+    if (is_3x3(convolution))
+        return plan_3x3(step, tasks);
 
     step->grid = whole_grid(1, pixels, channels);
     step->grid.block_rows = even_piece(pixels, DEPTHWISE_BLOCK_ROWS, TILE_ROWS);
@@ -83,11 +86,13 @@ TEMPLATE void depthwise_rows(int rows, const struct depthwise *job, int64_t row,
 
 static void run_depthwise(const struct step *step, float *const *buffers, struct block block, void *scratch)
 {
+    if (is_3x3(&step->convolution))
+        return run_3x3(step, buffers, block, scratch);
     struct windows windows = depthwise_windows(step);
     struct depthwise job = {
         .sources = point_at_windows(&windows, region_row(step->x, buffers, 0), block, scratch),
         .rows = block.rows,
-        .taps = run_count(&windows),
+        .taps = cell_count(&windows),
         .multiplier = step->convolution.outputs,
         .weights = step->convolution.weights,
         .output = output_at(step, buffers, block.row, 0),

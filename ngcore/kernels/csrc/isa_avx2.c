@@ -13,7 +13,7 @@
 #pragma GCC target("avx2,fma")
 #endif
 
-typedef __m256 vector;
+typedef float vector __attribute__((vector_size(32)));
 enum { LANES = 8, TILE_VECTORS = 2 };
 
 TEMPLATE __m256i first_lanes(int64_t count)
@@ -25,8 +25,26 @@ TEMPLATE vector splat(float x) { return _mm256_set1_ps(x); }
 TEMPLATE vector load(const float *from) { return _mm256_loadu_ps(from); }
 TEMPLATE void store(float *to, vector x) { _mm256_storeu_ps(to, x); }
 TEMPLATE vector load_first(const float *from, int64_t count) { return _mm256_maskload_ps(from, first_lanes(count)); }
-TEMPLATE void store_first(float *to, vector x, int64_t count) { _mm256_maskstore_ps(to, first_lanes(count), x); }
 TEMPLATE vector multiply_add(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
+
+/* Left to itself, gcc moves a full tile's sums from register to register, and spills them if a loop is unrolled. */
+#define ADD_PRODUCT(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
+
+TEMPLATE vector square_root(vector x) { return _mm256_sqrt_ps(x); }
+
+/* Piece by piece, since a masked store takes some 40 micro-operations on AMD's cores. */
+TEMPLATE void store_first(float *to, vector x, int64_t count)
+{
+    if (count == LANES)
+        return store(to, x);
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (count & 4)
+        _mm_storeu_ps(to, rest), to += 4, rest = _mm256_extractf128_ps(x, 1);
+    if (count & 2)
+        _mm_storel_pi((__m64 *)to, rest), to += 2, rest = _mm_movehl_ps(rest, rest);
+    if (count & 1)
+        _mm_store_ss(to, rest);
+}
 
 /* The minimum and maximum of x86 give their second operand when either is NaN. A lane of all ones is a NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm256_min_ps(high, _mm256_max_ps(low, x)); }

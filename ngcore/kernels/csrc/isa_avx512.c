@@ -13,7 +13,7 @@
 #pragma GCC target("avx512f,avx2,fma")
 #endif
 
-typedef __m512 vector;
+typedef float vector __attribute__((vector_size(64)));
 enum { LANES = 16, TILE_VECTORS = 4 };
 
 TEMPLATE __mmask16 first_lanes(int64_t count) { return (__mmask16)((1u << count) - 1); }
@@ -24,6 +24,7 @@ TEMPLATE void store(float *to, vector x) { _mm512_storeu_ps(to, x); }
 TEMPLATE vector load_first(const float *from, int64_t count) { return _mm512_maskz_loadu_ps(first_lanes(count), from); }
 TEMPLATE void store_first(float *to, vector x, int64_t count) { _mm512_mask_storeu_ps(to, first_lanes(count), x); }
 TEMPLATE vector multiply_add(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
+TEMPLATE vector square_root(vector x) { return _mm512_sqrt_ps(x); }
 
 /* The minimum and maximum of x86 give their second operand when either is NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }

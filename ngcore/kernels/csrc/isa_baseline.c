@@ -1,10 +1,10 @@
 /* The kernels for any CPU, in the compiler's portable vectors. The tile of 6 x 8 sums suits SSE2's 16 registers. */
+#include <math.h>
 #include <string.h>
 
 #include "common.h"
 
 typedef float vector __attribute__((vector_size(16)));
-typedef int32_t lane_mask __attribute__((vector_size(16)));
 enum { LANES = 4, TILE_VECTORS = 2 };
 
 TEMPLATE vector splat(float x) { return (vector){x, x, x, x}; }
@@ -18,11 +18,9 @@ TEMPLATE vector load(const float *from)
 
 TEMPLATE void store(float *to, vector x) { memcpy(to, &x, sizeof x); }
 TEMPLATE vector multiply_add(vector a, vector b, vector c) { return a * b + c; }
+TEMPLATE vector square_root(vector x) { return (vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
 
-TEMPLATE vector choose(lane_mask mask, vector yes, vector no)
-{
-    return (vector)((mask & (lane_mask)yes) | (~mask & (lane_mask)no));
-}
+#include "lanes.h"
 
 TEMPLATE vector maximum(vector a, vector b) { return choose((b > a) | (b != b), b, a); }
 

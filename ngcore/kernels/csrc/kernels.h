@@ -5,26 +5,36 @@
  *   splat, load, store        with no demand on alignment
  *   load_first, store_first   touch only the first 1 to LANES floats; the other lanes load as zero
  *   multiply_add(a, b, c)     a * b + c
+ *   ADD_PRODUCT(sum, a, b)    optional: the same into `sum`, which stays in its register
+ *   square_root(x)
  *   maximum(a, b)             NaN if either is
  *   clamp(x, low, high)       NaN if x is; the bounds never are
  *
- * The operators + * / come with the compiler's vector types. */
-#include "affine.h"
+ * The arithmetic and comparison operators come with the compiler's vector types. */
+#include "chain.h"
 #include "convolution.h"
 #include "depthwise.h"
+#include "formula.h"
 #include "matmul.h"
+#include "packing.h"
+#include "peak.h"
 #include "pool.h"
 #include "transpose.h"
+#include "winograd.h"
 
 #define INSTRUCTION_SET(label)                                        \
     {                                                                 \
-        .name = label, .panel_width = PANEL_WIDTH,                    \
+        .name = label, .lanes = LANES, .panel_width = PANEL_WIDTH,    \
         .kernels = {                                                  \
             [STEP_CONVOLUTION] = {plan_convolution, run_convolution}, \
             [STEP_DEPTHWISE] = {plan_depthwise, run_depthwise},       \
+            [STEP_WINOGRAD] = {plan_winograd, run_winograd},          \
             [STEP_MATMUL] = {plan_matmul, run_matmul},                \
             [STEP_POOL] = {plan_pool, run_pool},                      \
             [STEP_TRANSPOSE] = {plan_transpose, run_transpose},       \
-            [STEP_AFFINE] = {plan_affine, run_affine},                \
+            [STEP_FORMULA] = {plan_formula, run_formula},             \
+            [STEP_CHAIN] = {plan_chain, run_chain},                   \
+            [STEP_PACKING] = {plan_packing, run_packing},             \
+            [STEP_PEAK] = {plan_peak, run_peak},                      \
         },                                                            \
     }

@@ -9,6 +9,8 @@
 /* Six rows leave enough general registers on x86 for one source pointer each. */
 enum { TILE_ROWS = 6, PANEL_WIDTH = TILE_VECTORS * LANES };
 
+enum { NEAR_TARGET_FLOATS = 16 * 1024 };
+
 /* A step's target and epilogue, seen from one row and channel. */
 struct output {
     float *y;
@@ -16,6 +18,7 @@ struct output {
     int64_t y_pitch, residual_pitch;
     float low, high;
     bool clamps;
+    bool is_far; /* whether the target is too large to be in the cache */
 };
 
 static inline struct output output_at(const struct step *step, float *const *buffers, int64_t row, int64_t channel)
@@ -31,6 +34,7 @@ static inline struct output output_at(const struct step *step, float *const *buf
         .low = epilogue->low,
         .high = epilogue->high,
         .clamps = epilogue->low != -INFINITY || epilogue->high != INFINITY,
+        .is_far = !step->y.address && step->grid.rows * step->y.pitch > NEAR_TARGET_FLOATS,
     };
 }
 

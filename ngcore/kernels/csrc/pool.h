@@ -53,6 +53,15 @@ static inline struct cells real_cells(const struct geometry *geometry, const str
     return cells;
 }
 
+/* How many windows from this one on are whole along the row, and so differ only in where they start; at least 1. */
+static inline int64_t windows_alike(const struct geometry *geometry, const struct position *position)
+{
+    int64_t room = geometry->source[2] - 1 - source_index(geometry, position, 2, geometry->size[2] - 1);
+    if (source_index(geometry, position, 2, 0) < 0 || room < 0)
+        return 1;
+    return smaller(room / geometry->stride[2] + 1, geometry->target[2] - position->at[2]);
+}
+
 TEMPLATE void maximum_of_row(vector result[], int vectors, int64_t width, const float *row, int64_t count, int64_t step)
 {
     for (int64_t cell = 0; cell < count; cell++)
@@ -108,13 +117,22 @@ static void run_pool(const struct step *step, float *const *buffers, struct bloc
     const float *x = region_row(step->x, buffers, 0), *divisors = step->pool.divisors;
     int64_t image_pixels = volume(geometry->target), end = block.column + block.columns;
     struct position position = target_position(geometry, block.row);
-    for (int64_t pixel = block.row; pixel < block.row + block.rows; pixel++, advance(geometry, &position, 1)) {
+    for (int64_t pixel = block.row, last = pixel + block.rows, count; pixel < last; pixel += count) {
         struct cells cells = real_cells(geometry, &position, x, step->x.pitch);
+        count = smaller(windows_alike(geometry, &position), last - pixel);
         float *y = region_row(step->y, buffers, pixel);
-        if (divisors)
-            pool_pixel(&cells, &divisors[pixel - position.image * image_pixels], y, block.column, end);
-        else
-            pool_pixel(&cells, NULL, y, block.column, end);
+        const float *divisor = divisors ? &divisors[pixel - position.image * image_pixels] : NULL;
+        int64_t x_step = cells.count[2] ? geometry->stride[2] * step->x.pitch : 0;
+        for (int64_t i = 0; i < count; i++, y += step->y.pitch, cells.first += x_step) {
+            if (divisor)
+                pool_pixel(&cells, divisor + i, y, block.column, end);
+            else if (cells.count[0] == 1 && cells.count[1] == 2 && cells.count[2] == 2) /* unrolled, as the commonest */
+                pool_pixel(&(struct cells){cells.first, {1, 2, 2}, {0, cells.step[1], cells.step[2]}}, NULL, y,
+                           block.column, end);
+            else
+                pool_pixel(&cells, NULL, y, block.column, end);
+        }
+        advance(geometry, &position, count);
     }
 }
 

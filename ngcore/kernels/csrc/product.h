@@ -5,19 +5,29 @@
 
 #include "output.h"
 
+/* PASS_DEPTH is the steps of the reduction in one pass of the inner loop, and PASSES marks a short loop of passes.
+ * Unless the instruction set pins the sums to their registers, gcc spills them in anything longer than two steps. */
+#ifdef ADD_PRODUCT
+#define PASSES UNROLLED
+enum { PASS_DEPTH = 4 };
+#else
+#define ADD_PRODUCT(sum, a, b) ((sum) = multiply_add(a, b, sum))
+#define PASSES ROLLED
+enum { PASS_DEPTH = 2 };
+#endif
+
 enum {
     /* The reduction is cut into slices. All the rows pass by one slice of weights while the next is being fetched,
      * and both must leave most of the second-level cache to the source. Slices that fit the first level are no
      * faster. Summing slice by slice also keeps the rounding error of a long reduction small. */
     SLICE_DEPTH = PANEL_WIDTH <= 16 ? 768 : 256,
-    /* Steps of the reduction in one pass of the inner loop. With more, gcc spills sums from 16 registers. */
-    PASS_DEPTH = 2,
 };
 
 /* One slice of the reduction: floats `start` to `start + length` of each of `runs` runs. */
 struct slice {
     const float *const *sources; /* [runs][rows] */
     int64_t rows, runs, start, length;
+    const int64_t *offsets; /* if not NULL, where in its run each float lies */
     const float *weights; /* [runs][length][PANEL_WIDTH] */
     int64_t width;        /* columns of the panel that exist */
     float *sums;          /* [rows][PANEL_WIDTH], carried from slice to slice */
@@ -37,7 +47,7 @@ TEMPLATE void accumulate(vector tile[][TILE_VECTORS], int rows, int vectors, con
     UNROLLED for (int v = 0; v < vectors; v++)
         w[v] = load(weights + v * LANES);
     FOR_TILE(r, rows, v, vectors)
-        tile[r][v] = multiply_add(splat(sources[r][k]), w[v], tile[r][v]);
+        ADD_PRODUCT(tile[r][v], splat(sources[r][k]), w[v]);
 }
 
 /* Rows of a tile lie too far apart for the hardware to foresee them. */
@@ -51,9 +61,10 @@ TEMPLATE void prefetch_output(const struct output *output, int64_t row, int rows
         }
 }
 
-TEMPLATE void multiply_tile(int rows, int vectors, const struct slice *slice, int64_t row, struct lookahead *ahead)
+TEMPLATE void multiply_tile(int rows, int vectors, bool scattered, const struct slice *slice, int64_t row,
+                            struct lookahead *ahead)
 {
-    if (slice->last)
+    if (slice->last && slice->output->is_far)
         prefetch_output(slice->output, row, rows, vectors);
     vector tile[TILE_ROWS][TILE_VECTORS];
     FOR_TILE(r, rows, v, vectors)
@@ -67,12 +78,14 @@ TEMPLATE void multiply_tile(int rows, int vectors, const struct slice *slice, in
             sources[r] = slice->sources[run * slice->rows + row + r];
         int64_t k = slice->start, end = k + slice->length;
         for (; k + PASS_DEPTH <= end; k += PASS_DEPTH, weights += PASS_DEPTH * PANEL_WIDTH, address += step) {
-            __builtin_prefetch((const void *)address, 0, 2);
+            if (!scattered)
+                __builtin_prefetch((const void *)address, 0, 2);
             UNROLLED for (int i = 0; i < PASS_DEPTH; i++)
-                accumulate(tile, rows, vectors, sources, k + i, weights + i * PANEL_WIDTH);
+                accumulate(tile, rows, vectors, sources, scattered ? slice->offsets[k + i] : k + i,
+                           weights + i * PANEL_WIDTH);
         }
         for (; k < end; k++, weights += PANEL_WIDTH)
-            accumulate(tile, rows, vectors, sources, k, weights);
+            accumulate(tile, rows, vectors, sources, scattered ? slice->offsets[k] : k, weights);
     }
     ahead->address = address;
 
@@ -99,13 +112,36 @@ typedef void tile_function(const struct slice *slice, int64_t row, struct lookah
 #define DEFINE_TILE(rows, vectors)                                                                           \
     static void multiply_##rows##x##vectors(const struct slice *slice, int64_t row, struct lookahead *ahead) \
     {                                                                                                        \
-        if (vectors <= TILE_VECTORS)                                                                         \
-            multiply_tile(rows, vectors, slice, row, ahead);                                                 \
+        if (vectors <= TILE_VECTORS && slice->offsets)                                                       \
+            multiply_tile(rows, vectors, true, slice, row, ahead);                                           \
+        else if (vectors <= TILE_VECTORS)                                                                    \
+            multiply_tile(rows, vectors, false, slice, row, ahead);                                          \
     }
 #define LIST_TILE(rows, vectors) [vectors - 1][rows - 1] = multiply_##rows##x##vectors,
 
 EACH_SHAPE(DEFINE_TILE)
 static tile_function *const TILE_FUNCTIONS[4][TILE_ROWS] = {EACH_SHAPE(LIST_TILE)};
+
+/* The usual case: full tiles whose whole reduction is one run. With few inputs, a tile takes about as long to set up
+ * and finish as to compute, so all go through one loop that the compiler has stripped of the other cases. */
+TEMPLATE void multiply_plain_tiles(bool scattered, const struct slice *general, int64_t rows, struct lookahead *ahead)
+{
+    const struct output output = *general->output;
+    struct slice slice = *general;
+    slice.runs = 1, slice.start = 0, slice.first = slice.last = true, slice.width = PANEL_WIDTH, slice.output = &output;
+    struct lookahead own = *ahead;
+    for (int64_t row = 0; row < rows; row += TILE_ROWS)
+        multiply_tile(TILE_ROWS, TILE_VECTORS, scattered, &slice, row, &own);
+    *ahead = own;
+}
+
+static __attribute__((noinline)) void multiply_plain(const struct slice *slice, int64_t rows, struct lookahead *ahead)
+{
+    if (slice->offsets)
+        multiply_plain_tiles(true, slice, rows, ahead);
+    else
+        multiply_plain_tiles(false, slice, rows, ahead);
+}
 
 /* A low tile has too few sums to hide the latency of a multiply-add, so the last two share their rows evenly. */
 static inline int64_t tile_height(int64_t rows_left)
@@ -115,17 +151,32 @@ static inline int64_t tile_height(int64_t rows_left)
     return rows_left > TILE_ROWS ? (rows_left + 1) / 2 : rows_left;
 }
 
+/* A run that is too long for one slice is cut evenly. */
+static inline int64_t slice_length(int64_t run_length)
+{
+    return run_length <= SLICE_DEPTH ? run_length : even_piece(run_length, SLICE_DEPTH, PASS_DEPTH);
+}
+
+/* The next slice's weights follow this one's. Between them the tiles of `rows` rows fetch those from memory at an
+ * even pace; otherwise the first tile would wait for all of them. A lone tile is better served by the hardware. */
+static inline uintptr_t lookahead_step(int64_t rows)
+{
+    return rows > TILE_ROWS ? divide_up(PASS_DEPTH * PANEL_WIDTH * sizeof(float), divide_up(rows, TILE_ROWS)) : 0;
+}
+
 static void multiply_slice(const struct slice *slice)
 {
-    /* The next slice's weights follow this one's. Between them the tiles fetch those from memory at an even pace;
-     * otherwise the first tile would wait for all of them. A lone tile is better served by the hardware. */
-    int64_t tiles = divide_up(slice->rows, TILE_ROWS);
     struct lookahead ahead = {
         .address = (uintptr_t)(slice->weights + slice->runs * slice->length * PANEL_WIDTH),
-        .step = tiles > 1 ? divide_up(PASS_DEPTH * PANEL_WIDTH * sizeof(float), tiles) : 0,
+        .step = lookahead_step(slice->rows),
     };
     tile_function *const *by_height = TILE_FUNCTIONS[divide_up(slice->width, LANES) - 1];
-    for (int64_t row = 0, height; row < slice->rows; row += height) {
+    int64_t row = 0;
+    if (slice->first && slice->last && slice->runs == 1 && slice->width == PANEL_WIDTH && slice->rows >= TILE_ROWS) {
+        row = (slice->rows / TILE_ROWS - (slice->rows % TILE_ROWS > 0)) * TILE_ROWS;
+        multiply_plain(slice, row, &ahead);
+    }
+    for (int64_t height; row < slice->rows; row += height) {
         height = tile_height(slice->rows - row);
         by_height[height - 1](slice, row, &ahead);
     }

@@ -1,5 +1,5 @@
 /* A step is one kernel call, described without pointers to its operands so that it can run on any buffers.
- * Nothing here validates: program.py does, before it builds a step. Offsets and pitches count floats. */
+ * Nothing here validates: program.py does, before it builds a step. Offsets, pitches and strides count floats. */
 #ifndef NG_STEP_H
 #define NG_STEP_H
 
@@ -9,13 +9,23 @@
 
 enum {
     SPATIAL_AXES = 3, /* depth, height, width; lower ranks get leading axes of length 1 */
-    MAX_RANK = 64,    /* more axes of length 2 or above would overflow an index */
+    STACK_AXES = 4,   /* the axes in front of a strided matrix */
+    MAX_STAGES = 4,
     NO_BUFFER = -1,
     CACHE_LINE = 64,
+    /* Winograd's weights are packed in groups of this many output channels. */
+    WINOGRAD_COLUMNS = 64,
 };
 
 struct region {
     int64_t buffer, offset, pitch;
+    float *address; /* if not NULL, it stands in for the buffer */
+};
+
+/* A stack of matrices. The region's pitch leads from row to row. A stride of 0 broadcasts. */
+struct strided {
+    struct region region;
+    int64_t column_stride, stack_strides[STACK_AXES];
 };
 
 struct geometry {
@@ -30,16 +40,18 @@ struct epilogue {
     float low, high;
 };
 
-/* Serves STEP_CONVOLUTION and STEP_DEPTHWISE. filters.py describes the order of the weights. */
+/* Serves STEP_CONVOLUTION, STEP_DEPTHWISE and STEP_WINOGRAD. packing.h describes the order of the weights. */
 struct convolution {
     struct geometry geometry;
     int64_t groups, inputs, outputs; /* channels in each group */
     const float *weights;
+    int64_t tile;        /* Winograd: the side of an output tile, 2 or 4 */
+    struct region alarm; /* Winograd: a float that is set to 1 if any result is not finite */
 };
 
 struct matmul {
-    struct region b;
-    int64_t batch, rows, inner, columns, a_step, b_step;
+    struct strided a, b, y;
+    int64_t stack[STACK_AXES], rows, inner, columns;
 };
 
 struct pool {
@@ -50,13 +62,42 @@ struct pool {
 
 /* A stack of matrices whose cells are runs of `cell` floats. Source rows become target columns. */
 struct transpose {
-    int64_t rows, columns, cell, source_pitch, target_pitch;
-    int64_t stack_rank, stack_shape[MAX_RANK], source_strides[MAX_RANK], target_strides[MAX_RANK];
+    int64_t rows, columns, cell, source_pitch, target_pitch, stack_rank;
+    const int64_t (*stack)[3]; /* each axis's length, source stride and target stride */
 };
 
-struct affine {
-    int64_t rows, channels;
-    const float *scale; /* or NULL */
+/* formulas.py lists the same names in the same order. */
+enum operation {
+    COPY, NEGATIVE, ABSOLUTE, SQRT, EXP, TANH, SIGMOID, ERF,
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, LESS_EQUAL, EQUAL, WHERE,
+    ROW_SUM, ROW_MEAN, ROW_MAX,
+};
+
+/* Places number a formula's operands and then its temporaries. A narrow result has one value for each row. */
+struct instruction {
+    int32_t operation, narrow, target, sources[3];
+};
+
+struct formula {
+    int64_t stack[STACK_AXES], rows, columns;
+    const struct strided *operands;
+    const struct instruction *instructions;
+    int64_t operand_count, temporary_count, instruction_count;
+};
+
+/* Window steps of which each reads only the one before. The results in between never leave a thread's scratch. */
+struct chain {
+    const struct step *stages;
+    int64_t count;
+    int64_t strip; /* rows of the last target that are made at a time; set by the plan */
+};
+
+/* Weights [group * outputs][cells][inputs] as a file holds them: at any address, with strides in bytes. */
+struct packing {
+    const char *source;
+    int64_t output_stride, cell_stride, input_stride;
+    int64_t groups, outputs, cells, inputs, tile; /* a tile of 0 is for direct convolution */
+    const float *scale;                           /* for each output, or NULL */
 };
 
 /* A step's output, seen as `layers` matrices and cut into blocks. Each block is one task. */
@@ -65,7 +106,19 @@ struct grid {
     bool columns_first; /* whether consecutive tasks share their columns, not their rows */
 };
 
-enum step_kind { STEP_CONVOLUTION, STEP_DEPTHWISE, STEP_MATMUL, STEP_POOL, STEP_TRANSPOSE, STEP_AFFINE, STEP_KINDS };
+enum step_kind {
+    STEP_CONVOLUTION,
+    STEP_DEPTHWISE,
+    STEP_WINOGRAD,
+    STEP_MATMUL,
+    STEP_POOL,
+    STEP_TRANSPOSE,
+    STEP_FORMULA,
+    STEP_CHAIN,
+    STEP_PACKING,
+    STEP_PEAK,
+    STEP_KINDS,
+};
 
 struct step {
     enum step_kind kind;
@@ -76,7 +129,10 @@ struct step {
         struct matmul matmul;
         struct pool pool;
         struct transpose transpose;
-        struct affine affine;
+        struct formula formula;
+        struct chain chain;
+        struct packing packing;
+        int64_t peak_flops;
     };
 
     /* Filled in by ng_plan_step. */
@@ -98,6 +154,7 @@ struct kernel {
 
 struct instruction_set {
     const char *name;
+    int lanes;
     int panel_width; /* output channels in a register tile */
     struct kernel kernels[STEP_KINDS];
 };
@@ -107,7 +164,7 @@ const struct instruction_set *ng_instruction_set(int rank);
 
 void ng_plan_step(const struct instruction_set *set, struct step *step, int threads);
 
-/* Runs the steps in order, timing each if `seconds` is not NULL. False means no memory for scratch. */
+/* Runs the steps in order, adding each one's time to `seconds` if that is not NULL. False: no memory for scratch. */
 bool ng_run_steps(const struct instruction_set *set, const struct step *steps, int64_t count, float *const *buffers,
                   double *seconds);
 

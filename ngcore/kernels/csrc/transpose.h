@@ -14,6 +14,8 @@ enum {
     QUAD = 4,
 };
 
+enum { LENGTH, SOURCE_STRIDE, TARGET_STRIDE };
+
 /* Four lanes on every instruction set: the step is bound by memory, and wider shuffles would gain little. */
 typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
@@ -22,7 +24,7 @@ static void plan_transpose(struct step *step)
     const struct transpose *transpose = &step->transpose;
     int64_t layers = 1;
     for (int axis = 0; axis < transpose->stack_rank; axis++)
-        layers *= transpose->stack_shape[axis];
+        layers *= transpose->stack[axis][LENGTH];
     share_work(step, (double)layers * transpose->rows * transpose->columns * transpose->cell);
 
     /* Where one side is short, as with three channels, the other grows to keep the block worth a task. */
@@ -77,10 +79,10 @@ static void run_transpose(const struct step *step, float *const *buffers, struct
     const float *x = region_row(step->x, buffers, 0) + block.row * x_pitch + block.column * cell;
     float *y = region_row(step->y, buffers, 0) + block.column * y_pitch + block.row * cell;
     for (int64_t axis = transpose->stack_rank - 1, rest = block.layer; axis >= 0; axis--) {
-        int64_t index = rest % transpose->stack_shape[axis];
-        rest /= transpose->stack_shape[axis];
-        x += index * transpose->source_strides[axis];
-        y += index * transpose->target_strides[axis];
+        int64_t index = rest % transpose->stack[axis][LENGTH];
+        rest /= transpose->stack[axis][LENGTH];
+        x += index * transpose->stack[axis][SOURCE_STRIDE];
+        y += index * transpose->stack[axis][TARGET_STRIDE];
     }
     if (cell == 1) {
         transpose_floats(x, x_pitch, y, y_pitch, block.rows, block.columns);

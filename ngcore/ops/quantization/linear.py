@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import position
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, extremes, is_float, is_integer, working_dtype
+from ngcore.dtypes import FLOAT32, FLOAT64, INT64, as_dtype, extremes, is_float, is_integer, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
@@ -52,7 +52,7 @@ def quantize(
     Integer codes round the quotient, halves to even, and always saturate. Floating-point codes follow
     `narrow_float`. The division is in `precision`: by default the scale's dtype, but at least float32.
     """
-    dtype, scale = np.dtype(dtype), as_value(scale)
+    dtype, scale = as_dtype(dtype), as_value(scale)
     if precision is None:
         precision = working_dtype(scale.dtype) if is_float(scale.dtype) else FLOAT64
     steps = widened(cast(x, precision) / cast(scale, precision))
@@ -66,7 +66,7 @@ def quantize(
 
 def dequantize(codes: Value, scale: Operand, zero_point: Operand | None = None, dtype: DTypeLike = FLOAT32) -> Value:
     """(codes - zero point) * scale, worked out in at least float32 and rounded to `dtype`."""
-    wide = working_dtype(np.dtype(dtype))
+    wide = working_dtype(as_dtype(dtype))
     if zero_point is not None:
         exact = INT64 if is_integer(codes.dtype) and codes.dtype.itemsize > 2 else wide
         codes = cast(codes, exact) - cast(zero_point, exact)
@@ -75,7 +75,7 @@ def dequantize(codes: Value, scale: Operand, zero_point: Operand | None = None, 
 
 def dynamic_parameters(x: Value, dtype: DTypeLike = np.uint8) -> tuple[Value, Value]:
     """The scalar scale and zero point with which integer codes just span `x` and zero. All zeros get scale 1."""
-    lowest, highest = extremes(np.dtype(dtype))
+    lowest, highest = extremes(as_dtype(dtype))
     low, high = minimum(reductions.min(x), 0), maximum(reductions.max(x), 0)
     scale = where(high == low, 1, (high - low) / (highest - lowest))
     return scale, saturate(rint(lowest - low / scale), dtype)

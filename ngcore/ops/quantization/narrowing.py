@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType
-from ngcore.dtypes import FLOAT64, Array, extremes, is_float, is_integer
+from ngcore.dtypes import FLOAT64, Array, as_dtype, extremes, is_float, is_integer, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.elementwise import cast, clip, widened
@@ -17,13 +16,13 @@ from ngcore.primitive import Primitive
 
 PowerRounding: TypeAlias = Literal["up", "down", "nearest"]
 
-_E8M0 = np.dtype(ml_dtypes.float8_e8m0fnu)
+_E8M0 = "float8_e8m0fnu"
 _E8M0_BIAS, _E8M0_NAN = 127, 255
 
 
 def saturate(x: Value, dtype: DTypeLike) -> Value:
     """Whole numbers as integers of at most 32 bits, with those out of range at the nearer end."""
-    dtype = np.dtype(dtype)
+    dtype = as_dtype(dtype)
     if not is_integer(dtype) or dtype.itemsize > 4:
         raise ShapeError(f"codes must be integers of at most 32 bits, not {dtype}")
     # The ends of a 32-bit range are not float32 numbers.
@@ -36,10 +35,10 @@ def _power_of_two(x: Array, *, saturating: bool, rounding: PowerRounding) -> Any
     fraction, exponent = np.frexp(np.clip(size, smallest, largest))
     goes_up = {"up": fraction > 0.5, "nearest": fraction >= 0.75, "down": False}[rounding]
     valid = ~np.isnan(size) if saturating else (size >= smallest) & (size <= largest)
-    return np.where(valid, exponent - 1 + goes_up + _E8M0_BIAS, _E8M0_NAN).astype(np.uint8).view(_E8M0)
+    return np.where(valid, exponent - 1 + goes_up + _E8M0_BIAS, _E8M0_NAN).astype(np.uint8).view(as_dtype(_E8M0))
 
 
-POWER_OF_TWO = Primitive("power_of_two", lambda x, **settings: TensorType(_E8M0, x.axes), _power_of_two)
+POWER_OF_TWO = Primitive("power_of_two", lambda x, **settings: TensorType(as_dtype(_E8M0), x.axes), _power_of_two)
 
 
 def narrow_float(x: Value, dtype: DTypeLike, saturating: bool = True, rounding: PowerRounding = "up") -> Value:
@@ -49,9 +48,9 @@ def narrow_float(x: Value, dtype: DTypeLike, saturating: bool = True, rounding: 
     NaN in a type that has none; types with neither always saturate. Only float8_e8m0fnu, which holds powers
     of two without a sign, goes by `rounding`.
     """
-    dtype = np.dtype(dtype)
+    dtype = as_dtype(dtype)
     x = widened(x) if is_float(x.dtype) else cast(x, FLOAT64)
-    if dtype == _E8M0:
+    if dtype.name == _E8M0:
         return POWER_OF_TWO(x, saturating=bool(saturating), rounding=rounding)
-    largest = float(ml_dtypes.finfo(dtype).max)
+    largest = float(limits(dtype).max)
     return cast(clip(x, -largest, largest) if saturating else x, dtype)

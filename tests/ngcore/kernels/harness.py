@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from ngcore.kernels import Epilogue, Geometry, Program, Region, instruction_sets
+from ngcore.kernels import Constant, Epilogue, Geometry, Operation, Program, Region, Strided, instruction_sets
 
 every_instruction_set = pytest.mark.parametrize("isa", instruction_sets())
 examples = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -60,6 +60,29 @@ class Bench:
         self._target_buffer, self._target_shape = self.buffers[-1], shape
         return region
 
+    def strided_source(self, shape, special=False, dense_rows=True):
+        """An operand with gaps, whose leading axes lie in any order and may be broadcast; and its values."""
+        broadcast = self.random.integers(4, size=len(shape)) == 0
+        broadcast[-1] &= not dense_rows
+        own = tuple(np.where(broadcast, 1, shape).tolist())
+        operand, cells = self._place_strided(own)
+        cells[...] = self.values(*own, special=special)
+        self.buffers[-1].flags.writeable = False
+        strides = tuple(np.where(broadcast, 0, operand.strides).tolist())
+        return operand._replace(strides=strides), np.broadcast_to(cells, shape)
+
+    def strided_target(self, shape):
+        operand, self._target = self._place_strided(shape)
+        self._target_buffer, self._target_shape = self.buffers[-1], shape
+        return operand
+
+    def _place_strided(self, shape):
+        order = [*self.random.permutation(len(shape) - 1), len(shape) - 1]
+        stored = [shape[axis] for axis in order]
+        region, cells = self._place(stored, dense=False)
+        cells = cells.reshape(stored).transpose(np.argsort(order))
+        return Strided(region.buffer, region.offset, (*(stride // 4 for stride in cells.strides[:-1]), 1)), cells
+
     def epilogue(self, y, special=False):
         """A random epilogue for the target `y`, and a function that applies it."""
         bias = self.values(self._target_shape[-1], special=special) if self.random.integers(2) else None
@@ -94,6 +117,12 @@ class Bench:
         self.buffers.append(buffer)
         cells = np.ndarray((rows, width), np.float32, buffer, 4 * offset, (4 * pitch, 4))
         return Region(len(self.buffers) - 1, offset, None if pitch == width else pitch), cells
+
+
+def add_one(program, source, target, floats):
+    """Add a step that writes `source + 1` to `target`; both are buffers' indices."""
+    inputs = [Strided(source, 0, (1,)), Strided(Constant(np.ones(1, np.float32)), 0, (0,))]
+    program.formula((floats,), inputs, [Operation("add", (0, 1))], {2: Strided(target, 0, (1,))})
 
 
 seeds = st.integers(0, 2**32)
@@ -135,3 +164,11 @@ def window_cells(x, geometry, padding):
             index += k * geometry.dilation[axis] - geometry.before[axis]
             values = values.take(np.where((index >= 0) & (index < geometry.source[axis]), index, -1), axis + 1)
         yield cell, values
+
+
+def convolved(x, weights, geometry, groups):
+    total = 0
+    for cell, values in window_cells(x, geometry, padding=0):
+        taps = weights[:, *cell].reshape(groups, -1, weights.shape[-1])
+        total += np.einsum("...gi,goi->...go", values.reshape(*values.shape[:-1], groups, -1), taps)
+    return total.reshape(geometry.batch, *geometry.target, -1)

@@ -3,25 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ngcore.kernels import Geometry, Program, Region, pack_filter
+from ngcore.kernels import Convolution, Geometry, Program, Region, pack_filter
 from tests.ngcore.kernels.harness import (
     Bench,
     channel_counts,
+    convolved,
     every_instruction_set,
     examples,
     geometries,
     same_padding,
     seeds,
-    window_cells,
 )
-
-
-def reference(x, weights, geometry, groups):
-    total = 0
-    for cell, values in window_cells(x, geometry, padding=0):
-        taps = weights[:, *cell].reshape(groups, -1, weights.shape[-1])
-        total += np.einsum("...gi,goi->...go", values.reshape(*values.shape[:-1], groups, -1), taps)
-    return total.reshape(geometry.batch, *geometry.target, -1)
 
 
 def check(isa, geometry, groups, inputs, outputs, seed=0, special=False):
@@ -30,9 +22,9 @@ def check(isa, geometry, groups, inputs, outputs, seed=0, special=False):
     weights = bench.values(groups * outputs, *geometry.size, inputs, special=special)
     y = bench.target(geometry.batch, *geometry.target, groups * outputs)
     epilogue, finish = bench.epilogue(y, special)
-    bench.program.convolution(bench.source(x), y, geometry, pack_filter(weights, groups, isa), epilogue)
+    bench.program.windows(bench.source(x), y, Convolution(geometry, pack_filter(weights, groups, isa), epilogue))
     with np.errstate(invalid="ignore"):
-        expected = finish(reference(x, weights, geometry, groups))
+        expected = finish(convolved(x, weights, geometry, groups))
     np.testing.assert_array_equal(bench.result(), expected)
 
 
@@ -55,6 +47,17 @@ def test_grouped(isa, geometry, groups, inputs, outputs, seed, special):
 @given(geometries(), channel_counts, st.sampled_from([1, 1, 1, 2, 3, 19]), seeds, st.booleans())
 def test_depthwise(isa, geometry, channels, multiplier, seed, special):
     check(isa, geometry, channels, 1, multiplier, seed, special)
+
+
+@every_instruction_set
+@examples
+@given(
+    *[st.tuples(st.integers(*ends), st.integers(*ends)) for ends in [(1, 30), (5, 23), (1, 2), (-2, 4)]],
+    seeds,
+    st.booleans(),
+)
+def test_depthwise_3x3(isa, source, target, stride, before, seed, special):
+    check(isa, Geometry(2, source, target, (3, 3), stride, (1 + seed % 2, 1), before), 48, 1, 1, seed, special)
 
 
 @every_instruction_set
@@ -89,18 +92,23 @@ def test_rounding_is_small_and_the_same_for_any_thread_count(isa, groups, inputs
     results = []
     for threads in (1, 2, 5, 40):
         program = Program(isa, threads)
-        program.convolution(Region(0), Region(1), geometry, packed)
+        program.windows(Region(0), Region(1), Convolution(geometry, packed))
         results.append(np.empty_like(x))
         program.run([x, results[-1]])
         np.testing.assert_array_equal(results[-1], results[0])
-    np.testing.assert_allclose(results[0], reference(x, weights, geometry, groups), atol=1e-4, rtol=0)
+    np.testing.assert_allclose(results[0], convolved(x, weights, geometry, groups), atol=1e-4, rtol=0)
 
 
 @every_instruction_set
 @pytest.mark.parametrize(
     "restride",
-    [np.asfortranarray, lambda w: w[::-1].copy()[::-1], lambda w: np.repeat(w, 2, axis=-1)[..., ::2]],
-    ids=["transposed", "reversed", "spaced"],
+    [
+        np.asfortranarray,
+        lambda w: w[::-1].copy()[::-1],
+        lambda w: np.repeat(w, 2, axis=-1)[..., ::2],
+        lambda w: np.frombuffer(b"." + w.tobytes(), w.dtype, offset=1).reshape(w.shape),
+    ],
+    ids=["transposed", "reversed", "spaced", "unaligned"],
 )
 def test_weights_may_have_any_strides(isa, restride):
     weights = np.random.default_rng(0).random((150, 2, 3, 5), np.float32)

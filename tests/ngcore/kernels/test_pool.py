@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from ngcore.kernels import Geometry
+from ngcore.kernels import Geometry, Pooling
 from tests.ngcore.kernels.harness import (
     Bench,
     channel_counts,
@@ -22,7 +22,7 @@ def whole_image(*source):
 
 def pooled(bench, x, geometry, divisors):
     y = bench.target(geometry.batch, *geometry.target, x.shape[-1])
-    bench.program.pool(bench.source(x), y, geometry, x.shape[-1], divisors)
+    bench.program.windows(bench.source(x), y, Pooling(geometry, x.shape[-1], divisors))
     return bench.result()
 
 

@@ -5,10 +5,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ngcore.kernels import Epilogue, Program, Region, default_threads, instruction_sets, pack_filter
-from tests.ngcore.kernels.harness import examples, same_padding
+from ngcore.kernels import (
+    Constant,
+    Convolution,
+    Epilogue,
+    Operation,
+    Pooling,
+    Program,
+    Region,
+    Strided,
+    default_threads,
+    instruction_sets,
+    measure_peak,
+    pack_filter,
+)
+from tests.ngcore.kernels.harness import add_one, examples, same_padding
 
 X, Y = Region(0), Region(1)
+ROWS = Strided(0, 0, (3, 1))
 IMAGE = same_padding((4, 4), 3)
 
 
@@ -17,7 +31,15 @@ def ones(*shape):
 
 
 def convolve(program, geometry=IMAGE, x=X, y=Y, **epilogue):
-    program.convolution(x, y, geometry, pack_filter(ones(5, 3, 3, 2), 1, "baseline"), Epilogue(**epilogue))
+    program.windows(x, y, Convolution(geometry, pack_filter(ones(5, 3, 3, 2), 1, "baseline"), Epilogue(**epilogue)))
+
+
+def winograd(geometry=IMAGE):
+    return Convolution(geometry, pack_filter(ones(2, 3, 3, 2), 1, "baseline", tile=2))
+
+
+def formula(program, name="copy", sources=(0,), x=ROWS, y=(1, 0, (3, 1))):
+    program.formula((2, 3), [x], [Operation(name, sources)], {1: Strided(*y)})
 
 
 @pytest.fixture
@@ -28,13 +50,14 @@ def program():
 def test_the_machine():
     assert instruction_sets()[-1] == "baseline"
     assert default_threads() >= 1
+    assert 0 < measure_peak("baseline", 1) < np.inf
 
 
 def test_steps_run_in_order_and_are_timed(program):
-    for _ in range(100):
-        program.affine(X, X, 1, 3, epilogue=Epilogue(bias=ones(3)))
+    for step in range(100):
+        add_one(program, step % 2, 1 - step % 2, 3)
     x = ones(3)
-    seconds = program.profile([x])
+    seconds = program.run([x, ones(3)], timed=True)
     assert x.tolist() == [101] * 3
     assert len(seconds) == 100
     assert min(seconds) >= 0
@@ -42,7 +65,7 @@ def test_steps_run_in_order_and_are_timed(program):
 
 def test_an_empty_program_runs(program):
     program.run([])
-    assert program.profile([]) == []
+    assert program.run([], timed=True) == []
 
 
 def test_constants_outlive_their_owners(program):
@@ -78,20 +101,35 @@ def test_constants_outlive_their_owners(program):
         ("bounds of a clamp", lambda p: convolve(p, low=np.nan)),
         ("y overlaps x", lambda p: convolve(p, y=Region(0, 31))),
         ("y overlaps residual", lambda p: convolve(p, residual=Region(1, 1))),
-        ("divisors must have shape", lambda p: p.pool(X, Y, IMAGE, 2, ones(4))),
-        ("y overlaps x", lambda p: p.pool(X, X, IMAGE, 2, None)),
-        ("a_step must be at least 0", lambda p: p.matmul(X, X, Y, 2, 2, 2, 2, a_step=-4, b_step=0)),
-        ("a must be dense", lambda p: p.matmul(Region(0, 0, 3), X, Y, 1, 2, 2, 2, a_step=0, b_step=0)),
+        ("divisors must have shape", lambda p: p.windows(X, Y, Pooling(IMAGE, 2, ones(4)))),
+        ("y overlaps x", lambda p: p.windows(X, X, Pooling(IMAGE, 2))),
+        ("1 to 4 stages", lambda p: p.windows(X, Y, *[Pooling(IMAGE, 2)] * 5)),
+        ("images that the one before makes", lambda p: p.windows(X, Y, Pooling(IMAGE, 2), Pooling(IMAGE, 3))),
+        ("must read the 2-D images", lambda p: p.windows(X, Y, *[Pooling(same_padding((4,), 3), 2)] * 2)),
+        ("Winograd takes", lambda p: pack_filter(ones(2, 5, 5, 2), 1, "baseline", tile=2)),
+        ("needs an alarm", lambda p: p.windows(X, Y, winograd())),
+        ("no stride", lambda p: p.windows(X, Y, winograd(same_padding((4, 4), 3, 2)), alarm=Region(2))),
+        ("stands alone", lambda p: p.windows(X, Y, winograd(), Pooling(IMAGE, 2), alarm=Region(2))),
+        ("strides that are not negative", lambda p: p.matmul(Strided(0, 9, (-3, 1)), ROWS, ROWS, (), 2, 2, 2)),
+        ("must be dense", lambda p: p.matmul(Strided(0, 0, (4, 2)), ROWS, Strided(1, 0, (2, 1)), (), 2, 2, 2)),
         ("not an order of the axes", lambda p: p.transpose(X, Y, (2, 3), (0, 0))),
         ("length must be at least 1", lambda p: p.transpose(X, Y, (2, 0), (1, 0))),
-        ("rows must be an integer", lambda p: p.affine(X, Y, 1.5, 2)),
-        ("scale must be float32", lambda p: p.affine(X, Y, 1, 2, np.ones(2))),
+        ("rows must be an integer", lambda p: p.matmul(ROWS, ROWS, ROWS, (), 1.5, 2, 2)),
+        ("cannot be 'cosine'", lambda p: formula(p, "cosine")),
+        ("cannot be 'add'", lambda p: formula(p, "add", (0, 1))),
+        ("must be dense or constant", lambda p: formula(p, "row_sum", x=Strided(0, 0, (6, 2)))),
+        ("vary along a row", lambda p: formula(p, "row_sum")),
+        ("vary along a row", lambda p: formula(p, y=(1, 0, (1, 0)))),
+        ("only be constant along its rows", lambda p: formula(p, y=(1, 0, (0, 1)))),
+        ("y overlaps an input", lambda p: formula(p, y=ROWS)),
+        ("needs 6 floats, and its constant has 5", lambda p: formula(p, x=ROWS._replace(buffer=Constant(ones(5))))),
+        ("a constant cannot be written", lambda p: formula(p, y=ROWS._replace(buffer=Constant(ones(6))))),
     ],
 )
 def test_bad_steps_are_refused_and_leave_no_trace(program, message, attempt):
     with pytest.raises(ValueError, match=message):
         attempt(program)
-    assert program.profile([]) == []
+    assert program.run([], timed=True) == []
 
 
 @pytest.mark.skipif(len(instruction_sets()) < 2, reason="needs two instruction sets")
@@ -103,7 +141,7 @@ def test_a_filter_for_another_instruction_set_is_refused():
 @pytest.mark.parametrize(
     ("message", "rest"),
     [
-        ("uses buffer 1 and was given 1", []),
+        ("uses buffer 2 and was given 1", []),
         ("must be a float32 array", [[0.0] * 8]),
         ("must be float32", [np.ones(8)]),
         ("native byte order", [np.ones(8, np.dtype(np.float32).newbyteorder())]),
@@ -114,22 +152,31 @@ def test_a_filter_for_another_instruction_set_is_refused():
     ],
 )
 def test_bad_buffers_are_refused_before_any_step_runs(program, message, rest):
-    program.affine(X, X, 1, 4, epilogue=Epilogue(high=0))
-    program.affine(X, Region(1, 1, 5), 2, 2)
-    x = ones(4)
-    for run in (program.run, program.profile):
-        with pytest.raises(ValueError, match=message):
-            run([x, *rest])
-    assert x.all()
+    add_one(program, 0, 2, 4)
+    add_one(program, 0, 1, 8)
+    untouched = ones(4)
+    with pytest.raises(ValueError, match=message):
+        program.run([ones(8), *rest, untouched] if rest else [ones(8)])
+    assert untouched.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_loop_moves_its_buffers_on(program, direction):
+    add_one(program, 0, 1, 3)
+    x, y = np.arange(600, dtype=np.float32).reshape(200, 3), ones(200, 3)
+    program.loop([x, y], 200, [3, 3 * direction])
+    np.testing.assert_array_equal(y[::direction], x + 1)
+    with pytest.raises(ValueError, match="has 600 floats and the program needs 603"):
+        program.loop([x, y], 201, [0, 3 * direction])
 
 
 @examples
 @given(st.integers(1, 4), st.integers(1, 3), *[st.tuples(st.integers(0, 9), st.integers(3, 8))] * 2)
-def test_operands_are_refused_just_when_they_partly_overlap(rows, channels, x, y):
+def test_operands_are_refused_just_when_they_overlap(rows, channels, x, y):
     source, target = ({at + row * pitch + c for row in range(rows) for c in range(channels)} for at, pitch in (x, y))
     try:
-        Program("baseline", 1).affine(Region(0, *x), Region(0, *y), rows, channels)
+        Program("baseline", 1).windows(Region(0, *x), Region(0, *y), Pooling(same_padding((rows,), 1), channels))
     except ValueError:
-        assert source & target and source != target
+        assert source & target
     else:
-        assert not source & target or source == target
+        assert not source & target

@@ -6,22 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ngcore.kernels import Epilogue, Program, Region, instruction_sets
+from ngcore.kernels import Program, instruction_sets
+from tests.ngcore.kernels.harness import add_one
 
 FLOATS, STEPS = 400_000, 10
 
 
 def counting(threads):
-    """Adds 1 in place, again and again, so that a task which is skipped or run twice shows."""
+    """Adds 1 from buffer to buffer, again and again, so that a task which is skipped or late shows."""
     program = Program(instruction_sets()[0], threads)
-    for _ in range(STEPS):
-        program.affine(Region(0), Region(0), FLOATS // 100, 100, epilogue=Epilogue(np.ones(100, np.float32)))
+    for step in range(STEPS):
+        add_one(program, step % 2, 1 - step % 2, FLOATS)
     return program
 
 
 def check(program, start=0):
     x = np.full(FLOATS, start, np.float32)
-    program.run([x])
+    program.run([x, np.zeros_like(x)])
     assert (x == start + STEPS).all()
 
 

@@ -50,7 +50,7 @@ def test_a_condition_on_lengths_is_settled_by_the_plan():
     x = positional.placeholder([None])
     function = ng.compile(ng.Graph([x], ops.cond(ops.length(x, 0) > 2, lambda: [ops.exp(x)], lambda: [-x])))
     assert function([1, 2])[0].tolist() == [-1, -2]
-    assert [task.operation for task in ng.runtime.executable.plan_of(function, [normal(2)]).tasks] == ["negative"]
+    assert [task.detail for task in ng.runtime.executable.plan_of(function, [normal(2)]).tasks] == ["negative"]
 
 
 def collatz(n):

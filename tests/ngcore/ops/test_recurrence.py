@@ -81,4 +81,5 @@ def test_layers_on_sequences_of_different_lengths(name, reverse, backend):
 
 def test_the_inputs_product_is_made_once_before_the_loop():
     steps = native_steps(lambda x: ops.recurrent(x, ops.LSTMCell(), constants(weights(4)))[0], X)
-    assert steps[:2] == ["dense(inner=2, bias)", "scan()"]
+    assert steps[0] == "dense(inner=2, bias)"
+    assert steps[1].startswith("scan(5 × dense(inner=3, bias, residual); formula(")

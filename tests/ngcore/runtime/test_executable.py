@@ -2,13 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import ngcore as ng
 from ngcore import ops, positional
-from ngcore.runtime import native_backend
-from ngcore.runtime.arena import Lifetime, place
+from ngcore.runtime.native import assembly
 from tests.ngcore.building import assert_close, graph_of, normal, run
 
 WEIGHTS = normal(5, 3)
@@ -57,11 +54,15 @@ def test_an_unfit_target_is_refused_before_any_is_written(target):
 
 def test_plans_for_different_shapes_share_packed_weights_also_inside_loops(monkeypatch):
     packed = []
-    pack = native_backend.pack_filter
-    monkeypatch.setattr(native_backend, "pack_filter", lambda *arguments: packed.append(1) or pack(*arguments))
+    pack = assembly.pack_filter
+    monkeypatch.setattr(assembly, "pack_filter", lambda *given, **named: packed.append(1) or pack(*given, **named))
     x, w = positional.placeholder([None, 40]), normal(40, 40)
     weights = ops.constant(w)
-    (stepped,) = ops.scan(lambda row: [(ops.matmul(row[None], weights) * 2)[0]], [], [ops.matmul(x, weights)])
+
+    def step(zeros, row):
+        return [zeros, (ops.matmul(zeros + row, weights) * 2)[0]]
+
+    _, stepped = ops.scan(step, [ops.full([1, 40], 0, np.float32)], [ops.matmul(x, weights)])
     function = ng.compile(ng.Graph([x], [stepped]))
     for rows in range(1, 40):
         assert_close(function(normal(rows, 40))[0], normal(rows, 40) @ w @ w * 2)
@@ -109,19 +110,3 @@ def test_wrong_settings():
         ng.compile(graph, "cuda")
     with pytest.raises(ng.Error, match="threads must be a positive integer"):
         ng.compile(graph, threads=0)
-
-
-@given(st.lists(st.tuples(st.integers(1, 100), st.integers(0, 5)), max_size=20))
-def test_buffers_that_live_together_never_overlap(buffers):
-    lifetimes = [Lifetime(size, first, first + span) for first, (size, span) in enumerate(buffers)]
-    offsets, total = place(lifetimes)
-    for step in range(len(buffers)):
-        used = np.zeros(total, int)
-        for offset, (size, first, last) in zip(offsets, lifetimes, strict=True):
-            assert offset + size <= total
-            used[offset : offset + size] += first <= step <= last
-        assert used.max() == 1
-
-
-def test_a_chain_needs_two_buffers():
-    assert place([Lifetime(16, step, step + 1) for step in range(10)])[1] == 32

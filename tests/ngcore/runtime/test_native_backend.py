@@ -9,7 +9,7 @@ import ngcore as ng
 from ngcore import ops
 from ngcore.kernels import instruction_sets
 from ngcore.runtime.executable import Engine, Executable, plan_of
-from ngcore.runtime.native_backend import NativeBackend
+from ngcore.runtime.native.backend import NativeBackend
 from tests.ngcore.building import assert_close, graph_of, laid_out, layouts, normal, windows
 
 each_instruction_set = pytest.mark.parametrize("instruction_set", instruction_sets())
@@ -43,7 +43,7 @@ def test_convolution(instruction_set, drawn, kind, a, b, threads, data):
         return ops.clip(ops.convolution(x, w, window, layout, filter, groups) * bias + bias + residual, -1, 6)
 
     kernels = check(build, [x, residual], threads, instruction_set, free=data.draw(st.booleans()))
-    assert [name for name in kernels if name != "transpose"] == ["convolution"]
+    assert [name for name in kernels if name not in ("transpose", "copy")] == ["convolution"]
 
 
 @each_instruction_set
@@ -108,7 +108,8 @@ def grow(values, draw):
     def convolution():
         maps, cells = draw(st.sampled_from([depth, 4])), draw(st.sampled_from([1, 3]))
         w = ops.constant(normal(maps, depth, cells, cells, seed=len(values)) / np.float32(depth * cells))
-        return ops.convolution(x, w, ops.window([cells] * 2, padding=cells // 2), layout, ops.Layout.channels_first(4))
+        window = ops.window([cells] * 2, draw(st.sampled_from([1, 1, 2])), padding=cells // 2)
+        return ops.convolution(x, w, window, layout, ops.Layout.channels_first(4))
 
     choices = [
         convolution,
@@ -129,6 +130,15 @@ def grow(values, draw):
         lambda: x - ops.max(x, layout.spatial, keepdims=True),
         lambda: ops.expand_dims(ops.merge_axes(x, axis % 3, axis % 3 + 2), draw(st.integers(0, 3))),
         lambda: ops.reshape(x, draw(st.permutations(x.shape))),
+        lambda: ops.softmax(x, axis),
+        lambda: ops.leaky_relu(x, vector),
+        lambda: ops.broadcast_to(ops.sum(x, axis, keepdims=True), x.shape),
+        lambda: ops.slice_axis(x, axis, size // 2),
+        lambda: ops.strided_slice(x, [0], [ops.END], [2], [axis]),
+        lambda: ops.expand_dims(ops.take(x, ops.constant(-1), axis), draw(st.integers(0, 3))),
+        lambda: ops.matmul(x, ops.swapaxes(ops.tanh(draw(st.sampled_from(peers))), 2, 3)) / x.shape[3],
+        lambda: ops.max_pool(x, ops.window([1, 1], 2), layout.spatial),
+        lambda: ops.sin(x),
         lambda: ops.shuffle_channels(x, 2 - size % 2, axis),
         lambda: ops.matmul(x, ops.constant(normal(x.shape[-1], 3) / np.float32(x.shape[-1]))),
     ]

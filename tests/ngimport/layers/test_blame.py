@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import ngimport
-from ngcore.runtime.native_backend import NativeBackend
+from ngcore.runtime.native.backend import NativeBackend
 from ngimport.comparison.recorders import onnx_recorder
 
 X = np.random.default_rng(0).standard_normal((4, 2)).astype(np.float32)

@@ -1,0 +1,206 @@
+/* A list of element-wise operations and reductions along rows, done for one small tile at a time so that the
+ * values in between stay in the first-level cache. Softmax, the norms, GELU and a recurrent cell's gates are all
+ * such lists. The grid has a layer for each matrix of the stack. */
+#ifndef NG_FORMULA_H
+#define NG_FORMULA_H
+
+#include "functions.h"
+#include "grid.h"
+
+enum {
+    /* Long enough to hide the cost of choosing each operation, while six such tiles fit in 32 KiB. */
+    FORMULA_TILE_FLOATS = 1024,
+    /* Enough independent sums to hide the latency of an addition. */
+    ROW_VECTORS = 4,
+    /* A row's sum is built from subtotals, which keeps a long row's rounding error small. */
+    SUBTOTAL_FLOATS = 16 * ROW_VECTORS * LANES,
+};
+
+/* One value on the present tile. */
+struct place {
+    float *first;
+    int64_t pitch, column_stride;
+};
+
+struct tile {
+    int64_t rows, columns;
+};
+
+static inline bool reduces(const struct formula *formula)
+{
+    for (int64_t i = 0; i < formula->instruction_count; i++)
+        if (formula->instructions[i].operation >= ROW_SUM)
+            return true;
+    return false;
+}
+
+static inline struct tile formula_tile(const struct formula *formula)
+{
+    int64_t columns = reduces(formula) ? formula->columns : even_piece(formula->columns, FORMULA_TILE_FLOATS, LANES);
+    return (struct tile){larger(FORMULA_TILE_FLOATS / round_up(columns, LANES), 1), columns};
+}
+
+static inline int64_t places_bytes(const struct formula *formula)
+{
+    return (formula->operand_count + formula->temporary_count) * sizeof(struct place);
+}
+
+static inline int64_t temporary_bytes(struct tile tile)
+{
+    return scratch_size(tile.rows * round_up(tile.columns, LANES) * sizeof(float));
+}
+
+static void plan_formula(struct step *step)
+{
+    const struct formula *formula = &step->formula;
+    int64_t layers = stack_height(formula->stack), cycles = 0;
+    for (int64_t i = 0; i < formula->instruction_count; i++) {
+        const struct instruction *each = &formula->instructions[i];
+        if (!each->narrow || each->operation >= ROW_SUM)
+            cycles += each->operation >= SQRT && each->operation <= ERF ? 12 : 2;
+    }
+    int64_t tasks = share_work(step, (double)layers * formula->rows * divide_up(formula->columns, LANES) * cycles);
+    struct tile tile = formula_tile(formula);
+    step->grid = whole_grid(layers, formula->rows, formula->columns);
+    split_rows(&step->grid, tasks, tile.rows);
+    split_columns(&step->grid, tasks, tile.columns);
+    step->scratch_bytes = scratch_size(places_bytes(formula)) + formula->temporary_count * temporary_bytes(tile);
+}
+
+/* A truth value is 1 or 0. */
+TEMPLATE vector operate(enum operation operation, vector a, vector b, vector c)
+{
+    switch (operation) {
+    case NEGATIVE: return -a;
+    case ABSOLUTE: return absolute(a);
+    case SQRT: return square_root(a);
+    case EXP: return exponential(a);
+    case TANH: return hyperbolic_tangent(a);
+    case SIGMOID: return sigmoid(a);
+    case ERF: return error_function(a);
+    case ADD: return a + b;
+    case SUBTRACT: return a - b;
+    case MULTIPLY: return a * b;
+    case DIVIDE: return a / b;
+    case MAXIMUM: return maximum(a, b);
+    case MINIMUM: return -maximum(-a, -b);
+    case LESS: return where_only(a < b, splat(1));
+    case LESS_EQUAL: return where_only(a <= b, splat(1));
+    case EQUAL: return where_only(a == b, splat(1));
+    case WHERE: return choose(a == splat(0), c, b);
+    default: return a;
+    }
+}
+
+TEMPLATE void map_tile(enum operation operation, int arity, struct place y, const struct place x[], struct tile tile)
+{
+    for (int64_t row = 0; row < tile.rows; row++) {
+        /* An operand that is constant along the row is read from a full vector that never moves on. */
+        vector constants[3], values[3] = {0};
+        const float *from[3];
+        int64_t step[3];
+        UNROLLED for (int i = 0; i < arity; i++) {
+            from[i] = x[i].first + row * x[i].pitch;
+            step[i] = x[i].column_stride * LANES;
+            constants[i] = splat(*from[i]);
+            from[i] = step[i] ? from[i] : (const float *)&constants[i];
+        }
+        float *to = y.first + row * y.pitch;
+        int64_t left = tile.columns;
+        _Pragma("GCC unroll 2") for (; left >= LANES; left -= LANES, to += LANES) {
+            UNROLLED for (int i = 0; i < arity; from[i] += step[i], i++)
+                values[i] = load(from[i]);
+            store(to, operate(operation, values[0], values[1], values[2]));
+        }
+        if (left) {
+            UNROLLED for (int i = 0; i < arity; i++)
+                values[i] = step[i] ? load_first(from[i], left) : constants[i];
+            store_first(to, operate(operation, values[0], values[1], values[2]), left);
+        }
+    }
+}
+
+TEMPLATE vector combine(bool sums, vector a, vector b) { return sums ? a + b : maximum(a, b); }
+
+TEMPLATE vector reduce_run(bool sums, const float *x, int64_t count)
+{
+    const vector neutral = splat(sums ? 0 : -INFINITY);
+    vector partial[ROW_VECTORS] = {neutral, neutral, neutral, neutral};
+    for (; count >= ROW_VECTORS * LANES; count -= ROW_VECTORS * LANES, x += ROW_VECTORS * LANES)
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++)
+            partial[v] = combine(sums, partial[v], load(x + v * LANES));
+    for (; count >= LANES; count -= LANES, x += LANES)
+        partial[0] = combine(sums, partial[0], load(x));
+    if (count)
+        partial[1] = combine(sums, partial[1], choose(lanes_below(count), load_first(x, count), neutral));
+    return combine(sums, combine(sums, partial[0], partial[1]), combine(sums, partial[2], partial[3]));
+}
+
+static void sum_rows(struct place y, struct place x, struct tile tile, int64_t divisor)
+{
+    for (int64_t row = 0; row < tile.rows; row++) {
+        double total = 0;
+        for (int64_t start = 0; start < tile.columns; start += SUBTOTAL_FLOATS) {
+            int64_t count = smaller(SUBTOTAL_FLOATS, tile.columns - start);
+            total += sum_of_lanes(reduce_run(true, x.first + row * x.pitch + start, count));
+        }
+        y.first[row * y.pitch] = (float)(total / (double)divisor);
+    }
+}
+
+static void maximize_rows(struct place y, struct place x, struct tile tile)
+{
+    for (int64_t row = 0; row < tile.rows; row++) {
+        vector lanes = reduce_run(false, x.first + row * x.pitch, tile.columns), largest = lanes;
+        UNROLLED for (int lane = 1; lane < LANES; lane++)
+            largest = maximum(largest, splat(lanes[lane]));
+        y.first[row * y.pitch] = largest[0];
+    }
+}
+
+static void run_instruction(const struct instruction *instruction, struct place places[], struct tile whole)
+{
+    const int32_t *sources = instruction->sources;
+    const struct place x[3] = {places[sources[0]], places[sources[1]], places[sources[2]]};
+    /* Only now, since the target may be a source's temporary. */
+    places[instruction->target].column_stride = !instruction->narrow;
+    struct place y = places[instruction->target];
+    struct tile tile = {whole.rows, instruction->narrow ? 1 : whole.columns};
+    switch ((enum operation)instruction->operation) {
+#define MAPS(operation, arity) case operation: map_tile(operation, arity, y, x, tile); break;
+        MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(SQRT, 1)
+        MAPS(EXP, 1) MAPS(TANH, 1) MAPS(SIGMOID, 1) MAPS(ERF, 1)
+        MAPS(ADD, 2) MAPS(SUBTRACT, 2) MAPS(MULTIPLY, 2) MAPS(DIVIDE, 2) MAPS(MAXIMUM, 2) MAPS(MINIMUM, 2)
+        MAPS(LESS, 2) MAPS(LESS_EQUAL, 2) MAPS(EQUAL, 2) MAPS(WHERE, 3)
+#undef MAPS
+    case ROW_SUM: sum_rows(y, x[0], whole, 1); break;
+    case ROW_MEAN: sum_rows(y, x[0], whole, whole.columns); break;
+    case ROW_MAX: maximize_rows(y, x[0], whole); break;
+    }
+}
+
+static void run_formula(const struct step *step, float *const *buffers, struct block block, void *scratch)
+{
+    const struct formula *formula = &step->formula;
+    const struct tile full = formula_tile(formula);
+    struct place *places = scratch_take(&scratch, places_bytes(formula));
+    for (int64_t i = 0; i < formula->temporary_count; i++)
+        places[formula->operand_count + i] =
+            (struct place){scratch_take(&scratch, temporary_bytes(full)), round_up(full.columns, LANES), 1};
+
+    int64_t index[STACK_AXES];
+    stack_index(formula->stack, block.layer, index);
+    for (int64_t row = block.row, rows_end = row + block.rows; row < rows_end; row += full.rows)
+        for (int64_t column = block.column, end = column + block.columns; column < end; column += full.columns) {
+            for (int64_t i = 0; i < formula->operand_count; i++) {
+                const struct strided *operand = &formula->operands[i];
+                float *first = strided_row(operand, buffers, index, row) + column * operand->column_stride;
+                places[i] = (struct place){first, operand->region.pitch, operand->column_stride};
+            }
+            struct tile tile = {smaller(full.rows, rows_end - row), smaller(full.columns, end - column)};
+            for (int64_t i = 0; i < formula->instruction_count; i++)
+                run_instruction(&formula->instructions[i], places, tile);
+        }
+}
+
+#endif

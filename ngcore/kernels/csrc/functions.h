@@ -1,0 +1,73 @@
+/* Element-wise functions on vectors, within three units in the last place over the whole range of float32.
+ * The coefficients are minimax fits, highest power first. */
+#ifndef NG_FUNCTIONS_H
+#define NG_FUNCTIONS_H
+
+#include <math.h>
+
+#include "lanes.h"
+
+#define POLYNOMIAL(x, ...) polynomial(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
+
+TEMPLATE vector polynomial(vector x, const float coefficients[], int count)
+{
+    vector sum = splat(coefficients[0]);
+    UNROLLED for (int i = 1; i < count; i++)
+        sum = multiply_add(sum, x, splat(coefficients[i]));
+    return sum;
+}
+
+/* Writes exp(x) as result * 2^power, for |x| up to 104. */
+TEMPLATE vector split_exponential(vector x, integers *power)
+{
+    /* Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits. */
+    const vector rounder = splat(0x1.8p23f);
+    vector shifted = multiply_add(x, splat((float)M_LOG2E), rounder), n = shifted - rounder;
+    *power = (integers)shifted - (integers)rounder;
+    /* ln 2 in two parts, of which the first is short enough for its product with n to be exact. */
+    vector r = multiply_add(n, splat(2.12194440e-4f), multiply_add(n, splat(-0.693359375f), x));
+    return POLYNOMIAL(r, 0.00138146023f, 0.00836871564f, 0.041668389f, 0.166665211f, 0.49999994f, 1, 1);
+}
+
+TEMPLATE vector power_of_two(integers n) { return (vector)((n + 127) << 23); }
+
+/* For |x| up to 87, where the result is a normal number. */
+TEMPLATE vector moderate_exponential(vector x)
+{
+    integers power;
+    vector mantissa = split_exponential(x, &power);
+    return mantissa * power_of_two(power);
+}
+
+TEMPLATE vector exponential(vector x)
+{
+    /* Masked attention scores all vanish. They skip the arithmetic, since some CPUs are slow to underflow. */
+    integers power, vanishes = x < splat(-104);
+    vector mantissa = split_exponential(clamp(without(vanishes, x), splat(-104), splat(89)), &power);
+    /* In two halves, so that the last product overflows or turns subnormal just where the true value does. */
+    return without(vanishes, mantissa * power_of_two(power >> 1) * power_of_two(power - (power >> 1)));
+}
+
+TEMPLATE vector sigmoid(vector x) { return splat(1) / (splat(1) + exponential(-x)); }
+
+/* These two have a series for small arguments, where the closed form would cancel. */
+TEMPLATE vector hyperbolic_tangent(vector x)
+{
+    vector size = clamp(absolute(x), splat(0), splat(10)), square = size * size;
+    vector series = POLYNOMIAL(square, -0.0057170447f, 0.0206505861f, -0.0537434965f, 0.133314908f, -0.333332837f);
+    vector far = splat(1) - splat(2) / (moderate_exponential(size + size) + splat(1));
+    return with_sign_of(x, choose(size < splat(0.625f), multiply_add(series * square, size, size), far));
+}
+
+TEMPLATE vector error_function(vector x)
+{
+    vector size = clamp(absolute(x), splat(0), splat(4));
+    vector series = POLYNOMIAL(size * size, 7.88912294e-05f, -0.000802084222f, 0.00518953567f, -0.0268544443f,
+                               0.112836003f, -0.37612626f, 0.128379166f);
+    vector log_complement = POLYNOMIAL(size, 0.000166680155f, -0.00276059285f, 0.0211134404f, -0.101640075f,
+                                       -0.63978219f, -1.12613237f, -0.000570394273f);
+    vector far = splat(1) - moderate_exponential(log_complement);
+    return with_sign_of(x, choose(size < splat(1), multiply_add(series, size, size), far));
+}
+
+#endif

@@ -1,0 +1,1 @@
+"""The default backend: kernels where the time goes, and NumPy for the rest."""

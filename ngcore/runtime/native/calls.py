@@ -1,0 +1,66 @@
+"""Kernel calls as the schedule holds them: with views for operands, before those have places in the arena."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from ngcore.dtypes import Array
+from ngcore.graph import Value
+from ngcore.kernels import Convolution, PackedFilter, Pooling, Program, Region, Strided
+from ngcore.runtime.native.views import View
+from ngcore.runtime.plan import Task
+
+
+class Filter(NamedTuple):
+    """Static weights, and how a kernel takes them."""
+
+    weights: Value
+    # To [out, *size, in // groups].
+    arrange: Callable[[Array], Array]
+    groups: int
+    tile: int
+
+
+class Assembler(Protocol):
+    """What a call needs in order to add itself to a program."""
+
+    @property
+    def program(self) -> Program: ...
+
+    def region(self, view: View, width: int) -> Region: ...
+
+    def strided(self, view: View) -> Strided: ...
+
+    def packed(self, filter: Filter) -> PackedFilter: ...
+
+    def alarm(self) -> Region: ...
+
+
+class Stage(NamedTuple):
+    """A convolution or a pool on 2-D images, which may run strip by strip with its neighbours."""
+
+    build: Callable[[Assembler], Convolution | Pooling]
+    weights: int
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One kernel step."""
+
+    task: Task
+    origin: object
+    reads: Sequence[View]
+    writes: Sequence[View]
+    emit: Callable[[Assembler], None]
+    # Among its reads: what it adds to its result. The two may share their memory.
+    residual: View | None = None
+    stage: Stage | None = None
+
+
+class Exposure(NamedTuple):
+    """Shows a contiguous part of the arena to NumPy, as the array of `value`."""
+
+    value: Value
+    view: View

@@ -1,0 +1,105 @@
+"""Convolutions and matrix products."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.dtypes import Array, is_integer
+from ngcore.graph import Node
+from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry
+from ngcore.ops.elementwise import CAST
+from ngcore.passes.folding import is_laid_out
+from ngcore.primitive import static_value
+from ngcore.runtime.native.calls import Assembler, Call, Filter, Stage
+from ngcore.runtime.native.lowering.tails import Tail
+from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
+from ngcore.runtime.native.lowering.winograd import choose_tile
+from ngcore.runtime.native.schedule import Schedule
+from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
+from ngcore.runtime.plan import Task
+
+_ONE_CELL = ops.window([1])
+
+
+def convolution(node: Node, schedule: Schedule) -> bool:
+    (x, w), (y,), window, groups = node.inputs, node.outputs, node.attributes["window"], node.attributes["groups"]
+    if not is_laid_out(node) or not w.is_static or not is_dense(w) or window.rank not in KERNEL_RANKS:
+        return False
+    windows, tile = geometry(fixed(x)[0], fixed(x)[1:-1], window), DIRECT
+    if schedule.winograd and groups == 1 and not _must_be_exact(node, schedule):
+        tile = choose_tile(windows, fixed(x)[-1], fixed(y)[-1], schedule.instruction_set)
+    details = [describe(windows, window), f"groups={groups}" * (groups > 1), f"winograd={tile}x{tile}" * bool(tile)]
+    _claim_layer(node, schedule, "convolution", details, windows, Filter(w, np.asarray, groups, tile))
+    return True
+
+
+def _must_be_exact(node: Node, schedule: Schedule) -> bool:
+    """ops/quantization adds whole numbers in float32, which only direct sums keep whole."""
+    readers = schedule.consumers[node.outputs[0]]
+    return any(each and each.primitive is CAST and is_integer(each.outputs[0].dtype) for each in readers)
+
+
+def matmul(node: Node, schedule: Schedule) -> bool:
+    (a, b), (y,) = node.inputs, node.outputs
+    if not is_dense(b):
+        return False
+    (*stack, rows, columns), inner = fixed(y), fixed(a)[-1]
+    if b.is_static and math.prod(fixed(b)[:-2]) == 1:
+        # A product with weights is a 1x1 convolution along the rows.
+        windows = geometry(1, (math.prod(stack) * rows,), _ONE_CELL)
+        _claim_layer(node, schedule, "dense", [f"inner={inner}"], windows, Filter(b, _columns_as_filter, 1, DIRECT))
+        return True
+    if y.rank > STRIDED_RANK + 1:
+        return False
+    left = schedule.operand(a, View.has_dense_rows).broadcast((*stack, rows, inner))
+    right = schedule.operand(b, _has_dense_rows_or_columns).broadcast((*stack, inner, columns))
+    target = schedule.target(y, View.has_dense_rows)
+
+    def emit(assembler: Assembler) -> None:
+        a, b, y = map(assembler.strided, (left, right, target))
+        assembler.program.matmul(a, b, y, tuple(stack), rows, inner, columns)
+
+    task = Task.of("matmul", y, f"inner={inner}", 2 * inner * target.size)
+    schedule.work.append(Call(task, node.origin, [left, right], [target], emit))
+    return True
+
+
+def _has_dense_rows_or_columns(view: View) -> bool:
+    return view.has_dense_rows() or view.shape[-2] == 1 or view.strides[-2] == 1
+
+
+def _columns_as_filter(matrix: Array) -> Array:
+    return matrix.reshape(matrix.shape[-2:]).T[:, None, :]
+
+
+def _claim_layer(
+    node: Node, schedule: Schedule, name: str, details: list[str], windows: Geometry, filter: Filter
+) -> None:
+    """A product with static weights, and the bias, residual and clamp that follow it."""
+    x, tail = node.inputs[0], Tail(node.outputs[0]).grown(schedule.consumers, schedule.claimed)
+    inputs, outputs, weights = fixed(x)[-1], fixed(tail.result)[-1], math.prod(fixed(filter.weights))
+
+    def add_call() -> None:
+        source = schedule.operand(x, in_rows_of(inputs))
+        residual = None if tail.residual is None else schedule.operand(tail.residual, in_rows_of(outputs))
+        target = schedule.target(tail.result, in_rows_of(outputs))
+
+        def build(assembler: Assembler) -> Convolution:
+            bias = None if tail.bias is None else static_value(tail.bias)
+            epilogue = Epilogue(bias, residual and assembler.region(residual, outputs), tail.low, tail.high)
+            return Convolution(windows, assembler.packed(filter), epilogue)
+
+        def emit(assembler: Assembler) -> None:
+            x, y = assembler.region(source, inputs), assembler.region(target, outputs)
+            assembler.program.windows(x, y, build(assembler), alarm=assembler.alarm() if filter.tile else None)
+
+        detail = ", ".join(each for each in (*details, str(tail)) if each)
+        task = Task.of(name, tail.result, detail, 2 * weights * target.size // outputs)
+        stage = Stage(build, weights) if len(windows.size) == 2 and filter.tile == DIRECT else None
+        reads = [source] if residual is None else [source, residual]
+        schedule.work.append(Call(task, node.origin, reads, [target], emit, residual, stage))
+
+    schedule.claim([node, *tail.nodes], add_call)
