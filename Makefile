@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.pxd ngcore/kernels/csrc/*)
+KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.px[di] ngcore/kernels/csrc/*)
 
 # `make sweep` installs the real frameworks with `ngimport env create`, and tries COUNT configurations in each.
 SWEEPS ?= onnx tensorflow tensorflow1 caffe2 cntk
@@ -39,4 +39,5 @@ install: $(VENV)/installed
 $(VENV)/installed: pyproject.toml $(KERNEL_SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q ngcore frontends ngimport  # as pip does for an install that is not editable
 	touch $@

@@ -1,21 +1,20 @@
 """Run TensorFlow, Caffe2, CNTK and ONNX models without their frameworks, and check the results."""
 
 from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ngcore.errors import Error
-from ngimport.benchmark import bench
-from ngimport.comparison.comparing import compare
-from ngimport.comparison.report import Report
-from ngimport.comparison.standalone import write_recorder
-from ngimport.custom import numpy_operator
-from ngimport.inputs.reading import read_feeds
-from ngimport.inspection import inspect
-from ngimport.model import Model, load
 
 if TYPE_CHECKING:
     from ngimport import environments, onnx_backend
+    from ngimport.benchmark import bench
+    from ngimport.comparison.comparing import compare
+    from ngimport.comparison.report import Report
+    from ngimport.comparison.standalone import write_recorder
+    from ngimport.custom import numpy_operator
+    from ngimport.inputs.reading import read_feeds
+    from ngimport.inspection import inspect
+    from ngimport.model import Model, load
 
 __all__ = [
     "Error",
@@ -32,9 +31,30 @@ __all__ = [
     "write_recorder",
 ]
 
+# Each is imported when it is first used, so that running a model does not wait for reports or for `onnx`.
+_MODULES = ("environments", "onnx_backend")
+_HOMES = {
+    "bench": "ngimport.benchmark",
+    "compare": "ngimport.comparison.comparing",
+    "Report": "ngimport.comparison.report",
+    "write_recorder": "ngimport.comparison.standalone",
+    "numpy_operator": "ngimport.custom",
+    "read_feeds": "ngimport.inputs.reading",
+    "inspect": "ngimport.inspection",
+    "Model": "ngimport.model",
+    "load": "ngimport.model",
+}
 
-def __getattr__(name: str) -> ModuleType:
-    # Importing `onnx` is slow, and the other three formats do without it.
-    if name in ("environments", "onnx_backend"):
-        return import_module(f"ngimport.{name}")
-    raise AttributeError(f"module 'ngimport' has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"ngimport.{name}")
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        raise AttributeError(f"module 'ngimport' has no attribute {name!r}")

@@ -10,14 +10,13 @@ from functools import wraps
 from typing import Any, TypeAlias
 from warnings import warn
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from frontends.common.driver import with_bodies
 from frontends.common.registry import Registry, Translator
 from frontends.common.source import INPUT, WEIGHT, Source, SourceNode, TensorSpec
 from ngcore.axes import TensorType, unnamed
-from ngcore.dtypes import Array
+from ngcore.dtypes import Array, as_dtype
 from ngcore.errors import Error
 from ngcore.graph import Value
 from ngcore.named.tensor import Tensor
@@ -49,7 +48,7 @@ def numpy_operator(
                 return [values[0].type]
             stated = result(*filled(TensorSpec.of(value.type) for value in values), **attributes)
             results = stated if isinstance(stated, list) else [stated]
-            return [TensorType(np.dtype(dtype), unnamed(shape)) for dtype, shape in results]
+            return [TensorType(as_dtype(dtype), unnamed(shape)) for dtype, shape in results]
 
         def call(*arrays: Array) -> Any:
             return function(*filled(arrays), **attributes)

@@ -13,7 +13,7 @@ from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Source, TensorSpec
 from ngcore.axes import Symbol, unnamed
-from ngcore.dtypes import STRING, DType
+from ngcore.dtypes import STRING, DType, as_dtype
 from ngcore.errors import Error, listing, near_matches
 
 Shape = Sequence[int | None]
@@ -131,7 +131,7 @@ def _reshaped(spec: TensorSpec, name: str, shape: Shape) -> TensorSpec:
 
 def _dtype(name: str, given: DTypeLike) -> DType:
     try:
-        dtype = np.dtype(given)
+        dtype = as_dtype(given)
     except (TypeError, ValueError, SyntaxError):
         raise Error(f"{given!r}, given for input {name!r}, is not a dtype such as float32 or int64") from None
     return STRING if dtype.kind in "SUT" else dtype.newbyteorder("=")

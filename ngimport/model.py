@@ -13,6 +13,7 @@ from frontends.common.source import Port, Source, TensorSpec
 from frontends.formats import PathLike
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, located
+from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
 from ngimport.custom import Operators, with_operators
@@ -35,6 +36,7 @@ def load(
     threads: int | None = None,
     max_iterations: int = MAX_ITERATIONS,
     operators: Operators | None = None,
+    winograd: bool = True,
 ) -> Model:
     """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is told from the content.
 
@@ -42,27 +44,19 @@ def load(
     source's tensors and cut the graph there. `input_shapes` (with None for a free length) and
     `input_dtypes` stand in for what the file says, or leaves open, about its inputs. A loop that
     passes `max_iterations` stops with an error. `operators` maps names to the caller's own translators.
+    Without `winograd` every convolution is a direct sum, which is slower and agrees most closely with the source.
     """
-    source = with_operators(formats.read(path, weights, signature), operators)
-    with located(path):
+    with collector_paused(), located(path):
+        source = with_operators(formats.read(path, weights, signature), operators)
         interface = Interface.of(source, inputs, outputs, input_shapes, input_dtypes)
-        return Model(str(path), source, interface, backend, threads, max_iterations)
+        return Model(str(path), Runner(source, interface, choose_engine(backend, threads, max_iterations, winograd)))
 
 
 class Model:
     """A loaded model. `load` makes one; the constructor is not part of the interface."""
 
-    def __init__(
-        self,
-        path: str,
-        source: Source,
-        interface: Interface,
-        backend: str = "native",
-        threads: int | None = None,
-        max_iterations: int = MAX_ITERATIONS,
-    ) -> None:
-        self._path = path
-        self._runner = Runner(source, interface, choose_engine(backend, threads, max_iterations))
+    def __init__(self, path: str, runner: Runner) -> None:
+        self._path, self._runner = path, runner
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
@@ -95,7 +89,7 @@ class Model:
         A batch of ragged sequences, or a list of tensors, is a list of arrays, going in and coming out.
         """
         with located(self._path):
-            return self._runner.prepare({} if feeds is None else feeds, outputs)()
+            return self._runner.run({} if feeds is None else feeds, outputs)
 
     def __call__(self, x: Any) -> Any:
         """Short for `run`, for a model with one input and one output."""

@@ -16,8 +16,8 @@ from onnx.backend.base import BackendRep, namedtupledict
 from frontends.onnx.reader import source_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, Unsupported, listing, located
-from ngimport.interface import Interface
 from ngimport.model import Model
+from ngimport.options import make_runner
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -31,7 +31,7 @@ class PreparedModel(BackendRep):
         self._name = proto.graph.name or "ONNX model"
         with located(self._name):
             source = source_of(proto)
-            self._model = Model(self._name, source, Interface.of(source), backend, threads)
+            self._model = Model(self._name, make_runner(source, {"backend": backend, "threads": threads}))
         self._input_names = list(source.inputs)
         # A graph may list one tensor twice, so these are not the keys of the model's outputs.
         self._output_names = [output.name for output in proto.graph.output]

@@ -28,6 +28,7 @@ class LoadOptions(TypedDict, total=False):
     threads: int | None
     max_iterations: int
     operators: Operators | None
+    winograd: bool
 
 
 def read_source(path: PathLike, options: LoadOptions) -> Source:
@@ -71,5 +72,7 @@ def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] 
 
 def make_runner(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Runner:
     limit = options.get("max_iterations", MAX_ITERATIONS)
-    engine = choose_engine(options.get("backend", "native"), options.get("threads"), limit)
+    engine = choose_engine(
+        options.get("backend", "native"), options.get("threads"), limit, options.get("winograd", True)
+    )
     return Runner(source, choose_interface(source, options, fed), engine)

@@ -3,40 +3,67 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from operator import is_
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Restore, Source, SourceNode, TensorSpec
-from ngcore.arrays import check_shape
+from ngcore.arrays import check_shape, from_box
 from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, ShapeError, listing, located, near_matches
-from ngcore.runtime.executable import Engine, Executable
+from ngcore.runtime.executable import Engine, Executable, run_unchecked
 from ngcore.subgraphs import running_on
 from ngimport.interface import Interface, as_names, find_output, unfed_inputs
 
 _CACHED_CUTS = 16
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """A run that is ready to go."""
 
     cut: Cut
     executable: Executable
     arrays: list[Array]
     restore: Restore
+    rests_on_facts: bool = False
 
     def __call__(self) -> dict[str, Any]:
-        with _describing_feeds(self.cut, self.arrays):
-            results = self.executable(*self.arrays)
-        named = zip(self.cut.outputs.items(), results, strict=True)
-        return {name: self.restore(port, with_text_arrays(result)) for (name, port), result in named}
+        cut, executable, arrays, restore, _ = self
+        try:
+            results = run_unchecked(executable, arrays)
+        except ShapeError as error:
+            _describe_feeds(error, cut, arrays)
+            raise
+        named = {}
+        for (name, port), result in zip(cut.outputs.items(), results, strict=True):
+            named[name] = restore(port, with_text_arrays(from_box(result)) if result.dtype.hasobject else result)
+        return named
+
+
+class _Repeat(NamedTuple):
+    """A call without its arrays."""
+
+    form: list[Any]
+    names: list[str]
+    cut: Cut
+    executable: Executable
+    restore: Restore
+
+
+def _form(feeds: dict[str, Any]) -> list[Any] | None:
+    """All that `prepare` looks at, if the feeds are plain arrays."""
+    form = []
+    for name, array in feeds.items():
+        if type(array) is not np.ndarray:
+            return None
+        form.append((name, array.shape, array.dtype))
+    return form
 
 
 def with_text_arrays(result: Any) -> Any:
@@ -54,6 +81,7 @@ class Runner:
         self._feedable = source.optional_inputs | source.inputs | interface.inputs
         # An optional value that is not fed is absent.
         self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
+        self._repeat: _Repeat | None = None
         self._cut_for = lru_cache(_CACHED_CUTS)(self._make_cut)
         self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, engine))
 
@@ -72,6 +100,18 @@ class Runner:
         read = _read_by(self.interface.outputs, set(self.interface.inputs.values()))
         return {name: port for name, port in self.interface.inputs.items() if port in read}
 
+    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
+        """As `prepare(...)()`. A call of the same form as the last skips the checks, which a small model would feel."""
+        form = _form(feeds) if outputs is None and type(feeds) is dict else None
+        if form and (repeat := self._repeat) and repeat.form == form:
+            return Call(repeat.cut, repeat.executable, [feeds[name] for name in repeat.names], repeat.restore)()
+        call = self.prepare(feeds, outputs)
+        # It must have gone through as it was, to a translation that does not depend on what it holds.
+        names = list(call.cut.inputs)
+        if form and not call.rests_on_facts and all(map(is_, map(feeds.get, names), call.arrays)):
+            self._repeat = _Repeat(form, names, call.cut, call.executable, call.restore)
+        return call()
+
     def prepare(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> Call:
         if not isinstance(feeds, Mapping):
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
@@ -87,8 +127,13 @@ class Runner:
                 with located(f"input {name!r}"):
                     check_shape(given[port].shape, axes)
         arrays = [given[port] for port in cut.inputs.values()]
-        with _describing_feeds(cut, arrays), running_on(self._engine):
-            return Call(cut, self._compiled(cut.translation_for(arrays)), arrays, restore)
+        try:
+            with running_on(self._engine):
+                translation = cut.translation_for(arrays)
+                return Call(cut, self._compiled(translation), arrays, restore, bool(translation.facts))
+        except ShapeError as error:
+            _describe_feeds(error, cut, arrays)
+            raise
 
     def _make_cut(self, fed: tuple[str, ...], fetched: tuple[str, ...] | None) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
@@ -129,17 +174,12 @@ def _read_by(outputs: Mapping[str, Port], boundary: set[Port]) -> set[Port]:
     return {*outputs.values(), *(port for node in nodes for port in node.inputs if port)}
 
 
-@contextmanager
-def _describing_feeds(cut: Cut, arrays: Sequence[Array]) -> Iterator[None]:
+def _describe_feeds(error: ShapeError, cut: Cut, arrays: Sequence[Array]) -> None:
     """A shape that does not fit deep inside a model usually comes from an input's."""
-    try:
-        yield
-    except ShapeError as error:
-        if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
-            error.hints.append(
-                f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
-            )
-        raise
+    if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
+        error.hints.append(
+            f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
+        )
 
 
 def _missing_inputs(source: Source, missing: Mapping[str, Port], outputs: Mapping[str, Port], fed: set[Port]) -> Error:

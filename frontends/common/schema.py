@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory, text_format
+from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
 from ngcore.errors import Error
 
@@ -52,6 +52,8 @@ class Schema:
         return parsed
 
     def parse_text(self, name: str, data: bytes) -> Any:
+        from google.protobuf import text_format  # slow to import, and seldom needed
+
         try:
             return text_format.Parse(data.decode("utf-8-sig"), self.new(name), allow_unknown_field=True)
         except (text_format.ParseError, UnicodeDecodeError) as error:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from onnx import TensorShapeProto, TypeProto
-
 from frontends.common.source import TensorSpec
-from frontends.onnx.tensors import DTYPES, type_name
+from frontends.onnx.element_types import DTYPE_NAMES, dtype_of, type_name
+from frontends.onnx.schema import Message
 from ngcore.axes import Axis, Symbol
 
 
-def spec_of(declared: TypeProto) -> TensorSpec:
+def spec_of(declared: Message) -> TensorSpec:
     if declared.HasField("optional_type"):
         item = spec_of(declared.optional_type.elem_type)
         return replace(item, kind="optional list" if item.kind == "list" else "optional tensor")
@@ -19,10 +18,10 @@ def spec_of(declared: TypeProto) -> TensorSpec:
         return replace(spec_of(declared.sequence_type.elem_type), kind="list")
     tensor = declared.tensor_type
     axes = tuple(map(_axis, tensor.shape.dim)) if tensor.HasField("shape") else None
-    return TensorSpec(DTYPES.get(tensor.elem_type), axes)
+    return TensorSpec(dtype_of(tensor.elem_type) if tensor.elem_type in DTYPE_NAMES else None, axes)
 
 
-def unsupported_part(declared: TypeProto) -> str | None:
+def unsupported_part(declared: Message) -> str | None:
     """What keeps a value of this type from being fed, if anything."""
     if declared.HasField("optional_type"):
         declared = declared.optional_type.elem_type
@@ -31,10 +30,10 @@ def unsupported_part(declared: TypeProto) -> str | None:
     if (kind := declared.WhichOneof("value")) not in ("tensor_type", None):
         return str(kind).removesuffix("_type").replace("sequence", "nested sequence")
     code = declared.tensor_type.elem_type
-    return type_name(code) if code and code not in DTYPES else None
+    return type_name(code) if code and code not in DTYPE_NAMES else None
 
 
-def _axis(dimension: TensorShapeProto.Dimension) -> Axis:
+def _axis(dimension: Message) -> Axis:
     if dimension.HasField("dim_value") and dimension.dim_value >= 0:
         return Axis(length=dimension.dim_value)
     name = str(dimension.dim_param)

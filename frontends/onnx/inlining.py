@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import zip_longest
 from typing import Any
 
-from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, helper
-
 from frontends.common.driver import Body
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
 from frontends.onnx.declarations import spec_of
+from frontends.onnx.schema import ATTRIBUTE_FIELDS, Message
 from frontends.onnx.scopes import Argument, FunctionKey, Scope, domain_of, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
 from ngcore.errors import Error, located
@@ -22,7 +22,7 @@ from ngcore.errors import Error, located
 @dataclass(eq=False, repr=False, kw_only=True)
 class OnnxNode(SourceNode):
     # As the file states it, but with references to a function's attributes filled in.
-    proto: NodeProto
+    proto: Message
     scope: Scope
     # What its subgraphs read from outside. These follow the stated inputs, here and in each of the subgraphs.
     captured: list[Port] = field(default_factory=list)
@@ -45,17 +45,17 @@ class _Region:
     leaves: list[Port] = field(default_factory=list)
 
 
-def link(source: Source, top: Scope, functions: Iterable[FunctionProto], external: ExternalData) -> list[OnnxNode]:
+def link(source: Source, top: Scope, functions: Iterable[Message], external: ExternalData) -> list[OnnxNode]:
     """The nodes of `top` and of all that it calls, whatever their order. Their outputs join their scopes' names."""
     return _Linker(source, functions, external).link(top)
 
 
 class _Linker:
-    def __init__(self, source: Source, functions: Iterable[FunctionProto], external: ExternalData) -> None:
+    def __init__(self, source: Source, functions: Iterable[Message], external: ExternalData) -> None:
         self._source, self._external = source, external
         self._library = {(domain_of(each.domain), each.name, each.overload): each for each in functions}
         self._waiting: deque[tuple[Scope, _Region]] = deque()
-        self._opened: dict[Subgraph, tuple[GraphProto, Scope, _Region]] = {}
+        self._opened: dict[Subgraph, tuple[Message, Scope, _Region]] = {}
 
     def link(self, top: Scope) -> list[OnnxNode]:
         main = _Region()
@@ -71,7 +71,7 @@ class _Linker:
                     self._connect(node)
         return main.nodes
 
-    def _add(self, stated: NodeProto, scope: Scope, region: _Region) -> None:
+    def _add(self, stated: Message, scope: Scope, region: _Region) -> None:
         require_text(stated.name, stated.op_type, stated.domain, *stated.input, *stated.output)
         name = f"{scope.prefix}{stated.name or next(filter(None, stated.output), stated.op_type)}"
         domain = domain_of(stated.domain)
@@ -98,14 +98,16 @@ class _Linker:
 
     def _value(self, argument: Argument, prefix: str) -> Any:
         attribute = argument.attribute
-        if attribute.type == AttributeProto.UNDEFINED:
+        if (name := ATTRIBUTE_FIELDS.get(attribute.type)) is None:
             raise Error(f"its attribute {attribute.name!r} has no type")
-        value = helper.get_attribute_value(attribute)
-        if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
+        value = getattr(attribute, name)
+        if name in ("t", "sparse_tensor"):
             return StoredTensor(value, self._external)
-        return self._open(value, argument.scope, prefix) if attribute.type == AttributeProto.GRAPH else value
+        if name == "g":
+            return self._open(value, argument.scope, prefix)
+        return list(value) if name != "s" and name.endswith("s") else value
 
-    def _open(self, graph: GraphProto, outer: Scope, prefix: str) -> Subgraph:
+    def _open(self, graph: Message, outer: Scope, prefix: str) -> Subgraph:
         """Its outputs and captures are left to `_connect`, since they may name tensors that come later."""
         stored = initializers_of(graph, self._external)
         # A body is translated several times over, and its weights need decoding only once.
@@ -141,7 +143,7 @@ class _Linker:
         return [port for port in read if port and port.node not in own]
 
 
-def _arguments(node: NodeProto, scope: Scope) -> Iterator[tuple[str, Argument]]:
+def _arguments(node: Message, scope: Scope) -> Iterator[tuple[str, Argument]]:
     """A reference to an attribute that the call leaves out is dropped, so that the operator's default holds."""
     for attribute in node.attribute:
         require_text(attribute.name, attribute.ref_attr_name)
@@ -151,20 +153,20 @@ def _arguments(node: NodeProto, scope: Scope) -> Iterator[tuple[str, Argument]]:
             yield attribute.name, scope.arguments[attribute.ref_attr_name]
 
 
-def _with_attributes(stated: NodeProto, arguments: dict[str, Argument]) -> NodeProto:
+def _with_attributes(stated: Message, arguments: dict[str, Argument]) -> Message:
     if not any(attribute.ref_attr_name for attribute in stated.attribute):
         return stated
-    filled = NodeProto()
-    filled.CopyFrom(stated)
+    filled = deepcopy(stated)
     del filled.attribute[:]
     for name, argument in arguments.items():
-        filled.attribute.append(argument.attribute)
+        # As bytes, since one of the two messages may be the onnx package's.
+        filled.attribute.add().MergeFromString(argument.attribute.SerializeToString())
         filled.attribute[-1].name = name
     return filled
 
 
 def _call(
-    caller: Scope, name: str, call: NodeProto, arguments: dict[str, Argument], key: FunctionKey, function: FunctionProto
+    caller: Scope, name: str, call: Message, arguments: dict[str, Argument], key: FunctionKey, function: Message
 ) -> Scope:
     if key in caller.callers:
         raise Error(f"the function {function.name!r} calls itself")

@@ -8,38 +8,38 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection
-from typing import TypeVar
 
-from google.protobuf import json_format, message, text_format
-from onnx import GraphProto, ModelProto, TensorProto, parser, serialization
+from google.protobuf import message
 
 from frontends.common.wire import varint
 from frontends.onnx.recognition import text_form
+from frontends.onnx.schema import FLOAT_DATA_FIELD, GRAPH_FIELD, INITIALIZER_FIELD, RAW_DATA_FIELD, SCHEMA, Message
 from frontends.onnx.tensors import ExternalData, StoredTensor
 from ngcore.errors import Error
-
-_Message = TypeVar("_Message", bound=message.Message)
 
 _VARINT, _BYTES = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
 _DAMAGED = "it is truncated or damaged: its bytes are not a whole ONNX model"
 # These are packed exactly as raw_data would be.
-_FLOAT_FIELDS = {TensorProto.FLOAT_DATA_FIELD_NUMBER, TensorProto.RAW_DATA_FIELD_NUMBER}
+_FLOAT_FIELDS = {FLOAT_DATA_FIELD, RAW_DATA_FIELD}
 
 
-def parse_model(data: memoryview, external: ExternalData) -> tuple[ModelProto, list[StoredTensor]]:
+def parse_model(data: memoryview, external: ExternalData) -> tuple[Message, list[StoredTensor]]:
     """The model, and the initialisers that were cut out of its graph."""
     if form := text_form(data):
         return _parse_text(data, form), []
-    model, graphs = _parse_without(ModelProto(), data, [ModelProto.GRAPH_FIELD_NUMBER])
+    model, graphs = _parse_without(SCHEMA.new("ModelProto"), data, [GRAPH_FIELD])
     initializers: list[StoredTensor] = []
     for graph in graphs:
-        _, tensors = _parse_without(model.graph, graph, [GraphProto.INITIALIZER_FIELD_NUMBER])
+        _, tensors = _parse_without(model.graph, graph, [INITIALIZER_FIELD])
         initializers += (_parse_tensor(tensor, external) for tensor in tensors)
     return model, initializers
 
 
-def _parse_text(data: memoryview, form: str) -> ModelProto:
+def _parse_text(data: memoryview, form: str) -> Message:
+    from google.protobuf import json_format, text_format
+    from onnx import ModelProto, parser, serialization
+
     try:
         # onnx warns on every use that its own text form is experimental.
         with warnings.catch_warnings(action="ignore"):
@@ -49,13 +49,13 @@ def _parse_text(data: memoryview, form: str) -> ModelProto:
 
 
 def _parse_tensor(data: memoryview, external: ExternalData) -> StoredTensor:
-    tensor, runs = _parse_without(TensorProto(), data, _FLOAT_FIELDS)
+    tensor, runs = _parse_without(SCHEMA.new("TensorProto"), data, _FLOAT_FIELDS)
     if len(runs) > 1:
-        return StoredTensor(_merge(TensorProto(), data), external)
+        return StoredTensor(_merge(SCHEMA.new("TensorProto"), data), external)
     return StoredTensor(tensor, external, runs[0] if runs else None)
 
 
-def _parse_without(target: _Message, data: memoryview, numbers: Collection[int]) -> tuple[_Message, list[memoryview]]:
+def _parse_without(target: Message, data: memoryview, numbers: Collection[int]) -> tuple[Message, list[memoryview]]:
     """Parse all but the length-delimited fields with these numbers, and return the bytes of those."""
     kept, cut = [], []
     at = kept_from = 0
@@ -76,7 +76,7 @@ def _parse_without(target: _Message, data: memoryview, numbers: Collection[int])
     return _merge(target, b"".join([*kept, data[kept_from:]])), cut
 
 
-def _merge(target: _Message, data: bytes | memoryview) -> _Message:
+def _merge(target: Message, data: bytes | memoryview) -> Message:
     try:
         target.MergeFromString(bytes(data))
     except message.DecodeError:

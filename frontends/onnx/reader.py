@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onnx import ModelProto, ValueInfoProto
-
 from frontends.common.source import WEIGHT, Layer, Port, Source, SourceNode, input_port, weight_port
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops import REGISTRY
 from frontends.onnx.parsing import parse_model
 from frontends.onnx.recognition import is_external_data, is_tensor
+from frontends.onnx.schema import Message
 from frontends.onnx.scopes import Scope, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, contents, initializers_of
 from ngcore.errors import Error
@@ -53,12 +52,12 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     return _source(model, initializers, external)
 
 
-def source_of(model: ModelProto) -> Source:
+def source_of(model: Message) -> Source:
     """The source for a model in memory."""
     return _source(model, [], ExternalData())
 
 
-def _source(model: ModelProto, initializers: Iterable[StoredTensor], external: ExternalData) -> Source:
+def _source(model: Message, initializers: Iterable[StoredTensor], external: ExternalData) -> Source:
     graph, opsets = model.graph, opsets_of(model.opset_import)
     if not graph.output:
         raise Error("its graph has no outputs, so it may be truncated or damaged")
@@ -84,7 +83,7 @@ def _source(model: ModelProto, initializers: Iterable[StoredTensor], external: E
     return source
 
 
-def _add_input(source: Source, info: ValueInfoProto) -> Port:
+def _add_input(source: Source, info: Message) -> Port:
     if info.name in source.weights:
         port = source.optional_inputs[info.name] = source.weights[info.name]
     elif kind := unsupported_part(info.type):

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
-from onnx import AttributeProto, NodeProto, OperatorSetIdProto, defs
-
 from frontends.common.source import Port
+from frontends.onnx.schema import Message
 from ngcore.errors import Error, Unsupported
 
 OLDEST_OPSET = 7
+# What the oldest release of the onnx package that ngimport allows knows. About a later opset, the package is asked.
+_KNOWN_OPSET = 29
 
 # A function's domain, name and overload.
 FunctionKey: TypeAlias = tuple[str, str, str]
@@ -20,7 +22,7 @@ FunctionKey: TypeAlias = tuple[str, str, str]
 class Argument(NamedTuple):
     """An attribute, and where it was written: a graph reads the names of that place, wherever it is passed."""
 
-    attribute: AttributeProto
+    attribute: Message
     scope: Scope
 
 
@@ -28,7 +30,7 @@ class Argument(NamedTuple):
 class Scope:
     """A body of nodes with tensor names of its own."""
 
-    body: Iterable[NodeProto]
+    body: Iterable[Message]
     opsets: Mapping[str, int]
     # What each name stands for: a tensor, a name in another scope, or None for an argument that is left out.
     names: dict[str, Port | tuple[Scope, str] | None]
@@ -66,9 +68,12 @@ def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
-def opsets_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+def opsets_of(imports: Iterable[Message]) -> dict[str, int]:
     opsets = {domain_of(each.domain): each.version for each in imports}
-    version, newest = opsets.get("", OLDEST_OPSET), defs.onnx_opset_version()
+    version = opsets.get("", OLDEST_OPSET)
+    newest = (
+        _KNOWN_OPSET if OLDEST_OPSET <= version <= _KNOWN_OPSET else import_module("onnx.defs").onnx_opset_version()
+    )
     if not OLDEST_OPSET <= version <= newest:
         raise Unsupported(
             f"it uses opset {version}, and opsets {OLDEST_OPSET} to {newest} are supported",

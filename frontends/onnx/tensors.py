@@ -3,39 +3,43 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import ml_dtypes
 import numpy as np
-from onnx import GraphProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
 from frontends.common.wire import mapped
-from ngcore.dtypes import STRING, Array, DType, is_float, is_integer
+from frontends.onnx.element_types import dtype_of
+from frontends.onnx.schema import EXTERNAL_LOCATION, Message
+from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.errors import Error, Unsupported, located
 
 # Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
 _SMALLEST_MAPPED = 2**20
 
-DTYPES: Mapping[int, DType] = {code: helper.tensor_dtype_to_np_dtype(code) for code in helper.get_all_tensor_dtypes()}
-
-
-def type_name(code: int) -> str:
-    return TensorProto.DataType.Name(code).lower() if code in TensorProto.DataType.values() else f"number {code}"
-
-
-def dtype_of(code: int) -> DType:
-    if code not in DTYPES:
-        raise Unsupported(f"the element type {type_name(code)} is not supported")
-    return DTYPES[code]
+# Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
+_LISTS = {
+    **dict.fromkeys(["float32", "complex64"], ("float_data", np.float32)),
+    **dict.fromkeys(["float64", "complex128"], ("double_data", np.float64)),
+    "int64": ("int64_data", np.int64),
+    "uint64": ("uint64_data", np.uint64),
+    "uint32": ("uint64_data", np.uint32),
+}
 
 
 def _bits(dtype: DType) -> int:
     """How much room an element takes in a file. In an array, each has at least a byte."""
     if dtype.itemsize == 1 and (is_float(dtype) or is_integer(dtype)):
-        return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits)
+        return int(limits(dtype).bits)
     return 8 * dtype.itemsize
+
+
+def _unpacked(code: int, shape: list[int], **data: Any) -> Array:
+    """For the types that have several elements in a byte."""
+    from onnx import TensorProto, numpy_helper
+
+    return numpy_helper.to_array(TensorProto(data_type=code, dims=shape, **data))
 
 
 def contents(path: Path) -> memoryview:
@@ -51,7 +55,7 @@ class ExternalData:
         self._files: dict[str, memoryview] = {}
         self.opened: list[Path] = []
 
-    def bytes_of(self, tensor: TensorProto, size: int) -> memoryview:
+    def bytes_of(self, tensor: Message, size: int) -> memoryview:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         with located(f"external data {location!r}"):
@@ -89,22 +93,26 @@ class ExternalData:
 class StoredTensor:
     """An initialiser or a tensor attribute, decoded when it is asked for."""
 
-    proto: TensorProto | SparseTensorProto
+    proto: Message
     external: ExternalData
     # The elements, where they were left in the mapped file instead of being parsed into `proto`.
     raw: memoryview | None = None
 
     @property
     def name(self) -> str:
-        return self.proto.name if isinstance(self.proto, TensorProto) else self.proto.values.name
+        return str(self.proto.values.name if self._is_sparse else self.proto.name)
+
+    @property
+    def _is_sparse(self) -> bool:
+        return hasattr(self.proto, "indices")
 
     def array(self) -> Array:
         try:
-            return self._dense(self.proto) if isinstance(self.proto, TensorProto) else self._scattered(self.proto)
+            return self._scattered(self.proto) if self._is_sparse else self._dense(self.proto)
         except (ValueError, TypeError, IndexError, MemoryError) as error:
             raise Error(f"the stored tensor is damaged: {error}") from None
 
-    def _dense(self, tensor: TensorProto) -> Array:
+    def _dense(self, tensor: Message) -> Array:
         dtype, shape = dtype_of(tensor.data_type), list(tensor.dims)
         if min(shape, default=0) < 0:
             raise ValueError(f"{shape} is not a shape")
@@ -114,21 +122,24 @@ class StoredTensor:
             texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
             return np.array(texts, STRING).reshape(shape)
         size = (math.prod(shape) * _bits(dtype) + 7) // 8
-        if tensor.data_location == TensorProto.EXTERNAL:
+        if tensor.data_location == EXTERNAL_LOCATION:
             raw = self.external.bytes_of(tensor, size)
         elif self.raw is not None:
             raw = self.raw
         elif tensor.HasField("raw_data"):
             raw = memoryview(tensor.raw_data)
+        elif _bits(dtype) < 8:
+            return _unpacked(tensor.data_type, shape, int32_data=tensor.int32_data)
         else:
-            return numpy_helper.to_array(tensor)
+            field, stored = _LISTS.get(dtype.name, ("int32_data", np.dtype(f"u{min(dtype.itemsize, 4)}")))
+            raw = np.array(getattr(tensor, field)).astype(stored).view(np.uint8).data
         if len(raw) != size:
             raise ValueError(f"it has {len(raw)} bytes, and {dtype}{shape} needs {size}")
         if _bits(dtype) < 8:
-            return numpy_helper.to_array(TensorProto(data_type=tensor.data_type, dims=shape, raw_data=bytes(raw)))
+            return _unpacked(tensor.data_type, shape, raw_data=bytes(raw))
         return np.frombuffer(raw, dtype).reshape(shape)
 
-    def _scattered(self, tensor: SparseTensorProto) -> Array:
+    def _scattered(self, tensor: Message) -> Array:
         values, indices = self._dense(tensor.values), self._dense(tensor.indices)
         if (indices < 0).any() or indices.shape[:1] != values.shape:
             raise ValueError("its indices do not fit its values")
@@ -140,6 +151,6 @@ class StoredTensor:
         return f"<tensor {list(self.proto.dims)}>"
 
 
-def initializers_of(graph: GraphProto, external: ExternalData) -> list[StoredTensor]:
+def initializers_of(graph: Message, external: ExternalData) -> list[StoredTensor]:
     dense = [StoredTensor(tensor, external) for tensor in graph.initializer]
     return dense + [StoredTensor(tensor, external) for tensor in graph.sparse_initializer]

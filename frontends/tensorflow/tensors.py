@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from frontends.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
-from ngcore.dtypes import STRING, Array, DType, Ints
+from ngcore.dtypes import STRING, Array, DType, Ints, as_dtype
 from ngcore.errors import Error, Unsupported
 
 Shape: TypeAlias = tuple[int | None, ...]
@@ -20,7 +19,7 @@ _ENCODINGS: dict[str, tuple[Any, str, Any]] = {
     "DT_FLOAT": (np.float32, "float_val", np.float32),
     "DT_DOUBLE": (np.float64, "double_val", np.float64),
     "DT_HALF": (np.float16, "half_val", np.uint16),
-    "DT_BFLOAT16": (ml_dtypes.bfloat16, "half_val", np.uint16),
+    "DT_BFLOAT16": ("bfloat16", "half_val", np.uint16),
     "DT_COMPLEX64": (np.complex64, "scomplex_val", np.float32),
     "DT_COMPLEX128": (np.complex128, "dcomplex_val", np.float64),
     "DT_INT8": (np.int8, "int_val", np.int8),
@@ -39,7 +38,6 @@ _ENCODINGS: dict[str, tuple[Any, str, Any]] = {
     "DT_BOOL": (np.bool_, "bool_val", np.bool_),
     "DT_STRING": (STRING, "string_val", STRING),
 }
-_DTYPES: dict[str, DType] = {name: np.dtype(dtype) for name, (dtype, _, _) in _ENCODINGS.items()}
 
 
 def _type_name(number: int) -> str:
@@ -49,7 +47,7 @@ def _type_name(number: int) -> str:
 def dtype_or_name(number: int) -> DType | str:
     """The dtype, or TensorFlow's name for a type that has none, such as a handle's."""
     name = _type_name(number)
-    return _DTYPES.get(name, name)
+    return as_dtype(_ENCODINGS[name][0]) if name in _ENCODINGS else name
 
 
 def dtype_of(number: int) -> DType:

@@ -28,6 +28,7 @@ Shapes = Annotated[list[str] | None, _model_option("--shape", "NAME=1,3,?,?", "A
 DTypes = Annotated[list[str] | None, _model_option("--dtype", "NAME=int32", "An input's dtype.")]
 Backend = Annotated[str, Option("--backend", metavar="native|numpy", help="What runs the graph.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Default: all the cores this process may use.")]
+Winograd = Annotated[bool, Option(help="Faster 3×3 convolutions, which round a little more than direct sums.")]
 MaxIterations = Annotated[int, Option("--max-iterations", metavar="N", help="Stop any one loop after this many.")]
 Inputs = Annotated[
     list[str] | None,
@@ -71,6 +72,7 @@ def load_options(
     backend: str = "native",
     threads: int | None = None,
     max_iterations: int = MAX_ITERATIONS,
+    winograd: bool = True,
 ) -> LoadOptions:
     return LoadOptions(
         weights=weights,
@@ -82,6 +84,7 @@ def load_options(
         backend=backend,
         threads=threads,
         max_iterations=max_iterations,
+        winograd=winograd,
     )
 
 

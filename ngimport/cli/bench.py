@@ -26,6 +26,7 @@ from ngimport.cli.arguments import (
     Signature,
     Threads,
     Weights,
+    Winograd,
     image_options,
     load_options,
     parse_ranges,
@@ -48,6 +49,7 @@ def bench(
     backend: Backend = "native",
     threads: Threads = None,
     max_iterations: MaxIterations = MAX_ITERATIONS,
+    winograd: Winograd = True,
     mean: Mean = None,
     scale: Scale = None,
     channel_order: ChannelOrder = None,
@@ -55,6 +57,6 @@ def bench(
     layout: Layout = None,
 ) -> None:
     """Time a model, and show its slowest steps."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, winograd)
     feeds = read_feeds(inputs, model, options, image_options(mean, scale, channel_order, fit, layout))
     show(ngimport.bench(model, feeds, seconds=seconds, ranges=parse_ranges(ranges), **options))

@@ -30,6 +30,7 @@ from ngimport.cli.arguments import (
     Signature,
     Threads,
     Weights,
+    Winograd,
     image_options,
     load_options,
     parse_ranges,
@@ -82,6 +83,7 @@ def compare(
     backend: Backend = "native",
     threads: Threads = None,
     max_iterations: MaxIterations = MAX_ITERATIONS,
+    winograd: Winograd = True,
 ) -> None:
     """Check a model's outputs against its own framework's. Exits with 1 if they differ.
 
@@ -92,7 +94,7 @@ def compare(
     written = [os.path.realpath(path) for path in (record, json, html) if path]
     if len(set(written)) < len(written):
         raise Error("--record, --json and --html each need a file of their own")
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, winograd)
     report = ngimport.compare(
         model,
         read_feeds(inputs, model, options, image_options(mean, scale, channel_order, fit, layout)),

@@ -31,6 +31,7 @@ from ngimport.cli.arguments import (
     Signature,
     Threads,
     Weights,
+    Winograd,
     image_options,
     load_options,
     parse_ranges,
@@ -59,6 +60,7 @@ def run(
     backend: Backend = "native",
     threads: Threads = None,
     max_iterations: MaxIterations = MAX_ITERATIONS,
+    winograd: Winograd = True,
     mean: Mean = None,
     scale: Scale = None,
     channel_order: ChannelOrder = None,
@@ -66,7 +68,7 @@ def run(
     layout: Layout = None,
 ) -> None:
     """Run a model, and show or save its outputs."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations)
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, winograd)
     if ranges and seed is None:
         raise Error("--range is for inputs that are made up", "Add --seed 0 to make up those that -i does not give.")
     source = read_source(model, options)

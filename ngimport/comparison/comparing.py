@@ -78,6 +78,7 @@ def compare(
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
     command = python_call(path, **stated, ranges=ranges, record=record, **options)
     settings = {"backend": options.get("backend", "native"), "threads": options.get("threads")}
+    settings["winograd"] = settings["backend"] == "native" and options.get("winograd", True)
     report = merged(reports)
     return replace(
         report,

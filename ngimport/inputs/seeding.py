@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from frontends.common.source import Port, TensorSpec
 from ngcore.arrays import to_array
-from ngcore.dtypes import BOOL, STRING, Array, DType, Ints, is_integer
+from ngcore.dtypes import BOOL, STRING, Array, DType, Ints, is_integer, limits
 from ngcore.errors import Error, listing, located
 from ngimport.inputs.cntk_inputs import is_sparse, sequence_axis, takes_sequences
 from ngimport.inputs.concrete import concrete_flow
@@ -145,9 +144,9 @@ def _within(domain: Domain, dtype: DType) -> Domain:
     if not isinstance(domain, Integers) or dtype == BOOL:
         return domain
     if is_integer(dtype):
-        low, high = int(ml_dtypes.iinfo(dtype).min), int(ml_dtypes.iinfo(dtype).max)
+        low, high = int(limits(dtype).min), int(limits(dtype).max)
     else:
-        high = 2 ** (int(ml_dtypes.finfo(dtype).nmant) + 1)
+        high = 2 ** (int(limits(dtype).nmant) + 1)
         low = -high
     return replace(domain, low=max(domain.low, low), high=min(domain.high, high))
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnx import FunctionProto, TypeProto, defs, helper
-
 from frontends.common.driver import Body, require_supported
 from frontends.common.source import Source, input_port
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops.registry import REGISTRY, translator
+from frontends.onnx.schema import SCHEMA, Message
 from frontends.onnx.scopes import Argument, Scope, opsets_of
 from frontends.onnx.tensors import ExternalData
 from ngcore.errors import Error, Unsupported, listing
@@ -36,6 +35,8 @@ DEFINED = {
 
 
 def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) -> list[Value | None]:
+    from onnx import defs
+
     schema = defs.get_schema(node.proto.op_type, node.version, node.op.rpartition(".")[0])
     if unknown := attributes.keys() - schema.attributes.keys():
         raise Unsupported(f"its attribute {listing(sorted(unknown))} is not supported")
@@ -70,21 +71,22 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     return [port and next(results) for port in wanted]
 
 
-def _definition(schema: Any, node: OnnxNode, operands: Sequence[Value | None]) -> FunctionProto:
+def _definition(schema: Any, node: OnnxNode, operands: Sequence[Value | None]) -> Message:
     if schema.has_function:
-        function: FunctionProto = schema.function_body
-        return function
+        return schema.function_body
     types = [_type_of(operand).SerializeToString() for operand in operands]
     try:
         body = schema.get_context_dependent_function(node.proto.SerializeToString(), types)
     except RuntimeError as error:
         raise Error(f"ONNX does not define it for these inputs and attributes: {error}") from None
-    if not (function := FunctionProto.FromString(body)).node:
+    if not (function := SCHEMA.parse("FunctionProto", body)).node:
         raise Error("ONNX does not define it for these inputs and attributes")
     return function
 
 
-def _type_of(operand: Value | None) -> TypeProto:
+def _type_of(operand: Value | None) -> Message:
+    from onnx import TypeProto, helper
+
     if operand is None:
         return TypeProto()
     shape = [length if isinstance(length, int) else None for length in operand.shape]

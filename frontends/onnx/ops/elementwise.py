@@ -6,14 +6,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
+from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.tensors import dtype_of
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer
+from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer, limits
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
 from ngcore.ops.bits import reinterpret
@@ -146,7 +145,7 @@ def clip_by_attributes(x: Value, *, min: float = -_FLOAT32_MAX, max: float = _FL
 @translator("Clip", since=11)
 def clip(x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     # A bound that is left out is the largest finite number, so infinities are still clipped.
-    largest = float(ml_dtypes.finfo(x.dtype).max) if is_float(x.dtype) else None
+    largest = float(limits(x.dtype).max) if is_float(x.dtype) else None
     return ops.clip(
         x, (largest and -largest) if low is None else scalar(low), largest if high is None else scalar(high)
     )

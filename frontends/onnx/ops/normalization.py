@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-from onnx import TensorProto
-
+from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.inlining import OnnxNode
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import spatial_axes
-from frontends.onnx.tensors import dtype_of
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.dtypes import FLOAT64, Ints
@@ -74,7 +72,7 @@ def group_normalization_scaled_by_group(
 
 @translator("GroupNormalization", since=21)
 def group_normalization(
-    x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = TensorProto.FLOAT
+    x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = FLOAT
 ) -> Value:
     normal = ops.standardize_groups(_stashed(x, stash_type), num_groups, 1, epsilon)
     return ops.scale_and_shift(ops.cast(normal, x.dtype), scale, bias, axis=1)
@@ -88,7 +86,7 @@ def layer_normalization(
     *,
     axis: int = -1,
     epsilon: float = 1e-5,
-    stash_type: int = TensorProto.FLOAT,
+    stash_type: int = FLOAT,
 ) -> list[Value]:
     axes, wide = range(position(axis, x.rank), x.rank), _stashed(x, stash_type)
     y = ops.cast(ops.standardize(wide, axes, epsilon), x.dtype) * scale
@@ -99,7 +97,7 @@ def layer_normalization(
 
 @translator("RMSNormalization")
 def rms_normalization(
-    x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = TensorProto.FLOAT
+    x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = FLOAT
 ) -> Value:
     axes, wide = range(position(axis, x.rank), x.rank), _stashed(x, stash_type)
     normal = wide / ops.sqrt(ops.mean(ops.square(wide), axes, keepdims=True) + epsilon)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, filter_size, window
-from frontends.onnx.tensors import dtype_of
 from ngcore import ops
 from ngcore.dtypes import Ints
 from ngcore.errors import ShapeError

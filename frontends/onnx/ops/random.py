@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from onnx import TensorProto
-
 from frontends.common.source import SourceNode
+from frontends.onnx.element_types import FLOAT, INT32, dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.tensors import dtype_of
 from ngcore import ops
 from ngcore.dtypes import BOOL, FLOAT64, Ints
 from ngcore.graph import Value
 
 
 @translator("RandomUniform", ignore=["seed"])
-def random_uniform(*, shape: Ints, low: float = 0.0, high: float = 1.0, dtype: int = TensorProto.FLOAT) -> Value:
+def random_uniform(*, shape: Ints, low: float = 0.0, high: float = 1.0, dtype: int = FLOAT) -> Value:
     return low + (high - low) * ops.random_uniform(shape, dtype_of(dtype))
 
 
@@ -24,7 +22,7 @@ def random_uniform_like(x: Value, *, low: float = 0.0, high: float = 1.0, dtype:
 
 
 @translator("RandomNormal", ignore=["seed"])
-def random_normal(*, shape: Ints, mean: float = 0.0, scale: float = 1.0, dtype: int = TensorProto.FLOAT) -> Value:
+def random_normal(*, shape: Ints, mean: float = 0.0, scale: float = 1.0, dtype: int = FLOAT) -> Value:
     return mean + scale * ops.random_normal(shape, dtype_of(dtype))
 
 
@@ -40,7 +38,7 @@ def bernoulli(probabilities: Value, *, dtype: int | None = None) -> Value:
 
 
 @translator("Multinomial", ignore=["seed"])
-def multinomial(logits: Value, *, sample_size: int = 1, dtype: int = TensorProto.INT32) -> Value:
+def multinomial(logits: Value, *, sample_size: int = 1, dtype: int = INT32) -> Value:
     batch, classes = ops.lengths(logits)
     gumbel_noise = -ops.log(-ops.log(ops.random_uniform([batch, sample_size, classes], FLOAT64)))
     return ops.cast(ops.argmax(ops.cast(logits, FLOAT64)[:, None] + gumbel_noise), dtype_of(dtype))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from onnx import TensorProto, TypeProto
-
 from frontends.common.source import declared_type
 from frontends.onnx.declarations import spec_of
+from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.tensors import dtype_of
+from frontends.onnx.schema import SCHEMA, Message
 from ngcore import ops
 from ngcore.containers import OptionalType
 from ngcore.dtypes import INT64
@@ -26,7 +25,7 @@ def _readable(sequence: Value) -> Value:
 
 
 @translator("SequenceEmpty")
-def sequence_empty(*, dtype: int = TensorProto.FLOAT) -> Value:
+def sequence_empty(*, dtype: int = FLOAT) -> Value:
     return ops.new_list(dtype_of(dtype))
 
 
@@ -88,10 +87,10 @@ def concat_from_sequence(sequence: Value, *, axis: int, new_axis: bool = False) 
 
 
 @translator("Optional")
-def optional(x: Value | None = None, *, type: TypeProto | None = None) -> Value:
+def optional(x: Value | None = None, *, type: Message | None = None) -> Value:
     if x is not None:
         return ops.some(x)
-    spec = spec_of(type or TypeProto())
+    spec = spec_of(type or SCHEMA.new("TypeProto"))
     # Nothing can be read from it, so any rank will do where none is stated.
     if (item := declared_type(replace(spec, axes=spec.axes or ()))) is None:
         raise Error("it needs an input, or the type of the one that is absent")

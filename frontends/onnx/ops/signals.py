@@ -5,11 +5,9 @@ A complex number is a last axis of length 2, and a real one a last axis of lengt
 
 from __future__ import annotations
 
-from onnx import TensorProto
-
+from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.ops.operands import scalar, size_in
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.tensors import dtype_of
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.dtypes import FLOAT64
@@ -82,7 +80,7 @@ def mel_weight_matrix(
     lower_edge_hertz: Value,
     upper_edge_hertz: Value,
     *,
-    output_datatype: int = TensorProto.FLOAT,
+    output_datatype: int = FLOAT,
 ) -> Value:
     bands, size, rate, lower, upper = (
         ops.cast(scalar(each), FLOAT64)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import ml_dtypes
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import INT64, DType, is_float
+from ngcore.dtypes import INT64
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops import bounds
@@ -43,11 +40,6 @@ def not_negative(numbers: Value, what: str = "an index") -> Value:
 def at_most(number: ops.Size, limit: ops.Size, complaint: str) -> ops.Size:
     """`number`, checked. `complaint` has a `{}` for it and one for the limit."""
     return ops.require_equal(number, size(ops.minimum(ops.cast(number, INT64), limit)), complaint)
-
-
-def finite_limits(dtype: DType) -> Any:
-    """Its `min` and `max`, from which some of TensorFlow's kernels start in place of the infinities."""
-    return ml_dtypes.finfo(dtype) if is_float(dtype) else ml_dtypes.iinfo(dtype)
 
 
 def real(x: Value) -> Value:

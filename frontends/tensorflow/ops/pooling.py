@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from frontends.tensorflow.ops.operands import finite_limits
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import DataFormat, Padding, acts_on, layout_of, spatial_window, whole_window
 from ngcore import ops
-from ngcore.dtypes import INT64, DType, Ints
+from ngcore.dtypes import INT64, DType, Ints, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
@@ -63,7 +62,7 @@ def dilation(x: Value, w: Value, *, strides: Ints, rates: Ints, padding: Padding
     window = spatial_window(layout, ops.known_shape(w)[:-1], strides, padding, dilations=rates)
     sums = ops.patches(x, window, layout.spatial) + ops.moveaxis(w, -1, 0)
     inside = ops.patches(ops.full_like(x[:1, :, :, :1], True, bool), window, layout.spatial, fill=False)
-    return ops.max(ops.where(inside, sums, finite_limits(x.dtype).min), (-2, -1))
+    return ops.max(ops.where(inside, sums, limits(x.dtype).min), (-2, -1))
 
 
 @translator("ExtractImagePatches", "ExtractVolumePatches")

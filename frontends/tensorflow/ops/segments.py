@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from frontends.tensorflow.ops.operands import at_most, finite_limits, not_negative, size
+from frontends.tensorflow.ops.operands import at_most, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64
+from ngcore.dtypes import INT64, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.segments import SegmentReduction, ids_to_lengths, segment_count, segment_reduce
@@ -23,8 +23,8 @@ def _unsorted(reduction: SegmentReduction) -> Callable[..., Value]:
     def translate(rows: Value, ids: Value, num_segments: Value) -> Value:
         empty = int(reduction == "prod")
         if reduction in ("max", "min"):
-            limits = finite_limits(rows.dtype)
-            empty = limits.min if reduction == "max" else limits.max
+            # TensorFlow starts from these in place of the infinities.
+            empty = limits(rows.dtype).min if reduction == "max" else limits(rows.dtype).max
         return segment_reduce(rows, ids, reduction, size(num_segments), ops.constant(empty, rows.dtype))
 
     return translate

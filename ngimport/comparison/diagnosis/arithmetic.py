@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-import ml_dtypes
 import numpy as np
 
-from ngcore.dtypes import Array, is_float, is_integer
+from ngcore.dtypes import Array, as_dtype, is_float, is_integer
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
 from ngimport.comparison.tolerances import DOUBLE, SINGLE, Tolerance, default_tolerance
 
-_NARROW_FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
+_NARROW_FLOATS = ("float32", "float16", "bfloat16")
 # This share of the default rtol is a few units in float32's last place, which any one operation may lose.
 _LAST_DIGITS = 0.01
 # Errors larger than that are noise only if they touch many values, and lean neither way.
@@ -78,7 +77,7 @@ def narrowed(mismatch: Mismatch) -> Iterator[Diagnosis]:
     got, want, probes = mismatch.got, mismatch.want, mismatch.probes
     if mismatch.precision is None or not mismatch.is_telling(want[probes]):
         return
-    for dtype in map(np.dtype, _NARROW_FLOATS):
+    for dtype in map(as_dtype, _NARROW_FLOATS):
         for coarse, fine, owner in ((got, want, "ngimport's"), (want, got, "the expected")):
             if all(np.array_equal(fine[x].astype(dtype).astype(fine.dtype), coarse[x], True) for x in (probes, ...)):
                 yield Diagnosis("rounding", f"rounding alone: {owner} values are the other side's, rounded to {dtype}")

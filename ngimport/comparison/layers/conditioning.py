@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ngcore.dtypes import Array, is_float
+from ngcore.dtypes import Array, is_float, limits
 from ngcore.errors import Error
 from ngimport.comparison.layers.isolation import Tensors
 from ngimport.comparison.tolerances import Tolerance
@@ -71,7 +70,7 @@ def _nudged(inputs: Tensors) -> Iterator[Tensors]:
             return [nudge(item, direction) for item in tensor]
         if tensor is None or not is_float(tensor.dtype):
             return tensor
-        step = float(ml_dtypes.finfo(tensor.dtype).eps) * (_ULPS if tensor.dtype.itemsize > 2 else _NARROW_ULPS)
+        step = float(limits(tensor.dtype).eps) * (_ULPS if tensor.dtype.itemsize > 2 else _NARROW_ULPS)
         shares = generator.uniform(-1, 1, tensor.shape) if direction is None else direction
         return np.asarray(tensor.astype(np.float64) * (1 + step * shares)).astype(tensor.dtype)
 
