@@ -50,6 +50,10 @@ def open_engine(engine: str, path: str, threads: int, feeds: dict[str, np.ndarra
     return lambda inputs: request.infer(inputs)[0]
 
 
+def peak_mib() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def measure(engine: str, stem: str, threads: int, batch: int, output_path: str) -> None:
     with np.load(f"{stem}.inputs.npz") as archive:
         feeds = {name: np.repeat(archive[name], batch, axis=0) for name in archive.files}
@@ -64,9 +68,7 @@ def measure(engine: str, stem: str, threads: int, batch: int, output_path: str) 
         start = time.perf_counter()
         run(feeds if len(times) % 2 else other)
         times.append(time.perf_counter() - start)
-    status = Path("/proc/self/status").read_text()
-    peak_mib = int(status.split("VmHWM:")[1].split()[0]) / 1024
-    print(json.dumps({"ms": 1e3 * statistics.median(times), "first_ms": 1e3 * first, "mib": peak_mib}))
+    print(json.dumps({"ms": 1e3 * statistics.median(times), "first_ms": 1e3 * first, "mib": peak_mib()}))
 
 
 def race(stem: Path, engines: list[str], threads: int, batch: int, rounds: int) -> dict[str, dict[str, float]]:
