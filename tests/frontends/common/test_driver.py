@@ -12,7 +12,7 @@ from ngcore import ops
 from ngcore.axes import unnamed
 from ngcore.dtypes import FLOAT32, INT64, Ints
 from ngcore.graph import Value
-from ngimport.interface import Interface
+from ngimport.options import make_runner
 
 REGISTRY = Registry(ignored=lambda attribute: attribute.startswith("_"))
 translated = []
@@ -47,7 +47,7 @@ def model(inputs, outputs, declared=None, /, **options):
     source = Source("toy", "a toy", REGISTRY, declared=declared or {})
     source.inputs, source.outputs = ({port.node.name: port for port in ports} for ports in (inputs, outputs))
     source.tensors = {port.node.name: port for output in outputs for port in (output, *output.node.inputs)}
-    return ngimport.Model("toy", source, Interface.of(source, **options))
+    return ngimport.Model("toy", make_runner(source, options))
 
 
 def test_an_operand_or_an_attribute_fills_the_same_parameter():
