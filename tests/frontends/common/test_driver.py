@@ -121,7 +121,7 @@ def test_an_open_input_takes_its_rank_and_dtype_from_each_feed():
     assert repr(summing.inputs) == "{'x': ?[...]}"
     with pytest.raises(ngimport.Error, match=r"(?s)Pass input_dtypes \(--dtype\) for 'x'.*Pass input_shapes"):
         _ = summing.graph
-    assert model([x], outputs, shapes={"x": [None, 3]}, dtypes={"x": "int32"}).graph.outputs[0].rank == 1
+    assert model([x], outputs, input_shapes={"x": [None, 3]}, input_dtypes={"x": "int32"}).graph.outputs[0].rank == 1
 
 
 def test_weights_that_no_output_needs_are_never_read():
