@@ -12,12 +12,11 @@ from frontends.common.source import Source
 from frontends.common.wire import mapped
 from frontends.foreign import explain_by_magic, explain_unrecognised
 from ngcore.errors import Error, listing, located, near_matches
+from ngcore.files import PathLike as PathLike
 
 # Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
 # signature)` and `ops.REGISTRY`. No two recognise the same file.
 FRAMEWORKS = {"onnx": "ONNX", "tensorflow": "TensorFlow", "caffe2": "Caffe2", "cntk": "CNTK"}
-
-PathLike = str | os.PathLike[str]
 
 
 def read(path: PathLike, weights: PathLike | None = None, signature: str | None = None) -> Source:

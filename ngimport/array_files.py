@@ -1,44 +1,26 @@
-"""Reading and writing NumPy's files, never with pickle."""
+"""Feeds and results in NumPy's files, where a list is several arrays."""
 
 from __future__ import annotations
 
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
-from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
+from ngcore.dtypes import Array
 from ngcore.errors import Error, located
-from ngimport.drafts import drafted
-
-
-def is_array_file(head: bytes) -> bool:
-    return head.startswith((np.lib.format.MAGIC_PREFIX, b"PK\x03\x04", b"PK\x05\x06"))
+from ngcore.files import load_arrays, save_arrays
 
 
 def read_arrays(path: PathLike) -> Array | dict[str, Any]:
     """The array of an .npy file, or those of an .npz file by name. NAME[0], NAME[1], ... become one list."""
     with located(path):
-        data = contents(Path(path))
-        explain_lfs_pointer(data)
-        if not is_array_file(bytes(data[:6])):
-            raise Error("this is not a NumPy .npy or .npz file", "`numpy.save` and `numpy.savez` write them.")
-        try:
-            with open(path, "rb") as file:
-                loaded = np.load(file, allow_pickle=False)
-                arrays = loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-        except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-            raise Error(f"its arrays cannot be read: {error}") from None
-        if isinstance(arrays, dict) and not all(isinstance(array, np.ndarray) for array in arrays.values()):
-            raise Error("this archive holds files that are not NumPy arrays")
+        explain_lfs_pointer(contents(Path(path)))
+        arrays = load_arrays(path)
         return _gathered(arrays) if isinstance(arrays, dict) else arrays
 
 
@@ -67,13 +49,6 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
     return arrays
 
 
-def storable(array: Array) -> Array:
-    """NumPy's files have no name for bfloat16, int4 and their relatives. These wider dtypes hold them exactly."""
-    if array.dtype.type in np.ScalarType or not (is_float(array.dtype) or is_integer(array.dtype)):
-        return array
-    return array.astype(FLOAT32 if is_float(array.dtype) else np.int8)
-
-
 def refuse_overwriting(flag: str, target: PathLike | None, read: Iterable[PathLike | None]) -> None:
     """Raise if the file that `flag` is to write is one of those that were `read`."""
     existing = (path for path in read if path and os.path.exists(path))
@@ -82,8 +57,4 @@ def refuse_overwriting(flag: str, target: PathLike | None, read: Iterable[PathLi
 
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
-    # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
-    with drafted(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, array in flattened(arrays).items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, storable(array), allow_pickle=False)
+    save_arrays(path, flattened(arrays))

@@ -10,9 +10,10 @@ from typer import Option
 
 from ngcore.dtypes import Array, short_name
 from ngcore.errors import Error, located
+from ngcore.files import storable
 from ngcore.printing import printable
 from ngcore.runtime.executable import MAX_ITERATIONS
-from ngimport.array_files import flattened, refuse_overwriting, storable, write_arrays
+from ngimport.array_files import flattened, refuse_overwriting, write_arrays
 from ngimport.cli.arguments import (
     Backend,
     ChannelOrder,

@@ -11,7 +11,7 @@ import numpy as np
 from ngcore.axes import Role
 from ngcore.dtypes import FLOAT32, Array, DType
 from ngcore.errors import listing
-from ngimport.array_files import storable
+from ngcore.files import storable
 from ngimport.comparison.diagnosis import Context, Diagnosis, Mismatch, diagnose
 from ngimport.comparison.sketches import Sketch, sketch
 from ngimport.comparison.tolerances import DOUBLE, SINGLE, Setting, Tolerance, default_tolerance, setting_for

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from frontends.formats import PathLike
+from ngcore.files import drafted
 from ngimport.array_files import refuse_overwriting
 from ngimport.comparison.differences import Difference, is_blank, over_trials
 from ngimport.comparison.provenance import Provenance
 from ngimport.comparison.rendering.data import as_json
 from ngimport.comparison.rendering.text import as_complaint, as_text
-from ngimport.drafts import drafted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frontends.formats import FRAMEWORKS, PathLike
 from ngcore.errors import Error, listing, near_matches
-from ngimport.drafts import drafted
+from ngcore.files import drafted
 
 
 def recorder_path(framework: str) -> Path:

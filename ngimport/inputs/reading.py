@@ -16,7 +16,8 @@ from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
 from ngcore.dtypes import STRING
 from ngcore.errors import Error, listing, located
-from ngimport.array_files import is_array_file, read_arrays
+from ngcore.files import is_array_file
+from ngimport.array_files import read_arrays
 from ngimport.comparison.recording import as_recording
 from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values

@@ -13,8 +13,8 @@ from frontends.formats import PathLike
 from ngcore.axes import Role
 from ngcore.dtypes import STRING
 from ngcore.errors import Error, listing
+from ngcore.files import drafted
 from ngcore.printing import printable
-from ngimport.drafts import drafted
 from ngimport.fitting.lengths import is_open
 from ngimport.tables import table
 

@@ -13,7 +13,8 @@ from frontends.common.source import Port, Source
 from ngcore.axes import Role
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing
-from ngimport.array_files import flattened, storable
+from ngcore.files import storable
+from ngimport.array_files import flattened
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import Difference, difference, is_blank, worst
 from ngimport.comparison.layers.conditioning import is_ill_conditioned
