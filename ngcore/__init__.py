@@ -25,6 +25,8 @@ from ngcore.named.arithmetic import (
     tanh,
     where,
 )
+from ngcore.named.functions import Function, freeze, function
+from ngcore.named.scopes import name_scope
 from ngcore.named.structure import (
     axes_with_order,
     broadcast,
@@ -38,18 +40,23 @@ from ngcore.named.structure import (
     unflatten,
 )
 from ngcore.named.tensor import Tensor, axis, constant, placeholder
+from ngcore.named.variables import Assignment, Variable, assign, persistent, variable, variables
 from ngcore.named.windows import average_pool, convolution, convolution_transpose, lp_pool, max_pool
 from ngcore.runtime.executable import compile
 
 __all__ = [
+    "Assignment",
     "Axis",
     "Error",
+    "Function",
     "Graph",
     "Role",
     "Tensor",
     "Value",
+    "Variable",
     "argmax",
     "argmin",
+    "assign",
     "average_pool",
     "axes_with_order",
     "axis",
@@ -65,6 +72,8 @@ __all__ = [
     "exp",
     "expand_dims",
     "flatten_at",
+    "freeze",
+    "function",
     "log",
     "lp_pool",
     "max",
@@ -73,6 +82,8 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "name_scope",
+    "persistent",
     "placeholder",
     "positional",
     "prod",
@@ -86,5 +97,7 @@ __all__ = [
     "tanh",
     "tensor_slice",
     "unflatten",
+    "variable",
+    "variables",
     "where",
 ]

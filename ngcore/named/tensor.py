@@ -13,6 +13,7 @@ from ngcore.axes import Axis, Length, Role, Symbol, TensorType, differ
 from ngcore.dtypes import FLOAT32, DType, as_dtype
 from ngcore.errors import ShapeError, near_matches
 from ngcore.graph import Value
+from ngcore.named.scopes import scoped
 from ngcore.operators import Operators
 
 AxisKey: TypeAlias = Axis | str | Role
@@ -56,7 +57,7 @@ class Tensor(Operators):
 
     def named(self, name: str) -> Self:
         """Give the tensor a name, which printed graphs and errors use, and return it."""
-        self.value.named(name)
+        self.value.named(scoped(name))
         return self
 
     def axis(self, key: AxisKey) -> Axis:
@@ -115,6 +116,14 @@ def check_shared_axes(*tensors: Tensor, stretch: bool) -> None:
             raise ShapeError(f"axis {each.name!r} has length {seen[each.name].length} and length {each.length}")
 
 
+def check_has_axes(whole: Tensor, part: Tensor, what: str) -> None:
+    """Every axis of `part` must be one of `whole`, where arithmetic would quietly add it or stretch it."""
+    names = [axis.name for axis in whole.axes]
+    if strays := [axis for axis in part.axes if axis.name not in names]:
+        raise ShapeError(f"{what} has the axes {strays}, which {list(whole.axes)} lacks")
+    check_shared_axes(whole, part, stretch=False)
+
+
 def by_name(operation: Callable[..., Value], *operands: Any) -> Tensor:
     """Apply an element-wise operation. The result has the first operand's axes, then those that others add."""
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
@@ -135,7 +144,7 @@ def relabelled(value: Value, axes: Iterable[Axis]) -> Value:
 
 def placeholder(axes: Iterable[Axis], dtype: DTypeLike = FLOAT32, name: str = "") -> Tensor:
     """An input of a graph."""
-    return Tensor(primitive.placeholder(TensorType(as_dtype(dtype), tuple(axes)), name))
+    return Tensor(primitive.placeholder(TensorType(as_dtype(dtype), tuple(axes)), scoped(name)))
 
 
 def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | None = None, name: str = "") -> Tensor:
@@ -147,7 +156,7 @@ def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | Non
         axes = tuple(
             a.resized(n) if isinstance(a.length, Symbol) else a for a, n in zip(axes, array.shape, strict=True)
         )
-    return Tensor(primitive.constant(array, axes=axes, name=name))
+    return Tensor(primitive.constant(array, axes=axes, name=scoped(name)))
 
 
 def owned_array(value: ArrayLike, dtype: DTypeLike | None) -> Any:

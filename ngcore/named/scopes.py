@@ -1,0 +1,36 @@
+"""Name scopes: a path in front of the names given inside, which errors also show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from ngcore.errors import Error
+from ngcore.graph import originating
+
+_prefix: ContextVar[str] = ContextVar("prefix", default="")
+
+
+def scoped(name: str) -> str:
+    """`name` behind the path of the current scope. What has no name stays without one."""
+    return name and _prefix.get() + name
+
+
+@contextmanager
+def name_scope(name: str) -> Iterator[None]:
+    """Inside, a tensor or variable named "w" is called "name/w". Scopes nest."""
+    if not name or not isinstance(name, str):
+        raise Error(f"a scope needs a name, not {name!r}")
+    path = scoped(name)
+    token = _prefix.set(f"{path}/")
+    try:
+        with originating(path):
+            yield
+    except Error as error:
+        # An inner scope's path already spells this one out.
+        if any(place.startswith(f"{path}/") for place in error.places):
+            error.places.remove(path)
+        raise
+    finally:
+        _prefix.reset(token)
