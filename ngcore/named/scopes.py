@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 
 from ngcore.errors import Error
 from ngcore.graph import originating
@@ -15,6 +16,13 @@ _prefix: ContextVar[str] = ContextVar("prefix", default="")
 def scoped(name: str) -> str:
     """`name` behind the path of the current scope. What has no name stays without one."""
     return name and _prefix.get() + name
+
+
+def unused_name(stem: str, taken: Container[str], separator: str) -> str:
+    """`stem`, or if that is taken, `stem` with the lowest number that is not."""
+    if stem not in taken:
+        return stem
+    return next(name for number in count(1) if (name := f"{stem}{separator}{number}") not in taken)
 
 
 @contextmanager

@@ -9,7 +9,18 @@ from ngcore.axes import Axis, differ
 from ngcore.axes import position as position_in
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
-from ngcore.named.tensor import AxisKey, AxisKeys, Parts, Tensor, derived, lined_up, place, places, relabelled
+from ngcore.named.tensor import (
+    AxisKey,
+    AxisKeys,
+    Parts,
+    Tensor,
+    check_lengths,
+    derived,
+    lined_up,
+    place,
+    places,
+    relabelled,
+)
 
 
 def cast_axes(x: Tensor | Value, axes: Iterable[Axis]) -> Tensor:
@@ -28,6 +39,7 @@ def broadcast(x: Tensor, axes: Iterable[Axis] | Tensor) -> Tensor:
     names = [axis.name for axis in target]
     if dropped := [axis for axis in x.axes if axis.name not in names]:
         raise ShapeError(f"cannot broadcast {list(x.axes)} to {list(target)}, which lacks {dropped}")
+    check_lengths([*(axis for axis in x.axes if axis.length != 1), *target])
     own = dict(zip(x.axes, ops.lengths(x.value), strict=True))
     if isinstance(axes, Tensor):
         sizes = ops.lengths(axes.value)
@@ -65,6 +77,8 @@ def concatenate(tensors: Sequence[Tensor], axis: AxisKey) -> Tensor:
     """Join tensors that have the same axes, in any order, along one of them."""
     if not tensors:
         raise ShapeError("there is nothing to concatenate")
+    joined = tensors[0].axis(axis).name
+    check_lengths(each for x in tensors for each in x.axes if each.name != joined)
     parts = [axes_with_order(x, tensors[0].axes).value for x in tensors]
     return derived(ops.concatenate(parts, place(tensors[0], axis)), *tensors)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import ops, primitive
-from ngcore.axes import Axis, Length, Role, Symbol, TensorType, differ
+from ngcore.axes import Axis, Length, Role, Symbol, TensorType
 from ngcore.dtypes import FLOAT32, DType, as_dtype
 from ngcore.errors import ShapeError, near_matches
 from ngcore.graph import Value
@@ -110,10 +110,14 @@ def lined_up(x: Tensor, names: Sequence[str]) -> Value:
 
 def check_shared_axes(*tensors: Tensor, stretch: bool) -> None:
     """Axes of one name must have one length, or if they may `stretch`, length 1."""
-    seen: dict[str, Axis] = {}
-    for each in (axis for x in tensors for axis in x.axes if not (stretch and axis.length == 1)):
-        if differ(seen.setdefault(each.name, each).length, each.length):
-            raise ShapeError(f"axis {each.name!r} has length {seen[each.name].length} and length {each.length}")
+    check_lengths(axis for x in tensors for axis in x.axes if not (stretch and axis.length == 1))
+
+
+def check_lengths(axes: Iterable[Axis], hint: str = "") -> None:
+    seen: dict[str, int] = {}
+    for each in axes:
+        if isinstance(each.length, int) and seen.setdefault(each.name, each.length) != each.length:
+            raise ShapeError(f"axis {each.name!r} has length {seen[each.name]} and length {each.length}", hint)
 
 
 def check_has_axes(whole: Tensor, part: Tensor, what: str) -> None:

@@ -15,7 +15,7 @@ from ngcore.axes import Axis, TensorType
 from ngcore.dtypes import FLOAT32, Array, Ints, as_dtype, is_float
 from ngcore.errors import Error, ShapeError, located
 from ngcore.graph import Node, Value, ancestors
-from ngcore.named.scopes import scoped
+from ngcore.named.scopes import scoped, unused_name
 from ngcore.named.structure import broadcast
 from ngcore.named.tensor import Tensor, check_has_axes
 from ngcore.primitive import PLACEHOLDER
@@ -25,7 +25,7 @@ Initial: TypeAlias = ArrayLike | Callable[[Ints], ArrayLike]
 
 
 class Variable(Tensor):
-    """A tensor with a stored value, made by `variable` or `persistent`. Optimisers change those that are `trainable`."""
+    """A tensor with a stored value, made by `variable` or `persistent`. Optimisers change the `trainable` ones."""
 
     __slots__ = ("_array", "_serial", "trainable")
 
@@ -94,12 +94,7 @@ def by_unique_name(found: Iterable[Variable]) -> dict[str, Variable]:
     """Oldest first. A name that is taken gets a number, as in "weights#1"."""
     named: dict[str, Variable] = {}
     for each in oldest_first(found):
-        name = stem = each.name or "variable"
-        count = 0
-        while name in named:
-            count += 1
-            name = f"{stem}#{count}"
-        named[name] = each
+        named[unused_name(each.name or "variable", named, "#")] = each
     return named
 
 

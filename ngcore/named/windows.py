@@ -1,24 +1,27 @@
 """Convolution and pooling, with the layout read off the axes.
 
 `stride`, `dilation` and `padding` are each one setting for all of the window's axes, or a mapping from
-axes to settings. A padding is a count for both ends, a (before, after) pair that may be negative, or "same".
+axes to settings. A padding is a count for both ends, a (before, after) pair that may be negative,
+"same" or "valid".
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from ngcore import ops
-from ngcore.axes import SPATIAL_ROLES, Axis, Role
+from ngcore.axes import SPATIAL_ROLES, Axis, Role, differ
 from ngcore.errors import ShapeError
+from ngcore.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, place, places, relabelled
 
 Steps: TypeAlias = int | Mapping[AxisKey, int]
-_Pad: TypeAlias = int | tuple[int, int] | Literal["same"]
+_Pad: TypeAlias = int | tuple[int, int] | Literal["same", "valid"]
 Padding: TypeAlias = _Pad | Mapping[AxisKey, _Pad]
 
-_SLIDING_ROLES = (Role.SEQUENCE, *SPATIAL_ROLES)
+SLIDING_ROLES = (Role.SEQUENCE, *SPATIAL_ROLES)
+_NAMED_PADDINGS: dict[str, ops.Padding] = {"same": ops.Same(), "valid": (0, 0)}
 
 
 def _per_axis(x: Tensor, axes: Sequence[int], setting: Any, defaults: Sequence[Any]) -> list[Any]:
@@ -34,10 +37,32 @@ def _window(
     x: Tensor, axes: Sequence[int], size: Sequence[int], stride: Sequence[int], dilation: Steps, padding: Padding
 ) -> ops.Window:
     pads = _per_axis(x, axes, padding, [0] * len(axes))
-    if any(isinstance(pad, str) and pad != "same" for pad in pads):
-        raise ShapeError(f"a padding is a count, a pair of counts or 'same', not {padding!r}")
+    if any(isinstance(pad, str) and pad not in _NAMED_PADDINGS for pad in pads):
+        raise ShapeError(f"a padding is a count, a pair of counts, 'same' or 'valid', not {padding!r}")
     dilations = _per_axis(x, axes, dilation, [1] * len(axes))
-    return ops.window(size, stride, dilations, [ops.Same() if pad == "same" else pad for pad in pads])
+    return ops.window(size, stride, dilations, [_NAMED_PADDINGS[pad] if isinstance(pad, str) else pad for pad in pads])
+
+
+def _check_channels(channel: Axis, spanned: Axis, groups: int) -> None:
+    if isinstance(spanned.length, int) and differ(channel.length, spanned.length * groups):
+        expected = f"length {spanned.length} in the filter" + (f" for each of {groups} groups" if groups != 1 else "")
+        raise ShapeError(f"axis {channel.name!r} has length {channel.length} in the input and {expected}")
+
+
+def _with_one_batch_axis(
+    x: Value, batch: Sequence[int], channel: int, spatial: Sequence[int]
+) -> tuple[Value, ops.Layout, Callable[[Value], Value]]:
+    """`x` as the primitive takes it, its layout, and the way to give a result the `batch` axes back."""
+    if len(batch) == 1:
+        return x, ops.Layout(batch[0], channel, tuple(spatial)), lambda y: y
+    order = [*batch, *spatial, channel]
+
+    def restored(y: Value) -> Value:
+        sizes = [*(ops.length(x, i) for i in batch), *ops.lengths(y)[1:]]
+        return ops.transpose(ops.reshape(y, sizes), ops.inverse(order))
+
+    merged = ops.merge_axes(ops.transpose(x, order), 0, len(batch))
+    return merged, ops.Layout.channels_last(merged.rank), restored
 
 
 def _convolve(
@@ -45,34 +70,33 @@ def _convolve(
 ) -> Tensor:
     channel = place(x, Role.CHANNEL)
     shared = place(w, x.axes[channel])
-    cells = [i for i, axis in enumerate(w.axes) if axis.role in _SLIDING_ROLES]
+    cells = [i for i, axis in enumerate(w.axes) if axis.role in SLIDING_ROLES]
     spatial = [place(x, w.axes[i].role) for i in cells]
     maps = [i for i in range(len(w.axes)) if i != shared and i not in cells]
     batch = [i for i in range(len(x.axes)) if i != channel and i not in spatial]
-    if len(maps) != 1 or len(batch) > 1 or not cells:
+    if len(maps) != 1 or not cells:
         raise ShapeError(
             f"cannot convolve {list(x.axes)} with {list(w.axes)}",
             "The filter needs the input's channel axis, one new axis, and axes whose roles say where it slides.",
-            "The input may have one axis besides.",
         )
+    _check_channels(x.axes[channel], w.axes[shared], 1 if transposed else groups)
     size = [ops.known_length(w.value, i) for i in cells]
     window = _window(x, spatial, size, _per_axis(x, spatial, stride, [1] * len(cells)), dilation, padding)
-    value = x.value if batch else ops.expand_dims(x.value, -1)
-    layout = ops.Layout(batch[0] if batch else len(x.axes), channel, tuple(spatial))
+    value, layout, restored = _with_one_batch_axis(x.value, batch, channel, spatial)
     if transposed:
         # "same" undoes a convolution that divided each length by its stride.
         lengths = [
             ops.length(value, axis) * step
             if callable(pads)
             else (ops.length(value, axis) - 1) * step + span - sum(pads)
-            for axis, step, span, pads in zip(spatial, window.stride, window.extent, window.padding, strict=True)
+            for axis, step, span, pads in zip(layout.spatial, window.stride, window.extent, window.padding, strict=True)
         ]
         filter = ops.Layout(shared, maps[0], tuple(cells))
         y = ops.convolution_transpose(value, w.value, window, layout, filter, groups, lengths)
     else:
         y = ops.convolution(value, w.value, window, layout, ops.Layout(maps[0], shared, tuple(cells)), groups)
     axes = [Axis(w.axes[maps[0]].name, Role.CHANNEL) if i == channel else axis for i, axis in enumerate(x.axes)]
-    return derived(relabelled(y if batch else ops.squeeze(y, -1), axes), x)
+    return derived(relabelled(restored(y), axes), x)
 
 
 def convolution(

@@ -1,0 +1,114 @@
+"""Layers that arrange other layers, or the axes between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ngcore import ops
+from ngcore.axes import Symbol
+from ngcore.errors import Error, ShapeError
+from ngcore.named.structure import axes_with_order, concatenate
+from ngcore.named.tensor import AxisKey, Tensor, check_has_axes, relabelled
+from ngcore.nn.layer import Layer, Transform
+from ngcore.nn.roles import Output, channel_axes, feature_axes, output_axes
+
+
+def _checked(steps: Sequence[Transform]) -> tuple[Transform, ...]:
+    for step in steps:
+        if isinstance(step, type):
+            raise Error(f"{step.__name__} is a class; call it to make a layer")
+        if not callable(step):
+            hint = "Pass the layers one by one, or unpack the list with *." if isinstance(step, Sequence) else ""
+            raise Error(f"{step!r} is neither a layer nor a function", hint)
+    return tuple(steps)
+
+
+class Sequential(Layer):
+    """Layers or functions, one after another."""
+
+    def __init__(self, *layers: Transform, name: str = "") -> None:
+        super().__init__(name)
+        self.layers = _checked(layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
+class Residual(Sequential):
+    """The input plus what the layers make of it. Where they change its axes, a `shortcut` must do so too."""
+
+    def __init__(self, *layers: Transform, shortcut: Transform | None = None, name: str = "") -> None:
+        super().__init__(*layers, name=name)
+        self._shortcut = shortcut
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = super().forward(x)
+        skipped = x if self._shortcut is None else self._shortcut(x)
+        check_has_axes(y, skipped, "the shortcut")
+        check_has_axes(skipped, y, "the layers' result")
+        return skipped + y
+
+
+class Parallel(Layer):
+    """Branches on one input, whose results `join`.
+
+    In a "sum" a branch may lack some axes of the widest, and is repeated along them. "concatenate" joins
+    `along` an axis, by default the channels.
+    """
+
+    def __init__(
+        self,
+        *layers: Transform,
+        join: Literal["concatenate", "sum"] = "concatenate",
+        along: AxisKey | None = None,
+        name: str = "",
+    ) -> None:
+        super().__init__(name)
+        if not layers:
+            raise Error("Parallel needs at least one branch")
+        if join not in ("concatenate", "sum"):
+            raise Error(f"branches are joined by 'concatenate' or 'sum', not {join!r}")
+        if join == "sum" and along is not None:
+            raise Error("a sum of branches is not `along` an axis")
+        self.layers, self._join, self._along = _checked(layers), join, along
+
+    def forward(self, x: Tensor) -> Tensor:
+        results = [layer(x) for layer in self.layers]
+        if self._join == "concatenate":
+            axes = channel_axes(results[0], self._along)
+            if len(axes) != 1:
+                raise ShapeError(f"{list(results[0].axes)} has no one channel axis", "Say which axis to join `along`.")
+            return concatenate(results, axes[0])
+        widest = max(results, key=lambda y: len(y.axes))
+        for y in results:
+            check_has_axes(widest, y, "a branch")
+        return axes_with_order(sum(results[1:], results[0]), widest.axes)
+
+
+class Reshape(Layer):
+    """Put `output` in the place of all axes but the batch and the sequence, reading them in the input's order.
+
+    One of its axes may have no length, and takes what is left. By default the features become one channel axis.
+    """
+
+    def __init__(self, output: Output | None = None, *, name: str = "") -> None:
+        super().__init__(name)
+        self._output = output
+
+    def forward(self, x: Tensor) -> Tensor:
+        features = feature_axes(x)
+        kept = [axis for axis in x.axes if axis not in features]
+        if self._output is None:
+            outputs = [axis.resized(Symbol()) for axis in output_axes(1, x, features)]
+        else:
+            outputs = output_axes(self._output, x, features)
+        sizes = [axis.length if isinstance(axis.length, int) else -1 for axis in outputs]
+        flat = ops.merge_axes(axes_with_order(x, [*kept, *features]).value, len(kept), len(x.axes))
+        try:
+            y = ops.split_axis(flat, -1, sizes)
+        except ShapeError:
+            raise ShapeError(f"the axes {features} cannot be reshaped to {outputs}") from None
+        return Tensor(relabelled(y, [*kept, *outputs]))

@@ -1,0 +1,88 @@
+"""What all layers share: a name, variables made on first use, and the layers that they call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from numpy.typing import DTypeLike
+
+from ngcore.axes import Axis
+from ngcore.dtypes import FLOAT32, as_dtype
+from ngcore.errors import ShapeError
+from ngcore.named.scopes import name_scope, unused_name
+from ngcore.named.tensor import Tensor, check_lengths
+from ngcore.named.variables import Initial, Variable, oldest_first, persistent, variable
+
+# Wherever a layer is taken, a plain function will do.
+Transform: TypeAlias = Callable[[Tensor], Tensor]
+
+_caller: ContextVar[Layer | None] = ContextVar("caller", default=None)
+
+
+class Layer:
+    """A function of tensors that owns variables. Calling it again shares them.
+
+    A subclass defines `forward`, in which it asks for its weights with `variable` and calls other layers.
+    """
+
+    name: str = ""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+
+    def forward(self, *inputs: Any, **options: Any) -> Any:
+        """Build the layer's result. Call the layer itself, which runs this in the layer's name scope."""
+        raise NotImplementedError(f"{type(self).__name__} defines no `forward`")
+
+    def __call__(self, *inputs: Any, **options: Any) -> Any:
+        caller = _caller.get()
+        token = _caller.set(self)
+        try:
+            with name_scope(self._stem if caller is None else caller._adopt(self)):
+                return self.forward(*inputs, **options)
+        finally:
+            _caller.reset(token)
+
+    def variable(
+        self, name: str, initial: Initial, axes: Iterable[Axis] = (), dtype: DTypeLike = FLOAT32, trainable: bool = True
+    ) -> Variable:
+        """The layer's variable of this name. The first use makes it, and later ones must ask for the same axes."""
+        axes = tuple(axes)
+        if name not in self._own:
+            self._own[name] = (variable if trainable else persistent)(initial, axes, dtype, name)
+        found = self._own[name]
+        if {axis.name for axis in found.axes} != {axis.name for axis in axes} or found.dtype != as_dtype(dtype):
+            raise ShapeError(f"its first use made {found}, and this one needs {as_dtype(dtype)} on {list(axes)}")
+        check_lengths([*found.axes, *axes], "A layer keeps the lengths of its first use.")
+        return found
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Its own and those of the layers that it has called, oldest first. There are none before its first use."""
+        return oldest_first([*self._own.values(), *(each for child in self._children for each in child.variables)])
+
+    # Made when first read, so that a subclass with a constructor of its own need not call this one.
+    @cached_property
+    def _own(self) -> dict[str, Variable]:
+        return {}
+
+    @cached_property
+    def _children(self) -> dict[Layer, str]:
+        return {}
+
+    @property
+    def _stem(self) -> str:
+        return self.name or re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", type(self).__name__).lower()
+
+    def _adopt(self, child: Layer) -> str:
+        """The child's name here. Siblings are numbered, so no name depends on what else the process has built."""
+        if child not in self._children and child is not self:
+            self._children[child] = unused_name(child._stem, self._children.values(), "_")
+        return self._children.get(child, child._stem)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}{f' {self.name!r}' if self.name else ''}: {len(self.variables)} variables>"

@@ -1,0 +1,56 @@
+"""Training and inference. The mode holds while a graph is built, so each mode gives a graph of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from ngcore.named.tensor import Tensor
+from ngcore.named.variables import Assignment, Variable, assign
+
+_Updates = TypeVar("_Updates", list[Assignment], None)
+
+# What the layers have asked for in the current training block; None in inference.
+_updates: ContextVar[list[Assignment] | None] = ContextVar("updates", default=None)
+
+
+@contextmanager
+def _mode(updates: _Updates) -> Iterator[_Updates]:
+    token = _updates.set(updates)
+    try:
+        yield updates
+    finally:
+        _updates.reset(token)
+
+
+def training() -> AbstractContextManager[list[Assignment]]:
+    """Layers called inside drop units out and normalise by the batch.
+
+    It gives a list, which collects the changes to their running statistics and random state. Pass that to
+    `ngcore.function` with the optimiser's updates.
+    """
+    return _mode(list[Assignment]())
+
+
+def inference() -> AbstractContextManager[None]:
+    """The default mode. Inside `training`, it holds a part of the network as it will be deployed."""
+    return _mode(None)
+
+
+def is_training() -> bool:
+    """Whether the layers called now are in training mode."""
+    return _updates.get() is not None
+
+
+def latest(variable: Variable) -> Tensor:
+    """The variable after the changes asked for so far, so that a layer used twice goes on from its first use."""
+    return next((each.value for each in _updates.get() or () if each.variable is variable), variable)
+
+
+def update(variable: Variable, value: Tensor) -> None:
+    """Make `value` the variable's `latest`. Only for training mode."""
+    updates = _updates.get()
+    assert updates is not None
+    updates[:] = [*(each for each in updates if each.variable is not variable), assign(variable, value)]

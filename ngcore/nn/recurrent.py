@@ -1,0 +1,153 @@
+"""Layers that carry a state along the axis with the role SEQUENCE."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.axes import Axis, Role
+from ngcore.dtypes import Array, Ints, is_integer
+from ngcore.errors import Error, ShapeError
+from ngcore.graph import Value
+from ngcore.named import arithmetic
+from ngcore.named.structure import axes_with_order, broadcast, cast_axes
+from ngcore.named.tensor import Tensor, check_has_axes, relabelled
+from ngcore.named.variables import Initial
+from ngcore.nn.activations import ReLU, Sigmoid, Tanh
+from ngcore.nn.initializers import GLOROT, as_matrix
+from ngcore.nn.layer import Layer, Transform
+from ngcore.nn.roles import apart_from, feature_axes, one_output_axis, weighted, with_role
+from ngcore.ops.recurrence import Activation, Cell
+
+_Direction: TypeAlias = Literal["forward", "backward", "both"]
+_Join: TypeAlias = Literal["concatenate", "sum"]
+
+_PASSES = {"forward": ["forward"], "backward": ["backward"], "both": ["forward", "backward"]}
+
+# The exporter knows a cell's activation by these functions.
+_KNOWN: list[tuple[tuple[Transform, ...], Activation]] = [
+    ((arithmetic.tanh, Tanh()), ops.tanh),
+    ((arithmetic.sigmoid, Sigmoid()), ops.sigmoid),
+    ((arithmetic.relu, ReLU()), ops.relu),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class _ByPosition:
+    """Any other activation, on a cell's [batch, units]."""
+
+    activation: Transform
+
+    def __call__(self, x: Value) -> Value:
+        return self.activation(cast_axes(x, [Axis("N", Role.BATCH), Axis("C", Role.CHANNEL)])).value
+
+
+class _Recurrence(Layer):
+    _GATES: ClassVar[int]
+    _cell: Cell
+
+    def __init__(
+        self,
+        output: int | Axis,
+        *,
+        direction: _Direction = "forward",
+        join: _Join = "concatenate",
+        last: bool = False,
+        init: Initial = GLOROT,
+        state_init: Initial = GLOROT,
+        name: str = "",
+    ) -> None:
+        super().__init__(name)
+        if direction not in _PASSES:
+            raise Error(f"a direction is 'forward', 'backward' or 'both', not {direction!r}")
+        if join not in ("concatenate", "sum"):
+            raise Error(f"two directions are joined by 'concatenate' or 'sum', not {join!r}")
+        self._output, self._passes, self._join, self._last = output, _PASSES[direction], join, last
+        self._init, self._state_init = init, state_init
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None, initial: Tensor | None = None) -> Tensor:
+        """`lengths` counts each sequence's steps, after which the output is 0. `initial` is the first h."""
+        time, batch, features = x.axis(Role.SEQUENCE), with_role(x, Role.BATCH), weighted(feature_axes(x))
+        units = one_output_axis(self._output, x, features)
+        weights = {name: self._weights(name, x, features, units) for name in self._passes}
+        # A second use may bring its features in another order than the weights have.
+        ordered = axes_with_order(x, [time, *batch, *self._own[f"{self._passes[0]}/weights"].axes[:-1]]).value
+        steps, *batch_sizes = ops.lengths(ordered)[: 1 + len(batch)]
+        rows = ops.merge_axes(ops.merge_axes(ordered, 1, 1 + len(batch)), 2, 2 + len(features))
+        samples = Tensor(relabelled(ops.full([*batch_sizes, ops.axis_length(units)], 0, x.dtype), [*batch, units]))
+        mask = None if lengths is None else ops.sequence_mask(_each_length(lengths, samples), steps)
+        first = [] if initial is None else [_each_state(initial, samples)]
+
+        results = []
+        for name in self._passes:
+            every, final, *_ = ops.recurrent(rows, self._cell, weights[name], first, mask, reverse=name == "backward")
+            results.append(final if self._last else every)
+        y = ops.concatenate(results, -1) if self._join == "concatenate" else sum(results[1:], results[0])
+
+        leading, sizes = (batch, batch_sizes) if self._last else ([time, *batch], [steps, *batch_sizes])
+        result = Tensor(relabelled(ops.reshape(y, [*sizes, ops.length(y, -1)]), [*leading, units]))
+        return axes_with_order(result, [*(axis for axis in x.axes if axis in leading), units])
+
+    def _weights(self, direction: str, x: Tensor, features: list[Axis], units: Axis) -> ops.CellWeights:
+        assert isinstance(units.length, int)
+        (gates,) = apart_from([Axis("gates", length=self._GATES * units.length)], [*features, units])
+        into = self.variable(f"{direction}/weights", as_matrix(self._init, features), [*features, gates], x.dtype)
+        state = self.variable(f"{direction}/state_weights", self._state_init, [units, gates], x.dtype)
+        bias = self.variable(f"{direction}/bias", self._first_bias, [gates], x.dtype)
+        return ops.CellWeights(ops.as_matrix(into.value, len(features)), state.value, bias.value)
+
+    def _first_bias(self, shape: Ints) -> Array:
+        return np.zeros(shape)
+
+
+def _each_length(lengths: Tensor, samples: Tensor) -> Value:
+    """As a vector over the whole batch. `samples` has the batch's axes and then the units."""
+    if not is_integer(lengths.dtype):
+        raise ShapeError(f"the lengths must be integers, not {lengths.dtype}")
+    batch = samples[..., 0]
+    check_has_axes(batch, lengths, "`lengths`")
+    return ops.merge_axes(broadcast(lengths, batch).value, 0, len(batch.axes))
+
+
+def _each_state(initial: Tensor, samples: Tensor) -> Value:
+    check_has_axes(samples, initial, "the initial state")
+    return ops.as_matrix(broadcast(initial, samples).value, -1)
+
+
+class Recurrent(_Recurrence):
+    """h = activation(x · weights + h · state_weights + bias), for each step or only the `last`.
+
+    In "both" directions there are two sets of weights, whose results `join`.
+    """
+
+    _GATES = 1
+
+    def __init__(
+        self,
+        output: int | Axis,
+        *,
+        activation: Transform = arithmetic.tanh,
+        direction: _Direction = "forward",
+        join: _Join = "concatenate",
+        last: bool = False,
+        init: Initial = GLOROT,
+        state_init: Initial = GLOROT,
+        name: str = "",
+    ) -> None:
+        super().__init__(output, direction=direction, join=join, last=last, init=init, state_init=state_init, name=name)
+        known = (function for spellings, function in _KNOWN if activation in spellings)
+        self._cell = ops.PlainCell(next(known, _ByPosition(activation)))
+
+
+class LSTM(_Recurrence):
+    """Like `Recurrent`, with a memory cell. Its gates lie in the order input, forget, candidate, output."""
+
+    _GATES = 4
+    _cell = ops.LSTMCell("ifco")
+
+    def _first_bias(self, shape: Ints) -> Array:
+        # A forget gate that starts open lets the first gradients reach far back.
+        return np.repeat([0.0, 1.0, 0.0, 0.0], shape[0] // self._GATES)
