@@ -1,6 +1,6 @@
 """Native float32 kernels on channels-last data. See docs/kernels.md."""
 
-from ngcore.kernels.filters import DIRECT, WINOGRAD_TILES, PackedFilter, Slabs, pack_filter
+from ngcore.kernels.filters import DIRECT, WINOGRAD_TILES, PackedFilter, Slabs, filter_layout, pack_filter
 from ngcore.kernels.formulas import Operation
 from ngcore.kernels.machine import default_threads, instruction_sets, measure_peak, vector_widths
 from ngcore.kernels.operands import Constant, Epilogue, Geometry, Region, Strided
@@ -22,6 +22,7 @@ __all__ = [
     "Slabs",
     "Strided",
     "default_threads",
+    "filter_layout",
     "instruction_sets",
     "measure_peak",
     "pack_filter",

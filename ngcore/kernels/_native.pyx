@@ -11,6 +11,8 @@ from libc.string cimport strcmp
 
 from ngcore.kernels cimport step as c
 
+import math
+
 import numpy as np
 
 include "steps.pxi"

@@ -1,15 +1,16 @@
 """Convolution weights in the order in which the kernels read them, which csrc/packing.h describes."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ngcore.kernels import _native
+from ngcore.kernels.footprints import footprint
 from ngcore.kernels.machine import vector_widths
-from ngcore.kernels.operands import SPATIAL_AXES, check_float32, constant, integer
+from ngcore.kernels.operands import SPATIAL_AXES, Constant, Region, check_float32, constant, integer
 
 DIRECT = 0
 WINOGRAD_TILES = (2, 4)
@@ -23,7 +24,7 @@ _FEWEST_SLAB_FLOATS = 2**14
 
 @dataclass(frozen=True, eq=False)
 class PackedFilter:
-    """Weights for any image size and batch. Made by `pack_filter`."""
+    """Weights for any image size and batch. Made by `pack_filter`, or by a step that `Program.pack` adds."""
 
     instruction_set: str
     groups: int
@@ -34,7 +35,9 @@ class PackedFilter:
     depthwise: bool
     # DIRECT, or the side of the output tiles that the weights are transformed for.
     tile: int
-    panels: NDArray[np.float32] = field(repr=False)
+    floats: int
+    # Where they lie; None until they are packed.
+    panels: Region | None = None
 
 
 class Slabs:
@@ -62,6 +65,26 @@ def aligned_empty(floats: int) -> NDArray[np.float32]:
     return memory[-(memory.ctypes.data // memory.itemsize) % _CACHE_LINE_FLOATS :][:floats]
 
 
+def filter_layout(shape: tuple[int, ...], groups: int, instruction_set: str, tile: int = DIRECT) -> PackedFilter:
+    """What weights of shape [out, *size, in // groups] will be, once they are packed."""
+    lanes, panel_width = vector_widths(instruction_set)
+    if not 1 <= len(shape) - 2 <= SPATIAL_AXES or min(shape) < 1:
+        raise ValueError(
+            f"weights must be [out, *size, in // groups] with 1 to {SPATIAL_AXES} spatial axes and no length of 0, "
+            f"not {shape}"
+        )
+    (outputs, *size, inputs), groups = shape, integer("groups", groups)
+    if outputs % groups:
+        raise ValueError(f"{outputs} output channels do not divide into {groups} groups")
+    if tile != DIRECT and (tile not in WINOGRAD_TILES or size != [3, 3] or groups > 1):
+        raise ValueError(f"Winograd takes a tile of 2 or 4, one group and size 3x3, not {tile}, {groups} and {size}")
+    depthwise = inputs == 1 and groups > 1
+    layers = 1 if depthwise else groups
+    depth = math.prod(size) * inputs if tile == DIRECT else (tile + 2) ** 2 * _rounded_up(inputs, lanes)
+    floats = layers * _rounded_up(outputs // layers, panel_width) * depth
+    return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, tile, floats)
+
+
 def pack_filter(
     weights: NDArray[Any],
     groups: int,
@@ -73,29 +96,14 @@ def pack_filter(
     slabs: Slabs | None = None,
 ) -> PackedFilter:
     """Pack `weights` of shape [out, *size, in // groups], which may have any strides, times `scale[out]`."""
-    lanes, panel_width = vector_widths(instruction_set)
     check_float32("weights", weights)
-    if not 1 <= weights.ndim - 2 <= SPATIAL_AXES or weights.size == 0:
-        raise ValueError(
-            f"weights must be [out, *size, in // groups] with 1 to {SPATIAL_AXES} spatial axes and no length of 0, "
-            f"not {weights.shape}"
-        )
-    outputs, *size, inputs = weights.shape
-    groups, scale = integer("groups", groups), constant("scale", scale, (outputs,))
-    if outputs % groups:
-        raise ValueError(f"{outputs} output channels do not divide into {groups} groups")
-    if tile != DIRECT and (tile not in WINOGRAD_TILES or size != [3, 3] or groups > 1):
-        raise ValueError(f"Winograd takes a tile of 2 or 4, one group and size 3x3, not {tile}, {groups} and {size}")
-
-    depthwise = inputs == 1 and groups > 1
-    layers = 1 if depthwise else groups
-    depth = math.prod(size) * inputs if tile == DIRECT else (tile + 2) ** 2 * _rounded_up(inputs, lanes)
-    panels = (slabs.take if slabs else aligned_empty)(layers * _rounded_up(outputs // layers, panel_width) * depth)
+    layout = filter_layout(weights.shape, groups, instruction_set, tile)
+    scale, source = constant("scale", scale, weights.shape[:1]), weights.reshape(len(weights), -1, weights.shape[-1])
+    panels = Region(Constant((slabs.take if slabs else aligned_empty)(layout.floats)))
     steps = _native.Steps(instruction_set, integer("threads", threads))
-    steps.append(_native.packing(weights.reshape(outputs, -1, inputs), scale, panels, layers, tile))
+    steps.append(_native.packing(source, source.strides, footprint("panels", panels, 1, layout.floats), layout, scale))
     steps.run(())
-    panels.flags.writeable = False
-    return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, tile, panels)
+    return replace(layout, panels=panels)
 
 
 def _rounded_up(count: int, unit: int) -> int:

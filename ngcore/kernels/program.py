@@ -43,6 +43,7 @@ class _Stage(NamedTuple):
     source: Footprint
     target: Footprint
     residual: Footprint | None = None
+    panels: Footprint | None = None
 
 
 class Program:
@@ -79,8 +80,59 @@ class Program:
         sources = [("x", built[0].source), *(("residual", each.residual) for each in built if each.residual)]
         if built[-1].residual == target:
             sources.pop()
+        sources += [("the filter", each.panels) for each in built if each.panels]
         step = _native.chain([each.step for each in built]) if between else built[0].step
         self._append(step, [target, flag] if flag else [target], sources)
+
+    def pack(self, weights: Strided, filter: PackedFilter) -> None:
+        """Add the packing of weights [out, cells, in // groups] that only a run has, to the filter's `panels`."""
+        if filter.instruction_set != self._instruction_set or filter.panels is None:
+            raise ValueError(f"the filter needs a place for its panels, and a layout for {self._instruction_set}")
+        shape = (filter.out_channels, math.prod(filter.size), filter.in_channels // filter.groups)
+        source, target = strided_footprint("weights", weights, shape), footprint("y", filter.panels, 1, filter.floats)
+        byte_strides = tuple(4 * stride for stride in weights.strides)
+        self._append(_native.packing(source, byte_strides, target, filter, None), [target], [("weights", source)])
+
+    def filter_gradient(
+        self, x: Region, gradient: Region, y: Region, geometry: Geometry, inputs: int, outputs: int, groups: int
+    ) -> None:
+        """Add a convolution's derivative by its filter, as [*size, inputs // groups, outputs]. `x` comes padded."""
+        full, groups = in_three_axes(geometry), integer("groups", groups)
+        if integer("inputs", inputs) % groups or integer("outputs", outputs) % groups:
+            raise ValueError(f"{inputs} inputs and {outputs} outputs do not divide into {groups} groups")
+        axes = zip(full.source, full.target, full.size, full.stride, full.dilation, strict=True)
+        if any(full.before) or any((m - 1) * stride + (k - 1) * step >= n for n, m, k, stride, step in axes):
+            raise ValueError("the windows must lie inside x")
+        source, given = _images(x, gradient, full, inputs, outputs)
+        target = footprint("y", y, math.prod(full.size) * inputs // groups, outputs)
+        step = _native.filter_gradient(source, given, target, full, groups)
+        self._append(step, [target], [("x", source), ("the gradient", given)])
+
+    def spread(
+        self,
+        x: Region,
+        y: Region,
+        geometry: Geometry,
+        channels: int,
+        by_cell: bool = False,
+        image: Region | None = None,
+    ) -> None:
+        """Add the reverse of pooling: `y`, of the geometry's source, is the sum of what each window gives its cells.
+
+        A window's row of `x` is one value for all its cells; or one for each, if `by_cell`; or one for the cell where
+        `image` has its first maximum. `y` and `image` are dense.
+        """
+        full, channels = in_three_axes(geometry), integer("channels", channels)
+        pixels, width = full.batch * math.prod(full.source), channels * (math.prod(full.size) if by_cell else 1)
+        source = footprint("x", x, full.batch * math.prod(full.target), width)
+        target, seen = (
+            footprint("y", y, pixels, channels),
+            None if image is None else footprint("image", image, pixels, channels),
+        )
+        if any(each and each.pitch != channels for each in (target, seen)) or (by_cell and seen):
+            raise ValueError("y and the image must be dense, and a maximum gets only one value")
+        step = _native.spread(source, target, full, channels * by_cell, seen)
+        self._append(step, [target], [("x", source), *([("the image", seen)] if seen else [])])
 
     def matmul(self, a: Strided, b: Strided, y: Strided, stack: Ints, rows: int, inner: int, columns: int) -> None:
         """Add `y = a @ b` for a stack of matrices. Rows are dense; in `b`, either rows or columns."""
@@ -143,8 +195,11 @@ class Program:
         source, target = _images(x, y, geometry, filter.in_channels, filter.out_channels)
         bias = constant("bias", bias, (target.width,))
         residual = None if added is None else footprint("residual", added, target.rows, target.width)
-        step = _native.convolution(source, target, geometry, filter, bias, residual, low, high, alarm)
-        return _Stage(step, source, target, residual)
+        if filter.panels is None:
+            raise ValueError("the filter is not packed")
+        panels = footprint("the filter", filter.panels, 1, filter.floats)
+        step = _native.convolution(source, target, geometry, filter, panels, bias, residual, low, high, alarm)
+        return _Stage(step, source, target, residual, panels)
 
     def _check_filter(self, filter: PackedFilter, geometry: Geometry, alarm: Footprint | None) -> None:
         if filter.instruction_set != self._instruction_set:

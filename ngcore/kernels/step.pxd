@@ -15,6 +15,8 @@ cdef extern from "csrc/step.h" nogil:
         STEP_WINOGRAD
         STEP_MATMUL
         STEP_POOL
+        STEP_SPREAD
+        STEP_FILTER_GRADIENT
         STEP_TRANSPOSE
         STEP_FORMULA
         STEP_CHAIN
@@ -42,8 +44,7 @@ cdef extern from "csrc/step.h" nogil:
     struct Convolution "convolution":
         Geometry geometry
         int64_t groups, inputs, outputs, tile
-        const float *weights
-        Region alarm
+        Region weights, alarm
 
     struct Matmul "matmul":
         Strided a, b, y
@@ -54,6 +55,11 @@ cdef extern from "csrc/step.h" nogil:
         Geometry geometry
         int64_t channels
         const float *divisors
+
+    struct Spread "spread":
+        Geometry geometry
+        int64_t channels, cell_pitch
+        Region image
 
     struct Transpose "transpose":
         int64_t rows, columns, cell, source_pitch, target_pitch, stack_rank
@@ -70,7 +76,6 @@ cdef extern from "csrc/step.h" nogil:
         int64_t count
 
     struct Packing "packing":
-        const char *source
         int64_t output_stride, cell_stride, input_stride, groups, outputs, cells, inputs, tile
         const float *scale
 
@@ -81,6 +86,7 @@ cdef extern from "csrc/step.h" nogil:
         Convolution convolution
         Matmul matmul
         Pool pool
+        Spread spread
         Transpose transpose
         Formula formula
         Chain chain

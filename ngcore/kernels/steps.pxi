@@ -48,16 +48,33 @@ cdef Step between(c.StepKind kind, x, y):
     return made
 
 
-def convolution(x, y, geometry, filter, bias, residual, float low, float high, alarm):
+def convolution(x, y, geometry, filter, panels, bias, residual, float low, float high, alarm):
     kind = c.STEP_WINOGRAD if filter.tile else c.STEP_DEPTHWISE if filter.depthwise else c.STEP_CONVOLUTION
     cdef Step made = between(kind, x, y)
     cdef c.Convolution *own = &made.step.convolution
     own.geometry = geometry._asdict()
     own.groups, own.tile = filter.groups, filter.tile
     own.inputs, own.outputs = filter.in_channels // filter.groups, filter.out_channels // filter.groups
-    own.weights = <float *>made.keep(filter.panels)
+    own.weights = made.rows(panels)
     own.alarm = made.rows(alarm)
     made.step.epilogue = c.Epilogue(<float *>made.keep(bias), made.rows(residual), low, high)
+    return made
+
+
+def filter_gradient(x, gradient, y, geometry, groups):
+    cdef Step made = between(c.STEP_FILTER_GRADIENT, x, y)
+    cdef c.Convolution *own = &made.step.convolution
+    own.geometry = geometry._asdict()
+    own.groups, own.inputs, own.outputs = groups, x.width // groups, gradient.width // groups
+    own.weights = made.rows(gradient)
+    return made
+
+
+def spread(x, y, geometry, cell_pitch, image):
+    cdef Step made = between(c.STEP_SPREAD, x, y)
+    made.step.spread.geometry = geometry._asdict()
+    made.step.spread.channels, made.step.spread.cell_pitch = y.width, cell_pitch
+    made.step.spread.image = made.rows(image)
     return made
 
 
@@ -111,14 +128,17 @@ def chain(list stages):
     return made
 
 
-def packing(weights, scale, panels, groups, tile):
-    cdef Step made = Step(c.STEP_PACKING)
+def packing(source, byte_strides, panels, filter, scale):
+    """`source` is a footprint, or an array at any address."""
+    cdef Step made = between(c.STEP_PACKING, None if isinstance(source, np.ndarray) else source, panels)
     cdef c.Packing *own = &made.step.packing
-    made.step.y.address = <float *>made.keep(panels)
-    own.source, own.scale = <char *>made.keep(weights), <float *>made.keep(scale)
-    own.output_stride, own.cell_stride, own.input_stride = weights.strides
-    own.groups, own.outputs, own.tile = groups, len(weights) // groups, tile
-    own.cells, own.inputs = weights.shape[1:]
+    if isinstance(source, np.ndarray):
+        made.step.x.address = <float *>made.keep(source)
+    own.scale = <float *>made.keep(scale)
+    own.output_stride, own.cell_stride, own.input_stride = byte_strides
+    own.groups, own.tile = 1 if filter.depthwise else filter.groups, filter.tile
+    own.outputs, own.inputs = filter.out_channels // own.groups, filter.in_channels // filter.groups
+    own.cells = math.prod(filter.size)
     return made
 
 

@@ -7,7 +7,7 @@ So a network saved channels-first is transposed once, on the way in.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ngcore import ops
@@ -59,14 +59,15 @@ class Stored(NamedTuple):
         return self.arranged(range(len(self.order)))
 
 
-def choose_layouts(graph: Graph) -> Graph:
+def choose_layouts(graph: Graph, overrides: Mapping[str, Callable[..., Stored]] | None = None) -> Graph:
+    """`overrides` has other rules by a primitive's name, for a target that wants another order than the kernels."""
     stored = {value: Stored.plain(value) for value in graph.inputs}
     for node in graph.nodes:
         (old,) = node.outputs
         operands = [stored[value] for value in node.inputs]
         with originating(node.origin):
-            rule = _as_written if node.is_static else _RULES.get(node.primitive, _as_written)
-            stored[old] = rule(node, *operands)
+            rule = (overrides or {}).get(node.primitive.name) or _RULES.get(node.primitive, as_written)
+            stored[old] = (as_written if node.is_static else rule)(node, *operands)
         stored[old].value.name = stored[old].value.name or old.name
     outputs = []
     for value in graph.outputs:
@@ -75,7 +76,7 @@ def choose_layouts(graph: Graph) -> Graph:
     return Graph(graph.inputs, outputs)
 
 
-def _as_written(node: Node, *operands: Stored) -> Stored:
+def as_written(node: Node, *operands: Stored) -> Stored:
     return Stored.plain(rebuild(node, [operand.restored() for operand in operands]))
 
 
@@ -97,10 +98,10 @@ def _pool(node: Node, x: Stored) -> Stored:
     if len(others) == 2 or (len(others) > 2 and len(axes) > 1):
         order = (*others[:-1], *axes, others[-1])
         x = Stored(x.arranged(order), order)
-    return _renumbered(node, x)
+    return renumbered(node, x)
 
 
-def _renumbered(node: Node, x: Stored, *settings: Stored) -> Stored:
+def renumbered(node: Node, x: Stored, *settings: Stored) -> Stored:
     """For a primitive that works along the `axes` of its first operand, and may drop them."""
     axes = node.attributes["axes"]
     attributes = {**node.attributes, "axes": x.places(axes)}
@@ -118,7 +119,7 @@ def _shared_order(node: Node, operands: Iterable[Stored]) -> Ints | None:
 
 def _elementwise(node: Node, *operands: Stored) -> Stored:
     if (order := _shared_order(node, operands)) is None:
-        return _as_written(node, *operands)
+        return as_written(node, *operands)
 
     def arranged(x: Stored) -> Value:
         if 0 < x.value.rank < len(order):
@@ -130,7 +131,7 @@ def _elementwise(node: Node, *operands: Stored) -> Stored:
 
 def _concatenate(node: Node, *parts: Stored) -> Stored:
     if (order := _shared_order(node, parts)) is None:
-        return _as_written(node, *parts)
+        return as_written(node, *parts)
     return Stored(ops.concatenate([x.arranged(order) for x in parts], order.index(node.attributes["axis"])), order)
 
 
@@ -148,7 +149,7 @@ def _replacing(x: Stored, start: int, stop: int, count: int) -> tuple[Value, int
 
 def _reshape(node: Node, x: Stored, shape: Stored) -> Stored:
     if x.is_plain:
-        return _as_written(node, x, shape)
+        return as_written(node, x, shape)
     old, new = node.inputs[0].shape, node.outputs[0].shape
     front, back = unchanged_ends(old, new)
     value, _, order = _replacing(x, front, len(old) - back, len(new) - back - front)
@@ -157,7 +158,7 @@ def _reshape(node: Node, x: Stored, shape: Stored) -> Stored:
 
 def _expand_dims(node: Node, x: Stored) -> Stored:
     if x.is_plain:
-        return _as_written(node, x)
+        return as_written(node, x)
     for axis in node.attributes["axes"]:
         value, at, order = _replacing(x, axis, axis, 1)
         x = Stored(ops.expand_dims(value, at), order)
@@ -185,5 +186,5 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
     TAKE: _take,
     **dict.fromkeys(POOLS, _pool),
     **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **dict.fromkeys([*REDUCTIONS, SQUEEZE, SLICE, PAD, WITH_LENGTH], _renumbered),
+    **dict.fromkeys([*REDUCTIONS, SQUEEZE, SLICE, PAD, WITH_LENGTH], renumbered),
 }

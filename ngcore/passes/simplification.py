@@ -6,7 +6,7 @@ only then, so that no pass leaves a second copy of the weights behind.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
 
 from ngcore.axes import TensorType
@@ -39,9 +39,13 @@ def bind_symbols(graph: Graph) -> Graph:
     return rewrite(graph, rule) if any(node.primitive is SYMBOL_LENGTH for node in graph.nodes) else graph
 
 
-def expand_composites(graph: Graph) -> Graph:
+def expand_composites(graph: Graph, kept: Container[str] = ()) -> Graph:
+    """All but those whose names are `kept`."""
+
     def rule(node: Node, operands: list[Value]) -> Value:
-        return node.primitive(*operands, **node.attributes) if node.primitive.expand else rebuild(node, operands)
+        if not node.primitive.expand:
+            return rebuild(node, operands)
+        return (node.primitive.build if node.primitive.name in kept else node.primitive)(*operands, **node.attributes)
 
     with inlining_composites():
         return rewrite(graph, rule)

@@ -75,7 +75,7 @@ static void run_convolution(const struct step *step, float *const *buffers, stru
 
     struct output output;
     struct slice slice = {.offsets = gathered.offsets, .rows = block.rows, .sums = sums, .output = &output};
-    slice.weights = convolution->weights + columns_before * runs * length;
+    slice.weights = region_row(convolution->weights, buffers, 0) + columns_before * runs * length;
     int64_t column = block.column, end = column + block.columns;
     for (; block.rows == 1 && cell_count(&windows) == 1 && column + ROW_COLUMNS <= end; column += ROW_COLUMNS) {
         output = output_at(step, buffers, block.row, block.layer * convolution->outputs + column);

@@ -94,7 +94,7 @@ static void run_depthwise(const struct step *step, float *const *buffers, struct
         .rows = block.rows,
         .taps = cell_count(&windows),
         .multiplier = step->convolution.outputs,
-        .weights = step->convolution.weights,
+        .weights = region_row(step->convolution.weights, buffers, 0),
         .output = output_at(step, buffers, block.row, 0),
     };
     /* Channels are the inner loop: the step is bound by memory, and this walks it in order. */

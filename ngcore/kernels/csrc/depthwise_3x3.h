@@ -63,6 +63,7 @@ static void run_3x3(const struct step *step, float *const *buffers, struct block
     const struct windows windows = {geometry, step->x.pitch, convolution->groups};
     const struct output output = output_at(step, buffers, 0, 0);
     const float *x = region_row(step->x, buffers, 0), *zeros = memset(scratch, 0, windows.channels * sizeof(float));
+    const float *weights = region_row(convolution->weights, buffers, 0);
     const int64_t width = geometry->target[2], stride = geometry->stride[2];
     struct position position = target_position(geometry, block.row * width);
     for (int64_t row = block.row; row < block.row + block.rows; row++, advance(geometry, &position, width))
@@ -74,10 +75,10 @@ static void run_3x3(const struct step *step, float *const *buffers, struct block
                 point_along_row(&windows, source_row(&windows, x, &position, 0, h), start, 1,
                                 (RUN_PIXELS - 1) * stride + 3, cells[h], zeros);
             if (stride == 1)
-                convolve_run(1, cells, convolution->weights, windows.channels, &output, row * width + first,
+                convolve_run(1, cells, weights, windows.channels, &output, row * width + first,
                              done - first);
             else
-                convolve_run(2, cells, convolution->weights, windows.channels, &output, row * width + first,
+                convolve_run(2, cells, weights, windows.channels, &output, row * width + first,
                              done - first);
         }
 }

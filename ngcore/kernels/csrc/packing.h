@@ -49,7 +49,7 @@ static inline void move_weights(const struct packing *packing, const char *from,
 }
 
 /* Writes [cell][input][lane] for the `width` output channels from `first` on. */
-static void pack_panel(const struct packing *packing, int64_t first, int64_t width, float *panel)
+static void pack_panel(const struct packing *packing, const char *source, int64_t first, int64_t width, float *panel)
 {
     float scale[PANEL_WIDTH] = {0};
     for (int lane = 0; lane < width; lane++)
@@ -59,7 +59,7 @@ static void pack_panel(const struct packing *packing, int64_t first, int64_t wid
     for (int64_t start = 0; start < packing->inputs; start += PACKED_INPUTS)
         for (int64_t cell = 0; cell < packing->cells; cell++) {
             int64_t count = smaller(PACKED_INPUTS, packing->inputs - start);
-            const char *from = packing->source + first * packing->output_stride + cell * packing->cell_stride;
+            const char *from = source + first * packing->output_stride + cell * packing->cell_stride;
             float *to = panel + (cell * packing->inputs + start) * PANEL_WIDTH;
             move_weights(packing, from + start * packing->input_stride, to, width, count);
             for (int64_t input = 0; packing->scale && input < count; input++, to += PANEL_WIDTH)
@@ -94,8 +94,8 @@ static void run_packing(const struct step *step, float *const *buffers, struct b
     int64_t outputs = round_up(packing->outputs, PANEL_WIDTH), m = packing->tile;
     for (int64_t column = block.column; column < block.column + block.columns; column += PANEL_WIDTH) {
         float *panel = m ? scratch : packed + (block.layer * outputs + column) * packing->cells * packing->inputs;
-        pack_panel(packing, block.layer * packing->outputs + column, smaller(PANEL_WIDTH, packing->outputs - column),
-                   panel);
+        pack_panel(packing, (const char *)region_row(step->x, buffers, 0), block.layer * packing->outputs + column,
+                   smaller(PANEL_WIDTH, packing->outputs - column), panel);
         if (!m)
             continue;
         int64_t depth = round_up(packing->inputs, LANES), group = column - column % WINOGRAD_COLUMNS;

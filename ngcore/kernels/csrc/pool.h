@@ -32,6 +32,13 @@ static void plan_pool(struct step *step)
     split_columns(&step->grid, tasks, POOL_WIDTH);
 }
 
+/* How many of the window's cells along `axis` lie in the padding in front. */
+static inline int64_t cells_in_front(const struct geometry *geometry, const struct position *position, int axis)
+{
+    int64_t start = source_index(geometry, position, axis, 0);
+    return start < 0 ? divide_up(-start, geometry->dilation[axis]) : 0;
+}
+
 static inline struct cells real_cells(const struct geometry *geometry, const struct position *position, const float *x,
                                       int64_t pitch)
 {
@@ -40,7 +47,7 @@ static inline struct cells real_cells(const struct geometry *geometry, const str
     UNROLLED for (int axis = SPATIAL_AXES - 1; axis >= 0; axis--) {
         int64_t start = source_index(geometry, position, axis, 0), dilation = geometry->dilation[axis];
         int64_t room = geometry->source[axis] - start, size = geometry->size[axis];
-        int64_t first = start < 0 ? divide_up(-start, dilation) : 0;
+        int64_t first = cells_in_front(geometry, position, axis);
         int64_t end = (size - 1) * dilation < room ? size : divide_up(larger(room, 0), dilation);
         if (first >= end)
             return (struct cells){.first = x};

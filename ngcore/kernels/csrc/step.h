@@ -40,11 +40,12 @@ struct epilogue {
     float low, high;
 };
 
-/* Serves STEP_CONVOLUTION, STEP_DEPTHWISE and STEP_WINOGRAD. packing.h describes the order of the weights. */
+/* Serves STEP_CONVOLUTION, STEP_DEPTHWISE and STEP_WINOGRAD, whose weights packing.h describes. It also serves
+ * STEP_FILTER_GRADIENT, which has the gradient of the target in their place. */
 struct convolution {
     struct geometry geometry;
     int64_t groups, inputs, outputs; /* channels in each group */
-    const float *weights;
+    struct region weights;
     int64_t tile;        /* Winograd: the side of an output tile, 2 or 4 */
     struct region alarm; /* Winograd: a float that is set to 1 if any result is not finite */
 };
@@ -58,6 +59,13 @@ struct pool {
     struct geometry geometry;
     int64_t channels;
     const float *divisors; /* NULL for the maximum */
+};
+
+/* The geometry is that of the pool which it reverses, so the step's target is the geometry's source. */
+struct spread {
+    struct geometry geometry;
+    int64_t channels, cell_pitch; /* a pitch of 0 gives all of a window's cells the same value */
+    struct region image;          /* or NO_BUFFER; only the first maximum of this then gets the value */
 };
 
 /* A stack of matrices whose cells are runs of `cell` floats. Source rows become target columns. */
@@ -92,9 +100,9 @@ struct chain {
     int64_t strip; /* rows of the last target that are made at a time; set by the plan */
 };
 
-/* Weights [group * outputs][cells][inputs] as a file holds them: at any address, with strides in bytes. */
+/* The step's source is weights [group * outputs][cells][inputs] as a file holds them: at any address, with strides
+ * in bytes. */
 struct packing {
-    const char *source;
     int64_t output_stride, cell_stride, input_stride;
     int64_t groups, outputs, cells, inputs, tile; /* a tile of 0 is for direct convolution */
     const float *scale;                           /* for each output, or NULL */
@@ -112,6 +120,8 @@ enum step_kind {
     STEP_WINOGRAD,
     STEP_MATMUL,
     STEP_POOL,
+    STEP_SPREAD,
+    STEP_FILTER_GRADIENT,
     STEP_TRANSPOSE,
     STEP_FORMULA,
     STEP_CHAIN,
@@ -128,6 +138,7 @@ struct step {
         struct convolution convolution;
         struct matmul matmul;
         struct pool pool;
+        struct spread spread;
         struct transpose transpose;
         struct formula formula;
         struct chain chain;

@@ -241,7 +241,7 @@ TEMPLATE void winograd_block(int m, const struct step *step, float *const *buffe
     int64_t depth = round_up(convolution->inputs, LANES);
     for (int64_t end = block.column + block.columns; block.column < end; block.column += WINOGRAD_COLUMNS) {
         block.columns = smaller(WINOGRAD_COLUMNS, end - block.column);
-        const float *weights = convolution->weights + block.column * point_count(m) * depth;
+        const float *weights = region_row(convolution->weights, buffers, 0) + block.column * point_count(m) * depth;
         multiply_group(point_count(m), block.rows, depth, block.columns, transformed, weights, sums);
         /* The transforms spread an infinity or a NaN over the whole tile, so the caller must then start again. */
         if (!restore_tiles(m, step, buffers, block, sums))

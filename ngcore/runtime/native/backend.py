@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -24,12 +24,13 @@ from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.chaining import chained
 from ngcore.runtime.native.loops import loop_step, suits_kernels
 from ngcore.runtime.native.lowering import lower
+from ngcore.runtime.native.lowering.adjoints import COMPOSITES
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants, Slots, StartAgain, Step, Task
 
-_PASSES = (
-    expand_composites,
+_PASSES: Sequence[Callable[[Graph], Graph]] = (
+    partial(expand_composites, kept=COMPOSITES),
     choose_layouts,
     merge_common_subexpressions,
     fold_zero_padding,

@@ -14,7 +14,7 @@ from ngcore.runtime.plan import Task
 
 
 class Filter(NamedTuple):
-    """Static weights, and how a kernel takes them."""
+    """Weights, and how a kernel takes them."""
 
     weights: Value
     # To [out, *size, in // groups].

@@ -111,5 +111,5 @@ def test_rounding_is_small_and_the_same_for_any_thread_count(isa, groups, inputs
     ids=["transposed", "reversed", "spaced", "unaligned"],
 )
 def test_weights_may_have_any_strides(isa, restride):
-    weights = np.random.default_rng(0).random((150, 2, 3, 5), np.float32)
-    np.testing.assert_array_equal(pack_filter(restride(weights), 2, isa).panels, pack_filter(weights, 2, isa).panels)
+    weights = np.random.default_rng(0).random((150, 2, 3, 21), np.float32)
+    np.testing.assert_array_equal(*(pack_filter(w, 2, isa).panels.buffer.array for w in (restride(weights), weights)))

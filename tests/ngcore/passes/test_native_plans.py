@@ -158,10 +158,9 @@ def test_large_images_between_windows_are_never_held_whole():
     assert step.startswith("chain(") and step.count("convolution") == 3
 
 
-def wide_layer(x):
-    return ops.convolution(
-        x, ops.constant(np.rint(9 * normal(64, 3, 3, 64))), ops.window([3, 3], padding=1), LAST, LAST
-    )
+def wide_layer(x, weights=None):
+    weights = ops.constant(normal(64, 3, 3, 64)) if weights is None else weights
+    return ops.convolution(x, weights, ops.window([3, 3], padding=1), LAST, LAST)
 
 
 def test_winograd_takes_a_large_layer_unless_it_is_turned_off():
@@ -171,8 +170,17 @@ def test_winograd_takes_a_large_layer_unless_it_is_turned_off():
 
 
 def test_sums_that_become_integers_are_direct():
-    steps = native_steps(lambda x: ops.cast(wide_layer(x), np.int32), np.rint(50 * normal(1, 24, 24, 64)))
-    assert steps == ["convolution(size=3x3, pad=1)", "cast()"]
+    arrays = np.rint(50 * normal(8, 24, 24, 64)), np.rint(9 * normal(64, 3, 3, 64))
+    steps = native_steps(lambda x, w: ops.cast(wide_layer(x, w), np.int32), *arrays)
+    assert steps == ["pack()", "convolution(size=3x3, pad=1)", "cast()"]
+
+
+@pytest.mark.parametrize("weight", [1, 1 / 576])
+def test_a_filter_that_counts_gives_exact_zeros_in_a_hole(weight):
+    mask = np.ones((1, 24, 24, 64), np.float32)
+    mask[:, 5:14, 6:15] = 0
+    ones = ops.constant(np.full((64, 3, 3, 64), weight, np.float32))
+    assert (run(lambda x: wide_layer(x, ones), mask, backend="native") == 0).sum() == 7 * 7 * 64
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -260,4 +268,4 @@ def test_zeros_around_a_max_pool_fold_only_where_they_cannot_win(activation, wid
     def pooled(x):
         return ops.max_pool(ops.pad(activation(x), [width] * 2, [1, 1], axes=[1, 2]), ops.window([3, 3], 2), [1, 2])
 
-    assert ("pad()" not in native_steps(pooled, normal(1, 6, 6, 9))) == folds
+    assert ("copy()" not in native_steps(pooled, normal(1, 6, 6, 9))) == folds

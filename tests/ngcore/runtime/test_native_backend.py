@@ -1,31 +1,13 @@
 """The native backend against the NumPy one, for each instruction set that this machine has."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import ngcore as ng
 from ngcore import ops
 from ngcore.kernels import instruction_sets
-from ngcore.runtime.executable import Engine, Executable, plan_of
-from ngcore.runtime.native.backend import NativeBackend
-from tests.ngcore.building import assert_close, graph_of, laid_out, layouts, normal, windows
-
-each_instruction_set = pytest.mark.parametrize("instruction_set", instruction_sets())
-threads = st.integers(1, 5)
-# Around the widths of the vectors and the tiles.
-channels = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 17, 33, 70])
-
-
-def check(function, arrays, threads, instruction_set, free=False):
-    """Compare the backends, and return the operations that ran as kernels."""
-    graph = graph_of(function, *arrays, free=free)
-    native = Executable(graph, Engine(NativeBackend(threads, instruction_set)))
-    for got, want in zip(native(*arrays), ng.compile(graph, "numpy")(*arrays), strict=True):
-        assert got.dtype == want.dtype
-        assert_close(got, want)
-    return [task.operation for task in plan_of(native, arrays).tasks if task.native]
+from tests.ngcore.building import laid_out, layouts, normal, windows
+from tests.ngcore.runtime.harness import channels, check, each_instruction_set, threads
 
 
 @each_instruction_set

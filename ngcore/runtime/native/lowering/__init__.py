@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ngcore.graph import Graph, Node
-from ngcore.ops.convolutions import CONVOLUTION
+from ngcore.ops.convolutions import CONVOLUTION, OVERLAP_ADD
 from ngcore.ops.pooling import POOLS
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE
+from ngcore.ops.slicing import PAD
 from ngcore.primitive import Primitive
+from ngcore.runtime.native.lowering.adjoints import COMPOSITES, spread
 from ngcore.runtime.native.lowering.formulas import join_formula
-from ngcore.runtime.native.lowering.movement import concatenate, take_view
+from ngcore.runtime.native.lowering.movement import concatenate, pad, take_view
 from ngcore.runtime.native.lowering.pools import REDUCTION_POOLS, pool, reduction
 from ngcore.runtime.native.lowering.products import convolution, matmul
 from ngcore.runtime.native.schedule import Schedule
@@ -22,6 +24,8 @@ _RULES: dict[Primitive, Callable[[Node, Schedule], bool]] = {
     CONVOLUTION: convolution,
     MATMUL: matmul,
     CONCATENATE: concatenate,
+    PAD: pad,
+    OVERLAP_ADD: spread,
     **dict.fromkeys(VIEWS, take_view),
     **dict.fromkeys(POOLS, pool),
     **dict.fromkeys(REDUCTION_POOLS, reduction),
@@ -42,5 +46,5 @@ def lower(graph: Graph, instruction_set: str, winograd: bool) -> Schedule:
 
 
 def _by_rule(node: Node, schedule: Schedule) -> bool:
-    rule = _RULES.get(node.primitive)
+    rule = COMPOSITES.get(node.primitive.name) if node.primitive.expand else _RULES.get(node.primitive)
     return rule is not None and is_dense(node.inputs[0]) and is_dense(node.outputs[0]) and rule(node, schedule)

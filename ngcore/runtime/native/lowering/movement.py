@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from ngcore.graph import Node
+from collections.abc import Sequence
+
+from ngcore.graph import Node, Value
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
+from ngcore.primitive import static_value
 from ngcore.runtime.native.schedule import Schedule, is_joined_by_kernels
 from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View
 
@@ -33,3 +36,30 @@ def concatenate(node: Node, schedule: Schedule) -> bool:
             schedule.copy(part, view, place)
     schedule.views[node.outputs[0]] = schedule.joined(node)
     return True
+
+
+def pad(node: Node, schedule: Schedule) -> bool:
+    x, before, after, fill = node.inputs
+    if node.attributes["mode"] != "constant" or x.rank > STRIDED_RANK or not (before.is_static and after.is_static):
+        return False
+    pairs = zip(static_value(before).tolist(), static_value(after).tolist(), strict=True)
+    by_axis = dict(zip(node.attributes["axes"], pairs, strict=True))
+    schedule.views[node.outputs[0]] = padded(schedule, x, [by_axis.get(axis, (0, 0)) for axis in range(x.rank)], fill)
+    return True
+
+
+def padded(schedule: Schedule, x: Value, widths: Sequence[tuple[int, int]], fill: Value) -> View:
+    """A copy of `x` with a border of the scalar `fill`. A negative width crops."""
+    source, filling = schedule.view(x), schedule.view(fill)
+    whole = inside = View.fresh(tuple(n + front + back for n, (front, back) in zip(source.shape, widths, strict=True)))
+    for axis, (front, _) in enumerate(widths):
+        cells = range(inside.shape[axis])
+        start, stop = max(front, 0), max(front + source.shape[axis], 0)
+        for border in filter(None, [cells[:start], cells[stop:]]):
+            place = inside.sliced(axis, border)
+            schedule.copy(x, filling.broadcast(place.shape), place)
+        if not (kept := cells[start:stop]):
+            return whole
+        inside, source = inside.sliced(axis, kept), source.sliced(axis, range(kept.start - front, kept.stop - front))
+    schedule.copy(x, source, inside)
+    return whole

@@ -20,8 +20,9 @@ from ngcore.runtime.plan import Task
 
 REDUCTION_POOLS = {ops.mean.primitive: AVERAGE_POOL, ops.sum.primitive: SUM_POOL, ops.max.primitive: MAX_POOL}
 
-# The pooling kernel sums in float32, so longer reductions go to NumPy, which sums in float64.
-_LONGEST_SUM = 4096
+# The pooling kernel sums in float32, so more cells go to NumPy, which sums in float64. Along one axis it takes
+# subtotals, and can go much further.
+_LONGEST_SUM, _LONGEST_ROW = 2**12, 2**18
 
 
 def pool(node: Node, schedule: Schedule) -> bool:
@@ -37,7 +38,7 @@ def pool(node: Node, schedule: Schedule) -> bool:
 def reduction(node: Node, schedule: Schedule) -> bool:
     (x,) = node.inputs
     span = _span(tuple(sorted(node.attributes["axes"])), x.rank)
-    if not span or (cells := math.prod(fixed(x)[span])) > _LONGEST_SUM:
+    if not span or (cells := math.prod(fixed(x)[span])) > _LONGEST_ROW:
         return False
     _add_call(node, schedule, REDUCTION_POOLS[node.primitive], ops.window([cells]), (cells,), span)
     return True

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ngcore import ops
 from ngcore.dtypes import Array, is_integer
 from ngcore.graph import Node
-from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry
+from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry, PackedFilter, filter_layout
 from ngcore.ops.elementwise import CAST
-from ngcore.passes.folding import is_laid_out
+from ngcore.passes.folding import is_laid_out, without_scale
 from ngcore.primitive import static_value
 from ngcore.runtime.native.calls import Assembler, Call, Filter, Stage
 from ngcore.runtime.native.lowering.tails import Tail
@@ -22,24 +23,33 @@ from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
 from ngcore.runtime.plan import Task
 
 _ONE_CELL = ops.window([1])
+# Enough to tell trained weights from made ones. To take the first for the second costs only time.
+_SAMPLED_WEIGHTS = 61
 
 
 def convolution(node: Node, schedule: Schedule) -> bool:
     (x, w), (y,), window, groups = node.inputs, node.outputs, node.attributes["window"], node.attributes["groups"]
-    if not is_laid_out(node) or not w.is_static or not is_dense(w) or window.rank not in KERNEL_RANKS:
+    if not is_laid_out(node) or not is_dense(w) or window.rank not in KERNEL_RANKS:
         return False
     windows, tile = geometry(fixed(x)[0], fixed(x)[1:-1], window), DIRECT
-    if schedule.winograd and groups == 1 and not _must_be_exact(node, schedule):
-        tile = choose_tile(windows, fixed(x)[-1], fixed(y)[-1], schedule.instruction_set)
+    if schedule.winograd and groups == 1:
+        tile = choose_tile(windows, fixed(x)[-1], fixed(y)[-1], schedule.instruction_set, w.is_static)
+        tile = DIRECT if tile and _must_be_exact(node, schedule) else tile
     details = [describe(windows, window), f"groups={groups}" * (groups > 1), f"winograd={tile}x{tile}" * bool(tile)]
     _claim_layer(node, schedule, "convolution", details, windows, Filter(w, np.asarray, groups, tile))
     return True
 
 
 def _must_be_exact(node: Node, schedule: Schedule) -> bool:
-    """ops/quantization adds whole numbers in float32, which only direct sums keep whole."""
-    readers = schedule.consumers[node.outputs[0]]
-    return any(each and each.primitive is CAST and is_integer(each.outputs[0].dtype) for each in readers)
+    """Only direct sums keep whole numbers whole and zeros zero. Quantised layers and filters that count rely on it."""
+    readers, weights = schedule.consumers[node.outputs[0]], without_scale(node.inputs[1])[0]
+    if any(each and each.primitive is CAST and is_integer(each.outputs[0].dtype) for each in readers):
+        return True
+    if not weights.is_static:
+        return False
+    array = static_value(weights)
+    sample = array.flat[np.linspace(0, array.size - 1, _SAMPLED_WEIGHTS, dtype=np.intp)]
+    return bool((sample == np.rint(sample)).all() or np.unique(sample[sample != 0]).size == 1)
 
 
 def matmul(node: Node, schedule: Schedule) -> bool:
@@ -78,19 +88,22 @@ def _columns_as_filter(matrix: Array) -> Array:
 def _claim_layer(
     node: Node, schedule: Schedule, name: str, details: list[str], windows: Geometry, filter: Filter
 ) -> None:
-    """A product with static weights, and the bias, residual and clamp that follow it."""
+    """A product with weights, and the bias, residual and clamp that follow it."""
     x, tail = node.inputs[0], Tail(node.outputs[0]).grown(schedule.consumers, schedule.claimed)
     inputs, outputs, weights = fixed(x)[-1], fixed(tail.result)[-1], math.prod(fixed(filter.weights))
 
     def add_call() -> None:
         source = schedule.operand(x, in_rows_of(inputs))
         residual = None if tail.residual is None else schedule.operand(tail.residual, in_rows_of(outputs))
+        panels = None if filter.weights.is_static else _pack(filter, node, schedule)
         target = schedule.target(tail.result, in_rows_of(outputs))
 
         def build(assembler: Assembler) -> Convolution:
             bias = None if tail.bias is None else static_value(tail.bias)
             epilogue = Epilogue(bias, residual and assembler.region(residual, outputs), tail.low, tail.high)
-            return Convolution(windows, assembler.packed(filter), epilogue)
+            return Convolution(
+                windows, _placed(filter, panels, schedule, assembler) if panels else assembler.packed(filter), epilogue
+            )
 
         def emit(assembler: Assembler) -> None:
             x, y = assembler.region(source, inputs), assembler.region(target, outputs)
@@ -98,8 +111,31 @@ def _claim_layer(
 
         detail = ", ".join(each for each in (*details, str(tail)) if each)
         task = Task.of(name, tail.result, detail, 2 * weights * target.size // outputs)
-        stage = Stage(build, weights) if len(windows.size) == 2 and filter.tile == DIRECT else None
-        reads = [source] if residual is None else [source, residual]
+        stage = Stage(build, weights) if len(windows.size) == 2 and not filter.tile and not panels else None
+        reads = [view for view in (source, residual, panels) if view]
         schedule.work.append(Call(task, node.origin, reads, [target], emit, residual, stage))
 
     schedule.claim([node, *tail.nodes], add_call)
+
+
+def _layout(filter: Filter, schedule: Schedule) -> PackedFilter:
+    return filter_layout(fixed(filter.weights), filter.groups, schedule.instruction_set, filter.tile)
+
+
+def _placed(filter: Filter, panels: View, schedule: Schedule, assembler: Assembler) -> PackedFilter:
+    return replace(_layout(filter, schedule), panels=assembler.region(panels, panels.size))
+
+
+def _pack(filter: Filter, node: Node, schedule: Schedule) -> View:
+    """Add the call that packs a filter on every run, as one that is being trained must be."""
+    outputs, *size, inputs = fixed(filter.weights)
+    shape = (outputs, math.prod(size), inputs)
+    weights = schedule.operand(filter.weights, lambda view: view.reshaped(shape) is not None).reshaped(shape)
+    assert weights
+    panels = View.fresh((_layout(filter, schedule).floats,))
+
+    def emit(assembler: Assembler) -> None:
+        assembler.program.pack(assembler.strided(weights), _placed(filter, panels, schedule, assembler))
+
+    schedule.work.append(Call(Task.of("pack", filter.weights), node.origin, [weights], [panels], emit))
+    return panels

@@ -19,7 +19,8 @@ _MARGIN = 0.85
 _FEWEST_CYCLES = 150_000
 
 
-def choose_tile(geometry: Geometry, inputs: int, outputs: int, instruction_set: str) -> int:
+def choose_tile(geometry: Geometry, inputs: int, outputs: int, instruction_set: str, is_packed: bool) -> int:
+    """A filter that `is_packed` beforehand costs nothing to transform."""
     if geometry.size != (3, 3) or {*geometry.stride, *geometry.dilation} != {1}:
         return DIRECT
     lanes, panel_width = vector_widths(instruction_set)
@@ -31,7 +32,8 @@ def choose_tile(geometry: Geometry, inputs: int, outputs: int, instruction_set: 
     def by_winograd(tile: int) -> float:
         tiles, points = geometry.batch * math.prod(-(-n // tile) for n in geometry.target), (tile + 2) ** 2
         depth, width = inputs + -inputs % lanes, outputs + -outputs % panel_width
-        return product(tiles, points * depth * width) + _TRANSFORM_CYCLES * tiles * points * (depth + width) / lanes
+        transformed = tiles * (depth + width) + (0 if is_packed else 2 * depth * width)
+        return product(tiles, points * depth * width) + _TRANSFORM_CYCLES * points * transformed / lanes
 
     direct = product(geometry.batch * math.prod(geometry.target), 9 * inputs * (outputs + -outputs % lanes))
     best = min(WINOGRAD_TILES, key=by_winograd)

@@ -1,0 +1,67 @@
+"""The derivatives of convolutions and pools, and the sum of overlapping windows that ends a transposed convolution."""
+
+from __future__ import annotations
+
+import math
+
+from ngcore import ops
+from ngcore.dtypes import FLOAT32
+from ngcore.graph import Node
+from ngcore.ops.convolutions import OVERLAP_ADD
+from ngcore.runtime.native.calls import Assembler, Call
+from ngcore.runtime.native.lowering.movement import padded
+from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
+from ngcore.runtime.native.schedule import Schedule
+from ngcore.runtime.native.views import View, fixed, is_dense
+from ngcore.runtime.plan import Task
+
+
+def filter_gradient(node: Node, schedule: Schedule) -> bool:
+    (x, gradient), (y,), window, groups = (
+        node.inputs,
+        node.outputs,
+        node.attributes["window"],
+        node.attributes["groups"],
+    )
+    if window.rank not in KERNEL_RANKS or not is_dense(gradient):
+        return False
+    (batch, *image, inputs), outputs = fixed(x), fixed(gradient)[-1]
+    pads = window.pads(image)
+    if any(map(any, pads)):
+        source = padded(schedule, x, [(0, 0), *pads, (0, 0)], ops.cast(0, FLOAT32))
+    else:
+        source = schedule.operand(x, in_rows_of(inputs))
+    given, target = schedule.operand(gradient, in_rows_of(outputs)), schedule.target(y, in_rows_of(outputs))
+    windows = geometry(batch, source.shape[1:-1], ops.window(window.size, window.stride, window.dilation))
+
+    def emit(assembler: Assembler) -> None:
+        regions = assembler.region(source, inputs), assembler.region(given, outputs), assembler.region(target, outputs)
+        assembler.program.filter_gradient(*regions, windows, inputs, outputs, groups)
+
+    task = Task.of(node.primitive.name, y, str(window), 2 * target.size * given.size // outputs)
+    schedule.work.append(Call(task, node.origin, [source, given], [target], emit))
+    return True
+
+
+def spread(node: Node, schedule: Schedule) -> bool:
+    """The second operand is an image whose maxima get the values, or else only the result's lengths."""
+    (x, second), (y,), window = node.inputs, node.outputs, node.attributes["window"]
+    if window.rank not in KERNEL_RANKS or not (is_dense(second) or second.is_static):
+        return False
+    (batch, *lengths, channels), by_cell = fixed(y), node.primitive is OVERLAP_ADD
+    windows, width = geometry(batch, tuple(lengths), window), channels * (math.prod(window.size) if by_cell else 1)
+    source = schedule.operand(x, in_rows_of(width))
+    image = schedule.operand(second, View.is_contiguous) if is_dense(second) else None
+    target = schedule.target(y, View.is_contiguous)
+
+    def emit(assembler: Assembler) -> None:
+        x, y = assembler.region(source, width), assembler.region(target, channels)
+        assembler.program.spread(x, y, windows, channels, by_cell, assembler.region(image, channels) if image else None)
+
+    task = Task.of(node.primitive.name, y, describe(windows, window))
+    schedule.work.append(Call(task, node.origin, [source, image] if image else [source], [target], emit))
+    return True
+
+
+# The composites that the kernels take whole, by name.
+COMPOSITES = {"filter_gradient": filter_gradient, "spread_evenly": spread, "spread_to_maximum": spread}
