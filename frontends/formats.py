@@ -28,10 +28,10 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                 with located(weights):
                     explain_by_magic(contents(weights))
             explain_by_magic(data)
-            for framework in FRAMEWORKS:
-                if import_module(f"frontends.{framework}.recognition").recognises(path, data):
-                    source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
-                    return source
+            if framework := framework_of(path, data):
+                source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
+                source.other_files += [weights] if weights else []
+                return source
         except OSError as error:
             raise Error(f"cannot read {error.filename or str(path)!r}: {error.strerror}") from None
         explain_unrecognised(data)
@@ -42,6 +42,11 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             "this is not a model file that ngimport reads",
             f"The formats are those of {', '.join(FRAMEWORKS.values())}.",
         )
+
+
+def framework_of(path: Path, data: memoryview) -> str | None:
+    found = (name for name in FRAMEWORKS if import_module(f"frontends.{name}.recognition").recognises(path, data))
+    return next(found, None)
 
 
 def registry(framework: str) -> Registry:

@@ -12,16 +12,19 @@ if TYPE_CHECKING:
     from ngimport.comparison.report import Report
     from ngimport.comparison.standalone import write_recorder
     from ngimport.custom import numpy_operator
+    from ngimport.export.converting import Conversion, convert
     from ngimport.inputs.reading import read_feeds
     from ngimport.inspection import inspect
     from ngimport.model import Model, load
 
 __all__ = [
+    "Conversion",
     "Error",
     "Model",
     "Report",
     "bench",
     "compare",
+    "convert",
     "environments",
     "inspect",
     "load",
@@ -36,6 +39,8 @@ _MODULES = ("environments", "onnx_backend")
 _HOMES = {
     "bench": "ngimport.benchmark",
     "compare": "ngimport.comparison.comparing",
+    "convert": "ngimport.export.converting",
+    "Conversion": "ngimport.export.converting",
     "Report": "ngimport.comparison.report",
     "write_recorder": "ngimport.comparison.standalone",
     "numpy_operator": "ngimport.custom",

@@ -91,6 +91,27 @@ class Model:
         with located(self._path):
             return self._runner.run({} if feeds is None else feeds, outputs)
 
+    def export_onnx(
+        self,
+        path: PathLike,
+        *,
+        opset: int | None = None,
+        constants: Mapping[str, Any] | None = None,
+        drop_sequence_axis: bool = False,
+        ragged: bool = False,
+    ) -> None:
+        """Write the model as an ONNX file, at opset 17 by default. `ngimport.convert` also verifies the file.
+
+        `constants` gives values for inputs, which the file then has built in. CNTK's sequence axis becomes an
+        ordinary one: `drop_sequence_axis` leaves it out, and `ragged` adds inputs for the sequences' lengths.
+        """
+        # This imports `onnx`, which takes longer than loading most models.
+        from ngimport.export.interface.boundary import Choices
+        from ngimport.export.models import write_onnx
+
+        with located(self._path):
+            write_onnx(self._runner, self._path, path, Choices(opset, constants or {}, drop_sequence_axis, ragged))
+
     def __call__(self, x: Any) -> Any:
         """Short for `run`, for a model with one input and one output."""
         inputs, outputs = self._runner.interface.inputs, self._runner.interface.outputs

@@ -154,11 +154,16 @@ class Cut:
             result = result_at(port, values)
             with originating(port.node):
                 outputs.append(self.source.deliver(result))
-        names = self.source.names
-        for name, port in (*self.outputs.items(), *((names[port], port) for port in values if port in names)):
-            # A frontend's wrapper, like a value itself, has its graph value under `value`.
-            if isinstance(value := getattr(values.get(port), "value", None), Value) and not value.name:
-                value.name = name
+        name_values(self.source, self.outputs, values)
         for name, value in zip(self.outputs, outputs, strict=True):
             value.name = value.name or name
         return Graph(placeholders, outputs)
+
+
+def name_values(source: Source, outputs: Mapping[str, Port], values: Mapping[Port, Any]) -> None:
+    """Call each translated value after its tensor."""
+    names = source.names
+    for name, port in (*outputs.items(), *((names[port], port) for port in values if port in names)):
+        # A frontend's wrapper, like a value itself, has its graph value under `value`.
+        if isinstance(value := getattr(values.get(port), "value", None), Value) and not value.name:
+            value.name = name

@@ -144,6 +144,8 @@ class Source:
     outputs: dict[str, Port] = field(default_factory=dict)
     # Tensors that the file computes or stores, but lets a caller feed instead.
     optional_inputs: dict[str, Port] = field(default_factory=dict)
+    # Those of them that it means as inputs with a default, and not as weights which happen to be listed.
+    with_default: set[Port] = field(default_factory=set)
     tensors: dict[str, Port] = field(default_factory=dict)
     weights: dict[str, Port] = field(default_factory=dict)
     # What the file says of types. Feeds are held to it, so a reader leaves out what may be stale.
@@ -162,6 +164,10 @@ class Source:
     def find(self, name: str) -> Port | None:
         """Look a tensor up. A frontend overrides this to accept other spellings."""
         return self.tensors.get(name)
+
+    @property
+    def weight_files(self) -> list[Path]:
+        return [*([Path(self.weights_path)] if self.weights_path else []), *self.other_files]
 
     @cached_property
     def names(self) -> dict[Port, str]:

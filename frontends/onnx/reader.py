@@ -67,6 +67,8 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
     stored = (*initializers, *initializers_of(graph, external))
     source.weights = {each.name: weight_port(each.name, each.array) for each in stored}
     leaves = {info.name: _add_input(source, info) for info in graph.input} | source.weights
+    # Before version 4, every initialiser had to be listed among the inputs.
+    source.with_default = set(source.optional_inputs.values()) if model.ir_version >= 4 else set()
     require_text(*leaves, *(info.name for info in graph.output))
     scope = Scope(graph.node, opsets, dict(leaves))
     source.nodes = [*(port.node for port in leaves.values()), *link(source, scope, model.functions, external)]

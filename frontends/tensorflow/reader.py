@@ -178,3 +178,4 @@ def _add_other_inputs(source: Source, graph: FlatGraph, needed: set[SourceNode],
         # Savers and assets take their paths through string placeholders.
         elif node in needed or (not has_signature and source.declared[port].dtype != STRING):
             source.optional_inputs.setdefault(name, port)
+    source.with_default = {port for port in source.optional_inputs.values() if port.node.op != INPUT}

@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 
 from ngimport.cli.bench import bench
 from ngimport.cli.compare import compare
+from ngimport.cli.convert import convert
 from ngimport.cli.env import env
 from ngimport.cli.inspect import inspect
 from ngimport.cli.recorder import recorder
@@ -34,6 +35,7 @@ def _root(
 app.command()(inspect)
 app.command()(run)
 app.command()(compare)
+app.command()(convert)
 app.command()(bench)
 app.command()(recorder)
 app.add_typer(env, name="env")

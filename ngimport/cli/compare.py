@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
-from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Context, Exit, Option
@@ -36,19 +34,18 @@ from ngimport.cli.arguments import (
     parse_ranges,
     read_feeds,
 )
+from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
-from ngimport.comparison.tolerances import parse_setting
-
-_MISMATCH = 1
+from ngimport.comparison.tolerances import OTHERS, parse_setting
 
 
 def _written(flag: str, metavar: str, help: str) -> Any:
     return Option(flag, metavar=metavar, help=help, rich_help_panel="Files to write")
 
 
-def _tolerance(help: str) -> Any:
-    return Option(metavar="[NAME=]NUMBER", help=f"{help} For all outputs, or for one.")
+def _of_other(flag: str, metavar: str, help: str) -> Any:
+    return Option(flag, metavar=metavar, help=help, rich_help_panel="When --against is another model")
 
 
 def compare(
@@ -56,19 +53,28 @@ def compare(
     model: ModelPath,
     inputs: Inputs = None,
     against: Annotated[
-        str | None, Option(metavar="FILE.npz", help="A recording, outputs by name, or a folder of ONNX test data.")
+        str | None,
+        Option(metavar="PATH", help="A recording, outputs by name, a folder of ONNX test data, or another model."),
     ] = None,
     python: Annotated[str | None, Option(metavar="PATH", help="The interpreter that has the framework.")] = None,
     layers: Annotated[bool, Option("--layers", help="Run each layer alone too, and name the wrong ones.")] = False,
-    rtol: Annotated[list[str] | None, _tolerance("Relative tolerance; 1e-4 for float32.")] = None,
-    atol: Annotated[list[str] | None, _tolerance("Absolute tolerance; 1e-5 × max(1, largest expected).")] = None,
-    seed: Annotated[int, Option(metavar="N", help="For the inputs that are not given.")] = 0,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    seed: Seed = 0,
     trials: Annotated[int, Option(metavar="N", help="Compare on this many sets of made-up inputs.")] = 1,
     ranges: SeededRanges = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the framework after this long.")] = TIME_LIMIT,
     record: Annotated[str | None, _written("--record", "FILE.npz", "The framework's results, for --against.")] = None,
     json: Annotated[str | None, _written("--json", "FILE", "The report, for programs.")] = None,
     html: Annotated[str | None, _written("--html", "FILE", "The report, as one self-contained page.")] = None,
+    names: Annotated[
+        list[str] | None, _of_other("--map", "NAME=OTHER_NAME", "What it calls an input or an output.")
+    ] = None,
+    layouts: Annotated[
+        list[str] | None, _of_other("--other-layout", "[NAME=]NHWC:NCHW", "The source's order of axes, and its own.")
+    ] = None,
+    other_weights: Annotated[str | None, _of_other("--other-weights", "PATH", "As --weights.")] = None,
+    other_signature: Annotated[str | None, _of_other("--other-signature", "NAME", "As --signature.")] = None,
     weights: Weights = None,
     signature: Signature = None,
     feed: Feed = None,
@@ -85,7 +91,7 @@ def compare(
     max_iterations: MaxIterations = MAX_ITERATIONS,
     winograd: Winograd = True,
 ) -> None:
-    """Check a model's outputs against its own framework's. Exits with 1 if they differ.
+    """Check a model's outputs against its own framework's, or another model's. Exits with 1 if they differ.
 
     Without --against, the model runs live in that framework.
     There it can do whatever the framework allows a file to do,
@@ -108,24 +114,24 @@ def compare(
         trials=trials,
         ranges=parse_ranges(ranges),
         timeout=timeout,
+        other_weights=other_weights,
+        other_signature=other_signature,
+        names=_pairs("--map", names),
+        layouts=_pairs("--other-layout", layouts, OTHERS),
         **options,
     )
-    report = replace(report, provenance=report.provenance and replace(report.provenance, command=_command(context)))
+    report = with_command(report, context)
     show(report)
     if json is not None:
         report.write_json(json)
     if html is not None:
         report.write_html(html)
     if not report.passed:
-        raise Exit(_MISMATCH)
+        raise Exit(MISMATCH)
 
 
-def _command(context: Context) -> str:
-    """The command line that these arguments came from, but for their order."""
-    words = [*context.command_path.split(), context.params["model"]]
-    for parameter in context.command.params:
-        flag, given = parameter.opts[0], context.params.get(str(parameter.name))
-        if flag.startswith("-") and given not in (None, parameter.default):
-            for value in given if isinstance(given, list | tuple) else [given]:
-                words += [flag] if value is True else [flag, str(value)]
-    return shlex.join(words)
+def _pairs(flag: str, items: list[str] | None, default_name: str = "") -> dict[str, str]:
+    pairs = {name or default_name: value for name, _, value in (item.rpartition("=") for item in items or ())}
+    if "" in pairs:
+        raise Error(f"{flag} takes NAME=OTHER_NAME, not {pairs['']!r}")
+    return pairs

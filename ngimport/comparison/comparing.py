@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Unpack
 
+from frontends import formats
 from frontends.common.source import Source
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing, located
 from ngimport.array_files import refuse_overwriting
 from ngimport.comparison import live
+from ngimport.comparison.counterpart import Layouts
 from ngimport.comparison.provenance import Provenance, hashed, python_call
 from ngimport.comparison.recording import Recording, read_recording, write_recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Recorder, Request
+from ngimport.comparison.two_models import ModelComparison, OtherFile
 from ngimport.inputs.feeds import files_of, notes_of
 from ngimport.inputs.onnx_data import data_sets, read_data_set
 from ngimport.inputs.seeding import Ranges
@@ -39,6 +43,10 @@ def compare(
     trials: int = 1,
     ranges: Ranges | None = None,
     timeout: float = live.TIME_LIMIT,
+    other_weights: PathLike | None = None,
+    other_signature: str | None = None,
+    names: Mapping[str, str] | None = None,
+    layouts: Layouts = None,
     **options: Unpack[LoadOptions],
 ) -> Report:
     """Check a model's outputs against its own framework's. It also takes `load`'s options.
@@ -49,13 +57,24 @@ def compare(
     Inputs come from `feeds`, else from that file. The rest are made up from `seed`, within their `ranges`, anew for
     each of the `trials`. An element matches when it is within `atol + rtol * |expected|`; each is a number, or
     numbers by output. With `layers`, each layer is also run alone, and those that are wrong are the `culprits`.
+
+    `against` may also be another model of any format, with its `other_weights` or `other_signature`. ngimport runs it,
+    and the source too unless `python` is given. `names` maps the source's names to the other's. `layouts`, such as
+    "NHWC:NCHW", gives the source's order of axes and then the other's, for all tensors of that rank or by name.
     """
-    _check_arguments(against, python, record, seed, trials)
+    check_count("seed", seed, 0)
+    check_count("trials", trials, 1)
+    other = None
+    if against is not None and _is_model(against):
+        _check_for_two_models(python, record, layers)
+        other = OtherFile(against, formats.read(against, other_weights, other_signature), names or {}, layouts)
+    else:
+        _check_for_one_model(against, python, record, trials, [other_weights, other_signature, names, layouts])
     check_tolerances(rtol, atol)
     source = read_source(path, options)
     request = Request(str(path), source, options, as_feeds(feeds), layers, rtol, atol, ranges)
     weights = options.get("weights") or source.weights_path
-    interpreter = live.interpreter_for(source.framework, python) if against is None else None
+    interpreter = live.interpreter_for(source.framework, python) if against is None or python else None
     recorder = partial(
         live.record,
         source.framework,
@@ -66,16 +85,26 @@ def compare(
         layers=layers,
         timeout=timeout,
     )
-    references: list[Recording | Recorder] = [recorder] if against is None else [*_recordings(against, source)]
+    references: list[Recording | Recorder] = (
+        [recorder] if against is None or other else [*recordings_at(against, source)]
+    )
     with located(path):
-        reports, kept = _run_trials(request, references, range(seed, seed + trials))
+        comparisons: Iterable[Comparison | ModelComparison] = (
+            [ModelComparison(request, other, recorder if python else None)]
+            if other
+            else (Comparison(request, reference) for reference in references)
+        )
+        reports, kept = _run_trials(comparisons, range(seed, seed + trials))
 
-    files = hashed(model=[path], weights=[weights, *source.other_files], inputs=files_of(feeds), recording=[against])
+    files = hashed(model=[path], weights=source.weight_files, inputs=files_of(feeds))
+    files += other.files() if other else hashed(recording=[against])
     if record is not None:
         refuse_overwriting("--record", record, [file.path for file in files])
         write_recording(record, kept)
     stated: dict[str, object] = {"feeds": feeds, "against": against, "python": python, "layers": layers or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
+    stated |= {"other_weights": other_weights, "other_signature": other_signature}
+    stated |= {"names": names or None, "layouts": layouts or None}
     command = python_call(path, **stated, ranges=ranges, record=record, **options)
     settings = {"backend": options.get("backend", "native"), "threads": options.get("threads")}
     settings["winograd"] = settings["backend"] == "native" and options.get("winograd", True)
@@ -88,12 +117,36 @@ def compare(
     )
 
 
-def _check_arguments(
-    against: PathLike | None, python: PathLike | None, record: PathLike | None, seed: int, trials: int
+def check_count(name: str, number: int, least: int) -> None:
+    if not isinstance(number, Integral) or number < least:
+        raise Error(f"{name} must be a whole number, at least {least}, not {number!r}")
+
+
+def _is_model(path: PathLike) -> bool:
+    """Whatever is none is read as a recording, which says what is wrong with it."""
+    try:
+        return not data_sets(path) and formats.framework_of(Path(path), formats.contents(Path(path))) is not None
+    except (Error, OSError):
+        return False
+
+
+def _check_for_two_models(python: PathLike | None, record: PathLike | None, layers: bool) -> None:
+    if layers:
+        raise Error(
+            "two models have no layers in common for --layers to compare", "--fetch and --map pair inner tensors."
+        )
+    if record is not None and python is None:
+        raise Error("--record keeps a live run, and without --python there is none")
+
+
+def _check_for_one_model(
+    against: PathLike | None, python: PathLike | None, record: PathLike | None, trials: int, for_another: list[object]
 ) -> None:
-    for name, number, least in (("seed", seed, 0), ("trials", trials, 1)):
-        if not isinstance(number, Integral) or number < least:
-            raise Error(f"{name} must be a whole number, at least {least}, not {number!r}")
+    if any(for_another):
+        raise Error(
+            "--other-weights, --other-signature, --map and --other-layout need another model",
+            f"{os.fspath(against)} is none that ngimport reads." if against else "Name it with --against (against=).",
+        )
     if against is None:
         return
     if python is not None:
@@ -104,7 +157,7 @@ def _check_arguments(
         raise Error("a recording holds one trial, so --trials needs a live run")
 
 
-def _recordings(against: PathLike, source: Source) -> Iterator[Recording]:
+def recordings_at(against: PathLike, source: Source) -> Iterator[Recording]:
     folders = data_sets(against)
     for folder in folders:
         yield Recording(read_data_set(folder, source, "input"), read_data_set(folder, source, "output"))
@@ -112,13 +165,10 @@ def _recordings(against: PathLike, source: Source) -> Iterator[Recording]:
         yield read_recording(against)
 
 
-def _run_trials(
-    request: Request, references: list[Recording | Recorder], seeds: range
-) -> tuple[list[Report], Recording]:
+def _run_trials(comparisons: Iterable[Comparison | ModelComparison], seeds: range) -> tuple[list[Report], Recording]:
     """The reports, and the one recording that is worth keeping: that of the first trial to fail, or else the first."""
     reports: list[Report] = []
-    for reference in references:
-        comparison = Comparison(request, reference)
+    for comparison in comparisons:
         for seed in seeds:
             report, recording = comparison.trial(seed, is_repeat=seed != seeds[0])
             if not reports or (all(reports) and not report):

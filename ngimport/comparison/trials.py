@@ -26,7 +26,7 @@ from ngimport.options import LoadOptions, choose_interface, make_runner
 from ngimport.runner import Call, Runner
 
 # More than one sample, so that mixing samples up shows.
-_SEEDED_BATCH = 2
+SEEDED_BATCH = 2
 
 # From feeds and the names of the outputs to what the framework makes of them.
 Recorder = Callable[[Mapping[str, Any], list[str]], Recording]
@@ -103,7 +103,7 @@ class Comparison:
     def _made_up(self, arrays: dict[str, Any], seed: int) -> Feeds:
         pairing.require_inputs(self._runner, self._saved, arrays)
         batches = (len(given) for given in arrays.values() if isinstance(given, list) or np.ndim(given) > 1)
-        seeded = seeded_feeds(self._runner, arrays, next(batches, _SEEDED_BATCH), seed, self._request.ranges)
+        seeded = seeded_feeds(self._runner, arrays, next(batches, SEEDED_BATCH), seed, self._request.ranges)
         if self._saved.outputs:
             warning = "the file's outputs match only if they came from the same, so pass its inputs"
             seeded.notes = [f"{note}; {warning}" for note in seeded.notes]

@@ -1,0 +1,107 @@
+"""`ngimport convert`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from typer import Context, Exit, Option
+
+import ngimport
+from ngcore.runtime.executable import MAX_ITERATIONS
+from ngimport.cli.arguments import (
+    Backend,
+    ChannelOrder,
+    DTypes,
+    Feed,
+    Fetch,
+    Fit,
+    Inputs,
+    Layout,
+    MaxIterations,
+    Mean,
+    ModelPath,
+    Scale,
+    SeededRanges,
+    Shapes,
+    Signature,
+    Threads,
+    Weights,
+    image_options,
+    load_options,
+    parse_ranges,
+    read_feeds,
+)
+from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
+from ngimport.cli.terminal import show
+from ngimport.comparison.live import TIME_LIMIT
+from ngimport.comparison.tolerances import parse_setting
+
+
+def _of_file(*flags: str, help: str, metavar: str | None = None) -> Any:
+    return Option(*flags, metavar=metavar, help=help, rich_help_panel="The ONNX file")
+
+
+def convert(
+    context: Context,
+    model: ModelPath,
+    output: Annotated[str, _of_file("--output", "-o", metavar="OUT.onnx", help="The file to write.")],
+    opset: Annotated[int | None, _of_file("--opset", metavar="N", help="Default: 17.")] = None,
+    constant: Annotated[
+        list[str] | None,
+        _of_file("--constant", metavar="NAME=VALUE", help="Build an input in: a literal or a file, as for -i."),
+    ] = None,
+    drop_sequence_axis: Annotated[
+        bool, _of_file("--drop-sequence-axis", help="Leave out a CNTK sequence axis along which nothing works.")
+    ] = False,
+    ragged: Annotated[
+        bool, _of_file("--ragged", help="Take CNTK sequences padded, with their lengths in NAME_lengths.")
+    ] = False,
+    verify: Annotated[bool, Option(help="Run the file in onnxruntime, and keep it only if it matches.")] = True,
+    inputs: Inputs = None,
+    against: Annotated[
+        str | None, Option(metavar="FILE.npz", help="A recording to verify against, in place of the imported model.")
+    ] = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    seed: Seed = 0,
+    ranges: SeededRanges = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Stop onnxruntime after this long.")] = TIME_LIMIT,
+    weights: Weights = None,
+    signature: Signature = None,
+    feed: Feed = None,
+    fetch: Fetch = None,
+    shape: Shapes = None,
+    dtype: DTypes = None,
+    mean: Mean = None,
+    scale: Scale = None,
+    channel_order: ChannelOrder = None,
+    fit: Fit = None,
+    layout: Layout = None,
+    backend: Backend = "native",
+    threads: Threads = None,
+    max_iterations: MaxIterations = MAX_ITERATIONS,
+) -> None:
+    """Convert a model to ONNX and verify the result. After a mismatch it writes nothing, and exits with 1."""
+    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, False)
+    conversion = ngimport.convert(
+        model,
+        output,
+        read_feeds(inputs, model, options, image_options(mean, scale, channel_order, fit, layout)),
+        against,
+        opset=opset,
+        constants=read_feeds(constant, model, options),
+        drop_sequence_axis=drop_sequence_axis,
+        ragged=ragged,
+        verify=verify,
+        rtol=parse_setting("rtol", rtol),
+        atol=parse_setting("atol", atol),
+        seed=seed,
+        ranges=parse_ranges(ranges),
+        timeout=timeout,
+        **options,
+    )
+    report = conversion.report
+    show(conversion if report is None else replace(conversion, report=with_command(report, context)))
+    if not conversion.passed:
+        raise Exit(MISMATCH)

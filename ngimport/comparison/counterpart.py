@@ -1,0 +1,153 @@
+"""Another model, called by the source's names and in the source's layout."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from frontends.common.source import TensorSpec
+from ngcore.errors import Error, listing, near_matches
+from ngimport.comparison.batches import Arrays, Batch, fed_sequence_axis, lengths_name
+from ngimport.comparison.tolerances import OTHERS
+from ngimport.runner import Runner
+
+# "NHWC:NCHW" is the source's order of axes, and then the other model's. One for all tensors of that rank, or by name.
+Layouts: TypeAlias = str | Mapping[str, str] | None
+
+_MAP = "Pair them with --map NAME=OTHER_NAME (names=)."
+
+
+@dataclass(frozen=True)
+class Other:
+    """The other model, by its own names."""
+
+    inputs: Mapping[str, TensorSpec]
+    outputs: Collection[str]
+    # From the names of outputs to those of the inputs that they cannot do without.
+    needed: Callable[[list[str]], Collection[str]]
+    # From feeds and the names of outputs to those outputs.
+    run: Callable[[Arrays, list[str]], Arrays]
+    takes_lists: bool = False
+
+
+class Counterpart:
+    def __init__(
+        self, runner: Runner, other: Other, fed: Collection[str], names: Mapping[str, str], layouts: Layouts = None
+    ) -> None:
+        self._runner, self._other = runner, other
+        self.notes: list[str] = []
+        inputs, outputs = dict.fromkeys([*runner.needed_inputs(), *fed]), runner.interface.outputs
+        known = {**runner.interface.inputs, **inputs, **outputs}
+        self._layouts = _parsed(layouts)
+        if strays := [name for name in (*names, *self._layouts) if name not in known and name != OTHERS]:
+            raise Error(f"it has no input or output {listing(strays)}", near_matches(strays[0], known))
+        if strays := [name for name in names.values() if name not in other.inputs and name not in other.outputs]:
+            theirs = [*other.inputs, *other.outputs]
+            raise Error(f"the other model has no {listing(strays)}; its inputs and outputs are {listing(theirs)}")
+        self._used_layouts: set[str] = set()
+
+        specs = {name: runner.spec(port) for name, port in runner.interface.inputs.items() if name in inputs}
+        ports = runner.interface.inputs
+        self.sequential = [name for name in specs if fed_sequence_axis(runner.source, ports[name], specs[name])]
+        self.outputs = self._paired("output", outputs, other.outputs, other.outputs, names)
+        self._require_outputs(outputs)
+        self._fetched = self.outputs | _lengths_among(other.outputs, self.outputs, outputs, taken=outputs)
+        self.needed = other.needed(list(dict.fromkeys(self._fetched.values())))
+        lengths = {lengths_name(name) for name in other.inputs} if self.sequential else set()
+        self._inputs = self._paired("input", inputs, other.inputs, {*self.needed} - lengths, names)
+        self._inputs |= _lengths_among(other.inputs, self._inputs, self.sequential)
+        if unfed := [name for name in self.needed if name not in self._inputs.values()]:
+            raise Error(f"the other model takes {listing(unfed)}, and this one's inputs are {listing(inputs)}", _MAP)
+        self._lacks_sequence_axis = any(
+            len(other.inputs[self._inputs[name]].axes or ()) == len(specs[name].axes or ()) - 1
+            for name in self.sequential
+            if name in self._inputs
+        )
+
+    @property
+    def pads(self) -> bool:
+        return any(lengths_name(name) in self._inputs for name in self.sequential)
+
+    @property
+    def takes_ragged_batches(self) -> bool:
+        return self._other.takes_lists or self.pads
+
+    def __call__(self, feeds: Arrays) -> Arrays:
+        if self._other.takes_lists or self._runner.source.framework != "cntk":
+            return self._run(feeds)
+        batch = Batch(self._runner, feeds)
+        if self._lacks_sequence_axis:
+            return batch.stepwise(self._run)
+        if self.pads or not batch.is_ragged:
+            return batch.padded(self._run)
+        self.notes.append("the sequences differ in length, so the other model ran on one at a time")
+        return batch.singly(self._run)
+
+    def _run(self, feeds: Arrays) -> Arrays:
+        given = {theirs: self._moved(name, feeds[name]) for name, theirs in self._inputs.items() if name in feeds}
+        results = self._other.run(given, list(dict.fromkeys(self._fetched.values())))
+        moved = {name: self._moved(name, results.get(theirs), back=True) for name, theirs in self._fetched.items()}
+        if unused := self._layouts.keys() - self._used_layouts:
+            raise Error(f"no input or output has the rank of the layout {':'.join(self._layouts[min(unused)])}")
+        return moved
+
+    def _paired(
+        self,
+        side: str,
+        ours: Collection[str],
+        theirs: Collection[str],
+        spare: Collection[str],
+        names: Mapping[str, str],
+    ) -> dict[str, str]:
+        """By `names`, else by name as converters write it, and a last one with the last of those that are `spare`."""
+        pairs = {name: names[name] for name in ours if names.get(name) in theirs}
+        for name in (name for name in ours if name not in pairs):
+            spellings = (name, f"{name}:0", name.removesuffix(":0"), f"{name}_out", name.removesuffix("_out"))
+            found = [each for each in spellings if each in theirs and each not in pairs.values()]
+            if found and (found[0] == name or found[0] not in ours):
+                pairs[name] = found[0]
+        left = [name for name in ours if name not in pairs], [name for name in spare if name not in pairs.values()]
+        if list(map(len, left)) == [1, 1]:
+            (name,), (last,) = left
+            pairs[name] = last
+            self.notes.append(f"{side} {name!r} was paired with {last!r}, the only one left in the other model")
+        return pairs
+
+    def _require_outputs(self, outputs: Collection[str]) -> None:
+        if not self.outputs:
+            theirs = listing(self._other.outputs)
+            raise Error(f"its outputs are {listing(outputs)}, and the other model's are {theirs}", _MAP)
+        if unpaired := [name for name in outputs if name not in self.outputs]:
+            self.notes.append(f"not compared, since the other model has no such output: {listing(unpaired)}")
+
+    def _moved(self, name: str, value: Any, back: bool = False) -> Any:
+        key = name if name in self._layouts else OTHERS
+        if key not in self._layouts or not isinstance(value, np.ndarray):
+            return value
+        old, new = self._layouts[key][:: -1 if back else 1]
+        if value.ndim != len(old):
+            if key == OTHERS:
+                return value
+            raise Error(f"{name!r} has the shape {list(value.shape)}, which cannot be {old}")
+        self._used_layouts.add(key)
+        return np.ascontiguousarray(value.transpose([old.index(letter) for letter in new]))
+
+
+def _lengths_among(
+    theirs: Collection[str], pairs: Mapping[str, str], names: Collection[str], taken: Collection[str] = ()
+) -> dict[str, str]:
+    found = {lengths_name(name): lengths_name(pairs[name]) for name in names if name in pairs}
+    return {ours: name for ours, name in found.items() if name in theirs and ours not in (*pairs, *taken)}
+
+
+def _parsed(layouts: Layouts) -> dict[str, tuple[str, str]]:
+    parsed = {}
+    for name, text in ({OTHERS: layouts} if isinstance(layouts, str) else layouts or {}).items():
+        ours, _, theirs = str(text).upper().partition(":")
+        if not ours or sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+            raise Error(f"a change of layout is two orders of the same letters, such as NHWC:NCHW, not {text!r}")
+        parsed[name] = ours, theirs
+    return parsed

@@ -1,0 +1,141 @@
+"""Holding another model to a source, on the same inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import Source, TensorSpec
+from frontends.formats import PathLike
+from ngcore.errors import Error, ShapeError, listing, located
+from ngimport.array_files import flattened
+from ngimport.comparison import pairing
+from ngimport.comparison.batches import Arrays
+from ngimport.comparison.counterpart import Counterpart, Layouts, Other
+from ngimport.comparison.differences import differences, weak_evidence
+from ngimport.comparison.outputs import expected_for, output_contexts
+from ngimport.comparison.provenance import File, hashed
+from ngimport.comparison.provenance import _engine as this_engine
+from ngimport.comparison.recording import Recording
+from ngimport.comparison.report import Report
+from ngimport.comparison.tolerances import check_tolerances
+from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request
+from ngimport.inputs.feeds import Feeds
+from ngimport.inputs.seeding import Ranges, seeded_feeds
+from ngimport.interface import as_names, output_port
+from ngimport.options import LoadOptions, make_runner
+from ngimport.runner import Runner
+
+_ENGINE_OPTIONS = ("backend", "threads", "max_iterations", "winograd")
+
+
+@dataclass(frozen=True)
+class OtherFile:
+    """The model that `compare` was given in place of a recording, and how it answers to the source."""
+
+    path: PathLike
+    source: Source
+    names: Mapping[str, str]
+    layouts: Layouts
+
+    def files(self) -> tuple[File, ...]:
+        return hashed(**{"other model": [Path(self.path)], "other weights": self.source.weight_files})
+
+    def loaded(self, options: LoadOptions) -> Other:
+        """Its inner tensors count as outputs only if they are asked for, since names may agree by chance."""
+        source = self.source
+        asked = [*self.names.values(), *(self.names.get(name, name) for name in as_names(options.get("outputs")))]
+        inputs = source.optional_inputs | source.inputs
+        inner = [name for name in asked if name not in inputs and output_port(source, name)]
+        settings: Any = {key: value for key, value in options.items() if key in _ENGINE_OPTIONS}
+
+        @cache
+        def runner_for(outputs: tuple[str, ...]) -> Runner:
+            with located(self.path):
+                return make_runner(source, LoadOptions(outputs=outputs) | settings)
+
+        def needed(outputs: list[str]) -> list[str]:
+            ports = runner_for(tuple(outputs)).needed_inputs()
+            return [name for name, port in ports.items() if "optional" not in source.spec_of(port).kind]
+
+        def run(feeds: Arrays, outputs: list[str]) -> Arrays:
+            try:
+                with located(self.path):
+                    return runner_for(tuple(outputs)).run(feeds)
+            except ShapeError as error:
+                error.hints.append("If its axes are in another order, say so: --other-layout NHWC:NCHW (layouts=).")
+                raise
+
+        specs = {name: source.spec_of(port) for name, port in inputs.items()}
+        return Other(specs, [*dict.fromkeys([*source.outputs, *inner])], needed, run, source.framework == "cntk")
+
+
+class ModelComparison:
+    """The source runs through `recorder` if there is one, and otherwise in ngimport, as the other model always does."""
+
+    def __init__(self, request: Request, other: OtherFile, recorder: Recorder | None) -> None:
+        self._request, self._recorder, source = request, recorder, request.source
+        self._notes: list[str] = []
+        self._given = pairing.without_outputs(source, request.feeds, request.options, self._notes)
+        self._runner = runner = make_runner(source, request.options, self._given)
+        check_tolerances(request.rtol, request.atol, runner.interface.outputs)
+        self._notes += pairing.cuts(source, runner.interface)
+        loaded = other.loaded(request.options)
+        self._counterpart = Counterpart(runner, loaded, self._given, other.names, other.layouts)
+        self._batch = _fixed_batch(loaded.inputs[name] for name in self._counterpart.needed)
+
+    def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
+        arrays = pairing.converted(self._runner, self._given)
+        seeded = seeded_for(self._counterpart, self._runner, arrays, self._batch, seed, self._request.ranges)
+        if is_repeat and not seeded:
+            raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
+        arrays |= seeded
+        names = list(self._counterpart.outputs)
+        recording = self._recorder(arrays, names) if self._recorder else own_recording(self._runner, arrays)
+        report = held_to(recording, self._counterpart, self._runner, arrays, self._request)
+        report.notes[:0] = [*self._notes, *([] if is_repeat else seeded.notes)]
+        return report, recording
+
+
+def _fixed_batch(specs: Iterable[TensorSpec]) -> int:
+    """Converters often fix a batch size that the source leaves free."""
+    firsts = (shape[0] for spec in specs if len(shape := spec.shape or ()) > 1)
+    return next(filter(None, firsts), SEEDED_BATCH)
+
+
+def seeded_for(
+    counterpart: Counterpart, runner: Runner, given: Arrays, batch: int, seed: int, ranges: Ranges | None
+) -> Feeds:
+    """Made-up inputs, with sequences of one length unless the other model can take several at once."""
+    seeded = seeded_feeds(runner, given, batch, seed, ranges)
+    ragged = {name: rows for name, rows in seeded.items() if name in counterpart.sequential and isinstance(rows, list)}
+    if ragged and not counterpart.takes_ragged_batches and not any(name in given for name in counterpart.sequential):
+        for name, rows in ragged.items():
+            seeded[name] = np.stack([np.resize(row, max(rows, key=len).shape) for row in rows])
+        seeded.notes[-1] += ", each then repeated to the length of the longest"
+    return seeded
+
+
+def own_recording(runner: Runner, feeds: Arrays) -> Recording:
+    return Recording(feeds, runner.prepare(feeds)(), this_engine())
+
+
+def held_to(recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request) -> Report:
+    """The other model's outputs, against what the recording holds for the source."""
+    if not (names := [name for name in counterpart.outputs if name in recording.outputs]):
+        raise Error(f"no output could be compared: the file has {listing(recording.outputs)}")
+    computed = counterpart(feeds)
+    results = {name: computed[name] for name in names}
+    expected = expected_for(results, recording.outputs)
+    contexts = output_contexts(runner.prepare(feeds), dict.fromkeys(runner.interface.outputs) | results, expected)
+    if not (outputs := differences(flattened(results), expected, request.rtol, request.atol, contexts)):
+        raise Error("no output could be compared: each is an empty list, or absent")
+    notes = [*dict.fromkeys(counterpart.notes), *weak_evidence(outputs, expected, request.atol)]
+    if unrecorded := [name for name in counterpart.outputs if name not in names]:
+        notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
+    return Report(request.path, recording.maker, None, outputs, notes)

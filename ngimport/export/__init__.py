@@ -1,0 +1,1 @@
+"""Turning a graph, or a whole imported model, into an ONNX file."""

@@ -1,0 +1,178 @@
+"""Converting a model file to ONNX, and keeping the result only if it computes the same."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Unpack
+
+from frontends.common.source import Source, TensorSpec
+from ngcore.errors import Error, located
+from ngcore.files import PathLike
+from ngcore.printing import printable
+from ngimport.comparison import live, pairing
+from ngimport.comparison.comparing import check_count, recordings_at
+from ngimport.comparison.provenance import File, Provenance, hashed, python_call
+from ngimport.comparison.recording import Recording
+from ngimport.comparison.report import Report
+from ngimport.comparison.tolerances import Setting, check_tolerances
+from ngimport.comparison.trials import Request
+from ngimport.export.interface.boundary import Choices
+from ngimport.export.interface.completing import completed_runner
+from ngimport.export.models import ExportedModel, export_model
+from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
+from ngimport.export.verification import Verification, runtime
+from ngimport.inputs.feeds import files_of, notes_of
+from ngimport.inputs.seeding import Ranges
+from ngimport.options import LoadOptions, as_feeds, read_source
+from ngimport.tables import table
+
+
+@dataclass(frozen=True, repr=False)
+class Conversion:
+    path: str
+    opset: int
+    # By their names in the ONNX file.
+    inputs: dict[str, TensorSpec]
+    outputs: dict[str, TensorSpec]
+    notes: list[str]
+    # The comparison that verified the file, or failed to; None if there was none.
+    report: Report | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Whether the file was written, which it is unless a verification fails."""
+        return self.report is None or self.report.passed
+
+    @property
+    def verified(self) -> bool:
+        return self.report is not None and self.report.passed
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        sides = {"input": self.inputs, "output": self.outputs}
+        lines = [
+            f"{self.path}: ONNX, opset {self.opset}",
+            *table((side, name, spec) for side, specs in sides.items() for name, spec in specs.items()),
+            *(f"note: {note}" for note in self.notes),
+        ]
+        if self.report is None:
+            verdict = f"wrote {self.path}, UNVERIFIED"
+        else:
+            verdict = f"wrote {self.path}, verified" if self.passed else f"{self.path} was not written"
+        comparison = [] if self.report is None else [repr(self.report)]
+        return "\n\n".join(["\n".join(map(printable, lines)), *comparison, printable(verdict)])
+
+
+class _Rejected(Exception):
+    """Leaves the block in which the file is a draft, so that it stays one."""
+
+
+def convert(
+    path: PathLike,
+    output: PathLike,
+    feeds: Mapping[str, Any] | None = None,
+    against: PathLike | None = None,
+    *,
+    opset: int | None = None,
+    constants: Mapping[str, Any] | None = None,
+    drop_sequence_axis: bool = False,
+    ragged: bool = False,
+    verify: bool = True,
+    rtol: Setting = None,
+    atol: Setting = None,
+    seed: int = 0,
+    ranges: Ranges | None = None,
+    timeout: float = live.TIME_LIMIT,
+    **options: Unpack[LoadOptions],
+) -> Conversion:
+    """Write a model to the ONNX file `output`, if it matches the source in onnxruntime. It takes `load`'s options too.
+
+    The reference is the recording that `against` names, or else the imported model. Inputs come from `feeds`, else
+    from the recording, else from `seed`. After a mismatch the result is false and nothing is written.
+    `Model.export_onnx` explains the arguments from `opset` to `ragged`, and `compare` those from `rtol` on.
+    """
+    check_count("seed", seed, 0)
+    check_tolerances(rtol, atol)
+    if against is not None and not verify:
+        raise Error("--against is for verifying, which --no-verify turns off")
+    source, fixed = read_source(path, options), as_feeds(constants)
+    notes: list[str] = []
+    with located(path):
+        recordings = _recordings(against, source)
+        given = pairing.without_outputs(source, as_feeds(feeds), options, notes) | fixed
+        samples = {**recordings[0].inputs, **given} if recordings else given
+        # Direct sums round as onnxruntime's do.
+        runner = completed_runner(source, {"winograd": False, **options}, samples, notes)
+        check_tolerances(rtol, atol, runner.interface.outputs)
+        model = export_model(runner, path, Choices(opset, fixed, drop_sequence_axis, ragged))
+    read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
+    read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
+    engine = runtime() if verify else None
+    conversion = _described(output, model, [*notes, *model.boundary.notes], lacks_runtime=verify and engine is None)
+    if engine is None:
+        write_model(model.exported, output, chain(*read.values()))
+        return conversion
+    with suppress(_Rejected), drafted_model(model.exported, output, chain(*read.values())) as draft:
+        request = Request(str(path), source, options, given, False, rtol, atol, ranges)
+        report = _verified(Verification(request, runner, model, draft, seed, timeout), recordings)
+        files = (*hashed(**read), *_drafted_files(draft, output))
+        if not report.passed:
+            conversion.notes.extend([f"the earlier {os.fspath(output)} is as it was"] * os.path.exists(output))
+            raise _Rejected
+
+    stated: dict[str, object] = {"output": output, "feeds": feeds, "against": against, "opset": opset}
+    stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
+    stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
+    command = python_call(path, **stated, **options).replace("compare", "convert", 1)
+    provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=engine)
+    framework = report.framework or "whatever made the recording"
+    report = replace(report, against=conversion.path, framework=framework, notes=[*notes_of(feeds), *report.notes])
+    return replace(conversion, report=replace(report, provenance=provenance))
+
+
+def _recordings(against: PathLike | None, source: Source) -> list[Recording]:
+    recordings = (
+        [] if against is None else [pairing.sorted_out(each, source) for each in recordings_at(against, source)]
+    )
+    for recording in recordings:
+        pairing.require_known_names(recording, source)
+    return recordings
+
+
+def _described(output: PathLike, model: ExportedModel, notes: list[str], lacks_runtime: bool) -> Conversion:
+    if needs_data_file(model.exported):
+        notes.append(f"the weights are in {data_path(output).name}, which must stay beside the model")
+    if lacks_runtime:
+        notes.append("the file is unverified, since onnxruntime cannot be imported: `pip install onnxruntime`")
+    inputs, outputs = (
+        {name: TensorSpec.of(value.type) for name, value in side.items()}
+        for side in (model.boundary.inputs, model.boundary.outputs)
+    )
+    opset = next(each.version for each in model.exported.model.opset_import if not each.domain)
+    return Conversion(os.fspath(output), opset, inputs, outputs, notes)
+
+
+def _verified(verification: Verification, recordings: list[Recording]) -> Report:
+    try:
+        return verification(recordings)
+    except Error as error:
+        error.within("the new file could not be verified")
+        error.hints.append("Nothing was written. --no-verify (verify=False) writes the file without running it.")
+        raise
+
+
+def _drafted_files(draft: Path, output: PathLike) -> list[File]:
+    """By the names that they are to have."""
+    return [
+        File("other model", os.fspath(output), file.sha256)
+        if file.path == str(draft)
+        else File("other weights", os.fspath(data_path(output)), file.sha256)
+        for file in hashed(draft=[draft, draft.parent])
+    ]

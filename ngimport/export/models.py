@@ -1,0 +1,64 @@
+"""From an imported model to an ONNX model in memory."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ngcore.dtypes import Array
+from ngcore.errors import Error, listing
+from ngcore.facts import MissingFact
+from ngcore.files import PathLike
+from ngcore.garbage import collector_paused
+from ngcore.graph import Graph
+from ngcore.runtime.executable import REFERENCE
+from ngcore.subgraphs import running_on
+from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
+from ngimport.export.interface import gaps
+from ngimport.export.interface.boundary import Boundary, Choices
+from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
+from ngimport.export.saving import write_model
+from ngimport.runner import Runner
+
+
+class ExportedModel(NamedTuple):
+    exported: Exported
+    boundary: Boundary
+    # The inputs that need not be fed.
+    defaults: dict[str, Array]
+
+
+def write_onnx(runner: Runner, source_path: PathLike, path: PathLike, choices: Choices) -> None:
+    exported = export_model(runner, source_path, choices).exported
+    write_model(exported, path, [source_path, *runner.source.weight_files])
+
+
+def export_model(runner: Runner, source_path: PathLike, choices: Choices) -> ExportedModel:
+    """Inputs with a default stay inputs, unless the graph is then one for training, or one that ONNX cannot hold."""
+    with collector_paused(), running_on(REFERENCE):
+        defaults = defaults_of(runner, choices.constants)
+        name, model = Path(source_path).stem or "model", None
+        if optional := specs_for(runner.source, defaults):
+            with suppress(Error):
+                boundary = Boundary(runner, choices, optional)
+                if not draws_at_random(boundary.graph):
+                    model = _exported(boundary, name, choices, {each: defaults[each] for each in optional})
+        model = model or _exported(Boundary(runner, choices, {}), name, choices, {})
+    if built_in := [each for each in defaults if each not in model.defaults]:
+        model.boundary.notes.append(f"the default of {listing(built_in)} is built in; --feed keeps an input")
+    return model
+
+
+def draws_at_random(graph: Graph) -> bool:
+    return not all(node.is_pure for node in graph.nodes)
+
+
+def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[str, Array]) -> ExportedModel:
+    opset = DEFAULT_OPSET if choices.opset is None else choices.opset
+    try:
+        exported = export_graph(boundary.graph, list(boundary.inputs), list(boundary.outputs), opset=opset, name=name)
+    except MissingFact as fact:
+        gaps.require_facts([fact], boundary.inputs)
+        raise
+    return ExportedModel(with_defaults(exported, defaults), boundary, defaults)
