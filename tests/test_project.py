@@ -21,10 +21,12 @@ def test_the_operator_table_is_current():
     [
         "README.md",
         "docs/usage.md",
+        "docs/converting.md",
         "docs/inspecting.md",
         "docs/inputs.md",
         "docs/reports.md",
         "docs/graphs.md",
+        "docs/networks.md",
         "docs/kernels.md",
     ],
 )

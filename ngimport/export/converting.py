@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from frontends.common.source import Source, TensorSpec
+from frontends.onnx.declarations import spec_of
 from ngcore.errors import Error, located
 from ngcore.files import PathLike
 from ngcore.printing import printable
@@ -151,10 +152,8 @@ def _described(output: PathLike, model: ExportedModel, notes: list[str], lacks_r
         notes.append(f"the weights are in {data_path(output).name}, which must stay beside the model")
     if lacks_runtime:
         notes.append("the file is unverified, since onnxruntime cannot be imported: `pip install onnxruntime`")
-    inputs, outputs = (
-        {name: TensorSpec.of(value.type) for name, value in side.items()}
-        for side in (model.boundary.inputs, model.boundary.outputs)
-    )
+    graph = model.exported.model.graph
+    inputs, outputs = ({each.name: spec_of(each.type) for each in side} for side in (graph.input, graph.output))
     opset = next(each.version for each in model.exported.model.opset_import if not each.domain)
     return Conversion(os.fspath(output), opset, inputs, outputs, notes)
 

@@ -18,6 +18,7 @@ from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
 from ngimport.export.interface.boundary import Boundary, Choices
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
+from ngimport.export.interface.lengths import restore_names
 from ngimport.export.saving import write_model
 from ngimport.runner import Runner
 
@@ -45,6 +46,8 @@ def export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Exp
                 if not draws_at_random(boundary.graph):
                     model = _exported(boundary, name, choices, {each: defaults[each] for each in optional})
         model = model or _exported(Boundary(runner, choices, {}), name, choices, {})
+    if runner.source.framework == "onnx":
+        restore_names(model.exported.model.graph, model.boundary.inputs)
     if built_in := [each for each in defaults if each not in model.defaults]:
         model.boundary.notes.append(f"the default of {listing(built_in)} is built in; --feed keeps an input")
     return model

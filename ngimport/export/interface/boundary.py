@@ -18,6 +18,7 @@ from ngcore.graph import Graph, Value, originating
 from ngcore.primitive import constant, placeholder
 from ngimport.comparison.batches import fed_sequence_axis, lengths_name
 from ngimport.export.interface import gaps, sequences
+from ngimport.export.interface.lengths import with_batch_named
 from ngimport.inputs.cntk_inputs import sequence_axis
 from ngimport.runner import Runner
 
@@ -84,7 +85,7 @@ class Boundary:
         specs = {port: optional.get(name) or self._runner.spec(port) for name, port in ports.items()}
         read = {*self._runner.interface.outputs.values(), *(port for node in self._nodes for port in node.inputs)}
         gaps.require_types({name: specs[port] for name, port in ports.items() if port in read})
-        specs = sequences.with_shared_lengths(self._source, self._with_chosen_axes(specs))
+        specs = sequences.with_shared_lengths(self._source, self._with_chosen_axes(with_batch_named(specs)))
         fed = {}
         for name, port in ports.items():
             if type := declared_type(specs[port]):
