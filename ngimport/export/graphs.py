@@ -1,0 +1,75 @@
+"""From an axis graph to an ONNX model.
+
+    graph ─ preparation ─ rules ─ a graph of ONNX operators ─ names ─ protobuf
+
+`lowering/` is the machinery that applies the rules, `rules/` says what each primitive is in ONNX, and `serializing/`
+names and serialises the result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import onnx
+from onnx import helper, numpy_helper
+
+from ngcore.dtypes import Array
+from ngcore.errors import Error, Unsupported
+from ngcore.graph import Graph
+from ngcore.passes.simplification import bind_symbols
+from ngimport.export.lowering.lowering import Problems, lower
+from ngimport.export.rules import RULES
+from ngimport.export.serializing.programs import main_program
+from ngimport.export.serializing.protos import graph_proto
+
+# The first with LayerNormalization. onnxruntime has read it since 1.13.
+DEFAULT_OPSET = 17
+OPSETS = range(13, 24)
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A model whose large initialisers have a name, a type and a shape, and their contents in `large`."""
+
+    model: onnx.ModelProto
+    large: Mapping[str, Array]
+
+    def whole(self) -> onnx.ModelProto:
+        """A copy of the model that holds all its contents."""
+        model = onnx.ModelProto()
+        model.CopyFrom(self.model)
+        for tensor in model.graph.initializer:
+            if tensor.name in self.large:
+                tensor.CopyFrom(numpy_helper.from_array(self.large[tensor.name], tensor.name))
+        return model
+
+
+def export_graph(
+    graph: Graph,
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    opset: int = DEFAULT_OPSET,
+    name: str = "model",
+) -> Exported:
+    """`graph` in standard operators. All that they cannot express is listed in one `Unsupported`."""
+    if opset not in OPSETS:
+        raise Error(f"opset {opset} cannot be written", f"Choose one from {OPSETS[0]} to {OPSETS[-1]}.")
+    problems = Problems()
+    lowered = lower(bind_symbols(graph), RULES, opset, problems)
+    for side, names, values in (("input", input_names, graph.inputs), ("output", output_names, graph.outputs)):
+        for own, value in zip(names, values, strict=True):
+            problems.check_interface(f"{side} {own!r}", value.type, opset)
+    if problems.lines:
+        raise Unsupported(f"ONNX opset {opset} cannot express all of the model", *problems.lines)
+    proto, large = graph_proto(main_program(lowered, input_names, output_names, name))
+    imports = [helper.make_opsetid("", opset)]
+    model = helper.make_model(
+        proto,
+        opset_imports=imports,
+        ir_version=helper.find_min_ir_version_for(imports),
+        producer_name="ngimport",
+        producer_version=version("ngimport"),
+    )
+    return Exported(model, large)

@@ -1,0 +1,28 @@
+"""What each primitive and composite is in ONNX. Families that recognise several nodes as one come first."""
+
+from ngimport.export.lowering.sites import Rules
+from ngimport.export.rules import (
+    activations,
+    bits,
+    control,
+    convolutions,
+    elementwise,
+    indexing,
+    lists,
+    normalization,
+    pooling,
+    products,
+    recurrence,
+    reductions,
+    regions,
+    resizing,
+    segments,
+    shapes,
+    signals,
+    suppression,
+)
+
+_FUSING = (activations, convolutions, products, normalization, signals)
+_PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
+
+RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, shapes, suppression)))

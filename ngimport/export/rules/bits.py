@@ -1,0 +1,63 @@
+"""Logic, and operations on the bits of numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
+from ngcore.errors import Unsupported
+from ngcore.graph import Value
+from ngimport.export.lowering.sites import Rules, Site
+
+rule = Rules()
+
+_LOGIC = {"bitwise_not": "Not", "bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor"}
+_POWERS_OF_TWO = np.uint64(1) << np.arange(64, dtype=np.uint64)
+
+
+@rule(*_LOGIC)
+def logic(site: Site, *operands: Value) -> Value:
+    name, dtype = _LOGIC[site.node.primitive.name], site.type.dtype
+    if dtype == BOOL or site.opset >= 18:
+        return site.emit(name if dtype == BOOL else f"Bitwise{name}", *operands)
+    if name == "Not":
+        return np.invert(np.zeros((), dtype)) - operands[0] if dtype.kind == "u" else -1 - operands[0]
+    powers = _POWERS_OF_TWO[: 8 * dtype.itemsize]
+    bits = site.node.primitive(*(ops.cast(x, np.uint64)[..., None] // powers % 2 == 1 for x in operands))
+    return ops.cast(ops.matmul(ops.cast(bits, INT64), ops.constant(powers.astype(INT64))), dtype)
+
+
+@rule("left_shift", "right_shift")
+def shift(site: Site, x: Value, count: Value) -> Value:
+    """As arithmetic, since BitShift takes no signed numbers and leaves long shifts undefined."""
+    width = 8 * x.dtype.itemsize
+    count = ops.cast(count, INT64)
+    count = ops.where((count < 0) | (count > width), width, count)
+    if site.node.primitive.name == "left_shift":
+        return x * ops.take(ops.constant(np.append(_POWERS_OF_TWO[:width], np.uint64(0)).astype(x.dtype)), count)
+    # In two halves, so that each divisor fits the dtype.
+    powers = ops.constant(_POWERS_OF_TWO[: width // 2 + 1].astype(x.dtype))
+    return x // ops.take(powers, count // 2) // ops.take(powers, count - count // 2)
+
+
+@rule("reinterpret")
+def reinterpret(site: Site, x: Value, *, dtype: DType) -> Value:
+    if dtype == x.dtype or (is_integer(dtype) and is_integer(x.dtype)):
+        return ops.cast(x, dtype)
+    if is_integer(x.dtype) and dtype.kind == "f":
+        return _float_from_bits(x, dtype)
+    raise Unsupported(f"no operator reads the bits of {x.dtype} as {dtype}")
+
+
+def _float_from_bits(x: Value, dtype: DType) -> Value:
+    format, bits = limits(dtype), ops.cast(ops.cast(x, f"i{dtype.itemsize}"), INT64)
+    one, exponents = 2**format.nmant, 2**format.nexp
+    fraction, exponent = bits % one, bits // one % exponents
+    # For each exponent, the worth of the fraction's last bit.
+    units = np.ldexp(1.0, np.clip(np.arange(exponents), 1, exponents - 2) + format.minexp - 1 - format.nmant)
+    size = ops.cast(ops.where(exponent == 0, fraction, fraction + one), FLOAT64) * ops.take(
+        ops.constant(units), exponent
+    )
+    size = ops.where(exponent == exponents - 1, ops.where(fraction == 0, ops.constant(np.inf), np.nan), size)
+    return ops.cast(size * ops.where(bits < 0, ops.constant(-1.0), 1), dtype)

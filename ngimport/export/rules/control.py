@@ -1,0 +1,105 @@
+"""Branches, loops and optional values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ngcore import ops
+from ngcore.axes import TensorType
+from ngcore.containers import BOX, Elements, Maybe, TupleType, unbox
+from ngcore.dtypes import BOOL, Array
+from ngcore.errors import Unsupported
+from ngcore.graph import Value
+from ngcore.subgraphs import Subgraph, trace
+from ngimport.export.lowering import loops
+from ngimport.export.lowering.failures import failure
+from ngimport.export.lowering.operators import operator
+from ngimport.export.lowering.sites import Rules, Site
+from ngimport.export.rules.lists import from_elements
+
+rule = Rules()
+
+
+@rule("switch")
+def switch(site: Site, index: Value, *captured: Value, branches: Sequence[Subgraph], type: TupleType) -> Value:
+    source = index.node.inputs[0] if index.node.primitive.name == "cast" else index
+    is_boolean = source.dtype == BOOL and len(branches) == 2
+
+    def among(count: int) -> Sequence[Value]:
+        """The results of whichever of the first `count` branches is chosen."""
+        if not count:
+            return [failure(item) for item in type.items]
+        if is_boolean and count == 1:
+            return branches[0].inlined(*captured)
+        then, otherwise = trace(lambda: branches[count - 1].inlined(*captured), []), trace(lambda: among(count - 1), [])
+        condition = source if is_boolean else index == count - 1
+        return ops.unpack(operator("If", [condition], type, then_branch=then, else_branch=otherwise))
+
+    return ops.pack(*among(len(branches)))
+
+
+@rule("while")
+def while_loop(site: Site, *operands: Value, **attributes: Any) -> Value:
+    return loops.while_loop(site.node, operands)
+
+
+@rule("scan")
+def scan(
+    site: Site, *operands: Value, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType
+) -> Value:
+    initial, sequences, captured = (
+        operands[:carried],
+        operands[carried : carried + scanned],
+        operands[carried + scanned :],
+    )
+    types = [x.type for x in body.inputs[: carried + scanned]]
+    # Scan's state keeps its shape, and onnxruntime's takes no empty sequence.
+    is_steady = all(x.dtype != BOX and x.shape == own.shape for x, own in zip(initial, types, strict=False))
+    if is_steady and sequences[0].shape[0] != 0:
+        traced, stacked = trace(lambda *x: body.inlined(*x, *captured), types), len(type.items) - carried
+        directions = {"scan_input_directions": [1] * scanned, "scan_output_directions": [1] * stacked or None}
+        settings = {"body": traced, "num_scan_inputs": scanned, **(directions if reverse else {})}
+        return operator("Scan", [*initial, *sequences], type, **settings)
+    count = ops.length(sequences[0], 0)
+
+    def step(number: Value, *state: Value) -> Sequence[Value]:
+        return body.inlined(*state, *(x[count - 1 - number if reverse else number] for x in sequences), *captured)
+
+    values = loops.counted_loop(count, step, initial, types[:carried])
+    return ops.pack(*values[:carried], *(ops.flip(y, 0) if reverse else y for y in values[carried:]))
+
+
+@rule("fail")
+def fail(site: Site, *, error: str, type: TensorType) -> Value:
+    return failure(type)
+
+
+@rule("pack")
+def pack(site: Site, *items: Value) -> Value:
+    raise Unsupported("ONNX has no tuples")
+
+
+@rule("numpy_function")
+def numpy_function(site: Site, *operands: Value, **attributes: Any) -> Value:
+    raise Unsupported("it runs a Python function; write its translator with ngcore's operations instead")
+
+
+@rule("constant")
+def container(site: Site, *, array: Array, axes: object) -> Value:
+    contents = unbox(array)
+    if isinstance(contents, Elements):
+        return from_elements(contents)
+    if not isinstance(contents, Maybe):
+        return ops.pack(*map(ops.constant, contents.items))
+    if contents.item is None:
+        return operator("Optional", [], site.type, type=contents.type.item)
+    return ops.some(ops.constant(contents.item))
+
+
+_OPTIONALS = {"some": "Optional", "is_present": "OptionalHasElement", "present_item": "OptionalGetElement"}
+
+
+@rule(*_OPTIONALS)
+def optional(site: Site, x: Value) -> Value:
+    return operator(_OPTIONALS[site.node.primitive.name], [x], site.type)

@@ -1,0 +1,199 @@
+"""Lists of tensors as ONNX sequences.
+
+A sequence has no unwritten elements, so an empty tensor of an unlikely rank stands for one: a *gap*. Its first
+lengths are what the list was told of its elements' shape.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.axes import TensorType
+from ngcore.containers import Elements, ListType
+from ngcore.dtypes import INT64, DType
+from ngcore.graph import Value
+from ngcore.subgraphs import trace
+from ngimport.export.lowering.loops import counted_loop
+from ngimport.export.lowering.matching import scalar
+from ngimport.export.lowering.operators import element_type, operator, results, tensor
+from ngimport.export.lowering.sites import Rules, Site
+from ngimport.export.rules.shapes import shape_of
+
+rule = Rules()
+
+_GAP_RANK = 9
+
+
+def _zeros(shape: ops.Sizes, dtype: DType) -> Value:
+    return ops.broadcast_to(ops.constant(np.array("" if dtype.hasobject else 0, dtype)), shape)
+
+
+def _gap(dtype: DType, shape: Value | None = None) -> Value:
+    told = ops.int_vector([]) if shape is None else ops.maximum(shape, 0)
+    return _zeros(ops.concatenate([told, ops.int_vector([0] * (_GAP_RANK - ops.known_length(told, 0)))]), dtype)
+
+
+def _empty(type: TensorType) -> Value:
+    assert isinstance(type, ListType)
+    return operator("SequenceEmpty", [], type, dtype=element_type(type.element_dtype))
+
+
+def _inserted(x: Value, element: Value, index: Value | None = None) -> Value:
+    return operator("SequenceInsert", [x, element, index], x.type)
+
+
+def _at(x: Value, index: Value, rank: int) -> Value:
+    shape = next((each for each in ops.list_type(x).element_shapes if len(each) == rank), (None,) * rank)
+    return operator("SequenceAt", [x, index], tensor(ops.list_type(x).element_dtype, *shape))
+
+
+def _extended(x: Value, count: Value, gap: Value) -> Value:
+    """`x` with gaps up to `count` elements."""
+    missing = ops.maximum(count - ops.list_length(x), 0)
+    return counted_loop(missing, lambda _, items: [_inserted(items, gap)], [x], [x.type])[0]
+
+
+def from_elements(elements: Elements) -> Value:
+    items = [_gap(elements.type.element_dtype) if each is None else ops.constant(each) for each in elements]
+    return operator("SequenceConstruct", items, elements.type) if items else _empty(elements.type)
+
+
+@rule("new_list")
+def new_list(site: Site, count: Value, *shape: Value, dtype: DType) -> Value:
+    return _empty(site.type) if scalar(count) == 0 else _extended(_empty(site.type), count, _gap(dtype, *shape))
+
+
+@rule("list_length")
+def length(site: Site, x: Value) -> Value:
+    return operator("SequenceLength", [x], site.type)
+
+
+@rule("list_resize")
+def resize(site: Site, x: Value, count: Value) -> Value:
+    surplus = ops.maximum(ops.list_length(x) - count, 0)
+    (cut,) = counted_loop(surplus, lambda _, items: [ops.list_erase(items)], [x], [x.type])
+    return _extended(cut, count, _gap(ops.list_type(x).element_dtype))
+
+
+@rule("list_insert")
+def insert(site: Site, x: Value, index: Value, element: Value) -> Value:
+    is_last = index.node.primitive.name == "list_length" and index.node.inputs[0] is x
+    return _inserted(x, element, None if is_last else index)
+
+
+@rule("list_erase")
+def erase(site: Site, x: Value, index: Value) -> Value:
+    return operator("SequenceErase", [x, index], site.type)
+
+
+@rule("list_write")
+def write(site: Site, x: Value, index: Value, element: Value, *, grow: bool) -> Value:
+    x = _extended(x, index + 1, _gap(element.dtype)) if grow else x
+    place = index if (scalar(index) or 0) > 0 else ops.where(index < 0, index + ops.list_length(x), index)
+    return ops.list_erase(_inserted(x, element, place), place + 1)
+
+
+@rule("list_scatter")
+def scatter(site: Site, x: Value, indices: Value, rows: Value, *, grow: bool) -> Value:
+    def step(number: Value, items: Value) -> list[Value]:
+        return [ops.list_write(items, indices[number], rows[number], grow)]
+
+    return counted_loop(ops.length(rows, 0), step, [x], [site.type])[0]
+
+
+@rule("list_split")
+def split(site: Site, x: Value, sizes: Value, *, axis: int) -> Value:
+    if _can_split(x):
+        return operator("SplitToSequence", [x, sizes], site.type, axis=axis)
+    stops = ops.accumulate(sizes, 0)
+
+    def step(number: Value, items: Value) -> list[Value]:
+        return [_inserted(items, ops.slice_axis(x, axis, stops[number] - sizes[number], stops[number]))]
+
+    return counted_loop(ops.length(sizes, 0), step, [_empty(site.type)], [site.type])[0]
+
+
+@rule("list_unstack")
+def unstack(site: Site, x: Value) -> Value:
+    if _can_split(x):
+        return operator("SplitToSequence", [x], site.type, keepdims=0)
+    return counted_loop(ops.length(x, 0), lambda i, items: [_inserted(items, x[i])], [_empty(site.type)], [site.type])[
+        0
+    ]
+
+
+def _can_split(x: Value) -> bool:
+    """Whether onnxruntime's SplitToSequence takes the dtype."""
+    return x.dtype.name in ("float32", "float64", "int32", "int64")
+
+
+def _held_shape(x: Value, rank: int) -> Value:
+    """The shape that the list's type states, or else that its elements have."""
+    stated = _at(x, ops.constant(0), rank).shape
+    least = ops.int_vector([size if isinstance(size, int) else 0 for size in stated])
+    if all(isinstance(size, int) for size in stated):
+        return least
+
+    def step(number: Value, shape: Value) -> list[Value]:
+        own = operator("Shape", [_at(x, number, rank)], tensor(INT64, None))
+        return [ops.maximum(shape, operator("Gather", [own, ops.arange(0, rank)], least.type))]
+
+    return counted_loop(ops.list_length(x), step, [least], [least.type])[0]
+
+
+def _element(site: Site, x: Value, index: Value, rank: int, shape: Value | None = None) -> Value:
+    """An element, with zeros for a gap."""
+    element = _at(x, index, rank)
+    if not site.has_gaps:
+        return element
+    is_gap = operator("Size", [shape_of(element)], tensor(INT64)) == _GAP_RANK
+    then = trace(lambda: [_zeros(_held_shape(x, rank) if shape is None else shape, element.dtype)], [])
+    return results("If", [is_gap], [element.type], then_branch=then, else_branch=trace(lambda: [element], []))[0]
+
+
+@rule("list_read")
+def read(site: Site, x: Value, index: Value, *, rank: int) -> Value:
+    return _element(site, x, index, rank)
+
+
+@rule("list_gather")
+def gather(site: Site, x: Value, indices: Value, *, rank: int) -> Value:
+    shape, count = _held_shape(x, rank), ops.length(indices, 0)
+
+    def step(number: Value, items: Value) -> list[Value]:
+        return [_inserted(items, _element(site, x, indices[number], rank, shape))]
+
+    # The last element only keeps the sequence from being empty.
+    (chosen,) = counted_loop(count, step, [_empty(x.type)], [x.type])
+    filler = _zeros(
+        ops.cond(ops.cast(count, INT64) > 0, lambda: [shape_of(_at(chosen, ops.constant(0), rank))], lambda: [shape])[
+            0
+        ],
+        site.type.dtype,
+    )
+    stacked = tensor(site.type.dtype, None, *site.type.shape[1:])
+    return operator("ConcatFromSequence", [_inserted(chosen, filler)], stacked, axis=0, new_axis=1)[:-1]
+
+
+@rule("list_concatenate")
+def concatenate(site: Site, x: Value, *, axis: int, rank: int) -> Value:
+    shape = _held_shape(x, rank)
+    if site.has_gaps:
+        source = x
+
+        def step(number: Value, items: Value) -> list[Value]:
+            return [_inserted(items, _element(site, source, number, rank, shape))]
+
+        (x,) = counted_loop(ops.list_length(x), step, [_empty(x.type)], [x.type])
+    # An empty part keeps the sequence from being empty.
+    nothing = _zeros(shape * ops.int_vector([int(i != axis) for i in range(rank)]), site.type.dtype)
+    return operator("ConcatFromSequence", [_inserted(x, nothing)], site.type, axis=axis)
+
+
+@rule("list_lengths")
+def element_lengths(site: Site, x: Value, *, axis: int, rank: int) -> Value:
+    def step(number: Value) -> list[Value]:
+        return [ops.cast(ops.length(_element(site, x, number, rank), axis), INT64)]
+
+    return counted_loop(ops.list_length(x), step, [])[0]

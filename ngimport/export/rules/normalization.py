@@ -1,0 +1,81 @@
+"""Softmax and the norms. What ONNX's operators cannot take is left to each composite's expansion."""
+
+from __future__ import annotations
+
+from ngcore import ops
+from ngcore.dtypes import Ints
+from ngcore.graph import Value
+from ngimport.export.lowering.sites import Rules, Site, emit
+
+rule = Rules()
+
+
+@rule("softmax", "log_softmax")
+def softmax(site: Site, x: Value, *, axes: Ints) -> Value | None:
+    name = "Softmax" if site.node.primitive.name == "softmax" else "LogSoftmax"
+    long = sorted(axis for axis in axes if x.shape[axis] != 1) or list(axes[:1])
+    if not long or long[-1] - long[0] >= len(long):
+        return None
+    merged = ops.merge_axes(x, long[0], long[-1] + 1) if len(long) > 1 else x
+    y = emit(name, [merged], merged.type, axis=long[0])
+    return y if merged is x else ops.reshape(y, ops.lengths(x))
+
+
+@rule("batch_norm")
+def batch_norm(site: Site, x: Value, *parameters: Value, axis: int, epsilon: float) -> Value | None:
+    if not axis or any(each.rank != 1 or each.dtype != x.dtype for each in parameters):
+        return None
+    image = ops.moveaxis(x, axis, 1)
+    return ops.moveaxis(emit("BatchNormalization", [image, *parameters], image.type, epsilon=epsilon), 1, axis)
+
+
+def _standardized(site: Site, y: Value, scale: Value | None = None, bias: Value | None = None) -> Value | None:
+    """`y * scale + bias` as one operator, where a standardisation makes `y`."""
+    (x,), axes, epsilon = y.node.inputs, sorted(y.node.attributes["axes"]), y.node.attributes["epsilon"]
+    if not axes or axes != list(range(axes[0], x.rank)):
+        return None
+    is_instance = axes[0] == 2 and x.rank > 3 and site.can_run("InstanceNormalization")
+    if not is_instance and site.opset < 17:
+        return None
+    own = [1] if is_instance else axes
+    wanted = tuple(size if axis in own else 1 for axis, size in enumerate(x.shape))
+    given = [each for each in (scale, bias) if each is not None]
+    if any((1,) * (x.rank - each.rank) + each.shape != wanted for each in given):
+        return None
+    sizes = [ops.length(x, axis) for axis in own]
+    scale = ops.full(sizes, 1, x.dtype) if scale is None else ops.reshape(scale, sizes)
+    bias = None if bias is None else ops.reshape(bias, sizes)
+    if is_instance:
+        bias = ops.full(sizes, 0, x.dtype) if bias is None else bias
+        return site.emit("InstanceNormalization", x, scale, bias, epsilon=epsilon)
+    return site.emit("LayerNormalization", x, scale, bias, axis=axes[0], epsilon=epsilon)
+
+
+@rule("standardize")
+def standardize(site: Site, x: Value, *, axes: Ints, epsilon: float) -> Value | None:
+    return _standardized(site, site.value)
+
+
+@rule("multiply")
+def standardize_and_scale(site: Site, y: Value, scale: Value) -> Value | None:
+    return _standardized(site, y, scale) if site.absorbs(y, "standardize") else None
+
+
+@rule("add")
+def standardize_scale_and_shift(site: Site, scaled: Value, bias: Value) -> Value | None:
+    if not site.absorbs(scaled, "multiply") or not site.absorbs(scaled.node.inputs[0], "standardize"):
+        return None
+    y, scale = scaled.node.inputs
+    return _standardized(site, y, scale, bias)
+
+
+@rule("local_response_norm")
+def local_response_norm(
+    site: Site, x: Value, *, axis: int, before: int, after: int, alpha: float, beta: float, bias: float
+) -> Value | None:
+    # onnxruntime's LRN takes only these.
+    if x.rank != 4 or not axis or before != after or min(alpha, beta) <= 0 or not site.can_run("LRN"):
+        return None
+    image, size = ops.moveaxis(x, axis, 1), before + 1 + after
+    y = emit("LRN", [image], image.type, size=size, alpha=float(alpha * size), beta=float(beta), bias=float(bias))
+    return ops.moveaxis(y, 1, axis)

@@ -1,0 +1,115 @@
+"""LSTM, GRU and RNN. A layer that they cannot state, such as one with a projection, is expanded into a Scan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.dtypes import FLOAT32, working_dtype
+from ngcore.graph import Value
+from ngcore.ops.recurrence import Activation, Cell
+from ngcore.primitive import placeholder
+from ngimport.export.lowering.matching import scalar
+from ngimport.export.lowering.operators import results, tensor
+from ngimport.export.lowering.sites import Rules, Site
+from ngimport.export.rules.activations import recognise
+
+rule = Rules()
+
+_ACTIVATIONS = ("Relu", "Tanh", "Sigmoid", "LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu", "Softsign", "Softplus")
+
+
+class _Form(NamedTuple):
+    operator: str
+    # For each of ONNX's blocks of gates, its place in the cell's weights.
+    blocks: list[int]
+    activations: Sequence[Activation]
+    attributes: dict[str, Any]
+
+
+def _form(cell: Cell) -> _Form | None:
+    if isinstance(cell, ops.PlainCell):
+        return _Form("RNN", [0], [cell.activation], {})
+    if isinstance(cell, ops.GRUCell):
+        attributes = {"linear_before_reset": cell.reset_after or None}
+        return _Form("GRU", list(map(cell.order.index, "urc")), [cell.gate, cell.candidate], attributes)
+    if cell.cell_clip is not None:
+        return None
+    activations = [cell.gate, cell.candidate, cell.output]
+    return _Form("LSTM", list(map(cell.order.index, "iofc")), activations, {"input_forget": cell.coupled or None})
+
+
+def _activation_attributes(functions: Sequence[Activation], opset: int) -> dict[str, Any] | None:
+    x, names, parameters = placeholder(tensor(FLOAT32)), [], []
+    for function in functions:
+        found = recognise(function(x), opset)
+        if found is None or found[0] not in _ACTIVATIONS or found[1] is not x:
+            return None
+        names.append(found[0])
+        parameters.append(found[2])
+    lists = {
+        f"activation_{key}": [each[key] for each in parameters if key in each] or None for key in ("alpha", "beta")
+    }
+    return {"activations": names, **lists}
+
+
+def _marks_prefixes(mask: Value) -> bool:
+    """Whether it is made by comparing the steps' numbers with a length for each sequence."""
+    time = 0
+    if mask.node.primitive.name == "transpose":
+        mask, time = mask.node.inputs[0], 1
+    if mask.node.primitive.name != "less":
+        return False
+    steps, ends = mask.node.inputs
+    along = [(1,) * (2 - each.rank) + each.shape for each in (steps, ends)]
+    if steps.node.primitive.name == "expand_dims":
+        steps = steps.node.inputs[0]
+    counts_up = steps.node.primitive.name == "arange" and scalar(steps.node.inputs[2]) == 1
+    return counts_up and along[0][1 - time] == 1 and along[1][time] == 1
+
+
+def _weights(named: Mapping[str, Value], cell: Cell, blocks: Sequence[int], units: int) -> list[Value]:
+    """W, R and B."""
+    order = ops.constant((np.array(blocks)[:, None] * units + np.arange(units)).ravel())
+    zeros = ops.full([len(blocks) * units], 0, named["state"].dtype)
+    biases = [ops.take(named[name], order) if name in named else zeros for name in ("input_bias", "state_bias")]
+    if isinstance(cell, ops.LSTMCell) and cell.forget_bias:
+        biases[0] += np.repeat([0, 0, cell.forget_bias, 0], units)
+    matrices = [ops.take(ops.transpose(named[name]), order) for name in ("input", "state")]
+    return [each[None] for each in (*matrices, ops.concatenate(biases))]
+
+
+@rule("recurrent")
+def recurrent(site: Site, x: Value, *operands: Value, given: Sequence[str], cell: Cell, reverse: bool) -> Value | None:
+    named, form = dict(zip(given, operands, strict=True)), _form(cell)
+    mask, units = named.pop("mask", None), named["state"].shape[0]
+    if form is None or "projection" in named or working_dtype(x.dtype) != FLOAT32 or not isinstance(units, int):
+        return None
+    activations = _activation_attributes(form.activations, site.opset)
+    if activations is None or (mask is not None and not _marks_prefixes(mask)):
+        return None
+    named = {name: ops.cast(value, FLOAT32) for name, value in named.items()}
+    states = "hc" if form.operator == "LSTM" else "h"
+    initial = [ops.broadcast_to(named[k], [ops.length(x, 1), units]) if k in named else None for k in states]
+    lengths = None if mask is None else ops.sum(ops.cast(mask, np.int32), 0)
+    inputs = [ops.widened(x), *_weights(named, cell, form.blocks, units), lengths]
+    inputs += [None if state is None else state[None] for state in initial]
+    if "peepholes" in named:
+        inputs.append(ops.reshape(ops.take(named["peepholes"], ops.int_vector([0, 2, 1])), [1, 3 * units]))
+    steps, batch = x.shape[:2]
+    types = [tensor(FLOAT32, steps, 1, batch, units), *[tensor(FLOAT32, 1, batch, units)] * len(states)]
+    settings = {
+        "hidden_size": units,
+        "direction": "reverse" if reverse else None,
+        "clip": cell.clip and float(cell.clip),
+    }
+    y, *stacked = results(form.operator, inputs, types, **settings, **activations, **form.attributes)
+    final = [ops.squeeze(state, 0) for state in stacked]
+    if lengths is not None:
+        # onnxruntime gives an empty sequence zeros instead of its initial state.
+        pairs = zip(final, initial, strict=True)
+        final = [new if old is None else ops.where(lengths[:, None] > 0, new, old) for new, old in pairs]
+    return ops.pack(*(ops.cast(each, x.dtype) for each in (ops.squeeze(y, 1), *final)))

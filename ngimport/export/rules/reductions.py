@@ -1,0 +1,110 @@
+"""Reductions, running totals and orderings."""
+
+from __future__ import annotations
+
+from ngcore import ops
+from ngcore.dtypes import BOOL, INT64, Ints, extremes, is_integer
+from ngcore.graph import Value
+from ngcore.ops.entries import entries
+from ngimport.export.lowering.dtypes import working
+from ngimport.export.lowering.loops import counted_loop
+from ngimport.export.lowering.operators import results, tensor
+from ngimport.export.lowering.sites import Rules, Site, emit
+
+rule = Rules()
+
+_OPERATORS = {"sum": "ReduceSum", "prod": "ReduceProd", "mean": "ReduceMean", "max": "ReduceMax", "min": "ReduceMin"}
+_GLOBAL_POOLS = {"mean": "GlobalAveragePool", "max": "GlobalMaxPool"}
+
+
+@rule(*_GLOBAL_POOLS)
+def global_pool(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
+    name = _GLOBAL_POOLS[site.node.primitive.name]
+    is_image = x.rank >= 4 and sorted(axes) == list(range(2, x.rank)) and 0 not in x.shape
+    if not is_image or not site.can_run(name):
+        return None
+    pooled = emit(name, [x], tensor(x.dtype, *x.shape[:2], *[1] * len(axes)))
+    return pooled if keepdims else site.emit("Flatten", pooled)
+
+
+@rule("mean")
+def mean_by_division(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
+    count = ops.product(ops.length(x, axis) for axis in axes)
+    if is_integer(x.dtype):
+        return ops.cast(
+            ops.divide(ops.sum(ops.cast(x, INT64), axes, keepdims), ops.maximum(ops.cast(count, INT64), 1)), x.dtype
+        )
+    return ops.sum(x, axes, keepdims) / 0 if 0 in (x.shape[axis] for axis in axes) else None
+
+
+@rule("max", "min")
+def any_or_all(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
+    """By counting, which is right for an empty axis too."""
+    if x.dtype != BOOL:
+        return None
+    is_any = site.node.primitive.name == "max"
+    count = ops.sum(ops.cast(x if is_any else ~x, INT64), axes, keepdims)
+    return count > 0 if is_any else count == 0
+
+
+@rule(*_OPERATORS)
+def reduction(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value:
+    name = _OPERATORS[site.node.primitive.name]
+    if name == "ReduceSum" or site.opset >= 18:
+        return site.emit(name, x, ops.int_vector(axes), keepdims=keepdims)
+    return site.emit(name, x, axes=axes, keepdims=keepdims)
+
+
+@rule("argmax", "argmin")
+def arg_extreme(site: Site, x: Value, *, axis: int, keepdims: bool) -> Value:
+    return site.emit("ArgMax" if site.node.primitive.name == "argmax" else "ArgMin", x, axis=axis, keepdims=keepdims)
+
+
+@rule("accumulate")
+def accumulate(site: Site, x: Value, *, axis: int, combine: str) -> Value:
+    if combine == "add":
+        return site.emit("CumSum", x, ops.constant(axis))
+    rows = ops.moveaxis(ops.widened(x), axis, 0)
+
+    def step(number: Value, total: Value) -> list[Value]:
+        return [getattr(ops, combine)(total, rows[number])] * 2
+
+    start = ops.full(ops.lengths(rows)[1:], 1 if combine == "multiply" else extremes(rows.dtype)[0], rows.dtype)
+    totals = counted_loop(ops.length(rows, 0), step, [start])[1]
+    return ops.cast(ops.moveaxis(ops.reshape(totals, ops.lengths(rows)), 0, axis), x.dtype)
+
+
+def _best(x: Value, count: ops.Size, axis: int, descending: bool) -> Value:
+    """The indices of the first `count` elements in order."""
+    if x.dtype.hasobject:
+        x = ops.reshape(dense_ranks(ops.merge_axes(x, 0, x.rank)), ops.lengths(x))
+    x = ops.cast(x, working("TopK", x.dtype))
+    shape = [entries(ops.int_vector([count]))[0] if i == axis else size for i, size in enumerate(x.shape)]
+    types = [tensor(x.dtype, *shape), tensor(INT64, *shape)]
+    return results("TopK", [x, ops.int_vector([count])], types, axis=axis, largest=descending)[1]
+
+
+def dense_ranks(vector: Value) -> Value:
+    """For each element, how many distinct ones sort before it."""
+    vector = ops.cast(vector, working("Unique", vector.dtype))
+    types = [tensor(vector.dtype, None), tensor(INT64, None), tensor(INT64, *vector.shape)]
+    return results("Unique", [vector], types)[2]
+
+
+@rule("argsort")
+def argsort(site: Site, x: Value, *, axis: int, descending: bool) -> Value:
+    return _best(x, ops.length(x, axis), axis, descending)
+
+
+@rule("slice")
+def top_k(site: Site, order: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> Value | None:
+    if not site.absorbs(order, "argsort") or axes != (order.node.attributes["axis"],):
+        return None
+    (count,) = entries(stops)
+    if (entries(starts), entries(steps)) != ([0], [1]) or not isinstance(count, int) or count < 0:
+        return None
+    return _best(
+        order.node.inputs[0],
+        ops.minimum(count, ops.cast(ops.length(order.node.inputs[0], axes[0]), INT64)),
+        **order.node.attributes,
+    )

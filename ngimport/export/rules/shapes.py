@@ -1,0 +1,197 @@
+"""Shapes, and the operations that move elements without reading indices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.axes import Length
+from ngcore.dtypes import INT64, Ints
+from ngcore.graph import Value
+from ngcore.ops.entries import entries
+from ngcore.ops.shapes import RESHAPES, TRANSPOSE
+from ngcore.primitive import static_value
+from ngimport.export.lowering.dtypes import runs_in
+from ngimport.export.lowering.matching import scalar
+from ngimport.export.lowering.operators import operator, tensor
+from ngimport.export.lowering.sites import Rules, Site
+
+rule = Rules()
+
+# onnxruntime reads this stop, and END, as "to the start" when the step is negative.
+_LARGEST_INT32 = 2**31 - 1
+
+
+def shape_of(x: Value) -> Value:
+    return operator("Shape", [x], tensor(INT64, x.rank))
+
+
+@rule("label", "with_length", "require_equal")
+def unchanged(site: Site, x: Value, *checked_against: Value, **attributes: Any) -> Value:
+    return x
+
+
+@rule("length")
+def length(site: Site, x: Value, *, axis: int) -> Value:
+    return site.emit("Gather", shape_of(x), ops.constant(axis))
+
+
+def _keeps_order(x: Value) -> bool:
+    """Whether `x` has its operand's elements in the same row-major order."""
+    if x.node.primitive is not TRANSPOSE:
+        return x.node.primitive in RESHAPES
+    moved = [axis for axis, size in zip(x.node.attributes["order"], x.shape, strict=True) if size != 1]
+    return moved == sorted(moved)
+
+
+def _constant_target(old: Sequence[Length], new: Sequence[Length]) -> list[int] | None:
+    """`new` for Reshape, where 0 copies a length and -1 is whatever is left."""
+    free = [axis for axis, size in enumerate(new) if not isinstance(size, int)]
+    if 0 in new:
+        return None
+    if all(axis < len(old) and old[axis] == new[axis] for axis in free):
+        return [size if isinstance(size, int) else 0 for size in new]
+    return [size if isinstance(size, int) else -1 for size in new] if len(free) == 1 else None
+
+
+@rule("reshape", "expand_dims", "squeeze", "transpose")
+def run_of_reshapes(site: Site, x: Value, *settings: Value, **attributes: Any) -> Value | None:
+    """One Reshape for several in a row, or none where they undo each other."""
+    if not _keeps_order(site.value):
+        return None
+    sources = [x]
+    while _keeps_order(sources[-1]):
+        sources.append(sources[-1].node.inputs[0])
+    for source in reversed(sources):
+        if source.shape == site.type.shape:
+            return source
+        if source.rank > site.value.rank == 2 and source.shape[0] == site.type.shape[0] != 0:
+            return site.emit("Flatten", source)
+        is_simple = source is x and site.node.primitive.name in ("expand_dims", "squeeze")
+        if not is_simple and (target := _constant_target(source.shape, site.type.shape)) is not None:
+            return site.emit("Reshape", source, ops.int_vector(target))
+    return None
+
+
+@rule("reshape")
+def reshape(site: Site, x: Value, shape: Value) -> Value:
+    if site.opset >= 14:
+        return site.emit("Reshape", x, shape, allowzero=1)
+    # Before opset 14 a 0 copies the operand's length, so an empty operand is first given zeros in the same places.
+    rank = site.value.rank
+    column = operator("Reshape", [x, ops.int_vector([1] * rank + [-1])], tensor(x.dtype, *[1] * rank, None))
+    zeros = ops.concatenate([ops.cast(shape != 0, INT64), ops.int_vector([1])])
+    return site.emit("Reshape", operator("Expand", [column, zeros], tensor(x.dtype, *[None] * (rank + 1))), shape)
+
+
+@rule("expand_dims", "squeeze")
+def unit_axes(site: Site, x: Value, *, axes: Ints) -> Value:
+    return site.emit("Squeeze" if site.node.primitive.name == "squeeze" else "Unsqueeze", x, ops.int_vector(axes))
+
+
+@rule("transpose")
+def transpose(site: Site, x: Value, *, order: Ints) -> Value:
+    if x.node.primitive is TRANSPOSE:
+        return ops.transpose(x.node.inputs[0], [x.node.attributes["order"][axis] for axis in order])
+    return site.emit("Transpose", x, perm=order)
+
+
+@rule("broadcast")
+def broadcast(site: Site, x: Value, shape: Value) -> Value:
+    if x.dtype.name == "bfloat16":
+        return ops.cast(ops.broadcast_to(ops.widened(x), shape), x.dtype)
+    return site.emit("Expand", x, shape)
+
+
+@rule("concatenate")
+def concatenate(site: Site, *parts: Value, axis: int) -> Value:
+    whole = _measured(parts)
+    return site.emit("Concat", *parts, axis=axis) if whole is None else shape_of(whole)
+
+
+def _measured(parts: Sequence[Value]) -> Value | None:
+    """The tensor whose whole shape these parts spell, if there is one."""
+    if parts[0].dtype != INT64 or parts[0].rank != 1 or any(part.shape != (1,) for part in parts):
+        return None
+    sizes = tuple(entries(part)[0] for part in parts)
+    lengths = [x.node for part in parts for x in part.node.inputs[:1] if x.node.primitive.name == "length"]
+    return next((node.inputs[0] for node in lengths if node.inputs[0].shape == sizes), None)
+
+
+@rule("slice")
+def strided_slice(site: Site, x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> Value:
+    bounds = list(zip(entries(starts), entries(stops), entries(steps), strict=True))
+    if all(each == (0, ops.END, 1) for each in bounds):
+        return x
+    if not all(
+        isinstance(step, int) and (step > 0 or (start, stop) == (ops.END, ops.BEFORE_START))
+        for start, stop, step in bounds
+    ):
+        # Going backwards from before the first cell gives nothing, where ONNX would start at that cell.
+        is_empty = (steps < 0) & (starts < -ops.int_vector([ops.length(x, axis) for axis in axes]))
+        stops = ops.where(is_empty, 0, ops.where((steps < 0) & (stops >= _LARGEST_INT32), -1, stops))
+    return site.emit(
+        "Slice", x, starts, stops, ops.int_vector(axes), None if all(each[2] == 1 for each in bounds) else steps
+    )
+
+
+@rule("pad")
+def pad(site: Site, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: ops.PadMode) -> Value:
+    widths = [*entries(before), *entries(after)]
+    if all(width == 0 for width in widths):
+        return x
+    grows = all(isinstance(width, int) and width >= 0 for width in widths)
+    # onnxruntime reflects no further than the other edge.
+    reflects = grows and all(
+        not isinstance(size := x.shape[axis], int) or width < size
+        for axis, width in zip(axes * 2, widths, strict=True)
+        if isinstance(width, int)
+    )
+    is_direct = {"constant": True, "edge": grows, "reflect": reflects}.get(mode, False)
+    if not is_direct or runs_in("Pad", x.dtype) is None:
+        for place, axis in enumerate(axes):
+            x = (
+                x
+                if (widths[place], widths[len(axes) + place]) == (0, 0)
+                else _padded(x, axis, before[place], after[place], fill, mode)
+            )
+        return x
+    places = [axes.index(axis) + side if axis in axes else -1 for side in (0, len(axes)) for axis in range(x.rank)]
+    pads = ops.take(ops.concatenate([before, after, ops.int_vector([0])]), ops.int_vector(places))
+    if mode != "constant":
+        return site.emit("Pad", x, pads, mode=mode)
+    fill_or_none = None if scalar(fill) == 0 else fill
+    if grows:
+        return site.emit("Pad", x, pads, fill_or_none)
+    # Cropping comes second, since it may reach into what the other end has gained.
+    grown = (
+        site.emit("Pad", x, ops.maximum(pads, 0), fill_or_none)
+        if not pads.is_static or np.any(static_value(pads) > 0)
+        else x
+    )
+    return site.emit(
+        "Slice", grown, ops.maximum(-before, 0), ops.where(after < 0, after, ops.END), ops.int_vector(axes)
+    )
+
+
+def _padded(x: Value, axis: int, before: Value, after: Value, fill: Value, mode: ops.PadMode) -> Value:
+    """Padding as a Gather."""
+    size = ops.length(x, axis)
+    if mode == "constant":
+        cells = ops.arange(-before, size + after)
+        filler = ops.broadcast_to(fill, [1 if i == axis else n for i, n in enumerate(ops.lengths(x))])
+        return ops.take(ops.concatenate([x, filler], axis), ops.where((cells >= 0) & (cells < size), cells, -1), axis)
+    first = ops.maximum(-before, 0)
+    kept = size - first - ops.maximum(-after, 0)
+    cells = ops.arange(-ops.maximum(before, 0), kept + ops.maximum(after, 0))
+    if mode == "edge":
+        cells = ops.clip(cells, 0, kept - 1)
+    elif mode == "wrap":
+        cells = cells % ops.maximum(kept, 1)
+    else:
+        period = ops.maximum(2 * kept - 2 * (mode == "reflect"), 1)
+        cells = ops.minimum(cells % period, period - int(mode == "symmetric") - cells % period)
+    return ops.take(x, cells + first, axis)

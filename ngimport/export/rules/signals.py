@@ -1,0 +1,56 @@
+"""The Fourier transform, and complex numbers for as long as they can be held as pairs of real ones."""
+
+from __future__ import annotations
+
+import math
+
+from ngcore import ops
+from ngcore.dtypes import FLOAT64, DType
+from ngcore.errors import Unsupported
+from ngcore.graph import Value
+from ngcore.ops.complex_numbers import to_pairs
+from ngimport.export.lowering.sites import Rules, Site
+
+rule = Rules()
+
+
+@rule("fourier")
+def fourier(site: Site, x: Value, *, inverse: bool) -> Value:
+    """As a product, which every opset has, and which is more accurate than onnxruntime's DFT at most lengths."""
+    size = ops.cast(ops.length(x, -2), "int64")
+    numbers = ops.arange(0, size)
+    angles = ops.cast(numbers[:, None] * numbers % size, FLOAT64) * (2 * math.pi / ops.cast(size, FLOAT64))
+    wide = ops.widened(x)
+    cos, sin = ops.cast(ops.cos(angles), wide.dtype), ops.cast(ops.sin(angles if inverse else -angles), wide.dtype)
+    real, imaginary = wide[..., 0], wide[..., 1]
+    parts = [ops.matmul(real, cos) - ops.matmul(imaginary, sin), ops.matmul(real, sin) + ops.matmul(imaginary, cos)]
+    y = ops.stack(parts, -1)
+    return ops.cast(y / ops.cast(size, wide.dtype) if inverse else y, x.dtype)
+
+
+@rule("to_pairs")
+def pairs(site: Site, z: Value) -> Value:
+    name, operands = z.node.primitive.name, z.node.inputs
+    if name == "from_pairs":
+        return operands[0]
+    if name == "cast":
+        (x,) = operands
+        return ops.cast(
+            to_pairs(x) if x.dtype.kind == "c" else ops.stack([x, ops.full_like(x, 0)], -1), site.type.dtype
+        )
+    if name in ("add", "subtract", "negative"):
+        return z.node.primitive(*map(to_pairs, operands))
+    if name == "multiply":
+        (a, b), (c, d) = ((to_pairs(each)[..., 0], to_pairs(each)[..., 1]) for each in operands)
+        return ops.stack([a * c - b * d, a * d + b * c], -1)
+    raise Unsupported("ONNX has no arithmetic on complex numbers")
+
+
+@rule("cast")
+def real_part(site: Site, z: Value, *, dtype: DType) -> Value | None:
+    return ops.cast(to_pairs(z)[..., 0], dtype) if z.dtype.kind == "c" and dtype.kind not in "cb" else None
+
+
+@rule("from_pairs")
+def complex_result(site: Site, pairs: Value) -> Value:
+    raise Unsupported("ONNX has no arithmetic on complex numbers")

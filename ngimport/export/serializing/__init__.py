@@ -1,0 +1,1 @@
+"""Naming a graph of ONNX operators, and serialising it."""
