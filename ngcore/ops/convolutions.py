@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import Axis, Length, TensorType, differ, unnamed
-from ngcore.dtypes import Array, working_dtype
+from ngcore.axes import Axis, Length, TensorType, differ
+from ngcore.dtypes import Array
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import windows
 from ngcore.ops.elementwise import common_dtype
-from ngcore.ops.entries import entries
-from ngcore.ops.products import multiply_matrices
+from ngcore.ops.products import contract, multiply_matrices
 from ngcore.ops.shapes import (
     Sizes,
     int_vector,
@@ -26,9 +25,11 @@ from ngcore.ops.shapes import (
     moveaxis,
     reshape,
     split_axis,
+    swapaxes,
     transpose,
 )
-from ngcore.ops.slicing import pad_array
+from ngcore.ops.slicing import flip
+from ngcore.ops.window_cells import image_patches, overlap_add
 from ngcore.ops.windows import Layout, Window
 from ngcore.primitive import Primitive, composite
 
@@ -75,44 +76,43 @@ def _convolution(x: Array, w: Array, *, window: Window, layout: Layout, filter: 
     return y.swapaxes(0, 1).reshape(*places, maps).transpose(inverse(layout.order))
 
 
-CONVOLUTION = Primitive("convolution", _convolution_type, _convolution)
+def _convolution_derivative(
+    grad: Value, y: Value, x: Value, w: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
+) -> list[Value]:
+    x, w, grad = transpose(x, layout.order), transpose(w, filter.order), transpose(grad, layout.order)
+    by_x, by_w = _input_gradient(x, w, grad, window, groups), filter_gradient(x, grad, window=window, groups=groups)
+    return [transpose(by_x, inverse(layout.order)), transpose(moveaxis(by_w, -1, 0), inverse(filter.order))]
+
+
+def _input_gradient(x: Value, w: Value, grad: Value, window: Window, groups: int) -> Value:
+    """With the channels last. Without a stride it is a convolution itself, which is faster than a transposed one."""
+    last, image = Layout.channels_last(x.rank), x.shape[1:-1]
+    pads = [window.pads_on(i, n) if isinstance(n, int) else window.padding[i] for i, n in enumerate(image)]
+    stated = [pair for pair in pads if not callable(pair)]
+    if set(window.stride) != {1} or len(stated) < window.rank:
+        return convolution_transpose(grad, w, window, last, last, groups, lengths(x)[1:-1])
+    rest = [(n - 1 - front, n - 1 - back) for n, (front, back) in zip(window.extent, stated, strict=True)]
+    mirrored = merge_axes(swapaxes(split_axis(flip(w, last.spatial), 0, [groups, -1]), 1, -1), 0, 2)
+    return convolution(grad, mirrored, windows.window(window.size, 1, window.dilation, rest), last, last, groups)
+
+
+@composite
+def filter_gradient(x: Value, gradient: Value, *, window: Window, groups: int) -> Value:
+    """A convolution's derivative by its filter, as [cells..., inputs of a group, outputs]. Channels are last."""
+    places, cells = range(window.rank + 1), [("cell", axis) for axis in range(window.rank)]
+    operands = [
+        (split_axis(image_patches(x, window), -1, [groups, -1]), [*places, *cells, "group", "input"]),
+        (split_axis(gradient, -1, [groups, -1]), [*places, "group", "output"]),
+    ]
+    return merge_axes(contract(operands, [*cells, "input", "group", "output"]), window.rank + 1, window.rank + 3)
+
+
+CONVOLUTION = Primitive("convolution", _convolution_type, _convolution, derivative=_convolution_derivative)
 
 
 def convolution(x: Value, w: Value, window: Window, layout: Layout, filter: Layout, groups: int = 1) -> Value:
     """Correlate `x` with `w`, whose channel axis spans one group. The result has the layout of `x`."""
     return CONVOLUTION(x, w, window=window, layout=layout, filter=filter, groups=int(groups))
-
-
-def _overlap_add_type(patches: Value, spatial: Value, *, window: Window) -> TensorType:
-    target = entries(spatial)
-    if patches.rank != 2 * window.rank + 2 or len(target) != window.rank:
-        raise ShapeError(f"{list(patches.axes)} are not {window.rank}-D windows on an image of {target}")
-    axes, expected = unnamed(target), [*window.counts(target), *window.size]
-    if any(map(differ, patches.shape[1:-1], expected)):
-        found, wanted = list(patches.shape[1 : window.rank + 1]), expected[: window.rank]
-        raise ShapeError(f"an output of {target} has {wanted} windows, but the input has {found}")
-    return TensorType(patches.dtype, (patches.axes[0], *axes, patches.axes[-1]))
-
-
-def _overlap_add(patches: Array, spatial: Array, *, window: Window) -> Array:
-    pads, counts = window.pads(spatial.tolist()), patches.shape[1 : window.rank + 1]
-    padded = [size + before + after for size, (before, after) in zip(spatial.tolist(), pads, strict=True)]
-    total = np.zeros((patches.shape[0], *padded, patches.shape[-1]), working_dtype(patches.dtype))
-    for cell in np.ndindex(window.size):
-        places = (
-            slice(i * dilation, i * dilation + count * stride, stride)
-            for i, dilation, stride, count in zip(cell, window.dilation, window.stride, counts, strict=True)
-        )
-        total[(slice(None), *places)] += patches[(..., *cell, slice(None))]
-    return pad_array(total, [(0, 0), *((-before, -after) for before, after in pads), (0, 0)])
-
-
-OVERLAP_ADD = Primitive("overlap_add", _overlap_add_type, _overlap_add)
-
-
-def overlap_add(patches: Value, spatial: Sizes, window: Window) -> Value:
-    """Sum [batch, windows..., cells..., channel] into the image [batch, spatial..., channel] that they cover."""
-    return OVERLAP_ADD(patches, int_vector(spatial), window=window)
 
 
 @composite

@@ -9,27 +9,39 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import TensorType, positions, unnamed
+from ngcore.axes import positions
 from ngcore.dtypes import INT64, Array, Ints, extremes, is_float, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
-from ngcore.ops.elementwise import absolute, cast, is_nan, power, sqrt, square, widened
-from ngcore.ops.gathering import take_along_axis
-from ngcore.ops.shapes import expand_dims, lengths, merge_axes, product, reshape, squeeze
+from ngcore.ops.elementwise import absolute, cast, is_nan, maximum, power, sqrt, square, where, widened
+from ngcore.ops.gathering import one_hot, take_along_axis
+from ngcore.ops.shapes import (
+    broadcast_to,
+    expand_dims,
+    length,
+    lengths,
+    merge_axes,
+    product,
+    reshape,
+    split_axis,
+    squeeze,
+)
+from ngcore.ops.window_cells import (
+    as_images,
+    from_images,
+    image_patches,
+    lengths_on,
+    overlap_add,
+    patches,
+    windowed_type,
+)
 from ngcore.ops.windows import Pads, Window
-from ngcore.primitive import Primitive
+from ngcore.primitive import Primitive, composite
 
 # Which cells an average divides by: those of the input, the whole window, or the input's and so much padding.
 Counted: TypeAlias = Literal["input", "window"] | tuple[Pads, ...]
-
-
-def _pool_type(x: Value, *, window: Window, axes: Ints, **others: Any) -> TensorType:
-    if len(axes) != window.rank:
-        raise ShapeError(f"a {window.rank}-D window does not fit {len(axes)} axes of {list(x.axes)}")
-    counts = dict(zip(axes, window.counts([x.shape[axis] for axis in axes]), strict=True))
-    return TensorType(x.dtype, tuple(axis.resized(counts.get(i, axis.length)) for i, axis in enumerate(x.axes)))
 
 
 def _pool(x: Array, window: Window, axes: Ints, combine: np.ufunc, identity: Any) -> Array:
@@ -58,16 +70,60 @@ def _average_pool(x: Array, *, window: Window, axes: Ints, counted: Counted) -> 
     return total / np.expand_dims(counts, [i for i in range(x.ndim) if i not in axes]).astype(total.dtype)
 
 
-def _patches_type(x: Value, fill: Value, *, window: Window, axes: Ints) -> TensorType:
-    return TensorType(x.dtype, _pool_type(x, window=window, axes=axes).axes + unnamed(window.size))
+@composite
+def spread_evenly(values: Value, spatial: Value, *, window: Window) -> Value:
+    """Add each window's value to all its cells, in images of the lengths `spatial`: the adjoint of `sum_pool`."""
+    *windows, channels = lengths(values)
+    for_cells = expand_dims(values, range(window.rank + 1, 2 * window.rank + 1))
+    return overlap_add(broadcast_to(for_cells, [*windows, *window.size, channels]), spatial, window)
+
+
+@composite
+def spread_to_maximum(values: Value, x: Value, *, window: Window) -> Value:
+    """Add each window's value to the cell where `x` has its first maximum, as TensorFlow and CNTK do."""
+    axis, spatial = window.rank + 1, lengths(x)[1:-1]
+
+    def in_a_row(image: Value) -> Value:
+        return merge_axes(image_patches(image, window), axis, axis + window.rank)
+
+    cells, is_real = in_a_row(x), in_a_row(broadcast_to(cast(1, x.dtype), [1, *spatial, 1])) > 0
+    wins = ((cells == expand_dims(max_pool(x, window, range(1, axis)), axis)) | is_nan(cells)) & is_real
+    first = reductions.argmax(cast(wins, "int32"), axis)
+    given = one_hot(first, math.prod(window.size), axis, expand_dims(values, axis), 0)
+    return overlap_add(split_axis(given, axis, window.size), spatial, window)
+
+
+def _max_pool_derivative(grad: Value, y: Value, x: Value, *, window: Window, axes: Ints) -> list[Value]:
+    return [from_images(spread_to_maximum(as_images(grad, axes), as_images(x, axes), window=window), x, axes)]
+
+
+def _sum_pool_derivative(grad: Value, y: Value, x: Value, *, window: Window, axes: Ints) -> list[Value]:
+    return [from_images(spread_evenly(as_images(grad, axes), lengths_on(x, axes), window=window), x, axes)]
+
+
+def _average_pool_derivative(
+    grad: Value, y: Value, x: Value, *, window: Window, axes: Ints, counted: Counted
+) -> list[Value]:
+    # The divisors depend on lengths that may be free, so they are read off the pools of an image of ones.
+    ones = broadcast_to(cast(1, x.dtype), [length(x, axis) if axis in axes else 1 for axis in range(x.rank)])
+    cells = sum_pool(ones, window, axes)
+    shares = where(cells > 0, average_pool(ones, window, axes, counted) / maximum(cells, 1), 0)
+    return _sum_pool_derivative(grad * shares, y, x, window=window, axes=axes)
 
 
 MAX_POOL = Primitive(
-    "max_pool", _pool_type, lambda x, *, window, axes: _pool(x, window, axes, np.maximum, extremes(x.dtype)[0])
+    "max_pool",
+    windowed_type,
+    lambda x, *, window, axes: _pool(x, window, axes, np.maximum, extremes(x.dtype)[0]),
+    derivative=_max_pool_derivative,
 )
-SUM_POOL = Primitive("sum_pool", _pool_type, lambda x, *, window, axes: _pool(x, window, axes, np.add, 0))
-AVERAGE_POOL = Primitive("average_pool", _pool_type, _average_pool)
-PATCHES = Primitive("patches", _patches_type, lambda x, fill, *, window, axes: window.slide(x, axes, fill))
+SUM_POOL = Primitive(
+    "sum_pool",
+    windowed_type,
+    lambda x, *, window, axes: _pool(x, window, axes, np.add, 0),
+    derivative=_sum_pool_derivative,
+)
+AVERAGE_POOL = Primitive("average_pool", windowed_type, _average_pool, derivative=_average_pool_derivative)
 POOLS = frozenset([MAX_POOL, SUM_POOL, AVERAGE_POOL])
 
 
@@ -91,11 +147,6 @@ def lp_pool(x: Value, window: Window, axes: Iterable[int], p: float = 2) -> Valu
     if p == 2:
         return cast(sqrt(sum_pool(square(widened(x)), window, axes)), x.dtype)
     return cast(power(sum_pool(power(absolute(widened(x)), p), window, axes), 1 / p), x.dtype)
-
-
-def patches(x: Value, window: Window, axes: Iterable[int], fill: Any = 0) -> Value:
-    """Every window's cells: `axes` come to count the windows, and new last axes their cells."""
-    return PATCHES(x, cast(fill, x.dtype), window=window, axes=positions(axes, x.rank))
 
 
 def max_pool_indices(x: Value, window: Window, axes: Iterable[int]) -> Value:

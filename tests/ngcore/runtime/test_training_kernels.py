@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngcore import ops
-from ngcore.ops.window_adjoints import filter_gradient, spread_evenly, spread_to_maximum
+from ngcore.ops.convolutions import filter_gradient
+from ngcore.ops.pooling import spread_evenly, spread_to_maximum
 from tests.ngcore.building import normal, windows
 from tests.ngcore.runtime.harness import channels, check, each_instruction_set, threads
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ngcore.graph import Graph, Node
-from ngcore.ops.convolutions import CONVOLUTION, OVERLAP_ADD
+from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.pooling import POOLS
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE
 from ngcore.ops.slicing import PAD
+from ngcore.ops.window_cells import OVERLAP_ADD
 from ngcore.primitive import Primitive
 from ngcore.runtime.native.lowering.adjoints import COMPOSITES, spread
 from ngcore.runtime.native.lowering.formulas import join_formula

@@ -7,7 +7,7 @@ import math
 from ngcore import ops
 from ngcore.dtypes import FLOAT32
 from ngcore.graph import Node
-from ngcore.ops.convolutions import OVERLAP_ADD
+from ngcore.ops.window_cells import OVERLAP_ADD
 from ngcore.runtime.native.calls import Assembler, Call
 from ngcore.runtime.native.lowering.movement import padded
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
