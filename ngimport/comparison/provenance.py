@@ -20,12 +20,12 @@ _MOST_ITEMS = 12
 
 @dataclass(frozen=True)
 class File:
-    role: str  # "model", "weights", "inputs" or "recording"
+    role: str  # "model", "weights", "inputs", "recording", "other model" or "other weights"
     path: str
     sha256: str
 
 
-def _engine() -> str:
+def this_engine() -> str:
     # Importing this takes longer than many a model takes to run.
     from importlib.metadata import version
 
@@ -48,13 +48,13 @@ class Provenance:
     settings: Mapping[str, str | int | float | bool | None] = field(default_factory=dict)
     # The Python that ran the framework; None where a recording stood in for it.
     interpreter: str | None = None
-    engine: str = field(default_factory=_engine)
+    engine: str = field(default_factory=this_engine)
 
 
-def python_call(path: PathLike, **arguments: object) -> str:
-    """The call of `compare` with these arguments. An array is given by its dtype and shape."""
+def python_call(path: PathLike, function: str = "compare", /, **arguments: object) -> str:
+    """The call of ngimport's `function` with these arguments. An array is given by its dtype and shape."""
     stated = [f"{name}={_spelled(value)}" for name, value in arguments.items() if value is not None]
-    return f"ngimport.compare({', '.join([_spelled(path), *stated])})"
+    return f"ngimport.{function}({', '.join([_spelled(path), *stated])})"
 
 
 def _spelled(value: object) -> str:
@@ -76,12 +76,12 @@ def hashed(**paths_by_role: Iterable[PathLike | None]) -> tuple[File, ...]:
     roles: dict[Path, str] = {}
     for role, paths in paths_by_role.items():
         for path in filter(None, paths):
-            for file in _files_at(Path(path)):
+            for file in files_at(Path(path)):
                 roles.setdefault(file, role)
     return tuple(File(role, os.fspath(file), _sha256(file)) for file, role in roles.items())
 
 
-def _files_at(path: Path) -> list[Path]:
+def files_at(path: Path) -> list[Path]:
     if path.exists():
         found = path.rglob("*") if path.is_dir() else [path]
     else:

@@ -19,8 +19,7 @@ from ngimport.comparison.batches import Arrays
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other
 from ngimport.comparison.differences import differences, weak_evidence
 from ngimport.comparison.outputs import expected_for, output_contexts
-from ngimport.comparison.provenance import File, hashed
-from ngimport.comparison.provenance import _engine as this_engine
+from ngimport.comparison.provenance import File, hashed, this_engine
 from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import check_tolerances

@@ -131,7 +131,7 @@ def convert(
     stated: dict[str, object] = {"output": output, "feeds": feeds, "against": against, "opset": opset}
     stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
-    command = python_call(path, **stated, **options).replace("compare", "convert", 1)
+    command = python_call(path, "convert", **stated, **options)
     provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=engine)
     framework = report.framework or "whatever made the recording"
     report = replace(report, against=conversion.path, framework=framework, notes=[*notes_of(feeds), *report.notes])

@@ -14,7 +14,7 @@ from onnx import numpy_helper
 from ngcore.errors import Error
 from ngcore.files import PathLike, drafted
 from ngimport.array_files import refuse_overwriting
-from ngimport.comparison.provenance import _files_at as files_at
+from ngimport.comparison.provenance import files_at
 from ngimport.export.graphs import Exported
 
 # Protocol buffers end at 2 GiB. The margin is for the weights' headers.

@@ -15,7 +15,7 @@ from ngcore.errors import Error, listing
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.counterpart import Counterpart, Other
-from ngimport.comparison.provenance import _engine as this_engine
+from ngimport.comparison.provenance import this_engine
 from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.trials import Request

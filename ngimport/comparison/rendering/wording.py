@@ -53,6 +53,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def title(report: Report) -> str:
+    if (stated := report.provenance) and any(file.role == "other model" for file in stated.files):
+        return f"{report.path}, run by {report.framework}, against {report.against}, run by {stated.engine}"
     return f"{report.path} against {', recorded by '.join(filter(None, [report.against, report.framework]))}"
 
 
@@ -118,7 +120,13 @@ def _on_plans(report: Report) -> Iterator[str]:
         yield (
             f"only the optimised plan disagrees on {listing(names)}: "
             "with --backend numpy, which has no optimisations, ngimport matches"
+            + "; try --no-winograd, since Winograd's convolution rounds more than direct sums"
+            * _has_winograd(report)
         )
+
+
+def _has_winograd(report: Report) -> bool:
+    return bool(report.provenance and report.provenance.settings.get("winograd"))
 
 
 def _on_non_finite(report: Report) -> Iterator[str]:
@@ -175,13 +183,17 @@ def circumstances(report: Report) -> Iterator[tuple[str, str]]:
     """The provenance, but for its files."""
     if (stated := report.provenance) is None:
         return
-    settings = ", ".join(f"{name} {value}" for name, value in stated.settings.items() if value is not None)
+    settings = ", ".join(f"{name} {_switch(value)}" for name, value in stated.settings.items() if value is not None)
     yield "engine", stated.engine + f" ({settings})" * bool(settings)
     under = f", under {stated.interpreter}" if stated.interpreter else ""
     yield "reference", (report.framework or "not stated in the file") + under
     yield "seed", str(stated.seed) + f", {stated.trials} trials" * (stated.trials > 1)
     yield "tolerances", f"rtol {_setting(stated.rtol)}; atol {_setting(stated.atol)}"
     yield "command", stated.command
+
+
+def _switch(value: object) -> object:
+    return ("on" if value else "off") if isinstance(value, bool) else value
 
 
 def _setting(setting: Setting) -> str:
