@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -16,19 +16,22 @@ from ngcore.errors import Error, located
 from ngcore.files import load_arrays, save_arrays
 
 
-def read_arrays(path: PathLike) -> Array | dict[str, Any]:
-    """The array of an .npy file, or those of an .npz file by name. NAME[0], NAME[1], ... become one list."""
+def read_arrays(path: PathLike, is_name: Callable[[str], bool] = lambda key: False) -> Array | dict[str, Any]:
+    """The array of an .npy file, or those of an .npz file by name.
+
+    NAME[0], NAME[1], ... become one list, but for a key that `is_name` as it stands.
+    """
     with located(path):
         explain_lfs_pointer(contents(Path(path)))
         arrays = load_arrays(path)
-        return _gathered(arrays) if isinstance(arrays, dict) else arrays
+        return _gathered(arrays, is_name) if isinstance(arrays, dict) else arrays
 
 
-def _gathered(arrays: Mapping[str, Array]) -> dict[str, Any]:
+def _gathered(arrays: Mapping[str, Array], is_name: Callable[[str], bool]) -> dict[str, Any]:
     gathered: dict[str, Any] = {}
     for key, array in arrays.items():
         name = re.sub(r"\[\d+\]\Z", "", key)
-        if name == key or name in arrays or f"{name}[0]" not in arrays:
+        if name == key or name in arrays or f"{name}[0]" not in arrays or is_name(key):
             gathered[key] = array
         elif name not in gathered:
             keys = takewhile(arrays.__contains__, (f"{name}[{index}]" for index in count()))

@@ -18,7 +18,7 @@ from ngimport.array_files import refuse_overwriting
 from ngimport.comparison import live
 from ngimport.comparison.counterpart import Layouts
 from ngimport.comparison.provenance import Provenance, hashed, python_call
-from ngimport.comparison.recording import Recording, read_recording, write_recording
+from ngimport.comparison.recording import Recording, names_in, read_recording, write_recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Recorder, Request
@@ -84,6 +84,7 @@ def compare(
         signature=options.get("signature"),
         layers=layers,
         timeout=timeout,
+        inner_names=source.tensors,
     )
     references: list[Recording | Recorder] = (
         [recorder] if against is None or other else [*recordings_at(against, source)]
@@ -162,7 +163,7 @@ def recordings_at(against: PathLike, source: Source) -> Iterator[Recording]:
     for folder in folders:
         yield Recording(read_data_set(folder, source, "input"), read_data_set(folder, source, "output"))
     if not folders:
-        yield read_recording(against)
+        yield read_recording(against, names_in(source))
 
 
 def _run_trials(comparisons: Iterable[Comparison | ModelComparison], seeds: range) -> tuple[list[Report], Recording]:

@@ -6,7 +6,7 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -63,12 +63,13 @@ def record(
     python: PathLike | None,
     model: PathLike,
     feeds: Mapping[str, Array],
-    outputs: Iterable[str],
+    outputs: Collection[str],
     weights: PathLike | None = None,
     signature: str | None = None,
     *,
     layers: bool = False,
     timeout: float = TIME_LIMIT,
+    inner_names: Iterable[str] = (),
 ) -> Recording:
     if not timeout > 0:
         raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
@@ -96,7 +97,7 @@ def record(
             ) from None
         if outcome.status != 0 or not recorded.exists():
             raise _failure(_REFERENCES[framework], interpreter, outcome, timeout)
-        return read_recording(recorded)
+        return read_recording(recorded, {*feeds, *outputs, *inner_names})
 
 
 def _failure(reference: _Reference, interpreter: str, outcome: processes.Outcome, timeout: float) -> Error:

@@ -20,6 +20,9 @@ from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.lineage import context_of, ranked_by
 from ngimport.runner import Call
 
+# One further run may draw the same by chance, where an output has few values.
+_REDRAWS = 3
+
 
 def expected_for(results: Mapping[str, Any], recorded: Mapping[str, Any]) -> dict[str, Array]:
     return flattened({name: in_kind(recorded.get(name), result) for name, result in results.items()})
@@ -38,10 +41,21 @@ def output_contexts(call: Call, results: Mapping[str, Any], expected: Mapping[st
     contexts: dict[str, Context] = {}
     for name, value in zip(call.cut.outputs, graph.outputs, strict=True):
         context = context_of(value)
+        if context.random and not _varies(call, name, results[name]):
+            context = replace(context, random=None)
         if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):
             context = replace(context, operands=_scores(value, graph, call.arrays))
         contexts |= dict.fromkeys(flattened({name: results[name]}), context)
     return contexts
+
+
+def _varies(call: Call, name: str, result: Any) -> bool:
+    """A random operator may have no effect, as in a dropout that keeps everything."""
+
+    def bits(tensor: Any) -> list[bytes]:
+        return [array.tobytes() for array in flattened({name: tensor}).values()]
+
+    return any(bits(call()[name]) != bits(result) for _ in range(_REDRAWS))
 
 
 def _scores(indices: Value, graph: Graph, arrays: list[Array]) -> tuple[Array, ...]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from frontends.common.source import Source
 from frontends.formats import PathLike
+from ngcore.dtypes import Array
 from ngcore.errors import Error, located
 from ngimport.array_files import read_arrays, write_arrays
 
@@ -28,8 +31,17 @@ class Recording:
     header: str = ""
 
 
-def read_recording(path: PathLike) -> Recording:
-    arrays = read_arrays(path)
+def names_in(source: Source) -> set[str]:
+    return {*source.inputs, *source.outputs, *source.tensors}
+
+
+def read_named_arrays(path: PathLike, names: Container[str]) -> Array | dict[str, Any]:
+    """A model's own `names` may end in [0], as BrainScript's often do, and are then no items of a list."""
+    return read_arrays(path, lambda key: key in names or key.partition("/")[2] in names)
+
+
+def read_recording(path: PathLike, names: Container[str] = ()) -> Recording:
+    arrays = read_named_arrays(path, names)
     with located(path):
         if not isinstance(arrays, dict):
             raise Error("an .npy file does not say which output it holds", "Save outputs by name with `numpy.savez`.")

@@ -17,8 +17,7 @@ from frontends.formats import PathLike, contents
 from ngcore.dtypes import STRING
 from ngcore.errors import Error, listing, located
 from ngcore.files import is_array_file
-from ngimport.array_files import read_arrays
-from ngimport.comparison.recording import as_recording
+from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
 from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
 from ngimport.inputs.concrete import shape_instead_of
@@ -225,7 +224,7 @@ class _Reader:
             self._read_table(name, path, text)
 
     def _read_arrays(self, name: str | None, path: Path) -> None:
-        arrays = read_arrays(path)
+        arrays = read_named_arrays(path, names_in(self._source))
         if not isinstance(arrays, dict):
             return self._add({name or self._only_input(path): arrays})
         with located(path):

@@ -20,7 +20,7 @@ _SAME_SHAPE = (
     [extent.border],
     [scaling.by_channel],
     [arithmetic.noise],
-    # Late, since a random operator may have no effect, as in a dropout that keeps everything.
+    # Late, since a fault may come on top of a random operator's effect.
     [arithmetic.random],
     [extent.confined],
 )

@@ -268,7 +268,7 @@ def run(path, feeds, fetch, layers):
     model = cntk.load_model(path)
     network = Network(model)
     targets = collections.OrderedDict((name, network.find(name, network.outputs)) for name in fetch or network.outputs)
-    evaluator = Evaluator(network, feeds)
+    evaluator = Evaluator(network, gathered(feeds, [each.name for each in model.arguments]))
     outputs = evaluator.compute(targets, like_feeds=True)
     results = collections.OrderedDict(("output/" + name, outputs[name]) for name in targets)
     if layers:
@@ -278,13 +278,13 @@ def run(path, feeds, fetch, layers):
     return results
 
 
-def gathered(arrays):
-    # type: (dict[str, Any]) -> dict[str, Any]
-    """NAME[0], NAME[1] and so on as one list."""
+def gathered(arrays, names):
+    # type: (dict[str, Any], list[str]) -> dict[str, Any]
+    """NAME[0], NAME[1] and so on as one list, unless those are the model's own `names`."""
     values, lists = {}, {}  # type: tuple[dict[str, Any], dict[str, dict[int, Any]]]
     for key, array in arrays.items():
         parts = re.match(r"(?s)(.*)\[(\d+)\]\Z", key)
-        if parts and parts.group(1) + "[0]" in arrays and parts.group(1) not in arrays:
+        if parts and parts.group(1) + "[0]" in arrays and parts.group(1) not in arrays and key not in names:
             lists.setdefault(parts.group(1), {})[int(parts.group(2))] = array
         else:
             values[key] = array
@@ -314,7 +314,7 @@ def main():
 
     with np.load(arguments.inputs) as archive:
         feeds = {name: archive[name] for name in archive.files}
-    results = run(arguments.model, gathered(feeds), arguments.fetch, arguments.layers)
+    results = run(arguments.model, feeds, arguments.fetch, arguments.layers)
     about = json.dumps({"format": 1, "framework": "CNTK", "version": cntk.__version__})
     arrays = {"recording": np.array(about, "U")}  # type: dict[str, Any]
     arrays.update(("input/" + name, array) for name, array in feeds.items())

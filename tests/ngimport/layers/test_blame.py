@@ -122,6 +122,28 @@ def test_a_random_layer_is_no_culprit_and_hides_none(check):
     assert check(text, {"Add": "Sub"}).culprits == ["y"]
 
 
+@pytest.mark.parametrize(("ratio", "blames_chance"), [(0.5, True), (0, False)])
+def test_a_dropout_that_keeps_everything_is_no_cause(check, ratio, blames_chance):
+    text = f"""
+        net (float[N, 2] x) => (float[N, 2] y) <float ratio = {{{ratio}}}, bool training = {{1}}> {{
+            kept = Dropout(x, ratio, training) \n y = Sin(kept)
+        }}
+    """
+    assert ("random operator" in str(check(text, {"Sin": "Tanh"}).outputs["y"].diagnosis)) is blames_chance
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_names_that_end_in_an_index_are_no_lists(model, tmp_path, live):
+    path = model("""
+        net (float[N, 2] x) => (float[N, 2] "y[0]", float[N, 2] "y[2]") {
+            "h[0]" = Sin(x) \n "y[0]" = Abs("h[0]") \n "y[2]" = Neg("h[0]")
+        }
+    """)
+    np.savez(tmp_path / "recording.npz", **onnx_recorder.record(str(path), {"x": X}, [], True))
+    report = ngimport.compare(path, against=None if live else tmp_path / "recording.npz", layers=True)
+    assert (report.passed, list(report.outputs), len(report.layers), skipped(report)) == (True, ["y[0]", "y[2]"], 3, {})
+
+
 CANCELLING = "net (float[1, 3] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }"
 
 
@@ -190,6 +212,8 @@ def test_a_fault_in_the_optimised_plan_alone_is_said_to_be(check, model, monkeyp
     report = check(CHAIN)
     assert (report.passed, report.culprits, report.unoptimised["y"].passed) == (False, [], True)
     assert "optimised plan" in str(report)
+    assert "try --no-winograd" in str(report)
+    assert "try --no-winograd" not in str(check(CHAIN, winograd=False))
 
 
 @pytest.mark.parametrize(("sample", "compared"), [("recording_format_1", 0), ("recording_format_1_layers", 4)])
