@@ -121,6 +121,9 @@ class Comparison:
                     f"The free lengths of {listing(seeded)} were made up; --shape (input_shapes=) sets them."
                 )
             raise
+        except Error as error:
+            error.hints += [f"It ran on {note}. Pass others with -i (feeds=)." for note in seeded.notes]
+            raise
 
     def _recording(self, arrays: dict[str, Any]) -> Recording:
         reference = self._reference

@@ -13,7 +13,7 @@ from ngcore.axes import TensorType
 from ngcore.errors import Error
 from ngcore.facts import consulting
 from ngcore.graph import Node, Value, ancestors
-from ngcore.ops.control import SWITCH
+from ngcore.ops.control import SWITCH, WHILE
 from ngcore.primitive import placeholder
 from ngimport.runner import Runner
 
@@ -52,6 +52,12 @@ class Flow:
     def _outer(self) -> dict[Value, Value]:
         """For each parameter of a branch or a loop, the operand that it starts as or steps along."""
         return {inner: operand for node in self.nodes for inner, operand in _bindings(node)}
+
+    @cached_property
+    def carried(self) -> set[Value]:
+        """The parameters that a `while` loop's body replaces at each step."""
+        bodies = (node.attributes["body"] for node in self.nodes if node.primitive is WHILE)
+        return {x for body in bodies for x in body.inputs[: len(body.outputs)]}
 
     def readers(self, value: Value) -> list[tuple[Node, int]]:
         """Each node that reads `value`, be it through such a parameter, and as which of its operands."""

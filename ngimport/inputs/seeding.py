@@ -118,7 +118,7 @@ def _recipe(name: str, spec: TensorSpec, required: dict[range | None, Domain], e
         raise Error("it is text, which cannot be made up", f"Pass it with -i {shlex.quote(name)}=FILE (feeds=).")
     if ends is not None:
         required = {None: _asked(ends, dtype, required.get(None))}
-    elif dtype == BOOL or (not shape and isinstance(required.get(None), Uniform)):
+    elif dtype == BOOL or (not shape and _admits_one(required.get(None))):
         required = {}
     if sparse:
         return _Recipe(dtype, shape, {None: OneHot(Integers(1, 1) if ends is None else required[None])})
@@ -133,6 +133,10 @@ def _default(dtype: DType, shape: Ints) -> Domain:
     if is_integer(dtype) and dtype.itemsize == 1:
         return Integers(-128, 255)  # pixels or quantised values, cut to the dtype's range later
     return Mask() if is_integer(dtype) or dtype == BOOL else Normal()
+
+
+def _admits_one(domain: Domain | None) -> bool:
+    return isinstance(domain, Uniform) and domain.low <= 1 <= domain.high
 
 
 def _suits(domain: Domain, dtype: DType) -> bool:

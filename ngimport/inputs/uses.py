@@ -42,6 +42,8 @@ _REAL_DOMAINS = {
     **dict.fromkeys(["asin", "acos", "atanh"], Uniform(-0.9, 0.9)),
     "acosh": Uniform(1, 3),
 }
+# With a factor of 1, a loop that shrinks something until it is small, such as an image pyramid, never ends.
+_SHRINKING = Uniform(0.5, 0.5)
 _DIVISORS = Integers(1, 9, "divisors")
 # A larger bound is no length, but stands for "no limit".
 _LONGEST_SEQUENCE = 2**16
@@ -150,6 +152,9 @@ def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Dom
     elif name == "power" and place == 0 and is_float(operand.dtype):
         if (exponent := _contents(flow, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
             yield _REAL_DOMAINS["sqrt"]
+    elif name == "multiply" and not trail.value.rank and is_float(operand.dtype):
+        if node.inputs[1 - place] in flow.carried:
+            yield _SHRINKING
     elif name == "find_sorted" and place == 1 and (keys := _contents(flow, node.inputs[0])) is not None:
         yield Keys(keys)
     elif name.startswith("roi_") and place == 1 and (shape := node.inputs[0].type.fixed_shape):

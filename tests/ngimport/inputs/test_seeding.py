@@ -148,3 +148,20 @@ def test_ranges(onnx_model):
 def test_ranges_that_cannot_be_met(onnx_model, ranges, message):
     with pytest.raises(ngimport.Error, match=message):
         seeded(onnx_model("uint8[4] x"), ranges=ranges)
+
+
+def test_a_factor_lets_a_shrinking_loop_end(onnx_model):
+    body = """
+        limit = Constant<value_float = 12.0>()  size = Constant<value_float = 100.0>()  large = Greater(size, limit)
+        last = Loop(, large, size) <body = step (int64 i, bool on, float old) => (bool go, float new) {
+            new = Mul(old, factor)  go = Greater(new, limit)
+        }>
+        y = Mul(last, gain)
+    """
+    assert seeded(onnx_model("float factor, float gain", body), max_iterations=50) == {"factor": 0.5, "gain": 1}
+
+
+def test_a_comparison_that_fails_on_made_up_inputs_says_what_they_were(onnx_model):
+    path = onnx_model("int64[3] x", "k = Constant<value_int = 99>()  i = Mul(x, k)  y = Gather(table, i)", TABLE)
+    with pytest.raises(ngimport.Error, match=r"(?s)out of range.*inputs made up from seed 0: 'x' \[3\]"):
+        ngimport.compare(path)
