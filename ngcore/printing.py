@@ -14,7 +14,7 @@ from ngcore.graph import Graph, Node, Value
 from ngcore.primitive import CONSTANT
 
 _INLINE_SIZE = 8
-_SHOWN_ELSEWHERE = ("type", "branches", "test", "body", "complaint")
+_SHOWN_ELSEWHERE = ("type", "labels", "branches", "test", "body", "complaint")
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from ngcore.errors import Error
 from ngcore.graph import Graph, Value
 from ngcore.named.tensor import Tensor
-from ngcore.named.variables import Assignment, Variable, by_unique_name, oldest_first, store, variables
+from ngcore.named.variables import Assignment, Variable, by_unique_name, oldest_first, store, variables_between
 from ngcore.passes.rewriting import rebuild, replay
 from ngcore.primitive import constant
 from ngcore.runtime.executable import compile
@@ -24,12 +24,6 @@ def _listed(given: Outputs, what: str) -> list[_Built]:
             hint = "An assignment goes in `updates`." if isinstance(each, Assignment) else ""
             raise Error(f"the {what} must be tensors, not {type(each).__name__}", hint)
     return tensors
-
-
-def _stored(inputs: Sequence[_Built], outputs: Sequence[_Built]) -> list[Variable]:
-    """The variables that the outputs need and the caller does not feed."""
-    fed = {x.value for x in inputs}
-    return [each for each in variables(*outputs) if each.value not in fed]
 
 
 def _assignments(updates: Iterable[Assignment]) -> dict[Variable, Tensor]:
@@ -49,10 +43,12 @@ class Function:
     def __init__(
         self, inputs: Sequence[_Built], outputs: Outputs, updates: Iterable[Assignment], **options: Any
     ) -> None:
-        self._inputs, self._outputs = _listed(inputs, "inputs"), outputs
+        self._inputs, self._outputs = _listed(inputs, "inputs"), _listed(outputs, "outputs")
+        self._keys = list(outputs) if isinstance(outputs, Mapping) else None
+        self._is_single = isinstance(outputs, Tensor | Value)
         self._assigned = _assignments(updates)
-        results = [*_listed(outputs, "outputs"), *self._assigned.values()]
-        self._read = _stored(self._inputs, results)
+        results = [*self._outputs, *self._assigned.values()]
+        self._read = variables_between(self._inputs, results)
         # Stored values follow the inputs, and new values the outputs.
         self.graph = Graph([*self._inputs, *self._read], results)
         self._executable = compile(self.graph, **options)
@@ -66,12 +62,12 @@ class Function:
         if len(arrays) != len(self._inputs):
             raise Error(f"the function takes {len(self._inputs)} inputs, {self._inputs}, and got {len(arrays)}")
         results = self._executable(*arrays, *(each.array for each in self._read))
-        count = len(results) - len(self._assigned)
+        count = len(self._outputs)
         for variable, array in zip(self._assigned, results[count:], strict=True):
             store(variable, array)
-        if isinstance(self._outputs, Mapping):
-            return dict(zip(self._outputs, results[:count], strict=True))
-        return results[:count] if isinstance(self._outputs, Sequence) else results[0]
+        if self._keys is not None:
+            return dict(zip(self._keys, results[:count], strict=True))
+        return results[0] if self._is_single else results[:count]
 
     def __repr__(self) -> str:
         return f"<function: {self._inputs} -> {self._outputs}, {len(self._assigned)} updates>"
@@ -96,7 +92,7 @@ def function(
 def freeze(inputs: Sequence[_Built], outputs: Outputs) -> Graph:
     """A graph with the variables' present values as constants, for `compile` to fold and pack, or for export."""
     fed, results = _listed(inputs, "inputs"), _listed(outputs, "outputs")
-    stored = by_unique_name(_stored(fed, results))
+    stored = by_unique_name(variables_between(fed, results))
     weights = [constant(each.array, axes=each.axes, name=name) for name, each in stored.items()]
     graph = Graph([*fed, *stored.values()], results)
     return Graph(fed, replay(graph, rebuild, [*graph.inputs[: len(fed)], *weights]))

@@ -120,12 +120,12 @@ def check_lengths(axes: Iterable[Axis], hint: str = "") -> None:
             raise ShapeError(f"axis {each.name!r} has length {seen[each.name]} and length {each.length}", hint)
 
 
-def check_has_axes(whole: Tensor, part: Tensor, what: str) -> None:
+def check_has_axes(whole: Sequence[Axis], part: Tensor, what: str) -> None:
     """Every axis of `part` must be one of `whole`, where arithmetic would quietly add it or stretch it."""
-    names = [axis.name for axis in whole.axes]
+    names = [axis.name for axis in whole]
     if strays := [axis for axis in part.axes if axis.name not in names]:
-        raise ShapeError(f"{what} has the axes {strays}, which {list(whole.axes)} lacks")
-    check_shared_axes(whole, part, stretch=False)
+        raise ShapeError(f"{what} has the axes {strays}, which {list(whole)} lacks")
+    check_lengths([*whole, *part.axes])
 
 
 def by_name(operation: Callable[..., Value], *operands: Any) -> Tensor:

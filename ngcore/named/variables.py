@@ -28,6 +28,7 @@ class Variable(Tensor):
     """A tensor with a stored value, made by `variable` or `persistent`. Optimisers change the `trainable` ones."""
 
     __slots__ = ("_array", "_serial", "trainable")
+    _array: Array
 
     def __init__(self, type: TensorType, name: str, initial: Initial, trainable: bool) -> None:
         node = Node(PLACEHOLDER, (), {"type": type, "variable": self}, [type])
@@ -81,8 +82,14 @@ def persistent(initial: Initial, axes: Iterable[Axis] = (), dtype: DTypeLike = F
 
 def variables(*tensors: Tensor | Value) -> list[Variable]:
     """The variables and persistent tensors that these depend on, oldest first."""
-    inputs = (node for node in ancestors(x.value for x in tensors) if node.primitive is PLACEHOLDER)
-    return oldest_first(node.attributes["variable"] for node in inputs if "variable" in node.attributes)
+    return variables_between([], tensors)
+
+
+def variables_between(inputs: Iterable[Tensor | Value], outputs: Iterable[Tensor | Value]) -> list[Variable]:
+    """Those that `outputs` need when `inputs` are given. An input may be a variable, or any tensor further on."""
+    nodes = ancestors((x.value for x in outputs), stop={x.value for x in inputs}.__contains__)
+    leaves = (node.attributes for node in nodes if node.primitive is PLACEHOLDER)
+    return oldest_first(attributes["variable"] for attributes in leaves if "variable" in attributes)
 
 
 def oldest_first(found: Iterable[Variable]) -> list[Variable]:
@@ -120,5 +127,5 @@ def assign(variable: Variable, value: Tensor | float) -> Assignment:
             value = Tensor(ops.as_value(value, variable.dtype))
         if value.dtype != variable.dtype:
             raise ShapeError(f"it has dtype {variable.dtype} and the value {value.dtype}")
-        check_has_axes(variable, value, "the value")
+        check_has_axes(variable.axes, value, "the value")
         return Assignment(variable, broadcast(value, variable.axes))

@@ -40,6 +40,9 @@ def _window(
     if any(isinstance(pad, str) and pad not in _NAMED_PADDINGS for pad in pads):
         raise ShapeError(f"a padding is a count, a pair of counts, 'same' or 'valid', not {padding!r}")
     dilations = _per_axis(x, axes, dilation, [1] * len(axes))
+    for what, steps in (("stride", stride), ("dilation", dilations)):
+        if strays := [step for step in steps if isinstance(step, Sequence)]:
+            raise ShapeError(f"a {what} is a positive integer, or a mapping from axes to those, not {strays[0]!r}")
     return ops.window(size, stride, dilations, [_NAMED_PADDINGS[pad] if isinstance(pad, str) else pad for pad in pads])
 
 

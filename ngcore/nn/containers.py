@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
 from ngcore import ops
-from ngcore.axes import Symbol
+from ngcore.axes import Length, differ
 from ngcore.errors import Error, ShapeError
 from ngcore.named.structure import axes_with_order, concatenate
 from ngcore.named.tensor import AxisKey, Tensor, check_has_axes, relabelled
 from ngcore.nn.layer import Layer, Transform
-from ngcore.nn.roles import Output, channel_axes, feature_axes, output_axes
+from ngcore.nn.roles import Output, channel_axes, default_output, feature_axes, output_axes
 
 
 def _checked(steps: Sequence[Transform]) -> tuple[Transform, ...]:
@@ -47,8 +48,8 @@ class Residual(Sequential):
     def forward(self, x: Tensor) -> Tensor:
         y = super().forward(x)
         skipped = x if self._shortcut is None else self._shortcut(x)
-        check_has_axes(y, skipped, "the shortcut")
-        check_has_axes(skipped, y, "the layers' result")
+        check_has_axes(y.axes, skipped, "the shortcut")
+        check_has_axes(skipped.axes, y, "the layers' result")
         return skipped + y
 
 
@@ -78,13 +79,16 @@ class Parallel(Layer):
     def forward(self, x: Tensor) -> Tensor:
         results = [layer(x) for layer in self.layers]
         if self._join == "concatenate":
+            for y in results:
+                if {axis.name for axis in y.axes} != {axis.name for axis in results[0].axes}:
+                    raise ShapeError(f"two branches have the axes {list(results[0].axes)} and {list(y.axes)}")
             axes = channel_axes(results[0], self._along)
             if len(axes) != 1:
                 raise ShapeError(f"{list(results[0].axes)} has no one channel axis", "Say which axis to join `along`.")
             return concatenate(results, axes[0])
         widest = max(results, key=lambda y: len(y.axes))
         for y in results:
-            check_has_axes(widest, y, "a branch")
+            check_has_axes(widest.axes, y, "a branch")
         return axes_with_order(sum(results[1:], results[0]), widest.axes)
 
 
@@ -101,14 +105,17 @@ class Reshape(Layer):
     def forward(self, x: Tensor) -> Tensor:
         features = feature_axes(x)
         kept = [axis for axis in x.axes if axis not in features]
-        if self._output is None:
-            outputs = [axis.resized(Symbol()) for axis in output_axes(1, x, features)]
-        else:
-            outputs = output_axes(self._output, x, features)
+        outputs = output_axes(default_output(x, features) if self._output is None else self._output, x, features)
         sizes = [axis.length if isinstance(axis.length, int) else -1 for axis in outputs]
         flat = ops.merge_axes(axes_with_order(x, [*kept, *features]).value, len(kept), len(x.axes))
-        try:
-            y = ops.split_axis(flat, -1, sizes)
-        except ShapeError:
-            raise ShapeError(f"the axes {features} cannot be reshaped to {outputs}") from None
-        return Tensor(relabelled(y, [*kept, *outputs]))
+        if not _fills(sizes, flat.shape[-1]):
+            raise ShapeError(f"the axes {features} cannot be reshaped to {outputs}")
+        return Tensor(relabelled(ops.split_axis(flat, -1, sizes), [*kept, *outputs]))
+
+
+def _fills(sizes: Sequence[int], total: Length) -> bool:
+    """Whether `total` elements may have these lengths, of which -1 is open."""
+    fixed, open_count = math.prod(size for size in sizes if size != -1), sizes.count(-1)
+    if not open_count:
+        return not differ(fixed, total)
+    return open_count == 1 and fixed > 0 and not (isinstance(total, int) and total % fixed)

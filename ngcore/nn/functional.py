@@ -1,7 +1,7 @@
 """Layers as functions over given weights. Axes line up by name and role, so any layout will do.
 
 Once the weights are constants, the native backend runs a product or a convolution, its bias, a batch norm and
-the activation as one step.
+a `ReLU` as one step.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from ngcore.nn.layer import Transform
 
 def finished(y: Tensor, bias: Tensor | None, activation: Transform | None) -> Tensor:
     if bias is not None:
-        check_has_axes(y, bias, "the bias")
+        check_has_axes(y.axes, bias, "the bias")
         y += bias
     return activated(y, activation)
 
@@ -60,7 +60,7 @@ def batch_norm(
     """activation((x - mean) / sqrt(variance + epsilon) * scale + bias). The four have the same axes, from `x`."""
     parameters = {"scale": scale, "bias": bias, "mean": mean, "variance": variance}
     for name, each in parameters.items():
-        check_has_axes(x, each, f"the {name}")
+        check_has_axes(x.axes, each, f"the {name}")
         if {axis.name for axis in each.axes} != {axis.name for axis in scale.axes}:
             raise ShapeError(f"the {name} has the axes {list(each.axes)} and the scale {list(scale.axes)}")
     # The composite wants the parameters' axes side by side. A single one stays where it is.

@@ -8,11 +8,13 @@ from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis
 from ngcore.dtypes import FLOAT32, as_dtype
-from ngcore.errors import ShapeError
+from ngcore.errors import Error, ShapeError
+from ngcore.graph import Value
 from ngcore.named.scopes import name_scope, unused_name
 from ngcore.named.tensor import Tensor, check_lengths
 from ngcore.named.variables import Initial, Variable, oldest_first, persistent, variable
@@ -39,6 +41,12 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} defines no `forward`")
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
+        if inputs and isinstance(inputs[0], np.ndarray | Value):
+            raise Error(
+                f"{type(self).__name__} takes a tensor with named axes, not {type(inputs[0]).__name__}",
+                "Call it on a `placeholder`, and pass arrays to a `function` of the result.",
+                "`cast_axes` names the axes of a positional value.",
+            )
         caller = _caller.get()
         token = _caller.set(self)
         try:
@@ -63,7 +71,8 @@ class Layer:
     @property
     def variables(self) -> list[Variable]:
         """Its own and those of the layers that it has called, oldest first. There are none before its first use."""
-        return oldest_first([*self._own.values(), *(each for child in self._children for each in child.variables)])
+        inner = [each for child, _ in self._children for each in child.variables]
+        return oldest_first([*self._own.values(), *inner])
 
     # Made when first read, so that a subclass with a constructor of its own need not call this one.
     @cached_property
@@ -71,8 +80,9 @@ class Layer:
         return {}
 
     @cached_property
-    def _children(self) -> dict[Layer, str]:
-        return {}
+    def _children(self) -> list[tuple[Layer, str]]:
+        """Each with its name. Not a dict, since a layer that is a dataclass has no hash."""
+        return []
 
     @property
     def _stem(self) -> str:
@@ -80,9 +90,12 @@ class Layer:
 
     def _adopt(self, child: Layer) -> str:
         """The child's name here. Siblings are numbered, so no name depends on what else the process has built."""
-        if child not in self._children and child is not self:
-            self._children[child] = unused_name(child._stem, self._children.values(), "_")
-        return self._children.get(child, child._stem)
+        for known, name in [(self, self._stem), *self._children]:
+            if known is child:
+                return name
+        name = unused_name(child._stem, [taken for _, taken in self._children], "_")
+        self._children.append((child, name))
+        return name
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}{f' {self.name!r}' if self.name else ''}: {len(self.variables)} variables>"

@@ -9,12 +9,12 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.axes import Axis, Role
-from ngcore.dtypes import Array, Ints, is_integer
+from ngcore.dtypes import Array, DType, Ints, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.named import arithmetic
-from ngcore.named.structure import axes_with_order, broadcast, cast_axes
-from ngcore.named.tensor import Tensor, check_has_axes, relabelled
+from ngcore.named.structure import axes_with_order, cast_axes
+from ngcore.named.tensor import Tensor, check_has_axes, lined_up, relabelled
 from ngcore.named.variables import Initial
 from ngcore.nn.activations import ReLU, Sigmoid, Tanh
 from ngcore.nn.initializers import GLOROT, as_matrix
@@ -72,18 +72,26 @@ class _Recurrence(Layer):
         """`lengths` counts each sequence's steps, after which the output is 0. `initial` is the first h."""
         time, batch, features = x.axis(Role.SEQUENCE), with_role(x, Role.BATCH), weighted(feature_axes(x))
         units = one_output_axis(self._output, x, features)
-        weights = {name: self._weights(name, x, features, units) for name in self._passes}
-        # A second use may bring its features in another order than the weights have.
-        ordered = axes_with_order(x, [time, *batch, *self._own[f"{self._passes[0]}/weights"].axes[:-1]]).value
+        ordered = axes_with_order(x, [time, *batch, *features]).value
         steps, *batch_sizes = ops.lengths(ordered)[: 1 + len(batch)]
         rows = ops.merge_axes(ops.merge_axes(ordered, 1, 1 + len(batch)), 2, 2 + len(features))
-        samples = Tensor(relabelled(ops.full([*batch_sizes, ops.axis_length(units)], 0, x.dtype), [*batch, units]))
-        mask = None if lengths is None else ops.sequence_mask(_each_length(lengths, samples), steps)
-        first = [] if initial is None else [_each_state(initial, samples)]
+
+        def for_each_sequence(given: Tensor, what: str, *more: Axis) -> Value:
+            """`given` on the one batch axis of `rows`, and `more` axes."""
+            axes, sizes = [*batch, *more], [*batch_sizes, *map(ops.axis_length, more)]
+            check_has_axes(axes, given, what)
+            spread = ops.broadcast_to(lined_up(given, [axis.name for axis in axes]), sizes)
+            return ops.merge_axes(spread, 0, len(batch))
+
+        if lengths is not None and not is_integer(lengths.dtype):
+            raise ShapeError(f"the lengths must be integers, not {lengths.dtype}")
+        mask = None if lengths is None else ops.sequence_mask(for_each_sequence(lengths, "`lengths`"), steps)
+        first = [] if initial is None else [for_each_sequence(initial, "the initial state", units)]
 
         results = []
-        for name in self._passes:
-            every, final, *_ = ops.recurrent(rows, self._cell, weights[name], first, mask, reverse=name == "backward")
+        for direction in self._passes:
+            weights = self._weights(direction, features, units, x.dtype)
+            every, final, *_ = ops.recurrent(rows, self._cell, weights, first, mask, reverse=direction == "backward")
             results.append(final if self._last else every)
         y = ops.concatenate(results, -1) if self._join == "concatenate" else sum(results[1:], results[0])
 
@@ -91,30 +99,18 @@ class _Recurrence(Layer):
         result = Tensor(relabelled(ops.reshape(y, [*sizes, ops.length(y, -1)]), [*leading, units]))
         return axes_with_order(result, [*(axis for axis in x.axes if axis in leading), units])
 
-    def _weights(self, direction: str, x: Tensor, features: list[Axis], units: Axis) -> ops.CellWeights:
+    def _weights(self, direction: str, features: list[Axis], units: Axis, dtype: DType) -> ops.CellWeights:
         assert isinstance(units.length, int)
         (gates,) = apart_from([Axis("gates", length=self._GATES * units.length)], [*features, units])
-        into = self.variable(f"{direction}/weights", as_matrix(self._init, features), [*features, gates], x.dtype)
-        state = self.variable(f"{direction}/state_weights", self._state_init, [units, gates], x.dtype)
-        bias = self.variable(f"{direction}/bias", self._first_bias, [gates], x.dtype)
-        return ops.CellWeights(ops.as_matrix(into.value, len(features)), state.value, bias.value)
+        into = self.variable(f"{direction}/weights", as_matrix(self._init, features), [*features, gates], dtype)
+        state = self.variable(f"{direction}/state_weights", self._state_init, [units, gates], dtype)
+        bias = self.variable(f"{direction}/bias", self._first_bias, [gates], dtype)
+        # A later use may bring its features in another order than the first.
+        matrix = ops.as_matrix(axes_with_order(into, [*features, gates]).value, len(features))
+        return ops.CellWeights(matrix, state.value, bias.value)
 
     def _first_bias(self, shape: Ints) -> Array:
         return np.zeros(shape)
-
-
-def _each_length(lengths: Tensor, samples: Tensor) -> Value:
-    """As a vector over the whole batch. `samples` has the batch's axes and then the units."""
-    if not is_integer(lengths.dtype):
-        raise ShapeError(f"the lengths must be integers, not {lengths.dtype}")
-    batch = samples[..., 0]
-    check_has_axes(batch, lengths, "`lengths`")
-    return ops.merge_axes(broadcast(lengths, batch).value, 0, len(batch.axes))
-
-
-def _each_state(initial: Tensor, samples: Tensor) -> Value:
-    check_has_axes(samples, initial, "the initial state")
-    return ops.as_matrix(broadcast(initial, samples).value, -1)
 
 
 class Recurrent(_Recurrence):

@@ -72,22 +72,27 @@ def weighted(axes: Sequence[Axis]) -> list[Axis]:
     return list(axes)
 
 
-def output_axes(output: Output, x: Tensor, replaced: Sequence[Axis]) -> list[Axis]:
-    """The axes that take the place of the `replaced` ones.
-
-    A size gives a channel axis. It keeps the name of the axis that it replaces, so that branches line up.
-    """
+def default_output(x: Tensor, replaced: Sequence[Axis]) -> Axis:
+    """The axis that a mere size gives: the channels, under the name that they had, so that branches line up."""
     kept = [axis for axis in x.axes if axis not in replaced]
+    if any(axis.role is Role.CHANNEL for axis in kept):
+        return Axis(replaced[0].name, replaced[0].role) if len(replaced) == 1 else Axis(_channel_name(kept))
+    old = [axis for axis in replaced if axis.role is Role.CHANNEL] or replaced
+    is_named = len(old) == 1 and old[0].role in (Role.CHANNEL, Role.NONE)
+    return Axis(old[0].name if is_named else _channel_name(kept), Role.CHANNEL)
+
+
+def output_axes(output: Output, x: Tensor, replaced: Sequence[Axis]) -> list[Axis]:
+    """The axes that take the place of the `replaced` ones."""
     if isinstance(output, int | np.integer):
         if output < 1:
             raise Error(f"a layer's output size must be positive, not {output}")
-        heirs = [axis for axis in replaced if axis.role is Role.CHANNEL] or replaced
-        name = heirs[0].name if len(heirs) == 1 else _channel_name(kept)
-        return [Axis(name, Role.CHANNEL, int(output))]
+        return [default_output(x, replaced).resized(int(output))]
     axes = list(output) if isinstance(output, Sequence) else [output]
     if not all(isinstance(axis, Axis) for axis in axes):
         raise Error(f"a layer's output is a size, an axis or a list of axes, not {output!r}")
-    if clashes := [axis for axis in axes if any(axis.name == own.name for own in kept)]:
+    kept = [axis.name for axis in x.axes if axis not in replaced]
+    if clashes := [axis for axis in axes if axis.name in kept]:
         raise ShapeError(f"the output's axes {clashes} are named like axes of {list(x.axes)} that the layer keeps")
     return axes
 

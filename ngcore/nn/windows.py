@@ -24,8 +24,8 @@ from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import apart_from, channel_axes, one_output_axis, sliding_axes, weighted, with_channel
 
 
-def _window_sizes(x: Tensor, size: Steps) -> dict[AxisKey, int]:
-    sizes = dict(size) if isinstance(size, Mapping) else dict[AxisKey, int].fromkeys(sliding_axes(x), size)
+def _window_sizes(x: Tensor, size: Steps) -> Mapping[AxisKey, int]:
+    sizes: Mapping[AxisKey, int] = size if isinstance(size, Mapping) else dict.fromkeys(sliding_axes(x), size)
     if not all(isinstance(count, int | np.integer) and count > 0 for count in sizes.values()):
         raise Error(f"a window's size is a positive integer, or a mapping from axes to those, not {size!r}")
     return sizes
