@@ -27,8 +27,9 @@ def lengths_name(name: str) -> str:
 
 def fed_sequence_axis(source: Source, port: Port, spec: TensorSpec) -> str | None:
     """The name of the input's sequence axis, unless the caller's `input_shapes` leave that out."""
-    is_kept = spec.axes is None or any(axis.role is Role.SEQUENCE for axis in spec.axes)
-    return sequence_axis(source, port) if is_kept else None
+    declared = source.declared.get(port, TensorSpec()).axes
+    is_left_out = declared is not None and spec.axes is not None and len(spec.axes) < len(declared)
+    return None if is_left_out else sequence_axis(source, port)
 
 
 class Batch:
@@ -64,7 +65,9 @@ class Batch:
             runs.append(self._trimmed(run(feeds), {axis: each[row] for axis, each in self._lengths.items()}))
         joined: Arrays = {}
         for name, first in runs[0].items():
-            if not _has_batch(self._runner.spec(self._runner.interface.outputs[name])):
+            # An unpacked sequence is padded to the longest of its batch.
+            is_unpacked = not isinstance(first, list) and len({np.shape(results[name]) for results in runs}) > 1
+            if is_unpacked or not _has_batch(self._runner.spec(self._runner.interface.outputs[name])):
                 raise Error(
                     f"output {name!r} depends on the whole batch, whose sequences differ in length, "
                     "and the other model takes no lengths",

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from frontends.common.source import TensorSpec
-from ngcore.errors import Error, listing
+from ngcore.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.counterpart import Counterpart, Other
@@ -24,8 +24,16 @@ from ngimport.export.models import ExportedModel, draws_at_random
 from ngimport.interface import find_input
 from ngimport.runner import Runner
 
-# One sample, where a length can be mistaken for broadcasting, and a number that few other axes have.
-_BATCHES = (3, 1)
+# In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
+_FIRST_SIZES = (3, 2, 1, 64)
+
+
+class _Sample(NamedTuple):
+    """Inputs, with what the source makes of them and notes on those that were made up."""
+
+    arrays: Arrays
+    recording: Recording
+    notes: list[str]
 
 
 def runtime() -> str | None:
@@ -44,24 +52,23 @@ class Verification:
         self._request, self._runner, self._model, self._seed = request, runner, model, seed
         self._draft, self._timeout = draft, timeout
         self._notes: list[str] = []
-        self._sizes: list[int | None] = []
 
     def __call__(self, recordings: list[Recording]) -> Report:
         """Against each recording, or else the imported model; and against the latter at another batch size."""
         given = pairing.converted(self._runner, self._request.feeds)
-        reports = []
+        samples = []
         for recording in [*recordings] or (None,):
             feeds = given | (self._recorded_inputs(recording, given) if recording else {})
             counterpart = self._counterpart(feeds)
-            arrays = self._completed(counterpart, feeds, _BATCHES[0])
-            reports.append(self._trial(counterpart, arrays, recording or own_recording(self._runner, arrays)))
-        reports += self._at_another_size(counterpart, feeds, arrays, is_recorded=bool(recordings))
-        report = merged(reports)
+            samples.append(self._first_sample(counterpart, feeds, recording))
+        if batched := self._batched(samples[-1].arrays):
+            samples += self._at_another_size(counterpart, feeds, batched, len(samples[-1].arrays[batched[0]]))
+        if recordings and len(samples) > len(recordings):
+            self._notes.append(f"at the second size the reference is the imported model, run by {this_engine()}")
+        report = merged([held_to(x.recording, counterpart, self._runner, x.arrays, self._request) for x in samples])
         if not report.passed and draws_at_random(self._model.boundary.graph):
             self._notes.append("the model draws random numbers, which no two runs share; --no-verify keeps the file")
-        if sizes := [size for size in dict.fromkeys(self._sizes) if size is not None]:
-            self._notes.append(f"compared at batch size{'s' * (len(sizes) > 1)} {' and '.join(map(str, sizes))}")
-        return replace(report, notes=[*self._notes, *report.notes])
+        return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
 
     def _recorded_inputs(self, recording: Recording, given: Arrays) -> Arrays:
         with pairing.fitting(recording):
@@ -81,14 +88,20 @@ class Verification:
     def _run(self, feeds: Arrays, names: list[str]) -> Arrays:
         return live.record("onnx", sys.executable, self._draft, feeds, names, timeout=self._timeout).outputs
 
-    def _completed(self, counterpart: Counterpart, feeds: Arrays, batch: int) -> Arrays:
-        seeded = seeded_for(counterpart, self._runner, feeds, batch, self._seed, self._request.ranges)
-        self._notes += [note for note in seeded.notes if note not in self._notes]
-        return feeds | seeded
+    def _sample(self, counterpart: Counterpart, feeds: Arrays, size: int, recording: Recording | None) -> _Sample:
+        seeded = seeded_for(counterpart, self._runner, feeds, size, self._seed, self._request.ranges)
+        arrays = feeds | seeded
+        return _Sample(arrays, recording or own_recording(self._runner, arrays), seeded.notes)
 
-    def _trial(self, counterpart: Counterpart, arrays: Arrays, recording: Recording) -> Report:
-        self._sizes.append(next((len(arrays[name]) for name in self._batched(arrays)), None))
-        return held_to(recording, counterpart, self._runner, arrays, self._request)
+    def _first_sample(self, counterpart: Counterpart, feeds: Arrays, recording: Recording | None) -> _Sample:
+        errors = []
+        for size in _FIRST_SIZES:
+            try:
+                return self._sample(counterpart, feeds, size, recording)
+            except Error as error:
+                errors.append(error)
+        errors[0].hints.append("The source itself fails on these inputs; -i (feeds=) gives others.")
+        raise errors[0]
 
     def _batched(self, arrays: Arrays) -> list[str]:
         """The inputs whose first axis is free in the file, and as long as that of the first of them."""
@@ -101,28 +114,21 @@ class Verification:
         return [name for name in free if len(arrays[name]) == len(arrays[free[0]])]
 
     def _at_another_size(
-        self, counterpart: Counterpart, given: Arrays, first: Arrays, is_recorded: bool
-    ) -> Iterator[Report]:
-        if not (batched := self._batched(first)):
-            return
-        size = next(size for size in reversed(_BATCHES) if size != len(first[batched[0]]))
-        feeds = given | {name: _resized(given[name], size) for name in batched if name in given}
-        notes = list(self._notes)
-        try:
-            arrays = self._completed(counterpart, feeds, size)
-            recording = own_recording(self._runner, arrays)
-        except Error as error:
-            self._notes = [*notes, f"the source itself does not run at batch size {size}: {error.message}"]
-            return
-        if len(arrays[batched[0]]) != size:
-            self._notes = [*notes, f"the source itself does not take {listing(batched)} at batch size {size}"]
-            return
-        if is_recorded:
-            self._notes.append(f"at batch size {size} the reference is the imported model, run by {this_engine()}")
-        yield self._trial(counterpart, arrays, recording)
+        self, counterpart: Counterpart, feeds: Arrays, batched: list[str], first: int
+    ) -> list[_Sample]:
+        """One sample for choice, where a length can be mistaken for broadcasting; but some models need whole groups."""
+        for size in sorted({1, 3, 2 * first} - {first}):
+            resized = feeds | {name: _resized(feeds[name], size) for name in batched if name in feeds}
+            with suppress(Error):
+                sample = self._sample(counterpart, resized, size, None)
+                if len(sample.arrays[batched[0]]) == size:
+                    self._notes.append(f"compared at batch sizes {first} and {size}")
+                    return [sample]
+        self._notes.append(f"compared at batch size {first} alone: the source itself ran at none of the others tried")
+        return []
 
 
 def _resized(batch: Any, size: int) -> Any:
-    """So many of its samples, from the last backwards and round again."""
-    rows = (-1 - np.arange(size)) % len(batch)
+    """So many of its samples, starting again when they run out."""
+    rows = np.arange(size) % len(batch)
     return [batch[row] for row in rows] if isinstance(batch, list) else batch[rows]

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from frontends.common.source import Source
+from ngcore.arrays import from_box
 from ngcore.dtypes import short_name
 from ngcore.errors import Error, located
+from ngimport.inputs.cntk_inputs import sequence_axis
 from ngimport.inputs.concrete import concrete_flow
 from ngimport.interface import find_input
 from ngimport.options import LoadOptions, make_runner
@@ -28,10 +30,12 @@ def completed_runner(source: Source, options: LoadOptions, samples: Mapping[str,
             untyped += [name] * (spec.dtype is None)
         elif spec.axes is None or spec.dtype is None:
             with located(f"input {name!r}"):
-                array = source.accept(port, fed[port], spec)
+                accepted = from_box(source.accept(port, fed[port], spec))
+            array = accepted[0] if isinstance(accepted, tuple) else accepted  # a ragged batch, and its lengths
             dtypes[name] = array.dtype
             if spec.axes is None:
-                shapes[name] = [None, *array.shape[1:]][: array.ndim]
+                free = 2 if sequence_axis(source, port) else 1
+                shapes[name] = [None if place < free else length for place, length in enumerate(array.shape)]
                 lengths = ",".join("?" if n is None else str(n) for n in shapes[name])
                 notes.append(f"the source has no shape for {name!r}; [{lengths}] is that of the given input")
     unshaped = any(runner.spec(port).axes is None and port not in fed for port in runner.needed_inputs().values())

@@ -18,8 +18,8 @@ def require_types(specs: Mapping[str, TensorSpec]) -> None:
         "dtype": [name for name, spec in specs.items() if spec.dtype is None],
     }
     hints = {
-        "shape": f"Pass {_flags('--shape', gaps['shape'], '?,3,224,224')} (input_shapes=) with the real lengths, "
-        "and ? (None) for one that stays free.",
+        "shape": f"Pass {_flags('--shape', gaps['shape'], 'LENGTHS')} (input_shapes=), such as ?,3,224,224 with ? for "
+        "a free length, or nothing for a scalar. `ngimport inspect` looks for a shape that fits.",
         "dtype": f"Pass {_flags('--dtype', gaps['dtype'], 'float32')} (input_dtypes=), or another dtype.",
     }
     if lacking := {what: names for what, names in gaps.items() if names}:

@@ -46,6 +46,8 @@ def without_sequence_axis(
             f"the sequence axis cannot be dropped, since these work along it: {listing(users, limit=4)}",
             "Leave --drop-sequence-axis (drop_sequence_axis=) out.",
         )
+    if unshaped := [port.node.name for port in specs if source.spec_of(port).axes is None]:
+        raise Error(f"the sequence axis cannot be dropped, since the file has no shape for {listing(unshaped)}")
     return {
         port: replace(spec, axes=(spec.axes[0], *spec.axes[2:]))
         if spec.axes and fed_sequence_axis(source, port, spec)

@@ -103,7 +103,7 @@ def test_a_switch_with_a_default_is_built_in(tmp_path, out):
 
 def test_missing_types_are_asked_for_by_name(out):
     with pytest.raises(
-        ngimport.Error, match=r"(?s)shape of input 'image' and the dtype of input 'image'.*--shape 'image="
+        ngimport.Error, match=r"(?s)shape of input 'image' and the dtype of input 'image'.*--shape image="
     ):
         ngimport.load(DIGITS["caffe2"]).export_onnx(out)
     assert not out.exists()
