@@ -1,6 +1,7 @@
 """The axis graph. These names are the named builder; `ngcore.positional` is the positional one."""
 
 from ngcore import positional
+from ngcore.autodiff.derivatives import deriv, stop_gradient
 from ngcore.axes import Axis, Role
 from ngcore.errors import Error
 from ngcore.graph import Graph, Value
@@ -68,6 +69,7 @@ __all__ = [
     "constant",
     "convolution",
     "convolution_transpose",
+    "deriv",
     "dot",
     "exp",
     "expand_dims",
@@ -93,6 +95,7 @@ __all__ = [
     "softmax",
     "sqrt",
     "squeeze",
+    "stop_gradient",
     "sum",
     "tanh",
     "tensor_slice",

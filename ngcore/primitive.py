@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,6 +23,15 @@ _KEPT_SIZE = 4096
 
 _inlining: ContextVar[bool] = ContextVar("inlining", default=False)
 _Parameters = ParamSpec("_Parameters")
+
+# The cost's derivative by one value. None is zero, and a tuple's derivative is a Python tuple of its items'.
+Cotangent: TypeAlias = "Value | tuple[Cotangent, ...] | None"
+# From the derivative by the result, the result, the operands and the attributes, to the derivatives by the operands.
+# Those at the end that have none, such as shapes and indices, may be left out.
+DerivativeRule: TypeAlias = Callable[..., Sequence[Cotangent]]
+
+# Every primitive of the modules that have been imported, by name.
+PRIMITIVES: dict[str, Primitive] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +51,14 @@ class Primitive:
     simplify: Callable[..., Value] | None = None
     # False where the operands do not settle the result. Such nodes are never folded or merged.
     pure: bool = True
+    # The rule, or why there is none. A composite that has neither is differentiated by its expansion,
+    # and a primitive that gives only integers or booleans needs neither.
+    derivative: DerivativeRule | str | None = None
+    # Whether operands stretch as in NumPy. The rule then leaves summing over the stretched axes to its caller.
+    broadcasts: bool = False
+
+    def __post_init__(self) -> None:
+        PRIMITIVES[self.name] = self
 
     def __call__(self, *inputs: Value, **attributes: Any) -> Value:
         if self.expand and _inlining.get():
@@ -56,6 +73,11 @@ class Primitive:
         (result,) = Node(self, inputs, attributes, [type]).outputs
         result.entries = entries
         return result
+
+
+def passed_on(grad: Cotangent, result: Value, *operands: Value, **attributes: Any) -> list[Cotangent]:
+    """The derivative rule of a primitive whose result is its first operand."""
+    return [grad]
 
 
 def _unfed(*, type: TensorType) -> Array:
@@ -143,7 +165,9 @@ def inlining_composites() -> Iterator[None]:
         _inlining.reset(token)
 
 
-def composite(expand: Callable[_Parameters, Value]) -> Callable[_Parameters, Value]:
+def composite(
+    expand: Callable[_Parameters, Value], derivative: DerivativeRule | str | None = None
+) -> Callable[_Parameters, Value]:
     """Make a function over operations build a single node, which a pass expands or a backend takes whole.
 
     The function takes values by position and hashable attributes by keyword.
@@ -157,10 +181,18 @@ def composite(expand: Callable[_Parameters, Value]) -> Callable[_Parameters, Val
         with inlining_composites():
             return static_value(body(*map(constant, arrays), **attributes))
 
-    primitive: Callable[..., Value] = Primitive(expand.__name__.lstrip("_"), infer, evaluate, expand=body)
+    name = expand.__name__.lstrip("_")
+    primitive: Callable[..., Value] = Primitive(name, infer, evaluate, expand=body, derivative=derivative)
 
     @wraps(expand)
     def build(*inputs: _Parameters.args, **attributes: _Parameters.kwargs) -> Value:
         return primitive(*inputs, **attributes)
 
     return build
+
+
+def composite_with(
+    derivative: DerivativeRule | str,
+) -> Callable[[Callable[_Parameters, Value]], Callable[_Parameters, Value]]:
+    """`composite`, for a function whose expansion would give an unstable derivative, or another one than is meant."""
+    return lambda expand: composite(expand, derivative)

@@ -25,7 +25,7 @@ from ngcore.ops.activations import (
 )
 from ngcore.ops.blocks import depth_to_space, shuffle_channels, space_to_depth
 from ngcore.ops.control import cond, scan, switch, while_loop
-from ngcore.ops.convolutions import convolution, convolution_transpose, overlap_add
+from ngcore.ops.convolutions import convolution, convolution_transpose
 from ngcore.ops.creation import arange, band, eye, full, full_like, indices_along, random_normal, random_uniform
 from ngcore.ops.elementwise import (
     Operand,
@@ -129,7 +129,7 @@ from ngcore.ops.normalization import (
     standardize,
     standardize_groups,
 )
-from ngcore.ops.pooling import Counted, average_pool, lp_pool, max_pool, max_pool_indices, patches, sum_pool
+from ngcore.ops.pooling import Counted, average_pool, lp_pool, max_pool, max_pool_indices, sum_pool
 from ngcore.ops.products import contract, einsum, matmul
 from ngcore.ops.recurrence import CellWeights, GRUCell, LSTMCell, PlainCell, recurrent, sequence_mask
 from ngcore.ops.reductions import (
@@ -178,6 +178,8 @@ from ngcore.ops.shapes import (
     with_length,
 )
 from ngcore.ops.slicing import BEFORE_START, END, PadMode, flip, pad, require_equal, slice_axis, split, strided_slice
+from ngcore.ops.surrogates import forbid_gradient, stop_gradient, with_derivative_of
 from ngcore.ops.tuples import absent, is_present, pack, present_item, some, unpack
+from ngcore.ops.window_cells import overlap_add, patches
 from ngcore.ops.windows import Layout, Padding, PaddingRule, Pads, RoundUp, Same, Window, same_total, window
 from ngcore.primitive import constant

@@ -30,7 +30,7 @@ from ngcore.ops.elementwise import (
 from ngcore.ops.gathering import one_hot
 from ngcore.ops.reductions import Axes
 from ngcore.ops.shapes import length
-from ngcore.primitive import composite
+from ngcore.primitive import composite_with
 
 _Rest = ParamSpec("_Rest")
 
@@ -103,14 +103,22 @@ def hard_sigmoid(x: Value, alpha: float, beta: float) -> Value:
     return clip(alpha * x + beta, 0, 1)
 
 
-@composite
+def _softmax_derivative(grad: Value, y: Value, x: Value, *, axes: Ints) -> list[Value]:
+    return [y * (grad - reductions.sum(grad * y, axes, keepdims=True))]
+
+
+def _log_softmax_derivative(grad: Value, y: Value, x: Value, *, axes: Ints) -> list[Value]:
+    return [grad - exp(y) * reductions.sum(grad, axes, keepdims=True)]
+
+
+@composite_with(_softmax_derivative)
 @rounded_once
 def _softmax(x: Value, *, axes: Ints) -> Value:
     weights = exp(x - reductions.max(x, axes, keepdims=True))
     return weights / reductions.sum(weights, axes, keepdims=True)
 
 
-@composite
+@composite_with(_log_softmax_derivative)
 @rounded_once
 def _log_softmax(x: Value, *, axes: Ints) -> Value:
     shifted = x - reductions.max(x, axes, keepdims=True)

@@ -17,7 +17,9 @@ def _reinterpret_type(x: Value, *, dtype: DType) -> TensorType:
     return TensorType(dtype, x.axes)
 
 
-REINTERPRET = Primitive("reinterpret", _reinterpret_type, lambda x, *, dtype: x.view(dtype))
+REINTERPRET = Primitive(
+    "reinterpret", _reinterpret_type, lambda x, *, dtype: x.view(dtype), derivative="it works on bits, not on numbers"
+)
 
 
 def reinterpret(x: Value, dtype: DTypeLike) -> Value:

@@ -31,7 +31,12 @@ def _call(*arrays: Array, function: Callable[..., Any], describe: Describe) -> A
     return box(results)
 
 
-CALL = Primitive("numpy_function", lambda *x, function, describe: TupleType(tuple(describe(*x))), _call)
+CALL = Primitive(
+    "numpy_function",
+    lambda *x, function, describe: TupleType(tuple(describe(*x))),
+    _call,
+    derivative="a NumPy function cannot be looked into",
+)
 
 
 def call_numpy(function: Callable[..., Any], describe: Describe, *operands: Value) -> list[Value]:

@@ -27,8 +27,18 @@ def _from_pairs(pairs: Array) -> Array:
     return np.ascontiguousarray(pairs).view(np.result_type(pairs.dtype, np.complex64))[..., 0]
 
 
-TO_PAIRS = Primitive("to_pairs", _to_pairs_type, lambda z: np.stack([z.real, z.imag], -1))
-FROM_PAIRS = Primitive("from_pairs", _from_pairs_type, _from_pairs)
+# The derivative by x + iy is ∂/∂x - i ∂/∂y. With that sign, the rules for real numbers hold for complex ones.
+_CONJUGATE = np.array([1, -1])
+
+TO_PAIRS = Primitive(
+    "to_pairs",
+    _to_pairs_type,
+    lambda z: np.stack([z.real, z.imag], -1),
+    derivative=lambda grad, y, z: [from_pairs(grad * _CONJUGATE)],
+)
+FROM_PAIRS = Primitive(
+    "from_pairs", _from_pairs_type, _from_pairs, derivative=lambda grad, z, pairs: [to_pairs(grad) * _CONJUGATE]
+)
 
 
 def to_pairs(z: Value) -> Value:

@@ -48,7 +48,11 @@ def _arange(start: Array, stop: Array, step: Array) -> Any:
     return start.astype(wide) + np.arange(_step_count(start, stop, step), dtype=wide) * step.astype(wide)
 
 
-ARANGE = Primitive("arange", _arange_type, _arange)
+def _arange_derivative(grad: Value, y: Value, *bounds: Value) -> list[Value | None]:
+    return [grad, None, grad * cast(indices_along(y, 0), y.dtype)]
+
+
+ARANGE = Primitive("arange", _arange_type, _arange, derivative=_arange_derivative, broadcasts=True)
 
 
 def arange(start: Operand, stop: Operand, step: Operand = 1) -> Value:

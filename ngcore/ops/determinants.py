@@ -5,9 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore.axes import TensorType, differ
-from ngcore.dtypes import is_float, working_dtype
+from ngcore.dtypes import BOOL, is_float, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops.creation import eye
+from ngcore.ops.elementwise import where
+from ngcore.ops.shapes import length
 from ngcore.primitive import Primitive
 
 
@@ -17,7 +20,19 @@ def _determinant_type(x: Value) -> TensorType:
     return TensorType(x.dtype, x.axes[:-2])
 
 
-DETERMINANT = Primitive("determinant", _determinant_type, lambda x: np.linalg.det(x.astype(working_dtype(x.dtype))))
+def _determinant_derivative(grad: Value, y: Value, x: Value) -> list[Value]:
+    """Cofactor (i, j) is the determinant with unit vector j for row i. Unlike the inverse, it always exists."""
+    size = length(x, -1)
+    is_row, unit = eye(size, size, dtype=BOOL)[:, None, :, None], eye(size, size, dtype=x.dtype)[:, None, :]
+    return [grad[..., None, None] * determinant(where(is_row, unit, x[..., None, None, :, :]))]
+
+
+DETERMINANT = Primitive(
+    "determinant",
+    _determinant_type,
+    lambda x: np.linalg.det(x.astype(working_dtype(x.dtype))),
+    derivative=_determinant_derivative,
+)
 
 
 def determinant(x: Value) -> Value:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +13,10 @@ from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType, broadcast_axes
 from ngcore.dtypes import BOOL, FLOAT32, INT64, STRING, Array, DType, as_dtype, is_float, is_integer, working_dtype
-from ngcore.errors import Error, ShapeError
+from ngcore.errors import Error, ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops import error_function
-from ngcore.primitive import Primitive, constant
+from ngcore.primitive import DerivativeRule, Primitive, constant
 
 Operand: TypeAlias = Value | float | Array
 
@@ -65,14 +67,20 @@ _KINDS: dict[str, Callable[[DType], bool]] = {
 }
 
 
-def elementwise(name: str, evaluate: Callable[..., Any], kind: str = "any", result: DType | None = None) -> Elementwise:
+def elementwise(
+    name: str,
+    evaluate: Callable[..., Any],
+    kind: str = "any",
+    result: DType | None = None,
+    derivative: DerivativeRule | None = None,
+) -> Elementwise:
     def infer(*operands: Value) -> TensorType:
         dtype = common_dtype(name, *operands)
         if not _KINDS[kind](dtype):
             raise ShapeError(f"{name} needs {kind} operands, not {dtype}")
         return TensorType(result or dtype, broadcast_axes(*(operand.axes for operand in operands)))
 
-    primitive = Primitive(name, infer, evaluate)
+    primitive = Primitive(name, infer, evaluate, derivative=derivative, broadcasts=True)
     ELEMENTWISE.add(primitive)
     return Elementwise(primitive)
 
@@ -100,47 +108,93 @@ def _power(x: Array, y: Array) -> Any:
     return np.where(y < 0, np.where(np.abs(x) == 1, np.power(x, y & 1), 0), np.power(x, np.maximum(y, 0)))
 
 
-negative = elementwise("negative", np.negative, "numeric")
-absolute = elementwise("absolute", np.abs, "numeric")
-sign = elementwise("sign", np.sign, "numeric")
-floor = elementwise("floor", np.floor, "numeric")
-ceil = elementwise("ceil", np.ceil, "numeric")
-rint = elementwise("rint", np.rint, "floating-point")  # halves go to even
-sqrt = elementwise("sqrt", np.sqrt, "floating-point")
-exp = elementwise("exp", np.exp, "floating-point")
-expm1 = elementwise("expm1", np.expm1, "floating-point")
-log = elementwise("log", np.log, "floating-point")
-log1p = elementwise("log1p", np.log1p, "floating-point")
-sin = elementwise("sin", np.sin, "floating-point")
-cos = elementwise("cos", np.cos, "floating-point")
-tan = elementwise("tan", np.tan, "floating-point")
-asin = elementwise("asin", np.arcsin, "floating-point")
-acos = elementwise("acos", np.arccos, "floating-point")
-atan = elementwise("atan", np.arctan, "floating-point")
-sinh = elementwise("sinh", np.sinh, "floating-point")
-cosh = elementwise("cosh", np.cosh, "floating-point")
-tanh = elementwise("tanh", np.tanh, "floating-point")
-asinh = elementwise("asinh", np.arcsinh, "floating-point")
-acosh = elementwise("acosh", np.arccosh, "floating-point")
-atanh = elementwise("atanh", np.arctanh, "floating-point")
-erf = elementwise("erf", error_function.erf, "floating-point")
-erfc = elementwise("erfc", lambda x: error_function.erf(x, complement=True), "floating-point")
-sigmoid = elementwise("sigmoid", _sigmoid, "floating-point")
+def _unary(name: str, evaluate: Callable[..., Any], derivative: Callable[[Value, Value, Value], Value]) -> Elementwise:
+    """A function of one float. `derivative` takes the derivative by the result, the operand and the result."""
+    return elementwise(name, evaluate, "floating-point", derivative=lambda grad, y, x: [derivative(grad, x, y)])
+
+
+def _stepwise(grad: Value, y: Value, *operands: Value) -> list[Value]:
+    """The derivative is zero between the steps, and the frameworks take it as zero on them too."""
+    return []
+
+
+def _real(x: Value) -> Value:
+    if x.dtype.kind == "c":
+        raise Unsupported("the modulus and the sign of a complex number have no complex derivative")
+    return x
+
+
+def _power_derivative(grad: Value, result: Value, x: Value, y: Value) -> list[Value]:
+    # x ** 0 is flat, also at 0, where x ** -1 is infinite. A constant exponent stays a constant, for the kernels.
+    is_flat = y == 0 if y.is_static else (y == 0) & (x == 0)
+    has_logarithm = x != 0 if x.dtype.kind == "c" else x > 0
+    return [grad * y * x ** where(is_flat, 0, y - 1), grad * result * log(where(has_logarithm, x, 1))]
+
+
+def _remainder_derivative(grad: Value, rest: Value, x: Value, y: Value) -> list[Value]:
+    return [grad, grad * rint((rest - x) / y)]
+
+
+def _chosen(grad: Value, is_first: Value) -> list[Value]:
+    return [where(is_first, grad, 0), where(is_first, 0, grad)]
+
+
+def _logaddexp_derivative(grad: Value, result: Value, x: Value, y: Value) -> list[Value]:
+    # Equal infinities have no difference.
+    lead = where(is_inf(x) & (x == y), 0, x - y)
+    return [grad * sigmoid(lead), grad * sigmoid(-lead)]
+
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+negative = elementwise("negative", np.negative, "numeric", derivative=lambda grad, y, x: [-grad])
+absolute = elementwise("absolute", np.abs, "numeric", derivative=lambda grad, y, x: [grad * sign(_real(x))])
+sign = elementwise("sign", np.sign, "numeric", derivative=lambda grad, y, x: _stepwise(grad, y, _real(x)))
+floor = elementwise("floor", np.floor, "numeric", derivative=_stepwise)
+ceil = elementwise("ceil", np.ceil, "numeric", derivative=_stepwise)
+rint = elementwise("rint", np.rint, "floating-point", derivative=_stepwise)  # halves go to even
+sqrt = _unary("sqrt", np.sqrt, lambda grad, x, y: 0.5 * grad / y)
+exp = _unary("exp", np.exp, lambda grad, x, y: grad * y)
+expm1 = _unary("expm1", np.expm1, lambda grad, x, y: grad * exp(x))
+log = _unary("log", np.log, lambda grad, x, y: grad / x)
+log1p = _unary("log1p", np.log1p, lambda grad, x, y: grad / (1 + x))
+sin = _unary("sin", np.sin, lambda grad, x, y: grad * cos(x))
+cos = _unary("cos", np.cos, lambda grad, x, y: -grad * sin(x))
+tan = _unary("tan", np.tan, lambda grad, x, y: grad * (1 + y * y))
+asin = _unary("asin", np.arcsin, lambda grad, x, y: grad / sqrt((1 - x) * (1 + x)))
+acos = _unary("acos", np.arccos, lambda grad, x, y: -grad / sqrt((1 - x) * (1 + x)))
+atan = _unary("atan", np.arctan, lambda grad, x, y: grad / (1 + x * x))
+sinh = _unary("sinh", np.sinh, lambda grad, x, y: grad * cosh(x))
+cosh = _unary("cosh", np.cosh, lambda grad, x, y: grad * sinh(x))
+tanh = _unary("tanh", np.tanh, lambda grad, x, y: grad * (1 - y * y))
+asinh = _unary("asinh", np.arcsinh, lambda grad, x, y: grad / cosh(y))
+acosh = _unary("acosh", np.arccosh, lambda grad, x, y: grad / sinh(y))
+atanh = _unary("atanh", np.arctanh, lambda grad, x, y: grad / ((1 - x) * (1 + x)))
+erf = _unary("erf", error_function.erf, lambda grad, x, y: grad * _ERF_SLOPE * exp(-x * x))
+erfc = _unary("erfc", partial(error_function.erf, complement=True), lambda grad, x, y: grad * -_ERF_SLOPE * exp(-x * x))
+sigmoid = _unary("sigmoid", _sigmoid, lambda grad, x, y: grad * y * (1 - y))
 is_nan = elementwise("is_nan", np.isnan, "numeric", BOOL)
 is_inf = elementwise("is_inf", np.isinf, "numeric", BOOL)
 
-add = elementwise("add", np.add)
-subtract = elementwise("subtract", np.subtract, "numeric")
-multiply = elementwise("multiply", np.multiply, "numeric")
-divide = elementwise("divide", _divide, "numeric")
-floor_divide = elementwise("floor_divide", lambda x, y: x // _checked_divisor(y), "numeric")
-mod = elementwise("mod", lambda x, y: np.mod(x, _checked_divisor(y)), "numeric")  # has the divisor's sign
-fmod = elementwise("fmod", lambda x, y: np.fmod(x, _checked_divisor(y)), "numeric")  # has the dividend's
-power = elementwise("power", _power, "numeric")
-maximum = elementwise("maximum", np.maximum)
-minimum = elementwise("minimum", np.minimum)
-atan2 = elementwise("atan2", np.arctan2, "floating-point")
-logaddexp = elementwise("logaddexp", np.logaddexp, "floating-point")
+add = elementwise("add", np.add, derivative=lambda grad, z, x, y: [grad, grad])
+subtract = elementwise("subtract", np.subtract, "numeric", derivative=lambda grad, z, x, y: [grad, -grad])
+multiply = elementwise("multiply", np.multiply, "numeric", derivative=lambda grad, z, x, y: [grad * y, grad * x])
+divide = elementwise("divide", _divide, "numeric", derivative=lambda grad, z, x, y: [grad / y, -grad * z / y])
+floor_divide = elementwise("floor_divide", lambda x, y: x // _checked_divisor(y), "numeric", derivative=_stepwise)
+# The first has the divisor's sign, and the second the dividend's.
+mod = elementwise("mod", lambda x, y: np.mod(x, _checked_divisor(y)), "numeric", derivative=_remainder_derivative)
+fmod = elementwise("fmod", lambda x, y: np.fmod(x, _checked_divisor(y)), "numeric", derivative=_remainder_derivative)
+power = elementwise("power", _power, "numeric", derivative=_power_derivative)
+# At a tie the derivative goes to the second operand, which makes ReLU flat at 0, as it is in every framework.
+maximum = elementwise("maximum", np.maximum, derivative=lambda grad, z, x, y: _chosen(grad, z > y))
+minimum = elementwise("minimum", np.minimum, derivative=lambda grad, z, x, y: _chosen(grad, z < y))
+atan2 = elementwise(
+    "atan2",
+    np.arctan2,
+    "floating-point",
+    derivative=lambda grad, z, y, x: [grad * x / (x * x + y * y), -grad * y / (x * x + y * y)],
+)
+logaddexp = elementwise("logaddexp", np.logaddexp, "floating-point", derivative=_logaddexp_derivative)
 
 equal = elementwise("equal", np.equal, result=BOOL)
 not_equal = elementwise("not_equal", np.not_equal, result=BOOL)
@@ -170,12 +224,19 @@ def _cast_entries(x: Value, *, dtype: DType) -> Array | None:
     return x.entries if all(abs(entry) < 2**31 for entry in x.entries.flat if isinstance(entry, int)) else None
 
 
-WHERE = Primitive("where", _where_type, np.where)
+WHERE = Primitive(
+    "where",
+    _where_type,
+    np.where,
+    derivative=lambda grad, z, condition, x, y: [None, *_chosen(grad, condition)],
+    broadcasts=True,
+)
 CAST = Primitive(
     "cast",
     lambda x, *, dtype: TensorType(dtype, x.axes),
     lambda x, *, dtype: (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype),
     track=_cast_entries,
+    derivative=lambda grad, y, x, *, dtype: [cast(grad, x.dtype)],
 )
 ELEMENTWISE.update([WHERE, CAST])
 

@@ -10,6 +10,8 @@ from ngcore.axes import TensorType, differ
 from ngcore.dtypes import Array, is_float, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops.elementwise import cast
+from ngcore.ops.shapes import length
 from ngcore.primitive import Primitive
 
 
@@ -25,7 +27,12 @@ def _fourier(x: Array, *, inverse: bool) -> Any:
     return np.ascontiguousarray((np.fft.ifft if inverse else np.fft.fft)(signal, axis=-2)).view(pairs.dtype)
 
 
-FOURIER = Primitive("fourier", _fourier_type, _fourier)
+def _fourier_derivative(grad: Value, y: Value, x: Value, *, inverse: bool) -> list[Value]:
+    back, size = fourier(grad, not inverse), cast(length(x, -2), x.dtype)
+    return [back / size if inverse else back * size]
+
+
+FOURIER = Primitive("fourier", _fourier_type, _fourier, derivative=_fourier_derivative)
 
 
 def fourier(x: Value, inverse: bool = False) -> Value:

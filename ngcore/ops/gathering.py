@@ -11,10 +11,21 @@ from ngcore.axes import Axis, Symbol, TensorType, broadcast_axes, differ, positi
 from ngcore.dtypes import INT64, Array, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
-from ngcore.ops.creation import arange, indices_along
-from ngcore.ops.elementwise import Operand, cast, common_dtype, where
+from ngcore.ops.creation import arange, full, full_like, indices_along
+from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
 from ngcore.ops.entries import moving
-from ngcore.ops.shapes import Size, align, expand_dims, known_length, length, transpose
+from ngcore.ops.shapes import (
+    Size,
+    align,
+    expand_dims,
+    known_length,
+    length,
+    lengths,
+    moveaxis,
+    product,
+    reshape,
+    transpose,
+)
 from ngcore.primitive import Primitive, constant
 
 Combine: TypeAlias = Literal["replace", "add", "multiply", "maximum", "minimum"]
@@ -42,7 +53,21 @@ def _take(x: Array, indices: Array, *, axis: int) -> Any:
     return x.take(_in_range(indices, x.shape[axis]), axis)
 
 
-TAKE = Primitive("take", _take_type, _take, track=moving(_take))
+def put_back(taken: Value, indices: Value, axis: int, size: Size) -> Value:
+    """The transpose of `take`: add up the cells of `taken` where they came from, on an axis of length `size`."""
+    end = axis + indices.rank
+    rows = transpose(taken, [*range(axis, end), *range(axis), *range(end, taken.rank)])
+    zeros = full([size, *lengths(rows)[indices.rank :]], 0, taken.dtype)
+    return moveaxis(scatter(zeros, [indices], rows, "add"), 0, axis)
+
+
+TAKE = Primitive(
+    "take",
+    _take_type,
+    _take,
+    track=moving(_take),
+    derivative=lambda grad, y, x, indices, *, axis: [put_back(grad, indices, axis, length(x, axis))],
+)
 
 
 def take(x: Value, indices: Value, axis: int = 0, batch_axes: int = 0) -> Value:
@@ -83,12 +108,50 @@ def _scatter(x: Array, updates: Array, *indices: Array, combine: Combine) -> Arr
     return result
 
 
+def last_writes(updates: Value, indices: Sequence[Value], sizes: Sequence[Size]) -> Value:
+    """Whether no later update replaces each one, shaped to broadcast against them. `sizes` bound the indices."""
+    leading = lengths(updates)[: max(index.rank for index in indices)]
+    turns = reshape(arange(0, product(leading)), leading)
+    latest = scatter(full(sizes, -1, INT64), indices, turns, "maximum")
+    return align(pick(latest, indices) == turns, 0, updates.rank) if updates.rank else constant(True)
+
+
+def _other_factors(x: Value, updates: Value, indices: Sequence[Value]) -> Value:
+    """For each update, the product of the others that go to its cell. Zeros are counted, and never divided by."""
+
+    def others_sum(terms: Value) -> Value:
+        return pick(scatter(full_like(x, 0), indices, terms, "add"), indices) - terms
+
+    is_zero = updates == 0
+    factors, zeros = where(is_zero, 1, updates), others_sum(cast(is_zero, x.dtype))
+    nonzero = pick(scatter(full_like(x, 1), indices, factors, "multiply"), indices) / factors
+    # A lone zero stays in the product as a value, since the next derivative depends on it.
+    return nonzero * where(zeros == 0, 1, where(zeros == 1, others_sum(where(is_zero, updates, 0)), 0))
+
+
+def scatter_derivative(
+    grad: Value, y: Value, x: Value, updates: Value, *indices: Value, combine: Combine
+) -> list[Value]:
+    if combine == "add":
+        return [grad, pick(grad, indices)]
+    if combine == "replace":
+        is_kept = last_writes(updates, indices, lengths(x)[: len(indices)])
+        return [scatter(grad, indices, full_like(updates, 0)), where(is_kept, pick(grad, indices), 0)]
+    if combine == "multiply":
+        by_updates = pick(grad * x, indices) * _other_factors(x, updates, indices)
+        return [scatter(grad, indices, updates, "multiply"), by_updates]
+    stayed, won = x == y, updates == pick(y, indices)
+    share = grad / maximum(scatter(cast(stayed, x.dtype), indices, cast(won, x.dtype), "add"), 1)
+    return [where(stayed, share, 0), where(won, pick(share, indices), 0)]
+
+
 PICK = Primitive(
     "pick",
     lambda x, *indices: TensorType(x.dtype, _picked_axes(x, indices)),
     lambda x, *indices: x[_key(x, indices)],
+    derivative=lambda grad, y, x, *indices: [scatter(full_like(x, 0), indices, grad, "add")],
 )
-SCATTER = Primitive("scatter", _scatter_type, _scatter)
+SCATTER = Primitive("scatter", _scatter_type, _scatter, derivative=scatter_derivative)
 
 
 def pick(x: Value, indices: Sequence[Value]) -> Value:

@@ -1,4 +1,7 @@
-"""Lists of tensors. A list never changes: writing gives a new one. Negative indices count from the end."""
+"""Lists of tensors. A list never changes: writing gives a new one. Negative indices count from the end.
+
+The derivative by a list is a list of the same length, in which an element that is not written stands for zeros.
+"""
 
 from __future__ import annotations
 
@@ -13,9 +16,11 @@ from ngcore.dtypes import INT64, STRING, Array, DType, as_dtype
 from ngcore.errors import Error, ShapeError
 from ngcore.facts import known
 from ngcore.graph import Value
-from ngcore.ops.elementwise import cast
+from ngcore.ops.creation import arange, full_like
+from ngcore.ops.elementwise import cast, where
 from ngcore.ops.entries import entries
-from ngcore.ops.shapes import Size, Sizes, int_vector, moveaxis, reshape
+from ngcore.ops.gathering import last_writes, put_back, take
+from ngcore.ops.shapes import Size, Sizes, int_vector, length, moveaxis, reshape
 from ngcore.primitive import Primitive
 
 
@@ -58,7 +63,12 @@ def _new(count: Array, *shape: Array, dtype: DType) -> Array:
 
 NEW = Primitive("new_list", _new_type, _new)
 LENGTH = Primitive("list_length", lambda x: TensorType(INT64, ()), lambda x: len(unbox(x)))
-RESIZE = Primitive("list_resize", lambda x, count: x.type, lambda x, count: box(_resized(unbox(x), int(count))))
+RESIZE = Primitive(
+    "list_resize",
+    lambda x, count: x.type,
+    lambda x, count: box(_resized(unbox(x), int(count))),
+    derivative=lambda grad, y, x, count: [list_resize(grad, list_length(x))],
+)
 
 
 def new_list(dtype: DTypeLike, count: Size = 0, element_shape: Sizes | None = None) -> Value:
@@ -78,6 +88,74 @@ def list_resize(x: Value, count: Size) -> Value:
     """Drop elements from the end, or add unwritten ones."""
     list_type(x)
     return RESIZE(x, _scalar(count))
+
+
+def unwritten_like(x: Value) -> Value:
+    return new_list(list_type(x).element_dtype, list_length(x))
+
+
+def _add(x: Array, y: Array) -> Array:
+    first, second = unbox(x), unbox(y)
+    sums = (b if a is None else a if b is None else np.asarray(a + b) for a, b in zip(first, second, strict=True))
+    return box(Elements.of(first.type.holding(*second.type.element_shapes), sums))
+
+
+def _clear(x: Array, indices: Array) -> Array:
+    items = list(unbox(x))
+    for index in indices.flat:
+        items[_place(index, len(items))] = None
+    return box(Elements.of(unbox(x).type, items))
+
+
+# These two serve derivatives. One adds lists of one length, and the other makes some elements unwritten again.
+ADD = Primitive(
+    "list_add",
+    lambda x, y: list_type(x).holding(*list_type(y).element_shapes),
+    _add,
+    derivative=lambda grad, z, x, y: [grad, grad],
+)
+CLEAR: Primitive = Primitive(
+    "list_clear", lambda x, indices: x.type, _clear, derivative=lambda grad, y, x, indices: [CLEAR(grad, indices)]
+)
+
+
+def _derivative_at(grad: Value, index: Value, element: Value) -> Value:
+    """The derivative by the `element` that lies at `index`."""
+    zeros = list_write(unwritten_like(grad), index, full_like(element, 0))
+    return list_read(ADD(grad, zeros), index, element.rank)
+
+
+def _derivatives_at(grad: Value, indices: Value, rows: Value) -> Value:
+    zeros = list_scatter(unwritten_like(grad), indices, full_like(rows, 0))
+    return list_gather(ADD(grad, zeros), indices, rows.rank - 1)
+
+
+def _from_front(index: Value, x: Value) -> Value:
+    return where(index < 0, index + list_length(x), index)
+
+
+def _write_derivative(
+    grad: Value, y: Value, x: Value, index: Value, element: Value, *, grow: bool
+) -> list[Value | None]:
+    rest = CLEAR(grad, index)
+    return [list_resize(rest, list_length(x)) if grow else rest, None, _derivative_at(grad, index, element)]
+
+
+def _insert_derivative(grad: Value, y: Value, x: Value, index: Value, element: Value) -> list[Value | None]:
+    place = _from_front(index, x)
+    return [list_erase(grad, place), None, _derivative_at(grad, place, element)]
+
+
+def _erase_derivative(grad: Value, y: Value, x: Value, index: Value) -> list[Value]:
+    place = _from_front(index, x)
+    return [CLEAR(list_insert(grad, cast(0, list_type(x).element_dtype), place), place)]
+
+
+def _scatter_derivative(
+    grad: Value, y: Value, x: Value, indices: Value, rows: Value, *, grow: bool
+) -> list[Value | None]:
+    by_rows = where(last_writes(rows, [indices], [list_length(y)]), _derivatives_at(grad, indices, rows), 0)
+    return [list_resize(CLEAR(grad, indices), list_length(x)), None, by_rows]
 
 
 def _write(x: Array, index: Array, element: Array, *, grow: bool) -> Array:
@@ -111,10 +189,22 @@ def _scatter(x: Array, indices: Array, rows: Array, *, grow: bool) -> Array:
     return box(Elements.of(unbox(x).type.holding(rows.shape[1:]), items))
 
 
-WRITE = Primitive("list_write", lambda x, index, element, *, grow: _holding(x, element, element.shape), _write)
-INSERT = Primitive("list_insert", lambda x, index, element: _holding(x, element, element.shape), _insert)
-ERASE = Primitive("list_erase", lambda x, index: list_type(x), _erase)
-SCATTER = Primitive("list_scatter", lambda x, indices, rows, *, grow: _holding(x, rows, rows.shape[1:]), _scatter)
+WRITE = Primitive(
+    "list_write",
+    lambda x, index, element, *, grow: _holding(x, element, element.shape),
+    _write,
+    derivative=_write_derivative,
+)
+INSERT = Primitive(
+    "list_insert", lambda x, index, element: _holding(x, element, element.shape), _insert, derivative=_insert_derivative
+)
+ERASE = Primitive("list_erase", lambda x, index: list_type(x), _erase, derivative=_erase_derivative)
+SCATTER = Primitive(
+    "list_scatter",
+    lambda x, indices, rows, *, grow: _holding(x, rows, rows.shape[1:]),
+    _scatter,
+    derivative=_scatter_derivative,
+)
 
 
 def list_write(x: Value, index: Size, element: Value, grow: bool = False) -> Value:
@@ -149,11 +239,16 @@ def _split(x: Array, sizes: Array, *, axis: int) -> Array:
     return box(Elements.of(type, np.split(x, sizes.cumsum(), axis)[:-1]))
 
 
-SPLIT = Primitive("list_split", _split_type, _split)
+def _split_derivative(grad: Value, y: Value, x: Value, sizes: Value, *, axis: int) -> list[Value]:
+    return [CONCATENATE(ADD(grad, list_split(full_like(x, 0), sizes, axis)), axis=axis, rank=x.rank)]
+
+
+SPLIT = Primitive("list_split", _split_type, _split, derivative=_split_derivative)
 UNSTACK = Primitive(
     "list_unstack",
     lambda x: ListType(x.dtype).holding(x.shape[1:]),
     lambda x: box(Elements.of(ListType(x.dtype).holding(x.shape[1:]), (x[i, ...] for i in range(len(x))))),
+    derivative=lambda grad, y, x: [_derivatives_at(grad, arange(0, length(x, 0)), x)],
 )
 
 
@@ -223,18 +318,30 @@ def _rank(x: Array, index: Array) -> int:
     return len(shapes[0])
 
 
+def _gather_derivative(grad: Value, y: Value, x: Value, indices: Value, *, rank: int) -> list[Value]:
+    # An element that is gathered twice gets the sum, at both of its indices.
+    totals = take(put_back(grad, indices, 0, list_length(x)), indices)
+    return [list_scatter(unwritten_like(x), indices, totals)]
+
+
+def _concatenate_derivative(grad: Value, y: Value, x: Value, *, axis: int, rank: int) -> list[Value]:
+    return [list_split(grad, ELEMENT_LENGTHS(x, axis=axis, rank=rank), axis)]
+
+
 RANK = Primitive("list_rank", lambda x, index: TensorType(INT64, ()), _rank)
 READ = Primitive(
     "list_read",
     lambda x, index, *, rank: TensorType(list_type(x).element_dtype, unnamed(_element_shape(x, rank))),
     lambda x, index, *, rank: _element(unbox(x), index, rank),
+    derivative=lambda grad, y, x, index, *, rank: [list_write(unwritten_like(x), index, grad)],
 )
 GATHER = Primitive(
     "list_gather",
     lambda x, indices, *, rank: TensorType(x.type.element_dtype, indices.axes + unnamed(_element_shape(x, rank))),
     _gather,
+    derivative=_gather_derivative,
 )
-CONCATENATE = Primitive("list_concatenate", _concatenate_type, _concatenate)
+CONCATENATE = Primitive("list_concatenate", _concatenate_type, _concatenate, derivative=_concatenate_derivative)
 ELEMENT_LENGTHS = Primitive(
     "list_lengths", lambda x, *, axis, rank: TensorType(INT64, unnamed([None])), _element_lengths
 )

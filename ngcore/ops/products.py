@@ -15,7 +15,7 @@ from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import common_dtype
 from ngcore.ops.gathering import pick
-from ngcore.ops.shapes import expand_dims, length, lengths, merge_axes, reshape, squeeze, transpose
+from ngcore.ops.shapes import as_matrix, expand_dims, length, lengths, merge_axes, reshape, squeeze, swapaxes, transpose
 from ngcore.ops.slicing import require_equal
 from ngcore.primitive import Primitive
 
@@ -33,7 +33,15 @@ def multiply_matrices(a: Array, b: Array) -> Any:
     return np.matmul(a.astype(wide, copy=False), b.astype(wide, copy=False))
 
 
-MATMUL = Primitive("matmul", _matmul_type, multiply_matrices)
+def _matmul_derivative(grad: Value, y: Value, a: Value, b: Value) -> list[Value]:
+    by_a = matmul(grad, swapaxes(b, -1, -2))
+    if b.rank == 2 < a.rank:
+        # One product over all the rows, instead of a matrix for each sample and then their sum.
+        a, grad = as_matrix(a, -1), as_matrix(grad, -1)
+    return [by_a, matmul(swapaxes(a, -1, -2), grad)]
+
+
+MATMUL = Primitive("matmul", _matmul_type, multiply_matrices, derivative=_matmul_derivative, broadcasts=True)
 
 
 def matmul(a: Value, b: Value) -> Value:

@@ -12,11 +12,13 @@ from ngcore.axes import TensorType, position, positions
 from ngcore.dtypes import FLOAT64, INT64, Array, DType, Ints, extremes, is_float, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.ops.control import scan
+from ngcore.ops.creation import full, full_like
 from ngcore.ops.elementwise import absolute, cast, exp, is_inf, log, minimum, power, sqrt, square, where, widened
 from ngcore.ops.gathering import take_along_axis
-from ngcore.ops.shapes import Size, length, squeeze
+from ngcore.ops.shapes import Size, broadcast_to, expand_dims, length, lengths, moveaxis, product, squeeze
 from ngcore.ops.slicing import flip, pad, require_equal, slice_axis
-from ngcore.primitive import Primitive
+from ngcore.primitive import PRIMITIVES, Primitive
 
 Axes: TypeAlias = int | Iterable[int] | None
 
@@ -39,8 +41,21 @@ def _reduced_type(x: Value, *, axes: Ints, keepdims: bool) -> TensorType:
     return TensorType(x.dtype, tuple(kept))
 
 
-def _reduction(name: str, evaluate: Callable[..., Any]) -> Reduction:
-    primitive = Primitive(name, _reduced_type, lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims))
+def _reduction(
+    name: str, evaluate: Callable[..., Any], spread: Callable[[Value, Value, Value, Ints], Value]
+) -> Reduction:
+    """`spread` is the derivative rule, for a derivative and a result that have kept the reduced axes."""
+
+    def derivative(grad: Value, y: Value, x: Value, *, axes: Ints, keepdims: bool) -> list[Value]:
+        dropped = () if keepdims else axes
+        return [spread(expand_dims(grad, dropped), expand_dims(y, dropped), x, axes)]
+
+    primitive = Primitive(
+        name,
+        _reduced_type,
+        lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims),
+        derivative=derivative,
+    )
     REDUCTIONS.add(primitive)
     return Reduction(primitive)
 
@@ -58,12 +73,36 @@ def _mean(x: Array, axis: Ints, keepdims: bool) -> Any:
     return np.sign(total) * (np.abs(total) // (count or 1))
 
 
-sum = _reduction("sum", lambda x, **where: x.sum(dtype=_accumulator(x), **where))
-prod = _reduction("prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where))
-mean = _reduction("mean", _mean)  # of integers: rounded towards zero
+def _mean_derivative(grad: Value, y: Value, x: Value, axes: Ints) -> Value:
+    wide = widened(grad)
+    count = cast(product(length(x, axis) for axis in axes), wide.dtype)
+    return broadcast_to(cast(wide / count, x.dtype), lengths(x))
+
+
+def _prod_derivative(grad: Value, y: Value, x: Value, axes: Ints) -> Value:
+    """The product of what lies before each element and of what lies after. Dividing by it would fail at a zero."""
+    for axis in axes:
+        before, after = (accumulate(x, axis, "multiply", exclusive=True, reverse=way) for way in (False, True))
+        grad, x = grad * before * after, prod(x, axis, keepdims=True)
+    return grad
+
+
+def _extreme_derivative(grad: Value, y: Value, x: Value, axes: Ints) -> Value:
+    """Tied elements take equal shares."""
+    is_extreme = x == y
+    return where(is_extreme, grad / sum(cast(is_extreme, x.dtype), axes, keepdims=True), 0)
+
+
+sum = _reduction(
+    "sum",
+    lambda x, **where: x.sum(dtype=_accumulator(x), **where),
+    lambda grad, y, x, axes: broadcast_to(grad, lengths(x)),
+)
+prod = _reduction("prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where), _prod_derivative)
+mean = _reduction("mean", _mean, _mean_derivative)  # of integers: rounded towards zero
 # On booleans these two are "any" and "all".
-max = _reduction("max", lambda x, **where: x.max(initial=extremes(x.dtype)[0], **where))
-min = _reduction("min", lambda x, **where: x.min(initial=extremes(x.dtype)[1], **where))
+max = _reduction("max", lambda x, **where: x.max(initial=extremes(x.dtype)[0], **where), _extreme_derivative)
+min = _reduction("min", lambda x, **where: x.min(initial=extremes(x.dtype)[1], **where), _extreme_derivative)
 
 
 def logsumexp(x: Value, axes: Axes = None, keepdims: bool = False) -> Value:
@@ -104,10 +143,35 @@ def _arg_extreme(name: str, evaluate: Callable[..., Any]) -> Callable[..., Value
 argmax = _arg_extreme("argmax", np.argmax)
 argmin = _arg_extreme("argmin", np.argmin)
 
+
+def _shifted(x: Value, axis: int, combine: str) -> Value:
+    """`x` one cell further on, behind the element that `combine` ignores."""
+    fill = extremes(x.dtype)[0] if combine == "maximum" else getattr(np, combine).identity
+    return pad(x, [1], [-1], fill=fill, axes=[axis])
+
+
+def _accumulate_derivative(grad: Value, y: Value, x: Value, *, axis: int, combine: str) -> list[Value]:
+    if combine == "add":
+        return [accumulate(grad, axis, reverse=True)]
+    # Each total combines the one before with an element, so that operation's own rule links them.
+    rule = PRIMITIVES[combine].derivative
+    assert callable(rule)
+    by_element, by_previous = rule(full_like(y, 1), y, x, _shifted(y, axis, combine))
+    assert isinstance(by_element, Value) and isinstance(by_previous, Value)
+
+    def step(later: Value, own: Value, link: Value) -> list[Value]:
+        return [(own + later) * link, own + later]
+
+    grads, links = moveaxis(grad, axis, 0), moveaxis(by_previous, axis, 0)
+    _, totals = scan(step, [full(lengths(grads)[1:], 0, x.dtype)], [grads, links], reverse=True)
+    return [moveaxis(totals, 0, axis) * by_element]
+
+
 ACCUMULATE = Primitive(
     "accumulate",
     lambda x, *, axis, combine: x.type,
     lambda x, *, axis, combine: getattr(np, combine).accumulate(x, axis, _accumulator(x)),
+    derivative=_accumulate_derivative,
 )
 
 
@@ -122,13 +186,7 @@ def accumulate(
     if reverse:
         return flip(accumulate(flip(x, axis), axis, combine, exclusive), axis)
     if exclusive:
-        x = pad(
-            x,
-            [1],
-            [-1],
-            fill=extremes(x.dtype)[0] if combine == "maximum" else getattr(np, combine).identity,
-            axes=[axis],
-        )
+        x = _shifted(x, axis, combine)
     return ACCUMULATE(x, axis=position(axis, x.rank), combine=combine)
 
 

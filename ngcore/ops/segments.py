@@ -14,9 +14,10 @@ from ngcore.ops import reductions
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
 from ngcore.ops.entries import entries
-from ngcore.ops.gathering import compress, pick, take
+from ngcore.ops.gathering import Combine, compress, pick, scatter, scatter_derivative, take
 from ngcore.ops.shapes import (
     Size,
+    align,
     concatenate,
     int_vector,
     inverse,
@@ -28,6 +29,7 @@ from ngcore.ops.shapes import (
     transpose,
     with_length,
 )
+from ngcore.ops.slicing import pad
 from ngcore.primitive import Primitive
 
 SegmentReduction: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
@@ -59,7 +61,32 @@ def _reduce(rows: Array, ids: Array, count: Array, empty: Array, *, reduction: S
     return result
 
 
-SEGMENT_REDUCE = Primitive("segment_reduce", _reduce_type, _reduce)
+_AS_SCATTER: dict[SegmentReduction, tuple[Combine, float]] = {
+    "sum": ("add", 0),
+    "mean": ("add", 0),
+    "prod": ("multiply", 1),
+    "max": ("maximum", -np.inf),
+    "min": ("minimum", np.inf),
+}
+
+
+def _reduce_derivative(
+    grad: Value, y: Value, rows: Value, ids: Value, count: Value, empty: Value, *, reduction: SegmentReduction
+) -> list[Value | None]:
+    ids = cast(ids, INT64)
+    sizes = align(ids_to_lengths(ids, length(y, 0)), 0, y.rank)
+    shares = grad / cast(maximum(sizes, 1), y.dtype) if reduction == "mean" else grad
+    # The dropped rows go to one more segment at the end, which nothing depends on.
+    shares, places = pad(shares, [0], [1], axes=[0]), maximum(ids, -1)
+    combine, neutral = _AS_SCATTER[reduction]
+    start = full_like(shares, neutral)
+    _, by_rows = scatter_derivative(
+        shares, scatter(start, [places], rows, combine), start, rows, places, combine=combine
+    )
+    return [where(align(ids >= 0, 0, rows.rank), by_rows, 0), None, None, reductions.sum(where(sizes == 0, grad, 0))]
+
+
+SEGMENT_REDUCE = Primitive("segment_reduce", _reduce_type, _reduce, derivative=_reduce_derivative)
 
 
 def segment_count(ids: Value) -> Value:

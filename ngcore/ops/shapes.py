@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from ngcore.facts import known
 from ngcore.graph import Value
 from ngcore.ops.elementwise import cast, common_dtype
 from ngcore.ops.entries import Unknown, entries, moving
-from ngcore.primitive import Primitive, constant
+from ngcore.primitive import Primitive, constant, passed_on
 
 # A length as builders take it: an integer where it is known, else an int64 scalar. Arithmetic works on both.
 Size: TypeAlias = int | Value
@@ -108,7 +109,14 @@ def _concatenate(*parts: Array, axis: int) -> Array:
     return np.concatenate(parts, axis)
 
 
-CONCATENATE = Primitive("concatenate", _concatenate_type, _concatenate, track=moving(_concatenate, None))
+def _concatenate_derivative(grad: Value, y: Value, *parts: Value, axis: int) -> list[Value]:
+    bounds = itertools.accumulate((length(part, axis) for part in parts), initial=0)
+    return [grad[(*[slice(None)] * axis, slice(start, stop))] for start, stop in itertools.pairwise(bounds)]
+
+
+CONCATENATE = Primitive(
+    "concatenate", _concatenate_type, _concatenate, track=moving(_concatenate, None), derivative=_concatenate_derivative
+)
 
 
 def concatenate(parts: Sequence[Value], axis: int = 0) -> Value:
@@ -163,7 +171,13 @@ def _reshape(x: Array, shape: Array) -> Array:
     return x.reshape(shape.tolist())
 
 
-RESHAPE = Primitive("reshape", _reshape_type, _reshape, track=moving(_reshape))
+RESHAPE = Primitive(
+    "reshape",
+    _reshape_type,
+    _reshape,
+    track=moving(_reshape),
+    derivative=lambda grad, y, x, shape: [reshape(grad, lengths(x))],
+)
 
 
 def reshape(x: Value, shape: Sizes) -> Value:
@@ -217,8 +231,20 @@ def _squeeze(x: Array, *, axes: Ints) -> Array:
     return x.squeeze(axes)
 
 
-EXPAND_DIMS = Primitive("expand_dims", _expand_dims_type, _expand_dims, track=moving(_expand_dims))
-SQUEEZE = Primitive("squeeze", _squeeze_type, _squeeze, track=moving(_squeeze))
+EXPAND_DIMS = Primitive(
+    "expand_dims",
+    _expand_dims_type,
+    _expand_dims,
+    track=moving(_expand_dims),
+    derivative=lambda grad, y, x, *, axes: [squeeze(grad, axes)],
+)
+SQUEEZE = Primitive(
+    "squeeze",
+    _squeeze_type,
+    _squeeze,
+    track=moving(_squeeze),
+    derivative=lambda grad, y, x, *, axes: [expand_dims(grad, axes)],
+)
 
 
 def expand_dims(x: Value, axes: int | Iterable[int]) -> Value:
@@ -246,6 +272,7 @@ TRANSPOSE = Primitive(
     "transpose",
     lambda x, *, order: TensorType(x.dtype, tuple(x.axes[axis] for axis in order)),
     lambda x, *, order: x.transpose(order),
+    derivative=lambda grad, y, x, *, order: [transpose(grad, inverse(order))],
 )
 
 
@@ -282,7 +309,13 @@ def _broadcast_type(x: Value, shape: Value) -> TensorType:
     return TensorType(x.dtype, (*unnamed(target[:added]), *kept))
 
 
-BROADCAST = Primitive("broadcast", _broadcast_type, lambda x, shape: np.broadcast_to(x, shape.tolist()))
+BROADCAST = Primitive(
+    "broadcast",
+    _broadcast_type,
+    lambda x, shape: np.broadcast_to(x, shape.tolist()),
+    derivative=passed_on,
+    broadcasts=True,
+)
 
 
 def broadcast_to(x: Value, shape: Sizes) -> Value:
@@ -304,7 +337,7 @@ def _label_type(x: Value, *, labels: tuple[tuple[str, Role], ...]) -> TensorType
     return TensorType(x.dtype, tuple(Axis(*label, size) for label, size in zip(labels, x.shape, strict=True)))
 
 
-LABEL = Primitive("label", _label_type, lambda x, *, labels: x)
+LABEL = Primitive("label", _label_type, lambda x, *, labels: x, derivative=passed_on)
 
 
 def label(x: Value, axes: Sequence[Axis]) -> Value:
@@ -329,7 +362,7 @@ def _with_length(x: Array, size: Array, *, axes: Ints, complaint: str) -> Array:
     return x
 
 
-WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length)
+WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length, derivative=passed_on)
 
 
 def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:

@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.axes import Length, Symbol, TensorType, position, positions
-from ngcore.dtypes import INT64, Array, Ints
+from ngcore.dtypes import BOOL, INT64, Array, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
-from ngcore.ops.elementwise import Operand, as_value, cast, common_dtype
+from ngcore.ops.creation import arange, full_like
+from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, where
 from ngcore.ops.entries import entries, moving
-from ngcore.ops.gathering import take
-from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, reshape, with_length
+from ngcore.ops.gathering import put_back, take
+from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, lengths, reshape, with_length
 from ngcore.primitive import Primitive
 
 # Bounds are clamped, so these lie beyond either end of any axis.
@@ -53,7 +54,28 @@ def _slice(x: Array, starts: Array, stops: Array, steps: Array, *, axes: Ints) -
     return x[tuple(key)]
 
 
-SLICE = Primitive("slice", _slice_type, _slice, track=moving(_slice))
+def _from_front(bound: Value, size: Size) -> Value:
+    return bound + where(bound < 0, cast(size, INT64), 0)
+
+
+def _slice_derivative(
+    grad: Value, y: Value, x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints
+) -> list[Value]:
+    for i, (axis, step) in enumerate(_per_axis(axes, steps)):
+        size = length(x, axis)
+        if step == 1:
+            before = clip(_from_front(starts[i], size), 0, size)
+        elif step == -1:
+            grad, before = flip(grad, axis), clip(_from_front(stops[i], size), -1, size - 1) + 1
+        else:
+            cells = strided_slice(arange(0, size), [starts[i]], [stops[i]], [steps[i]])
+            grad = put_back(grad, cells, axis, size)
+            continue
+        grad = pad(grad, [before], [size - before - length(y, axis)], axes=[axis])
+    return [grad]
+
+
+SLICE = Primitive("slice", _slice_type, _slice, track=moving(_slice), derivative=_slice_derivative)
 
 
 def strided_slice(
@@ -171,7 +193,21 @@ def _pad(x: Array, before: Array, after: Array, fill: Array, *, axes: Ints, mode
     return pad_array(x, [widths.get(axis, (0, 0)) for axis in range(x.ndim)], fill, mode)
 
 
-PAD = Primitive("pad", _pad_type, _pad)
+def _pad_derivative(
+    grad: Value, y: Value, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode
+) -> list[Value | None]:
+    if mode == "constant":
+        is_fill = pad(full_like(x, False, BOOL), before, after, fill=True, axes=axes)
+        by_x = reshape(pad(grad, -before, -after, axes=axes), lengths(x))
+        return [by_x, None, None, where(is_fill, grad, 0)]
+    for i, axis in enumerate(axes):
+        cells = pad(arange(0, length(x, axis)), [before[i]], [after[i]], mode)
+        grad = put_back(grad, cells, axis, length(x, axis))
+    return [reshape(grad, lengths(x))]
+
+
+# It broadcasts its fill.
+PAD = Primitive("pad", _pad_type, _pad, derivative=_pad_derivative, broadcasts=True)
 
 
 def pad(

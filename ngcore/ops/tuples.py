@@ -7,9 +7,14 @@ from ngcore.containers import Maybe, OptionalType, Several, TupleType, box, loos
 from ngcore.dtypes import BOOL, Array
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
-from ngcore.primitive import Primitive, constant
+from ngcore.primitive import Primitive, constant, passed_on
 
-PACK = Primitive("pack", lambda *items: TupleType(tuple(x.type for x in items)), lambda *items: box(Several(items)))
+PACK = Primitive(
+    "pack",
+    lambda *items: TupleType(tuple(x.type for x in items)),
+    lambda *items: box(Several(items)),
+    derivative=lambda grads, y, *items: grads,
+)
 
 
 def _item(packed: Value, *, index: int) -> Value:
@@ -17,7 +22,11 @@ def _item(packed: Value, *, index: int) -> Value:
 
 
 ITEM: Primitive = Primitive(
-    "item", lambda x, *, index: x.type.items[index], lambda x, *, index: unbox(x).items[index], simplify=_item
+    "item",
+    lambda x, *, index: x.type.items[index],
+    lambda x, *, index: unbox(x).items[index],
+    simplify=_item,
+    derivative=lambda grad, y, x, *, index: [tuple(grad if i == index else None for i in range(len(x.type.items)))],
 )
 
 
@@ -45,9 +54,12 @@ def _present_item(optional: Array) -> Array:
     return item
 
 
-SOME = Primitive("some", lambda x: OptionalType(x.type), lambda x: box(Maybe(OptionalType(type_of(x)), x)))
+# The derivative by an optional value is that by its item.
+SOME = Primitive(
+    "some", lambda x: OptionalType(x.type), lambda x: box(Maybe(OptionalType(type_of(x)), x)), derivative=passed_on
+)
 IS_PRESENT = Primitive("is_present", lambda x: TensorType(BOOL, ()), lambda x: unbox(x).item is not None)
-PRESENT_ITEM = Primitive("present_item", _item_type, _present_item)
+PRESENT_ITEM = Primitive("present_item", _item_type, _present_item, derivative=passed_on)
 
 
 def some(x: Value) -> Value:

@@ -50,7 +50,7 @@ def _for_each_region(name: str, one_region: Callable[..., Any]) -> Callable[...,
             result[region] = one_region(x[image], box, grid, **settings)
         return result
 
-    primitive = Primitive(name, _regions_type, evaluate)
+    primitive = Primitive(name, _regions_type, evaluate, derivative="regions are sampled outside the graph")
 
     def build(x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, **settings: Any) -> Value:
         if (x.rank, boxes.rank, images.rank) != (4, 2, 1) or not is_integer(images.dtype):

@@ -38,7 +38,12 @@ def _power_of_two(x: Array, *, saturating: bool, rounding: PowerRounding) -> Any
     return np.where(valid, exponent - 1 + goes_up + _E8M0_BIAS, _E8M0_NAN).astype(np.uint8).view(as_dtype(_E8M0))
 
 
-POWER_OF_TWO = Primitive("power_of_two", lambda x, **settings: TensorType(as_dtype(_E8M0), x.axes), _power_of_two)
+POWER_OF_TWO = Primitive(
+    "power_of_two",
+    lambda x, **settings: TensorType(as_dtype(_E8M0), x.axes),
+    _power_of_two,
+    derivative="it keeps only the exponent",
+)
 
 
 def narrow_float(x: Value, dtype: DTypeLike, saturating: bool = True, rounding: PowerRounding = "up") -> Value:
