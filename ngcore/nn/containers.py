@@ -49,7 +49,8 @@ class Residual(Sequential):
         y = super().forward(x)
         skipped = x if self._shortcut is None else self._shortcut(x)
         check_has_axes(y.axes, skipped, "the shortcut")
-        check_has_axes(skipped.axes, y, "the layers' result")
+        # The layers may have added a missing channel axis, of length 1.
+        check_has_axes([*skipped.axes, *(axis for axis in y.axes if axis.length == 1)], y, "the layers' result")
         return skipped + y
 
 

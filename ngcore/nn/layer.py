@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis
-from ngcore.dtypes import FLOAT32, as_dtype
+from ngcore.dtypes import FLOAT32, as_dtype, is_float
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.named.scopes import name_scope, unused_name
@@ -59,12 +59,14 @@ class Layer:
         self, name: str, initial: Initial, axes: Iterable[Axis] = (), dtype: DTypeLike = FLOAT32, trainable: bool = True
     ) -> Variable:
         """The layer's variable of this name. The first use makes it, and later ones must ask for the same axes."""
-        axes = tuple(axes)
+        axes, dtype = tuple(axes), as_dtype(dtype)
+        if trainable and not is_float(dtype):
+            raise ShapeError(f"a layer's weights cannot be {dtype}", "`cast` its input to a floating-point dtype.")
         if name not in self._own:
             self._own[name] = (variable if trainable else persistent)(initial, axes, dtype, name)
         found = self._own[name]
-        if {axis.name for axis in found.axes} != {axis.name for axis in axes} or found.dtype != as_dtype(dtype):
-            raise ShapeError(f"its first use made {found}, and this one needs {as_dtype(dtype)} on {list(axes)}")
+        if {axis.name for axis in found.axes} != {axis.name for axis in axes} or found.dtype != dtype:
+            raise ShapeError(f"its first use made {found}, and this one needs {dtype} on {list(axes)}")
         check_lengths([*found.axes, *axes], "A layer keeps the lengths of its first use.")
         return found
 

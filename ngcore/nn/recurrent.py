@@ -16,33 +16,26 @@ from ngcore.named import arithmetic
 from ngcore.named.structure import axes_with_order, cast_axes
 from ngcore.named.tensor import Tensor, check_has_axes, lined_up, relabelled
 from ngcore.named.variables import Initial
-from ngcore.nn.activations import ReLU, Sigmoid, Tanh
 from ngcore.nn.initializers import GLOROT, as_matrix
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import apart_from, feature_axes, one_output_axis, weighted, with_role
-from ngcore.ops.recurrence import Activation, Cell
+from ngcore.ops.recurrence import Cell
 
 _Direction: TypeAlias = Literal["forward", "backward", "both"]
 _Join: TypeAlias = Literal["concatenate", "sum"]
 
 _PASSES = {"forward": ["forward"], "backward": ["backward"], "both": ["forward", "backward"]}
 
-# The exporter knows a cell's activation by these functions.
-_KNOWN: list[tuple[tuple[Transform, ...], Activation]] = [
-    ((arithmetic.tanh, Tanh()), ops.tanh),
-    ((arithmetic.sigmoid, Sigmoid()), ops.sigmoid),
-    ((arithmetic.relu, ReLU()), ops.relu),
-]
-
 
 @dataclass(frozen=True, eq=False)
 class _ByPosition:
-    """Any other activation, on a cell's [batch, units]."""
+    """An activation as a cell calls it, on [batch, units]. The exporter tries it on a scalar, to recognise it."""
 
     activation: Transform
 
     def __call__(self, x: Value) -> Value:
-        return self.activation(cast_axes(x, [Axis("N", Role.BATCH), Axis("C", Role.CHANNEL)])).value
+        axes = [Axis("N", Role.BATCH), Axis("C", Role.CHANNEL)] if x.rank else []
+        return self.activation(cast_axes(x, axes)).value
 
 
 class _Recurrence(Layer):
@@ -134,8 +127,7 @@ class Recurrent(_Recurrence):
         name: str = "",
     ) -> None:
         super().__init__(output, direction=direction, join=join, last=last, init=init, state_init=state_init, name=name)
-        known = (function for spellings, function in _KNOWN if activation in spellings)
-        self._cell = ops.PlainCell(next(known, _ByPosition(activation)))
+        self._cell = ops.PlainCell(_ByPosition(activation))
 
 
 class LSTM(_Recurrence):

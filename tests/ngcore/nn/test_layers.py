@@ -159,6 +159,8 @@ REFUSED = {
     "linear: axis 'F' has length 3 and length 9": lambda x: used_twice(nn.Linear(2), N, ng.axis("F", 9)),
     r"its first use made <linear/weights.*K=2": lambda x: used_twice(nn.Linear(2), N, K),
     r"weights along \[B\]": lambda x: nn.Linear(2)(ng.placeholder([ng.axis("B"), F])),
+    "weights cannot be int64": lambda x: nn.Linear(2)(ng.cast(x, "int64")),
+    r"result has the axes \[K=2\]": lambda x: nn.Residual(nn.Linear([F, K]))(x),
     "size must be positive": lambda x: nn.Linear(0)(x),
     "a size, an axis or a list of axes": lambda x: nn.Linear("K")(x),
     "that the layer keeps": lambda x: nn.Linear(ng.axis("N", 2))(x),

@@ -57,6 +57,7 @@ def test_a_missing_channel_axis_is_added():
     assert got_names == "NDHWK"
     assert_close(got, convolved(x[..., None], w, (2, 4, 5), before=(0, 0, 0)))
     assert applied(nn.Pooling(2), [N, H, W], x[:, 0])[0] == "NHWC"
+    assert applied(nn.Residual(nn.Convolution(1, 1)), [N, H, W], x[:, 0])[0] == "NHWC"
 
 
 def test_a_filter_slides_along_the_sequence_only_if_nothing_is_spatial():
