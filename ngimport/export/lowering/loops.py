@@ -10,6 +10,7 @@ from ngcore.containers import loosened
 from ngcore.dtypes import BOOL, INT64
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops import lists
+from ngcore.ops.entries import entries
 from ngcore.passes.rewriting import copy, replay
 from ngcore.subgraphs import Function, trace
 from ngimport.export.lowering.matching import scalar
@@ -40,9 +41,9 @@ def _inlined(graph: Graph, *operands: Value) -> list[Value]:
     return replay(graph, lambda node, new: without_lists(node, new, copy), operands)
 
 
-def while_loop(node: Node, operands: Sequence[Value], stacked: Sequence[int] = ()) -> Value:
+def while_loop(node: Node, body: Graph, operands: Sequence[Value], stacked: Sequence[int] = ()) -> Value:
     """The lists at the places `stacked` are not carried: what each step writes to them is an output of the loop."""
-    test, body, types = node.attributes["test"], node.attributes["body"], node.attributes["type"].items
+    test, types = node.attributes["test"], node.attributes["type"].items
     carried = [place for place in range(len(types)) if place not in stacked]
     emitting = Graph(
         body.inputs, [*(body.outputs[i] for i in carried), *(body.outputs[i].node.inputs[2] for i in stacked)]
@@ -60,16 +61,27 @@ def while_loop(node: Node, operands: Sequence[Value], stacked: Sequence[int] = (
     values = _loop(None, going, step, [operands[i] for i in carried], [types[i] for i in carried])
     final = dict(zip([*carried, *stacked], values, strict=True))
     for place in stacked:
-        rows, grow = final[place], body.outputs[place].node.attributes["grow"]
+        rows, grow = _as_told(final[place], operands[place]), body.outputs[place].node.attributes["grow"]
         final[place] = ops.list_scatter(operands[place], ops.arange(0, ops.length(rows, 0)), rows, grow)
     return ops.pack(*(final[place] for place in range(len(types))))
 
 
+def _as_told(rows: Value, elements: Value) -> Value:
+    """A Loop that never runs gives 0 for each free length of its rows, where the list may have been told better."""
+    told = elements.node.inputs[1:] if elements.node.primitive is lists.NEW else ()
+    if not told or told[0].shape != (rows.rank - 1,):
+        return rows
+    if all(isinstance(own, int) or size == -1 for own, size in zip(rows.shape[1:], entries(told[0]), strict=True)):
+        return rows
+    own = ops.shape_of(rows)
+    return ops.reshape(rows, ops.concatenate([own[:1], ops.where(told[0] < 0, own[1:], told[0])]))
+
+
 def with_stacked_outputs(
-    node: Node, operands: Sequence[Value], readers: Mapping[Value, Sequence[Node | None]]
+    node: Node, body: Graph, operands: Sequence[Value], readers: Mapping[Value, Sequence[Node | None]]
 ) -> Value | None:
     """The Loop, if it fills some list in order and that list is then stacked, as TensorFlow's recurrent layers do."""
-    test, body = node.attributes["test"], node.attributes["body"]
+    test = node.attributes["test"]
     inside, tested = body.consumers(), test.consumers()
     counters = {x for x, y, first in zip(body.inputs, body.outputs, operands, strict=False) if _counts(x, y, first)}
 
@@ -86,7 +98,7 @@ def with_stacked_outputs(
         return lists.GATHER in uses and uses <= {lists.GATHER, lists.LENGTH}
 
     stacked = [place for place in range(len(body.outputs)) if is_filled_in_order(place) and is_stacked(place)]
-    return while_loop(node, operands, stacked) if stacked else None
+    return while_loop(node, body, operands, stacked) if stacked else None
 
 
 def _uncast(x: Value) -> Value:

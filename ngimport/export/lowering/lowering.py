@@ -67,7 +67,7 @@ def _leaves_gaps(graph: Graph) -> bool:
     def makes_gap(node: Node) -> bool:
         if node.primitive.name == "new_list":
             return not node.inputs[0].is_static or bool(static_value(node.inputs[0]))
-        return node.primitive.name == "list_resize" or bool(node.attributes.get("grow"))
+        return node.primitive.name in ("list_resize", "list_clear") or bool(node.attributes.get("grow"))
 
     return any(makes_gap(node) or any(map(_leaves_gaps, node.subgraphs)) for node in graph.nodes)
 
@@ -123,7 +123,7 @@ class _Lowering:
         if value.is_static and value.dtype != BOX and not _is_large_fill(value):
             return None if node.primitive is CONSTANT else self._folded(value)
         if node.primitive is ITEM:
-            return self._item(*node.inputs, **node.attributes)
+            return self._item(node.inputs[0], node.attributes["index"])
         site = Site(node, self._job.opset, self._readers, self._job.has_gaps)
         for rule in self._job.rules.by_primitive.get(node.primitive.name, ()):
             if (found := rule(site, *node.inputs, **node.attributes)) is not None:

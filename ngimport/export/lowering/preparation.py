@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 from ngcore import ops
 from ngcore.axes import Length
+from ngcore.containers import ListType
 from ngcore.dtypes import INT64, is_integer
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops.control import WHILE
@@ -42,8 +43,15 @@ def _simplify(graph: Graph) -> Graph:
             size = operands[0].shape[node.attributes["axis"]]
             source = carriers.get(size, (operands[0], node.attributes["axis"]))
             return ops.cast(ops.length(*source), INT64)
-        is_loop = node.primitive is WHILE and not node.is_static
-        found = with_stacked_outputs(node, operands, readers) if is_loop else _operand_alone(node, operands)
+        known = rebuild(node, operands).entries if node.primitive.name in ("take", "slice", "cast") else None
+        if known is not None and all(isinstance(size, int) or size in carriers for size in known.flat):
+            # Part of a shape, which is simpler to read afresh than to cut out.
+            sizes = [size if isinstance(size, int) else ops.length(*carriers[size]) for size in known.flat]
+            return ops.cast(ops.int_vector(sizes) if known.ndim else sizes[0], node.outputs[0].dtype)
+        if node.primitive is WHILE and any(isinstance(x.type, ListType) for x in operands):
+            found = with_stacked_outputs(node, _simplify(node.attributes["body"]), operands, readers)
+        else:
+            found = _operand_alone(node, operands)
         return without_lists(node, operands, rebuild) if found is None else found
 
     def rule(node: Node, operands: list[Value]) -> Value:

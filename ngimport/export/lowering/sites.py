@@ -61,10 +61,13 @@ class Site:
     def type(self) -> TensorType:
         return self.value.type
 
+    def element_readers(self, value: Value) -> list[Node | None]:
+        """Those that need more than its shape. None is an output of the graph."""
+        return [each for each in self.readers.get(value, ()) if not each or each.primitive.name != "length"]
+
     def absorbs(self, value: Value, primitive: str) -> bool:
         """Whether `primitive` makes `value` for one reader alone, which can therefore do that work itself."""
-        readers = [each for each in self.readers.get(value, ()) if not each or each.primitive.name != "length"]
-        return value.node.primitive.name == primitive and not value.is_static and len(readers) <= 1
+        return value.node.primitive.name == primitive and not value.is_static and len(self.element_readers(value)) <= 1
 
     def can_run(self, name: str) -> bool:
         return runs_in(name, self.type.dtype) is not None

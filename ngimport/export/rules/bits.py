@@ -47,17 +47,34 @@ def reinterpret(site: Site, x: Value, *, dtype: DType) -> Value:
         return ops.cast(x, dtype)
     if is_integer(x.dtype) and dtype.kind == "f":
         return _float_from_bits(x, dtype)
+    if is_integer(dtype) and x.dtype.kind == "f":
+        return ops.cast(_bits_of_float(x), dtype)
     raise Unsupported(f"no operator reads the bits of {x.dtype} as {dtype}")
+
+
+def _units(dtype: DType) -> Value:
+    """For each stored exponent, the worth of the fraction's last bit."""
+    format = limits(dtype)
+    exponents = np.clip(np.arange(2**format.nexp), 1, 2**format.nexp - 2)
+    return ops.constant(np.ldexp(1.0, exponents + format.minexp - 1 - format.nmant))
+
+
+def _bits_of_float(x: Value) -> Value:
+    """As int64. A NaN gets the usual bits, since no operator can tell one from another."""
+    format, wide = limits(x.dtype), ops.cast(x, FLOAT64)
+    one, highest, size = 2**format.nmant, 2**format.nexp - 1, abs(wide)
+    # The exponent is how many of the powers of two the number reaches.
+    exponent = ops.maximum(ops.sum(ops.cast(size[..., None] >= _units(x.dtype)[1:-1] * one, INT64), -1), 1)
+    bits = (exponent - 1) * one + ops.cast(size / ops.take(_units(x.dtype), exponent), INT64)
+    bits = ops.where(ops.is_nan(wide), highest * one + one // 2, ops.where(ops.is_inf(wide), highest * one, bits))
+    bits += ops.cast((wide < 0) | (1 / wide < 0), INT64) * -(1 << 8 * x.dtype.itemsize - 1)
+    return bits
 
 
 def _float_from_bits(x: Value, dtype: DType) -> Value:
     format, bits = limits(dtype), ops.cast(ops.cast(x, f"i{dtype.itemsize}"), INT64)
     one, exponents = 2**format.nmant, 2**format.nexp
     fraction, exponent = bits % one, bits // one % exponents
-    # For each exponent, the worth of the fraction's last bit.
-    units = np.ldexp(1.0, np.clip(np.arange(exponents), 1, exponents - 2) + format.minexp - 1 - format.nmant)
-    size = ops.cast(ops.where(exponent == 0, fraction, fraction + one), FLOAT64) * ops.take(
-        ops.constant(units), exponent
-    )
+    size = ops.cast(ops.where(exponent == 0, fraction, fraction + one), FLOAT64) * ops.take(_units(dtype), exponent)
     size = ops.where(exponent == exponents - 1, ops.where(fraction == 0, ops.constant(np.inf), np.nan), size)
     return ops.cast(size * ops.where(bits < 0, ops.constant(-1.0), 1), dtype)

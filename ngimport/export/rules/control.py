@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ngcore import ops
-from ngcore.axes import TensorType
+from ngcore.axes import Length, TensorType
 from ngcore.containers import BOX, Elements, Maybe, TupleType, unbox
-from ngcore.dtypes import BOOL, Array
+from ngcore.dtypes import BOOL, INT64, Array
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
+from ngcore.primitive import PLACEHOLDER
 from ngcore.subgraphs import Subgraph, trace
 from ngimport.export.lowering import loops
 from ngimport.export.lowering.failures import failure
@@ -40,8 +41,8 @@ def switch(site: Site, index: Value, *captured: Value, branches: Sequence[Subgra
 
 
 @rule("while")
-def while_loop(site: Site, *operands: Value, **attributes: Any) -> Value:
-    return loops.while_loop(site.node, operands)
+def while_loop(site: Site, *operands: Value, body: Subgraph, **attributes: Any) -> Value:
+    return loops.while_loop(site.node, body, operands)
 
 
 @rule("scan")
@@ -54,9 +55,12 @@ def scan(
         operands[carried + scanned :],
     )
     types = [x.type for x in body.inputs[: carried + scanned]]
-    # Scan's state keeps its shape, and onnxruntime's takes no empty sequence.
+    steps = sequences[0].shape[0]
+    # Scan's state keeps its shape, and onnxruntime's takes no empty sequence, such as a cut at run time may leave.
+    is_fed = any(steps in x.shape for x in site.readers if x.node.primitive is PLACEHOLDER)
+    may_be_empty = steps == 0 if isinstance(steps, int) else not is_fed
     is_steady = all(x.dtype != BOX and x.shape == own.shape for x, own in zip(initial, types, strict=False))
-    if is_steady and sequences[0].shape[0] != 0:
+    if is_steady and not may_be_empty:
         traced, stacked = trace(lambda *x: body.inlined(*x, *captured), types), len(type.items) - carried
         directions = {"scan_input_directions": [1] * scanned, "scan_output_directions": [1] * stacked or None}
         settings = {"body": traced, "num_scan_inputs": scanned, **(directions if reverse else {})}
@@ -67,7 +71,25 @@ def scan(
         return body.inlined(*state, *(x[count - 1 - number if reverse else number] for x in sequences), *captured)
 
     values = loops.counted_loop(count, step, initial, types[:carried])
-    return ops.pack(*values[:carried], *(ops.flip(y, 0) if reverse else y for y in values[carried:]))
+    stacks = [ops.flip(y, 0) if reverse else y for y in values[carried:]]
+
+    # A Loop that never runs gives 0 for each free length of its outputs. The operands know them, or a step on zeros.
+    carriers = {size: (x, axis) for x in operands for axis, size in enumerate(x.shape)}
+    shapes = [item.shape[1:] for item in type.items[carried:]]
+
+    def restored(y: Value, shape: Sequence[Length]) -> Value:
+        return ops.reshape(y, [count, *(n if isinstance(n, int) else ops.length(*carriers[n]) for n in shape)])
+
+    def without_steps() -> list[Value]:
+        items = [ops.full(ops.lengths(x)[1:], 0, x.dtype) for x in sequences]
+        return [y[None][:0] for y in body.inlined(*initial, *items, *captured)[carried:]]
+
+    free = {size for shape in shapes for size in shape if not isinstance(size, int)}
+    if free and free <= carriers.keys():
+        stacks = list(map(restored, stacks, shapes))
+    elif free and may_be_empty:
+        stacks = ops.cond(ops.cast(count, INT64) == 0, without_steps, lambda: stacks)
+    return ops.pack(*values[:carried], *stacks)
 
 
 @rule("fail")

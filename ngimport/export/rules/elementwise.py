@@ -16,6 +16,7 @@ from ngcore.primitive import static_value
 from ngimport.export.lowering.matching import scalar
 from ngimport.export.lowering.operators import element_type, operator
 from ngimport.export.lowering.sites import Rules, Site, emit
+from ngimport.export.rules.reductions import dense_ranks
 
 rule = Rules()
 
@@ -144,7 +145,13 @@ def not_equal(site: Site, x: Value, y: Value) -> Value:
 def on_strings(site: Site, x: Value, y: Value) -> Value | None:
     if x.dtype != STRING:
         return None
-    return site.emit("StringConcat" if site.node.primitive.name == "add" else "Equal", x, y)
+    if site.node.primitive.name == "add":
+        return site.emit("StringConcat", x, y)
+    if site.opset >= 19:
+        return None
+    left, right = (ops.merge_axes(each, 0, each.rank) for each in (x, y))
+    ranks, cut = dense_ranks(ops.concatenate([left, right])), ops.length(left, 0)
+    return ops.reshape(ranks[:cut], ops.lengths(x)) == ops.reshape(ranks[cut:], ops.lengths(y))
 
 
 @rule("where")

@@ -33,6 +33,10 @@ def arange(site: Site, start: Value, stop: Value, step: Value) -> Value:
 
 @rule("take")
 def take(site: Site, x: Value, indices: Value, *, axis: int) -> Value:
+    if x.dtype.hasobject and axis < x.rank - 1:
+        # onnxruntime copies only the first string of each row, so these are gathered one by one.
+        flat = ops.merge_axes(x, 0, x.rank)
+        return ops.take(flat, ops.take(ops.reshape(ops.indices_along(flat, 0), ops.lengths(x)), indices, axis))
     return site.emit("Gather", x, indices if indices.dtype == np.int32 else ops.cast(indices, INT64), axis=axis or None)
 
 

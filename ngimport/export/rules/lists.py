@@ -6,6 +6,8 @@ lengths are what the list was told of its elements' shape.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ngcore import ops
@@ -43,9 +45,13 @@ def _inserted(x: Value, element: Value, index: Value | None = None) -> Value:
     return operator("SequenceInsert", [x, element, index], x.type)
 
 
-def _at(x: Value, index: Value, rank: int) -> Value:
+def _element_type(x: Value, rank: int) -> TensorType:
     shape = next((each for each in ops.list_type(x).element_shapes if len(each) == rank), (None,) * rank)
-    return operator("SequenceAt", [x, index], tensor(ops.list_type(x).element_dtype, *shape))
+    return tensor(ops.list_type(x).element_dtype, *shape)
+
+
+def _at(x: Value, index: Value, rank: int) -> Value:
+    return operator("SequenceAt", [x, index], _element_type(x, rank))
 
 
 def _extended(x: Value, count: Value, gap: Value) -> Value:
@@ -89,7 +95,10 @@ def erase(site: Site, x: Value, index: Value) -> Value:
 
 @rule("list_write")
 def write(site: Site, x: Value, index: Value, element: Value, *, grow: bool) -> Value:
-    x = _extended(x, index + 1, _gap(element.dtype)) if grow else x
+    return _replaced(_extended(x, index + 1, _gap(element.dtype)) if grow else x, index, element)
+
+
+def _replaced(x: Value, index: Value, element: Value) -> Value:
     place = index if (scalar(index) or 0) > 0 else ops.where(index < 0, index + ops.list_length(x), index)
     return ops.list_erase(_inserted(x, element, place), place + 1)
 
@@ -130,7 +139,7 @@ def _can_split(x: Value) -> bool:
 
 def _held_shape(x: Value, rank: int) -> Value:
     """The shape that the list's type states, or else that its elements have."""
-    stated = _at(x, ops.constant(0), rank).shape
+    stated = _element_type(x, rank).shape
     least = ops.int_vector([size if isinstance(size, int) else 0 for size in stated])
     if all(isinstance(size, int) for size in stated):
         return least
@@ -147,9 +156,43 @@ def _element(site: Site, x: Value, index: Value, rank: int, shape: Value | None 
     element = _at(x, index, rank)
     if not site.has_gaps:
         return element
-    is_gap = operator("Size", [shape_of(element)], tensor(INT64)) == _GAP_RANK
-    then = trace(lambda: [_zeros(_held_shape(x, rank) if shape is None else shape, element.dtype)], [])
-    return results("If", [is_gap], [element.type], then_branch=then, else_branch=trace(lambda: [element], []))[0]
+
+    def zeros() -> Value:
+        return _zeros(_held_shape(x, rank) if shape is None else shape, element.dtype)
+
+    return _either(_is_gap(element), _element_type(x, rank), zeros, lambda: element)
+
+
+def _is_gap(element: Value) -> Value:
+    return operator("Size", [shape_of(element)], tensor(INT64)) == _GAP_RANK
+
+
+def _either(condition: Value, type: TensorType, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    branches = {"then_branch": trace(lambda: [then()], []), "else_branch": trace(lambda: [otherwise()], [])}
+    return results("If", [condition], [type], **branches)[0]
+
+
+@rule("list_clear")
+def clear(site: Site, x: Value, indices: Value) -> Value:
+    places, gap = ops.merge_axes(indices, 0, indices.rank), _gap(ops.list_type(x).element_dtype)
+
+    def step(number: Value, items: Value) -> list[Value]:
+        return [_replaced(items, places[number], gap)]
+
+    return counted_loop(ops.length(places, 0), step, [x], [x.type])[0]
+
+
+@rule("list_add")
+def add(site: Site, x: Value, y: Value) -> Value:
+    def step(number: Value, items: Value) -> list[Value]:
+        a, b = (operator("SequenceAt", [each, number], tensor(ops.list_type(x).element_dtype)) for each in (x, y))
+
+        def with_first() -> Value:
+            return _either(_is_gap(b), site.type, lambda: _inserted(items, a), lambda: _inserted(items, a + b))
+
+        return [_either(_is_gap(a), site.type, lambda: _inserted(items, b), with_first)]
+
+    return counted_loop(ops.list_length(x), step, [_empty(site.type)], [site.type])[0]
 
 
 @rule("list_read")

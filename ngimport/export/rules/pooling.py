@@ -43,7 +43,10 @@ def _pool(name: str, image: Value, window: Window, fill: Any, **attributes: Any)
     type = TensorType(
         image.dtype, (*image.axes[:2], *(a.resized(n) for a, n in zip(image.axes[2:], counts, strict=True)))
     )
-    if (padding := windows.stated_padding(image, window, is_pool=True)) is None:
+    padding = windows.stated_padding(image, window, is_pool=True)
+    if padding is None and name == "MaxPool":
+        padding = windows.rounding_up(image, window)
+    if padding is None:
         axes = range(2, image.rank)
         image, padding = windows.padded(image, windows.amounts(image, window, axes), axes, fill), {}
     return emit(name, [image], type, **windows.geometry(window), **padding, **attributes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, INT64, Ints, extremes, is_integer
+from ngcore.dtypes import BOOL, INT64, Ints, extremes, is_float, is_integer
 from ngcore.graph import Value
 from ngcore.ops.entries import entries
 from ngimport.export.lowering.dtypes import working
@@ -20,7 +20,7 @@ _GLOBAL_POOLS = {"mean": "GlobalAveragePool", "max": "GlobalMaxPool"}
 @rule(*_GLOBAL_POOLS)
 def global_pool(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
     name = _GLOBAL_POOLS[site.node.primitive.name]
-    is_image = x.rank >= 4 and sorted(axes) == list(range(2, x.rank)) and 0 not in x.shape
+    is_image = x.rank in (4, 5) and sorted(axes) == list(range(2, x.rank)) and 0 not in x.shape
     if not is_image or not site.can_run(name):
         return None
     pooled = emit(name, [x], tensor(x.dtype, *x.shape[:2], *[1] * len(axes)))
@@ -47,9 +47,30 @@ def any_or_all(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | N
     return count > 0 if is_any else count == 0
 
 
+@rule("sum")
+def sum_of_large_integers(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
+    """As a product, since onnxruntime's ReduceSum rounds beyond 2^53."""
+    source = x.node.inputs[0] if x.node.primitive.name == "cast" else x
+    if not is_integer(x.dtype) or min(x.dtype.itemsize, source.dtype.itemsize) < 8:
+        return None
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    rows = ops.merge_axes(ops.transpose(x, [*kept, *axes]), len(kept), x.rank)
+    total = ops.matmul(rows, ops.full([ops.length(rows, -1)], 1, x.dtype))
+    return ops.expand_dims(total, axes) if keepdims else total
+
+
 @rule(*_OPERATORS)
 def reduction(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value:
     name = _OPERATORS[site.node.primitive.name]
+    y = _reduce(site, name, x, axes, keepdims)
+    if name in ("ReduceMax", "ReduceMin") and is_float(x.dtype):
+        # These may skip a NaN. The sum of the sizes is NaN exactly where there is one.
+        total = _reduce(site, "ReduceL1", x, axes, keepdims)
+        return ops.where(ops.is_nan(total), total, y)
+    return y
+
+
+def _reduce(site: Site, name: str, x: Value, axes: Ints, keepdims: bool) -> Value:
     if name == "ReduceSum" or site.opset >= 18:
         return site.emit(name, x, ops.int_vector(axes), keepdims=keepdims)
     return site.emit(name, x, axes=axes, keepdims=keepdims)
@@ -76,10 +97,12 @@ def accumulate(site: Site, x: Value, *, axis: int, combine: str) -> Value:
 
 def _best(x: Value, count: ops.Size, axis: int, descending: bool) -> Value:
     """The indices of the first `count` elements in order."""
+    shape = [entries(ops.int_vector([count]))[0] if i == axis else size for i, size in enumerate(x.shape)]
+    if shape[axis] == 0:
+        return ops.full_like(ops.slice_axis(x, axis, 0, 0), 0, INT64)
     if x.dtype.hasobject:
         x = ops.reshape(dense_ranks(ops.merge_axes(x, 0, x.rank)), ops.lengths(x))
     x = ops.cast(x, working("TopK", x.dtype))
-    shape = [entries(ops.int_vector([count]))[0] if i == axis else size for i, size in enumerate(x.shape)]
     types = [tensor(x.dtype, *shape), tensor(INT64, *shape)]
     return results("TopK", [x, ops.int_vector([count])], types, axis=axis, largest=descending)[1]
 

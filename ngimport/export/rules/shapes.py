@@ -13,7 +13,7 @@ from ngcore.dtypes import INT64, Ints
 from ngcore.graph import Value
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
-from ngcore.primitive import static_value
+from ngcore.primitive import PLACEHOLDER, static_value
 from ngimport.export.lowering.dtypes import runs_in
 from ngimport.export.lowering.matching import scalar
 from ngimport.export.lowering.operators import operator, tensor
@@ -36,7 +36,17 @@ def unchanged(site: Site, x: Value, *checked_against: Value, **attributes: Any) 
 
 @rule("length")
 def length(site: Site, x: Value, *, axis: int) -> Value:
-    return site.emit("Gather", shape_of(x), ops.constant(axis))
+    return site.emit("Gather", shape_of(_after_fusing(site, x)), ops.constant(axis))
+
+
+def _after_fusing(site: Site, x: Value) -> Value:
+    """`x` after the scales and biases that follow it, lest it be made a second time without them for its shape."""
+    while len(readers := site.element_readers(x)) == 1 and (reader := readers[0]):
+        is_affine = reader.primitive.name in ("add", "multiply") and any(each.is_static for each in reader.inputs)
+        if not is_affine or reader.outputs[0].shape != x.shape or x.node.primitive is PLACEHOLDER:
+            break
+        (x,) = reader.outputs
+    return x
 
 
 def _keeps_order(x: Value) -> bool:
@@ -57,6 +67,19 @@ def _constant_target(old: Sequence[Length], new: Sequence[Length]) -> list[int] 
     return [size if isinstance(size, int) else -1 for size in new] if len(free) == 1 else None
 
 
+def _is_flattening(old: Sequence[Length], new: Sequence[Length]) -> bool:
+    """With no rows, the columns can be any number, so it must be known that they are the rest."""
+    return old[0] == new[0] != 0 and any(isinstance(size, int) and size for size in new)
+
+
+@rule("reshape", "expand_dims")
+def length_as_vector(site: Site, x: Value, *settings: Value, **attributes: Any) -> Value | None:
+    if x.node.primitive.name != "length" or site.type.shape != (1,):
+        return None
+    shape = shape_of(_after_fusing(site, x.node.inputs[0]))
+    return site.emit("Gather", shape, ops.int_vector([x.node.attributes["axis"]]))
+
+
 @rule("reshape", "expand_dims", "squeeze", "transpose")
 def run_of_reshapes(site: Site, x: Value, *settings: Value, **attributes: Any) -> Value | None:
     """One Reshape for several in a row, or none where they undo each other."""
@@ -68,7 +91,7 @@ def run_of_reshapes(site: Site, x: Value, *settings: Value, **attributes: Any) -
     for source in reversed(sources):
         if source.shape == site.type.shape:
             return source
-        if source.rank > site.value.rank == 2 and source.shape[0] == site.type.shape[0] != 0:
+        if source.rank > site.value.rank == 2 and _is_flattening(source.shape, site.type.shape):
             return site.emit("Flatten", source)
         is_simple = source is x and site.node.primitive.name in ("expand_dims", "squeeze")
         if not is_simple and (target := _constant_target(source.shape, site.type.shape)) is not None:
@@ -109,7 +132,7 @@ def broadcast(site: Site, x: Value, shape: Value) -> Value:
 @rule("concatenate")
 def concatenate(site: Site, *parts: Value, axis: int) -> Value:
     whole = _measured(parts)
-    return site.emit("Concat", *parts, axis=axis) if whole is None else shape_of(whole)
+    return site.emit("Concat", *parts, axis=axis) if whole is None else shape_of(_after_fusing(site, whole))
 
 
 def _measured(parts: Sequence[Value]) -> Value | None:

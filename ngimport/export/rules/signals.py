@@ -9,14 +9,26 @@ from ngcore.dtypes import FLOAT64, DType
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
 from ngcore.ops.complex_numbers import to_pairs
-from ngimport.export.lowering.sites import Rules, Site
+from ngimport.export.lowering.sites import Rules, Site, emit
 
 rule = Rules()
 
 
+# Up to this length a product is cheap, and more accurate than onnxruntime's DFT is where the length is no power of two.
+_LONGEST_PRODUCT = 1024
+
+
 @rule("fourier")
-def fourier(site: Site, x: Value, *, inverse: bool) -> Value:
-    """As a product, which every opset has, and which is more accurate than onnxruntime's DFT at most lengths."""
+def by_operator(site: Site, x: Value, *, inverse: bool) -> Value | None:
+    size = x.shape[-2]
+    if site.opset < 17 or (isinstance(size, int) and size <= _LONGEST_PRODUCT and size.bit_count() > 1):
+        return None
+    signals = ops.merge_axes(x, 0, x.rank - 2)
+    return ops.reshape(emit("DFT", [signals], signals.type, inverse=inverse or None), ops.lengths(x))
+
+
+@rule("fourier")
+def by_product(site: Site, x: Value, *, inverse: bool) -> Value:
     size = ops.cast(ops.length(x, -2), "int64")
     numbers = ops.arange(0, size)
     angles = ops.cast(numbers[:, None] * numbers % size, FLOAT64) * (2 * math.pi / ops.cast(size, FLOAT64))

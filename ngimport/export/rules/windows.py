@@ -33,6 +33,14 @@ def _table(window: Window, axis: int) -> dict[int, Pads]:
     return table
 
 
+def _tables(x: Value, window: Window) -> list[dict[int, Pads]]:
+    """For each spatial axis, the padding at the lengths that it may have."""
+    return [
+        {size: window.pads_on(axis, size)} if isinstance(size, int) else _table(window, axis)
+        for axis, size in enumerate(x.shape[2:])
+    ]
+
+
 def amounts_on(window: Window, axis: int, length: ops.Size) -> Amounts:
     """The padding before and after: numbers where the length has no say, and otherwise looked up as the model runs."""
     padding = window.padding[axis]
@@ -65,15 +73,29 @@ def _automatic(x: Value, window: Window) -> str | None:
     """The `auto_pad` that pads as the window does. Runtimes differ on dilated windows, and on those that skip cells."""
     if set(window.dilation) != {1} or any(step > size for step, size in zip(window.stride, window.size, strict=True)):
         return None
-    tables = [
-        {size: window.pads_on(axis, size)} if isinstance(size, int) else _table(window, axis)
-        for axis, size in enumerate(x.shape[2:])
-    ]
+    tables = _tables(x, window)
     for name, same in (("SAME_UPPER", ops.Same()), ("SAME_LOWER", ops.Same(odd_cell_first=True))):
         rows = zip(tables, window.size, window.stride, strict=True)
         if all(pads == same(n, size, step) for table, size, step in rows for n, pads in table.items()):
             return name
     return None
+
+
+def rounding_up(x: Value, window: Window) -> dict[str, Any] | None:
+    """A max pool's attributes, if `ceil_mode` pads as the window does.
+
+    Runtimes differ on a last window that starts beyond the input, so the lengths must never lead to one.
+    """
+    pads = []
+    for axis, table in enumerate(_tables(x, window)):
+        extent, stride = window.extent[axis], window.stride[axis]
+        before, after = min(table.values(), default=(-1, -1))
+        if not 0 <= min(before, after) <= max(before, after) < window.size[axis] or after + stride > extent:
+            return None
+        if any(own != (before, after + (extent - n - before - after) % stride) for n, own in table.items()):
+            return None
+        pads.append((before, after))
+    return {"pads": pads_attribute(pads), "ceil_mode": 1}
 
 
 def geometry(window: Window) -> dict[str, Any]:
@@ -108,10 +130,13 @@ def stated_padding(x: Value, window: Window, is_pool: bool) -> dict[str, Any] | 
 
 def with_zeros_in_window(x: Value, window: Window) -> tuple[Value, Window]:
     """Take over a Pad that comes just before."""
-    pad = x.node
+    is_transposed = x.node.primitive.name == "transpose"
+    pad, order = (x.node.inputs[0].node, x.node.attributes["order"]) if is_transposed else (x.node, range(x.rank))
     if pad.primitive.name != "pad" or pad.attributes["mode"] != "constant" or scalar(pad.inputs[3]) != 0:
         return x, window
-    added = dict(zip(pad.attributes["axes"], zip(*map(entries, pad.inputs[1:3]), strict=True), strict=True))
+    added = dict(
+        zip(map(order.index, pad.attributes["axes"]), zip(*map(entries, pad.inputs[1:3]), strict=True), strict=True)
+    )
     if any(added.get(axis, (0, 0)) != (0, 0) for axis in (0, 1)):
         return x, window
     totals = []
@@ -120,7 +145,7 @@ def with_zeros_in_window(x: Value, window: Window) -> tuple[Value, Window]:
         if len(widths) < 4:
             return x, window
         totals.append((widths[0] + widths[2], widths[1] + widths[3]))
-    return pad.inputs[0], replace(window, padding=tuple(totals))
+    return ops.transpose(pad.inputs[0], order), replace(window, padding=tuple(totals))
 
 
 def cell_indices(window: Window, axis: int, padded_length: ops.Size) -> Value:
