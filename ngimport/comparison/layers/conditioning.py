@@ -21,6 +21,8 @@ from ngimport.comparison.tolerances import Tolerance
 # Sums of 16-bit floats are taken in float32, and rounded once.
 _ULPS = 16
 _NARROW_ULPS = 1
+# A framework that adds terms one by one loses small ones against the total, and so drifts with their number.
+_TERMS_PER_ULP = 256
 _RANDOM_NUDGES = 4
 # So few nudges find only part of the range that a result has.
 _MARGIN = 4
@@ -33,7 +35,12 @@ def is_ill_conditioned(
 ) -> bool:
     """Whether rounding the inputs could account for all that is out of tolerance in the result of `run`."""
     got = run(inputs)
-    if got.shape != want.shape or got.dtype != want.dtype or not (is_float(got.dtype) or _holds_codes(got)):
+    if (
+        not got.size
+        or got.shape != want.shape
+        or got.dtype != want.dtype
+        or not (is_float(got.dtype) or _holds_codes(got))
+    ):
         return False
     with np.errstate(all="ignore"):
         ours, theirs = got.astype(np.float64), want.astype(np.float64)
@@ -42,7 +49,7 @@ def is_ill_conditioned(
         if not np.isfinite(error).all():
             return False
         spread = np.zeros_like(ours)
-        for nudged in _nudged(inputs):
+        for nudged in _nudged(inputs, got.size):
             # A nudge may take an input out of the layer's domain, or change a size that is given in floats.
             with suppress(Error):
                 if (moved := run(nudged)).shape == got.shape:
@@ -61,7 +68,7 @@ def _are_whole(*arrays: Array) -> bool:
     return all(np.array_equal(array, np.rint(array), equal_nan=True) for array in arrays)
 
 
-def _nudged(inputs: Tensors) -> Iterator[Tensors]:
+def _nudged(inputs: Tensors, results: int) -> Iterator[Tensors]:
     """The inputs with their floats all made larger, all smaller, and each moved at random."""
     generator = np.random.default_rng(0)
 
@@ -70,7 +77,8 @@ def _nudged(inputs: Tensors) -> Iterator[Tensors]:
             return [nudge(item, direction) for item in tensor]
         if tensor is None or not is_float(tensor.dtype):
             return tensor
-        step = float(limits(tensor.dtype).eps) * (_ULPS if tensor.dtype.itemsize > 2 else _NARROW_ULPS)
+        ulps = _ULPS + tensor.size // results // _TERMS_PER_ULP if tensor.dtype.itemsize > 2 else _NARROW_ULPS
+        step = float(limits(tensor.dtype).eps) * ulps
         shares = generator.uniform(-1, 1, tensor.shape) if direction is None else direction
         return np.asarray(tensor.astype(np.float64) * (1 + step * shares)).astype(tensor.dtype)
 

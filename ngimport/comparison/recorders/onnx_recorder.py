@@ -151,11 +151,11 @@ def expose_inner_tensors(model):
     return names
 
 
-def feeds_from(inputs):
-    # type: (dict[str, Any]) -> dict[str, Any]
-    """NAME[0], NAME[1], ... are the elements of one sequence."""
+def feeds_from(inputs, names):
+    # type: (dict[str, Any], list[str]) -> dict[str, Any]
+    """NAME[0], NAME[1], ... are the elements of one sequence, unless those are the model's own `names`."""
     feeds = {name: array.astype(object) if array.dtype.kind == "U" else array for name, array in inputs.items()}
-    for name in [key[:-3] for key in inputs if key.endswith("[0]") and key[:-3] not in inputs]:
+    for name in [key[:-3] for key in inputs if key.endswith("[0]") and key[:-3] not in inputs and key not in names]:
         feeds[name] = []
         while "%s[%d]" % (name, len(feeds[name])) in feeds:
             feeds[name].append(feeds.pop("%s[%d]" % (name, len(feeds[name]))))
@@ -177,11 +177,13 @@ def arrays_of(name, result):
 def record(path, inputs, fetched, layers):
     # type: (str, dict[str, Any], list[str], bool) -> dict[str, Any]
     about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
-    feeds = feeds_from(inputs)
+    feeds = feeds_from(inputs, [])
     session = None if layers else session_as_stored(path, feeds, fetched)
     inner = []  # type: list[str]
     if session is None:
-        model = cut(load_model(path), feeds, fetched)
+        model = load_model(path)
+        feeds = feeds_from(inputs, [each.name for each in model.graph.input])
+        model = cut(model, feeds, fetched)
         fetched = [output.name for output in model.graph.output]
         inner = expose_inner_tensors(model) if layers else []
         session = open_session(path, model)

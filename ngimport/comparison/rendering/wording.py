@@ -9,7 +9,7 @@ from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING
 
 from ngcore.errors import listing
-from ngimport.comparison.differences import Difference
+from ngimport.comparison.differences import Difference, is_blank
 from ngimport.comparison.tolerances import OTHERS, Setting
 
 if TYPE_CHECKING:
@@ -160,7 +160,8 @@ def _on_coverage(report: Report) -> Iterator[str]:
 
 
 def _first_astray(report: Report) -> int | None:
-    return next((i for i, x in enumerate(report.layers) if x.accumulated and not x.accumulated.passed), None)
+    errors = enumerate(layer.accumulated for layer in report.layers)
+    return next((index for index, found in errors if found and not (found.passed or is_blank(found))), None)
 
 
 def culprit_positions(report: Report) -> list[int]:

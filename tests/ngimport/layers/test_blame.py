@@ -135,11 +135,11 @@ def test_a_dropout_that_keeps_everything_is_no_cause(check, ratio, blames_chance
 @pytest.mark.parametrize("live", [True, False])
 def test_names_that_end_in_an_index_are_no_lists(model, tmp_path, live):
     path = model("""
-        net (float[N, 2] x) => (float[N, 2] "y[0]", float[N, 2] "y[2]") {
-            "h[0]" = Sin(x) \n "y[0]" = Abs("h[0]") \n "y[2]" = Neg("h[0]")
+        net (float[N, 2] "x[0]") => (float[N, 2] "y[0]", float[N, 2] "y[2]") {
+            "h[0]" = Sin("x[0]") \n "y[0]" = Abs("h[0]") \n "y[2]" = Neg("h[0]")
         }
     """)
-    np.savez(tmp_path / "recording.npz", **onnx_recorder.record(str(path), {"x": X}, [], True))
+    np.savez(tmp_path / "recording.npz", **onnx_recorder.record(str(path), {"x[0]": X}, [], True))
     report = ngimport.compare(path, against=None if live else tmp_path / "recording.npz", layers=True)
     assert (report.passed, list(report.outputs), len(report.layers), skipped(report)) == (True, ["y[0]", "y[2]"], 3, {})
 
@@ -154,6 +154,21 @@ def test_rounding_that_a_layer_magnifies_is_no_fault(check, theirs, options, cul
     # Float32 has no numbers between 2**24 and 2**24 + 2, so any sum from 0 to 2 is within rounding.
     x = np.float32([[2**24, 0.5, -(2**24)]])
     assert check(CANCELLING, x=x, recorded={"tensor/y": np.float32(theirs)}, **options).culprits == culprits
+
+
+@pytest.mark.parametrize(("factor", "culprits"), [(1, []), (1.02, ["y"])])
+def test_a_long_sum_taken_term_by_term_is_no_fault(check, factor, culprits):
+    x = np.random.default_rng(0).standard_normal((1, 2_000_000), np.float32) ** 2
+    theirs = np.cumsum(x)[-1] / np.float32(x.size * factor)
+    text = "net (float[1, 2000000] x) => (float y) { y = ReduceMean<keepdims = 0>(x) }"
+    report = check(text, x=x, recorded={"tensor/y": theirs})
+    assert (report.culprits, list(skipped(report))) == (culprits, [] if culprits else ["y"])
+
+
+def test_nan_on_both_sides_is_no_accumulated_error(check):
+    report = check("net (float[N, 2] x) => (float[N, 2] y) { zero = Sub(x, x) \n y = Div(zero, zero) }")
+    assert not report.passed
+    assert "leaves the tolerance" not in str(report)
 
 
 def test_ties_that_are_broken_the_wrong_way_are_a_fault(check):
