@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ngimport.comparison.standalone import write_recorder
     from ngimport.custom import numpy_operator
     from ngimport.export.converting import Conversion, convert
+    from ngimport.export.networks import export_onnx
     from ngimport.inputs.reading import read_feeds
     from ngimport.inspection import inspect
     from ngimport.model import Model, load
@@ -26,6 +27,7 @@ __all__ = [
     "compare",
     "convert",
     "environments",
+    "export_onnx",
     "inspect",
     "load",
     "numpy_operator",
@@ -44,6 +46,7 @@ _HOMES = {
     "Report": "ngimport.comparison.report",
     "write_recorder": "ngimport.comparison.standalone",
     "numpy_operator": "ngimport.custom",
+    "export_onnx": "ngimport.export.networks",
     "read_feeds": "ngimport.inputs.reading",
     "inspect": "ngimport.inspection",
     "Model": "ngimport.model",

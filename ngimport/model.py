@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import DTypeLike
 
@@ -19,6 +20,9 @@ from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
 from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape
 from ngimport.runner import Runner
+
+if TYPE_CHECKING:
+    from ngcore.nn import Layer
 
 _Item = TypeVar("_Item")
 
@@ -111,6 +115,31 @@ class Model:
 
         with located(self._path):
             write_onnx(self._runner, self._path, path, Choices(opset, constants or {}, drop_sequence_axis, ragged))
+
+    def gradients(
+        self, feeds: Mapping[str, Any] | None = None, of: str | None = None, wrt: Iterable[str] | None = None
+    ) -> dict[str, Any]:
+        """The gradient of the sum of tensor `of` by each input or weight in `wrt`, in the form that it has itself.
+
+        By default `of` is the only output, and `wrt` all the floating-point inputs that it reads.
+        """
+        with located(self._path):
+            return self._differentiate({} if feeds is None else feeds, of, wrt)
+
+    @cached_property
+    def _differentiate(self) -> Callable[..., dict[str, Any]]:
+        from ngimport.gradients import Differentiator
+
+        return Differentiator(self._runner)
+
+    def as_layer(self, outputs: str | Iterable[str] | None = None, *, trainable: Iterable[str] = ()) -> Layer:
+        """The model, up to the tensors that `outputs` names, as a layer for `ngcore.nn`.
+
+        Its variables are copies of the weights that `trainable` names, so training it leaves this model as it is.
+        """
+        from ngimport.finetuning import Imported
+
+        return Imported(self._path, self._runner, outputs, trainable)
 
     def __call__(self, x: Any) -> Any:
         """Short for `run`, for a model with one input and one output."""

@@ -1,0 +1,138 @@
+"""Imported models as layers: cut, trained with a new head, and exported."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import ngcore as ng
+import ngimport
+from ngcore import nn
+
+MODELS = Path(__file__).parents[2] / "models"
+N, C, H, W = ng.axis("N", role=ng.Role.BATCH), ng.axis("C", 1), ng.axis("H", 8), ng.axis("W", 8)
+KERAS = "StatefulPartitionedCall/StatefulPartitionedCall/sequential_1"
+
+# The file, its input's axes, the tensor to cut at, and the second convolution's filter.
+BUNDLED = {
+    "onnx": ("digits.onnx", [N, C, H, W], "/7/Flatten_output_0", "4.weight"),
+    "tensorflow": ("digits", [N, H, W, C], f"{KERAS}/flatten_1/Reshape", "sequential_1/conv2d_3/kernel"),
+    "caffe2": ("predict_net.pb", [N, C, H, W], "pool2", "conv2_w"),
+    "cntk": ("digits.model", [N, C, H, W], "pool2", "Parameter52"),
+}
+
+
+def bundled(framework):
+    file, axes, _, _ = BUNDLED[framework]
+    images = np.load(MODELS / framework / "samples.npz")["image"]
+    return ngimport.load(MODELS / framework / file), ng.placeholder(axes), images
+
+
+def from_text(tmp_path, text):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}'), tmp_path / "model.onnx")
+    return ngimport.load(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("framework", BUNDLED)
+def test_before_training_a_layer_gives_the_frameworks_outputs(framework):
+    model, image, images = bundled(framework)
+    probabilities = model.as_layer(trainable=[BUNDLED[framework][3]])(image)
+    assert probabilities.axis(ng.Role.BATCH).name == "N"
+    recorded = np.load(MODELS / framework / "recording.npz")["output/probabilities"]
+    np.testing.assert_allclose(ng.function([image], probabilities)(images), recorded, atol=1e-5)
+
+
+@pytest.mark.parametrize("framework", BUNDLED)
+def test_a_model_is_fine_tuned_and_exported(framework, tmp_path):
+    (model, image, images), (_, _, cut, kernel) = bundled(framework), BUNDLED[framework]
+    original, labels = model(images), np.arange(len(images)) % 3
+    nn.seed(0)
+    body = model.as_layer(cut, trainable=[kernel])
+    network = nn.Sequential(body, nn.Affine(3))
+    inputs = [image, ng.placeholder([N], "int64")]
+    nn.Trainer(lambda x, y: nn.softmax_cross_entropy(network(x), y), inputs, nn.Adam(0.02)).fit(
+        images, labels, epochs=80
+    )
+    ngimport.export_onnx(tmp_path / "tuned.onnx", {"image": image}, {"scores": network(image)})
+
+    (scores,) = onnxruntime.InferenceSession(tmp_path / "tuned.onnx").run(["scores"], {"image": images[:11]})
+    assert scores.argmax(1).tolist() == labels[:11].tolist()
+    np.testing.assert_allclose(scores, ng.function([image], network(image))(images[:11]), rtol=1e-4, atol=1e-4)
+    (trained,) = body.variables
+    assert trained.name.endswith(kernel)
+    assert np.abs(trained.array - model.weights[kernel]).max() > 0.01
+    np.testing.assert_array_equal(model(images), original)
+
+
+def test_a_weight_inside_a_loop_is_trained(tmp_path):
+    model = from_text(
+        tmp_path,
+        """products (float[N] x, float[3, N] steps) => (float[N] y) <float w = {2}> {
+            y = Scan(x, steps) <num_scan_inputs = 1, body = step (float[N] a, float[N] s) => (float[N] b) {
+                scaled = Mul(a, w)
+                b = Add(scaled, s)
+            }>
+        }""",
+    )
+    layer = model.as_layer(trainable="w")
+    inputs = [ng.placeholder([N]), ng.placeholder([ng.axis("T", 3), N])]
+    # y = x·w³, whose derivative is 12 here.
+    assert nn.Trainer(layer, inputs, nn.SGD(0.125)).step([1], np.zeros((3, 1))) == 8
+    assert layer.variables[0].array == 0.5
+
+
+def test_several_outputs_share_the_variables():
+    model, image, _ = bundled("cntk")
+    pooled, logits = model.as_layer(["pool1", "logits"], trainable=["Parameter5"])(image)
+    assert (pooled.shape[1:], logits.shape[1:]) == ((16, 4, 4), (10,))
+    assert ng.variables(pooled) == ng.variables(logits) != []
+
+
+def test_the_batch_axis_survives_a_reshape(tmp_path):
+    model = from_text(tmp_path, "flat (float[N, 2, 3] x) => (y) <int64[2] s = {-1, 6}> { y = Reshape(x, s) }")
+    y = model.as_layer()(ng.placeholder([N, ng.axis("A", 2), ng.axis("B", 3)]))
+    assert [(axis.name, axis.role) for axis in y.axes] == [("N", ng.Role.BATCH), ("axis1", ng.Role.NONE)]
+
+
+@pytest.mark.parametrize(
+    ("use", "complaint"),
+    [
+        (lambda model, x: model.as_layer("pool3"), "no output or other tensor 'pool3'"),
+        (lambda model, x: model.as_layer(trainable=["scales"]), r"(?s)no weight 'scales'.*did you mean 'scale'"),
+        (lambda model, x: model.as_layer("pool1", trainable=["Parameter52"]), "'pool1' is computed without it"),
+        (lambda model, x: model.as_layer()(x, x), "a named tensor for each of the inputs 'image'"),
+        (lambda model, x: model.as_layer()(ng.axes_with_order(x, [N, H, W, C])), r"takes f32\[N, 1, 8, 8\], and is"),
+        (lambda model, x: model.as_layer()(ng.cast(x, "float64")), "is given f64"),
+    ],
+)
+def test_misuse_is_explained(use, complaint):
+    model, image, _ = bundled("cntk")
+    with pytest.raises(ngimport.Error, match=complaint):
+        use(model, image)
+
+
+def test_an_integer_weight_cannot_be_trained(tmp_path):
+    model = from_text(tmp_path, "flat (float[2, 3] x) => (y) <int64[1] s = {6}> { y = Reshape(x, s) }")
+    with pytest.raises(ngimport.Error, match="'s' cannot be trained, since it has dtype int64"):
+        model.as_layer(trainable=["s"])
+
+
+def test_an_exported_network_uses_its_running_statistics_and_drops_nothing(tmp_path):
+    x = ng.placeholder([N, ng.axis("F", 1)])
+    network = nn.Sequential(nn.BatchNorm(), nn.Dropout(0.5))
+    nn.Trainer(network, [x], nn.SGD(0)).fit([[9], [11]], epochs=200)
+    ngimport.export_onnx(tmp_path / "net.onnx", {"x": x}, {"y": network(x)}, opset=13)
+    (y,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": np.full((20, 1), 10, np.float32)})
+    np.testing.assert_allclose(y, 0, atol=1e-3)
+    assert onnx.load(tmp_path / "net.onnx").opset_import[0].version == 13
+
+
+def test_an_export_needs_distinct_names(tmp_path):
+    x = ng.placeholder([N])
+    with pytest.raises(ngimport.Error, match="must map names to tensors"):
+        ngimport.export_onnx(tmp_path / "net.onnx", [x], {"y": -x})
+    with pytest.raises(ngimport.Error, match="an input and an output of one name: 'x'"):
+        ngimport.export_onnx(tmp_path / "net.onnx", {"x": x}, {"x": -x})
+    assert not list(tmp_path.iterdir())
