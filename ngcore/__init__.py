@@ -2,6 +2,7 @@
 
 from ngcore import positional
 from ngcore.autodiff.derivatives import deriv, stop_gradient
+from ngcore.autodiff.differences import check_derivative, numeric_derivative
 from ngcore.axes import Axis, Role
 from ngcore.errors import Error
 from ngcore.graph import Graph, Value
@@ -64,6 +65,7 @@ __all__ = [
     "broadcast",
     "cast",
     "cast_axes",
+    "check_derivative",
     "compile",
     "concatenate",
     "constant",
@@ -85,6 +87,7 @@ __all__ = [
     "min",
     "minimum",
     "name_scope",
+    "numeric_derivative",
     "persistent",
     "placeholder",
     "positional",

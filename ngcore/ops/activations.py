@@ -53,8 +53,8 @@ def relu(x: Value) -> Value:
 
 
 def leaky_relu(x: Value, slope: Operand) -> Value:
-    """With a tensor for `slope`, this is PReLU."""
-    return where(x < 0, x * slope, x)
+    """With a tensor for `slope`, this is PReLU. The slope holds at 0 too, as in the frameworks' derivatives."""
+    return where(x > 0, x, x * slope)
 
 
 def thresholded_relu(x: Value, threshold: float) -> Value:

@@ -12,7 +12,7 @@ from frontends.caffe2.messages import dtype_of
 from frontends.caffe2.ops.base import flat, translator
 from ngcore import ops
 from ngcore.axes import differ
-from ngcore.dtypes import FLOAT32
+from ngcore.dtypes import FLOAT32, is_float
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 
@@ -132,11 +132,21 @@ for _name, _many in VARIADIC.items():
     translator(_name)(_variadic(_many))
 
 
-@translator("Copy", "Alias", "AliasWithName", "StopGradient", "ScaleGradient", "EnsureDense", "NanCheck")
+@translator("Copy", "Alias", "AliasWithName", "EnsureDense", "NanCheck")
 @translator("CopyCPUToGPU", "CopyGPUToCPU", "CopyFromCPUInput", "CopyOnDeviceLike", "EnsureCPUOutput")
 def copy(x: Value, *context: Value) -> Value:
     """Further inputs are only printed by NanCheck, or tell which device to copy to."""
     return x
+
+
+@translator("StopGradient")
+def stop_gradient(x: Value) -> Value:
+    return ops.stop_gradient(x)
+
+
+@translator("ScaleGradient")
+def scale_gradient(x: Value, *, scale: float = 1.0) -> Value:
+    return ops.with_derivative_of(x, x * scale) if is_float(x.dtype) else x
 
 
 @translator("Pow")

@@ -26,6 +26,10 @@ def _power(base: Value, exponent: Value) -> Value:
     return ops.where((base == 0) & (exponent != 0), 0, ops.where(defined, ops.power(base, exponent), np.nan))
 
 
+def _straight_through(x: Value) -> Value:
+    return ops.with_derivative_of(ops.where(x > 0, ops.cast(1, x.dtype), -1), ops.where(abs(x) <= 1, x, 0))
+
+
 def _comparison(compare: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     return lambda a, b: ops.cast(compare(a, b), a.dtype)
 
@@ -51,7 +55,8 @@ UNARY: dict[str, Callable[[Value], Value]] = {
     "Sinh": ops.sinh,
     "Sqrt": lambda x: ops.sqrt(ops.where(x > 0, x, 0)),
     "StableSigmoid": ops.sigmoid,
-    "StraightThrough": lambda x: ops.where(x > 0, ops.cast(1, x.dtype), -1),
+    "StopGradient": ops.stop_gradient,
+    "StraightThrough": _straight_through,
     "Tan": ops.tan,
     "Tanh": ops.tanh,
 }
@@ -82,7 +87,7 @@ def binary(a: Variable, b: Variable, *, node: SourceNode) -> Variable:
     return widest([a, b]).holding(BINARY[node.op](*aligned(a, b)))
 
 
-@translator("NoOp", "Pass", "StopGradient")
+@translator("NoOp", "Pass")
 @translator("Dropout", ignore=["dropoutRate", "rngSeed", "rngOffset"])
 def identity(x: Variable) -> Variable:
     return x
@@ -99,7 +104,8 @@ def clip(x: Variable, lowest: Variable, highest: Variable) -> Variable:
     value, low, high = aligned(x, lowest, highest)
     ordered = low <= high
     if ordered.is_static and ops.known(ordered).all():
-        clipped = ops.clip(value, low, high)
+        # In this order of operands, a value that lies on a bound keeps its gradient.
+        clipped = ops.minimum(high, ops.maximum(low, value))
     else:
         clipped = ops.where(value < low, low, ops.where(value > high, high, value))
     return widest([x, lowest, highest]).holding(clipped)

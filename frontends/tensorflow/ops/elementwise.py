@@ -84,8 +84,9 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "LessEqual": ops.less_equal,
     "LogicalAnd": ops.bitwise_and,
     "LogicalOr": ops.bitwise_or,
-    "Maximum": ops.maximum,
-    "Minimum": ops.minimum,
+    # At a tie TensorFlow gives the gradient to the first operand, and ngcore to the second.
+    "Maximum": lambda x, y: ops.maximum(y, x),
+    "Minimum": lambda x, y: ops.minimum(y, x),
     "Mod": ops.fmod,
     "Mul": ops.multiply,
     "MulNoNan": lambda x, y: ops.where(y == 0, 0, x * y),
@@ -137,7 +138,7 @@ def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
 
 @translator("ClipByValue")
 def clip_by_value(x: Value, low: Value, high: Value) -> Value:
-    return ops.maximum(ops.minimum(x, high), low)
+    return ops.maximum(low, ops.minimum(high, x))
 
 
 @translator("Cast")

@@ -9,11 +9,21 @@ from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
 
-@translator("Identity", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst", "StopGradient")
-@translator("PreventGradient", "CheckNumerics", "CheckNumericsV2", ignore=["message"])
+@translator("Identity", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst")
+@translator("CheckNumerics", "CheckNumericsV2", ignore=["message"])
 @translator("PlaceholderWithDefault", ignore=["dtype", "shape"])
 def identity(x: Value) -> Value:
     return x
+
+
+@translator("StopGradient")
+def stop_gradient(x: Value) -> Value:
+    return ops.stop_gradient(x)
+
+
+@translator("PreventGradient", ignore=["message"])
+def prevent_gradient(x: Value) -> Value:
+    return ops.forbid_gradient(x)
 
 
 @translator("IdentityN")

@@ -15,6 +15,7 @@ from ngcore.ops.elementwise import Operand, as_value, cast, clip, floor, maximum
 from ngcore.ops.gathering import take
 from ngcore.ops.quantization.narrowing import narrow_float, saturate
 from ngcore.ops.shapes import align, broadcast_to, length, lengths, reshape, with_length
+from ngcore.ops.surrogates import with_derivative_of
 
 
 def spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
@@ -98,7 +99,9 @@ def fake_quantize(
     span = where(unset, 1, high - low)
     scale, levels_per_unit = span / (last - first), (last - first) / span
     zero_point = floor(clip(first - low / scale, first, last) + 0.5)
-    low, high = (first - zero_point) * scale, (last - zero_point) * scale
-    above_low = clip(x, low, high) - low
+    lowest, highest = (first - zero_point) * scale, (last - zero_point) * scale
+    above_low = clip(x, lowest, highest) - lowest
     levels = above_low / scale if by_division else above_low * levels_per_unit
-    return floor(levels - (zero_point - first) + 0.5) * where(unset, 0, scale)
+    rounded = floor(levels - (zero_point - first) + 0.5) * where(unset, 0, scale)
+    # It exists for training, which takes the rounding for the identity within the range.
+    return with_derivative_of(rounded, where(~unset & (x < lowest), low, where(~unset & (x > highest), high, x)))

@@ -1,0 +1,144 @@
+"""A model's gradients, by the source's names for its inputs and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from frontends.common.cut import Cut, Translation
+from frontends.common.driver import with_bodies
+from frontends.common.source import Port, TensorSpec
+from ngcore import ops
+from ngcore.arrays import from_box
+from ngcore.autodiff.cotangents import is_continuous, varying
+from ngcore.autodiff.derivatives import check_floats, derivatives
+from ngcore.autodiff.sweep import no_derivative
+from ngcore.containers import BOX, TupleType, type_of, unbox
+from ngcore.dtypes import Array, is_float
+from ngcore.errors import Error, Unsupported, listing, located, near_matches
+from ngcore.graph import Graph, Value, ancestors
+from ngcore.runtime.executable import Executable, run_unchecked
+from ngcore.subgraphs import running_on
+from ngimport.interface import as_names
+from ngimport.model import weight_array
+from ngimport.runner import Runner
+
+_CACHED = 16
+
+
+class Differentiator:
+    """Weights become inputs of a cut, so that no translator can fold one into a constant that the derivative misses."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._engine = runner, runner._engine
+        self._with_weights = lru_cache(_CACHED)(self._lift_weights)
+        self._compiled = lru_cache(_CACHED)(self._compile)
+
+    def __call__(self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None) -> dict[str, Any]:
+        forward = self._runner.prepare(feeds, [self._only_output() if of is None else of])
+        fed = dict(zip(forward.cut.inputs.values(), forward.arrays, strict=True))
+        given = {port: feed for name, feed in feeds.items() if (port := self._find(name))}
+        floats = [name for name, port in forward.cut.inputs.items() if is_continuous(type_of(fed[port]))]
+        ports = {name: self._variable(name) for name in (floats if wrt is None else as_names(wrt))}
+        with running_on(self._engine):
+            cut, weights = self._with_weights(forward.cut, tuple(dict.fromkeys(ports.values())))
+            arrays = fed | weights
+            variables = tuple(port for port in arrays if port in ports.values())
+            executable = self._compiled(cut, cut.translation_for(list(arrays.values())), variables)
+        _, *results = run_unchecked(executable, list(arrays.values()))
+        found = dict(zip(variables, results, strict=True))
+        return {
+            name: _in_form(found[port], arrays[port], given.get(port, arrays[port]))
+            if port in found
+            else self._zeros(name, port, given.get(port))
+            for name, port in ports.items()
+        }
+
+    def _only_output(self) -> str:
+        outputs = self._runner.interface.outputs
+        if len(outputs) != 1:
+            raise Error(f"the model has several outputs, {listing(outputs)}", "Choose one with of=.")
+        return next(iter(outputs))
+
+    def _find(self, name: str) -> Port | None:
+        source = self._runner.source
+        known = self._runner.interface.inputs, source.inputs, source.optional_inputs, source.weights
+        return next((ports[name] for ports in known if name in ports), None) or source.find(name)
+
+    def _variable(self, name: str) -> Port:
+        source, inputs = self._runner.source, self._runner.interface.inputs
+        allowed = {**source.weights, **source.optional_inputs, **source.inputs, **inputs}
+        port = self._find(name) if isinstance(name, str) else None
+        if port and port in allowed.values():
+            return port
+        raise Error(
+            f"the model has no input or weight {name!r}; its inputs are {listing(inputs)}",
+            f"For a gradient by that inner tensor, load the model with inputs=[{name!r}]."
+            if port
+            else near_matches(str(name), allowed),
+        )
+
+    def _lift_weights(self, cut: Cut, wrt: tuple[Port, ...]) -> tuple[Cut, dict[Port, Array]]:
+        """`cut`, taking also those of `wrt` that it would hold itself, and their arrays."""
+        source, outermost, anywhere = self._runner.source, set(cut.nodes), set(with_bodies(cut.nodes))
+        held = [port for port in wrt if port not in cut.specs and port.node in anywhere]
+        if inner := [port.node.name for port in held if port.node not in outermost]:
+            raise Unsupported(f"there is no gradient by {listing(inner)}, which only a branch or a loop can see")
+        weights = {port: weight_array(source, port) for port in held}
+        if not weights:
+            return cut, weights
+        inputs = cut.inputs | {str(port): port for port in weights}
+        specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
+        return Cut(source, inputs, cut.outputs, specs), weights
+
+    def _compile(self, cut: Cut, translation: Translation, wrt: tuple[Port, ...]) -> Executable:
+        graph = translation.graph
+        inputs = dict(zip(cut.inputs.values(), graph.inputs, strict=True))
+        variables, cost = [inputs[port] for port in wrt], _without_padding(graph.outputs[0])
+        for port in wrt:
+            if not is_continuous(inputs[port].type):
+                raise Error(f"there is no gradient by {port.node}, which is {inputs[port].type}, not floats")
+        check_floats(cost, [])
+        moving = varying(ancestors(translation.facts), variables)
+        if settings := [value for value in translation.facts if value in moving]:
+            raise no_derivative(settings[0].node, "an operator takes it as a setting, not as an operand")
+        # With the cost among the outputs, feeds that the model refuses are refused here too.
+        return Executable(Graph(graph.inputs, [cost, *derivatives(cost, variables)]), self._engine)
+
+    def _zeros(self, name: str, port: Port, feed: Any) -> Any:
+        """The gradient by something that the output does not read."""
+        source = self._runner.source
+        with located(repr(name)):
+            if feed is not None:
+                array = source.accept(port, feed, self._runner.interface.specs.get(port, TensorSpec()))
+            elif port in source.weights.values():
+                array = weight_array(source, port)
+            else:
+                raise Error("it was not fed, and the output does not depend on it")
+            if array.dtype == BOX:
+                return [np.zeros(np.shape(item), from_box(array)[0].dtype) for item in feed]
+            if not is_float(array.dtype):
+                raise Error(f"there is no gradient by {type_of(array)}, which is not floats")
+        return np.zeros(array.shape, array.dtype)
+
+
+def _without_padding(output: Value) -> Value:
+    """Ragged sequences come as a padded array and their lengths."""
+    if not isinstance(output.type, TupleType):
+        return output
+    padded, lengths = ops.unpack(output)
+    is_real = ops.transpose(ops.sequence_mask(lengths, ops.length(padded, 1)))
+    return ops.where(ops.align(is_real, 0, padded.rank), padded, 0)
+
+
+def _in_form(gradient: Array, array: Array, feed: Any) -> Any:
+    """The gradient by `array`, in the form of the `feed` that it was made from."""
+    if array.dtype != BOX:
+        return gradient.reshape(np.shape(feed))
+    if isinstance(type_of(array), TupleType):
+        return [row[:length] for row, length in zip(from_box(gradient)[0], unbox(array).items[1], strict=True)]
+    pairs = zip(from_box(gradient), from_box(array), strict=True)
+    return [np.zeros_like(element) if grad is None else grad for grad, element in pairs]
