@@ -11,7 +11,7 @@ from frontends import formats
 from frontends.common.source import Port, Source
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing
-from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
+from ngcore.runtime.executable import MAX_ITERATIONS, Engine, choose_engine
 from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape, as_names, find_input, find_output
 from ngimport.runner import Runner
@@ -70,9 +70,11 @@ def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] 
     )
 
 
-def make_runner(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Runner:
+def engine_for(options: LoadOptions) -> Engine:
     limit = options.get("max_iterations", MAX_ITERATIONS)
-    engine = choose_engine(
-        options.get("backend", "native"), options.get("threads"), limit, options.get("winograd", True)
-    )
+    return choose_engine(options.get("backend", "native"), options.get("threads"), limit, options.get("winograd", True))
+
+
+def make_runner(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Runner:
+    engine = engine_for(options)
     return Runner(source, choose_interface(source, options, fed), engine)

@@ -21,7 +21,7 @@ from ngimport.comparison.provenance import Provenance, hashed, python_call
 from ngimport.comparison.recording import Recording, names_in, read_recording, write_recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
-from ngimport.comparison.trials import Comparison, Recorder, Request
+from ngimport.comparison.trials import Comparison, Request
 from ngimport.comparison.two_models import ModelComparison, OtherFile
 from ngimport.inputs.feeds import files_of, notes_of
 from ngimport.inputs.onnx_data import data_sets, read_data_set
@@ -86,15 +86,13 @@ def compare(
         timeout=timeout,
         inner_names=source.tensors,
     )
-    references: list[Recording | Recorder] = (
-        [recorder] if against is None or other else [*recordings_at(against, source)]
-    )
+    recordings = [] if against is None or other else [*recordings_at(against, source)]
     with located(path):
-        comparisons: Iterable[Comparison | ModelComparison] = (
-            [ModelComparison(request, other, recorder if python else None)]
-            if other
-            else (Comparison(request, reference) for reference in references)
-        )
+        comparisons: Iterable[Comparison | ModelComparison]
+        if other:
+            comparisons = [ModelComparison(request, other, recorder if python else None)]
+        else:
+            comparisons = (Comparison(request, reference) for reference in recordings or (recorder,))
         reports, kept = _run_trials(comparisons, range(seed, seed + trials))
 
     files = hashed(model=[path], weights=source.weight_files, inputs=files_of(feeds))

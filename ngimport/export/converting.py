@@ -23,13 +23,13 @@ from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
 from ngimport.export.interface.boundary import Choices
-from ngimport.export.interface.completing import completed_runner
+from ngimport.export.interface.completing import completed
 from ngimport.export.models import ExportedModel, export_model
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, runtime
 from ngimport.inputs.feeds import files_of, notes_of
 from ngimport.inputs.seeding import Ranges
-from ngimport.options import LoadOptions, as_feeds, read_source
+from ngimport.options import LoadOptions, as_feeds, engine_for, make_runner, read_source
 from ngimport.tables import table
 
 
@@ -110,7 +110,8 @@ def convert(
         given = pairing.without_outputs(source, as_feeds(feeds), options, notes) | fixed
         samples = {**recordings[0].inputs, **given} if recordings else given
         # Direct sums round as onnxruntime's do.
-        runner = completed_runner(source, {"winograd": False, **options}, samples, notes)
+        direct = LoadOptions(winograd=False) | options
+        runner = completed(make_runner(source, direct, samples), samples, engine_for(direct), notes)
         check_tolerances(rtol, atol, runner.interface.outputs)
         model = export_model(runner, path, Choices(opset, fixed, drop_sequence_axis, ragged))
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}

@@ -17,6 +17,7 @@ from ngcore.subgraphs import running_on
 from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
 from ngimport.export.interface.boundary import Boundary, Choices
+from ngimport.export.interface.completing import completed
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.saving import write_model
@@ -31,7 +32,8 @@ class ExportedModel(NamedTuple):
 
 
 def write_onnx(runner: Runner, source_path: PathLike, path: PathLike, choices: Choices) -> None:
-    exported = export_model(runner, source_path, choices).exported
+    samples = {name: value for name, value in choices.constants.items() if name in runner.interface.inputs}
+    exported = export_model(completed(runner, samples, REFERENCE, []), source_path, choices).exported
     write_model(exported, path, [source_path, *runner.source.weight_files])
 
 

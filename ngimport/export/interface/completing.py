@@ -1,53 +1,57 @@
-"""Taking from sample inputs what a file does not say about their types."""
+"""Filling in what a file does not say about its inputs' types. A dtype may be inferred, and a shape never is."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from frontends.common.source import Source
+from frontends.common.source import TensorSpec
 from ngcore.arrays import from_box
+from ngcore.axes import unnamed
 from ngcore.dtypes import short_name
 from ngcore.errors import Error, located
+from ngcore.runtime.executable import Engine
 from ngimport.inputs.cntk_inputs import sequence_axis
 from ngimport.inputs.concrete import concrete_flow
 from ngimport.interface import find_input
-from ngimport.options import LoadOptions, make_runner
 from ngimport.runner import Runner
 
 
-def completed_runner(source: Source, options: LoadOptions, samples: Mapping[str, Any], notes: list[str]) -> Runner:
-    """A shape is its sample's, with a free first axis, and is never guessed. A dtype may follow from the graph too."""
-    runner = make_runner(source, options, samples)
-    fed = {find_input(source, name): sample for name, sample in samples.items()}
-    shapes: dict[str, Any] = {}
-    dtypes: dict[str, Any] = {}
-    untyped = []
-    for name, port in runner.needed_inputs().items():
-        spec = runner.spec(port)
-        if port not in fed or spec.kind != "tensor":
-            untyped += [name] * (spec.dtype is None)
-        elif spec.axes is None or spec.dtype is None:
-            with located(f"input {name!r}"):
-                accepted = from_box(source.accept(port, fed[port], spec))
-            array = accepted[0] if isinstance(accepted, tuple) else accepted  # a ragged batch, and its lengths
-            dtypes[name] = array.dtype
-            if spec.axes is None:
-                free = 2 if sequence_axis(source, port) else 1
-                shapes[name] = [None if place < free else length for place, length in enumerate(array.shape)]
-                lengths = ",".join("?" if n is None else str(n) for n in shapes[name])
-                notes.append(f"the source has no shape for {name!r}; [{lengths}] is that of the given input")
-    unshaped = any(runner.spec(port).axes is None and port not in fed for port in runner.needed_inputs().values())
-    if untyped and not unshaped:
+def completed(runner: Runner, samples: Mapping[str, Any], engine: Engine, notes: list[str]) -> Runner:
+    """With the types of the `samples`, and for the other inputs the dtypes that the graph takes."""
+    fed = {find_input(runner.source, name): sample for name, sample in samples.items()}
+    open_inputs = {
+        name: port
+        for name, port in runner.needed_inputs().items()
+        if (spec := runner.spec(port)).kind == "tensor" and (spec.dtype is None or spec.axes is None)
+    }
+    specs = {port: _like(runner, name, fed[port], notes) for name, port in open_inputs.items() if port in fed}
+    rest = {name: port for name, port in open_inputs.items() if port not in fed}
+    if rest and all(runner.spec(port).axes is not None for port in rest.values()):
         with suppress(Error):  # the export then asks for the dtypes
             types = concrete_flow(runner, samples, 1).types
-            dtypes |= {name: types[name].dtype for name in untyped}
-            notes += [
-                f"the source has no dtype for {name!r}; it is taken as {short_name(dtypes[name])}" for name in untyped
-            ]
-    if not shapes and not dtypes:
-        return runner
-    shapes |= options.get("input_shapes") or {}
-    dtypes |= options.get("input_dtypes") or {}
-    return make_runner(source, {**options, "input_shapes": shapes, "input_dtypes": dtypes}, samples)
+            for name, port in rest.items():
+                specs[port] = replace(runner.spec(port), dtype=types[name].dtype)
+                notes.append(f"the source has no dtype for {name!r}; it is taken as {short_name(types[name].dtype)}")
+    return (
+        Runner(runner.source, replace(runner.interface, specs=runner.interface.specs | specs), engine)
+        if specs
+        else runner
+    )
+
+
+def _like(runner: Runner, name: str, sample: Any, notes: list[str]) -> TensorSpec:
+    """The batch stays free, and so does a sequence axis."""
+    port = runner.interface.inputs[name]
+    spec = runner.spec(port)
+    with located(f"input {name!r}"):
+        accepted = from_box(runner.source.accept(port, sample, spec))
+    array = accepted[0] if isinstance(accepted, tuple) else accepted  # a ragged batch, and its lengths
+    if spec.axes is not None:
+        return replace(spec, dtype=array.dtype)
+    free = 2 if sequence_axis(runner.source, port) else 1
+    axes = unnamed(None if place < free else length for place, length in enumerate(array.shape))
+    notes.append(f"the source has no shape for {name!r}; {list(axes)} is that of the given input")
+    return TensorSpec(array.dtype, axes)

@@ -44,6 +44,7 @@ def require_facts(lacking: list[MissingFact], inputs: Mapping[str, Value]) -> No
     free = {name: value for name, value in inputs.items() if value.type.fixed_shape is None}
     if free := {name: value for name, value in free.items() if value in reached} or free:
         raise MissingFact(f"{needs} the shape of input {listing(free)}", fixing_lengths(free))
+    lacking[0].hints.append("No input settles that. --fetch (outputs=) exports the part of the model before it.")
     raise lacking[0]
 
 

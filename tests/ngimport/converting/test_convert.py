@@ -8,7 +8,8 @@ import onnx
 import pytest
 
 import ngimport
-from ngimport.export import saving
+from ngimport.export import models, saving
+from ngimport.export.graphs import export_graph
 from tests.frontends.onnx.builders import floats, load, noise
 from tests.ngimport.converting.running import DIGITS, assert_gives, declared_inputs
 
@@ -56,6 +57,19 @@ def test_a_mismatch_exits_with_1_and_leaves_nothing(command, large, out, tmp_pat
     status, text = command("convert", large, "-o", out, "--against", tmp_path / "wrong.npz")
     assert (status, list(out.parent.iterdir())) == (1, [])
     assert f"{out} was not written" in text
+
+
+def test_a_fault_that_shows_only_at_the_second_size_is_caught(tmp_path, out, monkeypatch):
+    """The planted export divides by the first batch size, where the source divides by the real one."""
+    (tmp_path / "faulty").mkdir()
+    faulty = load(
+        tmp_path / "faulty", "g (float[N, 2] x) => (y) <float n = {3}> { s = ReduceSum(x)\ny = Div(s, n) }"
+    ).graph
+    load(tmp_path, "g (float[N, 2] x) => (y) <float n = {2}> { m = ReduceMean(x)\ny = Mul(m, n) }")
+    monkeypatch.setattr(models, "export_graph", lambda _, *names, **options: export_graph(faulty, *names, **options))
+    conversion = ngimport.convert(tmp_path / "model.onnx", out)
+    assert "1 of 2 trials fail" in conversion.report.outputs["y"].problem
+    assert not out.exists()
 
 
 def test_a_mismatch_spares_an_earlier_file(classifier, feeds, expected, out, tmp_path):

@@ -17,8 +17,8 @@ LENGTHS = [(1, 1), (2, 7), (5, 3)]
 def test_a_trained_model_gives_its_frameworks_results_at_any_batch_size(framework, out):
     recording = np.load(DIGITS[framework].parent / "recording.npz")
     images, probabilities = recording["input/image"], recording["output/probabilities"]
-    types = {"input_shapes": {"image": [None, *images.shape[1:]]}, "input_dtypes": {"image": "float32"}}
-    ngimport.load(DIGITS[framework], **types if framework == "caffe2" else {}).export_onnx(out)
+    shapes = {"image": [None, *images.shape[1:]]} if framework == "caffe2" else None
+    ngimport.load(DIGITS[framework], input_shapes=shapes).export_onnx(out)
     for rows in ([3], [0, 5, 2], [*range(16), 1, 1]):
         assert_gives(out, {"image": images[rows]}, {"probabilities": probabilities[rows]})
 
