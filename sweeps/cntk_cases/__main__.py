@@ -85,20 +85,60 @@ def write_case(folder, family, seed):
         json.dump({"model": "model.cntk", "tier": "core", "covers": covers}, file)
 
 
-def accepted(folder, family, seed):
-    """Try a configuration in a process of its own, since CNTK rejects some by crashing or hanging."""
-    os.makedirs(folder)
+def write_gradients(folder, family, seed):
+    """Save a cost of the case's first output as a model of its own, with the gradients that are finite."""
+    draw = Draw(seed)
+    with C.default_options(dtype=draw.dtype):
+        y = family(draw).outputs[0]
+    if draw.edits or draw.stand_in:
+        return
+    # A plain sum would send the same number back through every element, and so hide any mix-up of them.
+    cost = C.element_times(y, y + np.ones((), y.dtype), name="cost")
+    inputs = {
+        x: C.input_variable(x.shape, x.dtype, True, dynamic_axes=x.dynamic_axes, name=x.name) for x in cost.arguments
+    }
+    path = os.path.join(folder, "cost.cntk")
+    cost.clone("share", inputs).save(path)
+    cost = C.load_model(path)
+    feeds = {x: draw.feeds[x.name] for x in cost.arguments}
+    if not all(np.isfinite(array).all() for array in flattened({x.name: feed for x, feed in feeds.items()}).values()):
+        return
+    variables = [*cost.arguments, *cost.parameters]
+    state, results = cost.forward(feeds, cost.outputs, set(cost.outputs))
+    ones = {
+        y: [np.ones_like(row) for row in value] if isinstance(value, list) else np.ones_like(value)
+        for y, value in results.items()
+    }
+    found = {key(x, variables): grad for x, grad in cost.backward(state, ones, set(variables)).items()}
+    finite = {
+        name: grad
+        for name, grad in found.items()
+        if all(np.isfinite(x).all() for x in flattened({name: grad}).values())
+    }
+    if finite:
+        np.savez(os.path.join(folder, "gradients.npz"), **flattened(finite))
+
+
+def succeeds(write, *arguments):
+    """Write in a process of its own, since CNTK rejects some configurations by crashing or hanging."""
     child = os.fork()
     if child == 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
         signal.alarm(SECONDS)
         try:
-            write_case(folder, family, seed)
+            write(*arguments)
         except Exception:
             os._exit(1)
         os._exit(0)
-    if os.waitpid(child, 0)[1]:
+    return not os.waitpid(child, 0)[1]
+
+
+def accepted(folder, family, seed, with_gradients):
+    os.makedirs(folder)
+    if not succeeds(write_case, folder, family, seed):
         shutil.rmtree(folder)
+    elif with_gradients:
+        succeeds(write_gradients, folder, family, seed)
     return os.path.exists(folder)
 
 
@@ -107,13 +147,15 @@ def main():
     parser.add_argument("directory")
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--gradients", action="store_true")
     arguments = parser.parse_args()
     order = np.random.RandomState(arguments.seed).permutation(len(FAMILIES))
     for index in range(arguments.count):
         family = FAMILIES[order[index % len(FAMILIES)]]
         folder = os.path.join(arguments.directory, "cntk", "%s_%d_%d" % (family.__name__, arguments.seed, index))
         shutil.rmtree(folder, ignore_errors=True)
-        if not any(accepted(folder, family, [arguments.seed, index, attempt]) for attempt in range(ATTEMPTS)):
+        seeds = ([arguments.seed, index, attempt] for attempt in range(ATTEMPTS))
+        if not any(accepted(folder, family, seed, arguments.gradients) for seed in seeds):
             sys.exit("CNTK rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))
 
 

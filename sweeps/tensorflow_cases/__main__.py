@@ -20,6 +20,7 @@ import tables
 import tensorflow.compat.v1 as tf
 import windows
 from drawing import Draw
+from gradients import add_cost, write_gradients
 
 MODULES = {
     module.__name__: module
@@ -69,7 +70,7 @@ def as_written():
     return config
 
 
-def write_case(folder, family, seed):
+def write_case(folder, family, seed, with_gradients):
     with tf.Graph().as_default() as graph, tf.Session(config=as_written()) as session:
         draw = Draw(seed, graph)
         container, as_function = draw.choice(CONTAINERS), draw.chance(0.25)
@@ -82,21 +83,23 @@ def write_case(folder, family, seed):
         draw.needs_resources |= as_operators
         (tf.enable_control_flow_v2 if as_operators else tf.disable_control_flow_v2)()
         outputs = build(family, draw, as_function)
+        cost = add_cost(outputs["y0"]) if with_gradients and not draw.references else None
         session.run([tf.global_variables_initializer(), tf.tables_initializer()])
         references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
         # Saved first, since a run may write to the variables.
         case = save(container, session, draw, outputs, folder)
         results = session.run(references, draw.feeds)
+        write_gradients(session, cost, draw.feeds, folder)
     np.savez(str(folder / "inputs.npz"), **{placeholder.op.name: array for placeholder, array in draw.feeds.items()})
     np.savez(str(folder / "expected.npz"), **results)
     covers = " ".join([family.__name__, container] + ["function"] * as_function + ["v2"] * as_operators + draw.notes)
     (folder / "case.json").write_text(json.dumps(dict(case, tier="core", covers=covers)))
 
 
-def accepted(folder, family, seed):
+def accepted(folder, family, seed, with_gradients):
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        write_case(folder, family, seed)
+        write_case(folder, family, seed, with_gradients)
     except REJECTIONS as error:
         print("redrawing %s: %.200s" % (family.__name__, " ".join(str(error).split())), file=sys.stderr)
         return False
@@ -109,6 +112,7 @@ def main():
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=list(MODULES), default=list(MODULES))
+    parser.add_argument("--gradients", action="store_true")
     arguments = parser.parse_args()
     tf.disable_eager_execution()
     tf.logging.set_verbosity(tf.logging.ERROR)
@@ -117,7 +121,8 @@ def main():
     for index in range(arguments.count):
         family = families[order[index % len(families)]]
         folder = arguments.directory / "tensorflow" / ("%s_%d_%d" % (family.__name__, arguments.seed, index))
-        if not any(accepted(folder, family, [arguments.seed, index, attempt]) for attempt in range(ATTEMPTS)):
+        seeds = ([arguments.seed, index, attempt] for attempt in range(ATTEMPTS))
+        if not any(accepted(folder, family, seed, arguments.gradients) for seed in seeds):
             sys.exit("TensorFlow rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))
 
 
