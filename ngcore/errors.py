@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class Error(Exception):
@@ -22,6 +23,10 @@ class Error(Exception):
         """Record an enclosing place, such as a source node or a file."""
         if place is not None and str(place) not in ("", *self.places):
             self.places.insert(0, str(place))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle would call the class with `args`, which a subclass's constructor need not take."""
+        return type(self).__new__, (type(self), *self.args), self.__getstate__()
 
     def __str__(self) -> str:
         return "\n  ".join([": ".join([*self.places, self.message]), *self.hints])

@@ -25,6 +25,10 @@ class MissingFact(Error):
         super().__init__(message, *hints)
         self.value = value
 
+    def __getstate__(self) -> dict[str, object]:
+        """The value means nothing in another process, and would take its graph and the weights along."""
+        return vars(self) | {"value": None}
+
 
 def known(value: Value) -> Array:
     """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do."""

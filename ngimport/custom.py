@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import wraps
+from functools import update_wrapper
 from typing import Any, TypeAlias
 from warnings import warn
 
@@ -35,9 +36,26 @@ def numpy_operator(
     dtype and shape of the first input, unless `result` says otherwise: that takes each input's `dtype` and
     `shape` (None is a free length) and the attributes, and gives (dtype, shape), or a list of those.
     """
+    return _NumpyOperator(function, result)
 
-    @wraps(function)
-    def translate(*operands: Any, **attributes: Any) -> list[Value]:
+
+class _NumpyOperator:
+    """A class rather than a closure, so that a model that uses one can be pickled."""
+
+    def __init__(self, function: Callable[..., Any], result: Callable[..., Result | list[Result]] | None) -> None:
+        update_wrapper(self, function)
+        self._function, self._result = function, result
+        # Whatever the function's own annotations say, its inputs must reach this as graph values.
+        signature = inspect.signature(function, eval_str=True)
+        parameters = [
+            p if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else p.replace(annotation=Value)
+            for p in signature.parameters.values()
+        ]
+        self.__signature__ = signature.replace(parameters=parameters)
+
+    def __call__(self, /, *operands: Any, **attributes: Any) -> list[Value]:
+        function, result = self._function, self._result
+
         def filled(values: Iterable[Any]) -> list[Any]:
             """The operands with `values` in place of the graph values; the rest are parameters' defaults."""
             remaining = iter(values)
@@ -55,14 +73,12 @@ def numpy_operator(
 
         return call_numpy(call, describe, *(operand for operand in operands if isinstance(operand, Value)))
 
-    # Whatever the function's own annotations say, its inputs must reach `translate` as graph values.
-    signature = inspect.signature(function, eval_str=True)
-    parameters = [
-        p if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else p.replace(annotation=Value)
-        for p in signature.parameters.values()
-    ]
-    setattr(translate, "__signature__", signature.replace(parameters=parameters))  # noqa: B010
-    return translate
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # Used as a decorator, this has taken the name by which pickle would look for the function.
+        name = getattr(self, "__name__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return _NumpyOperator, (self._function, self._result)
 
 
 @dataclass(frozen=True)

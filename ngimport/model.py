@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import DTypeLike
@@ -18,7 +19,8 @@ from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
 from ngimport.custom import Operators, with_operators
-from ngimport.interface import Interface, Shape
+from ngimport.interface import Interface, Shape, as_names
+from ngimport.origin import Origin, Recipe
 from ngimport.runner import Runner
 
 if TYPE_CHECKING:
@@ -50,17 +52,24 @@ def load(
     passes `max_iterations` stops with an error. `operators` maps names to the caller's own translators.
     Without `winograd` every convolution is a direct sum, which is slower and agrees most closely with the source.
     """
+    # Either may be an iterator, which can be read only once.
+    inputs, outputs = as_names(inputs), as_names(outputs)
+    options = {name: given for name, given in locals().items() if name != "path"}
     with collector_paused(), located(path):
         source = with_operators(formats.read(path, weights, signature), operators)
         interface = Interface.of(source, inputs, outputs, input_shapes, input_dtypes)
-        return Model(str(path), Runner(source, interface, choose_engine(backend, threads, max_iterations, winograd)))
+        runner = Runner(source, interface, choose_engine(backend, threads, max_iterations, winograd))
+        return Model(str(path), runner, Origin(Path(path), options, source))
 
 
 class Model:
-    """A loaded model. `load` makes one; the constructor is not part of the interface."""
+    """A loaded model. `load` makes one; the constructor is not part of the interface.
 
-    def __init__(self, path: str, runner: Runner) -> None:
-        self._path, self._runner = path, runner
+    Threads may share it. It pickles as its path and `load`'s options, and is loaded again where it is unpickled.
+    """
+
+    def __init__(self, path: str, runner: Runner, origin: Origin | None = None) -> None:
+        self._path, self._runner, self._origin = path, runner, origin
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
@@ -152,6 +161,19 @@ class Model:
             )
         (result,) = self.run(dict.fromkeys(inputs, x)).values()
         return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with located(self._path):
+            if self._origin is None:
+                raise Error("only a model that was loaded from a file can be pickled")
+            return Recipe.follow, (self._origin.recipe, load)
+
+    def __copy__(self) -> Model:
+        """Nothing that a caller does changes a model, so a copy need not load it again."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(f"{k!r}: {v}" for k, v in side.items()) for side in (self.inputs, self.outputs))

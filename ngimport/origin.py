@@ -1,0 +1,100 @@
+"""Where a model came from: enough to load it again in another process, and to be sure that it is the same."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from frontends.common.driver import with_bodies
+from frontends.common.source import Source
+from ngcore.errors import Error, listing, located
+from ngimport.fingerprints import Stamp, files_at, sha256, stamp
+
+_Model = TypeVar("_Model")
+
+
+class Recipe(NamedTuple):
+    """What a pickle holds in place of a model."""
+
+    path: str
+    options: dict[str, Any]
+    digests: dict[str, str]  # of each file, by its absolute path
+
+    def follow(self, load: Callable[..., _Model]) -> _Model:
+        with located(self.path):
+            stamps = {}
+            for name, digest in self.digests.items():
+                if not Path(name).is_file():
+                    raise Error(
+                        f"it cannot be unpickled: the file {name!r} is missing",
+                        "A pickle holds no weights. Put a copy of the model's files at the same absolute paths.",
+                    )
+                stamps[Path(name)] = stamp(Path(name))
+                if sha256(Path(name)) != digest:
+                    raise _changed(name, "unpickled")
+            model = load(self.path, **self.options)
+            _require_unchanged(stamps, "unpickled")
+            return model
+
+
+class Origin:
+    """Made just after `source` is read from `path`, with the arguments that `load` was given."""
+
+    def __init__(self, path: Path, options: Mapping[str, Any], source: Source) -> None:
+        # A later change of folder, or to the caller's own dictionaries, must not make this another model.
+        self._path, self._source = path.absolute(), source
+        self._found = [file.absolute() for file in source.weight_files]
+        self._options = {name: dict(x) if isinstance(x, Mapping) else copy(x) for name, x in options.items()}
+        if weights := options["weights"]:
+            self._options["weights"] = str(Path(weights).absolute())
+        self._stamps = self._present_stamps()
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        _require_picklable(self._options["operators"] or {})
+        # A file of weights is opened when one of them is first needed, which may be in the other process.
+        for node in with_bodies(self._source.nodes):
+            if node.load:
+                with suppress(Error):
+                    node.load()
+        stamps = self._present_stamps() | self._stamps
+        _require_unchanged(stamps, "pickled")
+        digests = {str(file): sha256(file) for file in stamps}
+        _require_unchanged(stamps, "pickled")
+        return Recipe(str(self._path), self._options, digests)
+
+    def _present_stamps(self) -> dict[Path, Stamp]:
+        paths = dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)])
+        return {file: stamp(file) for path in paths for file in files_at(path)}
+
+
+def _require_unchanged(stamps: Mapping[Path, Stamp], action: str) -> None:
+    for file, earlier in stamps.items():
+        if not file.is_file() or stamp(file) != earlier:
+            raise _changed(str(file), action)
+
+
+def _changed(name: str, action: str) -> Error:
+    return Error(
+        f"it cannot be {action}: the file {name!r} has changed or gone since the model was loaded",
+        "A pickle holds the model's path, not its weights. Load the model again, and pickle that.",
+    )
+
+
+def _require_picklable(operators: Mapping[str, Callable[..., Any]]) -> None:
+    def pickles(translator: object) -> bool:
+        try:
+            return bool(pickle.dumps(translator))
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return False
+
+    if refused := [name for name, translator in operators.items() if not pickles(translator)]:
+        raise Error(
+            f"it cannot be pickled, because the translator given for {listing(refused)} cannot",
+            "Define its functions at the top level of a module: pickle refuses lambdas and nested functions.",
+        )
