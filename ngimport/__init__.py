@@ -3,9 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ngcore.errors import Error
-
 if TYPE_CHECKING:
+    from ngcore.errors import Error
     from ngimport import environments, onnx_backend
     from ngimport.benchmark import bench
     from ngimport.comparison.comparing import compare
@@ -39,6 +38,7 @@ __all__ = [
 # Each is imported when it is first used, so that running a model does not wait for reports or for `onnx`.
 _MODULES = ("environments", "onnx_backend")
 _HOMES = {
+    "Error": "ngcore.errors",
     "bench": "ngimport.benchmark",
     "compare": "ngimport.comparison.comparing",
     "convert": "ngimport.export.converting",

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Sequence
 
-from ngcore.errors import Error
-from ngcore.printing import printable
-from ngimport.cli.commands import app
+import ngimport
+from ngimport.cli.commands import application
+from ngimport.cli.terminal import escape_unencodable, tell
 
 _ERROR = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    escape_unencodable()
     try:
-        app(arguments, prog_name="ngimport")
-    except Error as error:
-        _fail(str(error))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where, **named: tell(f"warning: {message}")
+            application(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="ngimport")
     except MemoryError:
         _fail("there is not enough memory for this model and these inputs")
     except Exception as error:
+        # Not an `except` clause of its own, which would import the whole of ngcore at the exit of `--help`.
+        if isinstance(error, ngimport.Error):
+            _fail(str(error))
         # Python's own status for this would be 1, which scripts would read as a mismatch.
         _fail(f"a fault in ngimport itself: {type(error).__name__}: {error}\n  The same call from Python shows where.")
 
 
 def _fail(message: str) -> None:
-    print("\n".join(map(printable, f"error: {message}".split("\n"))), file=sys.stderr)
+    tell(f"error: {message}")
     sys.exit(_ERROR)

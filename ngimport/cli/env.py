@@ -10,7 +10,7 @@ from ngimport import environments
 from ngimport.cli.terminal import show
 from ngimport.tables import table
 
-env = Typer(no_args_is_help=True, help="Install the real frameworks, for `compare` to run.")
+env = Typer(no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="NAME", help="cntk, caffe2, tensorflow or tensorflow1.")]
 
