@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
+from typing import Any
 
 _KEPT_BYTES = 8192
 _KEPT_LINES = 15
@@ -42,28 +44,44 @@ def run(
     variables: Mapping[str, str] | None = None,
     shown: bool = False,
 ) -> Outcome:
-    """Run `command` in a process group of its own, which is killed however this call ends.
+    """Run `command`, which is killed with what it has started however this call ends.
 
     What it writes goes to standard error if it is to be `shown`, and otherwise ends up in the outcome.
     """
     # A file, because a pipe would stay open for as long as any grandchild held it.
-    with TemporaryFile() as log, subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0) as guard:
-        child = subprocess.Popen(
+    with TemporaryFile() as log:
+        with _started(
             command,
             stdin=subprocess.DEVNULL,
             stdout=_STANDARD_ERROR if shown else log,
             stderr=subprocess.STDOUT,
             env={**os.environ, **(variables or {})},
-            process_group=guard.pid,
-        )
-        try:
-            status = child.wait(timeout)
-        except subprocess.TimeoutExpired:
-            status = None
-        finally:
-            os.killpg(guard.pid, signal.SIGKILL)
-            child.kill()  # It may have left the group.
-            child.wait()
+        ) as child:
+            try:
+                status = child.wait(timeout)
+            except subprocess.TimeoutExpired:
+                status = None
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))
         lines = log.read().decode(errors="replace").strip().splitlines()
     return Outcome(status, [f"| {line}" for line in lines[-_KEPT_LINES:]])
+
+
+@contextmanager
+def _started(command: Sequence[str | os.PathLike[str]], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    with ExitStack() as ending:
+        if sys.platform == "win32":
+            child = ending.enter_context(subprocess.Popen(command, **options))
+            ending.callback(child.kill)
+            ending.callback(_kill_tree, child)
+        else:
+            guard = ending.enter_context(subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0))
+            child = ending.enter_context(subprocess.Popen(command, process_group=guard.pid, **options))
+            ending.callback(child.kill)  # It may have left the group.
+            ending.callback(os.killpg, guard.pid, signal.SIGKILL)
+        yield child
+
+
+def _kill_tree(child: subprocess.Popen[bytes]) -> None:
+    """Windows has no group to kill. It finds a program's descendants only for as long as that program runs."""
+    if child.poll() is None:
+        subprocess.run(["taskkill", "/f", "/t", "/pid", str(child.pid)], capture_output=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Context, Option
 
 from ngimport.comparison.report import Report
+from ngimport.shell import shell_line
 
 MISMATCH = 1
 
@@ -38,4 +38,4 @@ def _command(context: Context) -> str:
         else:
             for value in given if isinstance(given, list | tuple) else [given]:
                 words += [flag, str(value)]
-    return shlex.join(words)
+    return shell_line(words)

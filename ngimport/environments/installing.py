@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
+import os
 import shlex
 import shutil
 import sys
@@ -64,9 +64,13 @@ def remove(name: str) -> bool:
 @contextmanager
 def _exclusively(target: Environment, progress: bool) -> Iterator[None]:
     """Hold the environment's lock, which the system releases however this process ends."""
+    if sys.platform == "win32":  # No recipe installs there, so another system made whatever is to be removed.
+        raise Error("environments cannot be created or removed on Windows", _RECORD_ELSEWHERE)
+    import fcntl
+
     try:
         target.folder.parent.mkdir(parents=True, exist_ok=True)
-        with open(target.folder.with_name(f".{target.name}.lock"), "w") as lock:
+        with open(target.folder.with_name(f".{target.name}.lock"), "wb") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -85,7 +89,7 @@ def _install(recipe: Recipe, folder: Path, progress: bool) -> None:
     folder.mkdir()
     (folder / OWNER_MARK).touch()
     downloads.mkdir()
-    draft.write_text(_launcher(recipe, prefix))
+    draft.write_bytes(os.fsencode(_launcher(recipe, prefix)))
     draft.chmod(0o755)
 
     def step(number: int, doing: str, command: list[str | Path], advice: str) -> None:

@@ -81,7 +81,7 @@ class Inspection:
                 with open(path, "rb") as earlier:
                     if earlier.read(1) not in b"{":
                         raise Error(f"--json would overwrite {os.fspath(path)!r}, which is not a JSON file")
-            draft.write_text(self.to_json() + "\n")
+            draft.write_text(self.to_json() + "\n", "utf-8")
 
     def to_text(self, all_layers: bool = False) -> str:
         """What the command prints. Of a very long model it lists only the heaviest layers, unless `all_layers`."""
