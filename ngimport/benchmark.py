@@ -11,6 +11,7 @@ from typing import Any, TypeVar, Unpack
 from frontends.formats import PathLike
 from ngcore.errors import Error, located
 from ngcore.printing import printable
+from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngcore.runtime.executable import timed_run
 from ngcore.runtime.plan import Task
 from ngimport.inputs.feeds import notes_of
@@ -36,7 +37,7 @@ class Benchmark:
     median: float
     runs: int
     _steps: list[tuple[Task, float]]
-    # How the inputs were read or made up.
+    # How the inputs were read or made up, and whether the kernels are missing.
     notes: list[str]
     # The floating-point operations a second that the threads reach on this machine; None for the NumPy backend.
     _peak: float | None
@@ -99,6 +100,7 @@ def bench(
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
     times_by_task = zip(*(seconds for _, seconds in profiles), strict=True)
     steps = list(zip(profiles[0][0].tasks, map(statistics.median, times_by_task), strict=True))
+    backend = options.get("backend", "native")
     return Benchmark(
         str(path),
         shapes,
@@ -107,18 +109,16 @@ def bench(
         statistics.median(times),
         len(times),
         steps,
-        notes + seeded.notes,
-        _peak(options),
+        backend_notes(backend) + notes + seeded.notes,
+        _peak(options.get("threads")) if backend_in_effect(backend) == "native" else None,
     )
 
 
-def _peak(options: LoadOptions) -> float | None:
-    if options.get("backend", "native") != "native":
-        return None
+def _peak(threads: int | None) -> float:
     # Imported here so that the NumPy backend works where the extension is not built.
     from ngcore import kernels
 
-    return kernels.measure_peak(kernels.instruction_sets()[0], options.get("threads") or kernels.default_threads())
+    return kernels.measure_peak(kernels.instruction_sets()[0], threads or kernels.default_threads())
 
 
 def _repeat(measure: Callable[[], _Result], seconds: float) -> list[_Result]:
