@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
@@ -22,6 +23,8 @@ class Engine(Protocol):
 
     @property
     def max_iterations(self) -> int: ...
+
+    def building(self) -> AbstractContextManager[None]: ...
 
     def compile(self, graph: Graph) -> Compiled: ...
 
@@ -61,7 +64,8 @@ class Subgraph(Graph):
     def compiled(self) -> Compiled:
         engine = current_engine()
         if engine not in self._compiled:
-            self._compiled[engine] = engine.compile(self)
+            with engine.building():
+                self._compiled[engine] = self._compiled.get(engine) or engine.compile(self)
         return self._compiled[engine]
 
     def inlined(self, *operands: Value) -> Sequence[Value]:

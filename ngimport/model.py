@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from numpy.typing import DTypeLike
 
@@ -13,6 +12,7 @@ from frontends import formats
 from frontends.common.cut import Cut
 from frontends.common.source import Port, Source, TensorSpec
 from frontends.formats import PathLike
+from ngcore.caching import cached_property
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, located
 from ngcore.garbage import collector_paused
@@ -25,6 +25,8 @@ from ngimport.runner import Runner
 
 if TYPE_CHECKING:
     from ngcore.nn import Layer
+    from ngimport.batches.options import BatchOptions, Inputs
+    from ngimport.batches.results import BatchResults
 
 _Item = TypeVar("_Item")
 
@@ -104,6 +106,19 @@ class Model:
         with located(self._path):
             return self._runner.run({} if feeds is None else feeds, outputs)
 
+    def run_batches(
+        self, inputs: Inputs, output: PathLike | None = None, **options: Unpack[BatchOptions]
+    ) -> BatchResults:
+        """Run many items, a batch at a time, with a row of results for each in their order.
+
+        `inputs` is a folder, an array or its file, or a mapping from input names to those. The rows are returned, or
+        else written to `output`, a .csv, .npz or .npy file; such a job resumes when it is called again.
+        `ngimport.batches.options.BatchOptions` describes the options.
+        """
+        from ngimport.batches.running import run_batches
+
+        return run_batches(self, inputs, output, options)
+
     def export_onnx(
         self,
         path: PathLike,
@@ -163,10 +178,7 @@ class Model:
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with located(self._path):
-            if self._origin is None:
-                raise Error("only a model that was loaded from a file can be pickled")
-            return Recipe.follow, (self._origin.recipe, load)
+        return Recipe.follow, (recipe_of(self), load)
 
     def __copy__(self) -> Model:
         """Nothing that a caller does changes a model, so a copy need not load it again."""
@@ -188,6 +200,14 @@ class Model:
 
 def runner_of(model: Model) -> Runner:
     return model._runner
+
+
+def recipe_of(model: Model) -> Recipe:
+    """What loads the same model in another process."""
+    with located(model._path):
+        if model._origin is None:
+            raise Error("only a model that was loaded from a file can be pickled")
+        return model._origin.recipe
 
 
 def weight_array(source: Source, port: Port) -> Array:

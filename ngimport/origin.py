@@ -6,12 +6,12 @@ import pickle
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from frontends.common.driver import with_bodies
 from frontends.common.source import Source
+from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
 from ngimport.fingerprints import Stamp, files_at, sha256, stamp
 

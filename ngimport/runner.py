@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from frontends.common.cut import Cut
+from frontends.common.cut import Cut, Translation
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Restore, Source, SourceNode, TensorSpec
 from ngcore.arrays import check_shape, from_box
+from ngcore.caching import Recent
 from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, ShapeError, listing, located, near_matches
 from ngcore.runtime.executable import Engine, Executable, run_unchecked
 from ngcore.subgraphs import running_on
 from ngimport.interface import Interface, as_names, find_output, unfed_inputs
+from ngimport.shell import shell_line
 
 _CACHED_CUTS = 16
+# The names that a run is fed, and those that it asks for if not the model's outputs.
+_Request = tuple[tuple[str, ...], tuple[str, ...] | None]
 
 
 class Call(NamedTuple):
@@ -82,8 +84,8 @@ class Runner:
         # An optional value that is not fed is absent.
         self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
         self._repeat: _Repeat | None = None
-        self._cut_for = lru_cache(_CACHED_CUTS)(self._make_cut)
-        self._compiled = lru_cache(_CACHED_CUTS)(lambda translation: Executable(translation.graph, engine))
+        self._cuts: Recent[_Request, tuple[Cut, dict[str, Port]]] = Recent(engine.lock, _CACHED_CUTS)
+        self._executables: Recent[Translation, Executable] = Recent(engine.lock, _CACHED_CUTS)
 
     def spec(self, port: Port) -> TensorSpec:
         """A tensor's type, as far as it is known without feeds."""
@@ -116,7 +118,8 @@ class Runner:
         if not isinstance(feeds, Mapping):
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
         feeds = {**self._absent, **feeds}
-        cut, ports = self._cut_for(tuple(feeds), None if outputs is None else tuple(as_names(outputs)))
+        request = (tuple(feeds), None if outputs is None else tuple(as_names(outputs)))
+        cut, ports = self._cuts.get(request, self._make_cut)
         given = {}
         for name, port in ports.items():
             with located(f"input {name!r}"):
@@ -130,14 +133,18 @@ class Runner:
         try:
             with running_on(self._engine):
                 translation = cut.translation_for(arrays)
-                return Call(cut, self._compiled(translation), arrays, restore, bool(translation.facts))
+            executable = self._executables.get(translation, self._compile)
+            return Call(cut, executable, arrays, restore, bool(translation.facts))
         except ShapeError as error:
             _describe_feeds(error, cut, arrays)
             raise
 
-    def _make_cut(self, fed: tuple[str, ...], fetched: tuple[str, ...] | None) -> tuple[Cut, dict[str, Port]]:
+    def _compile(self, translation: Translation) -> Executable:
+        return Executable(translation.graph, self._engine)
+
+    def _make_cut(self, request: _Request) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
-        source, inputs = self.source, self.interface.inputs
+        (fed, fetched), source, inputs = request, self.source, self.interface.inputs
         outputs = self.interface.outputs if fetched is None else {name: find_output(source, name) for name in fetched}
         ports = {name: self._fed_port(name) for name in fed}
         given = set(ports.values())
@@ -151,7 +158,7 @@ class Runner:
         ports = {name: port for name, port in ports.items() if port in read}
         if fetched is None and set(ports.values()) == set(inputs.values()):
             return self.whole, ports
-        with running_on(self._engine):
+        with self._engine.building():
             return Cut(source, ports, outputs, self.interface.specs), ports
 
     def _fed_port(self, name: str) -> Port:
@@ -197,7 +204,7 @@ def _missing_inputs(source: Source, missing: Mapping[str, Port], outputs: Mappin
             reached.add(node)
     possible = [name for name, port in outputs.items() if port not in lacking and port.node not in blocked]
     possible = possible or [name for name, port in source.tensors.items() if port in frontier]
-    flags = " ".join(f"--fetch {shlex.quote(name)}" for name in possible[:4])
+    flags = " ".join(shell_line(["--fetch", name]) for name in possible[:4])
     return Error(
         f"inputs {listing(missing)} were not fed" if len(missing) > 1 else f"input {listing(missing)} was not fed",
         f"These can be computed without: {listing(possible)}. Select with {flags} (outputs=)." if possible else "",

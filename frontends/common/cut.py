@@ -7,10 +7,8 @@ fact, and the translation is reused for as long as later feeds bear the same fac
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ import numpy as np
 from frontends.common.driver import needed_nodes, require_supported, result_at
 from frontends.common.source import Port, Source, TensorSpec, declared_type
 from ngcore.axes import TensorType
+from ngcore.caching import cached_property
 from ngcore.containers import BOX, covers, loosened, type_of
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, listing
@@ -77,6 +76,13 @@ class Translation:
             return False
 
 
+def _first_that_holds(translations: Iterable[Translation | None], arrays: Sequence[Array]) -> Translation | None:
+    for translation in translations:
+        if translation and translation.holds_for(arrays):
+            return translation
+    return None
+
+
 def _is_of_kind(array: Array, value: Value) -> bool:
     if array.dtype == BOX:
         return covers(value.type, type_of(array))
@@ -95,7 +101,8 @@ class Cut:
         self.values: dict[Port, Any] = {}
         self._lacking: list[MissingFact] = []
         self._general = self._translate_without_feeds()
-        self._by_facts: deque[Translation] = deque(maxlen=_CACHED_TRANSLATIONS)
+        # The latest first. It is replaced whole, since other threads may be going through it.
+        self._by_facts: tuple[Translation, ...] = ()
 
     def general(self) -> Translation:
         """The translation that serves any feeds."""
@@ -118,9 +125,17 @@ class Cut:
         )
 
     def translation_for(self, arrays: Sequence[Array]) -> Translation:
-        for translation in (self._general, *self._by_facts):
-            if translation and translation.holds_for(arrays):
-                return translation
+        tried = (self._general, *self._by_facts)
+        if found := _first_that_holds(tried, arrays):
+            return found
+        with current_engine().building():
+            if found := _first_that_holds((each for each in self._by_facts if each not in tried), arrays):
+                return found
+            translation = self._translate_with(arrays)
+            self._by_facts = (translation, *self._by_facts)[:_CACHED_TRANSLATIONS]
+            return translation
+
+    def _translate_with(self, arrays: Sequence[Array]) -> Translation:
         placeholders = []
         for (name, port), array in zip(self.inputs.items(), arrays, strict=True):
             axes = None if array.dtype == BOX else self.specs[port].axes
@@ -129,9 +144,7 @@ class Cut:
         with consulting(witness):
             values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
             self.source.translate(self.nodes, values)
-            translation = Translation(self._graph(placeholders, values), values, witness.facts)
-        self._by_facts.appendleft(translation)
-        return translation
+            return Translation(self._graph(placeholders, values), values, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
         types = {name: declared_type(self.specs[port]) for name, port in self.inputs.items()}

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
 
 from ngcore.arrays import check_shape, from_box, to_array, to_box
 from ngcore.axes import Symbol
+from ngcore.caching import BuildLock
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, located
 from ngcore.garbage import collector_paused
-from ngcore.graph import Graph
+from ngcore.graph import Graph, next_serial
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
+from ngcore.runtime.availability import backend_in_effect
 from ngcore.runtime.numpy_backend import NumpyBackend
 from ngcore.runtime.plan import Plan, SharedConstants, StartAgain, new_arena
-from ngcore.runtime.plan_cache import PlanCache
+from ngcore.runtime.plan_cache import body_plans, graph_plans
 from ngcore.subgraphs import Compiled, running_on
 
 MAX_ITERATIONS = 100_000
@@ -33,17 +35,26 @@ class Backend(Protocol):
         """The steps for a prepared graph whose inputs have fixed lengths."""
 
 
-@dataclass(frozen=True, eq=False)
 class Engine:
     """What runs one model: a backend, the limit on any one loop, and what its plans have made of the weights."""
 
-    backend: Backend
-    max_iterations: int = MAX_ITERATIONS
-    shared: SharedConstants = field(default_factory=SharedConstants)
+    def __init__(self, backend: Backend, max_iterations: int = MAX_ITERATIONS) -> None:
+        self.backend, self.max_iterations = backend, max_iterations
+        self.shared = SharedConstants()
+        self.lock = BuildLock()
+        self.body_plans = body_plans(self.lock)
+        # Each run in progress takes one, whatever its plan.
+        self.idle_arenas: list[Array] = []
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """For translating and planning, which one thread does at a time."""
+        with self.lock.held(), running_on(self), collector_paused():
+            yield
 
     def compile(self, graph: Graph) -> Compiled:
         """For the bodies of branches and loops, whose operands need no checks."""
-        return Executable(graph, self)._run
+        return _Body(graph, self)._run
 
 
 REFERENCE = Engine(NumpyBackend())
@@ -55,7 +66,7 @@ def choose_engine(
     for name, setting in (("threads", 1 if threads is None else threads), ("max_iterations", max_iterations)):
         if not isinstance(setting, int | np.integer) or setting < 1:
             raise Error(f"{name} must be a positive integer, not {setting!r}")
-    if backend == "numpy":
+    if backend_in_effect(backend) == "numpy":
         return Engine(NumpyBackend(), max_iterations)
     if backend == "native":
         # Imported here so that the NumPy backend works where the extension is not built.
@@ -70,11 +81,10 @@ class Executable:
 
     def __init__(self, graph: Graph, engine: Engine) -> None:
         self._graph, self._engine = bind_symbols(graph), engine
-        with running_on(engine), collector_paused():
+        with engine.building():
             self._prepared = engine.backend.prepare(self._graph)
-        self._plans = PlanCache()
-        # One for each run in progress, shared by all the plans.
-        self._idle_arenas: list[Array] = []
+        self._plans = graph_plans(engine.lock)
+        self._idle_arenas = engine.idle_arenas
 
     def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Any, ...]:
         """`out` holds, for each output, an array to write it into, or None for a new one."""
@@ -89,16 +99,15 @@ class Executable:
 
     def _fallback(self, plan: Plan) -> Plan:
         assert plan.fallback
-        with running_on(self._engine):
+        with self._engine.building():
             return plan.fallback()
 
     def _plan(self, arrays: Sequence[Array]) -> Plan:
-        lengths = tuple(map(lengths_of, arrays))
-        if (plan := self._plans.get(lengths)) is None:
-            with running_on(self._engine), collector_paused():
-                plan = self._make_plan(lengths)
-            self._plans.add(lengths, plan)
-        return plan
+        return self._plans.get(tuple(map(lengths_of, arrays)), self._build_plan)
+
+    def _build_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
+        with self._engine.building():
+            return self._make_plan(lengths)
 
     def _follow(
         self,
@@ -163,6 +172,24 @@ class Executable:
 
     def __repr__(self) -> str:
         return f"<compiled: {list(self._graph.inputs)} -> {list(self._graph.outputs)}>"
+
+
+class _Body(Executable):
+    """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the engine."""
+
+    def __init__(self, graph: Graph, engine: Engine) -> None:
+        super().__init__(graph, engine)
+        self._serial = next_serial()
+        self._first: tuple[tuple[Lengths, ...], Plan] | None = None
+
+    def _plan(self, arrays: Sequence[Array]) -> Plan:
+        lengths = tuple(map(lengths_of, arrays))
+        if self._first is None:
+            with self._engine.building():
+                self._first = self._first or (lengths, self._make_plan(lengths))
+        if self._first[0] == lengths:
+            return self._first[1]
+        return self._engine.body_plans.get((self._serial, lengths), lambda _: self._build_plan(lengths))
 
 
 def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Array, ...]:

@@ -181,9 +181,15 @@ class PlanBuilder:
         for slot in last_reader.keys() - set(outputs):
             spent[last_reader[slot]].append(slot)
         steps = list(zip(self.steps, spent, strict=True))
-        own_bytes = self._made_bytes + _TASK_BYTES * sum(len(step.tasks) for step in self.steps)
-        uses_numpy = any(isinstance(step, NumpyStep) for step in self.steps)
-        return Plan(steps, self._initial, outputs, arena_size, self._held, own_bytes, uses_numpy, fallback)
+        in_numpy = [step.node for step in self.steps if isinstance(step, NumpyStep)]
+        tasks = 1 + sum(len(step.tasks) for step in self.steps) + _nodes_inside(in_numpy)
+        own_bytes = self._made_bytes + _TASK_BYTES * tasks
+        return Plan(steps, self._initial, outputs, arena_size, self._held, own_bytes, bool(in_numpy), fallback)
+
+
+def _nodes_inside(nodes: Sequence[Node]) -> int:
+    """Of branches and loops, at any depth. They are compiled when they first run, and then live as long as the plan."""
+    return sum(len(body.nodes) + _nodes_inside(body.nodes) for node in nodes for body in node.subgraphs)
 
 
 @dataclass(frozen=True, repr=False)

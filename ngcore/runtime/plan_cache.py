@@ -1,38 +1,23 @@
-"""The plans that one executable keeps."""
+"""How many plans are kept."""
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from collections.abc import Hashable
-from contextlib import suppress
+from typing import Any
 
+from ngcore.caching import BuildLock, Recent
 from ngcore.runtime.plan import Plan
 
 # A text model meets hundreds of lengths, and its plans are small. Those of another model may each hold a large table.
 _FEWEST_PLANS, _MOST_PLANS = 32, 512
 _MOST_BYTES = 256 * 2**20
+_MOST_BODY_BYTES = 128 * 2**20
 
 
-class PlanCache:
-    """Drops the plan that has gone unused for longest. Each change is one atomic call, so threads may share it."""
+def graph_plans(lock: BuildLock) -> Recent[Any, Plan]:
+    """For one graph."""
+    return Recent(lock, _FEWEST_PLANS, _MOST_BYTES, lambda plan: max(plan.own_bytes, _MOST_BYTES // _MOST_PLANS))
 
-    def __init__(self) -> None:
-        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
 
-    def get(self, key: Hashable) -> Plan | None:
-        try:
-            self._plans.move_to_end(key)
-        except KeyError:
-            return None
-        return self._plans.get(key)
-
-    def add(self, key: Hashable, plan: Plan) -> None:
-        self._plans[key] = plan
-        with suppress(KeyError):
-            while self._is_overfull():
-                self._plans.popitem(last=False)
-
-    def _is_overfull(self) -> bool:
-        plans = list(self._plans.values())
-        is_large = len(plans) > _MOST_PLANS or sum(plan.own_bytes for plan in plans) > _MOST_BYTES
-        return is_large and len(plans) > _FEWEST_PLANS
+def body_plans(lock: BuildLock) -> Recent[Any, Plan]:
+    """For all of a model's branches and loops. Each plan has bodies of its own, so a limit for each would multiply."""
+    return Recent(lock, _FEWEST_PLANS, _MOST_BODY_BYTES, lambda plan: plan.own_bytes)
