@@ -1,6 +1,8 @@
 """The derivatives of branches and loops. They need the whole sweep for their bodies, so they are not in `ngcore.ops`.
 
 A loop runs forwards once more to keep each step's state, and then backwards, working each step out again from that.
+Lists cannot be kept. Where a step needs one, the loop instead runs from its start to that step, which takes time in
+proportion to the square of its length.
 """
 
 from __future__ import annotations
@@ -14,7 +16,6 @@ from ngcore import ops
 from ngcore.autodiff.cotangents import added, as_value, varying
 from ngcore.containers import BOX
 from ngcore.dtypes import INT64
-from ngcore.errors import Unsupported
 from ngcore.graph import Node, Value, ancestors
 from ngcore.ops.control import SCAN, SWITCH, WHILE
 from ngcore.primitive import Cotangent, Primitive, placeholder
@@ -71,7 +72,7 @@ class _Step:
 
     `forwards` takes those, and gives the new state and the tensors to keep. `backwards` takes what was kept, the other
     inputs, and the derivatives by the `state` that moves and by the `emitted` outputs. It gives those by the old
-    `state` and by the `others` that are wanted.
+    `state` and by the `others` that are wanted. If it `replays`, it keeps nothing, and takes the whole old state.
     """
 
     def __init__(
@@ -81,9 +82,12 @@ class _Step:
         self.state = self._moving_state(body, _places(wanted, 0, carried), carried)
         self.emitted = _places([grad is not None for grad in grads], carried)
         seeds, results = _backwards(body, [*self.state, *self.emitted], [*self.state, *self.others], pull_back)
-        self.kept = _to_keep(body.inputs[:carried], seeds, results)
+        needed = _needed_state(body.inputs[:carried], seeds, results)
+        self.replays = any(x.dtype == BOX for x in needed)
+        self.kept = [] if self.replays else needed
         self.forwards = Subgraph(body.inputs, [*body.outputs[:carried], *self.kept])
-        self.backwards = Subgraph([*self.kept, *body.inputs[carried:], *seeds], results)
+        remembered = body.inputs[:carried] if self.replays else self.kept
+        self.backwards = Subgraph([*remembered, *body.inputs[carried:], *seeds], results)
 
     def _moving_state(self, body: Subgraph, state: list[int], carried: int) -> list[int]:
         """The state that moves with the variables after any number of steps."""
@@ -95,8 +99,8 @@ class _Step:
             state = wider
 
 
-def _to_keep(state: Sequence[Value], seeds: Sequence[Value], results: Sequence[Value]) -> list[Value]:
-    """The tensors of the state that `results` need. A list cannot be kept, so what is read from it is kept instead."""
+def _needed_state(state: Sequence[Value], seeds: Sequence[Value], results: Sequence[Value]) -> list[Value]:
+    """What `results` need of the state. For a list that is, where possible, only the tensors read from it."""
     tensors, boxes = {x for x in state if x.dtype != BOX}, {x for x in state if x.dtype == BOX}
     backward = set(seeds)
     for node in ancestors(results):
@@ -106,9 +110,7 @@ def _to_keep(state: Sequence[Value], seeds: Sequence[Value], results: Sequence[V
         elif not boxes.isdisjoint(node.inputs):
             (boxes if result.dtype == BOX else tensors).add(result)
     read = [*results, *(x for node in ancestors(results, stop=tensors.__contains__) for x in node.inputs)]
-    if not boxes.isdisjoint(read):
-        raise Unsupported("a loop has no derivative if it hands a list that it changes to a branch or an inner loop")
-    return [x for x in dict.fromkeys(read) if x in tensors]
+    return [x for x in dict.fromkeys(read) if x in tensors or x in boxes]
 
 
 def _summed(totals: Sequence[Value], grads: Sequence[Value]) -> list[Value]:
@@ -120,10 +122,17 @@ def _scan(node: Node, grads: Sequence[Cotangent], wanted: list[bool], pull_back:
     step = _Step(node.attributes["body"], carried, grads, wanted, pull_back)
     initial, sequences, captured = _parts(node.inputs, carried, scanned)
     stepped, shared = _places(wanted, carried, carried + scanned), _places(wanted, carried + scanned)
-    history = ops.scan(lambda *x: step.forwards.inlined(*x, *captured), initial, sequences, reverse)[carried:]
+
+    def run(parts: Sequence[Value]) -> list[Value]:
+        return ops.scan(lambda *x: step.forwards.inlined(*x, *captured), initial, parts, reverse)
+
+    history = [ops.arange(0, ops.length(sequences[0], 0))] if step.replays else run(sequences)[carried:]
 
     def step_back(*values: Value) -> list[Value]:
         by_state, totals, items, by_emitted = _parts(values, len(step.state), len(shared), len(history) + scanned)
+        if step.replays:
+            now, *items = items
+            items = [*run([x[now + 1 :] if reverse else x[:now] for x in sequences]), *items]
         results = step.backwards.inlined(*items, *captured, *by_state, *by_emitted)
         by_state, by_items, by_shared = _parts(results, len(step.state), len(stepped))
         return [*by_state, *_summed(totals, by_shared), *by_items]
@@ -142,15 +151,17 @@ def _while(node: Node, grads: Sequence[Cotangent], wanted: list[bool], pull_back
         state, kept = _parts(step.forwards.inlined(*values[:carried], *captured), carried)
         return [count + 1, *state, *map(ops.list_insert, values[carried:], kept)]
 
-    count, *ended = ops.while_loop(
-        lambda count, *values: test.inlined(*values[:carried], *captured)[0],
-        step_forwards,
-        [ops.cast(0, INT64), *initial, *(ops.new_list(x.dtype) for x in step.kept)],
-    )
+    def run(goes_on: Callable[..., Value]) -> list[Value]:
+        empty = [ops.new_list(x.dtype) for x in step.kept]
+        return ops.while_loop(goes_on, step_forwards, [ops.cast(0, INT64), *initial, *empty])
+
+    count, *ended = run(lambda count, *values: test.inlined(*values[:carried], *captured)[0])
 
     def step_back(left: Value, *values: Value) -> list[Value]:
         by_state, totals = _parts(values, len(step.state))
         kept = [ops.list_read(history, left - 1, x.rank) for history, x in zip(ended[carried:], step.kept, strict=True)]
+        if step.replays:
+            _, *kept = run(lambda count, *_: count < left - 1)
         by_state, by_shared = _parts(step.backwards.inlined(*kept, *captured, *by_state), len(step.state))
         return [left - 1, *by_state, *_summed(totals, by_shared)]
 

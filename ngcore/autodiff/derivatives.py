@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias, overload
 
 from ngcore import ops
@@ -70,7 +70,12 @@ def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:
     if any(x.is_static for x in variables):
         return _by_constants(cost, variables)
     grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables)
-    _refuse_integer_paths(cost, [x for x, grad in zip(variables, grads, strict=True) if grad is None])
+    # Zeros would pass for an answer, and so would the part of one that goes round a quantised layer.
+    if culprit := _integer_path(cost, variables, lambda node: node.primitive.name == "quantization"):
+        raise no_derivative(culprit, f"it gives codes of {culprit.outputs[0].dtype}")
+    cut_off = [x for x, grad in zip(variables, grads, strict=True) if grad is None]
+    if culprit := _integer_path(cost, cut_off, lambda node: True):
+        raise no_derivative(culprit, f"it gives {culprit.outputs[0].dtype}, and there is no way round it")
     return list(map(as_value, grads, variables))
 
 
@@ -87,8 +92,8 @@ def _by_constants(cost: Value, variables: Sequence[Value]) -> list[Value]:
     return [restored[grad] for grad in grads]
 
 
-def _refuse_integer_paths(cost: Value, variables: Sequence[Value]) -> None:
-    """If these reach the cost only as integers, as in a quantised model, zeros would pass for an answer.
+def _integer_path(cost: Value, variables: Sequence[Value], counts: Callable[[Node], bool]) -> Node | None:
+    """A node that `counts` and makes integers of the variables, which then reach the cost as numbers.
 
     Integers that serve as indices, and booleans, only choose among floats, so they are no such path.
     """
@@ -102,6 +107,6 @@ def _refuse_integer_paths(cost: Value, variables: Sequence[Value]) -> None:
             operands = [x for x in operands if is_continuous(x.type)]
         gives_integers = is_integer(result.dtype) and all(x.dtype != BOX for x in operands)
         if operands and (gives_integers or is_continuous(result.type)):
-            reached[result] = next(filter(None, map(reached.get, operands)), node if gives_integers else None)
-    if culprit := reached.get(cost):
-        raise no_derivative(culprit, f"it gives {culprit.outputs[0].dtype}, and there is no way round it")
+            own = node if gives_integers and counts(node) else None
+            reached[result] = next(filter(None, map(reached.get, operands)), own)
+    return reached.get(cost)

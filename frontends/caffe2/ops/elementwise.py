@@ -144,6 +144,11 @@ def stop_gradient(x: Value) -> Value:
     return ops.stop_gradient(x)
 
 
+@translator("NegateGradient")
+def negate_gradient(x: Value) -> Value:
+    return scale_gradient(x, scale=-1.0)
+
+
 @translator("ScaleGradient")
 def scale_gradient(x: Value, *, scale: float = 1.0) -> Value:
     return ops.with_derivative_of(x, x * scale) if is_float(x.dtype) else x

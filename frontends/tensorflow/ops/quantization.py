@@ -67,7 +67,7 @@ def dequantize(
     return ops.cast((start - float(limits.min) * step) + x * step, dtype)
 
 
-@translator("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
+@translator("QuantizeAndDequantizeV2")
 def quantize_and_dequantize(
     x: Value,
     low: Value,
@@ -94,10 +94,42 @@ def quantize_and_dequantize(
     from_high = ops.where(high * float(last) > 0, float(last) / high, largest)
     by_low = from_low < from_high
     scale, step = ops.minimum(from_low, from_high), ops.where(by_low, low / float(first), high / float(last))
+    held = x
     if range_given:
-        x = ops.minimum(x, ops.where(by_low, float(last) * step, high))
-        x = ops.maximum(x, ops.where(by_low, low, float(first) * step))
-    return (ops.rint(x * scale) if round_mode == "HALF_TO_EVEN" else ops.floor(x * scale + 0.5)) * step
+        held = ops.minimum(held, ops.where(by_low, float(last) * step, high))
+        held = ops.maximum(held, ops.where(by_low, low, float(first) * step))
+    codes = ops.rint(held * scale) if round_mode == "HALF_TO_EVEN" else ops.floor(held * scale + 0.5)
+    return ops.with_derivative_of(codes * step, x)
+
+
+@translator("QuantizeAndDequantizeV4")
+def quantize_and_dequantize_v4(
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    num_bits: int = 8,
+    signed_input: bool = True,
+    range_given: bool = False,
+    round_mode: _Rounding = "HALF_TO_EVEN",
+    narrow_range: bool = False,
+    axis: int = -1,
+) -> Value:
+    """It differs only in its gradient, which is zero beyond the bounds, even where they are not `range_given`."""
+    y = quantize_and_dequantize(
+        x,
+        low,
+        high,
+        num_bits,
+        signed_input=signed_input,
+        range_given=range_given,
+        round_mode=round_mode,
+        narrow_range=narrow_range,
+        axis=axis,
+    )
+    return ops.with_derivative_of(
+        y, ops.where((x >= _per_slice(low, x, axis)) & (x <= _per_slice(high, x, axis)), x, 0)
+    )
 
 
 @translator("QuantizeAndDequantizeV3")

@@ -13,10 +13,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ngcore.autodiff.sweep import derivative_of
 from ngcore.axes import TensorType, unnamed
 from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
+from ngcore.ops.detection import restated
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import cast, widened
 from ngcore.ops.entries import entries
@@ -36,7 +38,9 @@ def _regions_type(x: Value, boxes: Value, images: Value, size: Value, **settings
     return TensorType(x.dtype, (boxes.axes[0], *unnamed(grid), x.axes[-1]))
 
 
-def _for_each_region(name: str, one_region: Callable[..., Any]) -> Callable[..., Value]:
+def _for_each_region(
+    name: str, one_region: Callable[..., Any], restatement: Callable[..., Value]
+) -> Callable[..., Value]:
     """A builder from a function of one image [height, width, channels], one box and the grid's size."""
 
     def evaluate(x: Array, boxes: Array, images: Array, size: Array, **settings: Any) -> Array:
@@ -50,7 +54,7 @@ def _for_each_region(name: str, one_region: Callable[..., Any]) -> Callable[...,
             result[region] = one_region(x[image], box, grid, **settings)
         return result
 
-    primitive = Primitive(name, _regions_type, evaluate, derivative="regions are sampled outside the graph")
+    primitive = Primitive(name, _regions_type, evaluate, derivative=derivative_of(restatement))
 
     def build(x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, **settings: Any) -> Value:
         if (x.rank, boxes.rank, images.rank) != (4, 2, 1) or not is_integer(images.dtype):
@@ -149,9 +153,9 @@ def _crop_region(image: Array, box: Array, grid: list[int], *, method: str, fill
     return crop
 
 
-_roi_max_pool = _for_each_region("roi_max_pool", _max_pool_region)
-_roi_align = _for_each_region("roi_align", _align_region)
-_crop_and_resize = _for_each_region("crop_and_resize", _crop_region)
+_roi_max_pool = _for_each_region("roi_max_pool", _max_pool_region, restated.roi_max_pool)
+_roi_align = _for_each_region("roi_align", _align_region, restated.roi_align)
+_crop_and_resize = _for_each_region("crop_and_resize", _crop_region, restated.crop_and_resize)
 
 
 def roi_max_pool(x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, scale: float = 1.0) -> Value:

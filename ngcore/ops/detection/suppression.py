@@ -110,7 +110,9 @@ def _suppress(
 
 
 # A row for each kept box: its index and its final score, both of which float64 holds exactly.
-SUPPRESS = Primitive("non_max_suppression", _suppress_type, _suppress)
+SUPPRESS = Primitive(
+    "non_max_suppression", _suppress_type, _suppress, derivative="it marks scores down by their overlaps"
+)
 
 
 class Kept(NamedTuple):
@@ -137,7 +139,9 @@ def non_max_suppression(
     groups = full_like(scores, 0, INT64) if groups is None else cast(groups, INT64)
     settings = cast(iou_threshold, boxes.dtype), cast(score_threshold, wide.dtype), cast(limit, INT64)
     kept = SUPPRESS(boxes, wide, groups, *(reshape(setting, []) for setting in settings), rule=rule)
-    return Kept(cast(kept[:, 0], INT64), cast(kept[:, 1], scores.dtype))
+    indices = cast(kept[:, 0], INT64)
+    # Scores that are only chosen keep their derivative.
+    return Kept(indices, take(scores, indices) if rule.method == "greedy" else cast(kept[:, 1], scores.dtype))
 
 
 class Detections(NamedTuple):

@@ -8,16 +8,22 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import TensorType
-from ngcore.dtypes import FLOAT64, Array, as_dtype, extremes, is_float, is_integer, limits
+from ngcore.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.elementwise import cast, clip, widened
-from ngcore.primitive import Primitive
+from ngcore.primitive import Primitive, composite
 
 PowerRounding: TypeAlias = Literal["up", "down", "nearest"]
 
 _E8M0 = "float8_e8m0fnu"
 _E8M0_BIAS, _E8M0_NAN = 127, 255
+
+
+@composite
+def _quantization(x: Value, *, dtype: DType) -> Value:
+    """A node of its own, so that a derivative can tell codes from other integers."""
+    return cast(clip(x, *extremes(dtype)), dtype)
 
 
 def saturate(x: Value, dtype: DTypeLike) -> Value:
@@ -27,7 +33,7 @@ def saturate(x: Value, dtype: DTypeLike) -> Value:
         raise ShapeError(f"codes must be integers of at most 32 bits, not {dtype}")
     # The ends of a 32-bit range are not float32 numbers.
     x = widened(x) if is_float(x.dtype) and dtype.itemsize < 4 else cast(x, FLOAT64)
-    return cast(clip(x, *extremes(dtype)), dtype)
+    return _quantization(x, dtype=dtype)
 
 
 def _power_of_two(x: Array, *, saturating: bool, rounding: PowerRounding) -> Any:

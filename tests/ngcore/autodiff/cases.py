@@ -78,6 +78,29 @@ def recurrent(cell):
     return lambda x, w, u: ops.recurrent(x, cell, ops.CellWeights(w, u), mask=mask)[0]
 
 
+def reduced(reduce):
+    return lambda x: reduce(x, [0, 2]) * reduce(x, 1, keepdims=True)[..., 0]
+
+
+def appending(h, written):
+    """As TensorFlow writes to a list that may grow: a branch takes the list."""
+    count = ops.list_length(written)
+    (written,) = ops.cond(count < 3, lambda: [ops.list_insert(written, h * h)], lambda: [written])
+    return [ops.sin(h) * ops.list_read(written, -1, 1), written]
+
+
+def while_with_a_list_in_a_branch(x):
+    start = [c(0), x, ops.new_list(x.dtype)]
+    _, h, written = ops.while_loop(lambda i, *_: i < 4, lambda i, *state: [i + 1, *appending(*state)], start)
+    return h + stacked(written)
+
+
+def scan_with_a_list_in_a_branch(xs, reverse=False):
+    start = [xs[0], ops.new_list(xs.dtype)]
+    h, written = ops.scan(lambda h, written, x: appending(h + x, written), start, [xs], reverse)
+    return h + stacked(written)
+
+
 def complex_product(x, y):
     a, b = complex_numbers.from_pairs(x), complex_numbers.from_pairs(y)
     return complex_numbers.to_pairs(ops.exp(a) * b + ops.cast(x[..., 0], a.dtype))
@@ -85,8 +108,11 @@ def complex_product(x, y):
 
 CASES = {
     **{name: (getattr(ops, name), [(2, 3)]) for name in f"{ANYWHERE} {ACTIVATIONS}".split()},
-    **{name: (lambda x, f=getattr(ops, name): f(x * x + 1.5), [(3,)]) for name in ("sqrt", "log", "log1p", "acosh")},
-    **{name: (lambda x, f=getattr(ops, name): f(x / 4), [(3,)]) for name in ("asin", "acos", "atanh")},
+    **{
+        name: (lambda x, name=name: getattr(ops, name)(x * x + 1.5), [(3,)])
+        for name in ("sqrt", "log", "log1p", "acosh")
+    },
+    **{name: (lambda x, name=name: getattr(ops, name)(x / 4), [(3,)]) for name in ("asin", "acos", "atanh")},
     **{name: (getattr(ops, name), [(2, 1, 2), (3, 1)]) for name in BINARY.split()},
     "power": (lambda x, y: (x * x + 0.5) ** y + x**3, [(2, 1), (3,)]),
     "power at zero": (lambda x: with_zeros(x, 0) ** c([0.0, 1.0, 2.0]), [(2, 3)]),
@@ -115,7 +141,7 @@ CASES = {
         for how in ("sum", "mean", "prod", "max", "min")
     },
     **{
-        name: (lambda x, f=getattr(ops, name): f(x, [0, 2]) * f(x, 1, keepdims=True)[..., 0], [(2, 3, 2)])
+        name: (reduced(getattr(ops, name)), [(2, 3, 2)])
         for name in ("sum", "mean", "prod", "max", "min", "logsumexp", "norm")
     },
     "prod with one zero": (lambda x: ops.prod(with_zeros(x, 1)), [(2, 3)]),
@@ -149,6 +175,9 @@ CASES = {
     "while over lists": (looped_over_lists, [(3, 2), (2,)]),
     "while that grows": (growing, [(2,)]),
     "while without steps": (lambda x: ops.while_loop(lambda y: y[0] > 99, lambda y: [y * x], [x])[0], [(2,)]),
+    "while with a list in a branch": (while_with_a_list_in_a_branch, [(2,)]),
+    "scan with a list in a branch": (scan_with_a_list_in_a_branch, [(4, 1)]),
+    "scan in reverse with a list in a branch": (lambda xs: scan_with_a_list_in_a_branch(xs, True), [(4, 1)]),
     "nested control": (nested, [(3,), (2,)]),
     "gru": (recurrent(ops.GRUCell()), [(2, 2, 1), (1, 3), (1, 3)]),
     "lstm": (recurrent(ops.LSTMCell()), [(2, 2, 1), (1, 4), (1, 4)]),

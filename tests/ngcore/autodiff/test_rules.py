@@ -1,6 +1,5 @@
 """Every derivative rule against finite differences in float64, and no primitive without a rule."""
 
-import numpy as np
 import pytest
 
 import ngcore as ng
@@ -15,7 +14,7 @@ CASES = cases.CASES | window_cases.CASES
 GIVE_NO_FLOATS = """
     argmax argmin argsort bitwise_and bitwise_not bitwise_or bitwise_xor checked_lengths dense_ranks equal find_sorted
     greater greater_equal is_inf is_nan is_present left_shift length lengths_to_ids less less_equal list_length
-    list_lengths list_rank non_max_suppression nonzero not_equal require_equal right_shift symbol_length
+    list_lengths list_rank nonzero not_equal require_equal right_shift symbol_length
 """
 TAKE_NO_FLOATS = "constant fail new_list placeholder random_normal random_uniform"
 
