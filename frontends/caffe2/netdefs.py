@@ -28,9 +28,9 @@ _VALUES_NAME = b"\x0a\x06values"
 _UNPACKED_TAG, _PACKED_TAG = 0x2D, 0x2A
 _FLOAT_VALUES = [_VALUES_NAME + bytes([tag]) for tag in (_UNPACKED_TAG, _PACKED_TAG)]
 _UNPACKED_FLOAT = np.dtype([("tag", "u1"), ("value", "<f4")])
-# Whole lines, so that a match lies inside neither a string nor a comment.
+# Whole lines, so that a match lies inside neither a string nor a comment. One number may be a dummy input's, and stays.
 _TEXT_RUN = re.compile(
-    rb'(?m)^[ \t]*+name: "values"\r?\n((?:[ \t]*+floats: -?\d++\.?\d*+(?:e[-+]?\d++)?\r?\n)++)(?=\s*\})'
+    rb'(?m)^[ \t]*+name: "values"\r?\n((?:[ \t]*+floats: -?\d++\.?\d*+(?:e[-+]?\d++)?\r?\n){2,}+)(?=\s*\})'
 )
 
 

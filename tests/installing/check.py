@@ -49,10 +49,11 @@ def check_files(has_kernels):
 
 def check_training(has_kernels):
     """It comes before any other use of a backend in this process, since the warning is given once."""
-    x, layer = ng.placeholder([ng.axis("N", role=ng.Role.BATCH), ng.axis("F", 1)]), nn.Affine(1)
+    N, F = ng.axis("N", role=ng.Role.BATCH), ng.axis("F", 1)
+    layer, points = nn.Affine(F), np.linspace(-1, 1, 16)[:, None]
     with warnings.catch_warnings(record=True) as said:
-        trainer = nn.Trainer(lambda x: nn.squared_error(layer(x), 3.0), [x], nn.SGD(0.3))
-        losses = trainer.fit(np.linspace(-1, 1, 16)[:, None], epochs=40)
+        trainer = nn.Trainer(lambda x: nn.squared_error(layer(x), x + 3), [ng.placeholder([N, F])], nn.SGD(0.3))
+        losses = trainer.fit(points, epochs=40)
     assert losses[-1] < 1e-3 < losses[0]
     assert [FALLBACK in str(each.message) for each in said] == ([] if has_kernels else [True])
 
