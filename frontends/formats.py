@@ -13,6 +13,7 @@ from frontends.common.wire import mapped
 from frontends.foreign import explain_by_magic, explain_unrecognised
 from ngcore.errors import Error, listing, located, near_matches
 from ngcore.files import PathLike as PathLike
+from ngcore.limits import require_within
 
 # Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
 # signature)` and `ops.REGISTRY`. No two recognise the same file.
@@ -30,6 +31,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             explain_by_magic(data)
             if framework := framework_of(path, data):
                 source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
+                require_within("nodes", "its nodes number", len(source.nodes))
                 source.other_files += [weights] if weights else []
                 return source
         except OSError as error:

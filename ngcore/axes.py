@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from ngcore.dtypes import DType, Ints, short_name
 from ngcore.errors import ShapeError
+from ngcore.limits import declared_bytes
 
 
 class Role(Enum):
@@ -74,11 +75,14 @@ class TensorType:
     shape: tuple[Length, ...] = field(init=False, compare=False)
     # The same, unless a length is symbolic.
     fixed_shape: Ints | None = field(init=False, compare=False)
+    # What the limits are held against.
+    least_bytes: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         shape = tuple([axis.length for axis in self.axes])
         object.__setattr__(self, "shape", shape)
         object.__setattr__(self, "fixed_shape", shape if all(isinstance(n, int) for n in shape) else None)
+        object.__setattr__(self, "least_bytes", declared_bytes(shape, self.dtype.itemsize))
 
     def __repr__(self) -> str:
         return f"{short_name(self.dtype)}{list(self.axes)}"

@@ -15,6 +15,7 @@ import numpy as np
 
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
 from ngcore.dtypes import Array, DType, short_name
+from ngcore.limits import require_within
 
 BOX = np.dtype([("contents", object)])
 
@@ -93,12 +94,17 @@ class Elements:
 
     type: ListType
     chunks: tuple[tuple[Array | None, ...], ...]
+    nbytes: int = 0
+
+    def __post_init__(self) -> None:
+        require_within("memory", "the elements of a list need", self.nbytes)
 
     @staticmethod
     def of(type: ListType, elements: Iterable[Array | None]) -> Elements:
         items = tuple(elements)
         type = type.holding(*{item.shape for item in items if item is not None})
-        return Elements(type, tuple(items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK)))
+        chunks = tuple(items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
+        return Elements(type, chunks, _bytes_of(items))
 
     def __len__(self) -> int:
         return (len(self.chunks) - 1) * _CHUNK + len(self.chunks[-1]) if self.chunks else 0
@@ -114,7 +120,13 @@ class Elements:
         number, offset = divmod(index, _CHUNK)
         old = self.chunks[number] if number < len(self.chunks) else ()
         chunk = (*old[:offset], element, *old[offset + 1 :])
-        return Elements(self.type.holding(element.shape), (*self.chunks[:number], chunk, *self.chunks[number + 1 :]))
+        chunks = (*self.chunks[:number], chunk, *self.chunks[number + 1 :])
+        nbytes = self.nbytes + element.nbytes - _bytes_of(old[offset : offset + 1])
+        return Elements(self.type.holding(element.shape), chunks, nbytes)
+
+
+def _bytes_of(items: Iterable[Array | None]) -> int:
+    return sum(item.nbytes for item in items if item is not None)
 
 
 def box(contents: Several | Elements | Maybe) -> Array:

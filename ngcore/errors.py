@@ -40,6 +40,10 @@ class Unsupported(Error):
     """Something valid in its framework that ngimport does not handle."""
 
 
+class Unforeseen(Error):
+    """Stands for another kind of exception, which a file caused in a way that no check foresaw."""
+
+
 class located:
     """Put `place` in front of any Error raised inside. Not a generator, since every node and every run enters one."""
 

@@ -12,10 +12,12 @@ from typing import Any, ParamSpec, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ngcore import limits
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
 from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array, as_dtype
 from ngcore.errors import Error, ShapeError, located
+from ngcore.footprint import require_memory
 from ngcore.graph import Node, Value, ancestors
 
 # Static results up to this many elements are kept; larger ones would be second copies of the weights.
@@ -67,12 +69,20 @@ class Primitive:
 
     def build(self, *inputs: Value, **attributes: Any) -> Value:
         type = self.infer(*inputs, **attributes)
+        _require_room(type, inputs)
         entries = self.track(*inputs, **attributes) if self.track else None
         if entries is not None and not any(isinstance(entry, Symbol) for entry in entries.flat):
             return constant(entries.astype(type.dtype))
         (result,) = Node(self, inputs, attributes, [type]).outputs
         result.entries = entries
         return result
+
+
+def _require_room(result: TensorType, operands: Sequence[Value]) -> None:
+    """Stored and fed tensors exist already, so a result that is no larger than one of its operands always passes."""
+    size = result.least_bytes
+    if size > limits.current().tensor and operands and all(size > x.type.least_bytes for x in operands):
+        raise limits.LimitExceeded("tensor", f"a result of type {result!s:.200} needs", size)
 
 
 def passed_on(grad: Cotangent, result: Value, *operands: Value, **attributes: Any) -> list[Cotangent]:
@@ -103,6 +113,8 @@ def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | 
         array = array.astype(STRING)
     elif not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
+    if not array.size:
+        limits.require_tensor(array.shape, array.itemsize, "an empty tensor")
     axes = unnamed(array.shape) if axes is None else tuple(axes)
     if tuple(axis.length for axis in axes) != array.shape:
         raise ShapeError(f"an array of shape {list(array.shape)} does not fit the axes {list(axes)}")
@@ -123,7 +135,8 @@ def evaluate(node: Node, arrays: Sequence[Array], check: bool) -> Array:
     """
     try:
         if check:
-            node.primitive.infer(*map(constant, arrays), **node.attributes)
+            operands = list(map(constant, arrays))
+            _require_room(node.primitive.infer(*operands, **node.attributes), operands)
         return np.asarray(node.primitive.evaluate(*arrays, **node.attributes), node.outputs[0].type.dtype)
     except Error as error:
         error.within(node.origin)
@@ -138,6 +151,7 @@ def static_value(value: Value) -> Array:
     if value.array is not None:
         return value.array
     nodes = ancestors([value], stop=lambda ancestor: ancestor.array is not None)
+    require_memory(nodes, [value])
     last_reader = {operand: node for node in nodes for operand in node.inputs}
     large: dict[Value, Array] = {}
     with np.errstate(all="ignore"):

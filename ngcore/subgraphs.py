@@ -11,6 +11,7 @@ from typing import Protocol
 from ngcore.axes import TensorType
 from ngcore.dtypes import Array
 from ngcore.graph import Graph, Value, ancestors, next_serial
+from ngcore.limits import nested
 from ngcore.passes.rewriting import clone, copy, replay, rewrite
 from ngcore.primitive import placeholder
 
@@ -87,7 +88,8 @@ def trace(function: Function, types: Sequence[TensorType]) -> Trace:
     """
     start = next_serial()
     parameters = [placeholder(type) for type in types]
-    results = list(function(*parameters))
+    with nested():
+        results = list(function(*parameters))
     inside = ancestors(results, stop=lambda value: value.is_static or value.node.serial < start)
     read = [*results, *(operand for node in inside for operand in node.inputs)]
     return Trace(parameters, results, list(dict.fromkeys(x for x in read if not x.is_static and x.node.serial < start)))

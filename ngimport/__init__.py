@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ngcore.errors import Error
+    from ngcore.limits import set_limits
     from ngimport import environments, onnx_backend
     from ngimport.benchmark import bench
     from ngimport.comparison.comparing import compare
@@ -32,6 +33,7 @@ __all__ = [
     "numpy_operator",
     "onnx_backend",
     "read_feeds",
+    "set_limits",
     "write_recorder",
 ]
 
@@ -51,6 +53,7 @@ _HOMES = {
     "inspect": "ngimport.inspection",
     "Model": "ngimport.model",
     "load": "ngimport.model",
+    "set_limits": "ngcore.limits",
 }
 
 

@@ -10,8 +10,8 @@ from frontends.caffe2 import netdefs, roles
 from frontends.caffe2.minidb import Database, read_minidb
 from frontends.caffe2.nets import Net
 from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
+from frontends.common.folders import ModelFolder
 from frontends.common.wire import mapped
-from frontends.foreign import explain_lfs_pointer
 from ngcore.errors import Error, listing, located
 
 # A model without weights may come with an init net that has a name and nothing else, in text or binary.
@@ -61,7 +61,10 @@ def open_model(path: Path, weights: Path | None) -> Bundle:
 def _open(path: Path) -> _File:
     if path.is_dir():
         raise Error("this is a folder, and a Caffe2 model's weights are a file", "Pass the init net that is in it.")
-    data = mapped(path)
+    return _parse(path, mapped(path))
+
+
+def _parse(path: Path, data: memoryview) -> _File:
     if is_minidb(data):
         database = read_minidb(data)
         return _File(path, "minidb model" if database.predict else "minidb file of weights", database)
@@ -96,7 +99,7 @@ def _alone(file: _File) -> Bundle:
     neighbours, faults = _neighbours(file.path)
     match [neighbour for neighbour in neighbours if _fits(neighbour, predict)]:
         case []:
-            _explain_unfetched_partner(file.path, predict)
+            _explain_unreadable_partner(file.path, predict)
             return Bundle(predict, Database(), "Caffe2, predict net", passed_over=faults[:_REPORTED_FAULTS])
         case [filler]:
             return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
@@ -108,25 +111,24 @@ def _alone(file: _File) -> Bundle:
             )
 
 
-def _explain_unfetched_partner(path: Path, predict: Net) -> None:
-    """Where the init net of the matching name is a Git LFS pointer, its weights would pass for inputs."""
+def _explain_unreadable_partner(path: Path, predict: Net) -> None:
+    """Where the init net of the matching name cannot be read, its weights would pass for inputs."""
     partner = path.with_name(path.name.replace("predict", "init"))
     if len(predict.outside_reads) > 1 and partner.is_file():
         with located(f"its init net {partner.name!r}"):
-            explain_lfs_pointer(mapped(partner))
+            ModelFolder(path).read(partner.name)
 
 
 def _neighbours(path: Path) -> tuple[list[_File], list[str]]:
     """The other Caffe2 files in the same folder, and what is wrong with those that may be but do not open."""
-    files, faults = [], []
+    folder, files, faults = ModelFolder(path), [], []
     for sibling in sorted(path.parent.iterdir()):
         if sibling == path or not sibling.is_file():
             continue
         try:
-            data = mapped(sibling)
-            explain_lfs_pointer(data)
+            data = folder.read(sibling.name)
             if recognises(sibling, data):
-                files.append(_open(sibling))
+                files.append(_parse(sibling, data))
         except Error as error:
             faults.append(" ".join([f"Passed over {sibling.name!r}: {error.message}.", *error.hints]))
     return files, faults

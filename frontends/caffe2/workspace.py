@@ -15,6 +15,7 @@ from frontends.caffe2.sharing import ALIASES, Sharing
 from frontends.common.driver import Body
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
 from ngcore.dtypes import Array
+from ngcore.limits import nested
 
 # Other engines are other ways to the same numbers. These round or quantise in ways of their own.
 _INEXACT_ENGINES = re.compile(r"DNNLOWP\w*|FAKE_\w+")
@@ -81,7 +82,8 @@ class Workspace:
     def _loop(self, operator: While, live: Collection[str]) -> list[set[str]]:
         reads = [operator.condition, *operator.round.outside_reads]
         needed = {*reads, *live}
-        self.run_net(operator.test, needed)
+        with nested():
+            self.run_net(operator.test, needed)
         before = self._snapshot([*reads, *operator.writes])
         scope = _Subnet(self, operator.round, before, needed)
         if scope._sharing.groups:
@@ -149,7 +151,8 @@ class _Subnet(Workspace):
         super().__init__(parent._source)
         self._inputs = {blob: self.add_input(blob) for blob in inputs}
         self._sharing.join(parent._sharing.renamed({blob: blob for blob in inputs}))
-        self.run_net(net, live)
+        with nested():
+            self.run_net(net, live)
 
     def body(self, inputs: Iterable[str], outputs: Iterable[str]) -> Body:
         return Body(self._source, [self._inputs[blob] for blob in inputs], self._read(outputs))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from frontends.common.effects import refusal
 from frontends.common.registry import Registry
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
 from ngcore.errors import Error, Unsupported, listing
@@ -81,6 +82,7 @@ def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
         raise Unsupported(
             f"unsupported operator{'s' * (len(found) > 1)}: {', '.join(found)}",
             *(f"{what}: {listing((node.name for node in users), limit=3)}" for what, users in found.items()),
+            *map(refusal, found),
             "To run the part of the model before or after them, cut it with --fetch or --feed (outputs= or inputs=).",
         )
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from frontends.common.driver import Body
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
+from frontends.onnx.call_sites import check_calls
 from frontends.onnx.declarations import spec_of
 from frontends.onnx.schema import ATTRIBUTE_FIELDS, Message
 from frontends.onnx.scopes import Argument, FunctionKey, Scope, domain_of, opsets_of, require_text
@@ -58,6 +59,8 @@ class _Linker:
         self._opened: dict[Subgraph, tuple[Message, Scope, _Region]] = {}
 
     def link(self, top: Scope) -> list[OnnxNode]:
+        if self._library:
+            check_calls(top.body, self._library)
         main = _Region()
         self._waiting.append((top, main))
         while self._waiting:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from frontends.common.folders import contents
 from frontends.common.source import WEIGHT, Layer, Port, Source, SourceNode, input_port, weight_port
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
@@ -14,7 +15,7 @@ from frontends.onnx.parsing import parse_model
 from frontends.onnx.recognition import is_external_data, is_tensor
 from frontends.onnx.schema import Message
 from frontends.onnx.scopes import Scope, opsets_of, require_text
-from frontends.onnx.tensors import ExternalData, StoredTensor, contents, initializers_of
+from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
 from ngcore.errors import Error
 
 

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.wire import mapped
+from frontends.common.folders import ModelFolder
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.schema import EXTERNAL_LOCATION, Message
 from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.errors import Error, Unsupported, located
-
-# Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
-_SMALLEST_MAPPED = 2**20
+from ngcore.limits import require_tensor
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {
@@ -42,16 +40,11 @@ def _unpacked(code: int, shape: list[int], **data: Any) -> Array:
     return numpy_helper.to_array(TensorProto(data_type=code, dims=shape, **data))
 
 
-def contents(path: Path) -> memoryview:
-    data = mapped(path)
-    return data if len(data) >= _SMALLEST_MAPPED else memoryview(bytes(data))
-
-
 class ExternalData:
     """The files beside a model that hold its tensors. A model that is in memory has none."""
 
     def __init__(self, model: Path | None = None) -> None:
-        self._model = model and model.absolute()
+        self._folder = model and ModelFolder(model)
         self._files: dict[str, memoryview] = {}
         self.opened: list[Path] = []
 
@@ -70,22 +63,10 @@ class ExternalData:
             return data[offset : offset + size]
 
     def _open(self, location: str) -> memoryview:
-        if self._model is None:
+        if self._folder is None:
             raise Error("a model in memory has no folder to find it in", "Open the model with `onnx.load`.")
-        path = self._model.parent / location
-        # Download caches link a model and its data into one folder elsewhere, which counts as the model's too.
-        folders = self._model.parent.resolve(), self._model.resolve().parent
-        try:
-            if not any(path.resolve().is_relative_to(folder) for folder in folders):
-                raise Error("it lies outside the model's folder, so it is not read")
-            if not path.is_file():
-                raise Error("no such file", "The model keeps its weights there. Put that file beside the model.")
-        except (OSError, RuntimeError) as error:  # the second is a loop of links
-            raise Error(f"it cannot be read: {error}") from None
-        data = contents(path)
-        if bytes(data[:23]) == b"version https://git-lfs":
-            raise Error("this is a Git LFS pointer, not the file itself", "Fetch it with `git lfs pull`.")
-        self.opened.append(path)
+        data = self._folder.read(location, "The model keeps its weights there. Put that file beside the model.")
+        self.opened.append(self._folder.path / location)
         return data
 
 
@@ -143,6 +124,7 @@ class StoredTensor:
         values, indices = self._dense(tensor.values), self._dense(tensor.indices)
         if (indices < 0).any() or indices.shape[:1] != values.shape:
             raise ValueError("its indices do not fit its values")
+        require_tensor(tensor.dims, values.itemsize, "a sparse tensor")
         dense = np.full(tensor.dims, "" if values.dtype == STRING else 0, values.dtype)
         dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
         return dense

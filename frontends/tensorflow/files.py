@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from frontends.common.folders import ModelFolder
 from frontends.common.wire import mapped
 from frontends.tensorflow.checkpoints.locating import prefix_of
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, Kind, binary_kind, text_kind
@@ -23,33 +24,33 @@ class ModelFile:
     meta_graph: Any
     # The prefix under which this kind of file keeps its checkpoint.
     checkpoint: Path | None
-    # The folder of the files that the graph reads, such as vocabularies.
-    assets: Path
+    folder: ModelFolder
+    # Where in that the files are that the graph reads, such as vocabularies.
+    assets: str = ""
 
 
 def open_model(path: Path) -> ModelFile:
+    folder = ModelFolder(path)
     if not path.is_dir():
-        return _open_file(path)
-    for name in SAVED_MODEL_NAMES:
-        if (path / name).is_file():
-            with located(name):
-                return _open_file(path / name, Kind.SAVED_MODEL)
+        return _open_file(path, mapped(path), folder)
+    for name in filter(folder.has, SAVED_MODEL_NAMES):
+        with located(name):
+            return _open_file(path / name, folder.read(name), folder, Kind.SAVED_MODEL)
     raise Error("this folder holds checkpoints and is no SavedModel", _what_to_pass(path))
 
 
-def _open_file(path: Path, expected: Kind | None = None) -> ModelFile:
-    data = mapped(path)
+def _open_file(path: Path, data: memoryview, folder: ModelFolder, expected: Kind | None = None) -> ModelFile:
     as_text = text_kind(data)
     kind = as_text or binary_kind(path, data) or expected
     if kind not in MESSAGES:
         raise _not_a_model(path, kind)
     message = SCHEMA.parse_text(MESSAGES[kind], bytes(data)) if as_text else SCHEMA.parse(MESSAGES[kind], data)
     if kind is Kind.GRAPH:
-        return ModelFile(kind, message, SCHEMA.new("MetaGraphDef"), None, path.parent)
+        return ModelFile(kind, message, SCHEMA.new("MetaGraphDef"), None, folder)
     if kind is Kind.META_GRAPH:
-        return ModelFile(kind, message.graph_def, message, path.with_suffix(""), path.parent)
+        return ModelFile(kind, message.graph_def, message, path.with_suffix(""), folder)
     served = _served(message.meta_graphs)
-    return ModelFile(kind, served.graph_def, served, path.parent / "variables" / "variables", path.parent / "assets")
+    return ModelFile(kind, served.graph_def, served, path.parent / "variables" / "variables", folder, "assets/")
 
 
 def _served(meta_graphs: Any) -> Any:

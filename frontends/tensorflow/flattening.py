@@ -10,13 +10,12 @@ from typing import Any
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.attributes import FunctionReference, read_attributes
+from frontends.tensorflow.call_sites import CALLS, check_calls
 from frontends.tensorflow.control.lowering import LOWERINGS
 from frontends.tensorflow.flat_graph import Boundary, FlatGraph, split_name, tensor_name
 from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
+from ngcore import limits
 from ngcore.errors import Error, located, near_matches
-
-# These call the function in their attribute `f`. Batching requests together changes no request's result.
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
 
 
 @dataclass
@@ -85,6 +84,8 @@ class _Namespace:
             signature = call.function.signature
             with located(f"function {signature.name!r}"):
                 call.boundary.give(self._port(call.function.ret.get(x.name, x.name)) for x in signature.output_arg)
+        results = len(self._graph.tensors) + sum(node.output_count for node in self.nodes.values())
+        limits.require_within("nodes", "its nodes' results number at least", results)
         for node in self.nodes.values():
             for output, port in enumerate(self._results(node)):
                 self._graph.tensors.setdefault(tensor_name(node.name, output), port)
@@ -94,7 +95,7 @@ class _Namespace:
         attributes = read_attributes(definition.attr, outer.bindings if outer else {})
         after, callers = ([outer.boundary.start], outer.callers) if outer else ([], ())
         call = partial(self._library.call, callers)
-        if op not in (*LOWERINGS, *_CALLS) and op not in self._library.functions:
+        if op not in (*LOWERINGS, *CALLS) and op not in self._library.functions:
             if "frame_name" in attributes:
                 # Each call of a function has loops of its own.
                 attributes["frame_name"] = f"{self._prefix}{attributes['frame_name']}"
@@ -102,7 +103,7 @@ class _Namespace:
         count = sum(not reference.startswith("^") for reference in definition.input)
         if op in LOWERINGS:
             return LOWERINGS[op](self._graph, call, name, attributes, count, after).end
-        if op in _CALLS:
+        if op in CALLS:
             return call(name, attributes.get("f"), count, after).end
         end = call(name, FunctionReference(op, attributes), count, after).end
         self._result_names[end] = [each.name for each in self._library.functions[op].signature.output_arg]
@@ -162,6 +163,8 @@ class _Namespace:
 def flatten(graph_def: Any) -> FlatGraph:
     graph = FlatGraph()
     library = _Library(graph, graph_def.library.function)
+    if library.functions:
+        check_calls(graph_def.node, library.functions)
     top = _Namespace(graph, library)
     top.build(graph_def.node)
     graph.top_level, graph.top_level_tensors = top.nodes, dict(graph.tensors)

@@ -71,7 +71,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     scopes.cut_loops()
     _declare_types(source, file.graph_def.versions.producer)
     constants = _read_constants(source)
-    attach_assets(graph, file.meta_graph, file.assets)
+    attach_assets(graph, file, source.other_files)
     _read_state(source, file, graph, scopes, weights)
     for node in graph.nodes:
         node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
@@ -149,7 +149,7 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
     restore = _node_named(graph, saver or _USUAL_RESTORE)
     entries = variables.restored_entries(graph, restore) if restore else {}
     prefix = weights or (file.checkpoint if entries or (found and file.kind is Kind.META_GRAPH) else None)
-    checkpoint = Checkpoint(prefix) if prefix else None
+    checkpoint = Checkpoint(prefix, None if weights else file.folder) if prefix else None
     if checkpoint and not saver:
         entries = {node: variables.Entry(node.name) for node in found} | entries
     set_up = _node_named(graph, signatures.initialiser_name(file.meta_graph))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import partial
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from frontends.common.source import WEIGHT, SourceNode
+from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA
 from ngcore.dtypes import STRING
@@ -25,8 +25,9 @@ def table_initialisers(graph: FlatGraph) -> list[SourceNode]:
     return [node for node in fillers if operands(node)[0].node.op.startswith("HashTable")]
 
 
-def attach_assets(graph: FlatGraph, meta_graph: Any, folder: Path) -> None:
+def attach_assets(graph: FlatGraph, file: ModelFile, opened: list[Path]) -> None:
     """Tell the graph its assets' names, as TensorFlow's loader does, and the one folder that it may read them from."""
+    meta_graph = file.meta_graph
     collection = meta_graph.collection_def.get("saved_model_assets")
     collected = [] if collection is None else collection.any_list.value
     for asset in (*meta_graph.asset_file_def, *(SCHEMA.parse("AssetFileDef", each.value) for each in collected)):
@@ -35,4 +36,14 @@ def attach_assets(graph: FlatGraph, meta_graph: Any, folder: Path) -> None:
     for node in graph.nodes:
         if node.op in TEXT_FILLERS and node.inputs:
             table = origin(operands(node)[0]).node.attributes
-            node.attributes |= {"folder": folder} | {name: table.get(name) for name in ("key_dtype", "value_dtype")}
+            node.attributes |= {name: table.get(name) for name in ("key_dtype", "value_dtype")}
+            node.attributes["read_asset"] = partial(_read_asset, file, opened)
+
+
+def _read_asset(file: ModelFile, opened: list[Path], stated: str) -> memoryview:
+    # The graph may hold a path on the machine that saved it, with either kind of separator.
+    name = stated if ".." in PureWindowsPath(stated).parts else file.assets + PureWindowsPath(stated).name
+    path = file.folder.path / name
+    data = file.folder.read(name, f"The model fills a table from it. Put it at {str(path)!r}.")
+    opened += [path] * (path not in opened)
+    return data

@@ -11,6 +11,7 @@ import numpy as np
 from frontends.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
 from ngcore.dtypes import STRING, Array, DType, Ints, as_dtype
 from ngcore.errors import Error, Unsupported
+from ngcore.limits import require_tensor
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -98,9 +99,7 @@ def to_array(proto: Any) -> Array:
     if len(values) >= size:
         return values[:size].reshape(shape)
     # Writers drop a tensor's trailing repeats, and every element if all are zero.
-    try:
-        array = np.full(shape, values[-1] if len(values) else "" if dtype == STRING else 0, dtype)
-    except (MemoryError, ValueError):
-        raise Error(f"a tensor of shape {list(shape)} does not fit in memory") from None
+    require_tensor(shape, dtype.itemsize)
+    array = np.full(shape, values[-1] if len(values) else "" if dtype == STRING else 0, dtype)
     array.reshape(-1)[: len(values)] = values
     return array

@@ -19,6 +19,7 @@ from ngcore.dtypes import BOOL, INT64, Array
 from ngcore.errors import Error, ShapeError, Unsupported
 from ngcore.facts import MissingFact, known
 from ngcore.graph import Value
+from ngcore.limits import require_parts, require_tensor
 from ngcore.ops.elementwise import cast
 from ngcore.ops.shapes import known_shape, label, reshape
 from ngcore.ops.tuples import pack, unpack
@@ -179,13 +180,16 @@ def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reve
         operands[carried + scanned :],
     )
     _check_steps([len(sequence) for sequence in sequences])
+    require_parts(steps := len(sequences[0]))
     emitted, step = [], body.compiled()
-    for time in range(len(sequences[0]))[:: -1 if reverse else 1]:
+    for time in range(steps)[:: -1 if reverse else 1]:
         results = step((*state, *(sequence[time, ...] for sequence in sequences), *captured))
         state = tuple(results[:carried])
+        for output in () if emitted else results[carried:]:
+            require_tensor([steps, *output.shape], output.itemsize, "a loop's output")
         emitted.append(results[carried:])
     if emitted:
-        stacks = [np.stack(steps) for steps in zip(*emitted[:: -1 if reverse else 1], strict=True)]
+        stacks = [np.stack(column) for column in zip(*emitted[:: -1 if reverse else 1], strict=True)]
     else:
         stacks = [np.empty([n if isinstance(n, int) else 0 for n in t.shape], t.dtype) for t in type.items[carried:]]
     return box(Several((*state, *stacks)))

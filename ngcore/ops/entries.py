@@ -15,6 +15,7 @@ from ngcore.axes import Length, Symbol
 from ngcore.dtypes import Array, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.primitive import static_value
 
 _LONGEST = 64  # NumPy's highest rank
@@ -38,6 +39,7 @@ def entries(vector: Value) -> list[Length]:
     """The elements of an integer vector of fixed length, with a symbol for each that is not known."""
     if not is_integer(vector.dtype) or vector.rank != 1 or vector.type.fixed_shape is None:
         raise ShapeError(f"expected a list of integers, not {vector.type}")
+    require_parts(vector.type.fixed_shape[0])
     return list(_entry_array(vector))
 
 

@@ -16,6 +16,7 @@ from ngcore.dtypes import INT64, STRING, Array, DType, as_dtype
 from ngcore.errors import Error, ShapeError
 from ngcore.facts import known
 from ngcore.graph import Value
+from ngcore.limits import require_parts, require_tensor
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import cast, where
 from ngcore.ops.entries import entries
@@ -49,6 +50,7 @@ def _place(index: Array | int, count: int, spare: int = 0) -> int:
 def _resized(elements: Elements, count: int) -> Elements:
     if count < 0:
         raise Error(f"a list cannot have {count} elements")
+    require_parts(count)
     return Elements.of(elements.type, [*elements, *[None] * (count - len(elements))][:count])
 
 
@@ -182,8 +184,8 @@ def _erase(x: Array, index: Array) -> Array:
 def _scatter(x: Array, indices: Array, rows: Array, *, grow: bool) -> Array:
     if indices.shape != rows.shape[:1]:
         raise ShapeError(f"indices of shape {list(indices.shape)} do not fit elements of shape {list(rows.shape)}")
-    items = list(unbox(x))
-    items += [None] * (int(indices.max(initial=-1)) + 1 - len(items)) * grow
+    elements, end = unbox(x), int(indices.max(initial=-1)) + 1
+    items = list(_resized(elements, end) if grow and end > len(elements) else elements)
     for row, index in enumerate(indices.tolist()):
         items[_place(index, len(items))] = rows[row, ...]
     return box(Elements.of(unbox(x).type.holding(rows.shape[1:]), items))
@@ -233,6 +235,7 @@ def _split_type(x: Value, sizes: Value, *, axis: int) -> ListType:
 
 
 def _split(x: Array, sizes: Array, *, axis: int) -> Array:
+    require_parts(sizes.size)
     if sizes.min(initial=0) < 0 or sizes.sum() != x.shape[axis]:
         raise ShapeError(f"an axis of length {x.shape[axis]} cannot be split into the parts {sizes.tolist()}")
     type = ListType(x.dtype).holding([None if i == axis else size for i, size in enumerate(x.shape)])
@@ -243,11 +246,16 @@ def _split_derivative(grad: Value, y: Value, x: Value, sizes: Value, *, axis: in
     return [CONCATENATE(ADD(grad, list_split(full_like(x, 0), sizes, axis)), axis=axis, rank=x.rank)]
 
 
+def _unstack(x: Array) -> Array:
+    require_parts(len(x))
+    return box(Elements.of(ListType(x.dtype).holding(x.shape[1:]), (x[i, ...] for i in range(len(x)))))
+
+
 SPLIT = Primitive("list_split", _split_type, _split, derivative=_split_derivative)
 UNSTACK = Primitive(
     "list_unstack",
     lambda x: ListType(x.dtype).holding(x.shape[1:]),
-    lambda x: box(Elements.of(ListType(x.dtype).holding(x.shape[1:]), (x[i, ...] for i in range(len(x))))),
+    _unstack,
     derivative=lambda grad, y, x: [_derivatives_at(grad, arange(0, length(x, 0)), x)],
 )
 
@@ -281,16 +289,19 @@ def _element(elements: Elements, index: Array | int, rank: int) -> Array:
         shape, dtype = _held_shape(elements, rank), elements.type.element_dtype
         if None in shape:
             raise Error(f"element {index} of a list was never written, and its shape is not known")
-        return np.full([size or 0 for size in shape], "" if dtype == STRING else 0, dtype)
+        # A view, since a list may have any number of these.
+        return np.broadcast_to(np.array("" if dtype == STRING else 0, dtype), [size or 0 for size in shape])
     if element.ndim != rank:
         raise ShapeError(f"element {index} of a list has rank {element.ndim}, and rank {rank} is expected")
     return element
 
 
 def _gather(x: Array, indices: Array, *, rank: int) -> Array:
+    require_parts(indices.size)
     items = [_element(unbox(x), index, rank) for index in indices.tolist()]
     if len(shapes := {item.shape for item in items}) > 1:
         raise ShapeError(f"cannot stack a list's elements of shapes {sorted(map(list, shapes))}")
+    require_tensor([sum(item.size for item in items)], unbox(x).type.element_dtype.itemsize)
     return np.stack(items) if items else np.empty([0, *(size or 0 for size in _held_shape(unbox(x), rank))])
 
 
@@ -301,6 +312,7 @@ def _concatenate_type(x: Value, *, axis: int, rank: int) -> TensorType:
 
 def _concatenate(x: Array, *, axis: int, rank: int) -> Array:
     items = [_element(unbox(x), index, rank) for index in range(len(unbox(x)))]
+    require_tensor([sum(item.size for item in items)], unbox(x).type.element_dtype.itemsize)
     empty = [0 if i == axis else size or 0 for i, size in enumerate(_held_shape(unbox(x), rank))]
     return np.concatenate(items, axis) if items else np.empty(empty)
 

@@ -11,6 +11,7 @@ from ngcore.axes import Length, Symbol, TensorType, position, positions
 from ngcore.dtypes import BOOL, INT64, Array, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts, require_tensor
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, where
 from ngcore.ops.entries import entries, moving
@@ -150,6 +151,7 @@ def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
     """Cut `axis` into that many equal parts, or into parts of those lengths."""
     axis, total = position(axis, x.rank), length(x, axis)
     if isinstance(parts, int):
+        require_parts(parts)
         parts = [total // parts] * parts if parts > 0 else []
     if not parts or any(isinstance(part, int) and part < 0 for part in parts):
         raise ShapeError(f"cannot split an axis into the parts {list(parts)}")
@@ -175,12 +177,14 @@ def _pad_type(x: Value, before: Value, after: Value, fill: Value, *, axes: Ints,
 
 def pad_array(x: Array, widths: Sequence[tuple[int, int]], fill: Any = 0, mode: PadMode = "constant") -> Array:
     """`np.pad`, with negative widths that crop."""
-    if mode != "constant":
-        kept = tuple(slice(max(-a, 0), n - max(-b, 0)) for n, (a, b) in zip(x.shape, widths, strict=True))
-        return np.pad(x[kept], [(max(a, 0), max(b, 0)) for a, b in widths], mode) if x.ndim else x
     if not any(a or b for a, b in widths):
         return x
-    result = np.full([n + a + b for n, (a, b) in zip(x.shape, widths, strict=True)], fill, x.dtype)
+    shape = [n + a + b for n, (a, b) in zip(x.shape, widths, strict=True)]
+    require_tensor(shape, x.itemsize, "a padded tensor")
+    if mode != "constant":
+        kept = tuple(slice(max(-a, 0), n - max(-b, 0)) for n, (a, b) in zip(x.shape, widths, strict=True))
+        return np.pad(x[kept], [(max(a, 0), max(b, 0)) for a, b in widths], mode)
+    result = np.full(shape, fill, x.dtype)
     counts = [max(n + min(a, 0) + min(b, 0), 0) for n, (a, b) in zip(x.shape, widths, strict=True)]
     source = tuple(slice(max(-a, 0), max(-a, 0) + n) for n, (a, _) in zip(counts, widths, strict=True))
     target = tuple(slice(max(a, 0), max(a, 0) + n) for n, (a, _) in zip(counts, widths, strict=True))

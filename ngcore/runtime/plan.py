@@ -16,7 +16,9 @@ from ngcore.axes import TensorType
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error
+from ngcore.footprint import require_bytes, require_memory
 from ngcore.graph import Graph, Node, Value, ancestors
+from ngcore.mapping import copied, release
 from ngcore.passes.simplification import identity
 from ngcore.primitive import depends_on_data, evaluate, static_value
 
@@ -27,6 +29,10 @@ _TASK_BYTES = 4096
 _SHARED_SIZE = 1024
 # Beyond so many operands, the rest of a formula goes by the identity of its nodes.
 _LONGEST_FORMULA = 128
+# The pages behind anything smaller are not worth a system call.
+_RELEASED_BYTES = 2**20
+# Smaller results are not worth adding up all the others for.
+_COUNTED_BYTES = 2**20
 _Item = TypeVar("_Item")
 
 # The arrays of one run, by slot. A slot is emptied after its last reader.
@@ -93,7 +99,10 @@ class NumpyStep:
         operands = [slots[slot] for slot in self.reads]
         if self.node.outputs[0].type.dtype is BOX:
             operands = [_apart_from(arena, operand) for operand in operands]
-        slots[self.writes] = _apart_from(arena, evaluate(self.node, operands, self.checks_types))
+        slots[self.writes] = result = _apart_from(arena, evaluate(self.node, operands, self.checks_types))
+        if self.checks_types and result.nbytes >= _COUNTED_BYTES:
+            # Its size was not known to the plan. What cannot be written is a mapped weight or a broadcast.
+            require_bytes(sum(each.nbytes for each in slots if each is not None and each.flags.writeable))
         if seconds is not None:
             seconds.append(time.perf_counter() - start)
 
@@ -133,7 +142,16 @@ def _formula(value: Value) -> Hashable:
 
 def _aligned(array: Array) -> Array:
     """Weights mapped from a file may lie at any byte, and NumPy would then copy them on every run."""
-    return array if array.flags.aligned else array.copy()
+    return array if array.flags.aligned else copied(array)
+
+
+def release_sources(value: Value, contents: Array) -> None:
+    """Let go of the mapped weights that a large static value was computed from, as by a cast."""
+    if contents.nbytes >= _RELEASED_BYTES:
+        computed = ancestors([value], stop=lambda ancestor: ancestor.array is not None)
+        for source in (operand.array for node in computed for operand in node.inputs):
+            if source is not None and not np.may_share_memory(source, contents):
+                release(source)
 
 
 class PlanBuilder:
@@ -147,6 +165,9 @@ class PlanBuilder:
         self._made_bytes = 0
         self._slots = {value: slot for slot, value in enumerate(graph.inputs)}
         self._initial: Slots = [None] * len(graph.inputs)
+        read = {*graph.outputs, *(x for node in graph.nodes if not node.is_static for x in node.inputs)}
+        self._static_bytes = sum(x.type.least_bytes for x in read if x.is_static and x.node.inputs)
+        require_bytes(self._static_bytes)
 
     def derive(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Item:
         """Something made from a static value, once for all the plans of the model."""
@@ -160,6 +181,7 @@ class PlanBuilder:
         def make() -> Array:
             array = convert(static_value(value))
             self._made_bytes += array.nbytes
+            release_sources(value, array)
             return array
 
         return self.derive(value, convert, make)
@@ -175,13 +197,14 @@ class PlanBuilder:
         self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node)))
 
     def finish(self, arena_size: int = 0, fallback: Callable[[], Plan] | None = None) -> Plan:
+        in_numpy = [step.node for step in self.steps if isinstance(step, NumpyStep)]
+        require_memory(in_numpy, self.graph.outputs, besides=self._static_bytes + 4 * arena_size)
         outputs = [self.slot(value) for value in self.graph.outputs]
         last_reader = {slot: index for index, step in enumerate(self.steps) for slot in step.reads}
         spent: list[list[int]] = [[] for _ in self.steps]
         for slot in last_reader.keys() - set(outputs):
             spent[last_reader[slot]].append(slot)
         steps = list(zip(self.steps, spent, strict=True))
-        in_numpy = [step.node for step in self.steps if isinstance(step, NumpyStep)]
         tasks = 1 + sum(len(step.tasks) for step in self.steps) + _nodes_inside(in_numpy)
         own_bytes = self._made_bytes + _TASK_BYTES * tasks
         return Plan(steps, self._initial, outputs, arena_size, self._held, own_bytes, bool(in_numpy), fallback)

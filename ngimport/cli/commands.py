@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from ngimport.cli.limits import with_limits
 from ngimport.cli.terminal import show
 
 # Each is the function, or the group, of that name in the module of that name.
@@ -36,7 +37,7 @@ def application(arguments: Sequence[str]) -> Typer:
         if isinstance(command, Typer):
             app.add_typer(command, name=name, help=summary)
         else:
-            app.command(name, short_help=summary)(command)
+            app.command(name, short_help=summary)(with_limits(command))
     return app
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -15,6 +14,7 @@ from frontends.common.source import Port, TensorSpec
 from ngcore.arrays import to_array
 from ngcore.dtypes import BOOL, STRING, Array, DType, Ints, is_integer, limits
 from ngcore.errors import Error, listing, located
+from ngcore.limits import require_tensor
 from ngimport.inputs.cntk_inputs import is_sparse, sequence_axis, takes_sequences
 from ngimport.inputs.concrete import concrete_flow
 from ngimport.inputs.domains import Boxes, Domain, Integers, Keys, Mask, Normal, OneHot, Uniform
@@ -22,6 +22,7 @@ from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.uses import domains_of
 from ngimport.interface import find_input
 from ngimport.runner import Runner, with_text_arrays
+from ngimport.shell import shell_line
 
 # The lowest and the highest value, by input.
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
@@ -38,10 +39,9 @@ class _Recipe:
     domains: dict[range | None, Domain]
 
     def draw(self, generator: np.random.Generator) -> Array:
-        try:
-            array = np.asarray(self.domains[None].draw(self.shape, generator)).astype(self.dtype)
-        except (MemoryError, ValueError):
-            raise Error(f"its shape {list(self.shape)} does not fit in memory") from None
+        # The values are drawn 8 bytes wide.
+        require_tensor(self.shape, max(self.dtype.itemsize, 8), "making up a tensor")
+        array = np.asarray(self.domains[None].draw(self.shape, generator)).astype(self.dtype)
         for columns, domain in self.domains.items():
             if columns:
                 array[..., columns] = domain.draw((*self.shape[:-1], len(columns)), generator)
@@ -115,7 +115,7 @@ def _recipe(name: str, spec: TensorSpec, required: dict[range | None, Domain], e
     assert spec.shape is not None
     dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
     if dtype == STRING and (ends is not None or not isinstance(required.get(None), Keys)):
-        raise Error("it is text, which cannot be made up", f"Pass it with -i {shlex.quote(name)}=FILE (feeds=).")
+        raise Error("it is text, which cannot be made up", f"Pass it with -i {shell_line([name])}=FILE (feeds=).")
     if ends is not None:
         required = {None: _asked(ends, dtype, required.get(None))}
     elif dtype == BOOL or (not shape and _admits_one(required.get(None))):

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import math
 from itertools import pairwise
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from frontends.common.wire import mapped, varint
+from frontends.common.folders import ModelFolder
+from frontends.common.wire import varint
 from frontends.tensorflow.checkpoints.pieces import Region, assemble, stored_region
 from frontends.tensorflow.checkpoints.table import checksum, read_table
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import dtype_of, from_bytes, stored_shape, strings
 from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error, Unsupported
+from ngcore.errors import Error, Unsupported, located
 
 
 class Bundle:
-    def __init__(self, prefix: Path) -> None:
-        self._entries = read_table(Path(f"{prefix}.index"))
+    def __init__(self, folder: ModelFolder, prefix: str) -> None:
+        self._entries = read_table(folder, f"{prefix}.index")
         header = SCHEMA.parse("BundleHeaderProto", self._entries.pop(b"", b""))
         if header.endianness:
             raise Unsupported("it was written on a big-endian machine, which is not supported")
-        self._shards = [_open_shard(prefix, number, header.num_shards) for number in range(header.num_shards)]
+        count = header.num_shards
+        self._shards = [_open_shard(folder, prefix, number, count) for number in range(count)]
         # The keys of pieces start with a zero byte.
         self.keys = {key.decode(errors="surrogateescape") for key in self._entries if key[0]}
 
@@ -48,6 +50,8 @@ class Bundle:
             raise Error(f"the index is damaged: it points to shard {entry.shard_id} of {len(self._shards)}")
         name, shard = self._shards[entry.shard_id]
         end = entry.offset + entry.size
+        if min(entry.offset, entry.size) < 0:
+            raise Error("the index is damaged: it gives the tensor a negative place or size")
         if end > len(shard):
             raise Error(
                 f"{name!r} is truncated: it has {len(shard)} bytes, and this tensor ends at byte {end}",
@@ -66,11 +70,13 @@ class Bundle:
         return array.reshape(shape)
 
 
-def _open_shard(prefix: Path, number: int, count: int) -> tuple[str, memoryview]:
-    path = Path(f"{prefix}.data-{number:05d}-of-{count:05d}")
-    if not path.is_file():
-        raise Error(f"its shard {path.name!r} is missing", f"Copy every {prefix.name}.data-* file beside the index.")
-    return path.name, mapped(path)
+def _open_shard(folder: ModelFolder, prefix: str, number: int, count: int) -> tuple[str, memoryview]:
+    shard = f"{prefix}.data-{number:05d}-of-{count:05d}"
+    name = PurePath(shard).name
+    if not folder.has(shard):
+        raise Error(f"its shard {name!r} is missing", f"Copy every {PurePath(prefix).name}.data-* beside the index.")
+    with located(f"its shard {name!r}"):
+        return name, folder.read(shard)
 
 
 def _read_strings(data: memoryview, count: int) -> tuple[Array, int]:

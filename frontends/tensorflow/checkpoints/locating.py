@@ -7,6 +7,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from frontends.common.folders import ModelFolder
 from frontends.tensorflow.checkpoints.bundle import Bundle
 from frontends.tensorflow.checkpoints.pieces import cut
 from frontends.tensorflow.checkpoints.single_file import SingleFile
@@ -23,11 +24,12 @@ def prefix_of(path: Path) -> Path:
 class Checkpoint:
     """Either generation of checkpoint. A tensor is read and verified when it is first asked for."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, folder: ModelFolder | None = None) -> None:
+        """With a `folder` it is a model's own. Without, the user named it, and it may be anywhere."""
         self.prefix = prefix_of(path)
         self._place = f"checkpoint {str(self.prefix)!r}"
         with located(self._place):
-            store = _open(self.prefix)
+            store = _open(self.prefix, folder or ModelFolder(_first_file(self.prefix)))
         self.keys = store.keys
         self._read_whole = cache(store.read)
 
@@ -43,13 +45,20 @@ class Checkpoint:
                 return cut(self._read_whole(key), piece)
 
 
-def _open(prefix: Path) -> Bundle | SingleFile:
+def _first_file(prefix: Path) -> Path:
+    return prefix if prefix.is_file() else Path(f"{prefix}.index")
+
+
+def _open(prefix: Path, home: ModelFolder) -> Bundle | SingleFile:
+    def inside(path: Path) -> str:
+        return path.absolute().relative_to(home.path).as_posix()
+
     if Path(f"{prefix}.index").is_file():
-        return Bundle(prefix)
+        return Bundle(home, inside(prefix))
     if prefix.is_file() and prefix.name != "checkpoint":
-        return SingleFile([prefix])
+        return SingleFile(home, [inside(prefix)])
     if shards := _files(prefix, "-?????-of-?????"):
-        return SingleFile(shards)
+        return SingleFile(home, map(inside, shards))
     if _files(prefix, ".data-*"):
         raise Error(f"its index, {prefix.name + '.index'!r}, is missing", "The .data files cannot be read without it.")
     folder = prefix if prefix.is_dir() else prefix.parent

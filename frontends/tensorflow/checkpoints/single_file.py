@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
+from frontends.common.folders import ModelFolder
 from frontends.tensorflow.checkpoints.pieces import assemble, stored_region
 from frontends.tensorflow.checkpoints.table import read_table
 from frontends.tensorflow.schema import SCHEMA
@@ -14,11 +14,11 @@ from ngcore.dtypes import Array
 
 
 class SingleFile:
-    def __init__(self, paths: Iterable[Path]) -> None:
+    def __init__(self, folder: ModelFolder, names: Iterable[str]) -> None:
         self._descriptions: dict[str, Any] = {}
         self._pieces: dict[bytes, memoryview] = {}
-        for path in paths:
-            entries = read_table(path)
+        for name in names:
+            entries = read_table(folder, name)
             contents = SCHEMA.parse("SavedTensorSlices", entries.pop(b"", b"")).meta
             self._descriptions |= {tensor.name: tensor for tensor in contents.tensor}
             self._pieces |= entries

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path, PureWindowsPath
+from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
@@ -11,7 +11,7 @@ from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.tensors import strings
 from ngcore import ops
 from ngcore.dtypes import INT64, STRING, Array, DType
-from ngcore.errors import Error
+from ngcore.errors import Error, located
 from ngcore.graph import Value
 from ngcore.ops import sets
 
@@ -35,7 +35,7 @@ def fill(keys: Value, values: Value) -> Value:
 def fill_from_text(
     filename: str,
     *,
-    folder: Path,
+    read_asset: Callable[[str], memoryview],
     key_dtype: DType,
     value_dtype: DType,
     key_index: int,
@@ -44,9 +44,8 @@ def fill_from_text(
     delimiter: str = "\t",
     offset: int = 0,
 ) -> Value:
-    # The graph may hold a path on the machine that saved it, with either kind of separator.
-    path = folder / PureWindowsPath(filename).name
-    lines = _lines(path, vocab_size)
+    with located(f"the file {filename!r}"):
+        lines = _lines(read_asset(filename), vocab_size)
 
     def column(index: int, dtype: DType) -> Array:
         if index == _LINE_NUMBER:
@@ -55,25 +54,23 @@ def fill_from_text(
             texts = strings(line if index == _WHOLE_LINE else line.split(delimiter.encode())[index] for line in lines)
             return texts if dtype == STRING else texts.astype(dtype)
         except (IndexError, ValueError, OverflowError):
-            raise Error(f"not every line of {str(path)!r} has a column {index} of type {dtype}") from None
+            raise Error(f"not every line of {filename!r} has a column {index} of type {dtype}") from None
 
     keys, values = column(key_index, key_dtype), column(value_index, value_dtype)
     _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
     if (clashes := keys[values != values[firsts[numbers]]]).size:
-        raise Error(f"{str(path)!r} gives the key {clashes.item(0)!r} different values")
+        raise Error(f"{filename!r} gives the key {clashes.item(0)!r} different values")
     return ops.pack(ops.constant(keys), ops.constant(values))
 
 
-def _lines(path: Path, count: int) -> list[bytes]:
+def _lines(data: memoryview, count: int) -> list[bytes]:
     """The first `count`, or for -1 all of them."""
-    if not path.is_file():
-        raise Error(f"it fills a table from the file {str(path)!r}, which is missing")
-    lines = path.read_bytes().replace(b"\r", b"").removesuffix(b"\n").split(b"\n")
+    lines = bytes(data).replace(b"\r", b"").removesuffix(b"\n").split(b"\n")
     if len(lines) < count:
-        raise Error(f"{str(path)!r} has {len(lines)} lines, and the table is to have {count} entries")
+        raise Error(f"it has {len(lines)} lines, and the table is to have {count} entries")
     lines = lines if count == -1 else lines[:count]
     if b"" in lines:
-        raise Error(f"line {lines.index(b'') + 1} of {str(path)!r} is empty")
+        raise Error(f"line {lines.index(b'') + 1} is empty")
     return lines
 
 

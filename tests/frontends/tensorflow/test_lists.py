@@ -81,7 +81,7 @@ def with_vocabulary(folder, path):
 def test_a_vocabulary_is_read_from_the_models_assets_and_nowhere_else(tmp_path):
     outside = write(tmp_path / "words.txt", "a,9\n")
     folder = with_vocabulary(tmp_path / "model", str(outside))
-    with pytest.raises(ngimport.Error, match=r"assets/words.txt', which is missing"):
+    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*model/assets/words.txt"):
         ngimport.load(folder)(["a"])
     write(folder / "assets" / "words.txt", "b,1\r\na,2")
     assert ngimport.load(folder)(["a", "b", "c"]).tolist() == [2, 1, -1]

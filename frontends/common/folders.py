@@ -1,0 +1,72 @@
+"""The one way to a file that a model names, or that goes with it: external data, assets, shards and init nets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+from frontends.common.wire import mapped
+from frontends.foreign import explain_lfs_pointer
+from ngcore.errors import Error
+
+# Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
+_SMALLEST_MAPPED = 2**20
+
+
+def contents(path: Path) -> memoryview:
+    data = mapped(path)
+    return data if len(data) >= _SMALLEST_MAPPED else memoryview(bytes(data))
+
+
+class ModelFolder:
+    """The folder of a file that the user named, or a folder that they named. Nothing outside it is opened."""
+
+    def __init__(self, named: Path) -> None:
+        named = named.absolute()
+        self.path = named if named.is_dir() else named.parent
+        real = _real(self.path)
+        # A user who names a link means the folder that it leads to as well.
+        self._homes = [real, *_download_stores(real), *([] if named.is_dir() else [_real(named).parent])]
+
+    def has(self, name: str) -> bool:
+        """Whether the name is taken, if only by a link, which is not followed."""
+        return os.path.lexists(self._inside(name))
+
+    def read(self, name: str, *if_missing: str) -> memoryview:
+        """A file's bytes, by its path from the folder."""
+        real = _real(self._inside(name))
+        if not any(map(real.is_relative_to, self._homes)):
+            raise Error(
+                "it is a link that leads outside the model's folder, so it is not read",
+                "If you trust it, copy the file itself into the folder.",
+            )
+        if not os.path.exists(real):
+            raise Error("no such file", *if_missing)
+        if not real.is_file():
+            raise Error("it is a folder, a pipe or a device, and only a regular file can be read")
+        explain_lfs_pointer(data := contents(real))
+        return data
+
+    def _inside(self, name: str) -> Path:
+        if not isinstance(name, str) or "\0" in name:
+            raise Error("this is not a file's name")
+        # Windows's reading finds either separator, and drives, wherever the model is opened.
+        if (parts := PureWindowsPath(name)).anchor or ".." in parts.parts:
+            raise Error("a path that is absolute or has '..' may lead outside the model's folder, so it is not read")
+        return self.path / name
+
+
+def _real(path: Path) -> Path:
+    # Unlike `Path.resolve`, this leaves a loop of links for the opening to find.
+    return Path(os.path.realpath(path))
+
+
+def _download_stores(folder: Path) -> Iterator[Path]:
+    """In Hugging Face's cache, REPOSITORY/snapshots/REVISION holds links into REPOSITORY/blobs or into a shared blobs.
+
+    Those are not resolved, so a link of that name opens no way out.
+    """
+    for parent in folder.parents:
+        if parent.name == "snapshots" and parent.parent.name.startswith(("models--", "datasets--", "spaces--")):
+            yield from (parent.parent / "blobs", parent.parent.parent / "blobs")
