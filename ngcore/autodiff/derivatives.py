@@ -71,11 +71,8 @@ def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:
         return _by_constants(cost, variables)
     grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables)
     # Zeros would pass for an answer, and so would the part of one that goes round a quantised layer.
-    if culprit := _integer_path(cost, variables, lambda node: node.primitive.name == "quantization"):
-        raise no_derivative(culprit, f"it gives codes of {culprit.outputs[0].dtype}")
-    cut_off = [x for x, grad in zip(variables, grads, strict=True) if grad is None]
-    if culprit := _integer_path(cost, cut_off, lambda node: True):
-        raise no_derivative(culprit, f"it gives {culprit.outputs[0].dtype}, and there is no way round it")
+    _refuse_integer_paths(cost, variables, lambda node: node.primitive.name == "quantization")
+    _refuse_integer_paths(cost, [x for x, grad in zip(variables, grads, strict=True) if grad is None], lambda _: True)
     return list(map(as_value, grads, variables))
 
 
@@ -92,8 +89,8 @@ def _by_constants(cost: Value, variables: Sequence[Value]) -> list[Value]:
     return [restored[grad] for grad in grads]
 
 
-def _integer_path(cost: Value, variables: Sequence[Value], counts: Callable[[Node], bool]) -> Node | None:
-    """A node that `counts` and makes integers of the variables, which then reach the cost as numbers.
+def _refuse_integer_paths(cost: Value, variables: Sequence[Value], counts: Callable[[Node], bool]) -> None:
+    """Fail if a node that `counts` makes integers of a variable, and those reach the cost as numbers.
 
     Integers that serve as indices, and booleans, only choose among floats, so they are no such path.
     """
@@ -109,4 +106,7 @@ def _integer_path(cost: Value, variables: Sequence[Value], counts: Callable[[Nod
         if operands and (gives_integers or is_continuous(result.type)):
             own = node if gives_integers and counts(node) else None
             reached[result] = next(filter(None, map(reached.get, operands)), own)
-    return reached.get(cost)
+    if culprit := reached.get(cost):
+        behind = {node.outputs[0] for node in ancestors(culprit.inputs)}
+        variable = next(x for x in variables if x in behind)
+        raise no_derivative(culprit, f"it makes {culprit.outputs[0].dtype} of what follows from {variable}")
