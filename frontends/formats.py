@@ -11,7 +11,7 @@ from frontends.common.registry import Registry
 from frontends.common.source import Source
 from frontends.common.wire import mapped
 from frontends.foreign import explain_by_magic, explain_unrecognised
-from ngcore.errors import Error, listing, located, near_matches
+from ngcore.errors import Error, last_resort, listing, located, near_matches
 from ngcore.files import PathLike as PathLike
 from ngcore.limits import require_within
 
@@ -30,7 +30,8 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                     explain_by_magic(contents(weights))
             explain_by_magic(data)
             if framework := framework_of(path, data):
-                source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
+                with last_resort("reading it"):
+                    source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
                 require_within("nodes", "its nodes number", len(source.nodes))
                 source.other_files += [weights] if weights else []
                 return source

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -42,6 +43,22 @@ class Unsupported(Error):
 
 class Unforeseen(Error):
     """Stands for another kind of exception, which a file caused in a way that no check foresaw."""
+
+
+@contextmanager
+def last_resort(activity: str) -> Iterator[None]:
+    """Around work that a file steers, so that a caller need catch nothing but Error. To the fuzzer these are faults."""
+    try:
+        yield
+    except RecursionError as error:
+        raise Unforeseen(f"it is nested too deeply for {activity}") from error
+    except MemoryError as error:
+        raise Unforeseen(f"there is not enough memory for {activity}") from error
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unforeseen(
+            f"{activity} failed with {type(error).__name__}: {error!s:.200}",
+            "Either the file is damaged, or this is a fault in ngimport.",
+        ) from error
 
 
 class located:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
+from itertools import count
 from typing import Any, ParamSpec, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ from ngcore.graph import Node, Value, ancestors
 
 # Static results up to this many elements are kept; larger ones would be second copies of the weights.
 _KEPT_SIZE = 4096
+# Of a long run of those, one in so many is kept too, or each reader along it would start from the beginning.
+_KEPT_EVERY = 32
 
 _inlining: ContextVar[bool] = ContextVar("inlining", default=False)
 _Parameters = ParamSpec("_Parameters")
@@ -150,10 +153,12 @@ def static_value(value: Value) -> Array:
     """Work out a value that `is_static`."""
     if value.array is not None:
         return value.array
-    nodes = ancestors([value], stop=lambda ancestor: ancestor.array is not None)
+    # Another thread may have worked it out since that check.
+    nodes = ancestors([value], stop=lambda ancestor: ancestor.array is not None) or [value.node]
     require_memory(nodes, [value])
     last_reader = {operand: node for node in nodes for operand in node.inputs}
     large: dict[Value, Array] = {}
+    large_results = count(1)
     with np.errstate(all="ignore"):
         for node in nodes:
             array = evaluate(
@@ -162,7 +167,7 @@ def static_value(value: Value) -> Array:
             for operand in node.inputs:
                 if last_reader[operand] is node:
                     large.pop(operand, None)
-            if array.size <= _KEPT_SIZE:
+            if array.size <= _KEPT_SIZE or next(large_results) % _KEPT_EVERY == 0:
                 node.outputs[0].array = array
             else:
                 large[node.outputs[0]] = array

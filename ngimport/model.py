@@ -14,7 +14,7 @@ from frontends.common.source import Port, Source, TensorSpec
 from frontends.formats import PathLike
 from ngcore.caching import cached_property
 from ngcore.dtypes import Array
-from ngcore.errors import Error, listing, located
+from ngcore.errors import Error, last_resort, listing, located
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
@@ -202,18 +202,23 @@ def runner_of(model: Model) -> Runner:
     return model._runner
 
 
+def origin_of(model: Model) -> Origin | None:
+    return model._origin
+
+
 def recipe_of(model: Model) -> Recipe:
     """What loads the same model in another process."""
     with located(model._path):
         if model._origin is None:
             raise Error("only a model that was loaded from a file can be pickled")
-        return model._origin.recipe
+        return model._origin.recipe()
 
 
 def weight_array(source: Source, port: Port) -> Array:
     """A weight's contents, which some formats store and others compute."""
     if port.node.load:
-        return port.node.load()
+        with last_resort("reading a weight"):
+            return port.node.load()
     array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
     return array
 

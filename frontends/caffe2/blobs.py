@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from frontends.common.registry import Registry, Translator
 from frontends.common.source import Layer, Port, Source, SourceNode
+from ngcore.caching import cached_property
 from ngcore.errors import Error
 from ngcore.graph import Value
 

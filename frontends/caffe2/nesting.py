@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 from frontends.caffe2.messages import text
 from frontends.caffe2.nets import Net, Operator, Use
+from ngcore.caching import cached_property
 from ngcore.errors import Error
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from frontends.caffe2.messages import text
+from ngcore.caching import cached_property
 from ngcore.dtypes import Array
 from ngcore.errors import Error
 

@@ -6,12 +6,14 @@ can be cut anywhere.
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from frontends.cntk.dictionary import StoredAxis
 from frontends.common.source import SourceNode
 from ngcore.axes import Axis, Role, Symbol
+from ngcore.traversal import post_order
 
 
 @dataclass(frozen=True)
@@ -60,18 +62,20 @@ SUM_OVER_SEQUENCE = -2
 def propagate(nodes: Iterable[SourceNode], given: Mapping[SourceNode, DynamicAxes]) -> dict[SourceNode, DynamicAxes]:
     """The dynamic axes of every node's outputs, from those of the inputs."""
     found = dict(given)
-    waiting = [node for node in nodes if node.inputs]
+    # Operands first, or a node with many of them would be worked out again for each.
+    in_order = post_order(nodes, lambda node: [port.node for port in node.inputs if port])
+    waiting = OrderedDict.fromkeys(node for node in in_order if node.inputs)
     readers: dict[SourceNode, list[SourceNode]] = {}
     for node in waiting:
         for port in filter(None, node.inputs):
             readers.setdefault(port.node, []).append(node)
-    # Loops leave no order to go by. A node only ever gains axes, so this settles.
+    # A loop has to be gone round again. A node only ever gains axes, so this settles.
     while waiting:
-        node = waiting.pop()
+        node, _ = waiting.popitem(last=False)
         axes = _result(node, [found.get(port.node, _NONE) for port in node.inputs if port])
         if node not in found or axes.rank > found[node].rank:
             found[node] = axes
-            waiting += readers.get(node, [])
+            waiting |= dict.fromkeys(readers.get(node, []))
     return found
 
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
@@ -20,6 +19,7 @@ from frontends.cntk.variable import Variable, widest
 from frontends.common.driver import needed_nodes, result_at, translate_nodes
 from frontends.common.source import Port, SourceNode, TensorSpec
 from ngcore import ops
+from ngcore.caching import cached_property
 from ngcore.dtypes import INT64, DType
 from ngcore.errors import Error, ShapeError, located
 from ngcore.facts import MissingFact

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES, DynamicAxes, leading_axes
@@ -12,11 +11,13 @@ from frontends.cntk.feeds import Form, dense_array, from_list, in_form, require_
 from frontends.cntk.functions import Functions
 from frontends.cntk.layers import layers_of
 from frontends.cntk.loops import translate_with_loops
+from frontends.cntk.padding import PaddedWithLastSteps
 from frontends.cntk.variable import Variable, widest
 from frontends.common.cut import Cut
 from frontends.common.source import Layer, Port, Restore, Source, SourceNode, TensorSpec
 from ngcore import ops
 from ngcore.axes import Symbol
+from ngcore.caching import cached_property
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, listing
@@ -34,6 +35,10 @@ class CntkSource(Source):
     spellings: dict[str, dict[Port, str]] = field(default_factory=dict)
     # The dtypes and static axes that placeholders declare for inner tensors. Every cycle has one such tensor.
     on_cycles: dict[Port, TensorSpec] = field(default_factory=dict)
+    pads_with_last_steps: bool = False
+
+    def for_gradients(self, nodes: Sequence[SourceNode]) -> Source:
+        return replace(self, pads_with_last_steps=True)
 
     def find(self, name: str) -> Port | None:
         meant = self.spellings.get(name, {})
@@ -76,12 +81,14 @@ class CntkSource(Source):
     def translate(
         self, nodes: Sequence[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
     ) -> None:
+        found = PaddedWithLastSteps(values) if self.pads_with_last_steps else values
         try:
-            translate_with_loops(self, nodes, values)
+            translate_with_loops(self, nodes, found)
         except MissingFact as fact:
             if missing is None:
                 raise
             missing.append(fact)
+        values.update(found)
 
     def enter(self, port: Port, value: Value) -> Variable:
         dynamic_rank = self._dynamic_axes(port).rank

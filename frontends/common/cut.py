@@ -19,7 +19,7 @@ from ngcore.axes import TensorType
 from ngcore.caching import cached_property
 from ngcore.containers import BOX, covers, loosened, type_of
 from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, listing
+from ngcore.errors import Error, ShapeError, last_resort, listing
 from ngcore.facts import MissingFact, consulting
 from ngcore.graph import Graph, Value, ancestors, originating
 from ngcore.passes.rewriting import rebuild
@@ -141,7 +141,7 @@ class Cut:
             axes = None if array.dtype == BOX else self.specs[port].axes
             placeholders.append(placeholder(TensorType(array.dtype, axes) if axes else loosened(type_of(array)), name))
         witness = _Witness(placeholders, arrays)
-        with consulting(witness):
+        with consulting(witness), last_resort("translating it"):
             values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
             self.source.translate(self.nodes, values)
             return Translation(self._graph(placeholders, values), values, witness.facts)
@@ -151,7 +151,7 @@ class Cut:
         placeholders = {self.inputs[name]: placeholder(type, name) for name, type in types.items() if type}
         if len(placeholders) < len(self.inputs):
             return None
-        with consulting(None):
+        with consulting(None), last_resort("translating it"):
             self.values = self._enter(placeholders)
             self.source.translate(self.nodes, self.values, self._lacking)
             if self._lacking:

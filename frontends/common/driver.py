@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from frontends.common.effects import refusal
 from frontends.common.registry import Registry
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
+from ngcore.caching import cached_property
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
-from ngcore.primitive import constant
 from ngcore.traversal import post_order
 
 
@@ -135,8 +134,7 @@ def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[An
         raise Error("it was not fed")
     try:
         if node.load:
-            weight: Value = constant(node.load(), name=node.name)
-            return [source.enter(Port(node), weight)]
+            return [source.enter(Port(node), node.weight)]
         translator = source.registry.find(node)
         assert translator, "require_supported comes first"
         return translator(node, operands)

@@ -23,13 +23,13 @@ import inspect
 import typing
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from frontends.common.source import SourceNode
+from ngcore.caching import cached_property
 from ngcore.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.facts import known

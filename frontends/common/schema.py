@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
+from ngcore.caching import cached_property
 from ngcore.errors import Error
 
 _Field = descriptor_pb2.FieldDescriptorProto

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from ngcore.arrays import to_array, to_box
 from ngcore.axes import Axis, TensorType, unnamed
+from ngcore.caching import cached_property
 from ngcore.containers import BOX, ListType, OptionalType, type_of
 from ngcore.dtypes import FLOAT32, Array, DType, short_name
 from ngcore.errors import Error, listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value
+from ngcore.primitive import constant
 
 if TYPE_CHECKING:
     from frontends.common.registry import Registry
@@ -37,6 +38,12 @@ class SourceNode:
     version: int = 0
     # For a weight: reads or maps its contents. It is called only if the weight is needed.
     load: Callable[[], Array] | None = None
+
+    @cached_property
+    def weight(self) -> Value:
+        """One constant for all the cuts and translations that read it, so that they share what is packed from it."""
+        assert self.load
+        return constant(self.load(), name=self.name)
 
     def __repr__(self) -> str:
         return f"{self.op[1:-1]} {self.name!r}" if self.op in (INPUT, WEIGHT) else f"node {self.name!r} ({self.op})"
@@ -193,6 +200,10 @@ class Source:
     def spec_of(self, port: Port) -> TensorSpec:
         """What a feed for `port` is held to. A frontend overrides this where it can work out more than is declared."""
         return self.declared.get(port, TensorSpec())
+
+    def for_gradients(self, nodes: Sequence[SourceNode]) -> Source:
+        """The source to translate `nodes` with if a derivative is to be taken of them."""
+        return self
 
     def enter(self, port: Port, value: Value) -> Any:
         """Wrap a fed value or a weight, for a frontend whose translators work on wrappers of their own."""

@@ -66,6 +66,8 @@ class FlatGraph:
     boundaries: dict[SourceNode, Boundary] = field(default_factory=dict)
     # The copies that stand at those boundaries, and are not in the file.
     edges: set[SourceNode] = field(default_factory=set)
+    # The nodes whose gradient the program that built the graph replaced with code of its own.
+    custom_gradients: set[SourceNode] = field(default_factory=set)
 
     def add(self, name: str, op: str, *inputs: Port, after: Iterable[SourceNode] = (), **attributes: Any) -> SourceNode:
         return self.add_node(name, op, attributes, after, inputs)

@@ -99,7 +99,10 @@ class _Namespace:
             if "frame_name" in attributes:
                 # Each call of a function has loops of its own.
                 attributes["frame_name"] = f"{self._prefix}{attributes['frame_name']}"
-            return self._graph.add_node(name, op, attributes, after)
+            node = self._graph.add_node(name, op, attributes, after)
+            if "_gradient_op_type" in definition.attr:
+                self._graph.custom_gradients.add(node)
+            return node
         count = sum(not reference.startswith("^") for reference in definition.input)
         if op in LOWERINGS:
             return LOWERINGS[op](self._graph, call, name, attributes, count, after).end

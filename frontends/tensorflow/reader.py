@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from warnings import warn
 
 from frontends.common.driver import needed_nodes, with_bodies
 from frontends.common.source import INPUT, WEIGHT, Layer, Port, Source, SourceNode, TensorSpec
@@ -42,6 +43,17 @@ class TensorFlowSource(Source):
     containers: set[Port] = field(default_factory=set)
     # The nodes that the reader added at the edges of calls, branches and loops, which only copy.
     edges: set[SourceNode] = field(default_factory=set)
+    custom_gradients: set[SourceNode] = field(default_factory=set)
+
+    def for_gradients(self, nodes: Sequence[SourceNode]) -> Source:
+        # Not an error, since most only restate the plain derivative, as that of `tf.nn.silu` does.
+        if names := [node.name for node in with_bodies(nodes) if node in self.custom_gradients]:
+            warn(
+                f"the custom gradient of {listing(names, limit=3)} is not used; "
+                "derivatives follow what the model computes there",
+                stacklevel=2,
+            )
+        return self
 
     def find(self, name: str) -> Port | None:
         name = tensor_name(*split_name(name))
@@ -62,7 +74,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     graph = flatten(file.graph_def)
     scopes = Scopes(graph)
     source = TensorFlowSource("tensorflow", _describe(file, signature), REGISTRY, graph.nodes, tensors=graph.tensors)
-    source.producer = _producer(file)
+    source.producer, source.custom_gradients = _producer(file), graph.custom_gradients
     source.signatures, source.signature = signatures.summaries(file.meta_graph), signature
     source.containers, source.edges = find_containers(scopes), graph.edges
     source.withdrawn = withdraw_names(graph, scopes, source.containers)

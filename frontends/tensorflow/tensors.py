@@ -76,7 +76,7 @@ def strings(items: Iterable[bytes]) -> Array:
 def from_bytes(data: bytes | Array, dtype: DType, shape: Ints) -> Array:
     if dtype == STRING or len(data) != math.prod(shape) * dtype.itemsize:
         raise Error(f"it is damaged: {len(data)} bytes are not a {dtype} tensor of shape {list(shape)}")
-    return np.require(np.frombuffer(data, dtype).reshape(shape), requirements="A")
+    return np.frombuffer(data, dtype).reshape(shape)
 
 
 def listed_values(proto: Any, type_number: int) -> Array:

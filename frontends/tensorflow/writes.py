@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 from frontends.common.source import Port, SourceNode
@@ -101,7 +100,7 @@ class _History:
         self._states[node] = state
 
     def _after(self, nodes: Iterable[SourceNode]) -> _State:
-        return reduce(_merged, (self._states.get(node, {}) for node in nodes), self._initial)
+        return _merged(self._initial, *(self._states.get(node, {}) for node in nodes))
 
     def _targets(self, node: SourceNode) -> list[SourceNode]:
         used = [self._variables[port] for port in node.inputs if port in self._variables]
@@ -157,17 +156,22 @@ def _version(state: _State, variable: SourceNode) -> _Version:
     return state.get(variable, _Version(variable))
 
 
-def _merged(first: _State, second: _State) -> _State:
-    if not first or not second or first is second:
-        return first or second
-    merged = first | second
-    for variable, own in first.items():
-        other = merged[variable]
-        if own is other or own.writes <= other.writes:
-            continue
-        race = SourceNode(variable.name, "writes to one variable in no fixed order")
-        merged[variable] = own if other.writes <= own.writes else _Version(race, own.writes | other.writes | {race})
+def _merged(*states: _State) -> _State:
+    first, *others = {id(state): state for state in states if state}.values() or [{}]
+    merged = dict(first) if others else first
+    for state in others:
+        for variable, version in state.items():
+            merged[variable] = _later(variable, merged.get(variable, version), version)
     return merged
+
+
+def _later(variable: SourceNode, one: _Version, other: _Version) -> _Version:
+    if one is other or one.writes <= other.writes:
+        return other
+    if other.writes <= one.writes:
+        return one
+    race = SourceNode(variable.name, "writes to one variable in no fixed order")
+    return _Version(race, one.writes | other.writes | {race})
 
 
 def _variables_by_port(order: Iterable[SourceNode], scopes: Scopes) -> dict[Port, SourceNode]:

@@ -13,7 +13,7 @@ from ngcore.axes import Symbol
 from ngcore.caching import BuildLock
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, located
+from ngcore.errors import Error, ShapeError, last_resort, located
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph, next_serial
 from ngcore.ops.control import SWITCH
@@ -81,7 +81,7 @@ class Executable:
 
     def __init__(self, graph: Graph, engine: Engine) -> None:
         self._graph, self._engine = bind_symbols(graph), engine
-        with engine.building():
+        with engine.building(), last_resort("compiling it"):
             self._prepared = engine.backend.prepare(self._graph)
         self._plans = graph_plans(engine.lock)
         self._idle_arenas = engine.idle_arenas
@@ -106,7 +106,7 @@ class Executable:
         return self._plans.get(tuple(map(lengths_of, arrays)), self._build_plan)
 
     def _build_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
-        with self._engine.building():
+        with self._engine.building(), last_resort("planning it"):
             return self._make_plan(lengths)
 
     def _follow(

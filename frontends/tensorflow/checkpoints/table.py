@@ -14,6 +14,7 @@ from frontends.common.folders import ModelFolder
 from frontends.common.wire import varint
 from frontends.tensorflow.recognition import TABLE_MAGIC
 from ngcore.errors import Error, located
+from ngcore.mapping import pieces
 
 _FOOTER_SIZE = 48
 _UNCOMPRESSED, _SNAPPY = 0, 1
@@ -28,7 +29,9 @@ def checksum(*parts: bytes | memoryview) -> int:
     crc = 0
     for part in parts:
         # The library takes an array without a copy, but no memoryview.
-        crc = google_crc32c.extend(crc, np.frombuffer(part, np.uint8))
+        array = np.frombuffer(part, np.uint8)
+        for key in pieces(array):
+            crc = google_crc32c.extend(crc, array[key])
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
