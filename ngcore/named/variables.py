@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from inspect import isclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,6 +42,8 @@ class Variable(Tensor):
                 raise ShapeError(f"its axes {list(type.axes)} need fixed lengths")
             if trainable and not is_float(type.dtype):
                 raise ShapeError(f"{type.dtype} cannot be trained", "`persistent` stores any dtype.")
+            if isclass(initial):
+                raise Error(f"{initial.__name__} is a class; call it to make an initialiser")
         self.array = initial(shape) if callable(initial) else initial
 
     @property

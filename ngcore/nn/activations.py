@@ -9,7 +9,7 @@ from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.named import arithmetic
 from ngcore.named.tensor import AxisKeys, Tensor, by_name
-from ngcore.nn.layer import Transform
+from ngcore.nn.layer import Transform, checked_step
 from ngcore.nn.roles import channel_axes
 
 
@@ -88,4 +88,4 @@ class Softmax:
 
 
 def activated(x: Tensor, activation: Transform | None) -> Tensor:
-    return x if activation is None else activation(x)
+    return x if activation is None else checked_step(activation)(x)

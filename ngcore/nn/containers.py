@@ -11,18 +11,8 @@ from ngcore.axes import Length, differ
 from ngcore.errors import Error, ShapeError
 from ngcore.named.structure import axes_with_order, concatenate
 from ngcore.named.tensor import AxisKey, Tensor, check_has_axes, relabelled
-from ngcore.nn.layer import Layer, Transform
+from ngcore.nn.layer import Layer, Transform, checked_step
 from ngcore.nn.roles import Output, channel_axes, default_output, feature_axes, output_axes
-
-
-def _checked(steps: Sequence[Transform]) -> tuple[Transform, ...]:
-    for step in steps:
-        if isinstance(step, type):
-            raise Error(f"{step.__name__} is a class; call it to make a layer")
-        if not callable(step):
-            hint = "Pass the layers one by one, or unpack the list with *." if isinstance(step, Sequence) else ""
-            raise Error(f"{step!r} is neither a layer nor a function", hint)
-    return tuple(steps)
 
 
 class Sequential(Layer):
@@ -30,7 +20,7 @@ class Sequential(Layer):
 
     def __init__(self, *layers: Transform, name: str = "") -> None:
         super().__init__(name)
-        self.layers = _checked(layers)
+        self.layers = tuple(map(checked_step, layers))
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.layers:
@@ -47,7 +37,7 @@ class Residual(Sequential):
 
     def forward(self, x: Tensor) -> Tensor:
         y = super().forward(x)
-        skipped = x if self._shortcut is None else self._shortcut(x)
+        skipped = x if self._shortcut is None else checked_step(self._shortcut)(x)
         check_has_axes(y.axes, skipped, "the shortcut")
         # The layers may have added a missing channel axis, of length 1.
         check_has_axes([*skipped.axes, *(axis for axis in y.axes if axis.length == 1)], y, "the layers' result")
@@ -75,7 +65,7 @@ class Parallel(Layer):
             raise Error(f"branches are joined by 'concatenate' or 'sum', not {join!r}")
         if join == "sum" and along is not None:
             raise Error("a sum of branches is not `along` an axis")
-        self.layers, self._join, self._along = _checked(layers), join, along
+        self.layers, self._join, self._along = tuple(map(checked_step, layers)), join, along
 
     def forward(self, x: Tensor) -> Tensor:
         results = [layer(x) for layer in self.layers]

@@ -16,6 +16,7 @@ from ngcore.nn.functional import finished
 from ngcore.nn.initializers import GLOROT, Gaussian, as_matrix
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import Output, apart_from, channel_axes, feature_axes, output_axes, weighted
+from ngcore.nn.settings import require_count
 
 _SMALL_GAUSSIAN = Gaussian()
 
@@ -78,6 +79,7 @@ class Embedding(Layer):
         self, count: int, output: Output, *, init: Initial = _SMALL_GAUSSIAN, dtype: DTypeLike = FLOAT32, name: str = ""
     ) -> None:
         super().__init__(name)
+        require_count(1, count=count)
         self._count, self._output, self._init, self._dtype = int(count), output, init, dtype
 
     def forward(self, x: Tensor) -> Tensor:

@@ -18,8 +18,8 @@ class Dropout(Layer):
 
     def __init__(self, rate: float = 0.5, *, name: str = "") -> None:
         super().__init__(name)
-        if not 0 <= rate < 1:
-            raise Error(f"a dropout rate is at least 0 and below 1, not {rate}")
+        if not isinstance(rate, int | float | np.floating) or not 0 <= rate < 1:
+            raise Error(f"a dropout rate is at least 0 and below 1, not {rate!r}")
         self._rate = float(rate)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -94,7 +94,7 @@ def _centred(distribution: _Distribution, variance: float, shape: Ints) -> Array
 
 def as_matrix(initial: Initial, inputs: Iterable[Axis]) -> Initial:
     """For weights that start with several `inputs`, which an initialiser would take for a window."""
-    if not callable(initial):
+    if not callable(initial) or isinstance(initial, type):
         return initial
     split = len(list(inputs))
     return lambda shape: np.reshape(initial((math.prod(shape[:split]), math.prod(shape[split:]))), shape)

@@ -25,6 +25,16 @@ Transform: TypeAlias = Callable[[Tensor], Tensor]
 _caller: ContextVar[Layer | None] = ContextVar("caller", default=None)
 
 
+def checked_step(step: Transform) -> Transform:
+    if isinstance(step, type):
+        raise Error(f"{step.__name__} is a class; call it to make a layer")
+    if not callable(step):
+        is_list = isinstance(step, list | tuple)
+        hint = "Pass the layers one by one, or unpack the list with *." if is_list else "Pass one such as `nn.ReLU()`."
+        raise Error(f"{step!r} is neither a layer nor a function", hint)
+    return step
+
+
 class Layer:
     """A function of tensors that owns variables. Calling it again shares them.
 

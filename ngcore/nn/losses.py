@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ngcore import ops
 from ngcore.axes import Axis, Role
 from ngcore.dtypes import is_float, is_integer
-from ngcore.errors import ShapeError
+from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, lined_up, place, relabelled
 from ngcore.ops.bounds import not_negative
@@ -19,6 +19,7 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None =
     `labels` are class numbers, without that axis, or a weight for each class, with it. `over` may be left out
     where only one axis can be meant.
     """
+    _check_tensors(logits, labels)
     at = _class_position(logits, labels) if over is None else place(logits, over)
     classes, others = logits.axes[at], [*logits.axes[:at], *logits.axes[at + 1 :]]
     if classes.name in _names(labels.axes):
@@ -36,12 +37,14 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None =
 
 def binary_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """The cross-entropy of `sigmoid(logits)` against labels from 0 to 1, for each element."""
-    return derived(ops.sigmoid_cross_entropy(logits.value, _like(logits, labels)), logits)
+    targets = _like(logits, labels)
+    return derived(ops.sigmoid_cross_entropy(logits.value, targets), logits)
 
 
 def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:
     """The square of the difference, for each element."""
-    return derived(ops.square(predictions.value - _like(predictions, targets)), predictions)
+    wanted = _like(predictions, targets)
+    return derived(ops.square(predictions.value - wanted), predictions)
 
 
 def _class_position(logits: Tensor, labels: Tensor) -> int:
@@ -57,7 +60,13 @@ def _class_position(logits: Tensor, labels: Tensor) -> int:
     return place(logits, candidates[0])
 
 
+def _check_tensors(*operands: Tensor) -> None:
+    if strays := [type(x).__name__ for x in operands if not isinstance(x, Tensor)]:
+        raise Error(f"a loss takes tensors with named axes, not {strays[0]}", "Make a `placeholder` for the targets.")
+
+
 def _like(predictions: Tensor, targets: Tensor) -> Value:
+    _check_tensors(predictions, targets)
     return ops.cast(_paired(predictions, targets, predictions.axes), predictions.dtype)
 
 

@@ -11,6 +11,7 @@ from ngcore.nn import modes
 from ngcore.nn.functional import batch_norm
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import channel_axes, weighted, with_channel
+from ngcore.nn.settings import require_not_negative
 
 
 class BatchNorm(Layer):
@@ -32,6 +33,7 @@ class BatchNorm(Layer):
         super().__init__(name)
         if not 0 <= momentum <= 1:
             raise Error(f"batch norm's momentum is from 0 to 1, not {momentum}")
+        require_not_negative(epsilon=epsilon)
         self._along, self._momentum, self._epsilon, self._activation = along, momentum, epsilon, activation
 
     def forward(self, x: Tensor) -> Tensor:

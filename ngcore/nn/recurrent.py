@@ -17,7 +17,7 @@ from ngcore.named.structure import axes_with_order, cast_axes
 from ngcore.named.tensor import Tensor, check_has_axes, lined_up, relabelled
 from ngcore.named.variables import Initial
 from ngcore.nn.initializers import GLOROT, as_matrix
-from ngcore.nn.layer import Layer, Transform
+from ngcore.nn.layer import Layer, Transform, checked_step
 from ngcore.nn.roles import apart_from, feature_axes, one_output_axis, weighted, with_role
 from ngcore.ops.recurrence import Cell
 
@@ -127,7 +127,7 @@ class Recurrent(_Recurrence):
         name: str = "",
     ) -> None:
         super().__init__(output, direction=direction, join=join, last=last, init=init, state_init=state_init, name=name)
-        self._cell = ops.PlainCell(_ByPosition(activation))
+        self._cell = ops.PlainCell(_ByPosition(checked_step(activation)))
 
 
 class LSTM(_Recurrence):

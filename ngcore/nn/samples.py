@@ -23,7 +23,7 @@ class Samples:
             raise Error(f"the trainer takes {len(inputs)} inputs, {list(inputs)}, and got {len(arrays)}")
         batch = _batch_axis(inputs)
         self._arrays: list[tuple[Array, int | None]] = []
-        counts = {}
+        counts: dict[int, str] = {}
         for index, (x, given) in enumerate(zip(inputs, arrays, strict=True)):
             at = next((i for i, axis in enumerate(x.axes) if axis.name == batch.name), None)
             with located(place := f"input {x.name or index!r}"):

@@ -156,6 +156,13 @@ def used_twice(layer, *axes):
 
 
 REFUSED = {
+    "'relu' is neither a layer nor a function": lambda x: nn.Affine(2, activation="relu")(x),
+    "'tanh' is neither a layer nor a function": lambda x: nn.Recurrent(2, activation="tanh"),
+    "Tanh is a class": lambda x: nn.Affine(2, activation=nn.Tanh)(x),
+    "Glorot is a class": lambda x: nn.Affine(2, init=nn.Glorot)(x),
+    "count must be an integer of at least 1": lambda x: nn.Embedding(0, 2),
+    "epsilon must be a number of at least 0": lambda x: nn.BatchNorm(epsilon=-1),
+    "a loss takes tensors with named axes, not ndarray": lambda x: nn.squared_error(x, np.zeros(2)),
     "linear: axis 'F' has length 3 and length 9": lambda x: used_twice(nn.Linear(2), N, ng.axis("F", 9)),
     r"its first use made <linear/weights.*K=2": lambda x: used_twice(nn.Linear(2), N, K),
     r"weights along \[B\]": lambda x: nn.Linear(2)(ng.placeholder([ng.axis("B"), F])),
