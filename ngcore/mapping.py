@@ -1,12 +1,17 @@
-"""Arrays that are mapped from a file."""
+"""Arrays that are mapped from a file, and reading them without holding the file's pages beside what is made of them."""
 
 from __future__ import annotations
 
 import mmap
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ngcore.dtypes import Array
+
+# The most of a file that is resident while it is read through.
+PIECE_BYTES = 32 * 2**20
 
 
 def release(array: Array) -> None:
@@ -19,5 +24,29 @@ def release(array: Array) -> None:
         return
     origin = np.frombuffer(owner, np.uint8).ctypes.data
     start, stop = (address - origin for address in np.lib.array_utils.byte_bounds(array))
-    start -= start % mmap.PAGESIZE
-    owner.madvise(mmap.MADV_DONTNEED, start, stop - start)
+    if start < stop:
+        start -= start % mmap.PAGESIZE
+        owner.madvise(mmap.MADV_DONTNEED, start, stop - start)
+
+
+def pieces(array: Array, multiple: int = 1) -> Iterator[tuple[slice, ...]]:
+    """Keys that cut an array along its slowest axis, at a `multiple`. Each is released after use, if there are several."""
+    if array.nbytes <= PIECE_BYTES:
+        yield (slice(None),) * array.ndim
+        return
+    axis = max(range(array.ndim), key=lambda each: abs(array.strides[each]) * (array.shape[each] > 1))
+    step = max(PIECE_BYTES * array.shape[axis] // array.nbytes // multiple, 1) * multiple
+    for start in range(0, array.shape[axis], step):
+        key = tuple(slice(start, start + step) if each == axis else slice(None) for each in range(array.ndim))
+        yield key
+        release(array[key])
+
+
+def copied(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """An aligned copy in row-major order."""
+    if array.nbytes <= PIECE_BYTES:
+        return np.array(array, dtype, order="C")
+    copy = np.empty(array.shape, array.dtype if dtype is None else dtype)
+    for key in pieces(array):
+        copy[key] = array[key]
+    return copy

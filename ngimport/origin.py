@@ -49,14 +49,18 @@ class Origin:
         # A later change of folder, or to the caller's own dictionaries, must not make this another model.
         self._path, self._source = path.absolute(), source
         self._found = [file.absolute() for file in source.weight_files]
-        self._options = {name: dict(x) if isinstance(x, Mapping) else copy(x) for name, x in options.items()}
+        self.options = {name: dict(x) if isinstance(x, Mapping) else copy(x) for name, x in options.items()}
         if weights := options["weights"]:
-            self._options["weights"] = str(Path(weights).absolute())
+            self.options["weights"] = str(Path(weights).absolute())
         self._stamps = self._present_stamps()
 
-    @cached_property
     def recipe(self) -> Recipe:
-        _require_picklable(self._options["operators"] or {})
+        _require_picklable(self.options["operators"] or {})
+        return Recipe(str(self._path), self.options, self.digests)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of each file as it was loaded. They are worked out when first needed, since that reads every byte."""
         # A file of weights is opened when one of them is first needed, which may be in the other process.
         for node in with_bodies(self._source.nodes):
             if node.load:
@@ -66,7 +70,7 @@ class Origin:
         _require_unchanged(stamps, "pickled")
         digests = {str(file): sha256(file) for file in stamps}
         _require_unchanged(stamps, "pickled")
-        return Recipe(str(self._path), self._options, digests)
+        return digests
 
     def _present_stamps(self) -> dict[Path, Stamp]:
         paths = dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)])

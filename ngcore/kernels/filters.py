@@ -11,6 +11,7 @@ from ngcore.kernels import _native
 from ngcore.kernels.footprints import footprint
 from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import SPATIAL_AXES, Constant, Region, check_float32, constant, integer
+from ngcore.mapping import PIECE_BYTES, pieces
 
 DIRECT = 0
 WINOGRAD_TILES = (2, 4)
@@ -99,11 +100,36 @@ def pack_filter(
     check_float32("weights", weights)
     layout = filter_layout(weights.shape, groups, instruction_set, tile)
     scale, source = constant("scale", scale, weights.shape[:1]), weights.reshape(len(weights), -1, weights.shape[-1])
-    panels = Region(Constant((slabs.take if slabs else aligned_empty)(layout.floats)))
-    steps = _native.Steps(instruction_set, integer("threads", threads))
+    memory, threads = (slabs.take if slabs else aligned_empty)(layout.floats), integer("threads", threads)
+    if source.nbytes > PIECE_BYTES and groups == 1 and tile == DIRECT:
+        _pack_in_pieces(source, scale, memory, instruction_set, threads)
+    else:
+        _pack(source, scale, memory, layout, threads)
+    return replace(layout, panels=Region(Constant(memory)))
+
+
+def _pack(
+    source: NDArray[Any], scale: NDArray[Any] | None, memory: NDArray[np.float32], layout: PackedFilter, threads: int
+) -> None:
+    steps, panels = _native.Steps(layout.instruction_set, threads), Region(Constant(memory))
     steps.append(_native.packing(source, source.strides, footprint("panels", panels, 1, layout.floats), layout, scale))
     steps.run(())
-    return replace(layout, panels=panels)
+
+
+def _pack_in_pieces(
+    source: NDArray[Any], scale: NDArray[Any] | None, memory: NDArray[np.float32], instruction_set: str, threads: int
+) -> None:
+    """So that a large matrix which is mapped from a file is never resident beside its packed form."""
+    _, width = vector_widths(instruction_set)
+    panels = memory.reshape(-1, *source.shape[1:], width)
+    for outputs, cells, inputs in pieces(source, multiple=width):
+        piece, first = source[outputs, cells, inputs], (outputs.start or 0) // width
+        layout = filter_layout(piece.shape, 1, instruction_set)
+        place = panels[first : first + _rounded_up(len(piece), width) // width, cells, inputs]
+        packed = place.reshape(-1) if place.flags.c_contiguous else aligned_empty(layout.floats)
+        _pack(piece, None if scale is None else scale[outputs], packed, layout, threads)
+        if not place.flags.c_contiguous:
+            place[...] = packed.reshape(place.shape)
 
 
 def _rounded_up(count: int, unit: int) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 
 from ngcore.graph import Value
@@ -63,24 +63,41 @@ class _Memory:
     def __init__(self) -> None:
         self.size = 0
         self._top = 0  # all from here on is free
-        self._gaps: list[tuple[int, int]] = []  # start and stop, in order
+        # Each gap by its start, by its stop and by its size, so that nothing has to go through them all.
+        self._stops: dict[int, int] = {}
+        self._starts: dict[int, int] = {}
+        self._by_size: dict[int, list[int]] = {}  # the starts, in order
 
     def take(self, floats: int) -> int:
         floats += -floats % CACHE_LINE_FLOATS
-        for index, (start, stop) in enumerate(self._gaps):
-            if start + floats <= stop:
-                self._gaps[index : index + 1] = [(start + floats, stop)] if start + floats < stop else []
-                return start
-        self._top += floats
-        self.size = max(self.size, self._top)
-        return self._top - floats
+        start = min((starts[0] for size, starts in self._by_size.items() if size >= floats), default=self._top)
+        if start == self._top:
+            self._top += floats
+            self.size = max(self.size, self._top)
+        elif start + floats < (stop := self._close_gap(start)):
+            self._open_gap(start + floats, stop)
+        return start
 
     def give_back(self, start: int, floats: int) -> None:
         stop = start + floats + -floats % CACHE_LINE_FLOATS
-        for neighbour in [gap for gap in self._gaps if gap[1] == start or gap[0] == stop]:
-            self._gaps.remove(neighbour)
-            start, stop = min(start, neighbour[0]), max(stop, neighbour[1])
+        if start in self._starts:
+            self._close_gap(start := self._starts[start])
+        if stop in self._stops:
+            stop = self._close_gap(stop)
         if stop == self._top:
             self._top = start
         else:
-            insort(self._gaps, (start, stop))
+            self._open_gap(start, stop)
+
+    def _open_gap(self, start: int, stop: int) -> None:
+        self._stops[start], self._starts[stop] = stop, start
+        insort(self._by_size.setdefault(stop - start, []), start)
+
+    def _close_gap(self, start: int) -> int:
+        """Gives its stop."""
+        stop = self._stops.pop(start)
+        alike = self._by_size[stop - start]
+        del self._starts[stop], alike[bisect_left(alike, start)]
+        if not alike:
+            del self._by_size[stop - start]
+        return stop

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ngcore.dtypes import FLOAT32, Array
 from ngcore.errors import Error
 from ngcore.graph import Value, originating
 from ngcore.kernels import Constant, PackedFilter, Program, Region, Slabs, Strided, pack_filter
-from ngcore.mapping import release
+from ngcore.mapping import copied, release
 from ngcore.passes.folding import without_scale
 from ngcore.primitive import static_value
 from ngcore.runtime.native.calls import Call, Filter
 from ngcore.runtime.native.views import Buffer, View
-from ngcore.runtime.plan import PlanBuilder
+from ngcore.runtime.plan import PlanBuilder, release_sources
 
 ARENA = 0
 
@@ -33,11 +31,7 @@ class Machine:
 def as_buffer(array: Array) -> Array:
     """As the kernels take it. A mask's truth becomes 1 and 0."""
     flags = array.flags
-    return (
-        array
-        if flags.c_contiguous and flags.aligned and array.dtype == FLOAT32
-        else np.array(array, FLOAT32, order="C")
-    )
+    return array if flags.c_contiguous and flags.aligned and array.dtype == FLOAT32 else copied(array, FLOAT32)
 
 
 class ProgramAssembler:
@@ -93,6 +87,7 @@ class ProgramAssembler:
                 slabs=machine.slabs,
             )
             release(weights)
+            release_sources(unscaled, weights)
             return packed
 
         return self._builder.derive(filter.weights, filter[1:], pack)

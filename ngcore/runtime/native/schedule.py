@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ngcore.graph import Graph, Node, Value, ancestors
 from ngcore.ops.shapes import CONCATENATE, TRANSPOSE, inverse
@@ -21,6 +22,25 @@ class Pending(Protocol):
     def finish(self) -> None: ...
 
 
+class Join(NamedTuple):
+    """Where a concatenation's result lies, and each of its operands within that."""
+
+    whole: View
+    parts: list[View]
+    by_operand: dict[Value, View]
+
+    @staticmethod
+    def of(node: Node) -> Join | None:
+        """None unless the node is a concatenation that the kernels can make."""
+        (result,) = node.outputs
+        if node.primitive is not CONCATENATE or result.rank > STRIDED_RANK or not all(map(is_dense, node.inputs)):
+            return None
+        whole, axis = View.fresh(fixed(result)), node.attributes["axis"]
+        bounds = accumulate((fixed(part)[axis] for part in node.inputs), initial=0)
+        parts = [whole.sliced(axis, range(start, stop)) for start, stop in pairwise(bounds)]
+        return Join(whole, parts, dict(zip(node.inputs, parts, strict=True)))
+
+
 class Schedule:
     def __init__(self, graph: Graph, instruction_set: str, winograd: bool) -> None:
         self.instruction_set, self.winograd = instruction_set, winograd
@@ -31,7 +51,7 @@ class Schedule:
         self.pending: dict[Value, Pending] = {}
         # The values that kernels write, and views of any value. All others are arrays from outside the arena.
         self.views: dict[Value, View] = {}
-        self._joined: dict[Node, View] = {}
+        self._joins: dict[Node, Join | None] = {}
         self._known_to_numpy: set[Value] = set()
 
     def claim(self, nodes: Sequence[Node], add_call: Callable[[], None]) -> None:
@@ -65,18 +85,10 @@ class Schedule:
         view = self.views[value] = wanted if wanted and accepts(wanted) else View.fresh(fixed(value))
         return view
 
-    def joined(self, concatenation: Node) -> View:
-        if concatenation not in self._joined:
-            self._joined[concatenation] = View.fresh(fixed(concatenation.outputs[0]))
-        return self._joined[concatenation]
-
-    def parts(self, concatenation: Node) -> list[View]:
-        """The place of each operand within the result."""
-        whole, axis = self.joined(concatenation), concatenation.attributes["axis"]
-        views, start = [], 0
-        for part in concatenation.inputs:
-            views.append(whole.sliced(axis, range(start, start := start + fixed(part)[axis])))
-        return views
+    def join(self, node: Node) -> Join | None:
+        if node not in self._joins:
+            self._joins[node] = Join.of(node)
+        return self._joins[node]
 
     def add_numpy_step(self, node: Node) -> None:
         for value in node.inputs:
@@ -97,15 +109,11 @@ class Schedule:
         self._known_to_numpy.update(node.outputs[0] for node in nodes)
 
     def _wanted_place(self, value: Value) -> View | None:
-        reader, *others = self.consumers[value]
-        if others or reader is None or value.rank > STRIDED_RANK:
+        readers = self.consumers[value]
+        if len(readers) > 1 or (reader := readers[0]) is None or value.rank > STRIDED_RANK:
             return None
-        if is_joined_by_kernels(reader):
-            return self.parts(reader)[[part is value for part in reader.inputs].index(True)]
+        if join := self.join(reader):
+            return join.by_operand[value]
         if reader.primitive is TRANSPOSE:
             return View.fresh(fixed(reader.outputs[0])).transposed(inverse(reader.attributes["order"]))
         return None
-
-
-def is_joined_by_kernels(node: Node) -> bool:
-    return node.primitive is CONCATENATE and node.outputs[0].rank <= STRIDED_RANK and all(map(is_dense, node.inputs))

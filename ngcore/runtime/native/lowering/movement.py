@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ngcore.graph import Node, Value
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
 from ngcore.primitive import static_value
-from ngcore.runtime.native.schedule import Schedule, is_joined_by_kernels
+from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View
 
 
@@ -29,12 +29,12 @@ def take_view(node: Node, schedule: Schedule) -> bool:
 
 
 def concatenate(node: Node, schedule: Schedule) -> bool:
-    if not is_joined_by_kernels(node):
+    if not (join := schedule.join(node)):
         return False
-    for part, place in zip(node.inputs, schedule.parts(node), strict=True):
+    for part, place in zip(node.inputs, join.parts, strict=True):
         if (view := schedule.view(part)).base is not place.base:
             schedule.copy(part, view, place)
-    schedule.views[node.outputs[0]] = schedule.joined(node)
+    schedule.views[node.outputs[0]] = join.whole
     return True
 
 

@@ -49,7 +49,8 @@ def _must_be_exact(node: Node, schedule: Schedule) -> bool:
         return False
     array = static_value(weights)
     sample = array.flat[np.linspace(0, array.size - 1, _SAMPLED_WEIGHTS, dtype=np.intp)]
-    return bool((sample == np.rint(sample)).all() or np.unique(sample[sample != 0]).size == 1)
+    # Not `np.unique`, which imports `numpy.ma`: that is slow, and a process forked in mid-import cannot finish it.
+    return bool((sample == np.rint(sample)).all()) or len(set(sample.tolist()) - {0}) == 1
 
 
 def matmul(node: Node, schedule: Schedule) -> bool:
