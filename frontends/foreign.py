@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 
 from frontends.common.wire import fields
@@ -40,6 +39,11 @@ _MAGIC = [
         "Arrays go to -i or --against.",
     ),
     *((magic, f"an archive ({kind})", _UNPACK) for kind, magic in _ARCHIVES.items()),
+    (
+        rb"\xff\xfe([\t-~]\x00){4}|\xfe\xff(\x00[\t-~]){4}",
+        "text in UTF-16, as PowerShell's > writes it",
+        "If it is a graph, save it as UTF-8.",
+    ),
     (rb"(?i)\s*<(!doctype html|html)", "a web page", "Download the raw file, not the page that shows it."),
 ]
 
@@ -59,8 +63,6 @@ def explain_by_magic(data: memoryview) -> None:
 
 def explain_unrecognised(data: memoryview) -> None:
     """The same for kinds that have no magic number, once no frontend has claimed the file."""
-    if bytes(data[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        raise Error("this is text in UTF-16, as PowerShell's > writes it", "If it is a graph, save it as UTF-8.")
     if _is_caffe(data):
         raise Error("this is a Caffe 1 model", _CAFFE)
 

@@ -10,7 +10,7 @@ from frontends.caffe2 import netdefs, roles
 from frontends.caffe2.minidb import Database, read_minidb
 from frontends.caffe2.nets import Net
 from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
-from frontends.common.folders import ModelFolder
+from frontends.common.folders import ModelFolder, in_any_case
 from frontends.common.wire import mapped
 from ngcore.errors import Error, listing, located
 
@@ -113,7 +113,7 @@ def _alone(file: _File) -> Bundle:
 
 def _explain_unreadable_partner(path: Path, predict: Net) -> None:
     """Where the init net of the matching name cannot be read, its weights would pass for inputs."""
-    partner = path.with_name(path.name.replace("predict", "init"))
+    partner = in_any_case(path.with_name(path.name.lower().replace("predict", "init")))
     if len(predict.outside_reads) > 1 and partner.is_file():
         with located(f"its init net {partner.name!r}"):
             ModelFolder(path).read(partner.name)

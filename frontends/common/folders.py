@@ -19,6 +19,14 @@ def contents(path: Path) -> memoryview:
     return data if len(data) >= _SMALLEST_MAPPED else memoryview(bytes(data))
 
 
+def in_any_case(path: Path) -> Path:
+    """The path itself, unless it is missing and just one name in its folder differs from it in case alone."""
+    if os.path.lexists(path) or not os.path.isdir(path.parent):
+        return path
+    alike = [each for each in path.parent.glob("*") if each.name.lower() == path.name.lower()]
+    return alike[0] if len(alike) == 1 else path
+
+
 class ModelFolder:
     """The folder of a file that the user named, or a folder that they named. Nothing outside it is opened."""
 
@@ -32,6 +40,13 @@ class ModelFolder:
     def has(self, name: str) -> bool:
         """Whether the name is taken, if only by a link, which is not followed."""
         return os.path.lexists(self._inside(name))
+
+    def spelling_of(self, name: str) -> str:
+        """The name as it is stored, in whichever case. Copies from Windows or from old media come in any."""
+        path = self.path
+        for part in self._inside(name).relative_to(self.path).parts:
+            path = in_any_case(path / part)
+        return path.relative_to(self.path).as_posix()
 
     def read(self, name: str, *if_missing: str) -> memoryview:
         """A file's bytes, by its path from the folder."""

@@ -44,7 +44,7 @@ def is_tensor(data: memoryview) -> bool:
 
 def is_external_data(path: Path) -> bool:
     """Such a file is bare numbers, so only the name that exporters give it can tell."""
-    return path.name.endswith((".onnx.data", ".onnx_data"))
+    return path.name.lower().endswith((".onnx.data", ".onnx_data"))
 
 
 def _is_model(data: memoryview) -> bool:

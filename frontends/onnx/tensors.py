@@ -11,6 +11,7 @@ import numpy as np
 
 from frontends.common.folders import ModelFolder
 from frontends.onnx.element_types import dtype_of
+from frontends.onnx.recognition import is_external_data
 from frontends.onnx.schema import EXTERNAL_LOCATION, Message
 from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.errors import Error, Unsupported, located
@@ -65,6 +66,9 @@ class ExternalData:
     def _open(self, location: str) -> memoryview:
         if self._folder is None:
             raise Error("a model in memory has no folder to find it in", "Open the model with `onnx.load`.")
+        # Not where each tensor has a file of its name: "w" must never stand in for a missing "W".
+        if isinstance(location, str) and is_external_data(Path(location)):
+            location = self._folder.spelling_of(location)
         data = self._folder.read(location, "The model keeps its weights there. Put that file beside the model.")
         self.opened.append(self._folder.path / location)
         return data

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from frontends.common.folders import ModelFolder
+from frontends.common.folders import ModelFolder, in_any_case
 from frontends.common.wire import mapped
+from frontends.foreign import explain_by_magic
 from frontends.tensorflow.checkpoints.locating import prefix_of
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, Kind, binary_kind, text_kind
 from frontends.tensorflow.schema import SCHEMA
@@ -33,13 +34,14 @@ def open_model(path: Path) -> ModelFile:
     folder = ModelFolder(path)
     if not path.is_dir():
         return _open_file(path, mapped(path), folder)
-    for name in filter(folder.has, SAVED_MODEL_NAMES):
+    for name in filter(folder.has, map(folder.spelling_of, SAVED_MODEL_NAMES)):
         with located(name):
             return _open_file(path / name, folder.read(name), folder, Kind.SAVED_MODEL)
     raise Error("this folder holds checkpoints and is no SavedModel", _what_to_pass(path))
 
 
 def _open_file(path: Path, data: memoryview, folder: ModelFolder, expected: Kind | None = None) -> ModelFile:
+    explain_by_magic(data)
     as_text = text_kind(data)
     kind = as_text or binary_kind(path, data) or expected
     if kind not in MESSAGES:
@@ -48,9 +50,15 @@ def _open_file(path: Path, data: memoryview, folder: ModelFolder, expected: Kind
     if kind is Kind.GRAPH:
         return ModelFile(kind, message, SCHEMA.new("MetaGraphDef"), None, folder)
     if kind is Kind.META_GRAPH:
-        return ModelFile(kind, message.graph_def, message, path.with_suffix(""), folder)
+        return ModelFile(kind, message.graph_def, message, _checkpoint_beside(path), folder)
     served = _served(message.meta_graphs)
-    return ModelFile(kind, served.graph_def, served, path.parent / "variables" / "variables", folder, "assets/")
+    variables = path.parent / folder.spelling_of("variables") / "variables"
+    return ModelFile(kind, served.graph_def, served, variables, folder, f"{folder.spelling_of('assets')}/")
+
+
+def _checkpoint_beside(meta_graph: Path) -> Path:
+    """Without its .meta, the last part of a name such as net.ckpt belongs to the prefix."""
+    return meta_graph if in_any_case(Path(f"{meta_graph}.index")).is_file() else meta_graph.with_suffix("")
 
 
 def _served(meta_graphs: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from frontends.common.wire import fields
 
-SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt")
+SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model")
 TABLE_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 SHARD_SUFFIX = r"\.data-\d{5}-of-\d{5}"
 
@@ -36,7 +36,8 @@ _TEXT_OPENINGS = {
 
 def recognises(path: Path, data: memoryview) -> bool:
     if path.is_dir():
-        return any(child.name in SAVED_MODEL_NAMES or child.suffix in (".meta", ".index") for child in path.iterdir())
+        names = (child.name.lower() for child in path.iterdir() if not child.is_dir())
+        return any(name in SAVED_MODEL_NAMES or name.endswith((".meta", ".index")) for name in names)
     return bool(text_kind(data) or binary_kind(path, data))
 
 
@@ -55,9 +56,9 @@ def binary_kind(path: Path, data: memoryview) -> Kind | None:
     if _is_meta_graph(_field(data, 2)):
         return Kind.SAVED_MODEL
     # A shard is bare numbers and an index has its mark at the very end, so these can only go by name.
-    if re.search(rf"({SHARD_SUFFIX}|\.index)$", path.name):
+    if re.search(rf"({SHARD_SUFFIX}|\.index)$", path.name.lower()):
         return Kind.CHECKPOINT_PART
-    return Kind.SAVED_MODEL_PART if path.name in ("keras_metadata.pb", "fingerprint.pb") else None
+    return Kind.SAVED_MODEL_PART if path.name.lower() in ("keras_metadata.pb", "fingerprint.pb") else None
 
 
 def _field(message: memoryview, wanted: int) -> memoryview:

@@ -21,7 +21,7 @@ from ngcore.errors import Error, Unsupported, located
 
 class Bundle:
     def __init__(self, folder: ModelFolder, prefix: str) -> None:
-        self._entries = read_table(folder, f"{prefix}.index")
+        self._entries = read_table(folder, folder.spelling_of(f"{prefix}.index"))
         header = SCHEMA.parse("BundleHeaderProto", self._entries.pop(b"", b""))
         if header.endianness:
             raise Unsupported("it was written on a big-endian machine, which is not supported")
@@ -71,7 +71,7 @@ class Bundle:
 
 
 def _open_shard(folder: ModelFolder, prefix: str, number: int, count: int) -> tuple[str, memoryview]:
-    shard = f"{prefix}.data-{number:05d}-of-{count:05d}"
+    shard = folder.spelling_of(f"{prefix}.data-{number:05d}-of-{count:05d}")
     name = PurePath(shard).name
     if not folder.has(shard):
         raise Error(f"its shard {name!r} is missing", f"Copy every {PurePath(prefix).name}.data-* beside the index.")

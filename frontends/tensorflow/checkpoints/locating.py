@@ -7,7 +7,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from frontends.common.folders import ModelFolder
+from frontends.common.folders import ModelFolder, in_any_case
 from frontends.tensorflow.checkpoints.bundle import Bundle
 from frontends.tensorflow.checkpoints.pieces import cut
 from frontends.tensorflow.checkpoints.single_file import SingleFile
@@ -18,7 +18,7 @@ from ngcore.errors import Error, listing, located, near_matches
 
 def prefix_of(path: Path) -> Path:
     """The prefix of the checkpoint that `path` is a file of, or `path` itself."""
-    return Path(re.sub(rf"(\.index|\.meta|{SHARD_SUFFIX}|-\d{{5}}-of-\d{{5}})$", "", str(path)))
+    return Path(re.sub(rf"(\.index|\.meta|{SHARD_SUFFIX}|-\d{{5}}-of-\d{{5}})$", "", str(path), flags=re.IGNORECASE))
 
 
 class Checkpoint:
@@ -26,7 +26,8 @@ class Checkpoint:
 
     def __init__(self, path: Path, folder: ModelFolder | None = None) -> None:
         """With a `folder` it is a model's own. Without, the user named it, and it may be anywhere."""
-        self.prefix = prefix_of(path)
+        # In the case that its files have, since they are found by this again when they are hashed.
+        self.prefix = prefix_of(_index_of(prefix_of(path)))
         self._place = f"checkpoint {str(self.prefix)!r}"
         with located(self._place):
             store = _open(self.prefix, folder or ModelFolder(_first_file(self.prefix)))
@@ -46,14 +47,18 @@ class Checkpoint:
 
 
 def _first_file(prefix: Path) -> Path:
-    return prefix if prefix.is_file() else Path(f"{prefix}.index")
+    return prefix if prefix.is_file() else _index_of(prefix)
+
+
+def _index_of(prefix: Path) -> Path:
+    return in_any_case(Path(f"{prefix}.index"))
 
 
 def _open(prefix: Path, home: ModelFolder) -> Bundle | SingleFile:
     def inside(path: Path) -> str:
         return path.absolute().relative_to(home.path).as_posix()
 
-    if Path(f"{prefix}.index").is_file():
+    if _index_of(prefix).is_file():
         return Bundle(home, inside(prefix))
     if prefix.is_file() and prefix.name != "checkpoint":
         return SingleFile(home, [inside(prefix)])
