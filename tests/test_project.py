@@ -1,43 +1,60 @@
-"""What the project says about itself."""
+"""What the project says about itself. tests/manual/ runs the examples."""
 
 import re
 import subprocess
 import sys
-from pathlib import Path
+from importlib import import_module
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("models/README.md")]
+import ngimport
+from tests.manual.blocks import PAGES, ROOT
+
+PUBLIC = ["ngimport", "ngimport.environments", "ngimport.onnx_backend", "ngcore", "ngcore.positional", "ngcore.nn"]
+
+
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the heading that each leads to."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, heading) for path, heading in targets]
+
+
+def listed_in_the_api(heading):
+    """The names in the first column of the tables under a heading."""
+    section = re.search(rf"(?ms)^#+ `{re.escape(heading)}`\n(.*?)(?=^#|\Z)", prose(ROOT / "docs/api.md"))[1]
+    return {name for cell in re.findall(r"(?m)^\| (.*?) \|", section) for name in re.findall(r"`(\w+)[^`]*`", cell)}
 
 
 def test_the_operator_table_is_current():
-    generated = subprocess.check_output([sys.executable, ROOT / "docs/list_operators.py"], text=True)
-    assert (ROOT / "docs/operators.md").read_text() == generated, "run `make docs`"
+    generated = subprocess.check_output(
+        [sys.executable, "-X", "utf8", ROOT / "docs/list_operators.py"], encoding="utf-8"
+    )
+    assert (ROOT / "docs/operators.md").read_text("utf-8") == generated, "run `make docs`"
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "README.md",
-        "docs/usage.md",
-        "docs/converting.md",
-        "docs/inspecting.md",
-        "docs/inputs.md",
-        "docs/reports.md",
-        "docs/graphs.md",
-        "docs/networks.md",
-        "docs/kernels.md",
-    ],
-)
-def test_python_examples_run(name, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [path for path, _ in links(page) if not path.exists()] == []
+    assert [f"{path.name}#{heading}" for path, heading in links(page) if heading and heading not in anchors(path)] == []
+
+
+def test_the_readme_lists_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(ROOT / "README.md")}
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_the_api_page_has_the_public_names_and_no_others(module):
+    assert listed_in_the_api(module) == set(import_module(module).__all__)
+
+
+def test_the_api_page_has_the_members_of_a_model():
+    assert listed_in_the_api("Model") == {name for name in dir(ngimport.Model) if not name.startswith("_")}
