@@ -15,6 +15,10 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, located
 from ngcore.files import load_arrays, save_arrays
 
+# What a job's archive says about its rows, beside the outputs. Neither is a tensor of any model.
+NAMES_KEY = "ngimport/names"
+FAILED_KEY = "ngimport/failed"
+
 
 def read_arrays(path: PathLike, is_name: Callable[[str], bool] = lambda key: False) -> Array | dict[str, Any]:
     """The array of an .npy file, or those of an .npz file by name.
@@ -24,10 +28,11 @@ def read_arrays(path: PathLike, is_name: Callable[[str], bool] = lambda key: Fal
     with located(path):
         explain_lfs_pointer(contents(Path(path)))
         arrays = load_arrays(path)
-        return _gathered(arrays, is_name) if isinstance(arrays, dict) else arrays
+        return gather_lists(arrays, is_name) if isinstance(arrays, dict) else arrays
 
 
-def _gathered(arrays: Mapping[str, Array], is_name: Callable[[str], bool]) -> dict[str, Any]:
+def gather_lists(arrays: Mapping[str, Any], is_name: Callable[[str], bool]) -> dict[str, Any]:
+    arrays = {key: array for key, array in arrays.items() if key not in (NAMES_KEY, FAILED_KEY)}
     gathered: dict[str, Any] = {}
     for key, array in arrays.items():
         name = re.sub(r"\[\d+\]\Z", "", key)

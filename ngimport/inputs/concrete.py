@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -22,6 +21,7 @@ from ngimport.inputs.cntk_inputs import takes_sequences
 from ngimport.inputs.flow import Flow
 from ngimport.interface import find_input
 from ngimport.runner import Runner
+from ngimport.shell import shell_line
 
 # It survives the five halvings of most image networks.
 _FREE_LENGTH = 64
@@ -47,7 +47,7 @@ def concrete_flow(runner: Runner, given: Mapping[str, Any], batch: int) -> Flow:
     if translated := [flow for flow in tried if not flow.error]:
         return translated[0]
     if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
-        quoted = shlex.quote(unshaped[0])
+        quoted = shell_line(unshaped[:1])
         raise Error(
             f"the file gives no shape for input {listing(unshaped)}, and none that the model takes was found",
             f"Pass an array with -i {quoted}=FILE.npy (feeds=).",

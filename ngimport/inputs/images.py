@@ -6,6 +6,7 @@ import mimetypes
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,10 @@ import numpy as np
 from frontends.common.source import TensorSpec
 from ngcore.dtypes import FLOAT32, Array, is_integer
 from ngcore.errors import Error, listing, located
-from ngimport.inputs.layouts import CHANNEL_COUNTS, ImageLayout
+from ngimport.inputs.concrete import shape_instead_of
+from ngimport.inputs.layouts import CHANNEL_COUNTS, ImageLayout, image_layout
+from ngimport.interface import find_input
+from ngimport.runner import Runner
 
 if TYPE_CHECKING:
     from ngimport.inputs.pictures import Picture
@@ -44,10 +48,35 @@ def is_image(path: Path, head: bytes = b"") -> bool:
     return bool(_MAGIC.match(head)) or kind.startswith("image/") or path.suffix.lower() == ".webp"
 
 
-def read_images(
+class ImageInput:
+    """An input that images are read for. What takes a search of the graph is found once."""
+
+    def __init__(self, runner: Runner, name: str, options: ImageOptions) -> None:
+        self._spec, self._options = runner.spec(find_input(runner.source, name)), options
+        self._layout = image_layout(runner, name, options.layout)
+        self._shape_instead_of = lru_cache(partial(shape_instead_of, runner, name))
+
+    def read(self, paths: Sequence[Path]) -> tuple[Array, str]:
+        """A batch of the images, and an account of what was done to them."""
+        return self._read(paths, self._layout)
+
+    def read_one(self, path: Path) -> tuple[Array, str]:
+        """A batch of one, even where the input takes a fixed number at a time."""
+        return self._read([path], self._layout.for_one())
+
+    def _read(self, paths: Sequence[Path], layout: ImageLayout) -> tuple[Array, str]:
+        if None in (layout.length("H"), layout.length("W")):
+            own = _read_images(paths[:1], self._spec, layout, self._options)
+            instead = self._shape_instead_of(own[0].shape)
+            if instead is None and len(paths) == 1:
+                return own
+            layout = layout.sized(instead)
+        return _read_images(paths, self._spec, layout, self._options)
+
+
+def _read_images(
     paths: Sequence[Path], spec: TensorSpec, layout: ImageLayout, options: ImageOptions
 ) -> tuple[Array, str]:
-    """A batch of the images, and an account of what was done to them."""
     order = _choice("--channel-order", options.channel_order, _CHANNEL_ORDERS)
     pictures = _pictures(paths, layout, _choice("--fit", options.fit, _FITS))
     pixels = np.stack([picture.pixels for picture in pictures])

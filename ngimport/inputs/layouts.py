@@ -40,6 +40,14 @@ class ImageLayout:
     def channels(self) -> int | None:
         return self.length("C")
 
+    def for_one(self) -> ImageLayout:
+        """With a batch of one in place of a fixed, longer one."""
+        batch = self.shape[0] if self.order.startswith("N") else None
+        if batch in (None, 1):
+            return self
+        reshaped = (1, *self.reshaped[1:]) if self.reshaped and self.reshaped[0] == batch else self.reshaped
+        return replace(self, shape=(1, *self.shape[1:]), reshaped=reshaped)
+
     def sized(self, shape: Ints | None) -> ImageLayout:
         """With the height and width of an image of this shape."""
         if shape is None:

@@ -18,7 +18,7 @@ from ngimport.runner import with_text_arrays
 
 
 def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
-    matches = ((re.fullmatch(pattern, path.name), path) for path in folder.glob("*"))
+    matches = ((re.fullmatch(pattern, path.name, re.IGNORECASE), path) for path in folder.glob("*"))
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 

@@ -20,11 +20,9 @@ from ngcore.files import is_array_file
 from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
 from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
-from ngimport.inputs.concrete import shape_instead_of
 from ngimport.inputs.delimited import parse_table
 from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.images import ImageOptions, is_image, read_images
-from ngimport.inputs.layouts import image_layout
+from ngimport.inputs.images import ImageInput, ImageOptions, is_image
 from ngimport.inputs.onnx_data import data_sets, read_data_set, read_value
 from ngimport.inputs.text import Target, counted, read_text, shaped
 from ngimport.interface import find_input
@@ -71,7 +69,7 @@ def read_feeds(
     return read_files(model, files, options, ImageOptions(mean, scale, channel_order, fit, layout))
 
 
-class _Item(NamedTuple):
+class Given(NamedTuple):
     # The input that it is for, if the user said.
     name: str | None
     # A path, or beside a name a literal.
@@ -81,11 +79,27 @@ class _Item(NamedTuple):
 def read_files(model: PathLike | Model, files: Files, options: LoadOptions, images: ImageOptions) -> Feeds:
     if isinstance(model, Model) and options:
         raise TypeError(f"a loaded model takes no {min(options)!r}")
+    return Reader(model, options, images, parse_files(files)).read()
+
+
+def parse_files(files: Files) -> list[Given]:
     if isinstance(files, Mapping):
-        items = [_Item(name, text) for name, given in files.items() for text in _texts(given)]
-    else:
-        items = [_item(text) for text in _texts(files)]
-    return _Reader(model, options, images, items).read()
+        return [Given(name, text) for name, given in files.items() for text in _texts(given)]
+    return [_item(text) for text in _texts(files)]
+
+
+def refuse_foreign(head: bytes) -> None:
+    for pattern, kind, advice in _FOREIGN:
+        if re.match(pattern, head, re.DOTALL):
+            raise Error(f"this is {kind}", advice)
+
+
+def read_head(path: Path) -> bytes:
+    """A regular file's first bytes, which tell its format."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(_HEAD)
 
 
 def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
@@ -95,9 +109,9 @@ def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
     return [os.fspath(path) for path in paths]
 
 
-def _item(text: str) -> _Item:
+def _item(text: str) -> Given:
     name, equals, value = text.partition("=")
-    return _Item(name, value) if equals and not os.path.exists(text) else _Item(None, text)
+    return Given(name, value) if equals and not os.path.exists(text) else Given(None, text)
 
 
 def _literal(text: str) -> Any:
@@ -109,10 +123,10 @@ def _literal(text: str) -> Any:
     raise ValueError(text)
 
 
-class _Reader:
+class Reader:
     """It opens the model only for a file that cannot be read without."""
 
-    def __init__(self, model: PathLike | Model, options: LoadOptions, images: ImageOptions, items: list[_Item]) -> None:
+    def __init__(self, model: PathLike | Model, options: LoadOptions, images: ImageOptions, items: list[Given]) -> None:
         self._model, self._options, self._image_options, self._items = model, options, images, items
         self._feeds = Feeds()
         # Images are read last, since all those for one input make one batch.
@@ -120,13 +134,16 @@ class _Reader:
 
     def read(self) -> Feeds:
         # Archives come first: they may cut the graph, and what they feed leaves fewer inputs to choose from.
-        for item in sorted(self._items, key=lambda item: not item.text.endswith(".npz")):
+        for item in sorted(self._items, key=lambda item: not item.text.lower().endswith(".npz")):
             self._read_item(*item)
-        if self._image_options and not self._images:
+        if self._image_options and not self._has_images():
             raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")
         for name, paths in self._images.items():
             self._read_images(name, paths)
         return self._feeds
+
+    def _has_images(self) -> bool:
+        return bool(self._images)
 
     @cached_property
     def _source(self) -> Source:
@@ -143,15 +160,14 @@ class _Reader:
             return make_runner(source, self._options, [name for name in names if name not in outputs])
 
     def _target(self, name: str) -> Target:
-        port = find_input(self._source, name)
-        return Target(self._runner.spec(port), takes_sequences(self._source, port), is_sparse(self._source, port))
+        return target_of(self._runner, name)
 
     def _open_inputs(self) -> list[str]:
         """Those that a file without a name may be for."""
         inputs = self._runner.interface.inputs
         if len(inputs) == 1:
             return list(inputs)
-        taken = {find_input(self._source, name) for name in [*self._feeds, *(x.name for x in self._items if x.name)]}
+        taken = {find_input(self._source, name) for name in [*self._feeds, *(x.name for x in self._items)] if name}
         return [name for name, port in self._runner.needed_inputs().items() if port not in taken]
 
     def _only_input(self, path: Path) -> str:
@@ -198,12 +214,9 @@ class _Reader:
             data = contents(path)
             head = bytes(data[:_HEAD])
             explain_lfs_pointer(data)
-            for pattern, kind, advice in _FOREIGN:
-                if re.match(pattern, head, re.DOTALL):
-                    raise Error(f"this is {kind}", advice)
-            is_text = (
-                not re.search(rb"[\x00-\x08\x0e-\x19]", head) and path.suffix != ".pb" and not is_image(path, head)
-            )
+            refuse_foreign(head)
+            is_onnx = path.suffix.lower() == ".pb"
+            is_text = not (re.search(rb"[\x00-\x08\x0e-\x19]", head) or is_onnx or is_image(path, head))
             text = read_text(path) if is_text else ""
             if stream is not None and not is_cntk_text(text):
                 raise Error(f"#{stream} names a stream, and only CNTK's text format has those")
@@ -212,8 +225,8 @@ class _Reader:
             return
         self._feeds.files.append(str(path))
         if is_array_file(head):
-            self._read_arrays(name, path)
-        elif path.suffix == ".pb":
+            self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
+        elif is_onnx:
             name = name or self._only_input(path)
             self._add({name: read_value(path, self._target(name).spec.kind)[1]})
         elif not is_text:
@@ -223,8 +236,7 @@ class _Reader:
         else:
             self._read_table(name, path, text)
 
-    def _read_arrays(self, name: str | None, path: Path) -> None:
-        arrays = read_named_arrays(path, names_in(self._source))
+    def _add_arrays(self, name: str | None, path: Path, arrays: Any) -> None:
         if not isinstance(arrays, dict):
             return self._add({name or self._only_input(path): arrays})
         with located(path):
@@ -259,16 +271,17 @@ class _Reader:
             self._feeds.notes.append(f"input {each!r} {list(array.shape)} is {what} in {path}{without}")
 
     def _read_images(self, name: str, paths: list[Path]) -> None:
-        spec, options = self._target(name).spec, self._image_options
-        layout = image_layout(self._runner, name, options.layout)
+        images = ImageInput(self._runner, name, self._image_options)
         with located(f"input {name!r}"):
-            if None in (layout.length("H"), layout.length("W")):
-                own, _ = read_images(paths[:1], spec, layout, options)
-                layout = layout.sized(shape_instead_of(self._runner, name, own.shape))
-            array, steps = read_images(paths, spec, layout, options)
+            array, steps = images.read(paths)
         self._add({name: array})
         self._feeds.files += map(str, paths)
         self._feeds.notes.append(f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {steps}")
+
+
+def target_of(runner: Runner, name: str) -> Target:
+    port = find_input(runner.source, name)
+    return Target(runner.spec(port), takes_sequences(runner.source, port), is_sparse(runner.source, port))
 
 
 def _is_text(spec: TensorSpec) -> bool:

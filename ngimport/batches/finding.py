@@ -1,0 +1,203 @@
+"""From what a user gives to a job's inputs: those that differ by item, which are not read yet, and the constants."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+
+from frontends.common.source import TensorSpec
+from ngcore.errors import Error, listing, located
+from ngcore.files import PathLike, is_array_file
+from ngimport.array_files import gather_lists
+from ngimport.batches.folders import FileItems, list_folder
+from ngimport.batches.options import BatchOptions, Inputs
+from ngimport.batches.stored import StoredArray, open_arrays
+from ngimport.comparison.recording import names_in
+from ngimport.inputs.images import ImageOptions, is_image
+from ngimport.inputs.onnx_data import data_sets
+from ngimport.inputs.reading import Given, Reader, parse_files, read_head, refuse_foreign
+from ngimport.inputs.text import counted
+from ngimport.model import Model
+from ngimport.options import LoadOptions
+
+# In place of an input's name, for files that name their inputs themselves.
+SELF_NAMED = ""
+
+
+@dataclass(frozen=True)
+class Found:
+    # By input: files, a stored array, an array or a list. All have the same length.
+    varying: dict[str, Any]
+    constants: dict[str, Any]
+    images: ImageOptions
+    # What was read, besides the files that are items.
+    files: list[str]
+    notes: list[str]
+
+    @property
+    def count(self) -> int:
+        return len(next(iter(self.varying.values())))
+
+    @property
+    def names(self) -> Sequence[str] | None:
+        return next((each.names for each in self.varying.values() if isinstance(each, FileItems)), None)
+
+    def paths(self) -> Iterator[PathLike]:
+        yield from self.files
+        for each in self.varying.values():
+            if isinstance(each, FileItems):
+                yield from each.paths()
+
+
+def find_inputs(
+    model: PathLike | Model, loading: LoadOptions, inputs: Inputs, images: ImageOptions, options: BatchOptions
+) -> Found:
+    constants = options.get("constants") or {}
+    given, values = _files_and_values(inputs)
+    constant_files, constant_values = _files_and_values(constants)
+    if twice := values.keys() & constant_values.keys():
+        raise Error(f"input {listing(sorted(twice))} is given twice")
+    finder = _Finder(model, loading, images, given + constant_files, constants, options.get("recursive", False))
+    return finder.find(values | constant_values)
+
+
+def _files_and_values(inputs: Inputs) -> tuple[list[Given], dict[str, Any]]:
+    if isinstance(inputs, Mapping):
+        files = {name: each for name, each in inputs.items() if _names_files(each)}
+        return parse_files(files), {name: each for name, each in inputs.items() if name not in files}
+    return (parse_files(inputs), {}) if _names_files(inputs) else ([], {SELF_NAMED: inputs})
+
+
+def _names_files(given: object) -> bool:
+    parts = given if isinstance(given, list | tuple) else [given]
+    return all(isinstance(part, str | os.PathLike) for part in parts)
+
+
+class _Finder(Reader):
+    """Reads as `-i` does, except that folders, images and array files are only opened."""
+
+    def __init__(
+        self,
+        model: PathLike | Model,
+        options: LoadOptions,
+        images: ImageOptions,
+        given: list[Given],
+        constants: Collection[str],
+        recursive: bool,
+    ) -> None:
+        super().__init__(model, options, images, given)
+        self._constants, self._recursive = set(constants), recursive
+        self._repeated = {name for name, count in Counter(each.name for each in given).items() if name and count > 1}
+        self._listed: dict[str, list[str]] = {}
+
+    def find(self, values: Mapping[str, Any]) -> Found:
+        for name, value in values.items():
+            self._add({name or self._only_input(Path("the array")): value})
+        feeds = self.read()
+        for name, names in self._listed.items():
+            self._add({name: FileItems(Path.cwd(), names, all(is_image(Path(each)) for each in names))})
+        open_to_vary = {name: value for name, value in feeds.items() if name not in self._constants}
+        varying = {name: value for name, value in open_to_vary.items() if self._varies(name, value)}
+        # A job may also be of one item, or of exactly the number that the model takes at a time.
+        if not varying and (lengths := {name: n for name, value in open_to_vary.items() if (n := _length(value))}):
+            varying = {name: feeds[name] for name, n in lengths.items() if n == next(iter(lengths.values()))}
+        _require_aligned(varying)
+        constants = {name: _loaded(value) for name, value in feeds.items() if name not in varying}
+        if constants:
+            feeds.notes.append(f"every item gets the whole of {listing(constants)}")
+        return Found(varying, constants, self._image_options, feeds.files, feeds.notes)
+
+    def _varies(self, name: str, value: Any) -> bool:
+        """Whether it is more than the input takes at once, or has a length where the input's is free."""
+        if isinstance(value, FileItems):
+            return True
+        spec: TensorSpec = self._target(name).spec
+        if (length := _length(value)) is None or spec.kind != "tensor":
+            return False
+        if spec.shape is None:
+            return length != 1
+        return not spec.shape or length != (spec.shape[0] or 1) or getattr(value, "ndim", 0) > len(spec.shape)
+
+    def _has_images(self) -> bool:
+        listed = (is_image(Path(name)) for names in self._listed.values() for name in names)
+        folders = (each.are_images for each in self._feeds.values() if isinstance(each, FileItems))
+        return super()._has_images() or any(listed) or any(folders)
+
+    def _read_item(self, name: str | None, text: str) -> None:
+        if name in self._repeated - self._constants and not os.path.isdir(text):
+            self._listed.setdefault(name, []).append(text)
+            return
+        super()._read_item(name, text)
+        if name and not (os.path.exists(text) or os.path.exists(text.rpartition("#")[0])):
+            self._constants.add(name)  # a literal
+
+    def _read_folder(self, name: str | None, folder: Path) -> None:
+        if name in self._constants or data_sets(folder) == [folder]:
+            return super()._read_folder(name, folder)
+        items, notes = list_folder(folder, self._recursive)
+        self._feeds.notes += notes
+        if name in self._repeated:
+            self._listed.setdefault(name, []).extend(str(folder / each) for each in items.names)
+        elif name or items.are_images or len(self._open_inputs()) == 1:
+            self._add({name or self._only_input(folder): items})
+        else:
+            self._add({SELF_NAMED: items})
+        return None
+
+    def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
+        if stream is not None or not is_array_file(head := read_head(path)):
+            return super()._read_file(name, path, stream)
+        with located(path):
+            refuse_foreign(head)
+        self._feeds.files.append(str(path))
+        arrays = open_arrays(path)
+        if isinstance(arrays, StoredArray):
+            return self._add_arrays(name, path, arrays)
+        # A recording is known by its header, which is text without axes.
+        members = {key: array if array.ndim else np.asarray(array) for key, array in arrays.items()}
+        names = names_in(self._source)
+        with located(path):
+            gathered = gather_lists(members, lambda key: key in names or key.partition("/")[2] in names)
+        return self._add_arrays(name, path, gathered)
+
+    def _read_images(self, name: str, paths: list[Path]) -> None:
+        others_vary = any(self._varies(*feed) for feed in self._feeds.items() if feed[0] not in self._constants)
+        if name in self._constants or (len(paths) == 1 and (others_vary or self._listed)):
+            self._constants.add(name)
+            return super()._read_images(name, paths)
+        return self._add({name: FileItems(Path.cwd(), list(map(str, paths)), are_images=True)})
+
+
+def _length(value: Any) -> int | None:
+    return len(value) if isinstance(value, FileItems | list | tuple) or getattr(value, "ndim", 0) > 0 else None
+
+
+def _loaded(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_loaded, value))
+    return np.asarray(value) if isinstance(value, StoredArray) else value
+
+
+def _require_aligned(varying: Mapping[str, Any]) -> None:
+    if len({len(each) for each in varying.values()}) > 1:
+        counts = (f"{repr(name) if name else 'the folder'} has {len(each)}" for name, each in varying.items())
+        raise Error(
+            f"the inputs differ in their numbers of items: {', '.join(counts)}",
+            "Give an input that every item gets whole with --constant NAME=FILE (constants=).",
+        )
+    if not varying or not len(next(iter(varying.values()))):
+        raise Error("there are no items to run", "Give a folder of inputs, or an array with a row for each item.")
+    # Files that the user lists are paired as listed.
+    folders = [each for each in varying.values() if isinstance(each, FileItems) and each.is_folder]
+    for names in zip(*(each.names for each in folders), strict=True) if len(folders) > 1 else ():
+        if len({PurePath(name).with_suffix("") for name in names}) > 1:
+            raise Error(
+                f"the files of the {counted(len(folders), 'folder')} do not pair up: {listing(names)} are in one place",
+                "An item's files have the same name in each folder, but for the extension.",
+            )

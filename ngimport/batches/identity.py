@@ -1,0 +1,86 @@
+"""What must be the same for a job to go on where an earlier one stopped."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ngcore.errors import Error
+from ngimport.batches.folders import FileItems
+from ngimport.batches.job import Job
+from ngimport.batches.stored import StoredArray
+from ngimport.comparison.provenance import this_engine
+from ngimport.fingerprints import stamp
+from ngimport.origin import Origin
+
+_HASHED_AT_ONCE = 1 << 20
+# Results are the same for any number of threads, and other parts of the identity cover the rest.
+_LEFT_OUT = ("threads", "weights", "inputs")
+
+
+def identity_of(origin: Origin, job: Job) -> dict[str, str]:
+    """A digest of each part, under the words by which a message calls it."""
+    parts = {
+        "version of ngimport": this_engine(),
+        "model": sorted(origin.digests.values()),
+        "choice of model options": {name: x for name, x in origin.options.items() if x and name not in _LEFT_OUT},
+        "set of inputs": [job.found.varying, job.found.constants],
+        "choice of image options": asdict(job.found.images),
+        "batch size": job.batch_size,
+        "choice of --top or --labels": [job.top, job.labels and job.labels.names],
+    }
+    return {name: _digest(_pieces(part)) for name, part in parts.items()}
+
+
+def _digest(pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(b"%d:%b" % (len(piece), piece))
+    return digest.hexdigest()
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    """Files count by their names, sizes and times: to hash them would be to read the whole job twice."""
+    match value:
+        case FileItems():
+            for name, path in zip(value.names, value.paths(), strict=True):
+                files = sorted(path.iterdir()) if path.is_dir() else [path]
+                yield from _pieces([name, *map(_size_and_time, files)])
+        case StoredArray():
+            yield from _pieces([value.path.name, value.member, _size_and_time(value.path)])
+        case Mapping():
+            yield from _pieces(sorted(value.items(), key=lambda pair: pair[0]))
+        case list() | tuple():
+            yield b"[%d" % len(value)
+            for each in value:
+                yield from _pieces(each)
+        case str() | int() | float() | None:
+            yield json.dumps(value).encode()
+        case np.dtype():
+            yield value.name.encode()
+        case _ if callable(value):
+            # A user's translator, or a type that stands for a dtype.
+            yield getattr(value, "__qualname__", type(value).__qualname__).encode()
+        case _:
+            yield from _array_pieces(value if hasattr(value, "shape") else np.asarray(value))
+
+
+def _array_pieces(array: Any) -> Iterator[bytes]:
+    yield f"{array.dtype}{array.shape}".encode()
+    step = max(1, _HASHED_AT_ONCE // max(1, int(np.prod(array.shape[1:]))))
+    for part in (array[start : start + step] for start in range(0, len(array), step)) if array.shape else [array]:
+        part = np.asarray(part)
+        yield repr(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
+
+
+def _size_and_time(path: Path) -> tuple[int, int] | None:
+    try:
+        return stamp(path)[1:]
+    except Error:
+        return None

@@ -1,0 +1,114 @@
+"""Reading a job's items. An item is the feeds that would run it alone, mostly with a batch axis of length 1."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ngcore.errors import Error, listing
+from ngimport.batches.finding import SELF_NAMED, Found
+from ngimport.batches.folders import FileItems
+from ngimport.batches.stored import RowReader, StoredArray
+from ngimport.inputs.concrete import concrete_flow
+from ngimport.inputs.feeds import Feeds, notes_of
+from ngimport.inputs.images import ImageInput, ImageOptions
+from ngimport.inputs.reading import read_files, target_of
+from ngimport.model import Model, runner_of
+
+Item: TypeAlias = dict[str, Any]
+_Read: TypeAlias = Callable[[range], list[Item | Error]]
+
+
+class Items:
+    def __init__(self, model: Model, found: Found) -> None:
+        self._model, self._runner, self._found = model, runner_of(model), found
+        self._target = cache(partial(target_of, self._runner))
+        self._least_rank = cache(self._find_least_rank)
+        self._open = ExitStack()
+        self._readers = [self._reader(name, values) for name, values in found.varying.items()]
+
+    def read(self, span: range) -> list[Item | Error]:
+        """Each item, or why it cannot be read."""
+        parts = [read(span) for read in self._readers]
+        if len(parts) == 1 and SELF_NAMED not in self._found.varying:
+            return parts[0]
+        return [self._merged(each) for each in zip(*parts, strict=True)]
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _merged(self, parts: tuple[Item | Error, ...]) -> Item | Error:
+        merged = Feeds()
+        for part in parts:
+            if isinstance(part, Error):
+                return part
+            if twice := part.keys() & {*merged, *self._found.constants}:
+                return Error(f"input {listing(sorted(twice))} is given twice")
+            merged |= part
+            merged.notes += notes_of(part)
+        return merged
+
+    def _reader(self, name: str, values: Any) -> _Read:
+        if isinstance(values, FileItems):
+            if not values.root.is_dir():
+                raise Error(f"the folder {os.fspath(values.root)!r} is missing")
+            images = ImageInput(self._runner, name, self._found.images) if values.are_images else None
+            return lambda span: [self._file(name, values.root / values.names[i], images) for i in span]
+        if isinstance(values, list | tuple):
+            return lambda span: [self._listed(name, values[i]) for i in span]
+        rows = self._open.enter_context(closing(RowReader(values))) if isinstance(values, StoredArray) else values
+        shape = self._target(name).spec.shape
+        # With an axis more than the input has, each row is a whole feed.
+        whole = shape is not None and values.ndim > len(shape)
+
+        def read(span: range) -> list[Item | Error]:
+            batch = np.asarray(rows[span.start : span.stop])
+            return [{name: batch[i, ...] if whole else batch[i : i + 1]} for i in range(len(span))]
+
+        return read
+
+    def _listed(self, name: str, value: Any) -> Item | Error:
+        try:
+            return {name: self._with_batch_axis(name, value)}
+        except Error as error:
+            return error
+
+    def _file(self, name: str, path: Path, images: ImageInput | None) -> Item | Error:
+        try:
+            if images is None:
+                feeds = read_files(self._model, {name: path} if name else path, {}, ImageOptions())
+                return Feeds({each: self._with_batch_axis(each, value) for each, value in feeds.items()}, feeds.notes)
+            if not path.is_file():
+                raise Error("it is missing, or is no regular file")
+            array, steps = images.read_one(path)
+            return Feeds({name: array}, [f"input {name!r} is {list(array.shape)} for {path.name!r}: {steps}"])
+        except Error as error:
+            # The report names the item.
+            error.places = [place for place in error.places if place != str(path)]
+            error.message = error.message.removeprefix(f"{path}: ")
+            return error
+
+    def _with_batch_axis(self, name: str, value: Any) -> Any:
+        target = self._target(name)
+        if target.spec.kind != "tensor":
+            return value
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            raise Error(f"input {name!r}: it holds several sequences, or rows that differ in length") from None
+        lacks_it = array.ndim + 1 == self._least_rank(name) or (target.spec.shape is None and array.shape[:1] != (1,))
+        return array[None] if lacks_it else array
+
+    def _find_least_rank(self, name: str) -> int | None:
+        target = self._target(name)
+        if target.spec.shape is not None:
+            return len(target.spec.shape) - (target.has_steps and not target.sequential)
+        with suppress(Error, KeyError):
+            return len(concrete_flow(self._runner, self._found.constants, 1).types[name].shape)
+        return None

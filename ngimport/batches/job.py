@@ -1,0 +1,147 @@
+"""A job as plain data, and what runs its batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ngcore.dtypes import Array
+from ngcore.errors import Error
+from ngcore.files import storable
+from ngimport.batches.finding import Found
+from ngimport.batches.items import Item, Items
+from ngimport.batches.options import DEFAULT_BATCH_SIZE
+from ngimport.batches.ranking import Labels, ranked, scores_of
+from ngimport.batches.scoring import Row, Scorer
+from ngimport.inputs.feeds import notes_of
+from ngimport.model import Model, runner_of
+
+# How many items a job is tried on before it starts, and how many may fail before it is given up.
+_TRIED_ITEMS = 4
+_MOST_FAILED_TRIES = 256
+
+
+class Run(NamedTuple):
+    """One output's results for consecutive items, stacked."""
+
+    output: str
+    start: int
+    results: Array
+
+
+class Outcome(NamedTuple):
+    """All that came of one batch."""
+
+    items: range
+    runs: list[Run]
+    failures: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    found: Found
+    batch_size: int
+    top: int | None = None
+    labels: Labels | None = None
+    # Whether each item has to run alone.
+    singly: bool = False
+
+    def batches_from(self, item: int) -> range:
+        """The numbers of the batches that are left when so many items are done."""
+        return range(-(-item // self.batch_size), -(-self.found.count // self.batch_size))
+
+    def name_of(self, item: int) -> str:
+        return f"row {item}" if (names := self.found.names) is None else names[item]
+
+
+class Worker:
+    def __init__(self, model: Model, job: Job) -> None:
+        self._job, self._items = job, Items(model, job.found)
+        self._scorer = Scorer(runner_of(model), job.found.constants)
+
+    def run(self, number: int) -> Outcome:
+        job = self._job
+        items = range(job.found.count)[number * job.batch_size :][: job.batch_size]
+        rows = list(map(self._reduced, self._scorer.rows(self._items.read(items), number, job.singly)))
+        failures = {item: _reason(row) for item, row in zip(items, rows, strict=True) if isinstance(row, Error)}
+        return Outcome(items, list(_runs([{} if isinstance(row, Error) else row for row in rows], items)), failures)
+
+    def close(self) -> None:
+        self._items.close()
+
+    def _reduced(self, row: Row | Error) -> Row | Error:
+        if isinstance(row, Error) or self._job.top is None:
+            return row
+        try:
+            return ranked(row, self._job.top, self._job.labels)
+        except Error as error:
+            return error
+
+
+def _reason(error: Error) -> str:
+    """On one line, and without the hints."""
+    return ": ".join([*error.places, error.message])
+
+
+def _runs(rows: list[Row], items: range) -> Iterator[Run]:
+    for output in dict.fromkeys(name for row in rows for name in row):
+        start = items.start
+        results = (row.get(output) for row in rows)
+        for form, group in groupby(results, lambda x: None if x is None else (x.shape, x.dtype)):
+            alike = list(group)
+            if form is not None:
+                yield Run(output, start, storable(np.array(alike, form[1])))
+            start += len(alike)
+
+
+class Trial(NamedTuple):
+    """A job that is known to start well, with some items' results, and notes for the user."""
+
+    job: Job
+    rows: tuple[Row, ...]
+    notes: list[str]
+
+
+def try_job(model: Model, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> Trial:
+    """Run a few items, so that whatever would go wrong for all of them does so now and once."""
+    job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels)
+    scorer = Scorer(runner_of(model), found.constants)
+    with closing(Items(model, found)) as reader:
+        items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
+    if top or labels:
+        scores_of(rows[0], labels)
+    notes = notes_of(items[0])
+    if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
+        job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)
+        notes.append(f"the model takes {fixed} items at a time, so a short batch is filled out with copies")
+    if job.batch_size > 1 and not scorer.runs_together(items[: job.batch_size]):
+        job = replace(job, singly=True)
+        notes.append("each item runs alone, since the model refuses several at once, or then gives other results")
+    return Trial(job, rows, notes)
+
+
+def _items_that_run(job: Job, reader: Items, scorer: Scorer) -> list[tuple[Item, Row]]:
+    """From all over the job, since neighbours are often alike, and would hide a model that mixes them."""
+    count = job.found.count
+    tried: dict[int, tuple[Item, Row] | Error] = {}
+    for tries in (_TRIED_ITEMS, _MOST_FAILED_TRIES):
+        for position in dict.fromkeys(np.linspace(0, count - 1, tries, dtype=int).tolist()):
+            (item,) = reader.read(range(position, position + 1))
+            if isinstance(item, Error):
+                tried[position] = item
+            else:
+                tried[position] = row if isinstance(row := scorer.alone(item), Error) else (item, row)
+            if len(good := [each for each in tried.values() if not isinstance(each, Error)]) == _TRIED_ITEMS:
+                break
+        if good:
+            return good
+    error = tried[0]
+    assert isinstance(error, Error)
+    error.within(job.name_of(0))
+    error.hints += [f"None of the {len(tried)} items that were tried could be run."] * (len(tried) > 1)
+    raise error

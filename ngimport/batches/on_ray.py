@@ -1,0 +1,129 @@
+"""A job's batches on Ray Data. Workers read the items themselves, and send back only results."""
+
+from __future__ import annotations
+
+import logging
+import os
+import pickle
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, partial
+from importlib.util import find_spec
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from ngcore.errors import Error
+from ngcore.limits import set_limits
+from ngimport.batches.job import Job, Outcome, Worker
+from ngimport.model import load
+from ngimport.origin import Recipe
+
+LOCAL = "local"
+
+# A task, which is what a worker's death wastes, is at least this many items: sending one takes milliseconds.
+_ITEMS_PER_TASK = 64
+# The driver holds every task from the start.
+_MOST_TASKS = 2000
+_NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0"}
+# Ray reads this when it is imported. Despite the name it holds on Linux too.
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+def require_ray() -> None:
+    if not all(map(find_spec, ("ray", "pyarrow", "pandas"))):
+        raise Error("--ray (ray=) needs Ray Data", "Install it with `pip install 'ngimport[ray]'`.")
+
+
+def outcomes_on_ray(
+    recipe: Recipe, job: Job, numbers: range, address: str, workers: int | None
+) -> Generator[Outcome, None, None]:
+    """In order. Ray starts a worker that has died again, and gives its task to another."""
+    threads = recipe.options["threads"] or 1
+    recipe = recipe._replace(options=recipe.options | {"threads": threads})
+    step = max(_ITEMS_PER_TASK // job.batch_size, -(-len(numbers) // _MOST_TASKS))
+    tasks = [{"start": start, "stop": min(start + step, numbers.stop)} for start in numbers[::step]]
+    with connected(address, workers and workers * threads) as ray:
+        # A cluster that scales itself may have no workers yet, so a number that is asked for is waited for.
+        count = min(workers or max(1, int(ray.cluster_resources().get("CPU", 0)) // threads), len(tasks))
+        dataset = ray.data.from_items(tasks, override_num_blocks=len(tasks))
+        dataset.context.execution_options.preserve_order = True
+        dataset.context.enable_progress_bars = False
+        dataset = dataset.map_batches(
+            _Actor,
+            fn_constructor_args=[ray.put(pickle.dumps((recipe, job, set_limits())))],
+            batch_size=1,
+            compute=ray.data.ActorPoolStrategy(min_size=count, max_size=count, max_tasks_in_flight_per_actor=2),
+            num_cpus=threads,
+        )
+        try:
+            for row in dataset.iter_rows():
+                if isinstance(outcome := pickle.loads(row["outcome"]), Error):
+                    raise outcome
+                yield outcome
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise Error(f"the job failed on Ray: {cause}", "Every node needs this version of ngimport.") from error
+
+
+class _Actor:
+    """It loads the model once. An Error goes back as a result, since Ray would wrap it and might try again."""
+
+    def __init__(self, shared: Any) -> None:
+        self._shared = shared
+
+    @cached_property
+    def _worker(self) -> Worker:
+        import ray
+
+        recipe, job, limits = pickle.loads(ray.get(self._shared))
+        set_limits(**limits)
+        return Worker(recipe.follow(load), job)
+
+    def __call__(self, tasks: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        as_row = partial(np.array, dtype=object)
+        try:
+            for start, stop in zip(tasks["start"].tolist(), tasks["stop"].tolist(), strict=True):
+                for number in range(start, stop):
+                    yield {"outcome": as_row([pickle.dumps(self._worker.run(number))])}
+        except Error as error:
+            error.within("on a Ray worker")
+            yield {"outcome": as_row([pickle.dumps(error)])}
+
+
+@contextmanager
+def connected(address: str, cpus: int | None = None) -> Iterator[Any]:
+    """The `ray` module, on the caller's own Ray if there is one. Otherwise `LOCAL` starts one with so many CPUs."""
+    if "://" in address:
+        raise Error(
+            f"Ray Data does not work through a client's address, such as {address!r}",
+            "Run ngimport on a node of the cluster, with the HOST:PORT that `ray start` printed.",
+        )
+    with patch.dict(os.environ, _NO_STATISTICS | (_LOOPBACK_ONLY if address == LOCAL else {})):
+        import ray
+        import ray.data
+
+        if ray.is_initialized():
+            yield ray
+            return
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        own = {"num_cpus": cpus, "include_dashboard": False} if address == LOCAL else {}
+        try:
+            # Even without a dashboard or statistics, this server would ask the clouds' metadata addresses where it
+            # runs. Ray has no option against that, and Ray Data has no use for the server.
+            with patch("ray._private.node.Node.start_api_server"), _connecting(address):
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            yield ray
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _connecting(address: str) -> Iterator[None]:
+    from ray.exceptions import RayError
+
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, RayError) as error:
+        raise Error(f"cannot connect to Ray at {address!r}: {error}") from None

@@ -1,0 +1,97 @@
+"""An item's highest scores, and the labels that name them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from frontends.foreign import explain_lfs_pointer
+from frontends.formats import contents
+from ngcore.dtypes import INT64, Array
+from ngcore.errors import Error, listing, located
+from ngcore.files import PathLike, storable
+from ngimport.batches.scoring import Row
+from ngimport.inputs.reading import read_head, refuse_foreign
+from ngimport.inputs.text import counted, read_text
+
+TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"
+
+# How a spreadsheet saves a cell that holds a comma or a quotation mark.
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: Sequence[str]
+    # For messages.
+    origin: str = "the list of labels"
+
+    def require_count(self, output: str, count: int) -> None:
+        if len(self.names) == count:
+            return
+        blank = [line for line, name in enumerate(self.names, 1) if not name]
+        cause = {
+            1: f"Is the first, {self.names[0]!r}, a heading, or a background class that this model lacks?",
+            -1: "Some models have a background class in front of the others; it needs a line too.",
+        }.get(len(self.names) - count, "Give one label on each line, in the order of the scores.")
+        labels, scores = counted(len(self.names), "label"), counted(count, "score")
+        raise Error(
+            f"{self.origin} has {labels}, and output {output!r} has {scores}",
+            f"Empty lines count as labels: {listing(blank, 4)}." if blank else cause,
+        )
+
+
+def read_labels(given: PathLike | Sequence[str]) -> Labels:
+    """A file has one on each line."""
+    if not isinstance(given, str | os.PathLike):
+        if not len(given):
+            raise Error("the list of labels is empty")
+        return Labels(list(map(str, given)))
+    with located(given):
+        try:
+            explain_lfs_pointer(contents(Path(given)))
+            refuse_foreign(read_head(Path(given)))
+            text = read_text(given).rstrip("\x1a").rstrip()
+        except OSError as error:
+            raise Error(f"it cannot be read: {error.strerror}") from None
+        if not text:
+            raise Error("it has no labels")
+        lines = [line.strip() for line in text.split("\n")]
+        if garbled := [number for number, line in enumerate(lines, 1) if "\ufffd" in line or "\0" in line]:
+            raise Error(f"line {garbled[0]} is not UTF-8 text", 'Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".')
+    return Labels(list(map(_unquoted, lines)), os.fspath(given))
+
+
+def _unquoted(line: str) -> str:
+    return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(line)) else line
+
+
+def scores_of(row: Row, labels: Labels | None) -> Array:
+    """The only output, which must be a vector of numbers, and as long as the labels."""
+    if len(row) != 1:
+        raise Error(
+            f"--top and --labels are for one output, and there are {listing(row)}", "Choose with --fetch (outputs=)."
+        )
+    ((name, array),) = row.items()
+    scores = storable(array).reshape(-1)
+    if scores.dtype.kind not in "biuf" or not scores.size or scores.size != max(array.shape, default=1):
+        raise Error(f"output {name!r} is no vector of scores: for one item it is {array.dtype}{list(array.shape)}")
+    if labels:
+        labels.require_count(name, len(scores))
+    return scores
+
+
+def ranked(row: Row, top: int, labels: Labels | None) -> Row:
+    """The highest first. Of equal scores, the earlier one leads."""
+    scores = scores_of(row, labels)
+    if np.isnan(scores).any():
+        raise Error("its scores include NaN, so they have no order")
+    # Negating would wrap unsigned scores round.
+    indices = len(scores) - 1 - np.argsort(scores[::-1], stable=True)[::-1][:top]
+    named = {TOP_LABELS: np.array([[labels.names[index] for index in indices]])} if labels else {}
+    return {TOP_INDICES: indices[None].astype(INT64), TOP_SCORES: scores[indices][None], **named}

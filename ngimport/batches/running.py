@@ -1,0 +1,104 @@
+"""A job from start to end."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ngcore.errors import Error
+from ngcore.files import PathLike
+from ngimport.array_files import refuse_overwriting
+from ngimport.batches.arrays import arrays_in_memory
+from ngimport.batches.destination import Destination
+from ngimport.batches.finding import Found, find_inputs
+from ngimport.batches.identity import identity_of
+from ngimport.batches.job import Job, Outcome, Worker, try_job
+from ngimport.batches.journal import Journal, open_journal
+from ngimport.batches.on_ray import outcomes_on_ray, require_ray
+from ngimport.batches.options import BatchOptions, Inputs, check_options, is_csv
+from ngimport.batches.progress import Reporter
+from ngimport.batches.ranking import read_labels
+from ngimport.batches.results import BatchResults
+from ngimport.inputs.images import ImageOptions
+from ngimport.model import Model, origin_of, recipe_of
+
+
+def run_batches(model: Model, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:
+    check_options(options)
+    given: dict[str, Any] = dict(options)
+    images = ImageOptions(**{field.name: given.get(field.name) for field in fields(ImageOptions)})
+    results = run_job(model, find_inputs(model, {}, inputs, images, options), output, options)
+    if results.failures and not options.get("progress"):
+        first = next(iter(results.failures.values()))
+        warnings.warn(f"{failed(results)}; `failures` says why. The first is {first}", stacklevel=3)
+    return results
+
+
+def failed(results: BatchResults) -> str:
+    count = len(results.failures)
+    return f"{count} of the {results.count} items {'has' if count == 1 else 'have'} no result"
+
+
+def run_job(model: Model, found: Found, output: PathLike | None, options: BatchOptions) -> BatchResults:
+    top, labels = options.get("top"), options.get("labels")
+    if labels is not None and not (top or is_csv(output)):
+        raise Error("--labels (labels=) names the scores of --top, or the columns of a .csv file", "Add --top 5.")
+    if options.get("ray"):
+        require_ray()
+    trial = try_job(model, found, options.get("batch_size"), top, None if labels is None else read_labels(labels))
+    results = BatchResults(found.count, found.names, {}, [*found.notes, *trial.notes])
+    if output is None:
+        with TemporaryDirectory() as folder, open_journal(Path(folder) / "progress", {}) as journal:
+            _complete(journal, model, trial.job, options, results)
+            results.update(arrays_in_memory(journal))
+        return results
+    origin, destination = origin_of(model), Destination(output)
+    assert origin, "`load` gives every model one"
+    labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
+    for path in destination.written:
+        refuse_overwriting("-o", path, chain(origin.digests, labels_file, found.paths()))
+    destination.require_fitting(trial)
+    with destination.journal(identity_of(origin, trial.job), options.get("restart", False)) as journal:
+        _complete(journal, model, trial.job, options, results)
+        destination.write(journal, trial.job)
+    return results
+
+
+def _complete(journal: Journal, model: Model, job: Job, options: BatchOptions, results: BatchResults) -> None:
+    """Run the batches that the journal lacks."""
+    reporter = Reporter(options.get("progress", False))
+
+    def report(failures: dict[int, str]) -> None:
+        for item, reason in failures.items():
+            results.failures[item] = f"{job.name_of(item)}: {reason}"
+            reporter.say(f"failed: {results.failures[item]}")
+
+    if done := journal.done:
+        results.notes.append(f"resuming an earlier job, which had done {done} of the {job.found.count} items")
+    for note in results.notes:
+        reporter.say(f"note: {note}")
+    report(journal.failures())
+    numbers, ray = job.batches_from(done), options.get("ray")
+    if ray and numbers:
+        outcomes = outcomes_on_ray(recipe_of(model), job, numbers, ray, options.get("workers"))
+    else:
+        outcomes = _outcomes_here(model, job, numbers)
+    with reporter.bar(done, job.found.count) as show, closing(outcomes):
+        for outcome in outcomes:
+            journal.add(outcome)
+            report(outcome.failures)
+            show(outcome.items.stop)
+    if not journal.columns():
+        raise Error(f"no item has a result. The first is {next(iter(results.failures.values()), 'empty')}")
+
+
+def _outcomes_here(model: Model, job: Job, numbers: range) -> Generator[Outcome, None, None]:
+    with closing(Worker(model, job)) as worker:
+        yield from map(worker.run, numbers)
