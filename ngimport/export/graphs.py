@@ -2,8 +2,8 @@
 
     graph ─ preparation ─ rules ─ a graph of ONNX operators ─ names ─ protobuf
 
-`lowering/` is the machinery that applies the rules, `rules/` says what each primitive is in ONNX, and `serializing/`
-names and serialises the result.
+`idioms/` recognises layers that a framework spells out, `lowering/` is the machinery that applies the rules, `rules/`
+says what each primitive is in ONNX, and `serializing/` names and serialises the result.
 """
 
 from __future__ import annotations

@@ -64,6 +64,6 @@ def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[st
     try:
         exported = export_graph(boundary.graph, list(boundary.inputs), list(boundary.outputs), opset=opset, name=name)
     except MissingFact as fact:
-        gaps.require_facts([fact], boundary.inputs)
+        gaps.require_facts([fact], boundary.own_inputs)
         raise
     return ExportedModel(with_defaults(exported, defaults), boundary, defaults)

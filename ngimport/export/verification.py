@@ -80,7 +80,7 @@ class Verification:
         boundary = self._model.boundary
         specs = {name: TensorSpec.of(value.type) for name, value in boundary.inputs.items()}
         # Every name is given, so that none is paired by guessing. A feed may spell its input in another way.
-        own = {find_input(self._runner.source, name): name for name in specs if name not in boundary.lengths_inputs}
+        own = {find_input(self._runner.source, name): name for name in boundary.own_inputs}
         ports = {name: find_input(self._runner.source, name) for name in feeds}
         names = {name: own[port] for name, port in ports.items() if port in own} | boundary.renamed
         return Counterpart(self._runner, Other(specs, list(boundary.outputs), lambda _: (), self._run), feeds, names)

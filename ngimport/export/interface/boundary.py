@@ -57,8 +57,10 @@ class Boundary:
         self.graph = Graph(list(self.inputs.values()), list(self.outputs.values()))
 
     @property
-    def lengths_inputs(self) -> list[str]:
-        return [value.name for value in self._lengths.values() if value is not None]
+    def own_inputs(self) -> dict[str, Value]:
+        """Those that the source has too."""
+        added = set(self._lengths.values())
+        return {name: value for name, value in self.inputs.items() if value not in added}
 
     def _constants(self) -> dict[Port, Value]:
         feedable = self._source.optional_inputs | self._runner.interface.inputs
@@ -123,7 +125,7 @@ class Boundary:
         values = {port: self._source.enter(port, value) for port, value in given.items()}
         lacking: list[MissingFact] = []
         self._source.translate(self._nodes, values, lacking)
-        gaps.require_facts(lacking, self.inputs)
+        gaps.require_facts(lacking, self.own_inputs)
         name_values(self._source, self._runner.interface.outputs, values)
         return values
 

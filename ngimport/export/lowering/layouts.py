@@ -45,6 +45,15 @@ def _spatial(node: Node, x: Stored, *settings: Stored) -> Stored:
     return renumbered(node, Stored(x.arranged(order), order), *settings)
 
 
+def _resize(node: Node, x: Stored, *settings: Stored) -> Stored:
+    order = _spatial_last(x.order, node.attributes["axes"])
+    if node.attributes["interpolation"].method != "cubic" or not x.is_plain or order == x.order:
+        return _spatial(node, x, *settings)
+    # onnxruntime's optimiser would undo a transpose to NCHW, and then has no kernel. It leaves one to CNHW alone.
+    order = (order[1], order[0], *order[2:])
+    return renumbered(node, Stored(x.arranged(order), order), *settings)
+
+
 def _along_channels(node: Node, x: Stored, *parameters: Stored) -> Stored:
     if any(parameter.value.rank != 1 for parameter in parameters):
         return as_written(node, x, *parameters)
@@ -54,7 +63,8 @@ def _along_channels(node: Node, x: Stored, *parameters: Stored) -> Stored:
 
 _RULES: dict[str, Callable[..., Stored]] = {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),
-    **dict.fromkeys([*_POOLS, "resize"], _spatial),
+    **dict.fromkeys(_POOLS, _spatial),
+    "resize": _resize,
     **dict.fromkeys(["batch_norm", "local_response_norm"], _along_channels),
     **dict.fromkeys(["softmax", "log_softmax", "standardize"], renumbered),
 }

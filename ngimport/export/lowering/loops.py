@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ngcore import ops
 from ngcore.axes import Axis, TensorType
 from ngcore.containers import loosened
-from ngcore.dtypes import BOOL, INT64
+from ngcore.dtypes import BOOL, INT64, is_integer
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops import lists
 from ngcore.ops.entries import entries
+from ngcore.ops.shapes import BROADCAST
 from ngcore.passes.rewriting import copy, replay
 from ngcore.subgraphs import Function, trace
-from ngimport.export.lowering.matching import scalar
+from ngimport.export.lowering.matching import scalar, uncast
 from ngimport.export.lowering.operators import results, tensor
-from ngimport.export.lowering.stacks import without_lists
+from ngimport.export.lowering.stacks import counts_up, without_lists
 
 
 def counted_loop(
@@ -41,29 +42,36 @@ def _inlined(graph: Graph, *operands: Value) -> list[Value]:
     return replay(graph, lambda node, new: without_lists(node, new, copy), operands)
 
 
+def emitting(body: Graph, carried: Sequence[int], stacked: Iterable[int]) -> Graph:
+    """The body that gives its `carried` values, and then what it writes to the lists at the places `stacked`."""
+    return Graph(body.inputs, [*(body.outputs[i] for i in carried), *(body.outputs[i].node.inputs[2] for i in stacked)])
+
+
 def while_loop(node: Node, body: Graph, operands: Sequence[Value], stacked: Sequence[int] = ()) -> Value:
     """The lists at the places `stacked` are not carried: what each step writes to them is an output of the loop."""
     test, types = node.attributes["test"], node.attributes["type"].items
     carried = [place for place in range(len(types)) if place not in stacked]
-    emitting = Graph(
-        body.inputs, [*(body.outputs[i] for i in carried), *(body.outputs[i].node.inputs[2] for i in stacked)]
-    )
+    stepping = emitting(body, carried, stacked)
 
     def with_state(state: Sequence[Value]) -> list[Value]:
         new = dict(zip(carried, state, strict=False))
         return [new.get(place, x) for place, x in enumerate(operands)]
 
     def step(number: Value, going: Value, *state: Value) -> list[Value]:
-        returned = _inlined(emitting, *with_state(state))
+        returned = _inlined(stepping, *with_state(state))
         return [*_inlined(test, *with_state(returned)), *returned]
 
     (going,) = _inlined(test, *operands)
     values = _loop(None, going, step, [operands[i] for i in carried], [types[i] for i in carried])
     final = dict(zip([*carried, *stacked], values, strict=True))
-    for place in stacked:
-        rows, grow = _as_told(final[place], operands[place]), body.outputs[place].node.attributes["grow"]
-        final[place] = ops.list_scatter(operands[place], ops.arange(0, ops.length(rows, 0)), rows, grow)
+    final |= {place: filled(operands[place], body.outputs[place].node, final[place]) for place in stacked}
     return ops.pack(*(final[place] for place in range(len(types))))
+
+
+def filled(elements: Value, write: Node, rows: Value) -> Value:
+    """The list after a loop whose `write` has put the `rows` in its first places."""
+    rows = _as_told(rows, elements)
+    return ops.list_scatter(elements, ops.arange(0, ops.length(rows, 0)), rows, write.attributes["grow"])
 
 
 def _as_told(rows: Value, elements: Value) -> Value:
@@ -77,36 +85,50 @@ def _as_told(rows: Value, elements: Value) -> Value:
     return ops.reshape(rows, ops.concatenate([own[:1], ops.where(told[0] < 0, own[1:], told[0])]))
 
 
-def with_stacked_outputs(
-    node: Node, body: Graph, operands: Sequence[Value], readers: Mapping[Value, Sequence[Node | None]]
-) -> Value | None:
-    """The Loop, if it fills some list in order and that list is then stacked, as TensorFlow's recurrent layers do."""
+def written_lists(node: Node, body: Graph, readers: Mapping[Value, Sequence[Node | None]]) -> dict[int, Node]:
+    """By their places, the writes to lists that the loop does not read and that are then stacked."""
     test = node.attributes["test"]
     inside, tested = body.consumers(), test.consumers()
-    counters = {x for x, y, first in zip(body.inputs, body.outputs, operands, strict=False) if _counts(x, y, first)}
 
-    def is_filled_in_order(place: int) -> bool:
+    def is_only_written(place: int) -> bool:
         write = body.outputs[place].node
         if write.primitive is not lists.WRITE or test.inputs[place] in tested:
             return False
-        is_alone = (inside.get(body.inputs[place]), inside[write.outputs[0]]) == ([write], [None])
-        return is_alone and _uncast(write.inputs[1]) in counters
+        return (inside.get(body.inputs[place]), inside[write.outputs[0]]) == ([write], [None])
 
     def is_stacked(place: int) -> bool:
         items = [x for x in readers[node.outputs[0]] if x and x.attributes.get("index") == place]
         uses = {use and use.primitive for item in items for use in readers[item.outputs[0]]}
         return lists.GATHER in uses and uses <= {lists.GATHER, lists.LENGTH}
 
-    stacked = [place for place in range(len(body.outputs)) if is_filled_in_order(place) and is_stacked(place)]
-    return while_loop(node, body, operands, stacked) if stacked else None
+    return {place: y.node for place, y in enumerate(body.outputs) if is_only_written(place) and is_stacked(place)}
 
 
-def _uncast(x: Value) -> Value:
-    return x.node.inputs[0] if x.node.primitive.name == "cast" else x
+def filled_in_order(writes: Mapping[int, Node], body: Graph, operands: Sequence[Value]) -> list[int]:
+    numbers = {body.inputs[place] for place in counters(body, operands)}
+    return [place for place, write in writes.items() if uncast(write.inputs[1]) in numbers]
 
 
-def _counts(old: Value, new: Value, first: Value) -> bool:
-    """Whether a carried value starts at 0 and grows by 1."""
-    if new.node.primitive.name != "add" or old.rank:
-        return False
-    return new.node.inputs[0] is old and (scalar(first), scalar(new.node.inputs[1])) == (0, 1)
+def counters(body: Graph, operands: Sequence[Value]) -> list[int]:
+    """The places of the carried integers that start at 0 and grow by 1."""
+
+    def counts(old: Value, new: Value, first: Value) -> bool:
+        if new.node.primitive.name != "add" or old.rank or not is_integer(old.dtype):
+            return False
+        return new.node.inputs[0] is old and (scalar(first), scalar(new.node.inputs[1])) == (0, 1)
+
+    return [place for place, row in enumerate(zip(body.inputs, body.outputs, operands, strict=False)) if counts(*row)]
+
+
+def numbering(count: Value) -> Value:
+    """The numbers of a scan's steps. The broadcast only tells the type which length they have."""
+    return ops.broadcast_to(ops.arange(0, count), [count])
+
+
+def numbered(sequence: Value) -> Value | None:
+    """The count, if `sequence` is a `numbering`. A Loop counts by itself, and unlike a Scan may take no step."""
+    is_free = sequence.node.primitive is BROADCAST and sequence.rank == 1
+    numbers = sequence.node.inputs[0] if is_free else sequence
+    if numbers.dtype != INT64 or not counts_up(numbers) or numbers.is_static == is_free:
+        return None
+    return ops.cast(uncast(numbers).node.inputs[1] if is_free else ops.length(numbers, 0), INT64)

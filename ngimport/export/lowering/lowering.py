@@ -99,6 +99,7 @@ class _Lowering:
             return old
         if node.primitive is OPERATOR and (operator := attributes["operator"]).bodies:
             bodies = {key: _Lowering(body, self._job, is_body=True).result() for key, body in operator.bodies.items()}
+            bodies, operands = _without_idle_captures(bodies, operands, sum(operator.given))
             attributes = {**attributes, "operator": replace(operator, bodies=bodies)}
         with originating(node.origin):
             return Node(node.primitive, operands, attributes, [old.type]).outputs[0].named(old.name)
@@ -124,7 +125,7 @@ class _Lowering:
             return None if node.primitive is CONSTANT else self._folded(value)
         if node.primitive is ITEM:
             return self._item(node.inputs[0], node.attributes["index"])
-        site = Site(node, self._job.opset, self._readers, self._job.has_gaps)
+        site = Site(node, self._job.opset, self._readers, self._job.has_gaps, self._is_body)
         for rule in self._job.rules.by_primitive.get(node.primitive.name, ()):
             if (found := rule(site, *node.inputs, **node.attributes)) is not None:
                 return found
@@ -147,6 +148,18 @@ class _Lowering:
                 return None
             packed = replacement
         return packed.node.inputs[index]
+
+
+def _without_idle_captures(
+    bodies: dict[str, Graph], operands: Sequence[Value], given: int
+) -> tuple[dict[str, Graph], list[Value]]:
+    """A body may have captured a value only for a check or a length that the lowering did away with."""
+    count, readers = len(operands) - given, [(body, body.consumers()) for body in bodies.values()]
+    kept = [place for place in range(-count, 0) if any(body.inputs[place] in read for body, read in readers)]
+    return {
+        key: Graph([*body.inputs[: len(body.inputs) - count], *(body.inputs[place] for place in kept)], body.outputs)
+        for key, body in bodies.items()
+    }, [*operands[:given], *(operands[place] for place in kept)]
 
 
 def _is_large_fill(value: Value) -> bool:

@@ -26,6 +26,13 @@ def scalar(value: Value) -> float | None:
     return float(static_value(value).reshape(()))
 
 
+def uncast(x: Value) -> Value:
+    """`x` before any casts between the integers that serve as indices."""
+    while x.node.primitive.name == "cast" and {x.dtype.name, x.node.inputs[0].dtype.name} == {"int32", "int64"}:
+        x = x.node.inputs[0]
+    return x
+
+
 @cache
 def pattern(formula: Formula) -> tuple[list[Value], Value]:
     """The formula's parameters and its result."""

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ngcore import ops
 from ngcore.axes import Length
-from ngcore.containers import ListType
 from ngcore.dtypes import INT64, is_integer
 from ngcore.graph import Graph, Node, Value
-from ngcore.ops.control import WHILE
+from ngcore.ops.control import SCAN, WHILE
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.passes.simplification import identity
 from ngcore.primitive import CONSTANT
+from ngimport.export.idioms import counting, formulas, images, scans
+from ngimport.export.lowering import loops
 from ngimport.export.lowering.layouts import channels_first
-from ngimport.export.lowering.loops import with_stacked_outputs
 from ngimport.export.lowering.matching import scalar
 from ngimport.export.lowering.operators import OPERATOR
 from ngimport.export.lowering.stacks import without_lists
 
 # The right operand with which an operation on integers does nothing.
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "floor_divide": 1}
+
+# By the primitive that ends them.
+_IDIOMS: dict[str, list[Callable[[Value], Value | None]]] = {
+    "add": [formulas.activation],
+    "divide": [formulas.softmax],
+    "matmul": [images.dense_after_flattening],
+    "multiply": [formulas.softmax],
+    "not_equal": [formulas.condition],
+    "pad": [images.cropped_convolution],
+    "reshape": [images.atrous_convolution, images.upsampling],
+    "subtract": [formulas.softmax],
+    "take": [scans.last_state],
+    "where": [formulas.activation],
+}
 
 
 def prepare(graph: Graph) -> Graph:
@@ -48,11 +62,8 @@ def _simplify(graph: Graph) -> Graph:
             # Part of a shape, which is simpler to read afresh than to cut out.
             sizes = [size if isinstance(size, int) else ops.length(*carriers[size]) for size in known.flat]
             return ops.cast(ops.int_vector(sizes) if known.ndim else sizes[0], node.outputs[0].dtype)
-        if node.primitive is WHILE and any(isinstance(x.type, ListType) for x in operands):
-            found = with_stacked_outputs(node, _simplify(node.attributes["body"]), operands, readers)
-        else:
-            found = _operand_alone(node, operands)
-        return without_lists(node, operands, rebuild) if found is None else found
+        found = _loop(node, operands, readers) if node.primitive in (WHILE, SCAN) else _operand_alone(node, operands)
+        return _in_usual_form(without_lists(node, operands, rebuild)) if found is None else found
 
     def rule(node: Node, operands: list[Value]) -> Value:
         # Equal weights stay apart, to keep their names.
@@ -67,6 +78,27 @@ def _simplify(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
+def _in_usual_form(value: Value) -> Value:
+    for idiom in () if value.is_static else _IDIOMS.get(value.node.primitive.name, ()):
+        if (found := idiom(value)) is not None:
+            return found
+    return value
+
+
+def _loop(node: Node, operands: list[Value], readers: Mapping[Value, Sequence[Node | None]]) -> Value | None:
+    if node.is_static:
+        return None
+    body = _simplify(node.attributes["body"])
+    if node.primitive is SCAN:
+        items = [each and each.attributes.get("index") for each in readers[node.outputs[0]]]
+        return None if None in items else scans.pruned(node, body, operands, {i for i in items if isinstance(i, int)})
+    writes = loops.written_lists(node, body, readers)
+    if (found := counting.as_scan(node, body, operands, writes)) is not None:
+        return found
+    stacked = loops.filled_in_order(writes, body, operands)
+    return loops.while_loop(node, body, operands, stacked) if stacked else None
+
+
 def _operand_alone(node: Node, operands: list[Value]) -> Value | None:
     """The operand that equals the result. An exported file does not repeat the checks on its inputs."""
     name = node.primitive.name
@@ -74,6 +106,8 @@ def _operand_alone(node: Node, operands: list[Value]) -> Value | None:
         return operands[operands[1].is_static]
     if name == "label":
         return operands[0]
+    if name == "where" and scalar(operands[0]) == 1 and operands[1].shape == node.outputs[0].shape:
+        return operands[1]
     if name in _NEUTRAL and is_integer(operands[0].dtype) and not operands[1].rank:
         return operands[0] if scalar(operands[1]) == _NEUTRAL[name] else None
     return None

@@ -52,6 +52,7 @@ class Site:
     readers: Mapping[Value, Sequence[Node | None]]
     # Whether some list of the model may hold elements that were never written.
     has_gaps: bool
+    is_in_body: bool
 
     @property
     def value(self) -> Value:

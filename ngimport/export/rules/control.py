@@ -57,18 +57,21 @@ def scan(
     types = [x.type for x in body.inputs[: carried + scanned]]
     steps = sequences[0].shape[0]
     # Scan's state keeps its shape, and onnxruntime's takes no empty sequence, such as a cut at run time may leave.
-    is_fed = any(steps in x.shape for x in site.readers if x.node.primitive is PLACEHOLDER)
-    may_be_empty = steps == 0 if isinstance(steps, int) else not is_fed
+    fed = {size for x in site.readers if x.node.primitive is PLACEHOLDER and not site.is_in_body for size in x.shape}
+    may_be_empty = steps == 0 if isinstance(steps, int) else steps not in fed
+    counted = loops.numbered(sequences[0])
     is_steady = all(x.dtype != BOX and x.shape == own.shape for x, own in zip(initial, types, strict=False))
-    if is_steady and not may_be_empty:
+    if is_steady and not may_be_empty and counted is None:
         traced, stacked = trace(lambda *x: body.inlined(*x, *captured), types), len(type.items) - carried
         directions = {"scan_input_directions": [1] * scanned, "scan_output_directions": [1] * stacked or None}
         settings = {"body": traced, "num_scan_inputs": scanned, **(directions if reverse else {})}
         return operator("Scan", [*initial, *sequences], type, **settings)
-    count = ops.length(sequences[0], 0)
+    count = ops.length(sequences[0], 0) if counted is None else counted
 
     def step(number: Value, *state: Value) -> Sequence[Value]:
-        return body.inlined(*state, *(x[count - 1 - number if reverse else number] for x in sequences), *captured)
+        place = count - 1 - number if reverse else number
+        first = sequences[0][place] if counted is None else place
+        return body.inlined(*state, first, *(x[place] for x in sequences[1:]), *captured)
 
     values = loops.counted_loop(count, step, initial, types[:carried])
     stacks = [ops.flip(y, 0) if reverse else y for y in values[carried:]]
@@ -87,7 +90,7 @@ def scan(
     free = {size for shape in shapes for size in shape if not isinstance(size, int)}
     if free and free <= carriers.keys():
         stacks = list(map(restored, stacks, shapes))
-    elif free and may_be_empty:
+    elif free and may_be_empty and counted is None:
         stacks = ops.cond(ops.cast(count, INT64) == 0, without_steps, lambda: stacks)
     return ops.pack(*values[:carried], *stacks)
 

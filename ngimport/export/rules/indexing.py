@@ -72,8 +72,8 @@ def scatter(site: Site, x: Value, updates: Value, *indices: Value, combine: ops.
     # On one axis of rows, since onnxruntime's ScatterND lets repeated indices race.
     places = ops.constant(0)
     for axis, index in enumerate(indices):
-        size = ops.cast(ops.length(x, axis), INT64)
-        places = places * size + ops.cast(index, INT64) % size
+        size, index = ops.cast(ops.length(x, axis), INT64), ops.cast(index, INT64)
+        places = places * size + ops.where(index < 0, index + size, index)
     picked = len(broadcast_axes(*(index.axes for index in indices)))
     rows, updates = ops.merge_axes(x, 0, len(indices)), ops.merge_axes(updates, 0, picked)
     return ops.reshape(

@@ -65,6 +65,19 @@ def test_scan(reverse):
     assert agree(function, [noise(4, 2), noise(2), 0], [noise(5, 2), noise(2), 5])["Scan"] == 1
 
 
+def test_a_scan_inside_a_branch_may_be_empty():
+    def function(x, steps):
+        cut = x[:steps]
+        return ops.cond(steps < 9, lambda: ops.scan(lambda row: [-row], [], [cut]), lambda: [cut])
+
+    agree(function, [noise(4, 2), 3], [noise(4, 2), 0])
+
+
+def test_nothing_is_scattered_to_an_empty_tensor():
+    feeds = [[noise(n, 2), np.arange(-n, 0), noise(n, 2) + 1] for n in (3, 0)]
+    agree(lambda x, places, rows: ops.scatter(x, [places], rows), *feeds)
+
+
 def test_a_list_that_a_loop_fills_in_order_is_an_output_of_the_loop():
     def function(x, steps):
         rows, empty = ops.list_unstack(x), ops.new_list(FLOAT32, ops.length(x, 0), ops.lengths(x)[1:])
