@@ -10,7 +10,7 @@ from frontends.common.wire import fields
 
 _MODEL_KEYS = {b"version", b"type", b"uid", b"name", b"root", b"inputs", b"primitive_functions", b"state"}
 _TRAINER_KEYS = {b"Version", b"Learners", b"ExternalState", b"DistributedState"}
-_NETWORK_BUILDER = re.compile(rb"(?m)^\s*(BrainScript|NDL|Simple)NetworkBuilder\s*=")
+_NETWORK_BUILDER = re.compile(rb"(?m)^[ \t]*(BrainScript|NDL|Simple)NetworkBuilder\s*=")
 
 
 class Kind(Enum):

@@ -58,9 +58,15 @@ def divisors(window: Window, sizes: Sequence[int], counted: Counted) -> Array:
     total = np.ones((), INT64)
     for axis, size in enumerate(sizes):
         starts = np.arange(window.count_on(axis, size)) * window.stride[axis] - window.pads_on(axis, size)[0]
-        cells = starts[:, None] + np.arange(window.size[axis]) * window.dilation[axis]
-        before, after = (0, 0) if counted == "input" else (math.inf, math.inf) if counted == "window" else counted[axis]
-        total = np.multiply.outer(total, ((cells >= -before) & (cells < size + after)).sum(1))
+        cells = np.full(len(starts), window.size[axis])
+        if counted != "window":
+            before, after = (0, 0) if counted == "input" else counted[axis]
+            # How many of a window's cells lie in front of each of the two edges.
+            first, end = (
+                np.clip(-((starts - edge) // window.dilation[axis]), 0, cells) for edge in (-before, size + after)
+            )
+            cells = end - first
+        total = np.multiply.outer(total, cells)
     return total
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ngcore.axes import SPATIAL_ROLES, Length, Role, Symbol
 from ngcore.dtypes import Array, Ints
 from ngcore.errors import ShapeError
+from ngcore.limits import require_within
 from ngcore.ops.slicing import pad_array
 
 Pads: TypeAlias = tuple[int, int]
@@ -118,7 +119,10 @@ class Window:
         view: Array = np.lib.stride_tricks.sliding_window_view(padded, self.extent, tuple(axes))
         strides = dict(zip(axes, self.stride, strict=True))
         steps = [strides.get(axis, 1) for axis in range(x.ndim)] + list(self.dilation)
-        return view[tuple(slice(None, None, step) for step in steps)]
+        windows = view[tuple(slice(None, None, step) for step in steps)]
+        # Its readers copy it, or at the least go through it.
+        require_within("memory", "the cells of all its windows need", windows.nbytes)
+        return windows
 
     def __str__(self) -> str:
         def brief(entries: Sequence[object]) -> str:

@@ -13,6 +13,7 @@ from frontends.common.driver import Body
 from ngcore import ops
 from ngcore.errors import Error, ShapeError, Unsupported
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 
 
 def _written_links(wiring: RecurrentNetwork) -> dict[str, Link]:
@@ -58,6 +59,7 @@ def _first_rows(initial: Value, count: int, batch: ops.Size) -> Value:
 def _windows(sequence: Value, link: Link, steps: ops.Size) -> Value:
     """[steps, window, ...]: what the link shows at each step."""
     complaint = f"the sequence {link.buffer!r} lasts for {{}} steps, and there are {{}}"
+    require_parts(link.window)
     starts = range(link.offset, link.offset + link.window)
     return ops.stack([ops.with_length(sequence[start : start + steps], 0, steps, complaint) for start in starts], 1)
 

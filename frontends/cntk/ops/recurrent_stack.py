@@ -9,6 +9,7 @@ from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.ops.recurrence import Cell
 
 # Each kind of cell, and its number of gates.
@@ -45,6 +46,7 @@ def optimized_rnn_stack(
         raise ShapeError(f"it takes sequences of vectors and weights without a batch axis, not {x} and {weights}")
     if hiddenSize < 1 or not 0 < numLayers <= ops.product(ops.known_shape(weights.value)):
         raise ShapeError(f"its weights {weights} cannot make {numLayers} layers of {hiddenSize} units")
+    require_parts(numLayers)
     sequences, (cell, gates) = x.timeline, _CELLS[recurrentOp]
     directions = [False, True] if bidirectional else [False]
     widths = [ops.known_length(x.value, 1), *[hiddenSize * len(directions)] * (numLayers - 1)]

@@ -17,6 +17,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, DType, Ints, is_float
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
+from ngcore.limits import require_tensor
 from ngcore.ops import Interpolation, Size
 
 Padding = Literal["zeros", "border", "reflection"]
@@ -94,6 +95,7 @@ def deform_conv(
         """Make each group of offsets a sample of its own."""
         return ops.merge_axes(ops.split_axis(ops.widened(tensor), 1, [offset_group, *parts]), 0, 2)
 
+    require_tensor([rank, cells], INT64.itemsize, "a window")
     shifts, places = by_sample(offset, cells, rank), []
     for axis, (before, _) in enumerate(stated_pads(pads, rank)):
         within = ops.constant(np.indices(sliding.size)[axis].ravel() * sliding.dilation[axis] - before)

@@ -12,6 +12,7 @@ from ngcore.axes import positions
 from ngcore.dtypes import INT64, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.ops import Layout, Size
 
 
@@ -87,6 +88,7 @@ def split(
     if (split := stated(split)) is not None:
         parts = sizes_in(split)
     elif num_outputs is not None:
+        require_parts(num_outputs)
         total = ops.length(x, axis)
         longest = (total + num_outputs - 1) // num_outputs
         last = total - longest * (num_outputs - 1)

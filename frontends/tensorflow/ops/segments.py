@@ -10,6 +10,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.ops.segments import SegmentReduction, ids_to_lengths, segment_count, segment_reduce
 
 REDUCTIONS: dict[str, SegmentReduction] = {"Sum": "sum", "Prod": "prod", "Max": "max", "Min": "min", "Mean": "mean"}
@@ -61,6 +62,7 @@ for _name, _translate in {"Sum": _sparse("sum"), "Mean": _sparse("mean"), "SqrtN
 
 @translator("DynamicPartition")
 def dynamic_partition(x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
+    require_parts(num_partitions)
     rows, ids = ops.merge_axes(x, 0, partitions.rank), ops.reshape(not_negative(partitions), [-1])
     needed = at_most(_count_needed(ids), num_partitions, "the indices call for {} partitions, and there are {}")
     # The bound holds for every index. It is here so that the check above runs.

@@ -8,6 +8,7 @@ from ngcore import ops
 from ngcore.dtypes import INT64, DType, Ints
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 
 
 @translator("Shape", "ShapeN", "VariableShape")
@@ -95,6 +96,7 @@ def pack(*parts: Value, axis: int = 0) -> Value:
 
 @translator("Unpack")
 def unpack(x: Value, *, num: int, axis: int = 0) -> list[Value]:
+    require_parts(num)
     last = ops.require_equal(num, ops.length(x, axis), "it unpacks {} parts from an axis of length {}") - 1
     return [ops.take(x, ops.cast(last if i == num - 1 else i, INT64), axis) for i in range(num)]
 

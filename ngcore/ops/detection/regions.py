@@ -18,6 +18,7 @@ from ngcore.axes import TensorType, unnamed
 from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_tensor
 from ngcore.ops.detection import restated
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import cast, widened
@@ -94,7 +95,6 @@ def _max_pool_region(image: Array, box: Array, grid: list[int], *, scale: float)
 def _taps(start: Any, extent: Any, count: int, samples: int, size: int) -> tuple[Array, Array]:
     """For each bin on one axis: the cells on both sides of each of its samples, and their weights."""
     step = extent / count
-    samples = samples if samples > 0 else max(math.ceil(step), 0)
     bins, within = np.arange(count, dtype=step.dtype), np.arange(samples, dtype=step.dtype) + 0.5
     places = (start + bins * step)[:, None] + within * step / samples
     near = np.tile((places >= -1) & (places <= size), 2)
@@ -109,8 +109,10 @@ def _align_region(
 ) -> Any:
     corners = box * scale - (0.5 if aligned else 0)
     extents = corners[2:] - corners[:2] if aligned else np.maximum(corners[2:] - corners[:2], 1)
-    rows, row_weights = _taps(corners[1], extents[1], grid[0], samples, image.shape[0])
-    columns, column_weights = _taps(corners[0], extents[0], grid[1], samples, image.shape[1])
+    counts = [samples if samples > 0 else max(math.ceil(extents[i] / n), 0) for i, n in zip((1, 0), grid, strict=True)]
+    require_tensor([*grid, 4, *counts, image.shape[-1]], image.itemsize, "the samples of a region, a tensor")
+    rows, row_weights = _taps(corners[1], extents[1], grid[0], counts[0], image.shape[0])
+    columns, column_weights = _taps(corners[0], extents[0], grid[1], counts[1], image.shape[1])
     if not (taps := rows.shape[1] * columns.shape[1]):
         return 0
     values = image[rows[:, None, :, None], columns[:, None]].reshape(*grid, taps, image.shape[-1])
