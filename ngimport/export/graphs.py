@@ -26,7 +26,7 @@ from ngimport.export.serializing.protos import graph_proto
 
 # The first with LayerNormalization. onnxruntime has read it since 1.13.
 DEFAULT_OPSET = 17
-OPSETS = range(13, 24)
+OPSETS = range(11, 24)
 
 
 @dataclass(frozen=True)

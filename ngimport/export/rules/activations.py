@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ngcore import ops
+from ngcore.dtypes import FLOAT32
 from ngcore.graph import Value
 from ngimport.export.lowering.matching import Formula, matches, pattern, scalar
 from ngimport.export.lowering.sites import Rules, Site
@@ -66,7 +67,7 @@ def _clip(x: Value, low: Value, high: Value) -> Value:
 
 @rule("minimum")
 def clip(site: Site, *operands: Value) -> Value | None:
-    for x, *bounds in matches(site.value, _clip):
+    for x, *bounds in matches(site.value, _clip) if site.opset >= 12 or site.type.dtype == FLOAT32 else ():
         low, high = map(scalar, bounds)
         if low is not None and high is not None and low <= high and site.can_run("Clip"):
             return site.emit("Clip", x, *(ops.reshape(bound, []) for bound in bounds))

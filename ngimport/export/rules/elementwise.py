@@ -141,6 +141,20 @@ def not_equal(site: Site, x: Value, y: Value) -> Value:
     return ~(x == y)
 
 
+@rule("greater_equal", "less_equal")
+def strictly_or_equal(site: Site, x: Value, y: Value) -> Value | None:
+    if site.opset >= 12:
+        return None
+    return (x > y if site.node.primitive.name == "greater_equal" else x < y) | (x == y)
+
+
+@rule("maximum", "minimum")
+def by_comparing(site: Site, x: Value, y: Value) -> Value | None:
+    if site.opset >= 12 or is_float(x.dtype):
+        return None
+    return ops.where(x > y if site.node.primitive.name == "maximum" else x < y, x, y)
+
+
 @rule("add", "equal")
 def on_strings(site: Site, x: Value, y: Value) -> Value | None:
     if x.dtype != STRING:

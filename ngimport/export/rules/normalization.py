@@ -17,7 +17,10 @@ def softmax(site: Site, x: Value, *, axes: Ints) -> Value | None:
     if not long or long[-1] - long[0] >= len(long):
         return None
     merged = ops.merge_axes(x, long[0], long[-1] + 1) if len(long) > 1 else x
-    y = emit(name, [merged], merged.type, axis=long[0])
+    # Before opset 13 it works on all the axes from its own on.
+    axis = long[0] if site.opset >= 13 or set(merged.shape[long[0] + 1 :]) <= {1} else merged.rank - 1
+    moved = ops.moveaxis(merged, long[0], axis)
+    y = ops.moveaxis(emit(name, [moved], moved.type, axis=axis), axis, long[0])
     return y if merged is x else ops.reshape(y, ops.lengths(x))
 
 

@@ -71,7 +71,7 @@ def reduction(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value:
 
 
 def _reduce(site: Site, name: str, x: Value, axes: Ints, keepdims: bool) -> Value:
-    if name == "ReduceSum" or site.opset >= 18:
+    if site.opset >= (13 if name == "ReduceSum" else 18):
         return site.emit(name, x, ops.int_vector(axes), keepdims=keepdims)
     return site.emit(name, x, axes=axes, keepdims=keepdims)
 

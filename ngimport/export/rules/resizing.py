@@ -87,5 +87,6 @@ def resize(site: Site, x: Value, *coordinates: Value, axes: Ints, interpolation:
     attributes: dict[str, Any] = {"coordinate_transformation_mode": mode[0], "nearest_mode": mode[1]}
     if interpolation.method == "cubic":
         attributes |= {"cubic_coeff_a": float(interpolation.cubic), "exclude_outside": interpolation.exclude_outside}
-    target = [ops.constant(scales)] if scales.all() else [None, ops.int_vector(sizes)]
-    return site.emit("Resize", x, None, *target, mode=interpolation.method, **attributes)
+    absent = None if site.opset >= 13 else ops.constant([], FLOAT32)
+    target = [ops.constant(scales)] if scales.all() else [absent, ops.int_vector(sizes)]
+    return site.emit("Resize", x, absent, *target, mode=interpolation.method, **attributes)

@@ -112,7 +112,8 @@ def reshape(site: Site, x: Value, shape: Value) -> Value:
 
 @rule("expand_dims", "squeeze")
 def unit_axes(site: Site, x: Value, *, axes: Ints) -> Value:
-    return site.emit("Squeeze" if site.node.primitive.name == "squeeze" else "Unsqueeze", x, ops.int_vector(axes))
+    name = "Squeeze" if site.node.primitive.name == "squeeze" else "Unsqueeze"
+    return site.emit(name, x, ops.int_vector(axes)) if site.opset >= 13 else site.emit(name, x, axes=axes)
 
 
 @rule("transpose")

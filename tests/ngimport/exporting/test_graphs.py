@@ -31,14 +31,16 @@ def test_every_opset(opset):
     def function(x, bits):
         pooled = ops.average_pool(ops.gelu(x), ops.window([2, 2], padding=1), [2, 3])
         totals = [reduce(x, 1) for reduce in (ops.sum, ops.mean, ops.max)]
-        return [pooled, *totals, ops.standardize(x, -1, 1e-3), bits & 5, *ops.top_k(x, 2)]
+        doubled = ops.resize(x, {2: ops.cell_numbers(2 * ops.length(x, 2)) / 2}, ops.Interpolation("linear"))
+        changed = [doubled, ops.softmax(x, 1), ops.log_softmax(x, [1, 2]), bits[None] >= 2, ops.clip(bits, 1, 3)]
+        return [pooled, *totals, *changed, ops.standardize(x, -1, 1e-3), bits & 5, *ops.top_k(x, 2)]
 
     agree(function, [noise(2, 3, 4, 5), np.arange(8)], [noise(1, 3, 6, 4), np.arange(3)], opset=opset)
 
 
 def test_an_opset_out_of_range_is_refused():
-    with pytest.raises(Error, match="from 13 to 23"):
-        export_graph(Graph([], []), [], [], opset=12)
+    with pytest.raises(Error, match="from 11 to 23"):
+        export_graph(Graph([], []), [], [], opset=10)
 
 
 def test_all_that_cannot_be_expressed_is_listed_by_source_node():
