@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,19 @@ from ngcore import ops
 from ngcore.arrays import from_box
 from ngcore.autodiff.cotangents import is_continuous, varying
 from ngcore.autodiff.derivatives import check_floats, derivatives
-from ngcore.autodiff.sweep import no_derivative
+from ngcore.caching import Recent
 from ngcore.containers import BOX, TupleType, type_of, unbox
 from ngcore.dtypes import Array, is_float
 from ngcore.errors import Error, Unsupported, listing, located, near_matches
 from ngcore.graph import Graph, Value, ancestors
+from ngcore.named.scopes import unused_name
 from ngcore.runtime.executable import Executable, run_unchecked
-from ngcore.subgraphs import running_on
 from ngimport.interface import as_names
 from ngimport.model import weight_array
 from ngimport.runner import Runner
 
 _CACHED = 16
+_Ports = tuple[Port, ...]
 
 
 class Differentiator:
@@ -34,20 +34,25 @@ class Differentiator:
 
     def __init__(self, runner: Runner) -> None:
         self._runner, self._engine = runner, runner._engine
-        self._with_weights = lru_cache(_CACHED)(self._lift_weights)
-        self._compiled = lru_cache(_CACHED)(self._compile)
+        self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._engine.lock, _CACHED)
+        self._executables: Recent[tuple[Translation, _Ports], Executable] = Recent(self._engine.lock, _CACHED)
 
     def __call__(self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None) -> dict[str, Any]:
+        if not isinstance(of, str | None):
+            raise Error(f"`of` is the name of one tensor, not {of!r}")
         forward = self._runner.prepare(feeds, [self._only_output() if of is None else of])
         fed = dict(zip(forward.cut.inputs.values(), forward.arrays, strict=True))
         given = {port: feed for name, feed in feeds.items() if (port := self._find(name))}
         floats = [name for name, port in forward.cut.inputs.items() if is_continuous(type_of(fed[port]))]
         ports = {name: self._variable(name) for name in (floats if wrt is None else as_names(wrt))}
-        with running_on(self._engine):
-            cut, weights = self._with_weights(forward.cut, tuple(dict.fromkeys(ports.values())))
+        with self._engine.building():
+            cut, weights = self._cuts.get(
+                (forward.cut, tuple(dict.fromkeys(ports.values()))), lambda key: self._lift_weights(*key)
+            )
             arrays = fed | weights
             variables = tuple(port for port in arrays if port in ports.values())
-            executable = self._compiled(cut, cut.translation_for(list(arrays.values())), variables)
+            translation = cut.translation_for(list(arrays.values()))
+            executable = self._executables.get((translation, variables), lambda key: self._compile(cut, *key))
         _, *results = run_unchecked(executable, list(arrays.values()))
         found = dict(zip(variables, results, strict=True))
         return {
@@ -81,20 +86,20 @@ class Differentiator:
             else near_matches(str(name), allowed),
         )
 
-    def _lift_weights(self, cut: Cut, wrt: tuple[Port, ...]) -> tuple[Cut, dict[Port, Array]]:
+    def _lift_weights(self, cut: Cut, wrt: _Ports) -> tuple[Cut, dict[Port, Array]]:
         """`cut`, taking also those of `wrt` that it would hold itself, and their arrays."""
         source, outermost, anywhere = self._runner.source, set(cut.nodes), set(with_bodies(cut.nodes))
         held = [port for port in wrt if port not in cut.specs and port.node in anywhere]
         if inner := [port.node.name for port in held if port.node not in outermost]:
             raise Unsupported(f"there is no gradient by {listing(inner)}, which only a branch or a loop can see")
         weights = {port: weight_array(source, port) for port in held}
-        if not weights:
-            return cut, weights
-        inputs = cut.inputs | {str(port): port for port in weights}
+        inputs = dict(cut.inputs)
+        for port in weights:
+            inputs[unused_name(port.node.name, inputs, "#")] = port
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
-        return Cut(source, inputs, cut.outputs, specs), weights
+        return Cut(source.for_gradients(cut.nodes), inputs, cut.outputs, specs), weights
 
-    def _compile(self, cut: Cut, translation: Translation, wrt: tuple[Port, ...]) -> Executable:
+    def _compile(self, cut: Cut, translation: Translation, wrt: _Ports) -> Executable:
         graph = translation.graph
         inputs = dict(zip(cut.inputs.values(), graph.inputs, strict=True))
         variables, cost = [inputs[port] for port in wrt], _without_padding(graph.outputs[0])
@@ -102,9 +107,10 @@ class Differentiator:
             if not is_continuous(inputs[port].type):
                 raise Error(f"there is no gradient by {port.node}, which is {inputs[port].type}, not floats")
         check_floats(cost, [])
-        moving = varying(ancestors(translation.facts), variables)
-        if settings := [value for value in translation.facts if value in moving]:
-            raise no_derivative(settings[0].node, "an operator takes it as a setting, not as an operand")
+        behind_facts = ancestors(translation.facts)
+        for port in wrt:
+            if not varying(behind_facts, [inputs[port]]).isdisjoint(translation.facts):
+                raise Unsupported(f"there is no gradient by {port.node}, which an operator takes as a setting")
         # With the cost among the outputs, feeds that the model refuses are refused here too.
         return Executable(Graph(graph.inputs, [cost, *derivatives(cost, variables)]), self._engine)
 
@@ -114,7 +120,7 @@ class Differentiator:
         with located(repr(name)):
             if feed is not None:
                 array = source.accept(port, feed, self._runner.interface.specs.get(port, TensorSpec()))
-            elif port in source.weights.values():
+            elif name in source.weights or port in source.weights.values():
                 array = weight_array(source, port)
             else:
                 raise Error("it was not fed, and the output does not depend on it")

@@ -90,7 +90,7 @@ def write_gradients(folder, family, seed):
     draw = Draw(seed)
     with C.default_options(dtype=draw.dtype):
         y = family(draw).outputs[0]
-    if draw.edits or draw.stand_in:
+    if draw.edits or draw.stand_in or not draw.differentiable:
         return
     # A plain sum would send the same number back through every element, and so hide any mix-up of them.
     cost = C.element_times(y, y + np.ones((), y.dtype), name="cost")

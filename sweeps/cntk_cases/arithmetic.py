@@ -37,7 +37,12 @@ def binary(draw):
 def ternary(draw):
     shape, values = draw.shape(), _values(draw)
     others = [draw.operand(draw.broadcastable(shape), values) for _ in range(2)]
-    return draw.call(draw.choice([C.clip, C.element_select]), draw.input(draw.broadcastable(shape), values), *others)
+    function = draw.choice([C.clip, C.element_select])
+    if function is C.clip and draw.chance(0.5):
+        others = [draw.constant(x.shape, values) for x in others]
+    # CNTK gives a clip's bounds no gradient.
+    draw.differentiable = function is C.element_select or others[0].is_constant
+    return draw.call(function, draw.input(draw.broadcastable(shape), values), *others)
 
 
 def times(draw):
@@ -79,6 +84,7 @@ def reduction_from_an_old_file(draw):
 
 
 def extreme_index(draw):
+    draw.differentiable = False
     shape = draw.shape()
     axis = draw.choice([None, draw.axis(len(shape)), draw.axis(len(shape))])
     return draw.call(draw.choice([C.argmax, C.argmin]), draw.input(shape, draw.among([0, 1, 2])), axis=axis)
@@ -131,6 +137,7 @@ def primitive_of_one_operand(draw):
 
 def mixed_precision(draw):
     """A float32 constant takes the dtype of the other operand."""
+    draw.differentiable = False  # Where CNTK's logarithm is clipped and so flat, its gradient is 1e37.
     x = draw.call(C.cast, draw.input(draw.shape()), dtype=np.float64)
     return C.log(x * C.constant(np.float32([0.3])))
 

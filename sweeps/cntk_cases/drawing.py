@@ -20,6 +20,8 @@ class Draw:
         self.stand_in = None
         # Replacements in the saved bytes, for what files can hold and Python cannot build.
         self.edits = []
+        # False where CNTK's gradient is not the derivative, or is zeros where there is no derivative.
+        self.differentiable = True
 
     def chance(self, probability):
         return bool(self.random.rand() < probability)

@@ -43,7 +43,9 @@ def selection(draw):
     condition, x = draw.sequences(draw.choice([(), (1,)]), counts), spoilt(draw.sequences(draw.shape(0, 2)))
     kept = S.gather(x, condition)
     built = [S.where(condition), kept, S.scatter(kept * 2, condition), S.last(kept), C.layers.Recurrence(C.plus)(kept)]
-    return built[draw.between(0, len(built) - 1)]
+    chosen = draw.between(0, len(built) - 1)
+    draw.differentiable = chosen > 0
+    return built[chosen]
 
 
 def unpacking(draw):
@@ -115,13 +117,16 @@ def past_window(draw):
 
 def roi_pooling(draw):
     scale, count = draw.choice([1, 0.5, 0.25, 0.3]), draw.between(1, 4)
+    # CNTK's gradient misses some regions that reach beyond the image.
+    image, draw.differentiable = draw.several(2, 3, 10), draw.chance(0.5)
+    reach = min(image) - 2 if draw.differentiable else 12
 
     def boxes(shape):
-        corners = draw.random.uniform(0, 12 / scale, (*shape[:-1], 2, 2))
+        corners = draw.random.uniform(0, reach / scale, (*shape[:-1], 2, 2))
         return np.sort(corners.round() if draw.chance(0.5) else corners, -2).reshape(shape)
 
     make = draw.sequences if draw.chance(0.3) else lambda shape, values=None: draw.input(shape, values, dynamic=1)
-    x, regions = make((draw.between(1, 3), *draw.several(2, 3, 10))), make((count, 4), boxes)
+    x, regions = make((draw.between(1, 3), *image)), make((count, 4), boxes)
     options = {"pooling_type": C.MAX_POOLING, "roi_output_shape": draw.several(2, 1, 4), "spatial_scale": scale}
     return draw.call(C.roipooling, x, regions, **options)
 

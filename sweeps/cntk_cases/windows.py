@@ -20,6 +20,7 @@ def convolution(draw):
     kernel, groups = _kernel(draw), draw.choice([1, 1, 1, 2, 3])
     # In one dimension, CNTK's CPU kernel takes padded channels for a height and shifts them.
     per_group, padding = draw.between(1, 3), [len(kernel) > 1 and draw.chance(0.2), *draw.flags(len(kernel))]
+    draw.differentiable = not padding[0]  # With padded channels, CNTK's gradient can be wrong at any rank.
     if groups > 1:
         # CNTK miscomputes groups under uneven padding, and ngimport refuses them.
         kernel = tuple(length | pad for length, pad in zip(kernel, padding[1:]))
@@ -99,6 +100,7 @@ def global_pooling(draw):
 
 
 def unpooling(draw):
+    draw.differentiable = False  # CNTK's gradient disagrees with finite differences.
     window = _kernel(draw)
     x = _image(draw, draw.between(1, 3), window, draw.choice([draw.normal, draw.among([-1, 0, 1])]))
     strides, padding = draw.several(len(window), 1, 3), draw.flags(len(window))
@@ -109,6 +111,7 @@ def unpooling(draw):
 
 
 def batch_normalization(draw):
+    draw.differentiable = False  # For a gradient, CNTK switches to the batch's own statistics.
     shape, spatial = draw.shape(), draw.chance(0.5)
     stored = shape[:1] if spatial else draw.choice([shape, (int(np.prod(shape)),)])
     statistics = draw.constant(stored), draw.constant(stored, draw.uniform(0, 2))

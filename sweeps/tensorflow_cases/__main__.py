@@ -83,13 +83,13 @@ def write_case(folder, family, seed, with_gradients):
         draw.needs_resources |= as_operators
         (tf.enable_control_flow_v2 if as_operators else tf.disable_control_flow_v2)()
         outputs = build(family, draw, as_function)
-        cost = add_cost(outputs["y0"]) if with_gradients and not draw.references else None
+        cost = add_cost(list(outputs.values()), draw) if with_gradients else None
         session.run([tf.global_variables_initializer(), tf.tables_initializer()])
         references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
         # Saved first, since a run may write to the variables.
         case = save(container, session, draw, outputs, folder)
         results = session.run(references, draw.feeds)
-        write_gradients(session, cost, draw.feeds, folder)
+        write_gradients(session, cost, draw, folder)
     np.savez(str(folder / "inputs.npz"), **{placeholder.op.name: array for placeholder, array in draw.feeds.items()})
     np.savez(str(folder / "expected.npz"), **results)
     covers = " ".join([family.__name__, container] + ["function"] * as_function + ["v2"] * as_operators + draw.notes)

@@ -89,6 +89,7 @@ def classification(draw):
     batch, classes = draw.integers(2, 1, 6)
     logits = draw.fed(draw.array([batch, classes]) * draw.choice([1, 50]))
     labels = draw.setting(draw.integers(batch, 0, classes - 1), "int32")
+    draw.differentiated = [0, 1, 3, 6]  # The losses' second results are gradients themselves.
     return [
         draw.op(draw.choice("Softmax LogSoftmax"), logits=draw.input(draw.shape(2))),
         *draw.op("SparseSoftmaxCrossEntropyWithLogits", features=logits, labels=labels),

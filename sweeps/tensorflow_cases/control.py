@@ -87,6 +87,7 @@ def nesting(draw):
 def writing(draw):
     if not draw.has_checkpoint:
         raise ValueError("a variable needs a checkpoint")
+    draw.differentiated = []  # TensorFlow's gradient does not follow a value through a write.
     program = Program(draw, writes=True)
     results = program.statement(draw.integer(1, 3))(*program.start)
     with tf.control_dependencies(results):
@@ -105,6 +106,9 @@ def training_switch(draw):
         raise ValueError("the statistics need a checkpoint")
     x, is_training = draw.ranked(draw.array([3, 2, 2, 3])), draw.ranked(np.asarray(draw.chance()))
     scale, offset, mean = (draw.weight([3]) for _ in range(3))
+
+    # TensorFlow takes stored statistics for constants, and the variance here is made from the scale.
+    draw.differentiated, draw.held = [0], {scale.op.name, mean.op.name}
 
     def training():
         y, batch_mean, _ = tf.nn.fused_batch_norm(x, scale, offset)

@@ -54,15 +54,19 @@ def combined_suppression(draw):
 
 def crops(draw):
     shape, count = draw.integers(4, 1, 6), draw.integer(0, 4)
-    return draw.op(
+    image, boxes = draw.input(shape, draw.choice("float32 float32 uint8 float64")), boxes_of(draw, [count])
+    crop = draw.op(
         "CropAndResize",
-        image=draw.input(shape, draw.choice("float32 float32 uint8 float64")),
-        boxes=boxes_of(draw, [count]),
+        image=image,
+        boxes=boxes,
         box_ind=draw.setting(draw.integers(count, 0, shape[0] - 1), "int32"),
         crop_size=draw.setting(draw.integers(2, 1, 5), "int32"),
         method=draw.choice("bilinear nearest"),
         extrapolation_value=draw.choice([0.0, 7.0]),
     )
+    if crop.op.get_attr("method") == b"nearest":
+        draw.held.add(boxes.op.name)  # TensorFlow gives them the gradient of a bilinear crop.
+    return crop
 
 
 FAMILIES = [suppression, suppression, combined_suppression, crops]

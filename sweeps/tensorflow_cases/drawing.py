@@ -37,6 +37,11 @@ class Draw:
         self.notes = []
         # By output name: a tensor to take the expected value from, where a CPU cannot run the output itself.
         self.references = {}
+        # The variables, and the constants outside any function or loop that stand for them.
+        self.weights = []
+        # Where TensorFlow's gradient is not the derivative: the numbers of the only outputs to take it of,
+        # and the names of the tensors not to take it by.
+        self.differentiated, self.held = None, set()
 
     def chance(self, probability=0.5):
         return bool(self.random.rand() < probability)
@@ -98,10 +103,14 @@ class Draw:
 
     def weight(self, shape, dtype="float32"):
         array = self.array(shape, dtype)
-        if not self.has_checkpoint:
-            return tf.constant(array)
-        with self.graph.as_default():
-            return tf.Variable(array, use_resource=self.needs_resources or self.chance())
+        if self.has_checkpoint:
+            with self.graph.as_default():
+                weight = tf.Variable(array, use_resource=self.needs_resources or self.chance())
+        else:
+            weight = tf.constant(array)
+        if weight.graph is self.graph and weight.op._get_control_flow_context() is None:
+            self.weights.append(weight)
+        return weight
 
     def setting(self, numbers, dtype=None):
         """Sizes, axes or indices: mostly constant, at times fed."""

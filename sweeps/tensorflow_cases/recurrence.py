@@ -15,6 +15,8 @@ def block_lstm(draw):
         arguments["cell_clip"] = draw.choice([-1.0, 0.0, 0.5])
     if draw.chance() and operator != "BlockLSTMV2":
         arguments["forget_bias"] = draw.choice([0.0, 0.3])
+    # TensorFlow's gradient is only that of the cell and the output. It overlooks clipping, and V2's order of gates.
+    draw.differentiated = [1, 6] if operator != "BlockLSTMV2" and arguments.get("cell_clip", 3) <= 0 else []
     if operator == "LSTMBlockCell":
         return draw.op(operator, x=draw.input([batch, inputs]), **arguments)
     results = draw.op(

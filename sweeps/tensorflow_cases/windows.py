@@ -155,6 +155,7 @@ def batch_norm(draw):
         is_training=training,
         **operands,
     )
+    draw.differentiated = [0]  # TensorFlow has no gradient of the statistics.
     return results[: 3 if training else 1]
 
 

@@ -1,0 +1,107 @@
+"""The operators that a framework gives a gradient of its own, and CNTK's ragged sequences."""
+
+import numpy as np
+import pytest
+
+import ngimport
+from tests.frontends.caffe2 import builders as caffe2
+from tests.frontends.cntk.files import STEPS, Network, columns, plain
+from tests.frontends.tensorflow.builders import cond, f32, load_graph, node, placeholder
+
+X = f32([-3, -0.3, 0.4, 3])
+
+
+@pytest.fixture
+def net(tmp_path):
+    return Network(tmp_path / "model.cntk")
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes", "expected"),
+    [
+        ("StopGradient", [], {}, {"x": [0, 0, 0, 0]}),
+        ("FakeQuantWithMinMaxArgs", [], {"min": -1.0, "max": 1.0}, {"x": [0, 1, 1, 0]}),
+        ("FakeQuantWithMinMaxVars", ["low", "high"], {}, {"x": [0, 1, 1, 0], "low": 1, "high": 1}),
+        ("QuantizeAndDequantizeV2", ["low", "high"], {"range_given": True}, {"x": [1, 1, 1, 1], "low": 0}),
+        ("QuantizeAndDequantizeV3", ["low", "high"], {"num_bits": 8}, {"x": [1, 1, 1, 1]}),
+        ("QuantizeAndDequantizeV4", ["low", "high"], {}, {"x": [0, 1, 1, 0], "high": 0}),
+        ("Maximum", ["x2"], {}, {"x": [1, 1, 1, 1], "x2": [0, 0, 0, 0]}),
+    ],
+)
+def test_tensorflow(op, operands, attributes, expected, tmp_path):
+    feeds = {"x": X, "x2": X, "low": f32(-1), "high": f32(1)}
+    graph = "".join(placeholder(name, array.shape) for name, array in feeds.items())
+    model = load_graph(tmp_path, graph + node("y", op, "x", *operands, **attributes), outputs=["y"])
+    found = model.gradients({name: feeds[name] for name in ("x", *operands)}, wrt=list(expected))
+    assert {name: array.tolist() for name, array in found.items()} == expected
+
+
+def test_tensorflow_may_forbid_a_gradient(tmp_path):
+    with pytest.raises(ngimport.Error, match=r"node 'y' \(PreventGradient\).* has no derivative"):
+        load_graph(tmp_path, placeholder("x") + node("y", "PreventGradient", "x")).gradients({"x": X})
+
+
+def test_tensorflows_custom_gradient_is_not_dropped_silently(tmp_path):
+    model = load_graph(tmp_path, placeholder("x") + node("y", "Identity", "x", _gradient_op_type="Reversed"))
+    with pytest.warns(UserWarning, match="the custom gradient of 'y' is not used"):
+        assert model.gradients({"x": X})["x"].tolist() == [1, 1, 1, 1]
+
+
+def test_a_weight_that_only_a_branch_sees_is_refused(tmp_path):
+    inner = node("w", "Const", "^c/pivot", value=f32([2.5] * 4), dtype=X.dtype) + node(
+        "c/pivot", "Identity", "c/Switch:1"
+    )
+    branches = inner + node("c/then", "Mul", "c/pivot", "w"), node("c/else", "Neg", "c/Switch")
+    graph = placeholder("x") + placeholder("flag", (), np.dtype(bool)) + cond("c", "flag", "x", *branches)
+    model = load_graph(tmp_path, graph)
+    assert model.gradients({"x": X, "flag": True})["x"].tolist() == [2.5] * 4
+    with pytest.raises(ngimport.Error, match="'w', which only a branch or a loop can see"):
+        model.gradients({"x": X, "flag": True}, wrt=["w"])
+    with pytest.raises(ngimport.Error, match="only a branch or a loop can see"):
+        model.as_layer(trainable=["w"])
+
+
+@pytest.mark.parametrize(
+    ("op", "arguments", "slope"),
+    [("StopGradient", {}, 0), ("ScaleGradient", {"scale": 0.5}, 0.5), ("NegateGradient", {}, -1)],
+)
+def test_caffe2(op, arguments, slope, tmp_path):
+    model = caffe2.load(tmp_path, caffe2.net(caffe2.op(op, "x", "x", **arguments), caffe2.op("Copy", "x", "y")))
+    assert model(X).tolist() == X.tolist()
+    assert model.gradients({"x": X})["x"].tolist() == [slope] * 4
+
+
+def test_a_caffe2_weight_that_the_init_net_reads_too(tmp_path):
+    init = caffe2.net(caffe2.fill("a", [2]), caffe2.op("Sqr", "a", "b"))
+    model = caffe2.load(tmp_path, caffe2.net(caffe2.op("Mul", "x b", "y"), caffe2.op("Mul", "y a", "z")), init)
+    found = [model.gradients({"x": f32([3])}, of, ["a", "b"]) for of in "yz"]
+    assert [[each["a"].item(), each["b"].item()] for each in found] == [[0, 3], [12, 6]]
+
+
+@pytest.mark.parametrize(("op", "expected"), [("StopGradient", [0, 0, 0, 0]), ("StraightThrough", [0, 1, 1, 0])])
+def test_cntk(op, expected, net):
+    assert net.load(net.op(op, net.input([4]))).gradients({"x": [X]})["x"].tolist() == [expected]
+
+
+def test_ragged_sequences_through_a_cycle(net, backend):
+    state = net.placeholder([1], dynamic=STEPS)
+    kept = net.op("ElementTimes", net.op("PastValue", state, net.constant(0), offset=1), net.constant([2], "w"))
+    model = net.load(net.close(state, net.op("Plus", kept, net.input([1], dynamic=STEPS))), backend=backend)
+    found = model.gradients({"x": columns([1, 10, 100], [1000])}, wrt=["x", "w"])
+    # The steps add up to (1 + w + w²) x₀ + (1 + w) x₁ + x₂.
+    assert (plain(found["x"]), found["w"].tolist()) == ([[7, 3, 1], [1]], [15])
+
+
+def test_padding_does_not_reach_a_weights_gradient(net, backend):
+    """On padding, each step equals the one before, and the root of their difference has an infinite slope."""
+    x = net.op("ElementTimes", net.input([1], dynamic=STEPS), net.constant([1], "w"))
+    change = net.op("Minus", x, net.op("PastValue", x, net.constant(0), offset=1))
+    model = net.load(net.op("Pow", change, net.constant(0.5)), backend=backend)
+    found = model.gradients({"x": columns([1, 5, 21], [4])}, wrt=["x", "w"])
+    np.testing.assert_allclose(np.concatenate(found["x"])[:, 0], [1 / 2 - 1 / 4, 1 / 4 - 1 / 8, 1 / 8, 1 / 4])
+    np.testing.assert_allclose(found["w"], [(1 + 2 + 4 + 2) / 2])
+
+
+def test_a_plain_batch_gets_a_plain_gradient(net):
+    x = net.input([2], dynamic=STEPS)
+    assert net.load(net.op("ElementTimes", x, x)).gradients({"x": f32([[1, 2]])})["x"].tolist() == [[2, 4]]
