@@ -55,7 +55,8 @@ def test_every_primitive_has_a_rule_or_a_reason():
         for name, primitive in all_primitives().items()
         if not (primitive.derivative or primitive.expand or primitive in SUBGRAPH_RULES)
     }
-    assert lacking == {*GIVE_NO_FLOATS.split(), *TAKE_NO_FLOATS.split()}
+    # The exporter, once imported, adds a primitive for the nodes that it writes.
+    assert lacking - {"onnx"} == {*GIVE_NO_FLOATS.split(), *TAKE_NO_FLOATS.split()}
 
 
 def test_every_rule_is_applied_in_a_case(monkeypatch):
