@@ -21,7 +21,7 @@ class Destination:
     def __init__(self, output: PathLike) -> None:
         self._name, self._target = os.fspath(output), Path(os.path.realpath(output))
         self._is_npy = Path(output).suffix.lower() == ".npy"
-        self._folder = self._target.with_name(self._target.name + PROGRESS_SUFFIX)
+        self._folder = Path(f"{self._target}{PROGRESS_SUFFIX}")
         self._journal, self._draft = self._folder / "progress.sqlite", self._folder / "draft"
 
     @property

@@ -42,7 +42,7 @@ class Found:
 
     @property
     def count(self) -> int:
-        return len(next(iter(self.varying.values())))
+        return _length(next(iter(self.varying.values()))) or 0
 
     @property
     def names(self) -> Sequence[str] | None:
@@ -175,7 +175,7 @@ class _Finder(Reader):
 
 
 def _length(value: Any) -> int | None:
-    return len(value) if isinstance(value, FileItems | list | tuple) or getattr(value, "ndim", 0) > 0 else None
+    return len(value) if isinstance(value, FileItems | list | tuple) else next(iter(getattr(value, "shape", ())), None)
 
 
 def _loaded(value: Any) -> Any:
@@ -185,13 +185,13 @@ def _loaded(value: Any) -> Any:
 
 
 def _require_aligned(varying: Mapping[str, Any]) -> None:
-    if len({len(each) for each in varying.values()}) > 1:
-        counts = (f"{repr(name) if name else 'the folder'} has {len(each)}" for name, each in varying.items())
+    if len(lengths := set(map(_length, varying.values()))) > 1:
+        counts = (f"{repr(name) if name else 'the folder'} has {_length(each)}" for name, each in varying.items())
         raise Error(
             f"the inputs differ in their numbers of items: {', '.join(counts)}",
             "Give an input that every item gets whole with --constant NAME=FILE (constants=).",
         )
-    if not varying or not len(next(iter(varying.values()))):
+    if not any(lengths):
         raise Error("there are no items to run", "Give a folder of inputs, or an array with a row for each item.")
     # Files that the user lists are paired as listed.
     folders = [each for each in varying.values() if isinstance(each, FileItems) and each.is_folder]

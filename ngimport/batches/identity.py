@@ -13,6 +13,7 @@ import numpy as np
 
 from ngcore.errors import Error
 from ngimport.batches.folders import FileItems
+from ngimport.batches.items import as_array
 from ngimport.batches.job import Job
 from ngimport.batches.stored import StoredArray
 from ngimport.comparison.provenance import this_engine
@@ -68,14 +69,15 @@ def _pieces(value: Any) -> Iterator[bytes]:
             # A user's translator, or a type that stands for a dtype.
             yield getattr(value, "__qualname__", type(value).__qualname__).encode()
         case _:
-            yield from _array_pieces(value if hasattr(value, "shape") else np.asarray(value))
+            yield from _array_pieces(value if hasattr(value, "shape") else as_array(value))
 
 
 def _array_pieces(array: Any) -> Iterator[bytes]:
-    yield f"{array.dtype}{array.shape}".encode()
+    yield repr(array.shape).encode()
     step = max(1, _HASHED_AT_ONCE // max(1, int(np.prod(array.shape[1:]))))
-    for part in (array[start : start + step] for start in range(0, len(array), step)) if array.shape else [array]:
-        part = np.asarray(part)
+    for part in (array[start : start + step] for start in range(0, array.shape[0], step)) if array.shape else [array]:
+        part = as_array(part)
+        yield part.dtype.str.encode()
         yield repr(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ngcore.dtypes import Array
 from ngcore.errors import Error, listing
 from ngimport.batches.finding import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
@@ -23,6 +24,11 @@ from ngimport.model import Model, runner_of
 
 Item: TypeAlias = dict[str, Any]
 _Read: TypeAlias = Callable[[range], list[Item | Error]]
+
+
+def as_array(value: Any) -> Array:
+    """A sparse matrix, which CNTK's inputs take, is told by its `toarray`."""
+    return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
 
 
 class Items:
@@ -68,7 +74,7 @@ class Items:
         whole = shape is not None and values.ndim > len(shape)
 
         def read(span: range) -> list[Item | Error]:
-            batch = np.asarray(rows[span.start : span.stop])
+            batch = as_array(rows[span.start : span.stop])
             return [{name: batch[i, ...] if whole else batch[i : i + 1]} for i in range(len(span))]
 
         return read
@@ -99,7 +105,7 @@ class Items:
         if target.spec.kind != "tensor":
             return value
         try:
-            array = np.asarray(value)
+            array = as_array(value)
         except ValueError:
             raise Error(f"input {name!r}: it holds several sequences, or rows that differ in length") from None
         lacks_it = array.ndim + 1 == self._least_rank(name) or (target.spec.shape is None and array.shape[:1] != (1,))

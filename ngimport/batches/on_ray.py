@@ -6,7 +6,7 @@ import logging
 import os
 import pickle
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -26,9 +26,9 @@ LOCAL = "local"
 _ITEMS_PER_TASK = 64
 # The driver holds every task from the start.
 _MOST_TASKS = 2000
-_NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0"}
-# Ray reads this when it is imported. Despite the name it holds on Linux too.
-_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's own default is no limit, so an item that exhausts a worker's memory would be tried for ever.
+_RETRIES = 5
+_ON_EVERY_NODE = "Every node needs this version of ngimport, and enough memory for a batch."
 
 
 def require_ray() -> None:
@@ -56,6 +56,7 @@ def outcomes_on_ray(
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(min_size=count, max_size=count, max_tasks_in_flight_per_actor=2),
             num_cpus=threads,
+            max_task_retries=_RETRIES,
         )
         try:
             for row in dataset.iter_rows():
@@ -64,7 +65,7 @@ def outcomes_on_ray(
                 yield outcome
         except ray.exceptions.RayError as error:
             cause = str(error).strip().rpartition("\n")[2]
-            raise Error(f"the job failed on Ray: {cause}", "Every node needs this version of ngimport.") from error
+            raise Error(f"the job failed on Ray: {cause}", _ON_EVERY_NODE) from error
 
 
 class _Actor:
@@ -100,30 +101,32 @@ def connected(address: str, cpus: int | None = None) -> Iterator[Any]:
             f"Ray Data does not work through a client's address, such as {address!r}",
             "Run ngimport on a node of the cluster, with the HOST:PORT that `ray start` printed.",
         )
-    with patch.dict(os.environ, _NO_STATISTICS | (_LOOPBACK_ONLY if address == LOCAL else {})):
-        import ray
-        import ray.data
+    import ray
+    import ray.data
 
-        if ray.is_initialized():
-            yield ray
-            return
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        own = {"num_cpus": cpus, "include_dashboard": False} if address == LOCAL else {}
-        try:
-            # Even without a dashboard or statistics, this server would ask the clouds' metadata addresses where it
-            # runs. Ray has no option against that, and Ray Data has no use for the server.
-            with patch("ray._private.node.Node.start_api_server"), _connecting(address):
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        if not ray.is_initialized():
+            logging.getLogger("ray.data").setLevel(logging.ERROR)
+            if address == LOCAL:
+                stack.enter_context(_on_loopback())
+            stack.callback(ray.shutdown)
+            own = {"num_cpus": cpus, "include_dashboard": False} if address == LOCAL else {}
+            try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
-            yield ray
-        finally:
-            ray.shutdown()
+            except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+                raise Error(f"cannot connect to Ray at {address!r}: {error}") from None
+        yield ray
 
 
 @contextmanager
-def _connecting(address: str) -> Iterator[None]:
-    from ray.exceptions import RayError
-
-    try:
+def _on_loopback() -> Iterator[None]:
+    """A Ray that starts in this block contacts nothing beyond this machine. Its public options do not ensure that."""
+    with (
+        # Despite its name this holds on Linux too. Ray reads it on import, which this process is past.
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Even without a dashboard or statistics, this server would ask the clouds' metadata addresses where it runs.
+        patch("ray._private.node.Node.start_api_server"),
+    ):
         yield
-    except (OSError, ValueError, RuntimeError, RayError) as error:
-        raise Error(f"cannot connect to Ray at {address!r}: {error}") from None

@@ -23,6 +23,8 @@ TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"
 
 # How a spreadsheet saves a cell that holds a comma or a quotation mark.
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+# A label with its number in front, or behind.
+_NUMBERED = re.compile(r'"?(\d{1,9})"?[\s,;:]+\S.*'), re.compile(r'.*[,;:\t] *"?(\d{1,9})"?')
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,23 @@ def read_labels(given: PathLike | Sequence[str]) -> Labels:
         lines = [line.strip() for line in text.split("\n")]
         if garbled := [number for number, line in enumerate(lines, 1) if "\ufffd" in line or "\0" in line]:
             raise Error(f"line {garbled[0]} is not UTF-8 text", 'Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".')
+        _require_in_order(lines)
+    # A spreadsheet pads its rows with empty cells.
+    if all(line.endswith((",", ";")) for line in lines):
+        lines = [line.rstrip(",;") for line in lines]
     return Labels(list(map(_unquoted, lines)), os.fspath(given))
+
+
+def _require_in_order(lines: list[str]) -> None:
+    """Lines that state their own numbers, in another order, would give every score a wrong label."""
+    for pattern in _NUMBERED:
+        numbers = [int(match[1]) for line in lines if (match := pattern.fullmatch(line))]
+        in_order = list(range(first := min(numbers, default=0), first + len(lines)))
+        if first <= 1 and numbers != in_order == sorted(numbers):
+            line = next(place for place, number in enumerate(numbers) if number != in_order[place])
+            raise Error(
+                f"labels go by their lines, and line {line + 1} is {lines[line]!r}", "Sort the lines by their numbers."
+            )
 
 
 def _unquoted(line: str) -> str:

@@ -30,7 +30,7 @@ def as_text(text: str) -> str:
 
     The bytes of a file's name that are not UTF-8 are spelled out, as \\xff.
     """
-    text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    text = re.sub("[\udc80-\udcff]", lambda escaped: f"\\x{ord(escaped[0]) & 0xFF:x}", text)
     plain = unicodedata.normalize("NFKC", text).lower()
     words = re.findall(r"[^\W\d]+", _AFTER_A_DIGIT.sub(" ", plain))
     is_value = re.search(r"\d", plain) and all(map(_DAY_OR_MONTH.fullmatch, words))
@@ -41,7 +41,7 @@ def write_csv(path: Path, journal: Journal, job: Job) -> None:
     names, failures = job.found.names, journal.failures()
     headings, rows = (_ranks if job.top else _values)(journal, job)
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["row" if names is None else "file", *headings, "error"])
         for item, cells in enumerate(rows):

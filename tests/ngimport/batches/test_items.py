@@ -159,6 +159,13 @@ def test_items_of_different_shapes_give_a_list(saved_model, tmp_path):
         assert_array_equal(saved[f"y[{shade}]"], np.full((1, *size), 2 * shade, np.float32), strict=True)
 
 
+def test_a_sparse_matrix_is_made_dense_a_batch_at_a_time(saved_model, rows, tmp_path):
+    matrix = pytest.importorskip("scipy.sparse").csr_matrix(rows)
+    for inputs in (matrix, list(matrix)):
+        ngimport.load(saved_model("float[N, 3] x")).run_batches(inputs, tmp_path / "y.npy", batch_size=4)
+        assert_array_equal(np.load(tmp_path / "y.npy"), 2 * rows)
+
+
 def test_text_is_an_item(saved_model):
     results = ngimport.load(saved_model("string[N] x", "y = Identity(x)")).run_batches(
         np.array(["a", "three", "é"]), batch_size=2

@@ -17,6 +17,9 @@ import ngimport
 from ngimport.batches import on_ray
 
 ROOT = Path(__file__).parents[3]
+TOKEN = secrets.token_hex(32)
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
 
 
 @pytest.fixture
@@ -28,9 +31,6 @@ def with_ray(monkeypatch):
     # One token for every Ray of this process, so that none is written to the user's home.
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-
-
-TOKEN = secrets.token_hex(32)
 
 
 def wait_for(condition):
@@ -86,16 +86,11 @@ def test_a_worker_is_killed_midway(with_ray, saved_model, tmp_path):
     assert killed.result() in loads and len(loads) == len(set(loads)) and len(loads) in (2, 3)
 
 
-def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_command):
+def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_command, monkeypatch):
     folder = pictures(*(f"{index:03}.png" for index in range(150)))
     (folder / "077.png").write_text("no picture")
     saved_model("float[N, 4] x")
     arguments = ["model.onnx", "-i", "pictures", "--top", "2", "--batch-size", "8"]
-
-    def run(*more):
-        command = [sys.executable, "-m", "ngimport", "run", *arguments, *more]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
-
     with on_ray.connected("local", 2) as ray:
         import psutil  # Ray brings it
 
@@ -103,12 +98,13 @@ def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_
         assert not any("dashboard.py" in word for process in own for word in process.cmdline())
         hosts = {each.laddr.ip for process in own for each in process.net_connections()}
         assert hosts and hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-        with pytest.MonkeyPatch.context() as patch:
-            # Otherwise the command would look for this machine's outward address.
-            patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-            there = run("-o", "ray.csv", "--ray", ray.get_runtime_context().gcs_address, "--workers", "1")
+        # The command inherits the settings that keep this Ray on loopback.
+        address = ["--ray", ray.get_runtime_context().gcs_address, "--workers", "1"]
+        command = [sys.executable, "-m", "ngimport", "run", *arguments, *address, "-o", "ray.csv"]
+        there = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
     assert there.returncode == 2 and "failed: 077.png" in there.stderr and "150 rows" in there.stdout, there.stderr
-    run("-o", "here.csv")
+    monkeypatch.chdir(tmp_path)
+    run_command(*arguments, "-o", "here.csv")
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 

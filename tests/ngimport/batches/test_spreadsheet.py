@@ -101,6 +101,7 @@ def test_top_needs_one_vector(saved_model, inputs, body, outputs, message):
         '\ufeffa, b\r\nsay "é"\r\nc\r\n\r\n',
         ' a, b \rsay "é"\t\rc\r\x1a',
         '"a, b"\n"say ""é"""\n"c"\n',
+        '"a, b",,\n"say ""é""",,\nc,,\n',
     ],
 )
 def test_labels_as_people_save_them(model, tmp_path, content):
@@ -119,6 +120,8 @@ def test_labels_as_people_save_them(model, tmp_path, content):
         (b"a\ncaf\xe9\nc\n", "line 2 is not UTF-8"),
         ("a\nb\nc".encode("utf-16"), "UTF-16"),
         (b"\n\n", "no labels"),
+        (b"0 cat\n2 ant\n1 dog\n", "line 2 is '2 ant'\n.*Sort"),
+        (b"ant,3\ncat,1\ndog,2\n", "line 1 is 'ant,3'"),
     ],
 )
 def test_labels_that_do_not_fit(model, tmp_path, content, message):
