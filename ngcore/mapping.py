@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,11 +17,13 @@ PIECE_BYTES = 32 * 2**20
 
 def release(array: Array) -> None:
     """Let go of the pages behind an array, if they are a file's. They come back if it is read again."""
+    if sys.platform == "win32":  # which has no `madvise`
+        return
     owner: object = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.obj if isinstance(owner, memoryview) else owner.base
     # A mapping that can be written may be private, and would then lose what was written.
-    if not isinstance(owner, mmap.mmap) or not hasattr(mmap, "MADV_DONTNEED") or not memoryview(owner).readonly:
+    if not isinstance(owner, mmap.mmap) or not memoryview(owner).readonly:
         return
     origin = np.frombuffer(owner, np.uint8).ctypes.data
     start, stop = (address - origin for address in np.lib.array_utils.byte_bounds(array))
@@ -30,7 +33,7 @@ def release(array: Array) -> None:
 
 
 def pieces(array: Array, multiple: int = 1) -> Iterator[tuple[slice, ...]]:
-    """Keys that cut an array along its slowest axis, at a `multiple`. Each is released after use, if there are several."""
+    """Keys that cut a large array along its slowest axis, at a `multiple`. Each piece is released after its use."""
     if array.nbytes <= PIECE_BYTES:
         yield (slice(None),) * array.ndim
         return

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from glob import escape
 from pathlib import Path
 from typing import NamedTuple
 
+from frontends.common.folders import ModelFolder, in_any_case
+from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, SHARD_SUFFIX
 from ngcore.errors import Error
 
 
@@ -20,13 +22,30 @@ class Stamp(NamedTuple):
     modified: int
 
 
-def files_at(path: Path) -> list[Path]:
-    """A folder stands for the files in it, and a checkpoint's prefix for those that it starts."""
-    if path.exists():
-        found = list(path.rglob("*")) if path.is_dir() else [path]
+def model_files(path: Path) -> list[Path]:
+    """A file; a SavedModel's graph and assets, for its folder; or a checkpoint's index and shards, for its prefix.
+
+    What the model could not read is left out, such as a link that leads outside its folder.
+    """
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        folder = ModelFolder(path)
+        assets = sorted((path / folder.spelling_of("assets")).glob("*"))
+        names = [*map(folder.spelling_of, SAVED_MODEL_NAMES), *(each.relative_to(path).as_posix() for each in assets)]
     else:
-        found = [file for rest in (".*", "-?????-of-?????") for file in path.parent.glob(escape(path.name) + rest)]
-    return sorted(file for file in found if file.is_file())
+        folder = ModelFolder(in_any_case(Path(f"{path}.index")))
+        pattern = re.compile(rf"{re.escape(path.name)}(\.index|{SHARD_SUFFIX}|-\d{{5}}-of-\d{{5}})", re.IGNORECASE)
+        names = sorted(each.name for each in folder.path.glob("*") if pattern.fullmatch(each.name))
+    return [folder.path / name for name in names if _can_read(folder, name)]
+
+
+def _can_read(folder: ModelFolder, name: str) -> bool:
+    try:
+        folder.read(name)
+    except Error:
+        return False
+    return True
 
 
 def stamp(path: Path) -> Stamp:

@@ -13,7 +13,7 @@ from frontends.common.driver import with_bodies
 from frontends.common.source import Source
 from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
-from ngimport.fingerprints import Stamp, files_at, sha256, stamp
+from ngimport.fingerprints import Stamp, model_files, sha256, stamp
 
 _Model = TypeVar("_Model")
 
@@ -74,7 +74,7 @@ class Origin:
 
     def _present_stamps(self) -> dict[Path, Stamp]:
         paths = dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)])
-        return {file: stamp(file) for path in paths for file in files_at(path)}
+        return {file: stamp(file) for path in paths for file in model_files(path)}
 
 
 def _require_unchanged(stamps: Mapping[Path, Stamp], action: str) -> None:

@@ -146,10 +146,10 @@ def _aligned(array: Array) -> Array:
 
 
 def release_sources(value: Value, contents: Array) -> None:
-    """Let go of the mapped weights that a large static value was computed from, as by a cast."""
+    """Let go of the mapped weights that a large static value was copied or computed from."""
     if contents.nbytes >= _RELEASED_BYTES:
         computed = ancestors([value], stop=lambda ancestor: ancestor.array is not None)
-        for source in (operand.array for node in computed for operand in node.inputs):
+        for source in (value.array, *(operand.array for node in computed for operand in node.inputs)):
             if source is not None and not np.may_share_memory(source, contents):
                 release(source)
 

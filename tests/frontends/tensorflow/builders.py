@@ -134,7 +134,10 @@ def write_saved_model(folder, *meta_graphs, **variables):
 
 
 def masked_crc(data):
-    crc = google_crc32c.value(data)
+    return masked(google_crc32c.value(data))
+
+
+def masked(crc):
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) % 2**32
 
 

@@ -1,5 +1,6 @@
 import copy
 import multiprocessing
+import os
 import pickle
 import shutil
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,7 @@ from frontends.common.source import Signature, SignatureNeeded
 from ngcore import positional
 from ngcore.errors import ShapeError, located
 from ngcore.facts import MissingFact
+from ngimport.model import recipe_of
 
 
 def test_a_pickle_is_small_and_gives_the_frameworks_results(digits, backend):
@@ -72,6 +74,23 @@ def test_external_data_counts_even_before_it_is_needed(classifier):
     flip_a_bit(classifier.with_name("w.bin"))
     with pytest.raises(ngimport.Error, match=r"w\.bin' has changed"):
         pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("digits", ["tensorflow/digits"], indirect=True)
+def test_only_the_models_own_files_are_read(digits, tmp_path):
+    path = digits[0]
+    (tmp_path / "private").write_text("not the model's")
+    (path / "assets").mkdir(exist_ok=True)
+    (path / "assets" / "words").write_text("one")
+    (path / "README").write_text("no part of it")
+    for name in ("link", "assets/link", "variables/variables.data-00001-of-00009"):
+        (path / name).symlink_to(tmp_path / "private")
+    assert {os.path.relpath(name, path) for name in recipe_of(ngimport.load(path)).digests} == {
+        "saved_model.pb",
+        "assets/words",
+        "variables/variables.index",
+        "variables/variables.data-00000-of-00001",
+    }
 
 
 def halve(x):
