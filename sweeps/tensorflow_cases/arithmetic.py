@@ -137,6 +137,7 @@ def ranges(draw):
     dtype, step = draw.choice("int32 int64 float32"), draw.choice([1, 2, 3, -1, -2])
     start, scale = draw.integer(-5, 5), 0.25 if dtype == "float32" else 1
     bounds = [draw.setting(n * scale, dtype) for n in (start, start + np.sign(step) * draw.integer(0, 9), step)]
+    draw.differentiated = [2]  # TensorFlow has no gradient of a range.
     return [
         draw.op("Range", start=bounds[0], limit=bounds[1], delta=bounds[2]),
         draw.op("LinSpace", start=draw.input([]), stop=3.0, num=draw.setting(draw.integer(1, 7), "int32")),

@@ -114,7 +114,10 @@ def index_tuples(draw):
     shape = draw.shape(1)
     depth = draw.integer(1, len(shape))
     places = draw.shape(1, 2, 3)
-    indices = draw.setting(np.stack([draw.random.randint(n, size=places) for n in shape[:depth]], -1), "int32")
+    numbers = np.stack([draw.random.randint(n, size=places) for n in shape[:depth]], -1)
+    indices = draw.setting(numbers, "int32")
+    if len(np.unique(numbers.reshape(-1, depth), axis=0)) < np.prod(places):
+        draw.differentiated = [0, 1]  # TensorFlow gives a gradient to an update that a later one overwrites.
     x, updates = draw.input(shape), draw.input(places + shape[depth:])
     return [
         draw.op("GatherNd", params=x, indices=indices),
