@@ -22,7 +22,8 @@ _UNITS = {"": 1, "b": 1} | {
 }
 _AMOUNT = re.compile(r"(\d[\d_]*(?:\.\d+)?)\s*([a-z]*)")
 _SIZES = ("tensor", "memory")
-_WORK_PER_LEVEL = 1000
+# The depth that real models reach with any number of bodies, and what each level of the limit allows beyond it.
+_USUAL_DEPTH, _WORK_PER_LEVEL = 2, 128
 
 
 def _machine_memory() -> int:
@@ -121,7 +122,7 @@ def nested() -> Iterator[None]:
     nest = _nest.get() or _Nest()
     token = _nest.set(nest)
     nest.depth += 1
-    nest.work += nest.depth
+    nest.work += max(nest.depth - _USUAL_DEPTH, 0)
     try:
         require_within("nesting", "its branches and loops nest to a depth of at least", nest.depth)
         if nest.work > _WORK_PER_LEVEL * _current.nesting:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Generic, TypeVar
 
 from ngcore import limits
@@ -17,14 +16,17 @@ class _Visit(Generic[_Callee]):
     calls: Iterator[_Callee]
     total_before: int
     depth: int = 1
-    is_recursive: bool = False
 
 
-def require_inlinable(calls: Sequence[_Callee], body: Callable[[_Callee], tuple[int, Sequence[_Callee]]]) -> None:
-    """`body` gives a callee's own number of nodes, and the calls among them. The reader deals with recursion."""
-    body = cache(body)
-    # Each callee's nodes and depth, except where recursion makes those depend on the way to it.
-    measured: dict[Hashable, tuple[int, int]] = {}
+def require_inlinable(
+    calls: Sequence[_Callee], body: Callable[[_Callee], tuple[int, Sequence[_Callee]]]
+) -> set[_Callee]:
+    """`body` gives a callee's own number of nodes, and the calls among them.
+
+    Returns callees of which every cycle of calls holds one. A call that closes a cycle counts for nothing.
+    """
+    measured: dict[Hashable, tuple[int, int]] = {}  # nodes and depth
+    recursive: set[_Callee] = set()
     visit = _Visit(iter(calls), 0)
     path: dict[Hashable, _Visit[_Callee]] = {None: visit}
     total = 0
@@ -32,13 +34,12 @@ def require_inlinable(calls: Sequence[_Callee], body: Callable[[_Callee], tuple[
         if (callee := next(visit.calls, None)) is None:
             finished, inner = path.popitem()
             if not path:
-                return
-            if not inner.is_recursive:
-                measured[finished] = total - inner.total_before, inner.depth
+                return recursive
+            measured[finished] = total - inner.total_before, inner.depth
             visit = next(reversed(path.values()))
-            visit.depth, visit.is_recursive = max(visit.depth, inner.depth + 1), visit.is_recursive | inner.is_recursive
+            visit.depth = max(visit.depth, inner.depth + 1)
         elif callee in path:
-            visit.is_recursive = True
+            recursive.add(callee)
         elif callee in measured:
             size, depth = measured[callee]
             total, visit.depth = total + size, max(visit.depth, depth + 1)

@@ -45,7 +45,7 @@ class ExternalData:
     """The files beside a model that hold its tensors. A model that is in memory has none."""
 
     def __init__(self, model: Path | None = None) -> None:
-        self._folder = model and ModelFolder(model)
+        self._folder = ModelFolder(model) if model else None
         self._files: dict[str, memoryview] = {}
         self.opened: list[Path] = []
 

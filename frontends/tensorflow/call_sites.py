@@ -21,7 +21,8 @@ class _Site:
     bound: Mapping[str, tuple[_Site, ...]]
 
 
-def check_calls(nodes: Iterable[Any], functions: Mapping[str, Any]) -> None:
+def check_calls(nodes: Iterable[Any], functions: Mapping[str, Any]) -> set[str]:
+    """Returns functions of which every cycle of calls holds one."""
     known: dict[object, _Site] = {}
 
     def site(name: str, attributes: Mapping[str, Any], outer: Mapping[str, tuple[_Site, ...]]) -> _Site:
@@ -49,4 +50,4 @@ def check_calls(nodes: Iterable[Any], functions: Mapping[str, Any]) -> None:
         edges = len(function.signature.input_arg) + len(function.signature.output_arg)
         return len(function.node_def) + edges, calls_in(function.node_def, callee.bound)
 
-    require_inlinable(calls_in(nodes, {}), measure)
+    return {each.name for each in require_inlinable(calls_in(nodes, {}), measure)}

@@ -29,9 +29,10 @@ class _Call:
 class _Library:
     """The file's functions, and the calls of them whose bodies are still to be added to the graph."""
 
-    def __init__(self, graph: FlatGraph, functions: Iterable[Any]) -> None:
+    def __init__(self, graph: FlatGraph, graph_def: Any) -> None:
         self._graph = graph
-        self.functions = {function.signature.name: function for function in functions}
+        self.functions = {function.signature.name: function for function in graph_def.library.function}
+        self._recursive = check_calls(graph_def.node, self.functions) if self.functions else set()
         self.waiting: deque[_Call] = deque()
 
     def call(
@@ -43,7 +44,8 @@ class _Library:
         if argument_count != (count := len(function.signature.input_arg)):
             raise Error(f"it passes {argument_count} arguments to a function that takes {count}")
         boundary = self._graph.add_boundary(name, count, len(function.signature.output_arg), after)
-        if callee.name in callers:
+        # Following every way round a tangle of recursive functions would take exponential time.
+        if callee.name in callers or (callee.name in self._recursive and not self._recursive.isdisjoint(callers)):
             refused = self._graph.add(
                 name, f"a recursive call of {callee.name}", *map(Port, boundary.arguments), after=[boundary.start]
             )
@@ -165,9 +167,7 @@ class _Namespace:
 
 def flatten(graph_def: Any) -> FlatGraph:
     graph = FlatGraph()
-    library = _Library(graph, graph_def.library.function)
-    if library.functions:
-        check_calls(graph_def.node, library.functions)
+    library = _Library(graph, graph_def)
     top = _Namespace(graph, library)
     top.build(graph_def.node)
     graph.top_level, graph.top_level_tensors = top.nodes, dict(graph.tensors)

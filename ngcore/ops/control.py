@@ -181,7 +181,8 @@ def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reve
     )
     _check_steps([len(sequence) for sequence in sequences])
     require_parts(steps := len(sequences[0]))
-    emitted, step = [], body.compiled()
+    emitted: list[Sequence[Array]] = []
+    step = body.compiled()
     for time in range(steps)[:: -1 if reverse else 1]:
         results = step((*state, *(sequence[time, ...] for sequence in sequences), *captured))
         state = tuple(results[:carried])

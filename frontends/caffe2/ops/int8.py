@@ -99,8 +99,10 @@ def relu(x: Quantized, *, node: SourceNode) -> Quantized:
 
 def _tabulated(x: Quantized, steps: Callable[[Array], Array], grid: Grid) -> Quantized:
     """`steps` takes each code's steps above zero to the result's."""
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         table = np.rint(steps((_CODES - x.grid.zero_point).astype(FLOAT32))) + grid.zero_point
+    if np.isnan(table).any():
+        raise Error("its scales and arguments give NaN, which no code stands for")
     return Quantized(ops.take(ops.constant(np.clip(table, 0, 255), np.uint8), x.value), grid)
 
 
