@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping
 
 from frontends.common.source import TensorSpec
@@ -10,6 +9,7 @@ from ngcore.errors import listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, ancestors
 from ngcore.ops.shapes import LENGTH
+from ngimport.shell import shell_line
 
 
 def require_types(specs: Mapping[str, TensorSpec]) -> None:
@@ -57,4 +57,4 @@ def fixing_lengths(inputs: Mapping[str, Value]) -> str:
 
 
 def _flags(flag: str, names: Iterable[str], example: str) -> str:
-    return " ".join(f"{flag} {shlex.quote(f'{name}={example}')}" for name in names)
+    return " ".join(shell_line([flag, f"{name}={example}"]) for name in names)

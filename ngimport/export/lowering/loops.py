@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from ngcore import ops
-from ngcore.axes import Axis, TensorType
+from ngcore.axes import Axis, Length, TensorType
 from ngcore.containers import loosened
 from ngcore.dtypes import BOOL, INT64, is_integer
 from ngcore.graph import Graph, Node, Value
@@ -64,8 +64,24 @@ def while_loop(node: Node, body: Graph, operands: Sequence[Value], stacked: Sequ
     (going,) = _inlined(test, *operands)
     values = _loop(None, going, step, [operands[i] for i in carried], [types[i] for i in carried])
     final = dict(zip([*carried, *stacked], values, strict=True))
-    final |= {place: filled(operands[place], body.outputs[place].node, final[place]) for place in stacked}
+    captured = zip(body.inputs[len(types) :], operands[len(types) :], strict=True)
+    carriers = {size: (x, axis) for own, x in captured for axis, size in enumerate(own.shape)}
+    for place in stacked:
+        write = body.outputs[place].node
+        rows = with_row_shape(final[place], write.inputs[2].shape, carriers, ops.length(final[place], 0))
+        final[place] = filled(operands[place], write, rows)
     return ops.pack(*(final[place] for place in range(len(types))))
+
+
+def with_row_shape(
+    rows: Value, shape: Sequence[Length], carriers: Mapping[Length, tuple[Value, int]], count: ops.Size
+) -> Value:
+    """A Loop that never runs gives 0 for each free length of its rows, which an axis of some operand may have."""
+    free = {size for size in shape if not isinstance(size, int)}
+    if not free or not free <= carriers.keys():
+        return rows
+    sizes = (size if isinstance(size, int) else ops.length(*carriers[size]) for size in shape)
+    return ops.reshape(rows, [count, *sizes])
 
 
 def filled(elements: Value, write: Node, rows: Value) -> Value:
@@ -75,7 +91,7 @@ def filled(elements: Value, write: Node, rows: Value) -> Value:
 
 
 def _as_told(rows: Value, elements: Value) -> Value:
-    """A Loop that never runs gives 0 for each free length of its rows, where the list may have been told better."""
+    """The list too may know the free lengths of a Loop that never runs."""
     told = elements.node.inputs[1:] if elements.node.primitive is lists.NEW else ()
     if not told or told[0].shape != (rows.rank - 1,):
         return rows

@@ -12,7 +12,7 @@ from ngcore.ops.control import SCAN, WHILE
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.passes.simplification import identity
 from ngcore.primitive import CONSTANT
-from ngimport.export.idioms import counting, formulas, images, scans
+from ngimport.export.idioms import counting, dropout, formulas, images, scans
 from ngimport.export.lowering import loops
 from ngimport.export.lowering.layouts import channels_first
 from ngimport.export.lowering.matching import scalar
@@ -27,7 +27,7 @@ _IDIOMS: dict[str, list[Callable[[Value], Value | None]]] = {
     "add": [formulas.activation],
     "divide": [formulas.softmax],
     "matmul": [images.dense_after_flattening],
-    "multiply": [formulas.softmax],
+    "multiply": [formulas.softmax, dropout.idle_dropout],
     "not_equal": [formulas.condition],
     "pad": [images.cropped_convolution],
     "reshape": [images.atrous_convolution, images.upsampling],

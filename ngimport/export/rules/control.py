@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ngcore import ops
-from ngcore.axes import Length, TensorType
+from ngcore.axes import TensorType
 from ngcore.containers import BOX, Elements, Maybe, TupleType, unbox
 from ngcore.dtypes import BOOL, INT64, Array
 from ngcore.errors import Unsupported
@@ -80,16 +80,13 @@ def scan(
     carriers = {size: (x, axis) for x in operands for axis, size in enumerate(x.shape)}
     shapes = [item.shape[1:] for item in type.items[carried:]]
 
-    def restored(y: Value, shape: Sequence[Length]) -> Value:
-        return ops.reshape(y, [count, *(n if isinstance(n, int) else ops.length(*carriers[n]) for n in shape)])
-
     def without_steps() -> list[Value]:
         items = [ops.full(ops.lengths(x)[1:], 0, x.dtype) for x in sequences]
         return [y[None][:0] for y in body.inlined(*initial, *items, *captured)[carried:]]
 
     free = {size for shape in shapes for size in shape if not isinstance(size, int)}
     if free and free <= carriers.keys():
-        stacks = list(map(restored, stacks, shapes))
+        stacks = [loops.with_row_shape(y, shape, carriers, count) for y, shape in zip(stacks, shapes, strict=True)]
     elif free and may_be_empty and counted is None:
         stacks = ops.cond(ops.cast(count, INT64) == 0, without_steps, lambda: stacks)
     return ops.pack(*values[:carried], *stacks)

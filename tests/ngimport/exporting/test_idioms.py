@@ -47,6 +47,16 @@ def test_softmax(summed, is_softmax):
     assert (found.keys() - {"Identity"} == {"Softmax", "LogSoftmax"}) == is_softmax
 
 
+@pytest.mark.parametrize("keep", [1.0, 0.5])
+def test_dropout_that_keeps_everything_is_left_out(keep):
+    def function(x):
+        draws = ops.random_uniform(ops.lengths(x)) * 1.0 + 0.0
+        return -(x / keep * ops.floor(keep + draws)) + x * (1 / keep) * ops.cast(draws >= 1 - keep, FLOAT32)
+
+    nodes = exported(traced(function, [noise(2, 3)], [noise(4, 3)])).graph.node
+    assert ([node.op_type for node in nodes] == ["Neg", "Add"]) == (keep == 1)
+
+
 def atrous(x, block, back, **window):
     folded = space_to_batch_nd(x, block, ops.constant([[2, 3], [3, 4]]))
     return batch_to_space_nd(convolved(folded, **window), back, ops.constant([[0, 1], [0, 1]]))

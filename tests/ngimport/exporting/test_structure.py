@@ -123,3 +123,24 @@ def test_suppression_by_group(rule):
 
     found = agree(function, *([noise(n, 2), noise(n), np.arange(n) % 3] for n in (30, 0)))
     assert ("NonMaxSuppression" in found) == (rule == Suppression())
+
+
+@pytest.mark.parametrize("opset", [13, 17])
+def test_aligned_regions_at_any_opset(opset):
+    def function(x, boxes, images):
+        return detection.roi_align(x, boxes, images, [2, 3], ops.Layout.parse("NCHW"), samples=2, aligned=True)
+
+    boxes = np.array([[0.5, 1, 4, 3.5], [2, 0, 5, 4]], np.float32)
+    assert ("RoiAlign" in agree(function, [noise(2, 3, 5, 6), boxes, np.array([1, 0])], opset=opset)) == (opset >= 16)
+
+
+def test_a_loop_that_never_runs_keeps_the_free_lengths_of_its_rows():
+    def function(x, limit):
+        def body(i, written):
+            return [i + 1, ops.list_write(written, i, x * ops.cast(i, FLOAT32), grow=True)]
+
+        _, filled = ops.while_loop(lambda i, _: i * i < limit, body, [ops.constant(0), ops.new_list(FLOAT32)])
+        return ops.list_gather(filled, ops.arange(0, ops.list_length(filled)))
+
+    runtime = session(exported(traced(function, [noise(2), np.array(0)], [noise(3), np.array(0)])))
+    assert [runtime.run(None, {"x0": noise(5), "x1": np.array(n)})[0].shape for n in (0, 5)] == [(0, 5), (3, 5)]
