@@ -14,6 +14,7 @@ from frontends import formats
 from frontends.common.source import Source
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing, located
+from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngimport.array_files import refuse_overwriting
 from ngimport.comparison import live
 from ngimport.comparison.counterpart import Layouts
@@ -105,13 +106,14 @@ def compare(
     stated |= {"other_weights": other_weights, "other_signature": other_signature}
     stated |= {"names": names or None, "layouts": layouts or None}
     command = python_call(path, **stated, ranges=ranges, record=record, **options)
-    settings = {"backend": options.get("backend", "native"), "threads": options.get("threads")}
+    backend = options.get("backend", "native")
+    settings = {"backend": backend_in_effect(backend), "threads": options.get("threads")}
     settings["winograd"] = settings["backend"] == "native" and options.get("winograd", True)
     report = merged(reports)
     return replace(
         report,
         against=None if against is None else os.fspath(against),
-        notes=[*notes_of(feeds), *report.notes],
+        notes=[*backend_notes(backend), *notes_of(feeds), *report.notes],
         provenance=Provenance(files, command, seed, len(reports), rtol, atol, settings, interpreter),
     )
 

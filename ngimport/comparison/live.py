@@ -41,9 +41,10 @@ _REFERENCES = {
     "cntk": _Reference("CNTK", ("cntk",)),
 }
 
+# By name, since Windows lacks some.
 _USUAL_CAUSES = {
-    signal.SIGKILL: "The system sends that signal when memory runs out.",
-    signal.SIGILL: "This build of it may need instructions that the processor lacks, such as AVX.",
+    "SIGKILL": "The system sends that signal when memory runs out.",
+    "SIGILL": "This build of it may need instructions that the processor lacks, such as AVX.",
 }
 
 
@@ -110,7 +111,10 @@ def _failure(reference: _Reference, interpreter: str, outcome: processes.Outcome
         )
     if fatal := outcome.signal:
         return Error(
-            f"{title} crashed with {fatal.name} ({signal.strsignal(fatal)})", *said, where, _USUAL_CAUSES.get(fatal, "")
+            f"{title} crashed with {fatal.name} ({signal.strsignal(fatal)})",
+            *said,
+            where,
+            _USUAL_CAUSES.get(fatal.name, ""),
         )
     if outcome.status == _NOT_INSTALLED:
         own = [environments.available()[name] for name in reference.environments]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from frontends.formats import PathLike
-from ngcore.errors import Error
 from ngimport.comparison.tolerances import Setting
+from ngimport.fingerprints import model_files, sha256
 
 _MOST_ITEMS = 12
+_OF_MODELS = ("model", "weights", "other model", "other weights")
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ def _spelled(value: object) -> str:
 
 
 def hashed(**paths_by_role: Iterable[PathLike | None]) -> tuple[File, ...]:
-    """Each file once. A folder stands for the files in it, and a checkpoint's prefix for those that it starts."""
+    """Each file once. A model's folder or prefix stands for the files that it is made of, another for all in it."""
     roles: dict[Path, str] = {}
     for role, paths in paths_by_role.items():
         for path in filter(None, paths):
-            for file in files_at(Path(path)):
+            for file in (model_files if role in _OF_MODELS else files_at)(Path(path)):
                 roles.setdefault(file, role)
-    return tuple(File(role, os.fspath(file), _sha256(file)) for file, role in roles.items())
+    return tuple(File(role, os.fspath(file), sha256(file)) for file, role in roles.items())
 
 
 def files_at(path: Path) -> list[Path]:
@@ -87,11 +87,3 @@ def files_at(path: Path) -> list[Path]:
     else:
         found = path.parent.glob(f"{escape(path.name)}.*")
     return sorted(file for file in found if file.is_file())
-
-
-def _sha256(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise Error(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None

@@ -274,6 +274,19 @@ def default_outputs(graph):
     return [re.sub(":0$", "", tensor.name) for tensor in ends]
 
 
+def restore_in_its_folder(tf, session, meta_graph, prefix):
+    # type: (Any, Any, Any, str) -> None
+    """TensorFlow reads the whole prefix as a pattern, and would not find a folder such as "model [1]"."""
+    here, (folder, name) = os.getcwd(), os.path.split(os.path.abspath(prefix))
+    os.chdir(folder)
+    try:
+        # The shards of a checkpoint in the oldest format go by a pattern.
+        shards = name + "-?????-of-?????"
+        restore(tf, session, meta_graph, os.path.join(os.curdir, shards if glob.glob(shards) else name))
+    finally:
+        os.chdir(here)
+
+
 def restore(tf, session, meta_graph, prefix):
     # type: (Any, Any, Any, str) -> None
     saver, operations = meta_graph.saver_def, session.graph.get_operations()
@@ -392,9 +405,6 @@ def record(arguments, inputs):
         inline_calls_before(tf, meta_graph.graph_def, fetched)
     if arguments.weights:
         prefix = re.sub(r"(\.index|\.meta|(\.data)?-\d{5}-of-\d{5})$", "", arguments.weights)
-    # The shards of a checkpoint in the oldest format go by a pattern.
-    if prefix and glob.glob(prefix + "-?????-of-?????"):
-        prefix += "-?????-of-?????"
 
     # The recording is to show what the file means, and the optimiser drops tensors that may be asked for.
     as_written = tf.ConfigProto()
@@ -406,7 +416,7 @@ def record(arguments, inputs):
         """In a session of its own, so that no run sees what an earlier one wrote."""
         with tf.Session(config=as_written) as session:
             if prefix and matching(session.graph.get_operations(), VARIABLES):
-                restore(tf, session, meta_graph, prefix)
+                restore_in_its_folder(tf, session, meta_graph, prefix)
             initialise(session, meta_graph, folder)
             return list(session.run(tensors, feeds))
 

@@ -155,11 +155,12 @@ def test_a_report_is_written_but_never_over_its_inputs(chain, tmp_path, method):
 
 
 def test_folders_and_checkpoints_are_hashed_file_by_file(tmp_path):
-    (tmp_path / "saved/variables").mkdir(parents=True)
-    names = ["saved/model.pb", "saved/variables/v.index", "ckpt[1].data-0", "ckpt[1].index", "ckpt[1]0.index"]
+    (tmp_path / "saved/assets").mkdir(parents=True)
+    names = ["saved/saved_model.pb", "saved/assets/words", "ckpt[1].data-00000-of-00001", "ckpt[1].index"]
+    names += ["ckpt[1]0.index", "saved/notes"]
     for name in names:
         (tmp_path / name).write_bytes(b"abc")
-    files = hashed(model=[tmp_path / "saved"], weights=[tmp_path / "ckpt[1]", None, tmp_path / "saved/model.pb"])
+    files = hashed(model=[tmp_path / "saved"], weights=[tmp_path / "ckpt[1]", None, tmp_path / names[0]])
     assert [file.path for file in files] == [str(tmp_path / name) for name in names[:4]]
     assert [file.role for file in files] == ["model", "model", "weights", "weights"]
     assert {file.sha256 for file in files} == {SHA256_OF_ABC}
