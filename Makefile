@@ -5,6 +5,7 @@ KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.px[d
 
 # `make sweep` installs the real frameworks with `ngimport env create`, and tries COUNT configurations in each.
 SWEEPS ?= onnx tensorflow tensorflow1 caffe2 cntk
+GRADIENT_SWEEPS ?= $(filter tensorflow% cntk,$(SWEEPS))
 COUNT ?= 500
 SEED ?= 0
 
@@ -30,10 +31,13 @@ lint: install
 docs: install
 	$(BIN)/python docs/list_operators.py > docs/operators.md
 
-sweep: $(SWEEPS:%=sweep-%)
+sweep: $(SWEEPS:%=sweep-%) $(GRADIENT_SWEEPS:%=gradients-%)
 
 sweep-%: install
 	$(BIN)/python sweeps/run.py $* --count $(COUNT) --seed $(SEED)
+
+gradients-%: install
+	$(BIN)/python sweeps/run.py $* --gradients --count $(COUNT) --seed $(SEED)
 
 install: $(VENV)/installed
 
