@@ -9,7 +9,6 @@ from ngcore import ops
 from ngcore.axes import Symbol
 from ngcore.dtypes import INT64, is_float
 from ngcore.graph import Graph, Node, Value, ancestors
-from ngcore.ops import lists
 from ngcore.ops.entries import Unknown, entries
 from ngcore.passes.rewriting import copy, replay
 from ngimport.export.lowering import loops
@@ -52,13 +51,10 @@ def as_scan(node: Node, body: Graph, operands: Sequence[Value], writes: Mapping[
 def _latest_states(writes: Mapping[int, Node], body: Graph, operands: Sequence[Value]) -> dict[int, int]:
     """Keras keeps only the last step's result by writing each to a list of one. This finds the state that it equals."""
     states = {y: place for place, y in enumerate(body.outputs) if is_float(y.dtype)}
-    new = {place: operands[place].node for place in writes if operands[place].node.primitive is lists.NEW}
     return {
         place: states[write.inputs[2]]
         for place, write in writes.items()
-        if place in new
-        and (scalar(new[place].inputs[0]), scalar(write.inputs[1])) == (1, 0)
-        and write.inputs[2] in states
+        if (loops.new_count(operands[place]), scalar(write.inputs[1])) == (1, 0) and write.inputs[2] in states
     }
 
 

@@ -87,7 +87,7 @@ def with_row_shape(
 def filled(elements: Value, write: Node, rows: Value) -> Value:
     """The list after a loop whose `write` has put the `rows` in its first places."""
     rows = _as_told(rows, elements)
-    return ops.list_scatter(elements, ops.arange(0, ops.length(rows, 0)), rows, write.attributes["grow"])
+    return ops.list_scatter(elements, ops.arange(0, ops.length(rows, 0)), rows, write.attributes.get("grow", True))
 
 
 def _as_told(rows: Value, elements: Value) -> Value:
@@ -98,7 +98,7 @@ def _as_told(rows: Value, elements: Value) -> Value:
     if all(isinstance(own, int) or size == -1 for own, size in zip(rows.shape[1:], entries(told[0]), strict=True)):
         return rows
     own = ops.shape_of(rows)
-    return ops.reshape(rows, ops.concatenate([own[:1], ops.where(told[0] < 0, own[1:], told[0])]))
+    return ops.reshape(rows, ops.concatenate([own[:1], ops.where(own[0] == 0, ops.maximum(told[0], own[1:]), own[1:])]))
 
 
 def written_lists(node: Node, body: Graph, readers: Mapping[Value, Sequence[Node | None]]) -> dict[int, Node]:
@@ -108,9 +108,13 @@ def written_lists(node: Node, body: Graph, readers: Mapping[Value, Sequence[Node
 
     def is_only_written(place: int) -> bool:
         write = body.outputs[place].node
-        if write.primitive is not lists.WRITE or test.inputs[place] in tested:
+        if write.primitive not in (lists.WRITE, lists.INSERT) or test.inputs[place] in tested:
             return False
-        return (inside.get(body.inputs[place]), inside[write.outputs[0]]) == ([write], [None])
+        end = write.inputs[1].node
+        is_appended = write.primitive is lists.INSERT and end.primitive is lists.LENGTH
+        if write.primitive is lists.INSERT and not (is_appended and inside[end.outputs[0]] == [write]):
+            return False
+        return (inside.get(body.inputs[place]), inside[write.outputs[0]]) == ([*[end] * is_appended, write], [None])
 
     def is_stacked(place: int) -> bool:
         items = [x for x in readers[node.outputs[0]] if x and x.attributes.get("index") == place]
@@ -122,7 +126,16 @@ def written_lists(node: Node, body: Graph, readers: Mapping[Value, Sequence[Node
 
 def filled_in_order(writes: Mapping[int, Node], body: Graph, operands: Sequence[Value]) -> list[int]:
     numbers = {body.inputs[place] for place in counters(body, operands)}
-    return [place for place, write in writes.items() if uncast(write.inputs[1]) in numbers]
+    return [
+        place
+        for place, write in writes.items()
+        if uncast(write.inputs[1]) in numbers or (write.primitive is lists.INSERT and new_count(operands[place]) == 0)
+    ]
+
+
+def new_count(elements: Value) -> float | None:
+    """The length of a list that nothing has been written to yet, if that is fixed."""
+    return scalar(elements.node.inputs[0]) if elements.node.primitive is lists.NEW else None
 
 
 def counters(body: Graph, operands: Sequence[Value]) -> list[int]:

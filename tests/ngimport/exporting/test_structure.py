@@ -144,3 +144,17 @@ def test_a_loop_that_never_runs_keeps_the_free_lengths_of_its_rows():
 
     runtime = session(exported(traced(function, [noise(2), np.array(0)], [noise(3), np.array(0)])))
     assert [runtime.run(None, {"x0": noise(5), "x1": np.array(n)})[0].shape for n in (0, 5)] == [(0, 5), (3, 5)]
+
+
+@pytest.mark.parametrize("held", [0, 1])
+def test_what_a_loop_appends_to_an_empty_list_is_its_output(held):
+    def function(x, limit):
+        def body(y, items):
+            return [y * 2, ops.list_insert(items, y)]
+
+        first = ops.list_insert(ops.new_list(FLOAT32), -x) if held else ops.new_list(FLOAT32, 0, [2])
+        _, items = ops.while_loop(lambda y, _: ops.sum(y) < limit, body, [x, first])
+        return ops.list_gather(items, ops.arange(0, ops.list_length(items)))
+
+    found = agree(function, *([np.ones(2, np.float32), np.float32(limit)] for limit in (20, 0)))
+    assert any("Sequence" in operator for operator in found) == bool(held)
