@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import pickle
+import socket
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
@@ -26,8 +27,7 @@ LOCAL = "local"
 _ITEMS_PER_TASK = 64
 # The driver holds every task from the start.
 _MOST_TASKS = 2000
-# Ray's own default is no limit, so an item that exhausts a worker's memory would be tried for ever.
-_RETRIES = 5
+_SECONDS_TO_CONNECT = 10
 _ON_EVERY_NODE = "Every node needs this version of ngimport, and enough memory for a batch."
 
 
@@ -56,7 +56,6 @@ def outcomes_on_ray(
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(min_size=count, max_size=count, max_tasks_in_flight_per_actor=2),
             num_cpus=threads,
-            max_task_retries=_RETRIES,
         )
         try:
             for row in dataset.iter_rows():
@@ -106,6 +105,8 @@ def connected(address: str, cpus: int | None = None) -> Iterator[Any]:
 
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        # At the level of errors, Ray's core warns every user of Ray Data about how that builds its own actors.
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
         if not ray.is_initialized():
             logging.getLogger("ray.data").setLevel(logging.ERROR)
             if address == LOCAL:
@@ -113,10 +114,18 @@ def connected(address: str, cpus: int | None = None) -> Iterator[Any]:
             stack.callback(ray.shutdown)
             own = {"num_cpus": cpus, "include_dashboard": False} if address == LOCAL else {}
             try:
+                _require_listener(address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
             except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 raise Error(f"cannot connect to Ray at {address!r}: {error}") from None
         yield ray
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would go on trying a mistyped address for many minutes."""
+    host, colon, port = address.rpartition(":")
+    if colon:
+        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -106,6 +107,13 @@ def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_
     monkeypatch.chdir(tmp_path)
     run_command(*arguments, "-o", "here.csv")
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+def test_an_address_where_nothing_listens(with_ray, saved_model, rows):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(ngimport.Error, match=r"cannot connect to Ray at '127\.0\.0\.1:\d+'.*refused"):
+            ngimport.load(saved_model("float[N, 3] x")).run_batches(rows, ray=f"127.0.0.1:{reserved.getsockname()[1]}")
 
 
 def test_without_ray_the_message_says_what_to_install(saved_model, rows, monkeypatch):
