@@ -7,6 +7,7 @@ import numpy as np
 from ngcore.axes import TensorType, differ
 from ngcore.dtypes import BOOL, is_float, working_dtype
 from ngcore.errors import ShapeError
+from ngcore.forking import call_blas
 from ngcore.graph import Value
 from ngcore.ops.creation import eye
 from ngcore.ops.elementwise import where
@@ -30,7 +31,7 @@ def _determinant_derivative(grad: Value, y: Value, x: Value) -> list[Value]:
 DETERMINANT = Primitive(
     "determinant",
     _determinant_type,
-    lambda x: np.linalg.det(x.astype(working_dtype(x.dtype))),
+    lambda x: call_blas(np.linalg.det, x.astype(working_dtype(x.dtype))),
     derivative=_determinant_derivative,
 )
 

@@ -10,6 +10,7 @@ import numpy as np
 from ngcore.axes import TensorType, broadcast_axes, differ
 from ngcore.dtypes import Array, working_dtype
 from ngcore.errors import ShapeError
+from ngcore.forking import call_blas
 from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
@@ -30,7 +31,7 @@ def _matmul_type(a: Value, b: Value) -> TensorType:
 
 def multiply_matrices(a: Array, b: Array) -> Any:
     wide = working_dtype(a.dtype)
-    return np.matmul(a.astype(wide, copy=False), b.astype(wide, copy=False))
+    return call_blas(np.matmul, a.astype(wide, copy=False), b.astype(wide, copy=False))
 
 
 def _matmul_derivative(grad: Value, y: Value, a: Value, b: Value) -> list[Value]:

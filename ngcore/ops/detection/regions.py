@@ -17,6 +17,7 @@ from ngcore.autodiff.sweep import derivative_of
 from ngcore.axes import TensorType, unnamed
 from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer
 from ngcore.errors import Error, ShapeError
+from ngcore.forking import call_blas
 from ngcore.graph import Value
 from ngcore.limits import require_tensor
 from ngcore.ops.detection import restated
@@ -121,7 +122,7 @@ def _align_region(
         return (values * weights[..., None]).max(2)
     if mode == "byte_sum":
         return (values * np.rint(weights * 255)[..., None]).sum(2)
-    return (weights[:, :, None] @ values)[:, :, 0] / (taps // 4)
+    return call_blas(np.matmul, weights[:, :, None], values)[:, :, 0] / (taps // 4)
 
 
 def _crop_places(first: Any, last: Any, count: int, size: int) -> tuple[Array, Array]:
