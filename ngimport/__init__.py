@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ngcore.errors import Error
     from ngcore.limits import set_limits
     from ngimport import environments, onnx_backend
+    from ngimport.batches.results import BatchResults
     from ngimport.benchmark import bench
     from ngimport.comparison.comparing import compare
     from ngimport.comparison.report import Report
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from ngimport.model import Model, load
 
 __all__ = [
+    "BatchResults",
     "Conversion",
     "Error",
     "Model",
@@ -40,6 +42,7 @@ __all__ = [
 # Each is imported when it is first used, so that running a model does not wait for reports or for `onnx`.
 _MODULES = ("environments", "onnx_backend")
 _HOMES = {
+    "BatchResults": "ngimport.batches.results",
     "Error": "ngcore.errors",
     "bench": "ngimport.benchmark",
     "compare": "ngimport.comparison.comparing",

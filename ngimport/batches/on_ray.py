@@ -6,6 +6,7 @@ import logging
 import os
 import pickle
 import socket
+from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
@@ -27,6 +28,7 @@ LOCAL = "local"
 _ITEMS_PER_TASK = 64
 # The driver holds every task from the start.
 _MOST_TASKS = 2000
+_MOST_ATTEMPTS = 3
 _SECONDS_TO_CONNECT = 10
 _ON_EVERY_NODE = "Every node needs this version of ngimport, and enough memory for a batch."
 
@@ -47,12 +49,13 @@ def outcomes_on_ray(
     with connected(address, workers and workers * threads) as ray:
         # A cluster that scales itself may have no workers yet, so a number that is asked for is waited for.
         count = min(workers or max(1, int(ray.cluster_resources().get("CPU", 0)) // threads), len(tasks))
+        attempts = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts).remote()
         dataset = ray.data.from_items(tasks, override_num_blocks=len(tasks))
         dataset.context.execution_options.preserve_order = True
         dataset.context.enable_progress_bars = False
         dataset = dataset.map_batches(
             _Actor,
-            fn_constructor_args=[ray.put(pickle.dumps((recipe, job, set_limits())))],
+            fn_constructor_args=[ray.put(pickle.dumps((recipe, job, set_limits()))), attempts],
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(min_size=count, max_size=count, max_tasks_in_flight_per_actor=2),
             num_cpus=threads,
@@ -67,11 +70,22 @@ def outcomes_on_ray(
             raise Error(f"the job failed on Ray: {cause}", _ON_EVERY_NODE) from error
 
 
+class _Attempts:
+    """Ray gives a dead worker's task to another without end, even if the task is what kills them."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[int]()
+
+    def count(self, task: int) -> int:
+        self._counts[task] += 1
+        return self._counts[task]
+
+
 class _Actor:
     """It loads the model once. An Error goes back as a result, since Ray would wrap it and might try again."""
 
-    def __init__(self, shared: Any) -> None:
-        self._shared = shared
+    def __init__(self, shared: Any, attempts: Any) -> None:
+        self._shared, self._attempts = shared, attempts
 
     @cached_property
     def _worker(self) -> Worker:
@@ -82,9 +96,16 @@ class _Actor:
         return Worker(recipe.follow(load), job)
 
     def __call__(self, tasks: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        import ray
+
         as_row = partial(np.array, dtype=object)
         try:
             for start, stop in zip(tasks["start"].tolist(), tasks["stop"].tolist(), strict=True):
+                if ray.get(self._attempts.count.remote(start)) > _MOST_ATTEMPTS:
+                    raise Error(
+                        f"{_MOST_ATTEMPTS} workers in turn have died in batches {start} to {stop - 1}",
+                        "If they ran out of memory, start again with a lower --batch-size (batch_size=).",
+                    )
                 for number in range(start, stop):
                     yield {"outcome": as_row([pickle.dumps(self._worker.run(number))])}
         except Error as error:

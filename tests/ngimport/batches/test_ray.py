@@ -87,6 +87,20 @@ def test_a_worker_is_killed_midway(with_ray, saved_model, tmp_path):
     assert killed.result() in loads and len(loads) == len(set(loads)) and len(loads) in (2, 3)
 
 
+@dataclass
+class Deadly:
+    driver: int
+
+    def __call__(self, x):
+        return x if os.getpid() == self.driver else os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_batches_that_kill_every_worker_stop_the_job(with_ray, saved_model):
+    model = ngimport.load(saved_model("float[N, 1] x", "y = Neg(x)"), operators={"Neg": Deadly(os.getpid())})
+    with pytest.raises(ngimport.Error, match="3 workers in turn have died in batches 0 to 0"):
+        model.run_batches(np.ones((4, 1), np.float32), ray="local", workers=1)
+
+
 def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_command, monkeypatch):
     folder = pictures(*(f"{index:03}.png" for index in range(150)))
     (folder / "077.png").write_text("no picture")
