@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, working_dtype
+from ngcore.dtypes import FLOAT32, INT64, working_dtype
 from ngcore.graph import Value
 from ngcore.ops.recurrence import Activation, Cell
 from ngcore.primitive import placeholder
@@ -71,6 +71,12 @@ def _marks_prefixes(mask: Value) -> bool:
     return counts_up and along[0][1 - time] == 1 and along[1][time] == 1
 
 
+def _is_zeros(x: Value) -> bool:
+    while x.node.primitive.name in ("broadcast", "reshape"):
+        x = x.node.inputs[0]
+    return scalar(x) == 0
+
+
 def _weights(named: Mapping[str, Value], cell: Cell, blocks: Sequence[int], units: int) -> list[Value]:
     """W, R and B."""
     order = ops.constant((np.array(blocks)[:, None] * units + np.arange(units)).ravel())
@@ -108,8 +114,9 @@ def recurrent(site: Site, x: Value, *operands: Value, given: Sequence[str], cell
     }
     y, *stacked = results(form.operator, inputs, types, **settings, **activations, **form.attributes)
     final = [ops.squeeze(state, 0) for state in stacked]
-    if lengths is not None:
+    if lengths is not None or not (isinstance(steps, int) and steps):
         # onnxruntime gives an empty sequence zeros instead of its initial state.
+        has_run = (ops.cast(ops.length(x, 0), INT64) if lengths is None else lengths[:, None]) > 0
         pairs = zip(final, initial, strict=True)
-        final = [new if old is None else ops.where(lengths[:, None] > 0, new, old) for new, old in pairs]
+        final = [new if old is None or _is_zeros(old) else ops.where(has_run, new, old) for new, old in pairs]
     return ops.pack(*(ops.cast(each, x.dtype) for each in (ops.squeeze(y, 1), *final)))

@@ -188,6 +188,13 @@ def test_a_layer_gives_only_its_last_cell_state(row, is_layer):
     assert ("LSTM" in agree(function, *SEQUENCES)) == is_layer
 
 
+def test_a_layer_that_takes_no_step_keeps_its_state():
+    def function(x):
+        return ops.scan(lambda h, c, item: lstm(item, h, c), initial(x, 2), [x])
+
+    assert "LSTM" in agree(function, *SEQUENCES, [noise(0, 2, 3)])
+
+
 def counting(x, step, state, keeps_all):
     """A recurrent layer as Keras writes it."""
     time, rows = ops.length(x, 0), ops.list_unstack(x)
