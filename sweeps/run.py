@@ -53,7 +53,8 @@ def fault(description: Path, backend: str) -> str | None:
 def gradient_fault(description: Path, backend: str) -> str | None:
     case, folder = json.loads(description.read_text()), description.parent
     path = next(folder.glob("cost.*"), folder / case["model"])
-    feeds, expected = read_arrays(folder / "inputs.npz"), read_arrays(folder / "gradients.npz")
+    feeds = read_arrays(next(folder.glob("cost_inputs.npz"), folder / "inputs.npz"))
+    expected = read_arrays(folder / "gradients.npz")
     try:
         model = ngimport.load(path, outputs=["cost"], backend=backend)
         found = model.gradients({name: feeds[name] for name in feeds if name in model.inputs}, "cost", list(expected))

@@ -85,6 +85,10 @@ def write_case(folder, family, seed):
         json.dump({"model": "model.cntk", "tier": "core", "covers": covers}, file)
 
 
+def is_finite(value):
+    return all(np.isfinite(array).all() for array in flattened({"": value}).values())
+
+
 def write_gradients(folder, family, seed):
     """Save a cost of the case's first output as a model of its own, with the gradients that are finite."""
     draw = Draw(seed)
@@ -101,21 +105,19 @@ def write_gradients(folder, family, seed):
     cost.clone("share", inputs).save(path)
     cost = C.load_model(path)
     feeds = {x: draw.feeds[x.name] for x in cost.arguments}
-    if not all(np.isfinite(array).all() for array in flattened({x.name: feed for x, feed in feeds.items()}).values()):
-        return
     variables = [*cost.arguments, *cost.parameters]
     state, results = cost.forward(feeds, cost.outputs, set(cost.outputs))
+    if not all(map(is_finite, [*feeds.values(), *results.values()])):
+        return
     ones = {
         y: [np.ones_like(row) for row in value] if isinstance(value, list) else np.ones_like(value)
         for y, value in results.items()
     }
     found = {key(x, variables): grad for x, grad in cost.backward(state, ones, set(variables)).items()}
-    finite = {
-        name: grad
-        for name, grad in found.items()
-        if all(np.isfinite(x).all() for x in flattened({name: grad}).values())
-    }
+    finite = {name: grad for name, grad in found.items() if is_finite(grad)}
     if finite:
+        # Those of a model in the version 1 format may have other names.
+        np.savez(os.path.join(folder, "cost_inputs.npz"), **flattened({x.name: feed for x, feed in feeds.items()}))
         np.savez(os.path.join(folder, "gradients.npz"), **flattened(finite))
 
 

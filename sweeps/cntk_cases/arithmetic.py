@@ -25,7 +25,10 @@ def _values(draw):
 
 
 def unary(draw):
-    return draw.call(_one_of(draw, UNARY), draw.input(draw.shape(0, 3), _values(draw)))
+    function, x = _one_of(draw, UNARY), draw.input(draw.shape(0, 3), _values(draw))
+    # CNTK's gradients of these disagree with finite differences.
+    draw.differentiable = function is not C.tan and not (function is C.log and draw.feeds[x.name].min() < 1e-37)
+    return draw.call(function, x)
 
 
 def binary(draw):

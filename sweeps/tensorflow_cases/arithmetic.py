@@ -41,6 +41,8 @@ def binary(draw):
         y = np.abs(y) if operator == "Pow" else np.where(y == 0, 3, y).astype(dtype)
     elif VERSION_1 and operator in ("Maximum", "Minimum"):
         x, y = np.nan_to_num(x), np.nan_to_num(y)
+    if operator in ("Xdivy", "Xlogy") and not x.all():
+        draw.held.add("x0")  # At 0, some versions of TensorFlow give it no slope.
     return draw.op(operator, x=draw.fed(x), y=draw.fed(y))
 
 

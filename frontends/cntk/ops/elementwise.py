@@ -26,6 +26,11 @@ def _power(base: Value, exponent: Value) -> Value:
     return ops.where((base == 0) & (exponent != 0), 0, ops.where(defined, ops.power(base, exponent), np.nan))
 
 
+def _log_plus(a: Value, b: Value) -> Value:
+    """Unlike logaddexp, it is NaN for two equal infinities. Its parts have kinks at a tie, and their sum has none."""
+    return ops.with_derivative_of(ops.maximum(a, b) + ops.log1p(ops.exp(-abs(a - b))), ops.logaddexp(a, b))
+
+
 def _straight_through(x: Value) -> Value:
     return ops.with_derivative_of(ops.where(x > 0, ops.cast(1, x.dtype), -1), ops.where(abs(x) <= 1, x, 0))
 
@@ -66,8 +71,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Minus": ops.subtract,
     "ElementTimes": ops.multiply,
     "Pow": _power,
-    # Unlike logaddexp, this is NaN for two equal infinities.
-    "LogPlus": lambda a, b: ops.maximum(a, b) + ops.log1p(ops.exp(-abs(a - b))),
+    "LogPlus": _log_plus,
     "Equal": _comparison(ops.equal),
     "NotEqual": _comparison(ops.not_equal),
     "Less": _comparison(ops.less),

@@ -24,6 +24,13 @@ def _floor_divide(x: Value, y: Value) -> Value:
     return x // y if is_integer(x.dtype) else ops.floor(x / y)
 
 
+def _zero_at_zero(x: Value, factor: Value, product: Value | None = None) -> Value:
+    """`x * factor`, or the `product` that stands for it, but 0 where `x` is. It has a slope there if it can."""
+    undefined = (x == 0) & (ops.is_inf(factor) | ops.is_nan(factor))
+    result = ops.where(x == 0, 0, x * factor if product is None else product)
+    return ops.with_derivative_of(result, x * ops.where(undefined, 0, factor))
+
+
 def _shift(shift: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     return lambda x, y: shift(x, ops.clip(y, 0, 8 * x.dtype.itemsize - 1))
 
@@ -89,7 +96,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Minimum": lambda x, y: ops.minimum(y, x),
     "Mod": ops.fmod,
     "Mul": ops.multiply,
-    "MulNoNan": lambda x, y: ops.where(y == 0, 0, x * y),
+    "MulNoNan": lambda x, y: _zero_at_zero(y, x),
     "NotEqual": ops.not_equal,
     "Pow": ops.power,
     "RealDiv": ops.divide,
@@ -98,9 +105,9 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Sub": ops.subtract,
     "TruncateDiv": lambda x, y: _truncate(x / y),
     "TruncateMod": ops.fmod,
-    "Xdivy": lambda x, y: ops.where(x == 0, 0, x / y),
-    "Xlog1py": lambda x, y: ops.where(x == 0, 0, x * ops.log1p(y)),
-    "Xlogy": lambda x, y: ops.where(x == 0, 0, x * ops.log(y)),
+    "Xdivy": lambda x, y: _zero_at_zero(x, 1 / y, x / y),
+    "Xlog1py": lambda x, y: _zero_at_zero(x, ops.log1p(y)),
+    "Xlogy": lambda x, y: _zero_at_zero(x, ops.log(y)),
 }
 
 

@@ -58,6 +58,14 @@ def test_zeros_kinks_and_ties(function, at, expected, backend):
     assert run(lambda x: ng.deriv(function(x), x), np.float32(at), backend=backend).tolist() == expected
 
 
+@pytest.mark.parametrize("free", [False, True])
+def test_a_branch_that_is_not_taken_may_be_stretched(free):
+    def slope(x, y):
+        return ng.deriv(ops.where(x > 0, ops.log(x) * y, 0), x)
+
+    assert run(slope, np.float32([[0], [2]]), np.float32([[1, 3]]), free=free).tolist() == [[0], [2]]
+
+
 def test_a_derivative_by_a_constant_inside_a_loop_and_by_an_inner_value():
     x, factor = positional.placeholder([3]), positional.constant(2.0)
     doubled = x * 2

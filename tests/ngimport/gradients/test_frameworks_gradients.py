@@ -36,6 +36,16 @@ def test_tensorflow(op, operands, attributes, expected, tmp_path):
     assert {name: array.tolist() for name, array in found.items()} == expected
 
 
+@pytest.mark.parametrize(
+    ("op", "operands", "slope"),
+    [("Xlogy", "xy", np.log(4)), ("Xlog1py", "xy", np.log(5)), ("Xdivy", "xy", 0.25), ("MulNoNan", "yx", 4)],
+)
+def test_a_product_that_is_zero_at_zero_keeps_its_slope(op, operands, slope, tmp_path):
+    model = load_graph(tmp_path, placeholder("x") + placeholder("y") + node("z", op, *operands))
+    found = model.gradients({"x": f32([0, 0]), "y": f32([4, np.nan])})
+    np.testing.assert_allclose([found["x"], found["y"]], [[slope, 0], [0, 0]], rtol=1e-6)
+
+
 def test_tensorflow_may_forbid_a_gradient(tmp_path):
     with pytest.raises(ngimport.Error, match=r"node 'y' \(PreventGradient\).* has no derivative"):
         load_graph(tmp_path, placeholder("x") + node("y", "PreventGradient", "x")).gradients({"x": X})
@@ -81,6 +91,11 @@ def test_a_caffe2_weight_that_the_init_net_reads_too(tmp_path):
 @pytest.mark.parametrize(("op", "expected"), [("StopGradient", [0, 0, 0, 0]), ("StraightThrough", [0, 1, 1, 0])])
 def test_cntk(op, expected, net):
     assert net.load(net.op(op, net.input([4]))).gradients({"x": [X]})["x"].tolist() == [expected]
+
+
+def test_cntks_softplus_is_smooth_at_zero(net):
+    model = net.load(net.op("LogPlus", net.input([1]), net.constant(0)))
+    assert model.gradients({"x": [[0]]})["x"].tolist() == [[0.5]]
 
 
 def test_ragged_sequences_through_a_cycle(net, backend):
