@@ -159,6 +159,7 @@ from ngcore.ops.shapes import (
     expand_dims,
     int_vector,
     inverse,
+    known_indices,
     known_length,
     known_shape,
     label,

@@ -18,7 +18,7 @@ from ngcore.ops.shapes import (
     Size,
     align,
     expand_dims,
-    known_length,
+    known_indices,
     length,
     lengths,
     moveaxis,
@@ -166,7 +166,7 @@ def scatter(x: Value, indices: Sequence[Value], updates: Value, combine: Combine
 
 def index_columns(indices: Value) -> list[Value]:
     """From index tuples along the last axis to an index array for each axis."""
-    return [take(indices, constant(i), -1) for i in range(known_length(indices, -1))]
+    return [take(indices, constant(i), -1) for i in known_indices(indices, -1)]
 
 
 def gather_nd(x: Value, indices: Value, batch_axes: int = 0) -> Value:

@@ -15,6 +15,7 @@ from ngcore.dtypes import INT64, Array, Ints, is_integer
 from ngcore.errors import ShapeError
 from ngcore.facts import known
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.ops.elementwise import cast, common_dtype
 from ngcore.ops.entries import Unknown, entries, moving
 from ngcore.primitive import Primitive, constant, passed_on
@@ -70,6 +71,12 @@ def known_length(x: Value, axis: int) -> int:
     """A length as an integer, which makes it a fact if it is symbolic."""
     size = length(x, axis)
     return size if isinstance(size, int) else int(known(size))
+
+
+def known_indices(x: Value, axis: int) -> range:
+    """The indices along an axis, for building nodes for each."""
+    require_parts(count := known_length(x, axis))
+    return range(count)
 
 
 def known_shape(x: Value) -> Ints:

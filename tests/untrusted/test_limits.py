@@ -123,10 +123,13 @@ def test_a_loop_that_hoards(tmp_path, refused):
         tf.const("n", tf.i32(2**31 - 1))
         + tf.node("a", "TensorArrayV3", "n", dtype=tf.FLOAT)
         + tf.node("y", "TensorArraySizeV3", "a", "a:1"),
+        tf.node("i", "Const", value=tf.Raw(f"tensor {{ dtype: DT_INT16 tensor_shape {{ {tf.dims([200_000])} }} }}"))
+        + tf.node("y", "StridedSlice", "x", "i", "i", "i"),
     ],
-    ids=["unpack", "split", "results", "list"],
+    ids=["unpack", "split", "results", "list", "bounds"],
 )
 def test_counts_of_parts(tmp_path, refused, graph):
+    ngimport.set_limits(nodes=100_000)
     with refused("nodes"):
         tf.load_graph(tmp_path, tf.placeholder("x", [None]) + graph).run({"x": ONE})
 
@@ -138,6 +141,12 @@ def test_node_count(request, refused, name):
     ngimport.set_limits(nodes=5)
     with refused("nodes"):
         ngimport.load(request.config.rootpath / "models" / name)
+
+
+def test_a_number_of_bits_that_would_make_a_vast_integer(tmp_path):
+    quantize = tf.node("y", "QuantizeAndDequantizeV2", "x", "x", "x", num_bits=10**9)
+    with pytest.raises(ngimport.Error, match="num_bits must be from 1 to 61"):
+        tf.load_graph(tmp_path, tf.placeholder("x", [1]) + quantize)
 
 
 def onnx_functions(*bodies):

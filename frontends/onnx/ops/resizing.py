@@ -184,7 +184,7 @@ def _cropped(x: Value, axes: Ints, stretches: dict[int, Stretch], roi: Value | N
     """Add the region of interest, which also changes an axis that keeps its length."""
     if roi is None:
         raise ShapeError("tf_crop_and_resize needs a region of interest")
-    bounds = [ops.cast(roi, FLOAT32)[i] for i in range(ops.known_length(roi, 0))]
+    bounds = [ops.cast(roi, FLOAT32)[i] for i in ops.known_indices(roi, 0)]
     cropped = dict(stretches)
     for axis, start, end in zip(axes, *begins_and_ends("roi", bounds, len(axes)), strict=True):
         if axis in stretches or ops.known((start != 0) | (end != 1)):

@@ -21,7 +21,7 @@ def size(scalar: Value) -> ops.Size:
 
 def sizes(vector: Value) -> list[ops.Size]:
     vector = ops.int_vector(vector)
-    return [size(vector[i]) for i in range(ops.known_length(vector, 0))]
+    return [size(vector[i]) for i in ops.known_indices(vector, 0)]
 
 
 def before_and_after(amounts: Value) -> tuple[list[ops.Size], list[ops.Size]]:

@@ -81,6 +81,8 @@ def quantize_and_dequantize(
     axis: int = -1,
 ) -> Value:
     """Round to the finest grid through zero whose codes span the range, which by default is that of `x`."""
+    if not 0 < num_bits < 63 - signed_input:
+        raise ShapeError(f"its num_bits must be from 1 to {62 - signed_input}, not {num_bits}")
     if range_given:
         low, high = _per_slice(low, x, axis), _per_slice(high, x, axis)
     else:
