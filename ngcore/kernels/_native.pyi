@@ -27,6 +27,7 @@ def convolution(
     panels: Footprint,
     bias: _Floats | None,
     residual: Footprint | None,
+    slope: float,
     low: float,
     high: float,
     alarm: Footprint | None,

@@ -56,12 +56,13 @@ class Geometry(NamedTuple):
 
 
 class Epilogue(NamedTuple):
-    """`y = clamp(result + bias[channel] + residual, low, high)`. NaN passes through the clamp."""
+    """`y = clamp(leaky_relu(result + bias[channel] + residual, slope), low, high)`. NaN passes through the clamp."""
 
     bias: NDArray[Any] | None = None
     residual: Region | None = None
     low: float = -math.inf
     high: float = math.inf
+    slope: float = 1
 
 
 def integer(name: str, value: int, least: int = 1) -> int:

@@ -188,7 +188,7 @@ class Program:
             source, target = _images(x, y, geometry, channels, channels)
             divisors = constant("divisors", stage.divisors, tuple(stage.geometry.target))
             return _Stage(_native.pool(source, target, geometry, channels, divisors), source, target)
-        _, filter, (bias, added, low, high) = stage
+        _, filter, (bias, added, low, high, slope) = stage
         self._check_filter(filter, stage.geometry, alarm)
         if math.isnan(low) or math.isnan(high):
             raise ValueError(f"the bounds of a clamp must be numbers, not {low} and {high}")
@@ -198,7 +198,7 @@ class Program:
         if filter.panels is None:
             raise ValueError("the filter is not packed")
         panels = footprint("the filter", filter.panels, 1, filter.floats)
-        step = _native.convolution(source, target, geometry, filter, panels, bias, residual, low, high, alarm)
+        step = _native.convolution(source, target, geometry, filter, panels, bias, residual, slope, low, high, alarm)
         return _Stage(step, source, target, residual, panels)
 
     def _check_filter(self, filter: PackedFilter, geometry: Geometry, alarm: Footprint | None) -> None:

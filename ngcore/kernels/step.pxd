@@ -39,7 +39,7 @@ cdef extern from "csrc/step.h" nogil:
     struct Epilogue "epilogue":
         const float *bias
         Region residual
-        float low, high
+        float slope, low, high
 
     struct Convolution "convolution":
         Geometry geometry

@@ -9,6 +9,7 @@ cdef class Step:
         self.kept = []
         self.step.kind = kind
         self.step.epilogue.residual.buffer = c.NO_BUFFER
+        self.step.epilogue.slope = 1
         self.step.epilogue.low = -INFINITY
         self.step.epilogue.high = INFINITY
 
@@ -48,7 +49,7 @@ cdef Step between(c.StepKind kind, x, y):
     return made
 
 
-def convolution(x, y, geometry, filter, panels, bias, residual, float low, float high, alarm):
+def convolution(x, y, geometry, filter, panels, bias, residual, float slope, float low, float high, alarm):
     kind = c.STEP_WINOGRAD if filter.tile else c.STEP_DEPTHWISE if filter.depthwise else c.STEP_CONVOLUTION
     cdef Step made = between(kind, x, y)
     cdef c.Convolution *own = &made.step.convolution
@@ -57,7 +58,7 @@ def convolution(x, y, geometry, filter, panels, bias, residual, float low, float
     own.inputs, own.outputs = filter.in_channels // filter.groups, filter.out_channels // filter.groups
     own.weights = made.rows(panels)
     own.alarm = made.rows(alarm)
-    made.step.epilogue = c.Epilogue(<float *>made.keep(bias), made.rows(residual), low, high)
+    made.step.epilogue = c.Epilogue(<float *>made.keep(bias), made.rows(residual), slope, low, high)
     return made
 
 

@@ -1,7 +1,7 @@
 """Layers as functions over given weights. Axes line up by name and role, so any layout will do.
 
 Once the weights are constants, the native backend runs a product or a convolution, its bias, a batch norm and
-a `ReLU` as one step.
+a `ReLU` or `LeakyReLU` as one step.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "common.h"
+#include "lanes.h"
 
 /* Six rows leave enough general registers on x86 for one source pointer each. */
 enum { TILE_ROWS = 6, PANEL_WIDTH = TILE_VECTORS * LANES };
@@ -16,8 +17,8 @@ struct output {
     float *y;
     const float *bias, *residual;
     int64_t y_pitch, residual_pitch;
-    float low, high;
-    bool clamps;
+    float slope, low, high;
+    bool leaks, clamps;
     bool is_far; /* whether the target is too large to be in the cache */
 };
 
@@ -31,8 +32,10 @@ static inline struct output output_at(const struct step *step, float *const *buf
         .residual = has_residual ? region_row(epilogue->residual, buffers, row) + channel : NULL,
         .y_pitch = step->y.pitch,
         .residual_pitch = epilogue->residual.pitch,
+        .slope = epilogue->slope,
         .low = epilogue->low,
         .high = epilogue->high,
+        .leaks = epilogue->slope != 1,
         .clamps = epilogue->low != -INFINITY || epilogue->high != INFINITY,
         .is_far = !step->y.address && step->grid.rows * step->y.pitch > NEAR_TARGET_FLOATS,
     };
@@ -71,6 +74,11 @@ TEMPLATE void finish_tile(vector tile[][TILE_VECTORS], int rows, int vectors, in
         const float *residual = output->residual + row * pitch + channel;
         FOR_TILE(r, rows, v, vectors)
             tile[r][v] += load_part(residual + r * pitch, v, vectors, width);
+    }
+    if (output->leaks) {
+        vector slope = splat(output->slope);
+        FOR_TILE(r, rows, v, vectors)
+            tile[r][v] = choose(tile[r][v] > splat(0), tile[r][v], tile[r][v] * slope);
     }
     if (output->clamps) {
         vector low = splat(output->low), high = splat(output->high);

@@ -37,7 +37,7 @@ struct geometry {
 struct epilogue {
     const float *bias;      /* or NULL */
     struct region residual; /* or NO_BUFFER */
-    float low, high;
+    float slope, low, high;
 };
 
 /* Serves STEP_CONVOLUTION, STEP_DEPTHWISE and STEP_WINOGRAD, whose weights packing.h describes. It also serves

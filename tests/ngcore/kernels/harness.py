@@ -88,6 +88,7 @@ class Bench:
         bias = self.values(self._target_shape[-1], special=special) if self.random.integers(2) else None
         residual = self.values(*self._target_shape, special=special)
         low, high = self.random.choice([-np.inf, 0, -9]), self.random.choice([np.inf, 6])
+        slope = self.random.choice([1, 1, 0.25, -2])
         match self.random.choice(["none", "apart", "in place"]):
             case "none":
                 region, residual = None, 0
@@ -97,9 +98,10 @@ class Bench:
                 region, self._target[...] = y, residual.reshape(self._target.shape)
 
         def apply(result):
-            return np.clip(result + (0 if bias is None else bias) + residual, low, high)
+            total = result + (0 if bias is None else bias) + residual
+            return np.clip(np.where(total > 0, total, total * slope), low, high)
 
-        return Epilogue(bias, region, low, high), apply
+        return Epilogue(bias, region, low, high, slope), apply
 
     def result(self):
         """Run, check that nothing around the target was written, and give the target."""

@@ -44,6 +44,34 @@ def test_channels_last_needs_no_transposes_and_zero_padding_joins_the_window():
     assert native_steps(layer, normal(1, 5, 5, 3)) == ["convolution(size=3x3, pad=(0, 1)x(1, 2), clip(0, 6))"]
 
 
+def test_a_leaky_relu_with_one_slope_joins_the_kernel():
+    def layer(x):
+        return ops.minimum(ops.leaky_relu(convolve(x, LAST) + x, 0.25), 2)
+
+    assert native_steps(layer, normal(1, 5, 5, 8)) == [
+        "convolution(size=3x3, pad=1, residual, leaky_relu(0.25), clip(-inf, 2))"
+    ]
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [
+        lambda y: ops.leaky_relu(y, ops.constant(normal(8))),
+        lambda y: ops.where(y > 1, y, y * 0.25),
+        lambda y: ops.where(y < 0, y, y * 0.25),
+        lambda y: ops.where(y > 0, y * 0.25, y),
+        lambda y: ops.where(y > 0, y, y + 0.25),
+        lambda y: ops.where(y > 0, y, scaled := y * 0.25) + scaled,
+        lambda y: ops.leaky_relu(y, 0.25) + y,
+        lambda y: ops.leaky_relu(y, 0.25) + 1,
+        lambda y: ops.leaky_relu(ops.leaky_relu(y, 0.25), 0.5),
+        lambda y: ops.leaky_relu(ops.maximum(y, -1), 0.25),
+    ],
+)
+def test_what_only_resembles_one_keeps_its_meaning(activation):
+    assert len(native_steps(lambda x: activation(convolve(x, LAST)), normal(1, 5, 5, 8))) == 2
+
+
 def test_the_layout_holds_through_concatenation_pooling_and_a_leading_reshape():
     def branches(x):
         joined = ops.concatenate([convolve(x), convolve(x, seed=1)], 1)

@@ -101,7 +101,7 @@ def _claim_layer(
 
         def build(assembler: Assembler) -> Convolution:
             bias = None if tail.bias is None else static_value(tail.bias)
-            epilogue = Epilogue(bias, residual and assembler.region(residual, outputs), tail.low, tail.high)
+            epilogue = Epilogue(bias, residual and assembler.region(residual, outputs), tail.low, tail.high, tail.slope)
             return Convolution(
                 windows, _placed(filter, panels, schedule, assembler) if panels else assembler.packed(filter), epilogue
             )
