@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import Port, SourceNode, TensorSpec
+from frontends.common.source import Port, TensorSpec
 from ngcore.axes import Axis, Role, Symbol, differ
 from ngcore.containers import BOX
 from ngcore.dtypes import is_float
@@ -38,7 +38,8 @@ class Imported(Layer):
             self._inputs = {name: port for name, port in interface.inputs.items() if port in read}
             self._declared = interface.specs
             # In the file's order, so that a state file does not depend on how the caller listed them.
-            chosen = {self._checked_weight(name, nodes, read) for name in as_names(trainable)}
+            used = read | {Port(node) for node in with_bodies(nodes) if node.load}
+            chosen = {self._checked_weight(name, used) for name in as_names(trainable)}
             self._weights = {name: port for name, port in self._source.weights.items() if port in chosen}
 
     def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
@@ -57,16 +58,14 @@ class Imported(Layer):
             results = [_named(y, inputs) for y in replay(graph, copy, [x.value for x in given.values()])]
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _checked_weight(self, name: str, nodes: Sequence[SourceNode], read: set[Port]) -> Port:
+    def _checked_weight(self, name: str, used: set[Port]) -> Port:
         weights = self._source.weights
         if name not in weights:
             raise Error(
                 f"the model has no weight {name!r}; its weights are {listing(weights)}",
                 near_matches(str(name), weights),
             )
-        if weights[name] not in read and weights[name].node in with_bodies(nodes):
-            raise Error(f"weight {name!r} cannot be trained, since only a branch or a loop can see it")
-        if weights[name] not in read or weights[name] in self._inputs.values():
+        if weights[name] not in used or weights[name] in self._inputs.values():
             raise Error(f"weight {name!r} cannot be trained, since {listing(self._outputs)} is computed without it")
         if not is_float(dtype := weight_array(self._source, weights[name]).dtype):
             raise Error(f"weight {name!r} cannot be trained, since it has dtype {dtype}")

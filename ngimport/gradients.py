@@ -88,10 +88,8 @@ class Differentiator:
 
     def _lift_weights(self, cut: Cut, wrt: _Ports) -> tuple[Cut, dict[Port, Array]]:
         """`cut`, taking also those of `wrt` that it would hold itself, and their arrays."""
-        source, outermost, anywhere = self._runner.source, set(cut.nodes), set(with_bodies(cut.nodes))
+        source, anywhere = self._runner.source, set(with_bodies(cut.nodes))
         held = [port for port in wrt if port not in cut.specs and port.node in anywhere]
-        if inner := [port.node.name for port in held if port.node not in outermost]:
-            raise Unsupported(f"there is no gradient by {listing(inner)}, which only a branch or a loop can see")
         weights = {port: weight_array(source, port) for port in held}
         inputs = dict(cut.inputs)
         for port in weights:

@@ -106,7 +106,8 @@ class CntkSource(Source):
         if value.rank < dynamic_rank or (declared is not None and value.rank != len(declared)):
             expected = list(declared) if declared is not None else f"one that starts {leading_axes(dynamic_rank)}"
             raise ShapeError(f"{port.node} cannot have the shape {list(value.shape)}: it has {expected}")
-        return Variable.folded(value, dynamic_rank)
+        x = Variable.folded(value, dynamic_rank)
+        return replace(x, weight=x.value) if port.node.load else x
 
     def leave(self, result: Variable) -> Value:
         return result.unfolded()

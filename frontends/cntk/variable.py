@@ -27,6 +27,8 @@ class Variable:
     value: Value
     batched: bool = False
     sequences: Sequences | None = None
+    # `value` as it entered, if it is a weight. For a derivative, that is an input of the graph.
+    weight: Value | None = None
 
     @staticmethod
     def folded(value: Value, dynamic_rank: int, lengths: Value | None = None) -> Variable:
@@ -51,6 +53,10 @@ class Variable:
         if not self.sequences:
             raise ShapeError(f"its input {self} has no sequence axis")
         return self.sequences
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value.is_static or self.value is self.weight
 
     @property
     def first(self) -> int:
@@ -150,9 +156,9 @@ def agreeing(*operands: Variable) -> list[Variable]:
     """The operands in one dtype, which for constants is that of what they meet, and on the same dynamic axes."""
     if len({x.sequences is None for x in operands if x.batched}) > 1:
         raise ShapeError("only some of its inputs have a sequence axis")
-    computed = [x.value.dtype for x in operands if not x.value.is_static]
+    computed = [x.value.dtype for x in operands if not x.is_constant]
     dtype = computed[0] if computed else max((x.value.dtype for x in operands), key=lambda each: each.itemsize)
-    return [x.holding(ops.cast(x.value, dtype)) if x.value.is_static else x for x in operands]
+    return [x.holding(ops.cast(x.value, dtype)) if x.is_constant else x for x in operands]
 
 
 def widest(operands: Sequence[Variable]) -> Variable:

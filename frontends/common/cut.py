@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.driver import needed_nodes, require_supported, result_at
+from frontends.common.driver import feeding, needed_nodes, require_supported, result_at
 from frontends.common.source import Port, Source, TensorSpec, declared_type
 from ngcore.axes import TensorType
 from ngcore.caching import cached_property
@@ -143,7 +143,8 @@ class Cut:
         witness = _Witness(placeholders, arrays)
         with consulting(witness), last_resort("translating it"):
             values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
-            self.source.translate(self.nodes, values)
+            with feeding(values):
+                self.source.translate(self.nodes, values)
             return Translation(self._graph(placeholders, values), values, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
@@ -153,7 +154,8 @@ class Cut:
             return None
         with consulting(None), last_resort("translating it"):
             self.values = self._enter(placeholders)
-            self.source.translate(self.nodes, self.values, self._lacking)
+            with feeding(self.values):
+                self.source.translate(self.nodes, self.values, self._lacking)
             if self._lacking:
                 return None
             return Translation(self._graph(list(placeholders.values()), self.values), self.values)

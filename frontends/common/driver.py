@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +16,18 @@ from ngcore.errors import Error, Unsupported, listing
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
 from ngcore.traversal import post_order
+
+_fed_weights: ContextVar[Mapping[Port, Any]] = ContextVar("fed weights")
+
+
+@contextmanager
+def feeding(values: Mapping[Port, Any]) -> Iterator[None]:
+    """Let the weights among `values` stand for the stored ones inside bodies too, where a file may define them."""
+    token = _fed_weights.set({port: value for port, value in values.items() if port.node.load})
+    try:
+        yield
+    finally:
+        _fed_weights.reset(token)
 
 
 def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[SourceNode]:
@@ -44,7 +58,7 @@ class Body:
     def __call__(self, *operands: Any) -> list[Any]:
         if len(operands) != len(self.inputs):
             raise Error(f"its body takes {len(self.inputs)} values, and is given {len(operands)}")
-        values = dict(zip(self.inputs, operands, strict=True))
+        values = {**_fed_weights.get({}), **dict(zip(self.inputs, operands, strict=True))}
         translate_nodes(self.source, self.nodes, values)
         return [result_at(port, values) for port in self.outputs]
 

@@ -115,6 +115,8 @@ class _Linker:
         stored = initializers_of(graph, self._external)
         # A body is translated several times over, and its weights need decoding only once.
         weights = {each.name: weight_port(f"{prefix}{each.name}", cache(each.array)) for each in stored}
+        for port in weights.values():
+            self._source.weights.setdefault(port.node.name, port)
         declared = [info for info in graph.input if info.name not in weights]
         inputs = [input_port(f"{prefix}{info.name}") for info in declared]
         scope = replace(outer, body=graph.node, names=dict(weights), prefix=prefix, outer=outer)

@@ -32,6 +32,7 @@ class _Library:
     def __init__(self, graph: FlatGraph, graph_def: Any) -> None:
         self._graph = graph
         self.functions = {function.signature.name: function for function in graph_def.library.function}
+        self._with_own_gradient = {each.function_name for each in graph_def.library.gradient}
         self._recursive = check_calls(graph_def.node, self.functions) if self.functions else set()
         self.waiting: deque[_Call] = deque()
 
@@ -44,6 +45,8 @@ class _Library:
         if argument_count != (count := len(function.signature.input_arg)):
             raise Error(f"it passes {argument_count} arguments to a function that takes {count}")
         boundary = self._graph.add_boundary(name, count, len(function.signature.output_arg), after)
+        if callee.name in self._with_own_gradient:
+            self._graph.custom_gradients.update(boundary.results)
         # Following every way round a tangle of recursive functions would take exponential time.
         if callee.name in callers or (callee.name in self._recursive and not self._recursive.isdisjoint(callers)):
             refused = self._graph.add(

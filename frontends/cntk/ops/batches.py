@@ -62,7 +62,7 @@ def reconcile_dynamic_axis(x: Variable, like: Variable) -> Variable:
     """`x` on the dynamic axes of `like`. A constant takes its dtype too."""
     if not like.batched:
         raise ShapeError("its second input must have a batch axis")
-    if x.value.is_static:
+    if x.is_constant:
         x = x.holding(ops.cast(x.value, like.value.dtype))
     if x.sequences and x.sequences is like.sequences:
         return x

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+import ngcore as ng
 import ngimport
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk.files import STEPS, Network, columns, plain
-from tests.frontends.tensorflow.builders import cond, f32, load_graph, node, placeholder
+from tests.frontends.tensorflow.builders import call, cond, f32, function, library, load_graph, node, placeholder
 
 X = f32([-3, -0.3, 0.4, 3])
 
@@ -57,7 +58,16 @@ def test_tensorflows_custom_gradient_is_not_dropped_silently(tmp_path):
         assert model.gradients({"x": X})["x"].tolist() == [1, 1, 1, 1]
 
 
-def test_a_weight_that_only_a_branch_sees_is_refused(tmp_path):
+@pytest.mark.parametrize("caller", [node("y", "Flip", "x"), call("y", "Flip", "x")])
+def test_nor_is_a_functions_own_gradient(caller, tmp_path):
+    flip = function("Flip", ["a"], node("b", "Neg", "a"), result="b:y:0")
+    functions = library(flip, 'gradient { function_name: "Flip" gradient_func: "Other" }')
+    model = load_graph(tmp_path, placeholder("x") + caller + functions, outputs=["y"])
+    with pytest.warns(UserWarning, match="the custom gradient of 'y' is not used"):
+        assert model.gradients({"x": X})["x"].tolist() == [-1, -1, -1, -1]
+
+
+def test_by_a_weight_that_only_a_branch_sees(tmp_path):
     inner = node("w", "Const", "^c/pivot", value=f32([2.5] * 4), dtype=X.dtype) + node(
         "c/pivot", "Identity", "c/Switch:1"
     )
@@ -65,10 +75,13 @@ def test_a_weight_that_only_a_branch_sees_is_refused(tmp_path):
     graph = placeholder("x") + placeholder("flag", (), np.dtype(bool)) + cond("c", "flag", "x", *branches)
     model = load_graph(tmp_path, graph)
     assert model.gradients({"x": X, "flag": True})["x"].tolist() == [2.5] * 4
-    with pytest.raises(ngimport.Error, match="'w', which only a branch or a loop can see"):
-        model.gradients({"x": X, "flag": True}, wrt=["w"])
-    with pytest.raises(ngimport.Error, match="only a branch or a loop can see"):
-        model.as_layer(trainable=["w"])
+    assert model.gradients({"x": X, "flag": True}, wrt=["w"])["w"].tolist() == X.tolist()
+    assert model.gradients({"x": X, "flag": False}, wrt=["w"])["w"].tolist() == [0] * 4
+
+    x, flag, layer = ng.placeholder([ng.axis("F", 4)]), ng.placeholder([], "bool"), model.as_layer(trainable=["w"])
+    run = ng.function([x, flag], layer(x, flag))
+    layer.variables[0].array = f32([2] * 4)
+    assert run(X, True).tolist() == (2 * X).tolist()
 
 
 @pytest.mark.parametrize(
@@ -96,6 +109,15 @@ def test_cntk(op, expected, net):
 def test_cntks_softplus_is_smooth_at_zero(net):
     model = net.load(net.op("LogPlus", net.input([1]), net.constant(0)))
     assert model.gradients({"x": [[0]]})["x"].tolist() == [[0.5]]
+
+
+@pytest.mark.parametrize("meets_a_weight", [False, True])
+def test_by_a_float32_constant_in_a_float64_cntk_model(meets_a_weight, net):
+    x, c, third = net.input([1], dtype="float64"), net.constant([2], "c"), net.constant([1 / 3], dtype="float64")
+    first, second = (third, x) if meets_a_weight else (x, third)
+    model = net.load(net.op("ElementTimes", net.op("ElementTimes", c, first), second))
+    found = model.gradients({"x": [[6]]}, wrt=["x", "c"])
+    assert (found["x"].tolist(), found["c"].tolist(), found["c"].dtype) == ([[2 / 3]], [2], np.float32)
 
 
 def test_ragged_sequences_through_a_cycle(net, backend):

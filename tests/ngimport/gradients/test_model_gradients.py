@@ -73,6 +73,22 @@ def test_through_a_loop_and_a_branch(tmp_path, backend):
     assert gradients(0, True) == {"x": [1, 1], "w": [0, 0]}
 
 
+def test_by_a_weight_that_a_branch_in_a_loop_holds(tmp_path, backend):
+    text = """g (float[2] x, int64 count, bool flag) => (float[2] y) {
+        y = Loop(count, "", x) <body = step (int64 i, bool on, float[2] h) => (bool still, float[2] next) {
+            still = Identity(on)
+            next = If(flag) <then_branch = a () => (float[2] p) <float[2] w = {2, 3}> { p = Mul(h, w) },
+                             else_branch = b () => (float[2] s) { s = Neg(h) }>
+        }>
+    }"""
+    model, feeds, name = load(tmp_path, text, backend=backend), {"x": [1, 10], "count": 3}, "y/body/next/then_branch/w"
+    assert list(model.weights) == [name]
+    assert [model.gradients(feeds | {"flag": flag}, wrt=name)[name].tolist() for flag in (True, False)] == [
+        [12, 270],
+        [0, 0],
+    ]
+
+
 def test_by_a_list_of_tensors(tmp_path):
     text = """g (seq(float[N]) items) => (float[N] y) {
         at = Constant<value_int = 1>()  x = SequenceAt(items, at)  y = Mul(x, x)
