@@ -69,9 +69,11 @@ def record(
     signature: str | None = None,
     *,
     layers: bool = False,
+    optimise: bool = False,
     timeout: float = TIME_LIMIT,
     inner_names: Iterable[str] = (),
 ) -> Recording:
+    """Only onnxruntime can be told to `optimise` the graph."""
     if not timeout > 0:
         raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
     interpreter = interpreter_for(framework, python)
@@ -89,6 +91,7 @@ def record(
             *([f"--signature={signature}"] if signature else []),
             *(f"--fetch={name}" for name in outputs),
             *(["--layers"] if layers else []),
+            *(["--optimise"] if optimise else []),
         ]
         try:
             outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,14 +62,32 @@ class Verification:
             feeds = given | (self._recorded_inputs(recording, given) if recording else {})
             counterpart = self._counterpart(feeds)
             samples.append(self._first_sample(counterpart, feeds, recording))
-        if batched := self._batched(samples[-1].arrays):
-            samples += self._at_another_size(counterpart, feeds, batched, len(samples[-1].arrays[batched[0]]))
+        last = samples[-1]
+        if batched := self._batched(last.arrays):
+            samples += self._at_another_size(counterpart, feeds, batched, len(last.arrays[batched[0]]))
         if recordings and len(samples) > len(recordings):
             self._notes.append(f"at the second size the reference is the imported model, run by {this_engine()}")
         report = merged([held_to(x.recording, counterpart, self._runner, x.arrays, self._request) for x in samples])
-        if not report.passed and draws_at_random(self._model.boundary.graph):
+        if report.passed:
+            self._notes += self._when_optimised(feeds, last)
+        elif draws_at_random(self._model.boundary.graph):
             self._notes.append("the model draws random numbers, which no two runs share; --no-verify keeps the file")
         return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
+
+    def _when_optimised(self, feeds: Arrays, sample: _Sample) -> list[str]:
+        """A fault that only onnxruntime's optimiser brings about is not the file's, but its users will meet it."""
+        try:
+            counterpart = self._counterpart(feeds, optimise=True)
+            report = held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request)
+            faults = [f"{name!r}: {each.problem}" for name, each in report.outputs.items() if each.problem]
+        except Error as error:
+            faults = [" ".join(str(error).split())]
+        if not faults:
+            return ["it matches with onnxruntime's graph optimisations on as well"]
+        return [
+            "WARNING: it matches only with onnxruntime's graph optimisations off, so run it with "
+            f"graph_optimization_level = ORT_DISABLE_ALL. With them on, {'; '.join(faults)}"
+        ]
 
     def _recorded_inputs(self, recording: Recording, given: Arrays) -> Arrays:
         with pairing.fitting(recording):
@@ -76,17 +95,21 @@ class Verification:
             pairing.require_inputs(self._runner, recording, [*given, *recorded])
             return recorded
 
-    def _counterpart(self, feeds: Arrays) -> Counterpart:
+    def _counterpart(self, feeds: Arrays, optimise: bool = False) -> Counterpart:
         boundary = self._model.boundary
         specs = {name: TensorSpec.of(value.type) for name, value in boundary.inputs.items()}
         # Every name is given, so that none is paired by guessing. A feed may spell its input in another way.
         own = {find_input(self._runner.source, name): name for name in boundary.own_inputs}
         ports = {name: find_input(self._runner.source, name) for name in feeds}
         names = {name: own[port] for name, port in ports.items() if port in own} | boundary.renamed
-        return Counterpart(self._runner, Other(specs, list(boundary.outputs), lambda _: (), self._run), feeds, names)
+        other = Other(specs, list(boundary.outputs), lambda _: (), partial(self._run, optimise))
+        return Counterpart(self._runner, other, feeds, names)
 
-    def _run(self, feeds: Arrays, names: list[str]) -> Arrays:
-        return live.record("onnx", sys.executable, self._draft, feeds, names, timeout=self._timeout).outputs
+    def _run(self, optimise: bool, feeds: Arrays, names: list[str]) -> Arrays:
+        recording = live.record(
+            "onnx", sys.executable, self._draft, feeds, names, optimise=optimise, timeout=self._timeout
+        )
+        return recording.outputs
 
     def _sample(self, counterpart: Counterpart, feeds: Arrays, size: int, recording: Recording | None) -> _Sample:
         seeded = seeded_for(counterpart, self._runner, feeds, size, self._seed, self._request.ranges)

@@ -1,8 +1,9 @@
 """Run an ONNX model in onnxruntime, and record its inputs and outputs.
 
-    PYTHON onnx_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]... [--layers]
+    PYTHON onnx_recorder.py MODEL --inputs IN.npz --output OUT.npz [--fetch NAME]... [--layers] [--optimise]
 
---layers also records the inner tensors, for `ngimport compare --layers`.
+--layers also records the inner tensors, for `ngimport compare --layers`. --optimise leaves onnxruntime's graph
+optimisations on.
 
 This file stands alone, on Python 2.7 and 3.6 onward. It needs NumPy and onnxruntime, and also the onnx
 package where the model must be rewritten: to read or feed inner tensors, or because it is stored as text.
@@ -40,13 +41,14 @@ def require(package):
         sys.exit(FRAMEWORK_MISSING)
 
 
-def open_session(path, rewritten=None):
-    # type: (str, Any) -> Any
+def open_session(path, optimise, rewritten=None):
+    # type: (str, bool, Any) -> Any
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 3
-    # The recording is to show what the file means, and fused kernels can differ from that.
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimise:
+        # The recording is to show what the file means, and fused kernels can differ from that.
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if rewritten is not None:
         folder = os.path.dirname(os.path.abspath(path))
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
@@ -54,11 +56,11 @@ def open_session(path, rewritten=None):
     return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def session_as_stored(path, feeds, fetched):
-    # type: (str, dict[str, Any], list[str]) -> Any
+def session_as_stored(path, optimise, feeds, fetched):
+    # type: (str, bool, dict[str, Any], list[str]) -> Any
     """A session on the file as it is, or None if that cannot take these feeds and give these tensors."""
     try:
-        session = open_session(path)
+        session = open_session(path, optimise)
     except Exception:
         # The part that is asked for may still load. If it does not, its own error is the one to show.
         return None
@@ -174,11 +176,11 @@ def arrays_of(name, result):
     return [(name, result.astype("U") if result.dtype == object else result)]
 
 
-def record(path, inputs, fetched, layers):
-    # type: (str, dict[str, Any], list[str], bool) -> dict[str, Any]
+def record(path, inputs, fetched, layers, optimise=False):
+    # type: (str, dict[str, Any], list[str], bool, bool) -> dict[str, Any]
     about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
     feeds = feeds_from(inputs, [])
-    session = None if layers else session_as_stored(path, feeds, fetched)
+    session = None if layers else session_as_stored(path, optimise, feeds, fetched)
     inner = []  # type: list[str]
     if session is None:
         model = load_model(path)
@@ -186,7 +188,7 @@ def record(path, inputs, fetched, layers):
         model = cut(model, feeds, fetched)
         fetched = [output.name for output in model.graph.output]
         inner = expose_inner_tensors(model) if layers else []
-        session = open_session(path, model)
+        session = open_session(path, optimise, model)
         feeds = {each.name: feeds[each.name] for each in session.get_inputs() if each.name in feeds}
     names = fetched or [output.name for output in session.get_outputs()]
     recordable = {output.name for output in session.get_outputs() if re.match(RECORDABLE, output.type)}
@@ -211,12 +213,13 @@ def main():
     parser.add_argument("--signature")
     parser.add_argument("--fetch", action="append", default=[])
     parser.add_argument("--layers", action="store_true")
+    parser.add_argument("--optimise", action="store_true")
     arguments = parser.parse_args()
     if arguments.weights or arguments.signature:
         parser.error("an ONNX model has neither a weights file nor signatures")
     with np.load(arguments.inputs) as archive:
         inputs = {name: archive[name] for name in archive.files}
-    recording = record(arguments.model, inputs, arguments.fetch, arguments.layers)
+    recording = record(arguments.model, inputs, arguments.fetch, arguments.layers, arguments.optimise)
     with open(arguments.output, "wb") as file:
         np.savez(file, **recording)
 

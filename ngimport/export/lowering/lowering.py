@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from ngcore import ops
 from ngcore.axes import TensorType
-from ngcore.containers import BOX, ListType
+from ngcore.containers import BOX, ListType, OptionalType
 from ngcore.dtypes import Array
 from ngcore.errors import Error, Unsupported
 from ngcore.graph import Graph, Node, Value, ancestors, originating
@@ -52,7 +52,14 @@ class Problems:
 
 def lower(graph: Graph, rules: Rules, opset: int, problems: Problems) -> Graph:
     """A graph of operators, their items and constants. It is whole only if nothing was added to `problems`."""
-    return _Lowering(graph, _Job(rules, opset, problems, _leaves_gaps(graph)), is_body=False).result()
+    has_gaps = _leaves_gaps(graph)
+    if has_gaps and any(map(_is_list, (x.type for x in (*graph.inputs, *graph.outputs)))):
+        problems.add("its lists", Unsupported("none can be an input or an output while one has unwritten elements"))
+    return _Lowering(graph, _Job(rules, opset, problems, has_gaps), is_body=False).result()
+
+
+def _is_list(type: TensorType) -> bool:
+    return isinstance(type.item if isinstance(type, OptionalType) else type, ListType)
 
 
 @dataclass(frozen=True)

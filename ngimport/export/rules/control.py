@@ -111,7 +111,7 @@ def numpy_function(site: Site, *operands: Value, **attributes: Any) -> Value:
 def container(site: Site, *, array: Array, axes: object) -> Value:
     contents = unbox(array)
     if isinstance(contents, Elements):
-        return from_elements(contents)
+        return from_elements(site, contents)
     if not isinstance(contents, Maybe):
         return ops.pack(*map(ops.constant, contents.items))
     if contents.item is None:

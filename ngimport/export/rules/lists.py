@@ -1,7 +1,8 @@
 """Lists of tensors as ONNX sequences.
 
-A sequence has no unwritten elements, so an empty tensor of an unlikely rank stands for one: a *gap*. Its first
-lengths are what the list was told of its elements' shape.
+A sequence has no unwritten elements, or *gaps*. So in a graph that may leave any, each element is stored with axes of
+length 1 in front, and a gap is an empty tensor whose last lengths are what the list was told of its elements' shape.
+All then have one rank, which a reader of the file can know without running it.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from ngcore import ops
 from ngcore.axes import TensorType
 from ngcore.containers import Elements, ListType
 from ngcore.dtypes import INT64, DType
+from ngcore.errors import Unsupported
 from ngcore.graph import Value
 from ngcore.subgraphs import trace
 from ngimport.export.lowering.loops import counted_loop
@@ -24,7 +26,7 @@ from ngimport.export.rules.shapes import shape_of
 
 rule = Rules()
 
-_GAP_RANK = 9
+_STORED_RANK = 9
 
 
 def _zeros(shape: ops.Sizes, dtype: DType) -> Value:
@@ -33,7 +35,21 @@ def _zeros(shape: ops.Sizes, dtype: DType) -> Value:
 
 def _gap(dtype: DType, shape: Value | None = None) -> Value:
     told = ops.int_vector([]) if shape is None else ops.maximum(shape, 0)
-    return _zeros(ops.concatenate([told, ops.int_vector([0] * (_GAP_RANK - ops.known_length(told, 0)))]), dtype)
+    return _zeros(ops.concatenate([ops.int_vector([0] * _added_axes(ops.known_length(told, 0))), told]), dtype)
+
+
+def _added_axes(rank: int) -> int:
+    if rank >= _STORED_RANK:
+        raise Unsupported(f"a list that is written out of order can hold tensors of up to {_STORED_RANK - 1} axes")
+    return _STORED_RANK - rank
+
+
+def _stored(site: Site, element: Value) -> Value:
+    return ops.expand_dims(element, range(_added_axes(element.rank))) if site.has_gaps else element
+
+
+def _stored_at(x: Value, index: Value) -> Value:
+    return operator("SequenceAt", [x, index], tensor(ops.list_type(x).element_dtype, *[None] * _STORED_RANK))
 
 
 def _empty(type: TensorType) -> Value:
@@ -60,8 +76,9 @@ def _extended(x: Value, count: Value, gap: Value) -> Value:
     return counted_loop(missing, lambda _, items: [_inserted(items, gap)], [x], [x.type])[0]
 
 
-def from_elements(elements: Elements) -> Value:
-    items = [_gap(elements.type.element_dtype) if each is None else ops.constant(each) for each in elements]
+def from_elements(site: Site, elements: Elements) -> Value:
+    dtype = elements.type.element_dtype
+    items = [_gap(dtype) if each is None else _stored(site, ops.constant(each)) for each in elements]
     return operator("SequenceConstruct", items, elements.type) if items else _empty(elements.type)
 
 
@@ -85,7 +102,7 @@ def resize(site: Site, x: Value, count: Value) -> Value:
 @rule("list_insert")
 def insert(site: Site, x: Value, index: Value, element: Value) -> Value:
     is_last = index.node.primitive.name == "list_length" and index.node.inputs[0] is x
-    return _inserted(x, element, None if is_last else index)
+    return _inserted(x, _stored(site, element), None if is_last else index)
 
 
 @rule("list_erase")
@@ -95,7 +112,7 @@ def erase(site: Site, x: Value, index: Value) -> Value:
 
 @rule("list_write")
 def write(site: Site, x: Value, index: Value, element: Value, *, grow: bool) -> Value:
-    return _replaced(_extended(x, index + 1, _gap(element.dtype)) if grow else x, index, element)
+    return _replaced(_extended(x, index + 1, _gap(element.dtype)) if grow else x, index, _stored(site, element))
 
 
 def _replaced(x: Value, index: Value, element: Value) -> Value:
@@ -113,31 +130,33 @@ def scatter(site: Site, x: Value, indices: Value, rows: Value, *, grow: bool) ->
 
 @rule("list_split")
 def split(site: Site, x: Value, sizes: Value, *, axis: int) -> Value:
-    if _can_split(x):
+    if _can_split(site, x):
         return operator("SplitToSequence", [x, sizes], site.type, axis=axis)
     stops = ops.accumulate(sizes, 0)
 
     def step(number: Value, items: Value) -> list[Value]:
-        return [_inserted(items, ops.slice_axis(x, axis, stops[number] - sizes[number], stops[number]))]
+        return [ops.list_insert(items, ops.slice_axis(x, axis, stops[number] - sizes[number], stops[number]))]
 
     return counted_loop(ops.length(sizes, 0), step, [_empty(site.type)], [site.type])[0]
 
 
 @rule("list_unstack")
 def unstack(site: Site, x: Value) -> Value:
-    if _can_split(x):
+    if _can_split(site, x):
         return operator("SplitToSequence", [x], site.type, keepdims=0)
-    return counted_loop(ops.length(x, 0), lambda i, items: [_inserted(items, x[i])], [_empty(site.type)], [site.type])[
-        0
-    ]
+
+    def step(number: Value, items: Value) -> list[Value]:
+        return [ops.list_insert(items, x[number])]
+
+    return counted_loop(ops.length(x, 0), step, [_empty(site.type)], [site.type])[0]
 
 
-def _can_split(x: Value) -> bool:
-    """Whether onnxruntime's SplitToSequence takes the dtype."""
-    return x.dtype.name in ("float32", "float64", "int32", "int64")
+def _can_split(site: Site, x: Value) -> bool:
+    """Whether parts are stored as they are, and onnxruntime's SplitToSequence takes the dtype."""
+    return not site.has_gaps and x.dtype.name in ("float32", "float64", "int32", "int64")
 
 
-def _held_shape(x: Value, rank: int) -> Value:
+def _held_shape(site: Site, x: Value, rank: int) -> Value:
     """The shape that the list's type states, or else that its elements have."""
     stated = _element_type(x, rank).shape
     least = ops.int_vector([size if isinstance(size, int) else 0 for size in stated])
@@ -145,26 +164,29 @@ def _held_shape(x: Value, rank: int) -> Value:
         return least
 
     def step(number: Value, shape: Value) -> list[Value]:
-        own = operator("Shape", [_at(x, number, rank)], tensor(INT64, None))
-        return [ops.maximum(shape, operator("Gather", [own, ops.arange(0, rank)], least.type))]
+        element = _stored_at(x, number) if site.has_gaps else _at(x, number, rank)
+        return [ops.maximum(shape, shape_of(element)[element.rank - rank :])]
 
     return counted_loop(ops.list_length(x), step, [least], [least.type])[0]
 
 
 def _element(site: Site, x: Value, index: Value, rank: int, shape: Value | None = None) -> Value:
     """An element, with zeros for a gap."""
-    element = _at(x, index, rank)
     if not site.has_gaps:
-        return element
+        return _at(x, index, rank)
+    stored = _stored_at(x, index)
 
     def zeros() -> Value:
-        return _zeros(_held_shape(x, rank) if shape is None else shape, element.dtype)
+        return _zeros(_held_shape(site, x, rank) if shape is None else shape, stored.dtype)
 
-    return _either(_is_gap(element), _element_type(x, rank), zeros, lambda: element)
+    def written() -> Value:
+        return ops.squeeze(stored, range(_added_axes(rank)))
+
+    return _either(_is_gap(stored), _element_type(x, rank), zeros, written)
 
 
-def _is_gap(element: Value) -> Value:
-    return operator("Size", [shape_of(element)], tensor(INT64)) == _GAP_RANK
+def _is_gap(stored: Value) -> Value:
+    return shape_of(stored)[0] == 0
 
 
 def _either(condition: Value, type: TensorType, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
@@ -185,7 +207,7 @@ def clear(site: Site, x: Value, indices: Value) -> Value:
 @rule("list_add")
 def add(site: Site, x: Value, y: Value) -> Value:
     def step(number: Value, items: Value) -> list[Value]:
-        a, b = (operator("SequenceAt", [each, number], tensor(ops.list_type(x).element_dtype)) for each in (x, y))
+        a, b = _stored_at(x, number), _stored_at(y, number)
 
         def with_first() -> Value:
             return _either(_is_gap(b), site.type, lambda: _inserted(items, a), lambda: _inserted(items, a + b))
@@ -202,26 +224,23 @@ def read(site: Site, x: Value, index: Value, *, rank: int) -> Value:
 
 @rule("list_gather")
 def gather(site: Site, x: Value, indices: Value, *, rank: int) -> Value:
-    shape, count = _held_shape(x, rank), ops.length(indices, 0)
+    shape, count = _held_shape(site, x, rank), ops.length(indices, 0)
 
     def step(number: Value, items: Value) -> list[Value]:
         return [_inserted(items, _element(site, x, indices[number], rank, shape))]
 
     # The last element only keeps the sequence from being empty.
     (chosen,) = counted_loop(count, step, [_empty(x.type)], [x.type])
-    filler = _zeros(
-        ops.cond(ops.cast(count, INT64) > 0, lambda: [shape_of(_at(chosen, ops.constant(0), rank))], lambda: [shape])[
-            0
-        ],
-        site.type.dtype,
-    )
+    is_any = ops.cast(count, INT64) > 0
+    (first,) = ops.cond(is_any, lambda: [shape_of(_at(chosen, ops.constant(0), rank))], lambda: [shape])
+    filler = _zeros(first, site.type.dtype)
     stacked = tensor(site.type.dtype, None, *site.type.shape[1:])
     return operator("ConcatFromSequence", [_inserted(chosen, filler)], stacked, axis=0, new_axis=1)[:-1]
 
 
 @rule("list_concatenate")
 def concatenate(site: Site, x: Value, *, axis: int, rank: int) -> Value:
-    shape = _held_shape(x, rank)
+    shape = _held_shape(site, x, rank)
     if site.has_gaps:
         source = x
 

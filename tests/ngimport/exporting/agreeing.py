@@ -1,12 +1,15 @@
 """Export a function of the positional operations, and hold onnxruntime's results to the NumPy backend's."""
 
 from collections import Counter
+from functools import partial
+from itertools import product
 
 import numpy as np
 import onnx
 import onnxruntime
 
 import ngcore
+import ngimport
 from ngcore.graph import Graph
 from ngcore.positional import placeholder
 from ngimport.export.graphs import DEFAULT_OPSET, export_graph
@@ -46,14 +49,21 @@ def traced(function, *feeds):
     return Graph(inputs, results if isinstance(results, list | tuple) else [results])
 
 
-def agree(function, *feeds, opset=DEFAULT_OPSET, atol=1e-5):
-    """Each feed is a list of arrays. Returns how often the main graph has each operator."""
+def agree(function, *feeds, opset=DEFAULT_OPSET, atol=1e-5, loaded_from=None):
+    """Each feed is a list of arrays. Returns how often the main graph has each operator.
+
+    With a path for `loaded_from`, ngimport must also get those results from the file.
+    """
     feeds = [list(map(np.asarray, feed)) for feed in feeds]
     graph = traced(function, *feeds)
     model = exported(graph, opset)
     runtime, reference = session(model), ngcore.compile(graph, "numpy")
-    for feed in feeds:
-        found = runtime.run(None, {f"x{i}": x for i, x in enumerate(feed)})
+    runners = [partial(runtime.run, None)]
+    if loaded_from:
+        onnx.save(model, loaded_from)
+        runners.append(lambda named: ngimport.load(loaded_from).run(named).values())
+    for run, feed in product(runners, feeds):
+        found = run({f"x{i}": x for i, x in enumerate(feed)})
         for got, want in zip(found, reference(*feed), strict=True):
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             if want.dtype.kind == "f":

@@ -3,6 +3,7 @@ import pytest
 
 from ngcore import ops
 from ngcore.dtypes import FLOAT32, INT64
+from ngcore.errors import Unsupported
 from ngcore.ops import detection, lists
 from ngcore.ops.detection.suppression import Suppression
 from tests.ngimport.exporting.agreeing import agree, exported, noise, session, traced
@@ -93,7 +94,7 @@ def test_a_list_that_a_loop_fills_in_order_is_an_output_of_the_loop():
     assert not any("Sequence" in operator for operator in found)
 
 
-def test_unwritten_elements_read_as_zeros():
+def test_unwritten_elements_read_as_zeros(tmp_path):
     def function(x, index):
         items = ops.list_write(ops.list_resize(ops.new_list(FLOAT32, 2), 3), index, x, grow=True)
         everything = ops.arange(0, ops.list_length(items))
@@ -101,7 +102,26 @@ def test_unwritten_elements_read_as_zeros():
         stacks = [ops.list_gather(each, everything) for each in (items, doubled)]
         return [*stacks, ops.list_read(items, 0), ops.list_concatenate(items), ops.list_element_lengths(items)]
 
-    agree(function, [noise(2, 3), -1], [noise(1, 4), 5])
+    agree(function, [noise(2, 3), -1], [noise(1, 4), 5], loaded_from=tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("shapes", [[(), ()], [(2,), (0,)], [(0, 3), (2, 0)]])
+def test_a_list_that_is_filled_backwards_loads_again(shapes, tmp_path):
+    def function(x, count):
+        def body(i, written):
+            return [i - 2, ops.list_write(written, i, x * ops.cast(i, FLOAT32))]
+
+        _, filled = ops.while_loop(lambda i, _: i >= 0, body, [count - 1, ops.new_list(FLOAT32, count)])
+        rows = ops.list_unstack(ops.list_gather(filled, ops.arange(0, count)))
+        return ops.list_gather(ops.list_insert(rows, x, 0), ops.arange(0, count + 1))
+
+    feeds = ([np.ones(shape, np.float32), count] for shape, count in zip(shapes, (4, 5), strict=True))
+    agree(function, *feeds, loaded_from=tmp_path / "model.onnx")
+
+
+def test_a_list_with_unwritten_elements_is_no_output():
+    with pytest.raises(Unsupported, match="unwritten elements"):
+        agree(lambda x: ops.list_write(ops.new_list(FLOAT32, 2), 1, x), [noise(2)])
 
 
 @pytest.mark.parametrize("dtype", [FLOAT32, np.uint8])
