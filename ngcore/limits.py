@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields, replace
+from fractions import Fraction
 from numbers import Integral
 
 from ngcore.errors import Error, Unsupported, listing
@@ -136,7 +137,7 @@ def nested() -> Iterator[None]:
 
 def _parsed(name: str, given: int | str) -> int:
     parts = _AMOUNT.fullmatch(given.strip().lower()) if isinstance(given, str) else None
-    amount = int(float(parts[1].replace("_", "")) * _UNITS.get(parts[2], 0)) if parts else given
+    amount = int(Fraction(parts[1].replace("_", "")) * _UNITS.get(parts[2], 0)) if parts else given
     if not isinstance(amount, Integral) or int(amount) < 1:
         raise Error(f"the limit {name!r} must be a positive amount, such as 5000 or 16GiB, not {given!r}")
     return int(amount)

@@ -13,14 +13,16 @@ from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial
 from ngimport.batches.journal import Journal, discard_journal, open_journal
-from ngimport.batches.options import NotRowwise, is_csv
+from ngimport.batches.options import NotRowwise, is_csv, is_npy
 from ngimport.batches.spreadsheet import write_csv
+
+# Any other name gets an .npz archive, which whoever chose one of these would not expect.
+_OTHER_TABLES = (".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
 
 
 class Destination:
     def __init__(self, output: PathLike) -> None:
         self._name, self._target = os.fspath(output), Path(os.path.realpath(output))
-        self._is_npy = Path(output).suffix.lower() == ".npy"
         self._folder = Path(f"{self._target}{PROGRESS_SUFFIX}")
         self._journal, self._draft = self._folder / "progress.sqlite", self._folder / "draft"
 
@@ -32,8 +34,10 @@ class Destination:
         """Before the job, and not after it."""
         if self._target.exists() and not self._target.is_file():
             raise Error(f"cannot write {self._name!r}: it is not a regular file")
+        if Path(self._name).suffix.lower() in _OTHER_TABLES:
+            raise Error(f"cannot write {self._name!r}: a job's results go in a .csv, .npz or .npy file")
         forms = sorted({f"{name!r} {list(result.shape)}" for row in trial.rows for name, result in row.items()})
-        if self._is_npy and (trial.job.top or len(forms) != 1):
+        if is_npy(self._name) and (trial.job.top or len(forms) != 1):
             results = "indices and scores" if trial.job.top else ", ".join(forms)
             raise Error(f"{self._name} can hold one array, and the results are {results}", "Write .npz or .csv.")
 
@@ -61,7 +65,7 @@ class Destination:
         with self._writing():
             if is_csv(self._name):
                 write_csv(self._draft, journal, job)
-            elif self._is_npy:
+            elif is_npy(self._name):
                 write_npy(self._draft, journal)
             else:
                 write_npz(self._draft, journal, job.found.names)

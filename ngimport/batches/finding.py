@@ -19,9 +19,10 @@ from ngimport.batches.folders import FileItems, list_folder
 from ngimport.batches.options import BatchOptions, Inputs
 from ngimport.batches.stored import StoredArray, open_arrays
 from ngimport.comparison.recording import names_in
+from ngimport.inputs.heads import read_head, refuse_foreign
 from ngimport.inputs.images import ImageOptions, is_image
 from ngimport.inputs.onnx_data import data_sets
-from ngimport.inputs.reading import Given, Reader, parse_files, read_head, refuse_foreign
+from ngimport.inputs.reading import Given, Reader, parse_files
 from ngimport.inputs.text import counted
 from ngimport.model import Model
 from ngimport.options import LoadOptions

@@ -4,37 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ngcore.errors import Error, listing
 from ngcore.files import is_array_file
-from ngimport.inputs.images import is_image
+from ngimport.inputs.heads import head_if_nameless
+from ngimport.inputs.images import is_image_item
 from ngimport.inputs.onnx_data import data_sets
-from ngimport.inputs.reading import read_head
 from ngimport.inputs.text import counted
 
 PROGRESS_SUFFIX = ".partial"
 
 
-def _is_image(path: Path) -> bool:
-    return is_image(path, _head_if_nameless(path))
-
-
 def _is_array(path: Path) -> bool:
-    return path.suffix.lower() in (".npy", ".npz", ".pb") or is_array_file(_head_if_nameless(path))
-
-
-def _head_if_nameless(path: Path) -> bytes:
-    with suppress(OSError):
-        return b"" if path.suffix else read_head(path)
-    return b""
+    return path.suffix.lower() in (".npy", ".npz", ".pb") or is_array_file(head_if_nameless(path))
 
 
 # A folder's items are of the first of these kinds that it has, so a README or a list of labels beside them is none.
 _KINDS: dict[str, Callable[[Path], bool]] = {
-    "image": _is_image,
+    "image": is_image_item,
     "array file": _is_array,
     "table": lambda path: path.suffix.lower() in (".csv", ".tsv", ".ctf"),
     "text file": lambda path: path.suffix.lower() == ".txt",

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ngcore.dtypes import Array
-from ngcore.errors import Error, listing
+from ngcore.errors import Error, last_resort, listing
 from ngimport.batches.finding import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
 from ngimport.batches.stored import RowReader, StoredArray
@@ -87,18 +87,18 @@ class Items:
 
     def _file(self, name: str, path: Path, images: ImageInput | None) -> Item | Error:
         try:
-            if images is None:
-                feeds = read_files(self._model, {name: path} if name else path, {}, ImageOptions())
-                return Feeds({each: self._with_batch_axis(each, value) for each, value in feeds.items()}, feeds.notes)
-            if not path.is_file():
-                raise Error("it is missing, or is no regular file")
-            array, steps = images.read_one(path)
-            return Feeds({name: array}, [f"input {name!r} is {list(array.shape)} for {path.name!r}: {steps}"])
+            # Whatever one file does, the job goes on.
+            with last_resort("reading it"):
+                return self._arrays(name, path) if images is None else _image(name, path, images)
         except Error as error:
             # The report names the item.
             error.places = [place for place in error.places if place != str(path)]
             error.message = error.message.removeprefix(f"{path}: ")
             return error
+
+    def _arrays(self, name: str, path: Path) -> Item:
+        feeds = read_files(self._model, {name: path} if name else path, {}, ImageOptions())
+        return Feeds({each: self._with_batch_axis(each, value) for each, value in feeds.items()}, feeds.notes)
 
     def _with_batch_axis(self, name: str, value: Any) -> Any:
         target = self._target(name)
@@ -118,3 +118,10 @@ class Items:
         with suppress(Error, KeyError):
             return len(concrete_flow(self._runner, self._found.constants, 1).types[name].shape)
         return None
+
+
+def _image(name: str, path: Path, images: ImageInput) -> Item:
+    if not path.is_file():
+        raise Error("it is missing, or is no regular file")
+    array, steps = images.read_one(path)
+    return Feeds({name: array}, [f"input {name!r} is {list(array.shape)} for {path.name!r}: {steps}"])

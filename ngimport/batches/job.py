@@ -125,6 +125,16 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
     return Trial(job, rows, notes)
 
 
+def is_like_one_run(model: Model, found: Found) -> bool:
+    """Whether a job would give the arrays that one run of all the items gives, where the model takes that many."""
+    scorer = Scorer(runner_of(model), found.constants)
+    with closing(Items(model, found)) as reader:
+        items, rows = zip(*_items_that_run(Job(found, DEFAULT_BATCH_SIZE), reader, scorer), strict=True)
+    if fixed := scorer.fixed_length(items[0]):
+        return fixed != found.count
+    return len(items) > 1 and scorer.stacks(items, rows)
+
+
 def _items_that_run(job: Job, reader: Items, scorer: Scorer) -> list[tuple[Item, Row]]:
     """From all over the job, since neighbours are often alike, and would hide a model that mixes them."""
     count = job.found.count

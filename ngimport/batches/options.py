@@ -50,6 +50,10 @@ def is_csv(output: PathLike | None) -> bool:
     return output is not None and Path(output).suffix.lower() == ".csv"
 
 
+def is_npy(output: PathLike | None) -> bool:
+    return output is not None and Path(output).suffix.lower() == ".npy"
+
+
 def check_options(options: BatchOptions) -> None:
     if unknown := options.keys() - BatchOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")

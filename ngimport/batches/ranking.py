@@ -16,7 +16,7 @@ from ngcore.dtypes import INT64, Array
 from ngcore.errors import Error, listing, located
 from ngcore.files import PathLike, storable
 from ngimport.batches.scoring import Row
-from ngimport.inputs.reading import read_head, refuse_foreign
+from ngimport.inputs.heads import read_head, refuse_foreign
 from ngimport.inputs.text import counted, read_text
 
 TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"

@@ -50,6 +50,14 @@ class Scorer:
         groups = (group for _, group in self._groups(items) if len(group) > 1)
         return all(self._together(group, self._witnesses(group, 0)) for group in groups)
 
+    def stacks(self, items: Sequence[Item], rows: Sequence[Row]) -> bool:
+        """Whether the items together give their `rows`, joined along a first axis that has length 1 in each."""
+        results = self._run(list(items))
+        if any(isinstance(result, list) or result.shape[:1] != (len(items),) for result in results.values()):
+            return False
+        parts = ({name: result[place : place + 1] for name, result in results.items()} for place in range(len(items)))
+        return not any(map(_first_difference, parts, rows))
+
     def alone(self, item: Item) -> Row | Error:
         try:
             if (length := self.fixed_length(item)) in (None, 1):

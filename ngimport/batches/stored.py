@@ -21,6 +21,7 @@ from numpy.lib import format as npy
 
 from ngcore.dtypes import Array, DType, Ints
 from ngcore.errors import Error, located
+from ngcore.limits import require_within
 
 # How much is read at once where a read costs more than its bytes.
 _WINDOW = 16 << 20
@@ -65,6 +66,8 @@ class StoredArray:
                 yield file
 
     def _values(self, file: IO[bytes], first: int, count: int) -> Array:
+        if self.is_compressed:
+            require_within("memory", "unpacking its values needs", count * self.dtype.itemsize)
         file.seek(self.offset + first * self.dtype.itemsize)
         return np.frombuffer(file.read(count * self.dtype.itemsize), self.dtype, count)
 

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
-import numpy as np
 from typer import Option
 
-from ngcore.dtypes import Array, short_name
 from ngcore.errors import Error, located
-from ngcore.files import storable
 from ngcore.printing import printable
 from ngcore.runtime.executable import MAX_ITERATIONS
-from ngimport.array_files import flattened, refuse_overwriting, write_arrays
-from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, NotRowwise, check_options, is_csv
-from ngimport.batches.outgrowing import outgrow_one_run
+from ngimport.array_files import refuse_overwriting, write_arrays
+from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, NotRowwise, is_csv, is_npy
+from ngimport.batches.outgrowing import has_folder_of_items
 from ngimport.cli.arguments import (
     Backend,
     ChannelOrder,
@@ -40,16 +36,12 @@ from ngimport.cli.arguments import (
     parse_ranges,
     read_feeds,
 )
-from ngimport.cli.terminal import show, tell
-from ngimport.inputs.images import ImageOptions
+from ngimport.cli.jobs import JobCommand
+from ngimport.cli.previews import show_arrays
+from ngimport.cli.terminal import tell
 from ngimport.inputs.reading import parse_files
 from ngimport.inputs.seeding import seeded_feeds
-from ngimport.inputs.text import counted
-from ngimport.model import load
-from ngimport.options import LoadOptions, choose_interface, make_runner, read_source
-from ngimport.tables import table
-
-_SHOWN_VALUES = 6
+from ngimport.options import make_runner, read_source
 
 
 def _job_option(flag: str, metavar: str | None, help: str, min: int | None = None) -> Any:
@@ -100,7 +92,7 @@ def run(
     images, inputs = image_options(mean, scale, channel_order, fit, layout), inputs or []
     if ranges and seed is None:
         raise Error("--range is for inputs that are made up", "Add --seed 0 to make up those that -i does not give.")
-    job = BatchOptions(
+    job_options = BatchOptions(
         batch_size=batch_size,
         constants=_constants(constant),
         recursive=recursive,
@@ -110,18 +102,18 @@ def run(
         ray=ray,
         workers=workers,
     )
-    if any(job.values()) or is_csv(output):
+    job = JobCommand(model, options, inputs, images, output, job_options)
+    if any(job_options.values()) or is_csv(output):
         if seed is not None:
             raise Error("--seed makes up the inputs of one run, and a job of many items needs them all given")
-        return _run_job(model, options, inputs, images, output, job)
+        return job.run()
 
     refusal = None
-    if seed is None and outgrow_one_run(inputs):
+    if seed is None and job.is_called_for():
         try:
-            return _run_job(model, options, inputs, images, output, job)
+            return job.run()
         except NotRowwise as error:
             refusal = error
-            tell("note: the model's results are not a row for each item, so all the items run as one batch")
     source = read_source(model, options)
     try:
         feeds = read_feeds(inputs, model, options, images)
@@ -129,9 +121,11 @@ def run(
         if refusal:
             raise refusal from None
         # A few images that make no one batch, because of their sizes or a damaged one, may still make a job.
-        if seed is None and outgrow_one_run(inputs, most_images=1):
-            return _run_job(model, options, inputs, images, output, job)
+        if seed is None and has_folder_of_items(inputs, most_images=1):
+            return job.run()
         raise
+    if refusal:
+        feeds.notes.append("the model's results are not a row for each item, so all the items run as one batch")
     refuse_overwriting("-o", output, [model, weights, source.weights_path, *feeds.files])
     _tell_notes(feeds.notes)
     with located(model):
@@ -143,7 +137,9 @@ def run(
         results = runner.prepare(feeds)()
     if output is not None:
         write_arrays(output, results)
-    return _show_arrays(results)
+        if is_npy(output):
+            _tell_notes([f"{output} is an .npz archive of the outputs by name; --batch-size writes a plain array"])
+    return show_arrays(results)
 
 
 def _constants(assignments: list[str] | None) -> dict[str, str]:
@@ -155,51 +151,6 @@ def _constants(assignments: list[str] | None) -> dict[str, str]:
     return constants
 
 
-def _run_job(
-    path: str, options: LoadOptions, inputs: list[str], images: ImageOptions, output: str | None, job: BatchOptions
-) -> None:
-    # These bring SQLite and the progress bar, which one run does without.
-    from ngimport.batches.finding import find_inputs
-    from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
-    from ngimport.batches.running import failed, run_job
-
-    check_options(job)
-    found = find_inputs(path, options, inputs, images, job)
-    with located(path):
-        cut = choose_interface(read_source(path, options), options, [*filter(None, found.varying), *found.constants])
-    model = load(path, **options | {"inputs": cut.inputs})
-    try:
-        results = run_job(model, found, output, job | {"progress": True})
-    except KeyboardInterrupt:
-        tell(f"interrupted{'; the same command resumes the job' * (output is not None)}")
-        raise
-    if output is not None:
-        show(printable(f"{counted(results.count, 'row')} in {output}"))
-    elif job["top"]:
-        ranks = zip(results.get(TOP_LABELS, results[TOP_INDICES]), results[TOP_SCORES], strict=True)
-        for item, (named, scores) in enumerate(ranks):
-            best = ", ".join(f"{name} {score:.4g}" for name, score in zip(named, scores.tolist(), strict=True))
-            name = item if results.names is None else results.names[item]
-            show(printable(f"{name}: {'no result' if item in results.failures else best}"))
-    else:
-        _show_arrays(results)
-    if results.failures:
-        raise Error(f"{failed(results)}; the others have their rows")
-
-
 def _tell_notes(notes: list[str]) -> None:
     for note in notes:
         tell(f"note: {printable(note)}")
-
-
-def _show_arrays(results: Mapping[str, Any]) -> None:
-    show(*table(((name, _type(array), _preview(array)) for name, array in flattened(results).items()), indent=0))
-
-
-def _type(array: Array) -> str:
-    return f"{'str' if array.dtype.kind == 'U' else short_name(array.dtype)}{list(array.shape)}"
-
-
-def _preview(array: Array) -> str:
-    values = storable(array).reshape(-1)
-    return np.array2string(values, max_line_width=10**6, precision=6, threshold=2 * _SHOWN_VALUES, edgeitems=3)

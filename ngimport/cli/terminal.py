@@ -13,7 +13,7 @@ _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
 
 def show(*lines: object) -> None:
     try:
-        print(*lines, sep="\n", flush=True)
+        print(*map(_harmless, lines), sep="\n", flush=True)
     except OSError as error:
         if error.errno not in _CLOSED_PIPE:
             raise
@@ -23,9 +23,14 @@ def show(*lines: object) -> None:
 
 def tell(message: str) -> None:
     """Say something apart from the results, which a script may read."""
+    print(_harmless(message), file=sys.stderr)
+
+
+def _harmless(text: object) -> str:
+    """Whatever path a model's text took to get here, it controls no terminal."""
     from ngcore.printing import printable  # which brings NumPy, and `--help` has no use for
 
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    return "\n".join(map(printable, str(text).split("\n")))
 
 
 def escape_unencodable() -> None:

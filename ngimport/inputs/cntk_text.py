@@ -15,6 +15,7 @@ import numpy as np
 
 from ngcore.dtypes import FLOAT32, FLOAT64, Array, DType
 from ngcore.errors import Error, listing, located
+from ngcore.limits import require_tensor
 from ngimport.inputs.text import Target, shaped
 
 _FIRST_LINE = re.compile(r"\s*(\d+[ \t]*)?\|(#|[^\s|]+[ \t]+[-+.\d])")
@@ -124,6 +125,7 @@ def stream_values(streams: Streams, alias: str, target: Target) -> Any:
         sparse = stream.is_sparse or not stream.width
         width = (target.width or 0) if sparse else stream.width
         dtype = FLOAT32 if target.spec.dtype in (None, FLOAT32) else FLOAT64
+        require_tensor((len(stream.samples), width), dtype.itemsize, "a table")
         tables = [_table(steps, width, sparse, dtype) for steps in stream.sequences.values()]
         if not target.sequential and all(len(table) == 1 for table in tables):
             return shaped(np.concatenate(tables), target)

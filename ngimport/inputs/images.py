@@ -15,7 +15,9 @@ import numpy as np
 from frontends.common.source import TensorSpec
 from ngcore.dtypes import FLOAT32, Array, is_integer
 from ngcore.errors import Error, listing, located
+from ngcore.limits import require_tensor
 from ngimport.inputs.concrete import shape_instead_of
+from ngimport.inputs.heads import head_if_nameless
 from ngimport.inputs.layouts import CHANNEL_COUNTS, ImageLayout, image_layout
 from ngimport.interface import find_input
 from ngimport.runner import Runner
@@ -46,6 +48,11 @@ class ImageOptions:
 def is_image(path: Path, head: bytes = b"") -> bool:
     kind = mimetypes.guess_type(path.name)[0] or ""
     return bool(_MAGIC.match(head)) or kind.startswith("image/") or path.suffix.lower() == ".webp"
+
+
+def is_image_item(path: Path) -> bool:
+    """Of a folder's files, only those without an extension are opened to tell."""
+    return is_image(path, head_if_nameless(path))
 
 
 class ImageInput:
@@ -112,6 +119,7 @@ def _pictures(paths: Sequence[Path], layout: ImageLayout, fit: str) -> list[Pict
     for path in paths:
         with located(path):
             pictures.append(read_picture(path, layout.channels, layout.length("W"), layout.length("H"), fit))
+        require_tensor((len(pictures), *pictures[-1].pixels.shape), pictures[-1].pixels.itemsize, "a batch of images")
     if len({picture.pixels.shape for picture in pictures}) > 1:
         raise Error(
             "the images differ in size or in channels, and the model leaves those free",

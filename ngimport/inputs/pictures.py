@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ngcore.dtypes import Array
+from ngcore.dtypes import FLOAT64, Array
 from ngcore.errors import Error
+from ngcore.limits import require_tensor
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _RESAMPLING = Image.Resampling.BILINEAR
@@ -27,8 +28,15 @@ def read_picture(path: Path, channels: int | None, width: int | None, height: in
     steps: list[str] = []
     image = _upright(path, steps)
     channels = channels or (1 if Image.getmodebase(image.mode) == "L" and image.mode != "P" else 3)
-    image = _resized(_coloured(image, _MODES[channels], steps), width, height, fit, steps)
-    pixels = np.atleast_3d(np.asarray(image, np.float64))
+    factor = width / image.width if width else height / image.height if height else 1
+    size = (width or max(1, round(image.width * factor)), height or max(1, round(image.height * factor)))
+    _require_room(size, channels, FLOAT64.itemsize)
+    image = _coloured(image, _MODES[channels], steps)
+    if size != image.size:
+        image = _resized(image, size, fit if width and height else None, steps)
+    elif not (width or height):
+        steps.append("not resized (--shape sets a size)")
+    pixels = np.atleast_3d(np.asarray(image, FLOAT64))
     if pixels.shape[-1] < channels:
         pixels = np.dstack([pixels, pixels, pixels, np.full_like(pixels, 255)][:channels])
     return Picture(pixels, steps)
@@ -37,6 +45,9 @@ def read_picture(path: Path, channels: int | None, width: int | None, height: in
 def _upright(path: Path, steps: list[str]) -> Image.Image:
     try:
         with Image.open(path) as image:
+            if image.format == "EPS":
+                raise Error("this is PostScript, a program that Pillow would run", "Save it as PNG or JPEG.")
+            _require_room(image.size, len(image.getbands()))
             if getattr(image, "is_animated", False):
                 steps.append("first frame only")
             if image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
@@ -47,8 +58,15 @@ def _upright(path: Path, steps: list[str]) -> Image.Image:
             )
     except UnidentifiedImageError:
         raise Error("this is no image that Pillow can read", "Save it as PNG or JPEG.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Error:
+        raise
+    # Pillow's decoders and its EXIF code meet damage with exceptions of every kind.
+    except Exception as error:
         raise Error(f"the image cannot be read: {error}") from None
+
+
+def _require_room(size: tuple[int, int], channels: int, item_size: int = 1) -> None:
+    require_tensor((*size[::-1], channels), item_size, "an image")
 
 
 def _coloured(image: Image.Image, mode: str, steps: list[str]) -> Image.Image:
@@ -70,13 +88,9 @@ def _coloured(image: Image.Image, mode: str, steps: list[str]) -> Image.Image:
     return image.convert(mode)
 
 
-def _resized(image: Image.Image, width: int | None, height: int | None, fit: str, steps: list[str]) -> Image.Image:
-    factor = width / image.width if width else height / image.height if height else 1
-    size = (width or max(1, round(image.width * factor)), height or max(1, round(image.height * factor)))
-    if size == image.size:
-        steps += [] if width or height else ["not resized (--shape sets a size)"]
-        return image
-    if not (width and height) or size[0] * image.height == size[1] * image.width:
+def _resized(image: Image.Image, size: tuple[int, int], fit: str | None, steps: list[str]) -> Image.Image:
+    """Without `fit`, the size is in proportion but for rounding."""
+    if fit is None or size[0] * image.height == size[1] * image.width:
         verb, resized = "resized", image.resize(size, _RESAMPLING)
     elif fit == "stretch":
         verb, resized = "stretched", image.resize(size, _RESAMPLING)

@@ -22,7 +22,8 @@ from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
 from ngimport.inputs.delimited import parse_table
 from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.images import ImageInput, ImageOptions, is_image
+from ngimport.inputs.heads import read_head, refuse_foreign
+from ngimport.inputs.images import ImageInput, ImageOptions, is_image, is_image_item
 from ngimport.inputs.onnx_data import data_sets, read_data_set, read_value
 from ngimport.inputs.text import Target, counted, read_text, shaped
 from ngimport.interface import find_input
@@ -31,19 +32,6 @@ from ngimport.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.runner import Runner
 
 Files: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
-
-_HEAD = 4096
-# Files that users may take for an input, by their first bytes.
-_FOREIGN = [
-    (
-        rb"PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0",
-        "a spreadsheet",
-        "Save the sheet as CSV.",
-    ),
-    (rb"\xff\xfe|\xfe\xff|([\t-~]\x00){4}", "UTF-16 text", 'Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".'),
-    (rb"\x1f\x8b", "compressed", "Unpack it first."),
-    (rb"\x80[\x02-\x05]", "a pickle, which could run any code", "Save its arrays with `numpy.savez`."),
-]
 
 
 def read_feeds(
@@ -86,20 +74,6 @@ def parse_files(files: Files) -> list[Given]:
     if isinstance(files, Mapping):
         return [Given(name, text) for name, given in files.items() for text in _texts(given)]
     return [_item(text) for text in _texts(files)]
-
-
-def refuse_foreign(head: bytes) -> None:
-    for pattern, kind, advice in _FOREIGN:
-        if re.match(pattern, head, re.DOTALL):
-            raise Error(f"this is {kind}", advice)
-
-
-def read_head(path: Path) -> bytes:
-    """A regular file's first bytes, which tell its format."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(_HEAD)
 
 
 def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
@@ -204,7 +178,7 @@ class Reader:
             read = read_data_set(sets[0], self._source, "input")
             self._add(_chosen(name, read, folder))
             self._feeds.files += read.files
-        elif paths := [path for path in sorted(folder.iterdir()) if is_image(path) and not path.name.startswith(".")]:
+        elif paths := [path for path in sorted(folder.glob("[!.]*")) if is_image_item(path) and not path.is_dir()]:
             self._images.setdefault(name or self._only_input(folder), []).extend(paths)
         else:
             raise Error(f"{folder}: this folder holds neither images nor ONNX's test data (input_0.pb and so on)")
@@ -212,7 +186,7 @@ class Reader:
     def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
         with located(path):
             data = contents(path)
-            head = bytes(data[:_HEAD])
+            head = read_head(path)
             explain_lfs_pointer(data)
             refuse_foreign(head)
             is_onnx = path.suffix.lower() == ".pb"

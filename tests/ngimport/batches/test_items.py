@@ -247,20 +247,3 @@ def test_what_is_wrong_with_every_item_is_one_error(saved_model, tmp_path):
 def test_refusals(saved_model, inputs, options, message):
     with pytest.raises(ngimport.Error, match=message):
         ngimport.load(saved_model("float[N, 3] x")).run_batches(inputs, **options)
-
-
-@pytest.mark.parametrize(("count", "keys"), [(3, ["y"]), (33, ["y", "ngimport/names"])])
-def test_a_large_folder_is_a_job_unasked(saved_model, pictures, tmp_path, run_command, count, keys):
-    folder = pictures(*(f"{index:02}.png" for index in range(count)))
-    assert run_command(saved_model("float[N, 4] x"), "-i", folder, "-o", tmp_path / "out.npz")[0] == 0
-    saved = np.load(tmp_path / "out.npz")
-    assert list(saved) == keys and saved["y"][:, 0].tolist() == list(range(2, 2 * count + 1, 2))
-    # The archive serves as expected outputs, or as another model's inputs.
-    following = saved_model("float[N, 4] y", "z = Neg(y)", "z", "following.onnx")
-    assert list(ngimport.read_feeds(following, tmp_path / "out.npz")) == ["y"]
-
-
-def test_a_large_folder_is_still_one_batch_for_a_model_without_rows(saved_model, pictures, run_command):
-    folder = pictures(*(f"{index}.png" for index in range(40)))
-    status, shown, told = run_command(saved_model("float[N, 4] x", "y = ReduceSum<keepdims = 0>(x)"), "-i", folder)
-    assert status == 0 and f"[{4 * sum(range(41))}.]" in shown and "one batch" in told

@@ -1,0 +1,90 @@
+"""`ngimport run` for many items."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ngcore.errors import Error, located
+from ngcore.printing import printable
+from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_options, is_npy
+from ngimport.batches.outgrowing import has_folder_of_items, has_large_array
+from ngimport.cli.previews import show_arrays
+from ngimport.cli.terminal import show, tell
+from ngimport.inputs.images import ImageOptions
+from ngimport.inputs.text import counted
+from ngimport.model import Model, load
+from ngimport.options import LoadOptions, choose_interface, read_source
+
+# The rest of `batches` brings SQLite and the progress bar, which one run does without.
+if TYPE_CHECKING:
+    from ngimport.batches.finding import Found
+    from ngimport.batches.results import BatchResults
+
+
+@dataclass
+class JobCommand:
+    path: str
+    loading: LoadOptions
+    inputs: list[str]
+    images: ImageOptions
+    output: str | None
+    options: BatchOptions
+
+    def is_called_for(self) -> bool:
+        """By the inputs alone. An array's size must not change what the command gives."""
+        if has_folder_of_items(self.inputs, 0 if is_npy(self.output) else DEFAULT_BATCH_SIZE):
+            return True
+        if not has_large_array(self.inputs):
+            return False
+        from ngimport.batches.job import is_like_one_run
+
+        with suppress(Error):
+            if not is_npy(self.output) and is_like_one_run(self._model, self._found):
+                return True
+        tell("note: a large array is read whole; --batch-size would run it a few rows at a time")
+        return False
+
+    def run(self) -> None:
+        from ngimport.batches.running import failed, run_job
+
+        check_options(self.options)
+        try:
+            results = run_job(self._model, self._found, self.output, self.options | {"progress": True})
+        except KeyboardInterrupt:
+            tell(f"interrupted{'; the same command resumes the job' * (self.output is not None)}")
+            raise
+        if self.output is not None:
+            show(printable(f"{counted(results.count, 'row')} in {self.output}"))
+        elif self.options["top"]:
+            _show_ranks(results)
+        else:
+            show_arrays(results)
+        if results.failures:
+            raise Error(f"{failed(results)}; the others have their rows")
+
+    @cached_property
+    def _found(self) -> Found:
+        from ngimport.batches.finding import find_inputs
+
+        return find_inputs(self.path, self.loading, self.inputs, self.images, self.options)
+
+    @cached_property
+    def _model(self) -> Model:
+        """Cut at whichever inner tensors are fed."""
+        fed = [*filter(None, self._found.varying), *self._found.constants]
+        with located(self.path):
+            cut = choose_interface(read_source(self.path, self.loading), self.loading, fed)
+        return load(self.path, **self.loading | {"inputs": cut.inputs})
+
+
+def _show_ranks(results: BatchResults) -> None:
+    from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
+
+    ranks = zip(results.get(TOP_LABELS, results[TOP_INDICES]), results[TOP_SCORES], strict=True)
+    for item, (named, scores) in enumerate(ranks):
+        best = ", ".join(f"{name} {score:.4g}" for name, score in zip(named, scores.tolist(), strict=True))
+        name = item if results.names is None else results.names[item]
+        show(printable(f"{name}: {'no result' if item in results.failures else best}"))

@@ -1,0 +1,29 @@
+"""Arrays in the terminal, one to a line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ngcore.dtypes import Array, short_name
+from ngcore.files import storable
+from ngimport.array_files import flattened
+from ngimport.cli.terminal import show
+from ngimport.tables import table
+
+_SHOWN_VALUES = 6
+
+
+def show_arrays(results: Mapping[str, Any]) -> None:
+    show(*table(((name, _type(array), _preview(array)) for name, array in flattened(results).items()), indent=0))
+
+
+def _type(array: Array) -> str:
+    return f"{'str' if array.dtype.kind == 'U' else short_name(array.dtype)}{list(array.shape)}"
+
+
+def _preview(array: Array) -> str:
+    values = storable(array).reshape(-1)
+    return np.array2string(values, max_line_width=10**6, precision=6, threshold=2 * _SHOWN_VALUES, edgeitems=3)

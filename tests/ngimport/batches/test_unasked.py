@@ -1,0 +1,87 @@
+"""`ngimport run` without any of a job's flags."""
+
+import numpy as np
+import pytest
+
+import ngimport
+from ngimport.batches import outgrowing
+
+
+@pytest.mark.parametrize(("count", "keys"), [(3, ["y"]), (33, ["y", "ngimport/names"])])
+def test_a_large_folder_is_a_job_unasked(saved_model, pictures, tmp_path, run_command, count, keys):
+    folder = pictures(*(f"{index:02}.png" for index in range(count)))
+    assert run_command(saved_model("float[N, 4] x"), "-i", folder, "-o", tmp_path / "out.npz")[0] == 0
+    saved = np.load(tmp_path / "out.npz")
+    assert list(saved) == keys and saved["y"][:, 0].tolist() == list(range(2, 2 * count + 1, 2))
+    # The archive serves as expected outputs, or as another model's inputs.
+    following = saved_model("float[N, 4] y", "z = Neg(y)", "z", "following.onnx")
+    assert list(ngimport.read_feeds(following, tmp_path / "out.npz")) == ["y"]
+
+
+def test_a_large_folder_is_still_one_batch_for_a_model_without_rows(saved_model, pictures, run_command):
+    folder = pictures(*(f"{index}.png" for index in range(40)))
+    status, shown, told = run_command(saved_model("float[N, 4] x", "y = ReduceSum<keepdims = 0>(x)"), "-i", folder)
+    assert status == 0 and f"[{4 * sum(range(41))}.]" in shown and "one batch" in told
+
+
+@pytest.mark.parametrize("count", [1, 3, 33])
+def test_a_folder_gives_a_plain_npy_file_whatever_its_size(saved_model, pictures, tmp_path, run_command, count):
+    folder = pictures(*(f"{index:02}.png" for index in range(count)))
+    assert run_command(saved_model("float[N, 4] x"), "-i", folder, "-o", tmp_path / "out.npy")[0] == 0
+    assert np.load(tmp_path / "out.npy")[:, 0].tolist() == list(range(2, 2 * count + 1, 2))
+
+
+def test_one_batch_has_the_images_that_a_job_has(saved_model, pictures):
+    model, folder = (
+        ngimport.load(saved_model("float[N, 4] x")),
+        pictures("a.png", "b", "c.png", ".d.png", "e.png/f.png"),
+    )
+    assert ngimport.read_feeds(model, folder)["x"][:, 0].tolist() == [1, 2, 3]
+    assert model.run_batches(folder).names == ["a.png", "b", "c.png"]
+
+
+@pytest.fixture
+def run_large(tmp_path, run_command, monkeypatch):
+    """Every array file counts as large. Gives the saved `y`, and whether a job made it."""
+    monkeypatch.setattr(outgrowing, "_LARGEST_ARRAY_FILE", 0)
+
+    def run(model, output="out.npz", **feeds):
+        np.savez(tmp_path / "in.npz", **feeds)
+        status, shown, told = run_command(model, "-i", tmp_path / "in.npz", "-o", tmp_path / output)
+        assert status == 0, told
+        return np.load(tmp_path / output)["y"].tolist(), "rows in" in shown
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("declared", "body", "expected", "is_job"),
+    [
+        ("N", "y = Add(x, x)", lambda x: 2 * x, True),
+        ("1", "y = Add(x, x)", lambda x: 2 * x, True),
+        ("10", "y = Transpose(x)", np.transpose, False),
+        ("N", "y = Transpose(x)", np.transpose, False),
+        ("N", "a = Constant<value_ints = [0]>() y = Unsqueeze(x, a)", lambda x: x[None], False),
+        ("N", "y = ReduceMax<axes = [0]>(x)", lambda x: x.max(0, keepdims=True), False),
+        ("N", "a = Constant<value_int = 0>() y = CumSum(x, a)", lambda x: x.cumsum(0), False),
+        ("N", "a = Constant<value_int = 7>() y = Gather(x, a)", lambda x: x[7], False),
+    ],
+)
+def test_a_large_array_gives_what_a_small_one_does(saved_model, rows, run_large, declared, body, expected, is_job):
+    assert run_large(saved_model(f"float[{declared}, 3] x", body), x=rows) == (expected(rows).tolist(), is_job)
+
+
+def test_large_arrays_need_not_be_items(saved_model, rows, run_large):
+    model = saved_model("float[N, 3] a, float[K, 2] b", "y = MatMul(a, b)")
+    assert run_large(model, a=rows, b=rows[:3, :2]) == ((rows @ rows[:3, :2]).tolist(), False)
+
+
+def test_an_arrays_size_does_not_change_the_outputs_format(saved_model, rows, run_large):
+    assert run_large(saved_model("float[N, 3] x"), "out.npy", x=rows) == ((2 * rows).tolist(), False)
+
+
+def test_an_archive_under_another_formats_name_is_no_surprise(saved_model, rows, tmp_path, run_command):
+    np.save(tmp_path / "in.npy", rows)
+    command = saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "-o"
+    assert "is an .npz archive" in run_command(*command, tmp_path / "out.npy")[2]
+    assert "go in a .csv, .npz or .npy file" in run_command(*command, tmp_path / "out.tsv", "--top", 1)[2]
