@@ -26,19 +26,19 @@ class Recipe(NamedTuple):
     digests: dict[str, str]  # of each file, by its absolute path
 
     def follow(self, load: Callable[..., _Model]) -> _Model:
-        with located(self.path):
+        with located(self.path), located("it cannot be unpickled"):
             stamps = {}
             for name, digest in self.digests.items():
                 if not Path(name).is_file():
                     raise Error(
-                        f"it cannot be unpickled: the file {name!r} is missing",
+                        f"the file {name!r} is missing",
                         "A pickle holds no weights. Put a copy of the model's files at the same absolute paths.",
                     )
                 stamps[Path(name)] = stamp(Path(name))
                 if sha256(Path(name)) != digest:
-                    raise _changed(name, "unpickled")
+                    raise _changed(name)
             model = load(self.path, **self.options)
-            _require_unchanged(stamps, "unpickled")
+            _require_unchanged(stamps)
             return model
 
 
@@ -56,7 +56,8 @@ class Origin:
 
     def recipe(self) -> Recipe:
         _require_picklable(self.options["operators"] or {})
-        return Recipe(str(self._path), self.options, self.digests)
+        with located("it cannot be pickled"):
+            return Recipe(str(self._path), self.options, self.digests)
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -67,9 +68,9 @@ class Origin:
                 with suppress(Error):
                     node.load()
         stamps = self._present_stamps() | self._stamps
-        _require_unchanged(stamps, "pickled")
+        _require_unchanged(stamps)
         digests = {str(file): sha256(file) for file in stamps}
-        _require_unchanged(stamps, "pickled")
+        _require_unchanged(stamps)
         return digests
 
     def _present_stamps(self) -> dict[Path, Stamp]:
@@ -77,16 +78,16 @@ class Origin:
         return {file: stamp(file) for path in paths for file in model_files(path)}
 
 
-def _require_unchanged(stamps: Mapping[Path, Stamp], action: str) -> None:
+def _require_unchanged(stamps: Mapping[Path, Stamp]) -> None:
     for file, earlier in stamps.items():
         if not file.is_file() or stamp(file) != earlier:
-            raise _changed(str(file), action)
+            raise _changed(str(file))
 
 
-def _changed(name: str, action: str) -> Error:
+def _changed(name: str) -> Error:
     return Error(
-        f"it cannot be {action}: the file {name!r} has changed or gone since the model was loaded",
-        "A pickle holds the model's path, not its weights. Load the model again, and pickle that.",
+        f"the file {name!r} has changed or gone since the model was loaded",
+        "Pickles and jobs refer to the model's files. Load the model again.",
     )
 
 

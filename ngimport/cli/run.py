@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ngcore.errors import Error, located
+from ngcore.limits import LimitExceeded
 from ngcore.printing import printable
 from ngcore.runtime.executable import MAX_ITERATIONS
 from ngimport.array_files import refuse_overwriting, write_arrays
@@ -134,7 +135,11 @@ def run(
             seeded = seeded_feeds(runner, feeds, 1, seed, parse_ranges(ranges))
             _tell_notes(seeded.notes)
             feeds.update(seeded)
-        results = runner.prepare(feeds)()
+        try:
+            results = runner.prepare(feeds)()
+        except LimitExceeded as error:
+            error.hints += ["If the inputs are many items, --batch-size runs a few at a time."] * bool(feeds.files)
+            raise
     if output is not None:
         write_arrays(output, results)
         if is_npy(output):

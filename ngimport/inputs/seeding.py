@@ -14,7 +14,7 @@ from frontends.common.source import Port, TensorSpec
 from ngcore.arrays import to_array
 from ngcore.dtypes import BOOL, STRING, Array, DType, Ints, is_integer, limits
 from ngcore.errors import Error, listing, located
-from ngcore.limits import require_tensor
+from ngcore.limits import declared_bytes, require_tensor, require_within
 from ngimport.inputs.cntk_inputs import is_sparse, sequence_axis, takes_sequences
 from ngimport.inputs.concrete import concrete_flow
 from ngimport.inputs.domains import Boxes, Domain, Integers, Keys, Mask, Normal, OneHot, Uniform
@@ -29,6 +29,7 @@ Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
 # What NumPy's generator can count, with room to spare.
 _LARGEST_INTEGER = 2**61
+_MOST_AXES = 64  # NumPy's
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,13 @@ class _Recipe:
     # Under None, for the whole array; then for cells of its last axis that need other values.
     domains: dict[range | None, Domain]
 
-    def draw(self, generator: np.random.Generator) -> Array:
+    def __post_init__(self) -> None:
+        if len(self.shape) > _MOST_AXES:
+            raise Error(f"it has {len(self.shape)} axes, and an array can have {_MOST_AXES}")
         # The values are drawn 8 bytes wide.
         require_tensor(self.shape, max(self.dtype.itemsize, 8), "making up a tensor")
+
+    def draw(self, generator: np.random.Generator) -> Array:
         array = np.asarray(self.domains[None].draw(self.shape, generator)).astype(self.dtype)
         for columns, domain in self.domains.items():
             if columns:
@@ -69,11 +74,16 @@ def seeded_feeds(
     flow = concrete_flow(runner, given, batch)
     generator = np.random.default_rng(seed)
     steps = {sequence_axis(source, port): _steps(value) for port, value in fed.items() if takes_sequences(source, port)}
+    specs, recipes = {name: TensorSpec.of(flow.types[name]) for name in missing}, {}
+    for name, port in missing.items():
+        with located(f"input {name!r}"):
+            recipes[name] = _recipe(name, specs[name], domains_of(flow, name), ends.get(port), is_sparse(source, port))
+    total = sum(declared_bytes(recipe.shape, recipe.dtype.itemsize) for recipe in recipes.values())
+    require_within("memory", "the inputs that are made up need", total)
     feeds, told = Feeds(), []
     for name, port in missing.items():
-        spec = TensorSpec.of(flow.types[name])
+        spec, recipe = specs[name], recipes[name]
         with located(f"input {name!r}"):
-            recipe = _recipe(name, spec, domains_of(flow, name), ends.get(port), is_sparse(source, port))
             if _is_ragged(runner, port):
                 if (axis := sequence_axis(source, port)) not in steps:
                     steps[axis] = _ragged_steps(recipe.shape, generator)

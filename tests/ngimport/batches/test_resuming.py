@@ -200,3 +200,10 @@ def test_an_output_that_cannot_be_written_is_refused_first(model, rows, tmp_path
     with pytest.raises(ngimport.Error, match=message):
         model.run_batches(rows, tmp_path / output, top=1)
     assert batches_run == []
+
+
+def test_a_job_refuses_a_model_whose_file_is_gone(saved_model, rows, tmp_path):
+    model = ngimport.load(path := saved_model("float[N, 3] x"))
+    path.rename(tmp_path / "elsewhere.onnx")
+    with pytest.raises(ngimport.Error, match=r"^the file .* has changed or gone"):
+        model.run_batches(rows, tmp_path / "out.npz")

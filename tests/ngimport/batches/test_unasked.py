@@ -85,3 +85,10 @@ def test_an_archive_under_another_formats_name_is_no_surprise(saved_model, rows,
     command = saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "-o"
     assert "is an .npz archive" in run_command(*command, tmp_path / "out.npy")[2]
     assert "go in a .csv, .npz or .npy file" in run_command(*command, tmp_path / "out.tsv", "--top", 1)[2]
+
+
+def test_too_many_rows_for_one_run_point_to_a_job(saved_model, rows, tmp_path, run_command):
+    np.save(tmp_path / "in.npy", rows)
+    command = saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "--limit", "memory=100"
+    assert "--batch-size runs a few at a time" in run_command(*command)[2]
+    assert run_command(*command, "--batch-size", 2)[0] == 0
