@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from frontends.common.cut import Cut
@@ -12,7 +13,8 @@ from ngcore.axes import Axis, Role, Symbol, differ
 from ngcore.containers import BOX
 from ngcore.dtypes import is_float
 from ngcore.errors import Error, ShapeError, listing, located, near_matches
-from ngcore.graph import Value
+from ngcore.facts import MissingFact
+from ngcore.graph import Graph, Value
 from ngcore.named.scopes import unused_name
 from ngcore.named.tensor import Tensor, relabelled
 from ngcore.nn.layer import Layer
@@ -50,13 +52,29 @@ class Imported(Layer):
             for name, port in self._inputs.items():
                 with located(f"input {name!r}"):
                     _check_input(given[port], self._declared.get(port, TensorSpec()))
-            given |= {port: self._variable_for(name, port) for name, port in self._weights.items()}
-            # Translating again, with the weights as inputs, reaches those inside loops too. The caller's tensors
-            # also settle whatever the file leaves open.
-            specs = self._declared | {port: TensorSpec(x.dtype, _bare(x.axes)) for port, x in given.items()}
-            graph = Cut(self._source, self._inputs | self._weights, self._outputs, specs).general().graph
-            results = [_named(y, inputs) for y in replay(graph, copy, [x.value for x in given.values()])]
+            values = {port: x.value for port, x in given.items()}
+            values |= {port: self._variable_for(name, port) for name, port in self._weights.items()}
+            results = [_named(y, inputs) for y in replay(self._graph(values), copy, list(values.values()))]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _graph(self, values: Mapping[Port, Value]) -> Graph:
+        """The model with the weights as further inputs. The caller's tensors settle whatever the file leaves open."""
+        specs = self._declared | {port: TensorSpec(x.dtype, _bare(x.axes)) for port, x in values.items()}
+
+        def translated(weights: Iterable[str]) -> Graph:
+            inputs = self._inputs | {name: self._weights[name] for name in weights}
+            return Cut(self._source, inputs, self._outputs, specs).general().graph
+
+        with suppress(MissingFact):
+            return translated(self._weights)
+        # This fails too, and says why, unless a weight is the cause.
+        translated([])
+        for name in self._weights:
+            try:
+                translated([name])
+            except MissingFact:
+                raise Error(f"weight {name!r} cannot be trained, since an operator takes it as a setting") from None
+        return translated(self._weights)
 
     def _checked_weight(self, name: str, used: set[Port]) -> Port:
         weights = self._source.weights
@@ -71,9 +89,11 @@ class Imported(Layer):
             raise Error(f"weight {name!r} cannot be trained, since it has dtype {dtype}")
         return weights[name]
 
-    def _variable_for(self, name: str, port: Port) -> Tensor:
+    def _variable_for(self, name: str, port: Port) -> Value:
+        """Without its axes' names, which would otherwise find their way into the results."""
         array = weight_array(self._source, port)
-        return self.variable(name, array, [Axis(f"axis{i}", length=n) for i, n in enumerate(array.shape)], array.dtype)
+        axes = [Axis(f"axis{i}", length=n) for i, n in enumerate(array.shape)]
+        return relabelled(self.variable(name, array, axes, array.dtype).value, _bare(axes))
 
 
 def _bare(axes: Sequence[Axis]) -> tuple[Axis, ...]:
@@ -102,10 +122,13 @@ def _named(y: Value, inputs: Sequence[Tensor]) -> Tensor:
         raise Error(f"an output is {y.type}, and a layer gives only tensors")
     dynamic = [axis for x in inputs for axis in x.axes if axis.role in (Role.BATCH, Role.SEQUENCE)]
     axes = [next((known for known in dynamic if _is_same(known, axis)), axis) for axis in y.axes]
-    # A reshape forgets which axis was the batch, but hardly ever moves it from the front.
+    # A reshape forgets which axis was the batch, but hardly ever moves it from the front. A loop over time does.
+    unplaced = [axis for axis in dynamic if axis.role is Role.SEQUENCE and axis not in axes]
     batch = next((x.axes[0] for x in inputs if x.axes and x.axes[0].role is Role.BATCH), None)
-    if batch and axes and batch not in axes and axes[0].role is Role.NONE and _may_be_same(batch, axes[0]):
-        axes[0] = batch
+    if batch and batch not in axes:
+        places = [at for at, axis in enumerate(axes) if axis.role is Role.NONE and _may_be_same(batch, axis)]
+        if places == [0] or (0 in places and not unplaced):
+            axes[0] = batch
     labels: list[Axis] = []
     for at, axis in enumerate(axes):
         labels.append(replace(axis, name=unused_name(axis.name or f"axis{at}", [each.name for each in labels], "_")))

@@ -18,6 +18,10 @@ def scoped(name: str) -> str:
     return name and _prefix.get() + name
 
 
+def current_scope() -> str:
+    return _prefix.get().removesuffix("/")
+
+
 def unused_name(stem: str, taken: Container[str], separator: str) -> str:
     """`stem`, or if that is taken, `stem` with the lowest number that is not."""
     if stem not in taken:

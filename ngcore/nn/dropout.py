@@ -25,8 +25,10 @@ class Dropout(Layer):
     def forward(self, x: Tensor) -> Tensor:
         # Made in either mode, so that a seed gives later layers the same weights whichever is built first.
         state = self.variable("state", _first_state, dtype=np.uint64, trainable=False)
-        if not modes.is_training() or not self._rate:
+        if not self._rate:
             return x
+        if not modes.is_training():
+            return modes.marked(x)
         bits, following = random_bits(modes.latest(state), x)
         modes.update(state, following)
         return x * cast(bits >= int(self._rate * 2**64), x.dtype) * (1 / (1 - self._rate))

@@ -10,7 +10,7 @@ from ngcore.dtypes import is_float, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, lined_up, place, relabelled
-from ngcore.ops.bounds import not_negative
+from ngcore.ops.bounds import not_negative, within
 
 
 def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None = None) -> Tensor:
@@ -37,7 +37,7 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None =
 
 def binary_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """The cross-entropy of `sigmoid(logits)` against labels from 0 to 1, for each element."""
-    targets = _like(logits, labels)
+    targets = within(_like(logits, labels), 1, "{} of the labels are not from 0 to 1")
     return derived(ops.sigmoid_cross_entropy(logits.value, targets), logits)
 
 

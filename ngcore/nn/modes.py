@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-from ngcore.named.tensor import Tensor
+from ngcore.graph import ancestors, originating
+from ngcore.named.scopes import current_scope
+from ngcore.named.tensor import Tensor, derived
 from ngcore.named.variables import Assignment, Variable, assign
+from ngcore.ops.shapes import LABEL
 
 _Updates = TypeVar("_Updates", list[Assignment], None)
 
@@ -42,6 +45,23 @@ def inference() -> AbstractContextManager[None]:
 def is_training() -> bool:
     """Whether the layers called now are in training mode."""
     return _updates.get() is not None
+
+
+class _NoModeChosen(str):
+    """The scope of a layer that was called outside both `training` and `inference`."""
+
+
+def marked(y: Tensor) -> Tensor:
+    """The result of a layer that depends on the mode, such that `built_by_default` finds it if none was chosen."""
+    if _updates in copy_context():
+        return y
+    with originating(_NoModeChosen(current_scope())):
+        return derived(LABEL(y.value, labels=tuple((axis.name, axis.role) for axis in y.axes)), y)
+
+
+def built_by_default(y: Tensor) -> list[str]:
+    """The layers behind `y` that are in inference mode only because nobody chose one."""
+    return list(dict.fromkeys(node.origin for node in ancestors([y.value]) if isinstance(node.origin, _NoModeChosen)))
 
 
 def latest(variable: Variable) -> Tensor:

@@ -51,7 +51,8 @@ class BatchNorm(Layer):
             self._follow(running_mean, mean)
             # Inference meets new samples, so it needs the unbiased estimate.
             self._follow(running_variance, variance * (count / maximum(count - 1, 1)))
-        return batch_norm(x, scale, bias, mean, variance, epsilon=self._epsilon, activation=self._activation)
+        y = batch_norm(x, scale, bias, mean, variance, epsilon=self._epsilon, activation=self._activation)
+        return modes.marked(y)
 
     def _follow(self, average: Variable, seen: Tensor) -> None:
         modes.update(average, self._momentum * modes.latest(average) + (1 - self._momentum) * cast(seen, average.dtype))

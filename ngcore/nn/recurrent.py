@@ -9,7 +9,7 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.axes import Axis, Role
-from ngcore.dtypes import Array, DType, Ints, is_integer
+from ngcore.dtypes import INT64, Array, DType, Ints, is_integer
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.named import arithmetic
@@ -19,6 +19,7 @@ from ngcore.named.variables import Initial
 from ngcore.nn.initializers import GLOROT, as_matrix
 from ngcore.nn.layer import Layer, Transform, checked_step
 from ngcore.nn.roles import apart_from, feature_axes, one_output_axis, weighted, with_role
+from ngcore.ops.bounds import within
 from ngcore.ops.recurrence import Cell
 
 _Direction: TypeAlias = Literal["forward", "backward", "both"]
@@ -36,6 +37,13 @@ class _ByPosition:
     def __call__(self, x: Value) -> Value:
         axes = [Axis("N", Role.BATCH), Axis("C", Role.CHANNEL)] if x.rank else []
         return self.activation(cast_axes(x, axes)).value
+
+
+def _mask(lengths: Value, steps: ops.Size) -> Value:
+    if not is_integer(lengths.dtype):
+        raise ShapeError(f"the lengths must be integers, not {lengths.dtype}")
+    complaint = "{} of the lengths are negative, or longer than the sequence axis"
+    return ops.sequence_mask(within(ops.cast(lengths, INT64), steps, complaint), steps)
 
 
 class _Recurrence(Layer):
@@ -76,9 +84,7 @@ class _Recurrence(Layer):
             spread = ops.broadcast_to(lined_up(given, [axis.name for axis in axes]), sizes)
             return ops.merge_axes(spread, 0, len(batch))
 
-        if lengths is not None and not is_integer(lengths.dtype):
-            raise ShapeError(f"the lengths must be integers, not {lengths.dtype}")
-        mask = None if lengths is None else ops.sequence_mask(for_each_sequence(lengths, "`lengths`"), steps)
+        mask = None if lengths is None else _mask(for_each_sequence(lengths, "`lengths`"), steps)
         first = [] if initial is None else [for_each_sequence(initial, "the initial state", units)]
 
         results = []

@@ -16,7 +16,7 @@ from ngcore.named.arithmetic import cast, mean
 from ngcore.named.functions import function
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Variable, assign, by_unique_name, persistent, store, variables
-from ngcore.nn.modes import training
+from ngcore.nn.modes import built_by_default, training
 from ngcore.nn.optimizers import Optimizer, descent
 from ngcore.nn.randomness import generator
 from ngcore.nn.samples import Samples
@@ -170,6 +170,11 @@ def _mean_loss(loss: Callable[..., Tensor], inputs: Sequence[Tensor]) -> Tensor:
     losses = loss(*inputs)
     if not isinstance(losses, Tensor) or not is_float(losses.dtype):
         raise Error(f"the loss function must return a floating-point tensor, not {losses!r}")
+    if idle := built_by_default(losses):
+        raise Error(
+            f"the loss reads a tensor that was built before it, with {listing(idle, limit=3)} in inference mode",
+            "Call the network inside the loss function; or, if this is meant, under `with nn.inference():`.",
+        )
     return mean(cast(losses, working_dtype(losses.dtype)))
 
 

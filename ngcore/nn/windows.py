@@ -22,6 +22,7 @@ from ngcore.nn.functional import finished
 from ngcore.nn.initializers import GLOROT
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import apart_from, channel_axes, one_output_axis, sliding_axes, weighted, with_channel
+from ngcore.nn.settings import require_count
 
 
 def _window_sizes(x: Tensor, size: Steps) -> Mapping[AxisKey, int]:
@@ -47,7 +48,8 @@ class _Filtering(Layer):
         name: str = "",
     ) -> None:
         super().__init__(name)
-        self._output, self._size, self._groups = output, size, groups
+        require_count(1, groups=groups)
+        self._output, self._size, self._groups = output, size, int(groups)
         self._window = {"stride": stride, "dilation": dilation, "padding": padding}
         self._activation, self._init, self._bias_init = activation, init, bias_init
 
@@ -71,7 +73,7 @@ class _Filtering(Layer):
 
     def _per_group(self, axis: Axis) -> Axis:
         assert isinstance(axis.length, int)
-        if self._groups < 1 or axis.length % self._groups:
+        if axis.length % self._groups:
             raise ShapeError(f"axis {axis} cannot be split into {self._groups} groups")
         return axis.resized(axis.length // self._groups)
 

@@ -55,6 +55,13 @@ def test_binary_cross_entropy(backend):
     assert_close(gradient, [[0.5310586, 0.5807971, 0.4525741], [1, -0.5, 0], [-0.3775407, 0.6224593, 0.2689414]])
 
 
+@pytest.mark.parametrize("labels", [[-1, 1, -1], [255, 0, 255]])
+def test_binary_labels_lie_from_0_to_1(labels):
+    x, y = ng.placeholder([N]), ng.placeholder([N])
+    with pytest.raises(ng.Error, match="2 of the labels are not from 0 to 1"):
+        ng.function([x, y], nn.binary_cross_entropy(x, y))([0, 0, 0], labels)
+
+
 def test_squared_error(backend):
     targets = ng.placeholder([K, N], "int32")
     losses, gradient = losses_and_gradient(nn.squared_error, targets, [[[1, 2, 3]], [[0], [4], [3]]], backend)

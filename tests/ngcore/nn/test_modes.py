@@ -54,6 +54,18 @@ def test_inference_holds_a_part_of_a_network_in_training():
     assert not nn.is_training()
 
 
+@pytest.mark.parametrize(("kind", "name"), [(nn.Dropout, "dropout"), (nn.BatchNorm, "batch_norm")])
+def test_a_loss_does_not_use_inference_mode_unasked(kind, name):
+    x, network = ng.placeholder([N, F]), nn.Sequential(kind(), nn.Affine(1))
+    early = network(x)
+    with pytest.raises(ng.Error, match=f"built before it, with 'sequential/{name}' in inference mode"):
+        nn.Trainer(lambda x: early, [x], nn.SGD(0.1))
+    with nn.inference():
+        meant = network(x)
+    for loss in (network, lambda x: meant):
+        assert nn.Trainer(loss, [x], nn.SGD(0.1)).iteration == 0
+
+
 def test_the_random_stream_is_splitmix64():
     state = ng.persistent(1234567, dtype="uint64")
     bits, following = random_bits(state, ng.constant(0, [K]))

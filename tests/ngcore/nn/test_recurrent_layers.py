@@ -71,6 +71,13 @@ def test_an_lstm_starts_with_its_forget_gate_open():
     assert layer.variables[-1].array.tolist() == [0, 0, 1, 1, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize("stray", [-1, 4])
+def test_a_length_lies_within_the_sequence_axis(stray):
+    x, lengths = ng.placeholder([N, ng.axis("T", role=ng.Role.SEQUENCE), F]), ng.placeholder([N], "int32")
+    with pytest.raises(ng.Error, match="1 of the lengths are negative, or longer"):
+        ng.function([x, lengths], nn.LSTM(2)(x, lengths=lengths))(np.ones((3, 3, F.length)), [0, stray, 3])
+
+
 REFUSED = {
     "no axes with the role SEQUENCE": lambda x: nn.LSTM(2)(ng.placeholder([N, F])),
     "not 'up'": lambda x: nn.LSTM(2, direction="up"),

@@ -5,7 +5,7 @@ import pytest
 
 import ngimport
 from tests.frontends.onnx.builders import floats, load, noise
-from tests.ngimport.test_finetuning import BUNDLED, MODELS
+from tests.ngimport.gradients.test_finetuning import BUNDLED, MODELS
 
 AFFINE = """g (float[N, 2] x, float[N] unused, int64 count) => (float[N, 2] y, float[N, 2] z, int64 best) {
     h = Mul(x, w)  y = Mul(h, h)  z = Neg(x)  best = ArgMax<keepdims = 0>(w)  shaped = Reshape(x, sizes)

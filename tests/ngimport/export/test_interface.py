@@ -8,7 +8,7 @@ import ngimport
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.onnx.builders import floats, load, noise
 from tests.frontends.tensorflow import builders as tf
-from tests.ngimport.converting.running import DIGITS, assert_gives, declared_inputs
+from tests.ngimport.export.running import DIGITS, assert_gives, declared_inputs
 
 LENGTHS = [(1, 1), (2, 7), (5, 3)]
 

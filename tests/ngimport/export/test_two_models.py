@@ -10,7 +10,7 @@ import ngimport
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.onnx.builders import floats, parse, save
 from tests.frontends.tensorflow import builders as tf
-from tests.ngimport.converting.running import DIGITS
+from tests.ngimport.export.running import DIGITS
 
 GAINS = floats([1, 2, 3])
 

@@ -6,7 +6,7 @@ from ngcore.dtypes import FLOAT32, INT64
 from ngcore.errors import Unsupported
 from ngcore.ops import detection, lists
 from ngcore.ops.detection.suppression import Suppression
-from tests.ngimport.exporting.agreeing import agree, exported, noise, session, traced
+from tests.ngimport.export.agreeing import agree, exported, noise, session, traced
 
 
 def test_slices_follow_python_for_any_bounds():

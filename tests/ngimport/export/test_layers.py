@@ -5,7 +5,7 @@ from frontends.caffe2.ops.windows import CaffePooling, LegacySame
 from frontends.cntk.ops.windows import Centred, Overhanging
 from ngcore import ops
 from ngcore.dtypes import FLOAT32
-from tests.ngimport.exporting.agreeing import agree, noise
+from tests.ngimport.export.agreeing import agree, noise
 
 FIRST, LAST, HWIO = map(ops.Layout.parse, ["NCHW", "NHWC", "HWIO"])
 PADDINGS = [

@@ -15,7 +15,7 @@ from ngcore.positional import placeholder
 from ngcore.primitive import PRIMITIVES
 from ngimport.export.graphs import OPSETS, export_graph
 from ngimport.export.rules import RULES
-from tests.ngimport.exporting.agreeing import agree, exported, noise
+from tests.ngimport.export.agreeing import agree, exported, noise
 
 
 def test_every_primitive_has_a_rule_or_an_expansion():

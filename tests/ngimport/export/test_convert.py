@@ -11,7 +11,7 @@ import ngimport
 from ngimport.export import models, saving
 from ngimport.export.graphs import export_graph
 from tests.frontends.onnx.builders import floats, load, noise
-from tests.ngimport.converting.running import DIGITS, assert_gives, declared_inputs
+from tests.ngimport.export.running import DIGITS, assert_gives, declared_inputs
 
 WEIGHTS = {"a": noise(300, 40), "b": noise(300, 40, seed=1)}
 

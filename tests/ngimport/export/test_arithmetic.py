@@ -5,7 +5,7 @@ from ngcore import ops
 from ngcore.ops import segments, sets
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.fourier import fourier
-from tests.ngimport.exporting.agreeing import agree, noise
+from tests.ngimport.export.agreeing import agree, noise
 
 FLOATS = [0.0, -0.0, 1e-9, -1e-9, 0.1, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 7, -30, np.inf, -np.inf, np.nan]
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]

@@ -8,7 +8,7 @@ from tests.frontends.cntk.files import STEPS, columns
 from tests.frontends.cntk.test_recurrence import plain_rnn, rnn, running_sum
 from tests.frontends.cntk.test_sequences import where
 from tests.frontends.onnx.builders import floats, noise
-from tests.ngimport.converting.running import assert_gives, declared_inputs
+from tests.ngimport.export.running import assert_gives, declared_inputs
 
 WAYS = [("PastValue", 1), ("FutureValue", -1)]
 

@@ -11,7 +11,7 @@ import ngimport
 from ngimport.cli import main
 from ngimport.comparison.differences import difference
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import ngcore as ng
 import ngimport
 from ngcore import nn
 
-MODELS = Path(__file__).parents[2] / "models"
+MODELS = Path(__file__).parents[3] / "models"
 N, C, H, W = ng.axis("N", role=ng.Role.BATCH), ng.axis("C", 1), ng.axis("H", 8), ng.axis("W", 8)
 KERAS = "StatefulPartitionedCall/StatefulPartitionedCall/sequential_1"
 
@@ -94,6 +94,30 @@ def test_the_batch_axis_survives_a_reshape(tmp_path):
     model = from_text(tmp_path, "flat (float[N, 2, 3] x) => (y) <int64[2] s = {-1, 6}> { y = Reshape(x, s) }")
     y = model.as_layer()(ng.placeholder([N, ng.axis("A", 2), ng.axis("B", 3)]))
     assert [(axis.name, axis.role) for axis in y.axes] == [("N", ng.Role.BATCH), ("axis1", ng.Role.NONE)]
+
+
+def test_an_axis_that_may_be_time_is_not_taken_for_the_batch(tmp_path):
+    text = """g (float[N, T] x) => (y) {
+        turned = Transpose(x)  rows = SplitToSequence<keepdims = 0>(turned)
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(rows)
+    }"""
+    y = from_text(tmp_path, text).as_layer()(ng.placeholder([N, ng.axis("T", role=ng.Role.SEQUENCE)]))
+    assert y.axes[0].role is not ng.Role.BATCH
+
+
+def test_a_results_axes_do_not_depend_on_what_is_trained(tmp_path):
+    model = from_text(tmp_path, "g (float[N, 2, 2] x) => (y) <float[2, 1] w = {1, 2}> { y = MatMul(x, w) }")
+    x = ng.placeholder([N, ng.axis("A", 2), ng.axis("B", 2)])
+    for trainable in ([], ["w"]):
+        assert [axis.name for axis in model.as_layer(trainable=trainable)(x).axes] == ["N", "A", "axis2"]
+
+
+def test_a_setting_cannot_be_trained(tmp_path):
+    text = """g (float[N, 1, 8, 8] x) => (y) <float w = {3}, float[4] scales = {1, 1, 2, 2}> {
+        h = Mul(x, w)  y = Resize(h, "", scales)
+    }"""
+    with pytest.raises(ngimport.Error, match="'scales' cannot be trained, since an operator takes it as a setting"):
+        from_text(tmp_path, text).as_layer(trainable=["w", "scales"])(ng.placeholder([N, C, H, W]))
 
 
 @pytest.mark.parametrize(
