@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -22,8 +23,8 @@ from ngimport.comparison.recording import names_in
 from ngimport.inputs.heads import read_head, refuse_foreign
 from ngimport.inputs.images import ImageOptions, is_image
 from ngimport.inputs.onnx_data import data_sets
-from ngimport.inputs.reading import Given, Reader, parse_files
-from ngimport.inputs.text import counted
+from ngimport.inputs.reading import Given, Reader, is_archive_name, parse_files
+from ngimport.inputs.text import Target, counted
 from ngimport.model import Model
 from ngimport.options import LoadOptions
 
@@ -94,12 +95,12 @@ class _Finder(Reader):
     ) -> None:
         super().__init__(model, options, images, given)
         self._constants, self._recursive = set(constants), recursive
-        self._repeated = {name for name, count in Counter(each.name for each in given).items() if name and count > 1}
         self._listed: dict[str, list[str]] = {}
 
     def find(self, values: Mapping[str, Any]) -> Found:
         for name, value in values.items():
             self._add({name or self._only_input(Path("the array")): value})
+        self._name_listed_files()
         feeds = self.read()
         for name, names in self._listed.items():
             self._add({name: FileItems(Path.cwd(), names, all(is_image(Path(each)) for each in names))})
@@ -113,6 +114,19 @@ class _Finder(Reader):
         if constants:
             feeds.notes.append(f"every item gets the whole of {listing(constants)}")
         return Found(varying, constants, self._image_options, feeds.files, feeds.notes)
+
+    def _name_listed_files(self) -> None:
+        """Several files without a name are the items of the one open input. Archives name their inputs themselves."""
+        unnamed = [each.text for each in self._items if not each.name]
+        if len(unnamed) > 1 and not any(map(is_archive_name, unnamed)) and len(inputs := self._open_inputs()) == 1:
+            self._items = [Given(each.name or inputs[0], each.text) for each in self._items]
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        return {name for name, count in Counter(each.name for each in self._items).items() if name and count > 1}
+
+    def _target(self, name: str) -> Target:
+        return replace(super()._target(name), any_rows=name not in self._constants)
 
     def _varies(self, name: str, value: Any) -> bool:
         """Whether it is more than the input takes at once, or has a length where the input's is free."""

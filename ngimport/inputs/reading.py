@@ -76,6 +76,10 @@ def parse_files(files: Files) -> list[Given]:
     return [_item(text) for text in _texts(files)]
 
 
+def is_archive_name(text: str) -> bool:
+    return text.lower().endswith(".npz")
+
+
 def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
     paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
@@ -108,7 +112,7 @@ class Reader:
 
     def read(self) -> Feeds:
         # Archives come first: they may cut the graph, and what they feed leaves fewer inputs to choose from.
-        for item in sorted(self._items, key=lambda item: not item.text.lower().endswith(".npz")):
+        for item in sorted(self._items, key=lambda item: not is_archive_name(item.text)):
             self._read_item(*item)
         if self._image_options and not self._has_images():
             raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")

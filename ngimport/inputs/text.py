@@ -23,6 +23,8 @@ class Target:
     # Whether it is a CNTK input that the model steps along, and whether CNTK would store it sparse.
     sequential: bool = False
     sparse: bool = False
+    # Whether the rows are a job's items, which may be more than the input takes at a time.
+    any_rows: bool = False
 
     @property
     def has_steps(self) -> bool:
@@ -65,6 +67,8 @@ def shaped(table: Array, target: Target) -> Array:
     flat = _filled(shape, table.size) if 1 in table.shape else None
     if flat is not None and (len(flat) < 2 or flat[0] == 1):
         return table.reshape(flat)
+    if target.any_rows and shape and (sample := _filled(shape[1:], columns)) is not None:
+        return table.reshape(rows, *sample)
     raise Error(
         f"it has {counted(rows, 'row')} of {counted(columns, 'value')}, and the input is {target.spec}",
         _SHAPE_HINT if target.width is None else "Each row is one sample. Leave out columns such as labels or ids.",

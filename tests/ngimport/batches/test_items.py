@@ -247,3 +247,20 @@ def test_what_is_wrong_with_every_item_is_one_error(saved_model, tmp_path):
 def test_refusals(saved_model, inputs, options, message):
     with pytest.raises(ngimport.Error, match=message):
         ngimport.load(saved_model("float[N, 3] x")).run_batches(inputs, **options)
+
+
+@pytest.mark.parametrize("length", [1, 4])
+@pytest.mark.parametrize("line", ["{},{},{}\n", "|x {} {} {}\n"])
+def test_a_table_may_have_more_rows_than_the_model_takes(saved_model, rows, tmp_path, length, line):
+    (tmp_path / "rows.txt").write_text("".join(line.format(*row) for row in rows))
+    results = ngimport.load(saved_model(f"float[{length}, 3] x")).run_batches(tmp_path / "rows.txt")
+    assert results["y"].tolist() == (2 * rows).tolist()
+
+
+def test_listed_files_need_no_name_where_one_input_is_open(saved_model, rows, tmp_path):
+    paths = [tmp_path / f"{name}.npy" for name in "cab"]
+    for path, row in zip(paths, rows, strict=False):
+        np.save(path, row)
+    model = ngimport.load(saved_model("float[N, 3] x, float[1] k", "y = Mul(x, k)"))
+    assert model.run_batches(paths, constants={"k": "[3]"})["y"].tolist() == (3 * rows[:3]).tolist()
+    assert model.run_batches(paths, constants={"k": [3]})["y"].tolist() == (3 * rows[:3]).tolist()
