@@ -8,7 +8,7 @@ from enum import Enum
 from typing import TypeAlias
 
 from ngcore.dtypes import DType, Ints, short_name
-from ngcore.errors import ShapeError
+from ngcore.errors import ShapeError, printable
 from ngcore.limits import declared_bytes
 
 
@@ -34,7 +34,7 @@ class Symbol:
     name: str = "?"
 
     def __repr__(self) -> str:
-        return self.name
+        return printable(self.name)
 
 
 Length: TypeAlias = int | Symbol
@@ -59,8 +59,8 @@ class Axis:
 
     def __repr__(self) -> str:
         if self.name and isinstance(self.length, Symbol):
-            return self.name
-        return f"{self.name}={self.length}" if self.name else str(self.length)
+            return printable(self.name)
+        return f"{printable(self.name)}={self.length}" if self.name else str(self.length)
 
 
 def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:

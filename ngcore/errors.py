@@ -30,7 +30,7 @@ class Error(Exception):
         return type(self).__new__, (type(self), *self.args), self.__getstate__()
 
     def __str__(self) -> str:
-        return "\n  ".join([": ".join([*self.places, self.message]), *self.hints])
+        return "\n  ".join(map(printable, [": ".join([*self.places, self.message]), *self.hints]))
 
 
 class ShapeError(Error):
@@ -75,6 +75,11 @@ class located:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Error):
             error.within(self._place)
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which a name from a file could otherwise send to a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

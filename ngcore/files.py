@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 
 from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
 from ngcore.errors import Error
+from ngcore.limits import require_within
 
 PathLike = str | os.PathLike[str]
 
@@ -51,20 +51,32 @@ def save_arrays(path: PathLike, arrays: Mapping[str, Array]) -> None:
                 np.save(member, storable(array), allow_pickle=False)
 
 
-def load_arrays(path: PathLike) -> Array | dict[str, Array]:
-    """The array of an .npy file, or those of an .npz file by name."""
+@contextmanager
+def reading_arrays() -> Iterator[None]:
+    """Around NumPy's and zipfile's readers, which meet damage with exceptions of every kind."""
     try:
-        with open(path, "rb") as file:
-            if not is_array_file(file.read(6)):
-                raise Error("this is not a NumPy .npy or .npz file", "`numpy.save` and `numpy.savez` write them.")
-            file.seek(0)
-            loaded = np.load(file, allow_pickle=False)
-            arrays = loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        yield
+    except Error:
+        raise
     except OSError as error:
         raise Error(f"it cannot be read: {error.strerror or error}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:
         raise Error(f"its arrays cannot be read: {error}") from None
-    if isinstance(arrays, dict) and not all(isinstance(array, np.ndarray) for array in arrays.values()):
+
+
+def load_arrays(path: PathLike) -> Array | dict[str, Array]:
+    """The array of an .npy file, or those of an .npz file by name."""
+    with reading_arrays(), open(path, "rb") as file:
+        if not is_array_file(file.read(6)):
+            raise Error("this is not a NumPy .npy or .npz file", "`numpy.save` and `numpy.savez` write them.")
+        file.seek(0)
+        loaded = np.load(file, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        if (unpacked := sum(entry.file_size for entry in loaded.zip.infolist())) > os.path.getsize(path):
+            require_within("memory", "unpacking its arrays needs", unpacked)
+        arrays = dict(loaded)
+    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise Error("this archive holds files that are not NumPy arrays")
     return arrays
 

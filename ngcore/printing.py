@@ -10,16 +10,12 @@ import numpy as np
 
 from ngcore.containers import BOX
 from ngcore.dtypes import short_name
+from ngcore.errors import printable as printable
 from ngcore.graph import Graph, Node, Value
 from ngcore.primitive import CONSTANT
 
 _INLINE_SIZE = 8
 _SHOWN_ELSEWHERE = ("type", "labels", "branches", "test", "body", "complaint")
-
-
-def printable(text: str) -> str:
-    """Escape control characters, which a name from a file could otherwise send to a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def format_graph(graph: Graph) -> str:

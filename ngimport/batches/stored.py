@@ -8,12 +8,10 @@ from __future__ import annotations
 import math
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -21,6 +19,7 @@ from numpy.lib import format as npy
 
 from ngcore.dtypes import Array, DType, Ints
 from ngcore.errors import Error, located
+from ngcore.files import reading_arrays
 from ngcore.limits import require_within
 
 # How much is read at once where a read costs more than its bytes.
@@ -28,8 +27,6 @@ _WINDOW = 16 << 20
 _HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
 # A member's local header, which ends with the lengths of the two fields that lie between it and the contents.
 _LOCAL_HEADER = struct.Struct("<26xHH")
-# The last two are for an encrypted member, and an unknown method of compression.
-_DAMAGE = (ValueError, TokenError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class StoredArray:
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: object = None) -> Array:
-        with _reading(self.path), self._opened() as file:
+        with located(self.path), reading_arrays(), self._opened() as file:
             values = self._values(file, 0, math.prod(self.shape))
         return np.asarray(values.reshape(self.shape, order="F" if self.is_column_major else "C"), dtype)
 
@@ -84,7 +81,7 @@ class RowReader:
     def __getitem__(self, rows: slice) -> Array:
         array = self.array
         span, width = range(len(array))[rows], math.prod(array.shape[1:])
-        with _reading(array.path):
+        with located(array.path), reading_arrays():
             file = self._file = self._file or self._files.enter_context(array._opened())
             if not array.is_column_major:
                 return array._values(file, span.start * width, len(span) * width).reshape(len(span), *array.shape[1:])
@@ -102,7 +99,7 @@ class RowReader:
 def open_arrays(path: Path) -> StoredArray | dict[str, StoredArray]:
     """The array of an .npy file, or those of an .npz file by name."""
     path = path.absolute()
-    with _reading(path), path.open("rb") as file:
+    with located(path), reading_arrays(), path.open("rb") as file:
         if file.peek().startswith(npy.MAGIC_PREFIX):
             return _described(file, path.stat().st_size, path)
         arrays = {}
@@ -135,14 +132,3 @@ def _described(
     offset = file.tell() + (0 if is_compressed else start)
     member = entry.filename if entry else None
     return StoredArray(path, member, is_compressed, offset, dtype, shape, is_column_major and needed > 0)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    with located(path):
-        try:
-            yield
-        except OSError as error:
-            raise Error(f"it cannot be read: {error.strerror or error}") from None
-        except _DAMAGE as error:
-            raise Error(f"its arrays cannot be read: {error}") from None

@@ -56,7 +56,7 @@ def as_recording(arrays: dict[str, Any]) -> Recording:
     try:
         stated = json.loads(header.item())
         format, maker = stated["format"], f"{stated['framework']} {stated['version']}"
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise Error("the recording's header is damaged") from None
     if format != FORMAT:
         raise Error(

@@ -80,3 +80,39 @@ def test_a_graph_prints_no_escape_from_the_name_of_an_axis(negation, tmp_path, c
         main(["inspect", str(path), "--graph", "--tensors"])
     shown = capsys.readouterr().out
     assert "graph(x: f32[\\x1b[2J, 3])" in shown and "\x1b" not in shown
+
+
+def test_a_name_stays_text_in_python_too(negation, tmp_path):
+    negation("NNNN, 3")
+    path = tmp_path / "model.onnx"
+    path.write_bytes(path.read_bytes().replace(b"NNNN", b"\x1b[m\n"))
+    assert "f32[\\x1b[m\\n, 3]" in repr(ngimport.load(path))
+    path.write_bytes(path.read_bytes().replace(b"Neg", b"\x1bc\n"))
+    with pytest.raises(ngimport.Error, match=r"unsupported operator: \\x1bc\\n\n"):
+        ngimport.load(path)
+
+
+def test_an_archive_unpacks_no_more_than_the_limits_allow(negation, refused, tmp_path):
+    model, zeros = negation("N, M"), np.zeros((8, 2**18), np.float32)
+    np.savez_compressed(tmp_path / "packed.npz", x=zeros)
+    np.savez(tmp_path / "stored.npz", x=zeros)
+    ngimport.set_limits(memory="1MiB")
+    with refused("memory", most_bytes=2**22):
+        ngimport.read_feeds(model, tmp_path / "packed.npz")
+    assert ngimport.read_feeds(model, tmp_path / "stored.npz")["x"].shape == zeros.shape
+
+
+@pytest.mark.parametrize("read", [ngimport.read_feeds, ngimport.Model.run_batches])
+@pytest.mark.parametrize(
+    "header", ["{'descr': (((", "{[]: 1}", str({"descr": "<f4", "fortran_order": False, "shape": (10**30, 3)})]
+)
+def test_a_damaged_header_is_an_error(negation, tmp_path, read, header):
+    (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header.encode())
+    with pytest.raises(ngimport.Error, match=r"x\.npy: (its arrays cannot be read|it is cut short)"):
+        read(negation("N, 3"), tmp_path / "x.npy")
+
+
+def test_a_recordings_header_may_nest_without_end(negation, tmp_path):
+    np.savez(tmp_path / "recording.npz", recording=np.array("[" * 100_000))
+    with pytest.raises(ngimport.Error, match="header is damaged"):
+        ngimport.read_feeds(negation("N, 3"), tmp_path / "recording.npz")
