@@ -67,7 +67,11 @@ class OtherFile:
                 with located(self.path):
                     return runner_for(tuple(outputs)).run(feeds)
             except ShapeError as error:
-                error.hints.append("If its axes are in another order, say so: --other-layout NHWC:NCHW (layouts=).")
+                error.hints.append(
+                    "That is after --other-layout (layouts=), which takes the source's order first."
+                    if self.layouts
+                    else "If its axes are in another order, say so: --other-layout NHWC:NCHW (layouts=)."
+                )
                 raise
 
         specs = {name: source.spec_of(port) for name, port in inputs.items()}

@@ -128,6 +128,7 @@ REFUSED = {
     "a window's size is a positive integer": lambda x: nn.Convolution(2, (3, 3))(x),
     "stride is a positive integer": lambda x: nn.Convolution(2, 3, stride=(2, 2))(x),
     "C=4 cannot be split into 3 groups": lambda x: nn.Convolution(3, 1, groups=3)(x),
+    "groups must be an integer": lambda x: nn.Convolution(4, 1, groups=2.0),
     "'same' or 'valid', not 'full'": lambda x: nn.Convolution(2, 3, padding="full")(x),
     "convolution: a window that spans 7": lambda x: nn.Convolution(2, 7)(x),
     "not 'avg'": lambda x: nn.Pooling(2, "avg"),

@@ -104,3 +104,9 @@ def test_models_trained_apart_differ():
 def test_bad_arguments(channels_last, channels_first, options, message):
     with pytest.raises(ngimport.Error, match=message):
         ngimport.compare(channels_last, **{"against": channels_first} | options)
+
+
+@pytest.mark.parametrize(("layouts", "hint"), [(None, "say so: --other-layout"), ("NHWC:NCHW", "That is after")])
+def test_a_shape_that_does_not_fit_points_to_the_layouts(layouts, hint):
+    with pytest.raises(ngimport.Error, match=hint):
+        ngimport.compare(DIGITS["cntk"], against=DIGITS["tensorflow"], layouts=layouts)
