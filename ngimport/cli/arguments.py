@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from ngcore.errors import Error
 from ngcore.runtime.executable import MAX_ITERATIONS
+from ngimport.cli.groups import Group
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.images import ImageOptions
 from ngimport.inputs.reading import read_files
@@ -62,30 +63,50 @@ Layout = Annotated[str | None, _image_option("--layout", "NCHW", "Default: as th
 _FREE = ("?", "None", "-1")
 
 
-def load_options(
-    weights: str | None,
-    signature: str | None,
-    feed: list[str] | None,
-    fetch: list[str] | None,
-    shapes: list[str] | None,
-    dtypes: list[str] | None,
-    backend: str = "native",
-    threads: int | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    winograd: bool = True,
+def _model_options(
+    weights: Weights = None,
+    signature: Signature = None,
+    feed: Feed = None,
+    fetch: Fetch = None,
+    shape: Shapes = None,
+    dtype: DTypes = None,
 ) -> LoadOptions:
     return LoadOptions(
         weights=weights,
         signature=signature,
         inputs=feed,
         outputs=fetch,
-        input_shapes={name: _shape(text) for name, text in _assignments("--shape", shapes).items()},
-        input_dtypes=_assignments("--dtype", dtypes),
-        backend=backend,
-        threads=threads,
-        max_iterations=max_iterations,
-        winograd=winograd,
+        input_shapes={name: _shape(text) for name, text in _assignments("--shape", shape).items()},
+        input_dtypes=_assignments("--dtype", dtype),
     )
+
+
+def _direct_options(
+    chosen: ModelOptions,
+    backend: Backend = "native",
+    threads: Threads = None,
+    max_iterations: MaxIterations = MAX_ITERATIONS,
+) -> LoadOptions:
+    return chosen | LoadOptions(backend=backend, threads=threads, max_iterations=max_iterations, winograd=False)
+
+
+def _run_options(direct: DirectOptions, winograd: Winograd = True) -> LoadOptions:
+    return direct | LoadOptions(winograd=winograd)
+
+
+def _image_options(
+    mean: Mean = None, scale: Scale = None, channel_order: ChannelOrder = None, fit: Fit = None, layout: Layout = None
+) -> ImageOptions:
+    means = None if mean is None else _numbers("--mean", mean)
+    scales = None if scale is None else _numbers("--scale", scale)
+    return ImageOptions(means, scales, channel_order, fit, layout)
+
+
+# For a command that only opens a model, one that runs it without Winograd, and any other.
+ModelOptions = Annotated[LoadOptions, Group(_model_options)]
+DirectOptions = Annotated[LoadOptions, Group(_direct_options)]
+RunOptions = Annotated[LoadOptions, Group(_run_options)]
+Images = Annotated[ImageOptions, Group(_image_options)]
 
 
 def _assignments(flag: str, items: Iterable[str] | None) -> dict[str, str]:
@@ -117,14 +138,6 @@ def parse_ranges(items: Iterable[str] | None) -> dict[str, tuple[float, float]]:
     if bad := [name for name, numbers in ends.items() if len(numbers) != 2]:
         raise Error(f"--range takes two numbers, as in {bad[0]}=0,255")
     return {name: (low, high) for name, (low, high) in ends.items()}
-
-
-def image_options(
-    mean: str | None, scale: str | None, channel_order: str | None, fit: str | None, layout: str | None
-) -> ImageOptions:
-    means = None if mean is None else _numbers("--mean", mean)
-    scales = None if scale is None else _numbers("--scale", scale)
-    return ImageOptions(means, scales, channel_order, fit, layout)
 
 
 def read_feeds(

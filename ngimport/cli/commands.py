@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from ngimport.cli.groups import with_groups
 from ngimport.cli.limits import with_limits
 from ngimport.cli.terminal import show
 
@@ -37,7 +38,7 @@ def application(arguments: Sequence[str]) -> Typer:
         if isinstance(command, Typer):
             app.add_typer(command, name=name, help=summary)
         else:
-            app.command(name, short_help=summary)(with_limits(command))
+            app.command(name, short_help=summary)(with_limits(with_groups(command)))
     return app
 
 

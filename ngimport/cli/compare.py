@@ -9,31 +9,7 @@ from typer import Context, Exit, Option
 
 import ngimport
 from ngcore.errors import Error
-from ngcore.runtime.executable import MAX_ITERATIONS
-from ngimport.cli.arguments import (
-    Backend,
-    ChannelOrder,
-    DTypes,
-    Feed,
-    Fetch,
-    Fit,
-    Inputs,
-    Layout,
-    MaxIterations,
-    Mean,
-    ModelPath,
-    Scale,
-    SeededRanges,
-    Shapes,
-    Signature,
-    Threads,
-    Weights,
-    Winograd,
-    image_options,
-    load_options,
-    parse_ranges,
-    read_feeds,
-)
+from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
@@ -75,21 +51,9 @@ def compare(
     ] = None,
     other_weights: Annotated[str | None, _of_other("--other-weights", "PATH", "As --weights.")] = None,
     other_signature: Annotated[str | None, _of_other("--other-signature", "NAME", "As --signature.")] = None,
-    weights: Weights = None,
-    signature: Signature = None,
-    feed: Feed = None,
-    fetch: Fetch = None,
-    shape: Shapes = None,
-    dtype: DTypes = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    channel_order: ChannelOrder = None,
-    fit: Fit = None,
-    layout: Layout = None,
-    backend: Backend = "native",
-    threads: Threads = None,
-    max_iterations: MaxIterations = MAX_ITERATIONS,
-    winograd: Winograd = True,
+    *,
+    options: RunOptions,
+    images: Images,
 ) -> None:
     """Check a model's outputs against its own framework's, or another model's. Exits with 1 if they differ.
 
@@ -100,10 +64,9 @@ def compare(
     written = [os.path.realpath(path) for path in (record, json, html) if path]
     if len(set(written)) < len(written):
         raise Error("--record, --json and --html each need a file of their own")
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, winograd)
     report = ngimport.compare(
         model,
-        read_feeds(inputs, model, options, image_options(mean, scale, channel_order, fit, layout)),
+        read_feeds(inputs, model, options, images),
         against,
         python,
         layers,

@@ -8,30 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 import ngimport
-from ngcore.runtime.executable import MAX_ITERATIONS
-from ngimport.cli.arguments import (
-    Backend,
-    ChannelOrder,
-    DTypes,
-    Feed,
-    Fetch,
-    Fit,
-    Inputs,
-    Layout,
-    MaxIterations,
-    Mean,
-    ModelPath,
-    Scale,
-    SeededRanges,
-    Shapes,
-    Signature,
-    Threads,
-    Weights,
-    image_options,
-    load_options,
-    parse_ranges,
-    read_feeds,
-)
+from ngimport.cli.arguments import DirectOptions, Images, Inputs, ModelPath, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
@@ -67,27 +44,15 @@ def convert(
     seed: Seed = 0,
     ranges: SeededRanges = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop onnxruntime after this long.")] = TIME_LIMIT,
-    weights: Weights = None,
-    signature: Signature = None,
-    feed: Feed = None,
-    fetch: Fetch = None,
-    shape: Shapes = None,
-    dtype: DTypes = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    channel_order: ChannelOrder = None,
-    fit: Fit = None,
-    layout: Layout = None,
-    backend: Backend = "native",
-    threads: Threads = None,
-    max_iterations: MaxIterations = MAX_ITERATIONS,
+    *,
+    options: DirectOptions,
+    images: Images,
 ) -> None:
     """Convert a model to ONNX and verify the result. After a mismatch it writes nothing, and exits with 1."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, False)
     conversion = ngimport.convert(
         model,
         output,
-        read_feeds(inputs, model, options, image_options(mean, scale, channel_order, fit, layout)),
+        read_feeds(inputs, model, options, images),
         against,
         opset=opset,
         constants=read_feeds(constant, model, options),

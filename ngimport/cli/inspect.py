@@ -8,16 +8,7 @@ from typer import Argument, Option
 
 import ngimport
 from ngcore.errors import Error
-from ngimport.cli.arguments import (
-    DTypes,
-    Feed,
-    Fetch,
-    ModelPath,
-    Shapes,
-    Signature,
-    Weights,
-    load_options,
-)
+from ngimport.cli.arguments import ModelOptions, ModelPath
 from ngimport.cli.terminal import show
 from ngimport.tables import table
 
@@ -29,17 +20,12 @@ def inspect(
     layers: Annotated[bool, Option("--layers", help="List every layer, however many there are.")] = False,
     tensors: Annotated[bool, Option("--tensors", help="Also list every tensor that can be fed or fetched.")] = False,
     graph: Annotated[bool, Option("--graph", help="Also print the axis graph.")] = False,
-    weights: Weights = None,
-    signature: Signature = None,
-    feed: Feed = None,
-    fetch: Fetch = None,
-    shape: Shapes = None,
-    dtype: DTypes = None,
+    *,
+    options: ModelOptions,
 ) -> None:
     """Show what a model takes, gives and costs, and a command that runs it. It may have unsupported operators."""
     if file is not None and not as_json:
         raise Error(f"inspect takes one model, and {file!r} is a second", "A file of weights goes after --weights.")
-    options = load_options(weights, signature, feed, fetch, shape, dtype)
     inspection = ngimport.inspect(model, **options)
     if as_json and file in (None, "-"):
         show(inspection.to_json())

@@ -9,34 +9,10 @@ from typer import Option
 from ngcore.errors import Error, located
 from ngcore.limits import LimitExceeded
 from ngcore.printing import printable
-from ngcore.runtime.executable import MAX_ITERATIONS
 from ngimport.array_files import refuse_overwriting, write_arrays
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, NotRowwise, is_csv, is_npy
 from ngimport.batches.outgrowing import has_folder_of_items
-from ngimport.cli.arguments import (
-    Backend,
-    ChannelOrder,
-    DTypes,
-    Feed,
-    Fetch,
-    Fit,
-    Inputs,
-    Layout,
-    MaxIterations,
-    Mean,
-    ModelPath,
-    Scale,
-    SeededRanges,
-    Shapes,
-    Signature,
-    Threads,
-    Weights,
-    Winograd,
-    image_options,
-    load_options,
-    parse_ranges,
-    read_feeds,
-)
+from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.jobs import JobCommand
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import tell
@@ -59,21 +35,9 @@ def run(
     ] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Make up the inputs that are not given.")] = None,
     ranges: SeededRanges = None,
-    weights: Weights = None,
-    signature: Signature = None,
-    feed: Feed = None,
-    fetch: Fetch = None,
-    shape: Shapes = None,
-    dtype: DTypes = None,
-    backend: Backend = "native",
-    threads: Threads = None,
-    max_iterations: MaxIterations = MAX_ITERATIONS,
-    winograd: Winograd = True,
-    mean: Mean = None,
-    scale: Scale = None,
-    channel_order: ChannelOrder = None,
-    fit: Fit = None,
-    layout: Layout = None,
+    *,
+    options: RunOptions,
+    images: Images,
     batch_size: Annotated[
         int | None,
         _job_option("--batch-size", "N", f"Items to run at once. Default: {DEFAULT_BATCH_SIZE}.", min=1),
@@ -89,8 +53,7 @@ def run(
     workers: Annotated[int | None, _job_option("--workers", "N", "On Ray. Default: one for each CPU.", min=1)] = None,
 ) -> None:
     """Run a model, and show or save its outputs."""
-    options = load_options(weights, signature, feed, fetch, shape, dtype, backend, threads, max_iterations, winograd)
-    images, inputs = image_options(mean, scale, channel_order, fit, layout), inputs or []
+    inputs = inputs or []
     if ranges and seed is None:
         raise Error("--range is for inputs that are made up", "Add --seed 0 to make up those that -i does not give.")
     job_options = BatchOptions(
@@ -127,7 +90,7 @@ def run(
         raise
     if refusal:
         feeds.notes.append("the model's results are not a row for each item, so all the items run as one batch")
-    refuse_overwriting("-o", output, [model, weights, source.weights_path, *feeds.files])
+    refuse_overwriting("-o", output, [model, options["weights"], source.weights_path, *feeds.files])
     _tell_notes(feeds.notes)
     with located(model):
         runner = make_runner(source, options, feeds)
