@@ -84,6 +84,10 @@ class TensorType:
         object.__setattr__(self, "fixed_shape", shape if all(isinstance(n, int) for n in shape) else None)
         object.__setattr__(self, "least_bytes", declared_bytes(shape, self.dtype.itemsize))
 
+    @property
+    def least_size(self) -> int:
+        return declared_bytes(self.shape, 1)
+
     def __repr__(self) -> str:
         return f"{short_name(self.dtype)}{list(self.axes)}"
 

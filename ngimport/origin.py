@@ -64,7 +64,7 @@ class Origin:
         """Of each file as it was loaded. They are worked out when first needed, since that reads every byte."""
         # A file of weights is opened when one of them is first needed, which may be in the other process.
         for node in with_bodies(self._source.nodes):
-            if node.load:
+            if node.load and not node.unstored_bytes:
                 with suppress(Error):
                     node.load()
         stamps = self._present_stamps() | self._stamps

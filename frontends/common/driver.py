@@ -12,9 +12,10 @@ from frontends.common.effects import refusal
 from frontends.common.registry import Registry
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
 from ngcore.caching import cached_property
-from ngcore.errors import Error, Unsupported, listing
+from ngcore.errors import Error, Unsupported, listing, located
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
+from ngcore.limits import require_within
 from ngcore.traversal import post_order
 
 _fed_weights: ContextVar[Mapping[Port, Any]] = ContextVar("fed weights")
@@ -98,6 +99,15 @@ def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
             *map(refusal, found),
             "To run the part of the model before or after them, cut it with --fetch or --feed (outputs= or inputs=).",
         )
+
+
+def require_room(nodes: Iterable[SourceNode]) -> None:
+    """For the tensors that reading these nodes fills in, all of which are then kept."""
+    unstored = {node: node.unstored_bytes for node in with_bodies(nodes) if node.unstored_bytes}
+    for node, size in unstored.items():
+        with located(node):
+            require_within("tensor", "filling it in needs", size)
+    require_within("memory", "the tensors that it declares without storing them need", sum(unstored.values()))
 
 
 def translate_nodes(

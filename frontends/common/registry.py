@@ -34,6 +34,7 @@ from ngcore.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.facts import known
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.primitive import constant
 
 Floats: TypeAlias = tuple[float, ...]
@@ -41,7 +42,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _plain(given: Any) -> Any:
-    given = known(given) if isinstance(given, Value) else given
+    if isinstance(given, Value):
+        require_parts(given.type.least_size)
+        given = known(given)
     return given.tolist() if isinstance(given, np.ndarray | np.generic) else given
 
 

@@ -38,6 +38,8 @@ class SourceNode:
     version: int = 0
     # For a weight: reads or maps its contents. It is called only if the weight is needed.
     load: Callable[[], Array] | None = None
+    # For a tensor that the file declares without storing it, as a sparse one: what filling it in takes.
+    unstored_bytes: int = 0
 
     @cached_property
     def weight(self) -> Value:
@@ -68,8 +70,8 @@ def input_port(name: str) -> Port:
     return Port(SourceNode(name, INPUT))
 
 
-def weight_port(name: str, load: Callable[[], Array]) -> Port:
-    return Port(SourceNode(name, WEIGHT, load=load))
+def weight_port(name: str, load: Callable[[], Array], unstored_bytes: int = 0) -> Port:
+    return Port(SourceNode(name, WEIGHT, load=load, unstored_bytes=unstored_bytes))
 
 
 Kind: TypeAlias = Literal["tensor", "list", "optional tensor", "optional list"]
@@ -223,8 +225,9 @@ class Source:
     ) -> None:
         """Translate the nodes of a cut. A frontend whose graphs have cycles overrides this."""
         # The driver is built on Source, so it can only be imported when called.
-        from frontends.common.driver import translate_nodes
+        from frontends.common.driver import require_room, translate_nodes
 
+        require_room(nodes)
         translate_nodes(self, nodes, values, missing)
 
     def adopt(self, value: Value, operands: Sequence[Any]) -> Any:

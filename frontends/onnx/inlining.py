@@ -94,6 +94,7 @@ class _Linker:
                 proto=_with_attributes(stated, arguments),
                 scope=scope,
             )
+            node.unstored_bytes = sum(x.unstored_bytes for x in node.attributes.values() if isinstance(x, StoredTensor))
             for index, output in enumerate(stated.output):
                 if output:
                     scope.define(output, Port(node, index))
@@ -114,7 +115,9 @@ class _Linker:
         """Its outputs and captures are left to `_connect`, since they may name tensors that come later."""
         stored = initializers_of(graph, self._external)
         # A body is translated several times over, and its weights need decoding only once.
-        weights = {each.name: weight_port(f"{prefix}{each.name}", cache(each.array)) for each in stored}
+        weights = {
+            each.name: weight_port(f"{prefix}{each.name}", cache(each.array), each.unstored_bytes) for each in stored
+        }
         for port in weights.values():
             self._source.weights.setdefault(port.node.name, port)
         declared = [info for info in graph.input if info.name not in weights]

@@ -66,7 +66,7 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
     source.producer = f"{model.producer_name} {model.producer_version}".strip() or None
     source.other_files = external.opened
     stored = (*initializers, *initializers_of(graph, external))
-    source.weights = {each.name: weight_port(each.name, each.array) for each in stored}
+    source.weights = {each.name: weight_port(each.name, each.array, each.unstored_bytes) for each in stored}
     leaves = {info.name: _add_input(source, info) for info in graph.input} | source.weights
     # Before version 4, every initialiser had to be listed among the inputs.
     source.with_default = set(source.optional_inputs.values()) if model.ir_version >= 4 else set()

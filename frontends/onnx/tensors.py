@@ -15,7 +15,7 @@ from frontends.onnx.recognition import is_external_data
 from frontends.onnx.schema import EXTERNAL_LOCATION, Message
 from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.errors import Error, Unsupported, located
-from ngcore.limits import require_tensor
+from ngcore.limits import declared_bytes, require_tensor
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {
@@ -90,6 +90,15 @@ class StoredTensor:
     @property
     def _is_sparse(self) -> bool:
         return hasattr(self.proto, "indices")
+
+    @property
+    def unstored_bytes(self) -> int:
+        if not self._is_sparse:
+            return 0
+        try:
+            return declared_bytes(self.proto.dims, dtype_of(self.proto.values.data_type).itemsize)
+        except Error:  # which reading it reports, if it is needed
+            return 0
 
     def array(self) -> Array:
         try:

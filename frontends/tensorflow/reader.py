@@ -24,7 +24,7 @@ from frontends.tensorflow.ops import REGISTRY
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.results import result_dtype
 from frontends.tensorflow.table_sources import attach_assets, table_initialisers
-from frontends.tensorflow.tensors import dtype_or_name, to_array
+from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
 from frontends.tensorflow.writes import order_writes
 from ngcore.axes import unnamed
 from ngcore.dtypes import STRING, is_float
@@ -146,6 +146,7 @@ def _read_constants(source: Source) -> list[SourceNode]:
         if not hasattr(tensor, "tensor_shape"):
             raise Error(f"it is damaged: {node} has no value")
         node.op, node.inputs, node.load = WEIGHT, [], cache(partial(to_array, tensor))
+        node.unstored_bytes = unstored_bytes(tensor)
         dtype = dtype_or_name(tensor.dtype)
         if tensor.tensor_shape.dim and not isinstance(dtype, str) and is_float(dtype):
             trained.append(node)

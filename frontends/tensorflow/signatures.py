@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from frontends.common.source import INPUT, Port, Signature, SignatureNeeded, Source, SourceNode, TensorSpec, weight_port
-from frontends.tensorflow.tensors import dtype_of, shape_of, to_array
+from frontends.tensorflow.tensors import dtype_of, shape_of, to_array, unstored_bytes
 from ngcore.axes import unnamed
 from ngcore.errors import Error, Unsupported, listing, near_matches
 
@@ -57,7 +57,8 @@ def apply_signature(source: Source, signature: Any) -> None:
     replaced: dict[Port, Port] = {}
     for key, port in _ports(source, signature.inputs).items():
         if port.node.op == INPUT and key in signature.defaults:
-            default = weight_port(f"{port.node.name}/default", partial(to_array, signature.defaults[key]))
+            stored = signature.defaults[key]
+            default = weight_port(f"{port.node.name}/default", partial(to_array, stored), unstored_bytes(stored))
             port.node.op, port.node.inputs = "PlaceholderWithDefault", [default]
             source.nodes.append(default.node)
         if port.node.op == "PlaceholderWithDefault":

@@ -11,7 +11,7 @@ import numpy as np
 from frontends.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
 from ngcore.dtypes import STRING, Array, DType, Ints, as_dtype
 from ngcore.errors import Error, Unsupported
-from ngcore.limits import require_tensor
+from ngcore.limits import declared_bytes, require_tensor
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -89,6 +89,14 @@ def listed_values(proto: Any, type_number: int) -> Array:
     if numbers.nbytes % dtype.itemsize:
         raise Error("it is damaged: a complex number lacks its imaginary part")
     return numbers.view(dtype)
+
+
+def unstored_bytes(proto: Any) -> int:
+    """The size of a tensor that `to_array` would fill out with repeats, and 0 for any other."""
+    shape, encoding = [dim.size for dim in proto.tensor_shape.dim], _ENCODINGS.get(_type_name(proto.dtype))
+    if not encoding or len(getattr(proto, encoding[1])) >= math.prod(shape) or proto.tensor_content:
+        return 0
+    return declared_bytes(shape, as_dtype(encoding[0]).itemsize)
 
 
 def to_array(proto: Any) -> Array:

@@ -15,6 +15,7 @@ from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error
+from ngcore.limits import require_parts
 
 REFERENCE_VARIABLES = ("Variable", "VariableV2")
 VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")
@@ -46,6 +47,7 @@ def restored_entries(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, 
 
 
 def _texts(constant: SourceNode) -> list[str]:
+    require_parts(constant.unstored_bytes // STRING.itemsize)
     array = constant.load() if constant.load else None
     return [] if array is None or array.dtype != STRING else list(array.flat)
 

@@ -14,6 +14,7 @@ from ngcore.caching import BuildLock
 from ngcore.containers import BOX
 from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, last_resort, located
+from ngcore.footprint import require_bytes
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph, next_serial
 from ngcore.ops.control import SWITCH
@@ -122,6 +123,7 @@ class Executable:
                 # Infinities and NaN are results like any other, and a branch or a loop needs to know its engine.
                 with np.errstate(all="ignore"), running_on(self._engine):
                     results = plan.run(arrays, arena, seconds)
+                require_bytes(sum([result.nbytes for result in results]))
             else:
                 results = plan.run(arrays, arena, seconds)
             return [np.array(result, order="C") for result in results] if out is None else _deliver(results, out)

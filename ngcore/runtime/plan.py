@@ -167,7 +167,8 @@ class PlanBuilder:
         self._initial: Slots = [None] * len(graph.inputs)
         read = {*graph.outputs, *(x for node in graph.nodes if not node.is_static for x in node.inputs)}
         self._static_bytes = sum(x.type.least_bytes for x in read if x.is_static and x.node.inputs)
-        require_bytes(self._static_bytes)
+        # Each output is copied for the caller, even where several are one value.
+        require_bytes(max(self._static_bytes, sum(y.type.least_bytes for y in graph.outputs)))
 
     def derive(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Item:
         """Something made from a static value, once for all the plans of the model."""

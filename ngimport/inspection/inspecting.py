@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Unpack
 
-from frontends.common.driver import needed_nodes, unsupported, with_bodies
+from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
 from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, TensorSpec
 from frontends.formats import PathLike
 from ngcore.dtypes import Ints
@@ -94,6 +94,10 @@ def _open(path: PathLike, options: LoadOptions) -> tuple[Source, LoadOptions]:
 def _weight_shapes(source: Source, ports: list[Port]) -> tuple[dict[Port, Ints], str | None]:
     """The shapes of the weights that can be read, and why the first other one cannot."""
     shapes, problem = {}, None
+    try:
+        require_room(port.node for port in ports)
+    except Error as error:
+        return {}, str(error)
     for port in ports:
         try:
             shapes[port] = weight_array(source, port).shape

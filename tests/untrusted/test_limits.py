@@ -41,6 +41,38 @@ def test_tensorflow_repeated_constant(tmp_path, refused):
         tf.load_graph(tmp_path, tf.node("w", "Const", value=value) + tf.node("y", "Neg", "w"))
 
 
+def many_repeated_constants(folder):
+    value = tf.Raw(f"tensor {{ dtype: DT_FLOAT float_val: [1, 2] tensor_shape {{ {tf.dims([2**26])} }} }}")
+    constants = "".join(tf.node(f"w{i}", "Const", value=value) for i in range(20))
+    return tf.write(folder / "graph.pbtxt", constants + tf.node("y", "AddN", *(f"w{i}" for i in range(20))))
+
+
+def many_sparse_tensors(folder):
+    model = onnx.parse(f"g () => (y) {{ y = Sum({', '.join(f'w{i}' for i in range(20))}) }}")
+    for i in range(20):
+        stored = numpy_helper.from_array(ONE, f"w{i}"), numpy_helper.from_array(np.int64([0]))
+        tensor = helper.make_sparse_tensor(*stored, [2**26])
+        if i % 2:
+            model.graph.sparse_initializer.append(tensor)
+        else:
+            model.graph.node.append(helper.make_node("Constant", [], [f"w{i}"], sparse_value=tensor))
+    return onnx.save(folder, model)
+
+
+@pytest.mark.parametrize("write", [many_repeated_constants, many_sparse_tensors])
+def test_many_declared_tensors_that_each_fit(tmp_path, refused, write):
+    ngimport.set_limits(memory="2GiB")
+    with refused("memory"):
+        assert "the limit 'memory'" in ngimport.inspect(write(tmp_path)).problem
+        ngimport.load(write(tmp_path))
+
+
+def test_a_vast_list_of_axes(tmp_path, refused):
+    with refused("nodes"):
+        text = "g (float[1] x) => (y) { axes = Expand(zero, s) y = Unsqueeze(x, axes) }"
+        onnx.load(tmp_path, text, initializers={"zero": np.int64(0), "s": np.int64([2**28])})
+
+
 def test_caffe2_fill(tmp_path, refused):
     with refused("tensor"):
         c2.load(tmp_path, c2.net(c2.op("Add", "x w", "y")), c2.net(c2.op("ConstantFill", "", "w", shape=VAST)))(ONE)
@@ -95,6 +127,17 @@ def test_many_tensors_that_each_fit(tmp_path, refused, backend, source):
 def test_many_tensors_whose_size_only_the_run_shows(tmp_path, refused, backend):
     ngimport.set_limits(memory="8MiB")
     model = onnx.load(tmp_path, many_outputs(100, "a = Expand(x, n)"), backend=backend)
+    with refused("memory"):
+        model.run({"x": ONE, "n": [2**18]})
+
+
+@pytest.mark.parametrize("shape", ["s", "n"], ids=["stored", "fed"])
+def test_one_tensor_under_many_names(tmp_path, refused, backend, shape):
+    ngimport.set_limits(memory="8MiB")
+    names = [f"y{i}" for i in range(100)]
+    copies = " ".join(f"{name} = Identity(a)" for name in names)
+    text = f"g (float[1] x, int64[1] n) => ({', '.join(names)}) {{ a = Expand(x, {shape}) {copies} }}"
+    model = onnx.load(tmp_path, text, initializers={"s": np.int64([2**18])}, backend=backend)
     with refused("memory"):
         model.run({"x": ONE, "n": [2**18]})
 

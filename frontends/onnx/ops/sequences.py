@@ -14,6 +14,7 @@ from ngcore.containers import OptionalType
 from ngcore.dtypes import INT64
 from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
+from ngcore.limits import require_parts
 from ngcore.ops.shapes import BROADCAST
 
 
@@ -68,6 +69,7 @@ def split_to_sequence(x: Value, split: Value | None = None, *, axis: int = 0, ke
         return ops.list_split(x, ops.minimum(total - ops.arange(0, total, size), size), axis)
     # PyTorch's repeat_interleave splits by a ConstantOfShape, and its loop needs to know how long the parts are.
     sizes = split.node.inputs[0] if split.node.primitive is BROADCAST else split
+    require_parts(sizes.type.least_size)
     if sizes.is_static and len(distinct := set(ops.known(sizes).ravel().tolist())) == 1 and min(distinct) > 0:
         return _equal_parts(x, axis, ops.length(split, 0), *distinct)
     return ops.list_split(x, split, axis)

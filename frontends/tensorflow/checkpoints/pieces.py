@@ -9,6 +9,7 @@ import numpy as np
 
 from ngcore.dtypes import Array, Ints
 from ngcore.errors import Error
+from ngcore.limits import require_within
 
 Region = tuple[slice, ...]
 
@@ -24,6 +25,8 @@ def assemble(shape: Ints, pieces: Sequence[tuple[Region, Array]]) -> Array:
     """One tensor from its pieces' elements."""
     if not pieces or sum(piece.size for _, piece in pieces) != np.prod(shape):
         raise Error(f"its pieces do not add up to shape {list(shape)}", "Is a file of the checkpoint missing?")
+    # Pieces may all point to the same bytes.
+    require_within("memory", "joining its pieces needs", sum(piece.nbytes for _, piece in pieces))
     whole = np.zeros(shape, pieces[0][1].dtype)
     for region, piece in pieces:
         # The ellipsis keeps even a scalar a view.
