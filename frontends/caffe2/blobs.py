@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,6 +19,7 @@ from ngcore.graph import Value
 
 # The operator of a node that stands for a blob before anything has written it.
 UNSET = "<unset>"
+_SCALES = np.finfo(np.float32)
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,19 @@ class Grid:
     def of(node: SourceNode) -> Grid:
         """That of an Int8 operator's result."""
         scale, zero_point = node.attributes.get("Y_scale", 1), node.attributes.get("Y_zero_point", 0)
-        if not isinstance(scale, int | float) or not 0 < scale < np.inf:
+        if not isinstance(scale, int | float) or not float(_SCALES.smallest_subnormal) <= scale <= float(_SCALES.max):
             raise Error(f"its Y_scale must be a positive number, not {scale!r}")
         if zero_point not in range(256):
             raise Error(f"its Y_zero_point must be an integer from 0 to 255, not {zero_point!r}")
         return Grid(np.float32(scale), int(zero_point))
+
+    def multiplier(self, *factors: Grid) -> np.float32:
+        """From steps of the product of `factors` to steps of this grid, worked out in float32 as Caffe2 does."""
+        with np.errstate(over="ignore"):
+            multiplier = np.float32(math.prod(each.scale for each in factors)) / self.scale
+        if np.isinf(multiplier):
+            raise Error(f"its Y_scale, {self.scale:g}, is too small beside its inputs' scales")
+        return multiplier
 
     def __repr__(self) -> str:
         return f"scale {self.scale:g} and zero point {self.zero_point}"

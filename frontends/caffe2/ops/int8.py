@@ -82,7 +82,7 @@ def dequantize(x: Quantized) -> Value:
 
 @translator("Int8Add", "Int8AddRelu", "Int8Sum", "Int8SumRelu")
 def add(a: Quantized, b: Quantized, *, node: SourceNode) -> Quantized:
-    ratios = [x.grid.scale / Grid.of(node).scale for x in (a, b)]
+    ratios = [Grid.of(node).multiplier(x.grid) for x in (a, b)]
     if not all(2**-14 <= ratio < 2**8 for ratio in ratios):
         raise Error("its inputs' scales must be from 2^-14 to 2^8 times its Y_scale")
     shift = _ADDITION_BITS - int(np.frexp(max(ratios))[1])
@@ -109,7 +109,7 @@ def _tabulated(x: Quantized, steps: Callable[[Array], Array], grid: Grid) -> Qua
 @translator("Int8LeakyRelu")
 def leaky_relu(x: Quantized, *, alpha: float = 0.01, node: SourceNode) -> Quantized:
     grid = Grid.of(node)
-    ratio = x.grid.scale / grid.scale
+    ratio = grid.multiplier(x.grid)
     return _tabulated(x, lambda steps: np.where(steps < 0, steps * ratio * np.float32(alpha), steps * ratio), grid)
 
 

@@ -26,7 +26,7 @@ _WEIGHT_PARTS = 255
 def _layer_result(sums: Value, x: Quantized, weights: Quantized, bias: Quantized, node: SourceNode) -> Quantized:
     """The bias is taken to be on the sums' grid, whatever it states."""
     grid = Grid.of(node)
-    multiplier = ops.constant(x.grid.scale * weights.grid.scale / grid.scale)
+    multiplier = ops.constant(grid.multiplier(x.grid, weights.grid))
     sums = ops.scale_and_shift(sums, None, flat(bias.value), -1)
     codes = quantization.requantize_fixed_point(sums, multiplier, grid.zero_point, np.uint8)
     return Quantized(ops.maximum(codes, grid.zero_point) if node.op.endswith("Relu") else codes, grid)

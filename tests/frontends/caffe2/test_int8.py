@@ -121,6 +121,8 @@ def test_the_grid_passes_through_branches_and_loops(tmp_path):
         (op("Int8Relu", "x", "y"), "must be an int8 tensor"),
         (op("Int8Relu", "q", "y"), "scale 0.25 and zero point 100, and its Y_scale and Y_zero_point state scale 1"),
         (op("Int8Quantize", "x", "y", Y_scale=0.0), "positive"),
+        (op("Int8Add", "q q", "y", Y_scale=1e-44), "too small beside its inputs' scales"),
+        (op("Int8LeakyRelu", "q", "y", alpha=float("nan")), "give NaN"),
         (op("Int8Quantize", "x", "y", Y_zero_point=256), "from 0 to 255"),
         (op("Int8Relu", "q", "y", engine="DNNLOWP", **GRID), "unsupported operator: Int8Relu_ENGINE_DNNLOWP"),
     ],
