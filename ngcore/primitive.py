@@ -72,6 +72,8 @@ class Primitive:
 
     def build(self, *inputs: Value, **attributes: Any) -> Value:
         type = self.infer(*inputs, **attributes)
+        if type.axes and type.dtype is BOX:
+            raise ShapeError(f"{self.name} takes tensors, not {[x.type for x in inputs if x.dtype == BOX]}")
         _require_room(type, inputs)
         entries = self.track(*inputs, **attributes) if self.track else None
         if entries is not None and not any(isinstance(entry, Symbol) for entry in entries.flat):

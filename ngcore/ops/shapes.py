@@ -87,7 +87,10 @@ def int_vector(sizes: Sizes) -> Value:
     """An int64 vector of fixed length, from integers and scalars or from any integer vector."""
     if not isinstance(sizes, Value):
         if not any(isinstance(size, Value) for size in sizes):
-            return constant(np.array(sizes, INT64).reshape(-1))
+            try:
+                return constant(np.array(sizes, INT64).reshape(-1))
+            except OverflowError:
+                raise ShapeError(f"the lengths {sizes!s:.200} do not fit in 64 bits") from None
         return concatenate([int_vector(size if isinstance(size, Value) else [size]) for size in sizes])
     if not is_integer(sizes.dtype) or sizes.rank > 1:
         raise ShapeError(f"expected a list of integers, not {sizes.type}")

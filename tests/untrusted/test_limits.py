@@ -5,6 +5,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import ngimport
+from ngcore import ops, positional
+from ngcore.errors import ShapeError
 from ngimport.cli import main
 from tests.frontends.caffe2 import builders as c2
 from tests.frontends.cntk.files import Network
@@ -190,6 +192,11 @@ def test_a_number_of_bits_that_would_make_a_vast_integer(tmp_path):
     quantize = tf.node("y", "QuantizeAndDequantizeV2", "x", "x", "x", num_bits=10**9)
     with pytest.raises(ngimport.Error, match="num_bits must be from 1 to 61"):
         tf.load_graph(tmp_path, tf.placeholder("x", [1]) + quantize)
+
+
+def test_lengths_whose_product_passes_64_bits():
+    with pytest.raises(ShapeError, match="do not fit in 64 bits"):
+        ops.merge_axes(positional.placeholder([2**62, 2**62], "float32"), 0, 2)
 
 
 def onnx_functions(*bodies):

@@ -90,3 +90,9 @@ def test_optional_inputs_and_outputs(tmp_path):
 def test_reading_an_absent_value_names_the_node(tmp_path):
     with pytest.raises(ngimport.Error, match=r"\(OptionalGetElement\).*absent"):
         load(tmp_path, "g (optional(float[1]) o) => (y) { y = OptionalGetElement(o) }")(None)
+
+
+def test_a_list_is_no_operand_for_a_tensors_operator(tmp_path):
+    text = "g (float[2] x) => (y) { l = SequenceConstruct(x) a = Constant <value_ints = [0]> () y = Unsqueeze(l, a) }"
+    with pytest.raises(ngimport.Error, match=r"node 'y' \(Unsqueeze\): .*takes tensors, not \[list of f32"):
+        load(tmp_path, text)
