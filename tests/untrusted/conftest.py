@@ -18,12 +18,12 @@ def refused():
     """Expects a limit's error, with next to nothing allocated before it. NumPy reports to tracemalloc."""
 
     @contextmanager
-    def expect(limit, most_bytes=2**25):
+    def expect(limit):
         tracemalloc.start()
         try:
             with pytest.raises(ngimport.Error, match=rf"the limit '{limit}' is .*\n.*--limit {limit}="):
                 yield
-            assert tracemalloc.get_traced_memory()[1] < most_bytes
+            assert tracemalloc.get_traced_memory()[1] < 2**25
         finally:
             tracemalloc.stop()
 

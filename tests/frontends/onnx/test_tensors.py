@@ -1,12 +1,11 @@
 """Initialisers in each of the ways that ONNX stores them."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import ngimport
+from tests.allocations import peak_bytes
 from tests.frontends.onnx.builders import floats, parse, save
 
 
@@ -74,15 +73,8 @@ def test_narrow_types_are_unpacked(tmp_path, code, raw, values):
 def test_loading_does_not_copy_the_weights(tmp_path):
     weights = np.ones(2**22, np.float32)
     path = save(tmp_path, returning(numpy_helper.from_array(weights, "w")))
-    ngimport.load(path)  # so that imports are not measured
-    tracemalloc.start()
-    try:
-        model = ngimport.load(path)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < weights.nbytes / 8
-    assert model.weights["w"].sum() == weights.size
+    assert peak_bytes(lambda: ngimport.load(path)) < weights.nbytes / 8
+    assert ngimport.load(path).weights["w"].sum() == weights.size
 
 
 def test_external_data_at_an_offset(tmp_path):

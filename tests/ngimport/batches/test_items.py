@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from PIL import Image
 
 import ngimport
 from ngimport.batches import stored
+from tests.allocations import peak_bytes
 
 MODELS = Path(__file__).parents[3] / "models"
 
@@ -61,13 +61,7 @@ def test_memory_holds_neither_the_inputs_nor_the_outputs(saved_model, tmp_path, 
     model, x = ngimport.load(saved_model("float[N, 4096] x")), np.ones((1000, 4096), np.float32)
     with open(tmp_path / "data", "wb") as file:
         save(file, x) if save is np.save else save(file, x=x)
-    model.run_batches(x[:20], tmp_path / output, batch_size=8)  # for the imports
-    tracemalloc.start()
-    try:
-        model.run_batches(tmp_path / "data", tmp_path / output, batch_size=8)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    peak = peak_bytes(lambda: model.run_batches(tmp_path / "data", tmp_path / output, batch_size=8))
     assert peak < x.nbytes / 5 and (tmp_path / output).stat().st_size > x.nbytes
 
 
