@@ -3,7 +3,7 @@
     python sweeps/run.py tensorflow1 --count 500 --seed 0
 
 The framework is installed with `ngimport env create` if need be, unless an interpreter's path follows its name.
-Exits with 1 if any result differs or any model is refused. `--keep DIR` leaves the models there.
+Exits with 1 if any result differs or any model is refused. `--keep DIR` leaves the models in DIR/NAME-SEED.
 With `--gradients`, for TensorFlow and CNTK, it compares the gradients by inputs and weights instead.
 """
 
@@ -78,10 +78,14 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, metavar="DIR")
     parser.add_argument("--gradients", action="store_true")
     args = parser.parse_args()
-    python = args.python or interpreter(args.framework)
 
     with TemporaryDirectory() as scratch:
-        cases = generate(args.framework, python, args.keep or Path(scratch), args.count, args.seed, args.gradients)
+        # A folder of its own, or an earlier sweep's models would count as this one's.
+        folder = (args.keep or Path(scratch)) / f"{args.framework}-{args.seed}"
+        if folder.exists():
+            parser.error(f"{folder} holds an earlier sweep; remove it, or keep this one elsewhere")
+        python = args.python or interpreter(args.framework)
+        cases = generate(args.framework, python, folder, args.count, args.seed, args.gradients)
         is_short = len(cases) < args.count
         if args.gradients:
             cases = [case for case in cases if case.with_name("gradients.npz").exists()]
