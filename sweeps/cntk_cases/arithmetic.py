@@ -51,6 +51,8 @@ def ternary(draw):
 def times(draw):
     rows, inner, columns = draw.shape(0, 2), draw.shape(0, 3), draw.shape(1, 2)
     first, second = (draw.input, draw.operand)[:: draw.choice([1, 1, -1])]
+    if not rows and len(inner) == 1 and columns == (1,):
+        second = draw.parameter  # CNTK mixes up the samples of a vector and a column that both have a batch axis.
     return draw.call(C.times, first(rows + inner), second(inner + columns), output_rank=len(columns))
 
 

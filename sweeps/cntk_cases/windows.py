@@ -64,6 +64,15 @@ def convolution_transpose(draw):
     return draw.call(C.convolution_transpose, draw.parameter((channels, maps, *kernel)), x, **options)
 
 
+def _rounds_up_safely(shape, window, strides, automatic):
+    """CNTK may read other memory if a window is centred outside the input, or on the last axis lies wholly outside."""
+    length, window, strides = np.array(shape[-len(window) :]), np.array(window), np.array(strides)
+    half = (window - 1) // 2
+    span = np.ceil(np.where(automatic, length - 1, length - window) / strides) * strides
+    last_centre = span + np.where(automatic, np.trunc((length - 1 - span) / 2), half)
+    return bool((last_centre[:-1] < length[:-1]).all() and last_centre[-1] - half[-1] < length[-1])
+
+
 def pooling(draw):
     window = _kernel(draw)
     x = _image(draw, draw.between(1, 4), window)
@@ -71,8 +80,7 @@ def pooling(draw):
         window = (draw.between(1, x.shape[0]), *window)
     strides = draw.several(draw.choice([1, len(window), len(window)]), 1, 3)
     padding = draw.flags(draw.choice([1, len(window)]))
-    # Rounding up can put a whole window outside the input, where CNTK may read other memory.
-    may_round_up = max(strides) <= ((min(window) + 1) // 2 if any(padding) else min(window))
+    may_round_up = _rounds_up_safely(draw.feeds[x.name].shape, window, strides, padding)
     return draw.call(
         C.pooling,
         x,

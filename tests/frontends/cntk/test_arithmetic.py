@@ -77,6 +77,11 @@ def test_times_of_two_inputs_pairs_their_samples(net):
     assert_close(net.apply("Times", w, x, outputRank=1, **TIMES), np.einsum("ni,nij->nj", x, w))
 
 
+def test_a_vector_times_a_column_keeps_the_samples_apart(net):
+    """As CNTK gives each of them alone. In one batch, it mixes them up."""
+    assert net.apply("Times", counting(2, 3, 1), counting(2, 3), outputRank=1, **TIMES).tolist() == [[14], [77]]
+
+
 def test_transpose_times_counts_a_vector_as_one_row(net):
     assert_close(net.apply("TransposeTimes", counting(2, 3), counting(2, 3), outputRank=1), [[14], [77]])
 

@@ -108,6 +108,13 @@ def test_pooling(net, kind, size, stride, options, expected):
     assert net.apply("Pooling", -counting(1, 1, 6), poolingType=kind, **geometry).tolist() == [[expected]]
 
 
+def test_a_window_centred_past_the_last_row_stays_in_its_channel(net):
+    """CNTK reads on into the next channel here."""
+    geometry = {"poolingWindowShape": (3, 1), "strides": (2, 1), "autoPadding": [True], "ceilOutDim": True}
+    result = net.apply("Pooling", counting(1, 2, 4, 1), poolingType=MAX, **POOLING | geometry)
+    assert result[0, :, :, 0].tolist() == [[2, 4, 4], [6, 8, 8]]
+
+
 def test_a_short_list_of_strides_repeats_over_the_window_alone(net):
     result = net.apply(
         "Pooling", counting(1, 2, 2, 4), poolingType=MAX, poolingWindowShape=(2, 2), strides=(2,), **POOLING
