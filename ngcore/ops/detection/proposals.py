@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngcore.errors import ShapeError
+from ngcore.errors import Error, ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
@@ -48,6 +48,10 @@ def generate_proposals(
     if [each.rank for each in (scores, deltas, image_info, anchors)] != [4, 4, 2, 2]:
         shapes = [list(each.axes) for each in (scores, deltas, image_info, anchors)]
         raise ShapeError(f"scores, deltas, image sizes and anchors must have ranks 4, 4, 2 and 2, not {shapes}")
+    with np.errstate(all="ignore"):
+        stride = 1 / np.float32(spatial_scale)
+    if not np.isfinite(stride):
+        raise Error(f"a spatial scale of {spatial_scale:g} gives the anchors no finite stride")
     batch, count, height, width = lengths(scores)
     for axis, size in enumerate([batch, 4 * count, height, width]):
         deltas = with_length(deltas, axis, size, f"axis {axis} of the deltas has length {{}}; the scores call for {{}}")
@@ -62,7 +66,7 @@ def generate_proposals(
         best // count % width,
         best % count,
     )
-    shifts = cast(stack([columns, rows, columns, rows], -1), anchors.dtype) * (1 / np.float32(spatial_scale))
+    shifts = cast(stack([columns, rows, columns, rows], -1), anchors.dtype) * stride
     deltas = transpose(reshape(deltas, [batch, count, 4, height, width]), [0, 1, 3, 4, 2])
     boxes = decode_boxes(take(anchors, kinds) + shifts, pick(deltas, [images, kinds, rows, columns]), plus_one)
 

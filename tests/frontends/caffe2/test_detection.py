@@ -95,6 +95,18 @@ REFUSED = [
     case("BBoxTransform", ROIS, ramp(2, 4), ramp(2, 4), gives="im_info has 4 numbers"),
     case("BoxWithNMSLimit", ramp(2, 1), ROIS, rotated=1, gives="rotated boxes"),
     case("GenerateProposals", ramp(1, 2, 1, 1), ramp(1, 10, 1, 1), ramp(1, 3), ROIS, gives="rotated boxes"),
+    *(
+        case(
+            "GenerateProposals",
+            ramp(1, 1, 1, 1),
+            ramp(1, 4, 1, 1),
+            ramp(1, 3),
+            BOXES[:1],
+            spatial_scale=scale,
+            gives="no finite stride",
+        )
+        for scale in (0.0, 1e-44, np.nan)
+    ),
     case("BoxWithNMSLimit", ramp(3, 2), BOXES, gives="1 boxes, and its scores call for 2"),
     case("BoxWithNMSLimit", ramp(3, 1), BOXES, f32([1, 1]), gives="2 boxes in all, not 3"),
     case("RoIAlign", ramp(1, 1, 4, 4), ROIS, gives="belongs to image 1"),
