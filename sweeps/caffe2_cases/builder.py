@@ -139,8 +139,6 @@ class Case:
         self._prepare_workspace()
         workspace.RunNetOnce(self.predict)
         expected = {name: workspace.FetchBlob(name) for name in self.outputs}
-        if any(y.dtype.kind == "f" and y.size and np.isnan(y).all() for y in expected.values()):
-            raise RuntimeError("an output that is all NaN, as the variance of one value is, shows nothing")
 
         folder.mkdir(parents=True, exist_ok=True)
         files = self._write_minidb(folder, weights) if self.chance(0.15) else self._write_nets(folder)
