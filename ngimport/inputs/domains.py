@@ -10,10 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from ngcore.dtypes import Array, Ints
+from ngcore.errors import Error
+from ngcore.limits import require_tensor
 
 
 class Domain(Protocol):
     def draw(self, shape: Ints, generator: Generator) -> Array: ...
+
+
+def _impossible(domain: Domain, shape: Ints) -> Error:
+    return Error(f"no values suit it: its shape is {list(shape)}, and the model calls for them to be {domain}")
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ class Integers:
 
     def draw(self, shape: Ints, generator: Generator) -> Array:
         count, size = self.high - self.low + 1, math.prod(shape)
+        if size and count < 1:
+            raise _impossible(self, shape)
         if size >= count:
             steps = np.arange(size) % count
         elif size < 2:
@@ -96,6 +104,9 @@ class SegmentLengths:
 
     def draw(self, shape: Ints, generator: Generator) -> Array:
         count = math.prod(shape)
+        if self.total < 0 or (self.total and not count):
+            raise _impossible(self, shape)
+        require_tensor((self.total,), 8, "making up segments")
         return np.bincount(SegmentIds(count).draw((self.total,), generator), minlength=count).reshape(shape)
 
     def __str__(self) -> str:
@@ -110,6 +121,8 @@ class SegmentIds:
 
     def draw(self, shape: Ints, generator: Generator) -> Array:
         size = math.prod(shape)
+        if size and not self.count:
+            raise _impossible(self, shape)
         each_once = np.arange(min(self.count, size))
         rest = generator.choice(each_once, size - len(each_once))
         return np.sort(np.concatenate([each_once, rest])).reshape(shape)
@@ -149,6 +162,8 @@ class OneHot:
     hot: Domain
 
     def draw(self, shape: Ints, generator: Generator) -> Array:
+        if not shape or not shape[-1]:
+            raise _impossible(self, shape)
         cells = Integers(0, shape[-1] - 1).draw((*shape[:-1], 1), generator)
         rows = np.zeros(shape, np.float32)
         np.put_along_axis(rows, cells, self.hot.draw(cells.shape, generator), -1)

@@ -47,6 +47,7 @@ _SHRINKING = Uniform(0.5, 0.5)
 _DIVISORS = Integers(1, 9, "divisors")
 # A larger bound is no length, but stands for "no limit".
 _LONGEST_SEQUENCE = 2**16
+_LARGEST_COORDINATE = 2**15  # which float16 can hold
 # Of two uses, the one whose values are likelier to suit the other comes first.
 _PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Mask, Uniform]
 
@@ -158,7 +159,8 @@ def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Dom
     elif name == "find_sorted" and place == 1 and (keys := _contents(flow, node.inputs[0])) is not None:
         yield Keys(keys)
     elif name.startswith("roi_") and place == 1 and (shape := node.inputs[0].type.fixed_shape):
-        yield Boxes(min(shape[1:3]) / (node.attributes.get("scale") or 1))
+        if (extent := min(shape[1:3]) / (node.attributes.get("scale") or 1)) > 0:
+            yield Boxes(min(extent, _LARGEST_COORDINATE))
     elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(flow, node.outputs[0])):
         yield SegmentLengths(total)
     elif name == "accumulate" and isinstance(node.origin, SourceNode) and node.origin.op == "Where":

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import ngimport
+from ngimport.inputs import domains
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.options import make_runner, read_source
 from tests.frontends.caffe2 import builders as caffe2
@@ -165,3 +166,33 @@ def test_a_comparison_that_fails_on_made_up_inputs_says_what_they_were(onnx_mode
     path = onnx_model("int64[3] x", "k = Constant<value_int = 99>()  i = Mul(x, k)  y = Gather(table, i)", TABLE)
     with pytest.raises(ngimport.Error, match=r"(?s)out of range.*inputs made up from seed 0: 'x' \[3\]"):
         ngimport.compare(path)
+
+
+@pytest.mark.parametrize(
+    ("domain", "shape"),
+    [
+        (domains.SegmentIds(0), (3,)),
+        (domains.SegmentLengths(5), (0,)),
+        (domains.SegmentLengths(-1), (3,)),
+        (domains.Integers(300, 127), (3,)),
+        (domains.OneHot(domains.Integers(1, 1)), (2, 0)),
+    ],
+    ids=str,
+)
+def test_values_that_cannot_exist_are_not_made_up(domain, shape):
+    with pytest.raises(ngimport.Error, match="no values suit it"):
+        domain.draw(shape, np.random.default_rng(0))
+
+
+def test_lengths_are_not_made_up_for_more_rows_than_a_tensor_may_have():
+    with pytest.raises(ngimport.Error, match="the limit 'tensor'"):
+        domains.SegmentLengths(2**50).draw((3,), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("scale", [-1.0, 1e-44, np.nan])
+def test_boxes_are_finite_whatever_their_scale(tmp_path, scale):
+    pool = caffe2.op("RoIAlign", "x rois", "y", spatial_scale=scale, sampling_ratio=1)
+    path = caffe2.write(tmp_path, "predict_net.pb", caffe2.net(pool, outputs="y"))
+    options = {"input_shapes": {"x": [1, 1, 4, 4], "rois": [2, 5]}}
+    feeds = seeded_feeds(make_runner(read_source(path, options), options, {}), {}, 1)
+    assert np.isfinite(feeds["rois"]).all()
