@@ -22,7 +22,7 @@ from ngcore.axes import Axis, Role, unnamed
 from ngcore.dtypes import FLOAT32, DType, Ints
 from ngcore.errors import Error
 from ngcore.facts import consulting
-from ngcore.graph import Value, ancestors
+from ngcore.graph import Value, ancestors, next_serial
 from ngcore.primitive import placeholder
 from ngimport.fitting.lengths import Dictates, open_positions
 from ngimport.fitting.sizes import planes_giving, usual_sizes
@@ -32,6 +32,9 @@ _COUNTS = (16, 256, 2, 8)
 _RANKS = (2, 4, 3, 1, 5, 0)
 # The search ends after translating this many nodes, which takes a few seconds. An attempt costs a few by itself.
 _EFFORT, _OVERHEAD = 30_000, 20
+# One source node can become thousands in the graph, so those are bounded too: so many, and more for each source node.
+# The count includes other threads' nodes, for which it leaves room: no reference model needs a third of it.
+_MOST_BUILT, _BUILT_PER_NODE = 100_000, 500
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class _Search:
     def __init__(self, source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, TensorSpec]) -> None:
         self._source, self._nodes, self._declared = source, nodes, declared
         self._effort = 0
+        self._last_serial = next_serial() + _MOST_BUILT + _BUILT_PER_NODE * len(nodes)
 
     def run(self) -> Trial:
         # After the first, an input without a rank is most often a setting such as a dropout rate, or else a vector.
@@ -152,6 +156,8 @@ class _Search:
     def _attempt(self, specs: dict[Port, TensorSpec]) -> Trial:
         values: dict[Port, Any] = {}
         try:
+            if next_serial() > self._last_serial:
+                return Trial(specs, values, fits=False)
             with consulting(None):
                 for port, spec in specs.items():
                     if type := declared_type(spec):

@@ -12,6 +12,8 @@ from onnx import helper, numpy_helper
 
 import ngimport
 from frontends.tensorflow.schema import SCHEMA
+from ngcore.graph import next_serial
+from tests.frontends.caffe2 import builders as caffe2
 
 MODELS = Path(__file__).parents[3] / "models"
 DIGITS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
@@ -112,6 +114,16 @@ def test_a_reshape_does_not_hide_a_wrong_size_in_the_batch(saved):
         v=(98, 3),
     )
     assert ngimport.inspect(path).example_inputs["x"].shape == (1, 3, 14, 14)
+
+
+def test_the_search_for_shapes_counts_all_that_a_node_expands_to(tmp_path):
+    parts = " ".join(f"part{i}" for i in range(300))
+    steps = [caffe2.op("Split", "x", parts, axis=0), caffe2.op("Sum", f"{parts} a b", "sum")]
+    impossible = caffe2.op("Transpose", "sum", "y", axes=[0, 0])
+    path = caffe2.write(tmp_path, "predict_net.pb", caffe2.net(*steps, impossible, outputs="y"))
+    before = next_serial()
+    ngimport.inspect(path)
+    assert next_serial() - before < 120_000
 
 
 def test_shapes_that_do_not_fit_are_explained():
