@@ -26,6 +26,9 @@ TEMPLATE void store_first(float *to, vector x, int64_t count) { _mm512_mask_stor
 TEMPLATE vector multiply_add(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
 TEMPLATE vector square_root(vector x) { return _mm512_sqrt_ps(x); }
 
+/* Pins a tile's sums to their registers, so that its loop can be unrolled. */
+#define ADD_PRODUCT(sum, a, b) __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+
 /* The minimum and maximum of x86 give their second operand when either is NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }
 TEMPLATE vector maximum(vector a, vector b)

@@ -21,6 +21,9 @@ enum {
      * and both must leave most of the second-level cache to the source. Slices that fit the first level are no
      * faster. Summing slice by slice also keeps the rounding error of a long reduction small. */
     SLICE_DEPTH = PANEL_WIDTH <= 16 ? 768 : 256,
+    PASS_BYTES = PASS_DEPTH * PANEL_WIDTH * sizeof(float),
+    /* A pass fetches one line ahead for every four that it reads, so four tiles or more fetch the whole next slice. */
+    PASS_PREFETCHES = (PASS_BYTES + 4 * CACHE_LINE - 1) / (4 * CACHE_LINE),
 };
 
 /* One slice of the reduction: floats `start` to `start + length` of each of `runs` runs. */
@@ -39,6 +42,13 @@ struct slice {
 struct lookahead {
     uintptr_t address, step;
 };
+
+/* One pass's share of the next slice. */
+TEMPLATE void prefetch_weights(uintptr_t address, uintptr_t bytes)
+{
+    UNROLLED for (int i = 0; i < PASS_PREFETCHES; i++)
+        __builtin_prefetch((const void *)(address + i * (bytes / PASS_PREFETCHES)), 0, 2);
+}
 
 TEMPLATE void accumulate(vector tile[][TILE_VECTORS], int rows, int vectors, const float *const *sources, int64_t k,
                          const float *weights)
@@ -79,7 +89,7 @@ TEMPLATE void multiply_tile(int rows, int vectors, bool scattered, const struct 
         int64_t k = slice->start, end = k + slice->length;
         for (; k + PASS_DEPTH <= end; k += PASS_DEPTH, weights += PASS_DEPTH * PANEL_WIDTH, address += step) {
             if (!scattered)
-                __builtin_prefetch((const void *)address, 0, 2);
+                prefetch_weights(address, step);
             UNROLLED for (int i = 0; i < PASS_DEPTH; i++)
                 accumulate(tile, rows, vectors, sources, scattered ? slice->offsets[k + i] : k + i,
                            weights + i * PANEL_WIDTH);
@@ -161,7 +171,7 @@ static inline int64_t slice_length(int64_t run_length)
  * even pace; otherwise the first tile would wait for all of them. A lone tile is better served by the hardware. */
 static inline uintptr_t lookahead_step(int64_t rows)
 {
-    return rows > TILE_ROWS ? divide_up(PASS_DEPTH * PANEL_WIDTH * sizeof(float), divide_up(rows, TILE_ROWS)) : 0;
+    return rows > TILE_ROWS ? divide_up(PASS_BYTES, divide_up(rows, TILE_ROWS)) : 0;
 }
 
 static void multiply_slice(const struct slice *slice)

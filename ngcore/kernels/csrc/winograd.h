@@ -139,7 +139,7 @@ TEMPLATE void multiply_points(int rows, const float *points, const float *weight
         UNROLLED for (int r = 0; r < rows; r++)
             sources[r] = points + r * LANES;
         PASSES for (int64_t k = 0; k < LANES; k += PASS_DEPTH, address += step) {
-            __builtin_prefetch((const void *)address, 0, 2);
+            prefetch_weights(address, step);
             UNROLLED for (int i = 0; i < PASS_DEPTH; i++, weights += PANEL_WIDTH)
                 accumulate(tile, rows, TILE_VECTORS, sources, k + i, weights);
         }
