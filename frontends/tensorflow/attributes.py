@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from frontends.tensorflow.tensors import dtype_or_name, shape_of
 
 
-class FunctionReference(NamedTuple):
+@dataclass(frozen=True)
+class FunctionReference:
+    """Not a tuple, which among attributes is a shape."""
+
     name: str
     attributes: dict[str, Any]
 

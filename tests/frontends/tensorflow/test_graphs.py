@@ -16,6 +16,7 @@ from tests.frontends.tensorflow.builders import (
     load_graph,
     node,
     placeholder,
+    reference,
     saver,
     variable,
     write_checkpoint,
@@ -44,6 +45,12 @@ def test_a_placeholder_with_a_default_is_optional(tmp_path):
     model = load_graph(tmp_path, graph + placeholder("x", [1]) + node("y", "Mul", "x", "keep"))
     assert list(model.inputs) == ["x"]
     assert (model.run({"x": [4]}), model.run({"x": [4], "keep": 0.5})) == ({"y": 4}, {"y": 2})
+
+
+@pytest.mark.parametrize("shape", [reference("f"), [3, 3], "3", 3])
+def test_an_attribute_of_another_kind_is_no_shape(tmp_path, shape):
+    model = load_graph(tmp_path, node("x", "Placeholder", dtype=FLOAT, shape=shape) + node("y", "Neg", "x"))
+    assert model.run({"x": [4, 5]})["y"].tolist() == [-4, -5]
 
 
 def test_nested_calls_are_inlined_and_name_their_tensors(tmp_path):
