@@ -24,6 +24,7 @@ from ngcore.ops.activations import (
     thresholded_relu,
 )
 from ngcore.ops.blocks import depth_to_space, shuffle_channels, space_to_depth
+from ngcore.ops.checks import after, check, check_finite, verbatim
 from ngcore.ops.control import cond, scan, switch, while_loop
 from ngcore.ops.convolutions import convolution, convolution_transpose
 from ngcore.ops.creation import arange, band, eye, full, full_like, indices_along, random_normal, random_uniform

@@ -117,6 +117,7 @@ CASES = {
     "power": (lambda x, y: (x * x + 0.5) ** y + x**3, [(2, 1), (3,)]),
     "power at zero": (lambda x: with_zeros(x, 0) ** c([0.0, 1.0, 2.0]), [(2, 3)]),
     "where": (lambda x, y: ops.where(x > y, x * y, y), [(2, 3), (1, 3)]),
+    "after": (lambda x: ops.after(x * x, ops.check_finite(x, "not finite")), [(3,)]),
     "cast": (lambda x: ops.cast(ops.cast(x, "complex128") * 2j * 1j, x.dtype), [(3,)]),
     "arange": (lambda a, b: ops.arange(a, a + 3.5 * b, b), [(), ()]),
     "shapes": (lambda x: ops.squeeze(ops.transpose(ops.reshape(x, [3, 1, -1])[None], [2, 3, 0, 1]), 0), [(2, 3)]),

@@ -12,9 +12,9 @@ from tests.ngcore.autodiff import cases, window_cases
 CASES = cases.CASES | window_cases.CASES
 
 GIVE_NO_FLOATS = """
-    argmax argmin argsort bitwise_and bitwise_not bitwise_or bitwise_xor checked_lengths dense_ranks equal find_sorted
-    greater greater_equal is_inf is_nan is_present left_shift length lengths_to_ids less less_equal list_length
-    list_lengths list_rank nonzero not_equal require_equal right_shift symbol_length
+    argmax argmin argsort bitwise_and bitwise_not bitwise_or bitwise_xor check checked_lengths dense_ranks equal
+    find_sorted greater greater_equal is_inf is_nan is_present left_shift length lengths_to_ids less less_equal
+    list_length list_lengths list_rank nonzero not_equal require_equal right_shift symbol_length
 """
 TAKE_NO_FLOATS = "constant fail new_list placeholder random_normal random_uniform"
 
