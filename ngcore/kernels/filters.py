@@ -81,8 +81,11 @@ def filter_layout(shape: tuple[int, ...], groups: int, instruction_set: str, til
         raise ValueError(f"Winograd takes a tile of 2 or 4, one group and size 3x3, not {tile}, {groups} and {size}")
     depthwise = inputs == 1 and groups > 1
     layers = 1 if depthwise else groups
-    depth = math.prod(size) * inputs if tile == DIRECT else (tile + 2) ** 2 * _rounded_up(inputs, lanes)
-    floats = layers * _rounded_up(outputs // layers, panel_width) * depth
+    panels = layers * _rounded_up(outputs // layers, panel_width) // panel_width
+    if tile == DIRECT:
+        floats = panels * panel_width * math.prod(size) * inputs
+    else:
+        floats = panels * (panel_width * (tile + 2) ** 2 + 1) * _rounded_up(inputs, lanes)
     return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, tile, floats)
 
 

@@ -61,8 +61,8 @@ class Program:
     def windows(self, x: Region, y: Region, *stages: Convolution | Pooling, alarm: Region | None = None) -> None:
         """Add a convolution or a pool; or several in a row, on 2-D images that are then never held whole.
 
-        Winograd's convolution stands alone. It sets the float at `alarm` to 1 if any of its sums is not finite,
-        since its results are then wrong.
+        Winograd's convolution stands alone. It sets the float at `alarm` to 1 if it meets a number whose square
+        is not finite, since its results may then be wrong.
         """
         if not 1 <= len(stages) <= MAX_STAGES:
             raise ValueError(f"a step has 1 to {MAX_STAGES} stages, not {len(stages)}")

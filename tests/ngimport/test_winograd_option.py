@@ -24,12 +24,9 @@ def wide_layer(tmp_path):
 
 
 @pytest.mark.parametrize("winograd", [True, False])
-def test_only_direct_sums_keep_zeros_exact(wide_layer, winograd):
-    x = np.zeros((1, 64, 24, 24), np.float32)
-    x[:, :, 5, 5] = 1
-    y = ngimport.load(wide_layer, winograd=winograd)(x)
-    y[:, :, 4:7, 4:7] = 0
-    assert y.any() == winograd
+def test_only_direct_sums_give_equal_windows_equal_bits(wide_layer, winograd):
+    y = ngimport.load(wide_layer, winograd=winograd)(np.ones((1, 64, 24, 24), np.float32))
+    assert (y[:, :, 1:-1, 1:-1] != y[:, :, 1:2, 1:2]).any() == winograd
 
 
 @pytest.mark.parametrize(("flags", "stated"), [([], "winograd on"), (["--no-winograd"], "winograd off")])

@@ -2,7 +2,8 @@
  * in its lanes, filled up with zeros. The grid has a layer for each group and a column for each output channel.
  *
  *   direct     [group][panel][cell][input][lane]
- *   Winograd   [output / WINOGRAD_COLUMNS][point][panel][input, filled up to whole vectors][lane]
+ *   Winograd   [output / WINOGRAD_COLUMNS][point][panel][input, filled up to whole vectors][lane],
+ *              and then the gains [panel][input, filled up likewise]
  */
 #ifndef NG_PACKING_H
 #define NG_PACKING_H
@@ -87,6 +88,22 @@ TEMPLATE void transform_panel(int m, const float *panel, int64_t inputs, float *
     }
 }
 
+/* For each input of a direct panel of 3 x 3 cells, the sum of the squares of its weights. */
+static void measure_gains(const float *panel, int64_t inputs, float *gains)
+{
+    for (int64_t input = 0; input < round_up(inputs, LANES); input++, panel += PANEL_WIDTH) {
+        vector squares[TILE_VECTORS] = {0};
+        for (int cell = 0; input < inputs && cell < 9; cell++)
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+                vector weights = load(panel + cell * inputs * PANEL_WIDTH + v * LANES);
+                squares[v] = multiply_add(weights, weights, squares[v]);
+            }
+        UNROLLED for (int v = 1; v < TILE_VECTORS; v++)
+            squares[0] += squares[v];
+        gains[input] = sum_of_lanes(squares[0]);
+    }
+}
+
 static void run_packing(const struct step *step, float *const *buffers, struct block block, void *scratch)
 {
     const struct packing *packing = &step->packing;
@@ -105,6 +122,7 @@ static void run_packing(const struct step *step, float *const *buffers, struct b
             transform_panel(2, panel, packing->inputs, to, pitch);
         else
             transform_panel(4, panel, packing->inputs, to, pitch);
+        measure_gains(panel, packing->inputs, packed + (outputs * (m + 2) * (m + 2) + column / PANEL_WIDTH) * depth);
     }
 }
 

@@ -47,7 +47,7 @@ struct convolution {
     int64_t groups, inputs, outputs; /* channels in each group */
     struct region weights;
     int64_t tile;        /* Winograd: the side of an output tile, 2 or 4 */
-    struct region alarm; /* Winograd: a float that is set to 1 if any result is not finite */
+    struct region alarm; /* Winograd: a float that is set to 1 if the results cannot be trusted */
 };
 
 struct matmul {

@@ -9,6 +9,7 @@
 #include "grid.h"
 #include "lanes.h"
 #include "product.h"
+#include "winograd_passes.h"
 #include "winograd_transforms.h"
 
 enum {
@@ -62,19 +63,31 @@ static void plan_winograd(struct step *step)
         split_columns(grid, step->threads, WINOGRAD_COLUMNS);
     step->scratch_bytes = points_bytes(convolution, grid->block_rows, convolution->inputs) +
                           points_bytes(convolution, grid->block_rows, WINOGRAD_COLUMNS) +
-                          scratch_size(convolution->inputs * sizeof(float));
+                          2 * scratch_size(round_up(convolution->inputs, LANES) * sizeof(float));
 }
 
-/* A tile's image, and its first target pixel there. */
-struct corner {
-    int64_t image, row, column;
-};
-
-static inline struct corner tile_corner(const struct convolution *convolution, int64_t tile)
+TEMPLATE struct output_tile nth_tile(int m, const struct convolution *convolution, int64_t number)
 {
+    const int64_t *target = convolution->geometry.target;
     int64_t across = tiles_along(convolution, 2), down = tiles_along(convolution, 1);
-    return (struct corner){tile / across / down, tile / across % down * convolution->tile,
-                           tile % across * convolution->tile};
+    int64_t row = number / across % down * m, column = number % across * m;
+    places inside = rectangle(m, smaller(m, target[1] - row), smaller(m, target[2] - column));
+    return (struct output_tile){number / across / down, row, column, .missing = inside};
+}
+
+/* Points at the tile's source pixels, row by row: at `zeros` for the padding, and where no missing output looks. */
+TEMPLATE void find_cells(int m, const struct step *step, const float *x, const struct output_tile *tile,
+                         const float *zeros, const float *cells[])
+{
+    const struct geometry *geometry = &step->convolution.geometry;
+    places needed = cells_read_by(m, tile->missing);
+    for (int i = 0; i < m + 2; i++)
+        for (int j = 0; j < m + 2; j++, needed >>= 1) {
+            int64_t row = tile->row + i - geometry->before[1], column = tile->column + j - geometry->before[2];
+            bool inside = row >= 0 && row < geometry->source[1] && column >= 0 && column < geometry->source[2];
+            int64_t pixel = (tile->image * geometry->source[1] + row) * geometry->source[2] + column;
+            *cells++ = inside && needed & 1 ? x + pixel * step->x.pitch : zeros;
+        }
 }
 
 /* Transforms one vector of channels. `cells` point at the tile's source pixels, row by row. */
@@ -96,34 +109,28 @@ TEMPLATE void transform_channels(int m, const float *const cells[], int64_t chan
     }
 }
 
-/* Writes [point][register tile][channel / LANES][row][LANES], so that the products read each strictly in order. */
-TEMPLATE void transform_tiles(int m, const struct step *step, const float *x, struct block block, const float *zeros,
-                              float *transformed)
+/* Writes [point][register tile][channel / LANES][row][LANES], so that the products read each strictly in order.
+ * False if the pass cannot be trusted. */
+TEMPLATE bool transform_tiles(int m, const struct step *step, const float *x, struct output_tile tiles[], int64_t count,
+                              const float *zeros, const float *gains, float *transformed)
 {
-    const struct convolution *convolution = &step->convolution;
-    const struct geometry *geometry = &convolution->geometry;
-    int64_t inputs = convolution->inputs, pitch = point_pitch(block.rows, inputs);
-    for (int64_t first = 0, height; first < block.rows; first += height) {
-        height = tile_height(block.rows - first);
+    int64_t inputs = step->convolution.inputs, pitch = point_pitch(count, inputs);
+    bool is_finite = true;
+    for (int64_t first = 0, height; first < count; first += height) {
+        height = tile_height(count - first);
         for (int64_t tile = 0; tile < height; tile++) {
-            struct corner corner = tile_corner(convolution, block.row + first + tile);
             const float *cells[MAX_POINTS * MAX_POINTS];
-            for (int i = 0; i < m + 2; i++)
-                for (int j = 0; j < m + 2; j++) {
-                    int64_t row = corner.row + i - geometry->before[1],
-                            column = corner.column + j - geometry->before[2];
-                    bool inside = row >= 0 && row < geometry->source[1] && column >= 0 && column < geometry->source[2];
-                    int64_t pixel = (corner.image * geometry->source[1] + row) * geometry->source[2] + column;
-                    cells[i * (m + 2) + j] = inside ? x + pixel * step->x.pitch : zeros;
-                }
+            find_cells(m, step, x, &tiles[first + tile], zeros, cells);
             float *to = transformed + first * round_up(inputs, LANES) + tile * LANES;
             int64_t channel = 0;
             for (; channel + LANES <= inputs; channel += LANES, to += height * LANES)
                 transform_channels(m, cells, channel, LANES, to, pitch);
             if (channel < inputs)
                 transform_channels(m, cells, channel, inputs - channel, to, pitch);
+            is_finite &= choose_outputs(m, &tiles[first + tile], cells, gains, inputs);
         }
     }
+    return is_finite;
 }
 
 /* One register tile of sums, for one point and one panel. Its rows go to `sums`, WINOGRAD_COLUMNS apart. */
@@ -180,72 +187,96 @@ static void multiply_group(int64_t points, int64_t tiles, int64_t depth, int64_t
         }
 }
 
-/* Turns one vector of sums into the `rows` x `columns` pixels of a tile that lie inside the target.
- * Gives a vector that is NaN wherever one of them is not finite. */
-TEMPLATE vector restore_channels(int m, const float *sums, int64_t pitch, int64_t rows, int64_t columns, int64_t width,
-                                 const struct output *output, int64_t target_width, int64_t channel)
+/* Turns one vector of sums into the pixels of a tile that are `due`. */
+TEMPLATE void restore_channels(int m, const float *sums, int64_t pitch, places due, int64_t width,
+                               const struct output *output, int64_t target_width, int64_t channel)
 {
-    vector halfway[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], pixels[MAX_POINTS], suspect = splat(0);
+    vector halfway[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], pixels[MAX_POINTS];
     UNROLLED for (int j = 0; j < m + 2; j++) {
         UNROLLED for (int i = 0; i < m + 2; i++, sums += pitch)
             line[i] = load(sums);
         transform_output(m, line, halfway[j]);
     }
-    for (int i = 0; i < rows; i++) {
+    for (int i = 0; due; i++, due >>= m + 2) {
         UNROLLED for (int j = 0; j < m + 2; j++)
             line[j] = halfway[j][i];
         transform_output(m, line, pixels);
-        vector tile[TILE_ROWS][TILE_VECTORS], total = pixels[0];
+        vector tile[TILE_ROWS][TILE_VECTORS];
         UNROLLED for (int j = 0; j < m; j++)
-            tile[j][0] = pixels[j], total = j ? total + pixels[j] : total;
-        suspect = multiply_add(total, splat(0), suspect);
-        if (columns == m) {
+            tile[j][0] = pixels[j];
+        if (!(~due & rectangle(m, 1, m))) {
             finish_tile(tile, m, 1, width, output, i * target_width, channel);
             continue;
         }
-        UNROLLED for (int j = 0; j < m - 1; j++)
-            if (j < columns)
+        UNROLLED for (int j = 0; j < m; j++)
+            if (due >> j & 1)
                 finish_tile(tile + j, 1, 1, width, output, i * target_width + j, channel);
     }
-    return suspect;
 }
 
-TEMPLATE bool restore_tiles(int m, const struct step *step, float *const *buffers, struct block block,
-                            const float *sums)
+/* For the `columns` output channels from `column` on. */
+TEMPLATE void restore_tiles(int m, const struct step *step, float *const *buffers, const struct output_tile tiles[],
+                            int64_t count, int64_t column, int64_t columns, const float *sums)
 {
     const int64_t *target = step->convolution.geometry.target;
-    int64_t pitch = point_pitch(block.rows, WINOGRAD_COLUMNS);
-    vector suspect = splat(0);
-    for (int64_t tile = 0; tile < block.rows; tile++, sums += WINOGRAD_COLUMNS) {
-        struct corner corner = tile_corner(&step->convolution, block.row + tile);
-        int64_t rows = smaller(m, target[1] - corner.row), columns = smaller(m, target[2] - corner.column);
-        int64_t pixel = (corner.image * target[1] + corner.row) * target[2] + corner.column, channel = 0;
-        const struct output output = output_at(step, buffers, pixel, block.column);
-        for (; channel + LANES <= block.columns; channel += LANES)
-            suspect += restore_channels(m, sums + channel, pitch, rows, columns, LANES, &output, target[2], channel);
-        if (channel < block.columns)
-            suspect += restore_channels(m, sums + channel, pitch, rows, columns, block.columns - channel, &output,
-                                        target[2], channel);
+    int64_t pitch = point_pitch(count, WINOGRAD_COLUMNS);
+    for (const struct output_tile *tile = tiles; tile < tiles + count; tile++, sums += WINOGRAD_COLUMNS) {
+        int64_t pixel = (tile->image * target[1] + tile->row) * target[2] + tile->column, channel = 0;
+        const struct output output = output_at(step, buffers, pixel, column);
+        for (; channel + LANES <= columns; channel += LANES)
+            restore_channels(m, sums + channel, pitch, tile->due, LANES, &output, target[2], channel);
+        if (channel < columns)
+            restore_channels(m, sums + channel, pitch, tile->due, columns - channel, &output, target[2], channel);
     }
-    return sum_of_lanes(suspect) == 0;
+}
+
+/* Moves the tiles that need another pass to the front, and counts them. */
+static inline int64_t keep_unfinished(struct output_tile tiles[], int64_t count)
+{
+    int64_t kept = 0;
+    for (int64_t tile = 0; tile < count; tile++)
+        if (tiles[tile].missing &= ~tiles[tile].due)
+            tiles[kept++] = tiles[tile];
+    return kept;
+}
+
+/* Adds up the panels' gains, which lie behind the weights. */
+static inline const float *total_gains(const struct convolution *convolution, const float *weights, float *gains)
+{
+    int64_t depth = round_up(convolution->inputs, LANES), panels = divide_up(convolution->outputs, PANEL_WIDTH);
+    const float *by_panel = weights + panels * PANEL_WIDTH * point_count(convolution->tile) * depth;
+    for (int64_t channel = 0; channel < depth; channel += LANES) {
+        vector total = splat(0);
+        for (int64_t panel = 0; panel < panels; panel++)
+            total += load(by_panel + panel * depth + channel);
+        store(gains + channel, total);
+    }
+    return gains;
 }
 
 TEMPLATE void winograd_block(int m, const struct step *step, float *const *buffers, struct block block, void *scratch)
 {
     const struct convolution *convolution = &step->convolution;
+    const float *x = region_row(step->x, buffers, 0), *weights = region_row(convolution->weights, buffers, 0);
+    int64_t depth = round_up(convolution->inputs, LANES), end = block.column + block.columns;
     float *transformed = scratch_take(&scratch, points_bytes(convolution, block.rows, convolution->inputs));
     float *sums = scratch_take(&scratch, points_bytes(convolution, block.rows, WINOGRAD_COLUMNS));
-    const float *zeros = memset(scratch, 0, convolution->inputs * sizeof(float));
-    transform_tiles(m, step, region_row(step->x, buffers, 0), block, zeros, transformed);
+    const float *gains = total_gains(convolution, weights, scratch_take(&scratch, depth * sizeof(float)));
+    const float *zeros = memset(scratch, 0, depth * sizeof(float));
 
-    int64_t depth = round_up(convolution->inputs, LANES);
-    for (int64_t end = block.column + block.columns; block.column < end; block.column += WINOGRAD_COLUMNS) {
-        block.columns = smaller(WINOGRAD_COLUMNS, end - block.column);
-        const float *weights = region_row(convolution->weights, buffers, 0) + block.column * point_count(m) * depth;
-        multiply_group(point_count(m), block.rows, depth, block.columns, transformed, weights, sums);
-        /* The transforms spread an infinity or a NaN over the whole tile, so the caller must then start again. */
-        if (!restore_tiles(m, step, buffers, block, sums))
+    struct output_tile tiles[FAR_BLOCK_TILES];
+    for (int64_t tile = 0; tile < block.rows; tile++)
+        tiles[tile] = nth_tile(m, convolution, block.row + tile);
+    for (int64_t count = block.rows; count; count = keep_unfinished(tiles, count)) {
+        /* The transforms turn an infinity into NaN, even in its own windows, so the caller must then start again. */
+        if (!transform_tiles(m, step, x, tiles, count, zeros, gains, transformed))
             __atomic_store(region_row(convolution->alarm, buffers, 0), &(float){1}, __ATOMIC_RELAXED);
+        for (int64_t column = block.column; column < end; column += WINOGRAD_COLUMNS) {
+            int64_t columns = smaller(WINOGRAD_COLUMNS, end - column);
+            multiply_group(point_count(m), count, depth, columns, transformed,
+                           weights + column * point_count(m) * depth, sums);
+            restore_tiles(m, step, buffers, tiles, count, column, columns, sums);
+        }
     }
 }
 

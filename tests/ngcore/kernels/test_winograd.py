@@ -70,3 +70,47 @@ def test_the_alarm_goes_off_wherever_a_value_is_not_finite_or_overflows(isa, til
         x = np.ones((1, 5, 5, 3), np.float32)
         x[0, *place, 1] = bad
         assert run(isa, tile, 1, x, np.full((9, 3, 3, 3), 4, np.float32))[1]
+
+
+def error_by_pixel(isa, tile, x, weights, threads=1):
+    """The largest error among each pixel's channels, over the size that its own window gives their sums."""
+    geometry = same_padding(x.shape[1:3], 3)
+    y, alarm = run(isa, tile, threads, x, weights)
+    assert not alarm
+    x, weights = x.astype(np.float64), weights.astype(np.float64)
+    size = np.sqrt(convolved(x**2, weights**2, geometry, 1).max(-1))
+    return np.abs(y - convolved(x, weights, geometry, 1)).max(-1) / np.maximum(size, 1e-300)
+
+
+@every_instruction_set
+@each_tile
+@pytest.mark.parametrize("large", [-300, -9999, 1e15])
+def test_a_large_value_leaves_the_other_windows_alone_wherever_it_lies(isa, tile, large):
+    random = np.random.default_rng(0)
+    weights = random.standard_normal((20, 3, 3, 19), np.float32)
+    for place in np.ndindex(7, 7):
+        x = random.standard_normal((1, 7, 7, 19), np.float32)
+        x[0, *place] = large
+        assert error_by_pixel(isa, tile, x, weights).max() < 2e-5
+
+
+@every_instruction_set
+@each_tile
+def test_areas_of_many_sizes_and_of_zeros_keep_apart_for_any_thread_count(isa, tile):
+    random = np.random.default_rng(1)
+    sizes = random.choice([0, 1e-12, 1e-6, 1, 1e6, 1e12], (1, 10, 9, 1)).repeat(3, 1).repeat(3, 2)
+    x = (random.standard_normal((1, 30, 27, 24)) * sizes).astype(np.float32)
+    weights = random.standard_normal((130, 3, 3, 24), np.float32)
+    assert error_by_pixel(isa, tile, x, weights).max() < 2e-5
+    np.testing.assert_array_equal(*(run(isa, tile, threads, x, weights)[0] for threads in (1, 40)))
+
+
+@every_instruction_set
+@each_tile
+def test_a_channel_of_large_numbers_with_small_weights_hides_no_outlier(isa, tile):
+    random = np.random.default_rng(2)
+    x, weights = random.standard_normal((1, 8, 8, 16), np.float32), random.standard_normal((70, 3, 3, 16), np.float32)
+    x[..., 0] *= 1e6
+    weights[..., 0] /= 1e6
+    x[0, 2, 2, 9] = -9999
+    assert error_by_pixel(isa, tile, x, weights).max() < 2e-5

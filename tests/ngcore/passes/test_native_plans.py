@@ -219,6 +219,18 @@ def test_a_value_that_is_not_finite_reaches_only_its_own_windows_under_winograd(
     assert (~np.isfinite(run(wide_layer, x, backend="native"))).any(axis=3).sum() == 9
 
 
+@pytest.mark.parametrize("mark", [-9999, 1e9, 1e35])
+def test_a_no_data_mark_reaches_only_its_own_windows_under_winograd(mark):
+    def with_residual(x):
+        return wide_layer(x) + ops.tanh(x)
+
+    x, is_clean = normal(1, 24, 24, 64), np.ones((24, 24), bool)
+    x[0, 9:14, 5:7], is_clean[8:15, 4:8] = mark, False
+    assert any("winograd" in step and "residual" in step for step in native_steps(with_residual, x))
+    got, want = (run(with_residual, x, backend=backend)[0, is_clean] for backend in ("native", "numpy"))
+    np.testing.assert_allclose(got, want, rtol=0, atol=1e-5 * np.abs(want).max())
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize(("cell", "gates"), [(LSTMCell(), 4), (GRUCell(), 3), (GRUCell(reset_after=True), 3)])
 def test_a_recurrent_layer_is_one_product_and_one_loop_of_kernels(cell, gates, reverse):

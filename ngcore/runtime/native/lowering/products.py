@@ -41,7 +41,7 @@ def convolution(node: Node, schedule: Schedule) -> bool:
 
 
 def _must_be_exact(node: Node, schedule: Schedule) -> bool:
-    """Only direct sums keep whole numbers whole and zeros zero. Quantised layers and filters that count rely on it."""
+    """Only direct sums keep whole numbers whole. Quantised layers and filters that count rely on it."""
     readers, weights = schedule.consumers[node.outputs[0]], without_scale(node.inputs[1])[0]
     if any(each and each.primitive is CAST and is_integer(each.outputs[0].dtype) for each in readers):
         return True
