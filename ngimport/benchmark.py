@@ -97,7 +97,7 @@ def bench(
         first_run, times = timed_call(), _repeat(timed_call, seconds)
         call = runner.prepare(feeds)
         profiles = _repeat(lambda: timed_run(call.executable, call.arrays), seconds / 4)
-    shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=True)}
+    shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=False)}
     times_by_task = zip(*(seconds for _, seconds in profiles), strict=True)
     steps = list(zip(profiles[0][0].tasks, map(statistics.median, times_by_task), strict=True))
     backend = options.get("backend", "native")

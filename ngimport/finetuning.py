@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from frontends.common.cut import Cut
+from frontends.common.cut import Cut, stored_array
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import Port, TensorSpec
+from frontends.common.source import Effects, Port, TensorSpec
+from frontends.common.state import effects_of
 from ngcore.axes import Axis, Role, Symbol, differ
 from ngcore.containers import BOX
 from ngcore.dtypes import is_float
@@ -20,7 +21,6 @@ from ngcore.named.tensor import Tensor, relabelled
 from ngcore.nn.layer import Layer
 from ngcore.passes.rewriting import copy, replay
 from ngimport.interface import as_names, find_output
-from ngimport.model import weight_array
 from ngimport.runner import Runner
 
 
@@ -34,11 +34,13 @@ class Imported(Layer):
         self._path, self._source, interface = path, runner.source, runner.interface
         with located(path):
             self._outputs = {name: find_output(self._source, name) for name in as_names(outputs)} or interface.outputs
-            nodes = needed_nodes(self._outputs.values(), set(interface.inputs.values()))
+            fed = set(interface.inputs.values())
+            nodes = needed_nodes(self._outputs.values(), fed)
             self._source = self._source.for_gradients(nodes)
             read = {*self._outputs.values(), *(port for node in nodes for port in node.inputs if port)}
             self._inputs = {name: port for name, port in interface.inputs.items() if port in read}
             self._declared = interface.specs
+            self._checks = effects_of(self._source, self._outputs.values(), fed & read).checks
             # In the file's order, so that a state file does not depend on how the caller listed them.
             used = read | {Port(node) for node in with_bodies(nodes) if node.load}
             chosen = {self._checked_weight(name, used) for name in as_names(trainable)}
@@ -63,7 +65,7 @@ class Imported(Layer):
 
         def translated(weights: Iterable[str]) -> Graph:
             inputs = self._inputs | {name: self._weights[name] for name in weights}
-            return Cut(self._source, inputs, self._outputs, specs).general().graph
+            return Cut(self._source, inputs, self._outputs, specs, Effects(self._checks)).general().graph
 
         with suppress(MissingFact):
             return translated(self._weights)
@@ -85,13 +87,13 @@ class Imported(Layer):
             )
         if weights[name] not in used or weights[name] in self._inputs.values():
             raise Error(f"weight {name!r} cannot be trained, since {listing(self._outputs)} is computed without it")
-        if not is_float(dtype := weight_array(self._source, weights[name]).dtype):
+        if not is_float(dtype := stored_array(self._source, weights[name]).dtype):
             raise Error(f"weight {name!r} cannot be trained, since it has dtype {dtype}")
         return weights[name]
 
     def _variable_for(self, name: str, port: Port) -> Value:
         """Without its axes' names, which would otherwise find their way into the results."""
-        array = weight_array(self._source, port)
+        array = stored_array(self._source, port)
         axes = [Axis(f"axis{i}", length=n) for i, n in enumerate(array.shape)]
         return relabelled(self.variable(name, array, axes, array.dtype).value, _bare(axes))
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.cut import Cut, Translation
+from frontends.common.cut import Cut, Translation, stored_array
 from frontends.common.driver import with_bodies
-from frontends.common.source import Port, TensorSpec
+from frontends.common.source import Effects, Port, TensorSpec
 from ngcore import ops
 from ngcore.arrays import from_box
 from ngcore.autodiff.cotangents import is_continuous, varying
@@ -22,7 +22,6 @@ from ngcore.graph import Graph, Value, ancestors
 from ngcore.named.scopes import unused_name
 from ngcore.runtime.executable import Executable, run_unchecked
 from ngimport.interface import as_names
-from ngimport.model import weight_array
 from ngimport.runner import Runner
 
 _CACHED = 16
@@ -37,11 +36,13 @@ class Differentiator:
         self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._engine.lock, _CACHED)
         self._executables: Recent[tuple[Translation, _Ports], Executable] = Recent(self._engine.lock, _CACHED)
 
-    def __call__(self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None) -> dict[str, Any]:
+    def __call__(
+        self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None, state: Mapping[str, Array]
+    ) -> dict[str, Any]:
         if not isinstance(of, str | None):
             raise Error(f"`of` is the name of one tensor, not {of!r}")
-        forward = self._runner.prepare(feeds, [self._only_output() if of is None else of])
-        fed = dict(zip(forward.cut.inputs.values(), forward.arrays, strict=True))
+        forward = self._runner.prepare(feeds, [self._only_output() if of is None else of], state)
+        fed = dict(zip(forward.cut.specs, forward.arrays, strict=True))
         given = {port: feed for name, feed in feeds.items() if (port := self._find(name))}
         floats = [name for name, port in forward.cut.inputs.items() if is_continuous(type_of(fed[port]))]
         ports = {name: self._variable(name) for name in (floats if wrt is None else as_names(wrt))}
@@ -90,12 +91,12 @@ class Differentiator:
         """`cut`, taking also those of `wrt` that it would hold itself, and their arrays."""
         source, anywhere = self._runner.source, set(with_bodies(cut.nodes))
         held = [port for port in wrt if port not in cut.specs and port.node in anywhere]
-        weights = {port: weight_array(source, port) for port in held}
+        weights = {port: stored_array(source, port) for port in held}
         inputs = dict(cut.inputs)
-        for port in weights:
+        for port in (*cut.effects.reads.values(), *weights):
             inputs[unused_name(port.node.name, inputs, "#")] = port
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
-        return Cut(source.for_gradients(cut.nodes), inputs, cut.outputs, specs), weights
+        return Cut(source.for_gradients(cut.nodes), inputs, cut.outputs, specs, Effects(cut.effects.checks)), weights
 
     def _compile(self, cut: Cut, translation: Translation, wrt: _Ports) -> Executable:
         graph = translation.graph
@@ -119,7 +120,7 @@ class Differentiator:
             if feed is not None:
                 array = source.accept(port, feed, self._runner.interface.specs.get(port, TensorSpec()))
             elif name in source.weights or port in source.weights.values():
-                array = weight_array(source, port)
+                array = stored_array(source, port)
             else:
                 raise Error("it was not fed, and the output does not depend on it")
             if array.dtype == BOX:

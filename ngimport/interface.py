@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.source import INPUT, Port, Source, TensorSpec
+from frontends.common.state import effects_of
 from ngcore.axes import Symbol, unnamed
 from ngcore.dtypes import STRING, DType, as_dtype
 from ngcore.errors import Error, listing, near_matches
@@ -44,7 +45,9 @@ class Interface:
             raise Error("the model has no outputs", "Name the tensors to compute with --fetch (outputs=).")
         uncut = {} if fed or fetched else source.inputs
         fetched = fetched or source.outputs
-        fed = uncut | fed | unfed_inputs(source, fetched.values(), set(fed.values()))
+        given = set(fed.values())
+        ends = [*fetched.values(), *effects_of(source, fetched.values(), given).writes.values()]
+        fed = uncut | fed | unfed_inputs(source, ends, given)
         return Interface(fed, fetched, _overridden(source, fed, shapes or {}, dtypes or {}))
 
 

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from numpy.typing import DTypeLike
 
 from frontends import formats
-from frontends.common.cut import Cut
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.cut import stored_array
+from frontends.common.source import Port, TensorSpec
 from frontends.formats import PathLike
 from ngcore.caching import cached_property
 from ngcore.dtypes import Array
-from ngcore.errors import Error, last_resort, listing, located
+from ngcore.errors import Error, listing, located
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
-from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine, compile
+from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape, as_names
 from ngimport.origin import Origin, Recipe
 from ngimport.runner import Runner
+from ngimport.streams import Stream
 
 if TYPE_CHECKING:
     from ngcore.nn import Layer
@@ -67,11 +69,13 @@ def load(
 class Model:
     """A loaded model. `load` makes one; the constructor is not part of the interface.
 
-    Threads may share it. It pickles as its path and `load`'s options, and is loaded again where it is unpickled.
+    Threads may share it. It pickles as its path, `load`'s options and its state, and is loaded again where it is
+    unpickled.
     """
 
     def __init__(self, path: str, runner: Runner, origin: Origin | None = None) -> None:
         self._path, self._runner, self._origin = path, runner, origin
+        self._stream = Stream()
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
@@ -93,18 +97,37 @@ class Model:
         return _ByName("weights", self._runner.source.weights, self._weight)
 
     @property
+    def state(self) -> Mapping[str, Array]:
+        """What each run leaves for the next, as it is now: read-only arrays by name. Most models have none."""
+        written = self._stream.values
+        names = {**self._runner.state, **written}
+        variables = self._runner.source.variables
+        return {name: _read_only(written[name]) if name in written else self._weight(variables[name]) for name in names}
+
+    def reset(self) -> None:
+        """Go back to the state in the file."""
+        self._stream.reset()
+
+    def stream(self) -> Model:
+        """This model with a state of its own, as in the file. The two share their weights and their plans."""
+        other = copy(self)
+        other.reset()
+        return other
+
+    @property
     def graph(self) -> Graph:
-        """The axis graph, with its inputs and outputs in the order of `inputs` and `outputs`."""
+        """The axis graph. It takes the `inputs` and then the `state`, and gives the `outputs` and the new state."""
         with located(self._path):
-            return self._runner.whole.general().graph
+            return self._runner.each_run.general().graph
 
     def run(self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None) -> dict[str, Any]:
         """Compute the model's outputs, or the tensors that `outputs` names. The results are the caller's own.
 
-        A batch of ragged sequences, or a list of tensors, is a list of arrays, going in and coming out.
+        A model with `state` goes on from its last run. A batch of ragged sequences, or a list of tensors, is a list of
+        arrays, going in and coming out.
         """
         with located(self._path):
-            return self._runner.run({} if feeds is None else feeds, outputs)
+            return self._runner.run({} if feeds is None else feeds, outputs, self._stream)
 
     def run_batches(
         self, inputs: Inputs, output: PathLike | None = None, **options: Unpack[BatchOptions]
@@ -148,7 +171,7 @@ class Model:
         By default `of` is the only output, and `wrt` all the floating-point inputs that it reads.
         """
         with located(self._path):
-            return self._differentiate({} if feeds is None else feeds, of, wrt)
+            return self._differentiate({} if feeds is None else feeds, of, wrt, self._stream.values)
 
     @cached_property
     def _differentiate(self) -> Callable[..., dict[str, Any]]:
@@ -178,14 +201,19 @@ class Model:
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recipe.follow, (recipe_of(self), load)
+        return Recipe.follow, (recipe_of(self), load), self._stream.values
+
+    def __setstate__(self, state: Mapping[str, Array]) -> None:
+        self._stream = Stream(state)
 
     def __copy__(self) -> Model:
-        """Nothing that a caller does changes a model, so a copy need not load it again."""
-        return self
+        """Only the state ever changes, so a copy shares all the rest."""
+        other = object.__new__(Model)
+        vars(other).update(vars(self), _stream=Stream(self._stream.values))
+        return other
 
     def __deepcopy__(self, memo: object) -> Model:
-        return self
+        return copy(self)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(f"{k!r}: {v}" for k, v in side.items()) for side in (self.inputs, self.outputs))
@@ -193,9 +221,13 @@ class Model:
 
     def _weight(self, port: Port) -> Array:
         with located(self._path):
-            array = weight_array(self._runner.source, port).view()
-        array.flags.writeable = False
-        return array
+            return _read_only(stored_array(self._runner.source, port))
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def runner_of(model: Model) -> Runner:
@@ -212,15 +244,6 @@ def recipe_of(model: Model) -> Recipe:
         if model._origin is None:
             raise Error("only a model that was loaded from a file can be pickled")
         return model._origin.recipe()
-
-
-def weight_array(source: Source, port: Port) -> Array:
-    """A weight's contents, which some formats store and others compute."""
-    if port.node.load:
-        with last_resort("reading a weight"):
-            return port.node.load()
-    array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
-    return array
 
 
 class _ByName(Mapping[str, _Item]):

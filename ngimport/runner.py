@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from frontends.common.cut import Cut, Translation
-from frontends.common.driver import needed_nodes
-from frontends.common.source import INPUT, Port, Restore, Source, SourceNode, TensorSpec
+from frontends.common.cut import Cut, Translation, stored_array
+from frontends.common.driver import needed_nodes, tensors_read
+from frontends.common.source import INPUT, Effects, Port, Restore, Source, SourceNode, TensorSpec
+from frontends.common.state import cut_with_state, effects_of
 from ngcore.arrays import check_shape, from_box
 from ngcore.caching import Recent
 from ngcore.containers import BOX, type_of
@@ -20,10 +21,16 @@ from ngcore.runtime.executable import Engine, Executable, run_unchecked
 from ngcore.subgraphs import running_on
 from ngimport.interface import Interface, as_names, find_output, unfed_inputs
 from ngimport.shell import shell_line
+from ngimport.streams import Stream
 
 _CACHED_CUTS = 16
-# The names that a run is fed, and those that it asks for if not the model's outputs.
-_Request = tuple[tuple[str, ...], tuple[str, ...] | None]
+
+
+class _Request(NamedTuple):
+    fed: tuple[str, ...]
+    fetched: tuple[str, ...] | None  # None for the model's outputs
+    # The variables that earlier runs have written, beyond the model's usual state.
+    written: tuple[str, ...]
 
 
 class Call(NamedTuple):
@@ -31,11 +38,16 @@ class Call(NamedTuple):
 
     cut: Cut
     executable: Executable
+    # For the cut's inputs, and then for the state that it reads.
     arrays: list[Array]
     restore: Restore
     rests_on_facts: bool = False
 
     def __call__(self) -> dict[str, Any]:
+        return self.with_state()[0]
+
+    def with_state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The outputs, and the state that it writes."""
         cut, executable, arrays, restore, _ = self
         try:
             results = run_unchecked(executable, arrays)
@@ -43,9 +55,9 @@ class Call(NamedTuple):
             _describe_feeds(error, cut, arrays)
             raise
         named = {}
-        for (name, port), result in zip(cut.outputs.items(), results, strict=True):
+        for (name, port), result in zip(cut.outputs.items(), results, strict=False):
             named[name] = restore(port, with_text_arrays(from_box(result)) if result.dtype.hasobject else result)
-        return named
+        return named, dict(zip(cut.effects.writes, results[len(named) :], strict=True))
 
 
 class _Repeat(NamedTuple):
@@ -78,8 +90,15 @@ def with_text_arrays(result: Any) -> Any:
 class Runner:
     def __init__(self, source: Source, interface: Interface, engine: Engine) -> None:
         self.source, self.interface, self._engine = source, interface, engine
+        inputs, outputs, specs = interface.inputs, interface.outputs, interface.specs
+        effects = effects_of(source, outputs.values(), set(inputs.values()))
         with running_on(engine):
-            self.whole = Cut(source, interface.inputs, interface.outputs, interface.specs)
+            # A first run, in which the state is still a set of weights; and any run.
+            self.whole = self.each_run = Cut(source, inputs, outputs, specs, Effects(effects.checks))
+            if effects.writes:
+                self.each_run = cut_with_state(source, inputs, outputs, specs, effects)
+        self.state = {name: source.variables[name] for name in self.each_run.effects.writes}
+        self._needed = tensors_read([*outputs.values(), *effects.checks, *effects.writes.values()], self.whole.specs)
         self._feedable = source.optional_inputs | source.inputs | interface.inputs
         # An optional value that is not fed is absent.
         self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
@@ -98,27 +117,43 @@ class Runner:
         return TensorSpec.of(value.type)
 
     def needed_inputs(self) -> dict[str, Port]:
-        """Those of the inputs that the outputs depend on."""
-        read = _read_by(self.interface.outputs, set(self.interface.inputs.values()))
-        return {name: port for name, port in self.interface.inputs.items() if port in read}
+        """Those of the inputs that a run reads."""
+        return {name: port for name, port in self.interface.inputs.items() if port in self._needed}
 
-    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
-        """As `prepare(...)()`. A call of the same form as the last skips the checks, which a small model would feel."""
-        form = _form(feeds) if outputs is None and type(feeds) is dict else None
+    def run(
+        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None, stream: Stream | None = None
+    ) -> dict[str, Any]:
+        """The next run of the `stream`, or a first run.
+
+        A call of the same form as the last skips `prepare`, which a small model would feel.
+        """
+        outputs, state = None if outputs is None else as_names(outputs), stream.values if stream else {}
+        form = _form(feeds) if outputs is None and type(feeds) is dict and not state else None
         if form and (repeat := self._repeat) and repeat.form == form:
             return Call(repeat.cut, repeat.executable, [feeds[name] for name in repeat.names], repeat.restore)()
-        call = self.prepare(feeds, outputs)
+        call = self.prepare(feeds, outputs, state)
+        if stream and call.cut.effects.writes:
+            with stream.turn.held():
+                call = call if stream.values is state else self.prepare(feeds, outputs, stream.values)
+                results, written = call.with_state()
+                stream.values = {**stream.values, **written}
+            return results
         # It must have gone through as it was, to a translation that does not depend on what it holds.
         names = list(call.cut.inputs)
-        if form and not call.rests_on_facts and all(map(is_, map(feeds.get, names), call.arrays)):
+        is_plain = not (call.rests_on_facts or call.cut.effects.reads or call.cut.effects.writes)
+        if form and is_plain and all(map(is_, map(feeds.get, names), call.arrays)):
             self._repeat = _Repeat(form, names, call.cut, call.executable, call.restore)
         return call()
 
-    def prepare(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> Call:
+    def prepare(
+        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None, state: Mapping[str, Array] = {}
+    ) -> Call:
+        """`state` holds what earlier runs have written."""
         if not isinstance(feeds, Mapping):
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
         feeds = {**self._absent, **feeds}
-        request = (tuple(feeds), None if outputs is None else tuple(as_names(outputs)))
+        fetched = None if outputs is None else tuple(as_names(outputs))
+        request = _Request(tuple(feeds), fetched, tuple(name for name in state if name not in self.state))
         cut, ports = self._cuts.get(request, self._make_cut)
         given = {}
         for name, port in ports.items():
@@ -130,6 +165,7 @@ class Runner:
                 with located(f"input {name!r}"):
                     check_shape(given[port].shape, axes)
         arrays = [given[port] for port in cut.inputs.values()]
+        arrays += [state[x] if x in state else stored_array(self.source, port) for x, port in cut.effects.reads.items()]
         try:
             with running_on(self._engine):
                 translation = cut.translation_for(arrays)
@@ -144,22 +180,25 @@ class Runner:
 
     def _make_cut(self, request: _Request) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
-        (fed, fetched), source, inputs = request, self.source, self.interface.inputs
+        (fed, fetched, written), source, inputs = request, self.source, self.interface.inputs
         outputs = self.interface.outputs if fetched is None else {name: find_output(source, name) for name in fetched}
         ports = {name: self._fed_port(name) for name in fed}
         given = set(ports.values())
         if len(given) < len(ports):
             raise Error(f"two of the feeds {listing(ports)} name the same tensor")
         boundary = given | set(inputs.values())
-        read = _read_by(outputs, boundary)
-        required = inputs | unfed_inputs(source, outputs.values(), boundary)
+        kept = [*self.state, *written]
+        effects = effects_of(source, outputs.values(), given, kept)
+        ends = [*outputs.values(), *effects.checks, *effects.writes.values()]
+        read = tensors_read(ends, boundary)
+        required = inputs | unfed_inputs(source, ends, boundary)
         if missing := {name: port for name, port in required.items() if port in read and port not in given}:
             raise _missing_inputs(source, missing, outputs, given)
         ports = {name: port for name, port in ports.items() if port in read}
-        if fetched is None and set(ports.values()) == set(inputs.values()):
-            return self.whole, ports
+        if fetched is None and not written and set(ports.values()) == set(inputs.values()):
+            return self.each_run, ports
         with self._engine.building():
-            return Cut(source, ports, outputs, self.interface.specs), ports
+            return cut_with_state(source, ports, outputs, self.interface.specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:
         if name in self._feedable:
@@ -175,15 +214,9 @@ class Runner:
         )
 
 
-def _read_by(outputs: Mapping[str, Port], boundary: set[Port]) -> set[Port]:
-    """The tensors that computing `outputs` reads, going back as far as `boundary`."""
-    nodes = needed_nodes(outputs.values(), boundary)
-    return {*outputs.values(), *(port for node in nodes for port in node.inputs if port)}
-
-
 def _describe_feeds(error: ShapeError, cut: Cut, arrays: Sequence[Array]) -> None:
     """A shape that does not fit deep inside a model usually comes from an input's."""
-    if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=True)]:
+    if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=False)]:
         error.hints.append(
             f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, repeat
@@ -12,13 +12,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.registry import Registry, Translator
-from frontends.common.source import Layer, Port, Source, SourceNode
+from frontends.common.source import Effects, Layer, Port, Source, SourceNode
+from ngcore import ops
 from ngcore.caching import cached_property
 from ngcore.errors import Error
 from ngcore.graph import Value
 
 # The operator of a node that stands for a blob before anything has written it.
 UNSET = "<unset>"
+# That of a node that hands its first operand on once the others, which are checks, have passed.
+CHECKED = "<checked>"
 _SCALES = np.finfo(np.float32)
 
 
@@ -108,10 +111,17 @@ def _unset(*, node: SourceNode) -> Unset:
     return Unset(f"blob {node.name!r}")
 
 
+def _checked(x: Value, *checks: Value) -> Value:
+    return ops.after(x, *checks)
+
+
+_OWN_TRANSLATORS: dict[str, Callable[..., Blob]] = {UNSET: _unset, CHECKED: _checked}
+
+
 class BlobRegistry(Registry):
     def find(self, node: SourceNode) -> Translator | None:
-        if node.op == UNSET:
-            return Translator(_unset, 0, self.ignores)
+        if node.op in _OWN_TRANSLATORS:
+            return Translator(_OWN_TRANSLATORS[node.op], 0, self.ignores)
         translator = super().find(node)
         return translator and _checking(translator)
 
@@ -123,6 +133,18 @@ class Caffe2Source(Source):
     # The predict net's operators, and each of their writes by its key in a recording.
     operators: list[Layer] = field(default_factory=list)
     writes: dict[str, Port] = field(default_factory=dict)
+    checks: list[Port] = field(default_factory=list)
+    # The last value of each of the `variables`.
+    updates: dict[str, Port] = field(default_factory=dict)
+
+    def effects(self, outputs: Collection[Port], fed: Collection[Port]) -> Effects:
+        """A net runs whole. A user who fetches only its first part is spared the checks of the rest."""
+        checks = self.checks
+        if checks and not {*outputs} >= {*self.outputs.values()}:
+            places = {node: place for place, node in enumerate(self.nodes)}
+            last = max((places.get(port.node, 0) for port in outputs), default=0)
+            checks = [port for port in checks if places[port.node] <= last]
+        return Effects(checks, writes=self.updates)
 
     def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
         """An operator's other nodes come along: those for the blobs that a subnet only works in."""

@@ -11,6 +11,7 @@ from frontends.caffe2.files import Bundle, open_model
 from frontends.caffe2.layers import run_in_layers
 from frontends.caffe2.nets import Net
 from frontends.caffe2.ops import REGISTRY
+from frontends.caffe2.state import state_blobs
 from frontends.caffe2.workspace import Workspace
 from frontends.common.source import Port, Source
 from ngcore.dtypes import Array
@@ -34,6 +35,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     inner = predict.sure_writes - predict.outside_reads.keys()
     not_weights = {*inputs, *bundle.database.inputs, *inner}
     source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in not_weights}
+    state = state_blobs(predict, [blob for blob in workspace.blobs if blob not in inputs])
     source.inputs = {blob: workspace.add_input(blob) for blob in inputs}
     # Any other blob that exists by now may be fed, and so may one that the net declares and never reads.
     for blob in dict.fromkeys([*workspace.blobs, *predict.external_inputs, *predict.outside_reads]):
@@ -41,7 +43,11 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
             exists = blob in workspace.blobs or blob in predict.writes
             source.optional_inputs[blob] = workspace.detach(blob) if exists else workspace.add_input(blob)
 
-    source.operators, source.writes = run_in_layers(workspace, predict, predict.external_outputs or predict.results)
+    source.variables = {blob: workspace.blobs[blob] for blob in state}
+    workspace.checks.clear()  # those of the init net
+    wanted = [*(predict.external_outputs or predict.results), *state]
+    source.operators, source.writes = run_in_layers(workspace, predict, wanted)
+    source.checks, source.updates = workspace.checks, {blob: workspace.blobs[blob] for blob in state}
     source.nodes, source.outputs = workspace.nodes, _outputs(workspace, predict)
     source.tensors = {blob: port for blob, port in workspace.blobs.items() if blob not in predict.hollow_blobs}
     return source

@@ -7,9 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
-from frontends.caffe2.blobs import UNSET
+import numpy as np
+
+from frontends.caffe2.blobs import CHECKED, UNSET
 from frontends.caffe2.nesting import Do, If, RecurrentNetwork, While
 from frontends.caffe2.nets import Net, Operator
+from frontends.caffe2.ops.checks import CHECK_RESULTS
 from frontends.caffe2.ops.fills import GIVEN_TENSOR_FILLS, given_tensor
 from frontends.caffe2.sharing import ALIASES, Sharing
 from frontends.common.driver import Body
@@ -26,6 +29,8 @@ class Workspace:
         self.nodes: list[SourceNode] = []
         # Each blob's latest value.
         self.blobs: dict[str, Port] = {}
+        # The results that are computed so that they may raise, whether or not anything reads them.
+        self.checks: list[Port] = []
         self._source = source
         self._consumed: set[Port] = set()
         self._sharing = Sharing()
@@ -61,6 +66,8 @@ class Workspace:
                 self.add_weight(blob, cache(partial(given_tensor, operator.type, operator.arguments)))
             case _:
                 self._add(operator, self._read(operator.inputs), operator.outputs, _attributes(operator))
+                if operator.type in CHECK_RESULTS:
+                    self.checks.append(Port(self.nodes[-1], CHECK_RESULTS[operator.type]))
                 shared = [{*operator.inputs[:1], *operator.outputs}] if operator.type in ALIASES else []
         # Whether a write shows through an alias depends on Caffe2's allocator, so such a blob is refused.
         for blob in self._sharing.overwritten_by(operator):
@@ -77,6 +84,10 @@ class Workspace:
             names = list(dict.fromkeys([*reads, *(blob for blob in blobs if blob not in surely)]))
             branches = [scope.body(names, blobs) for scope in scopes]
             self._add(operator, [before[name] for name in names], blobs, {"branches": branches})
+        if any(scope.checks for scope in scopes):
+            branches = [scope.body(reads, [scope.passed()]) for scope in scopes]
+            self._add(operator, [before[name] for name in reads], [CHECKED], {"branches": branches})
+            self.checks.append(self.blobs.pop(CHECKED))
         return [group for scope in scopes for group in scope._sharing.groups]
 
     def _loop(self, operator: While, live: Collection[str]) -> list[set[str]]:
@@ -91,15 +102,20 @@ class Workspace:
             self._sharing.join(scope._sharing.groups)
             scope = _Subnet(self, operator.round, before, needed)
         *leftovers, carried = _apart_from_leftovers(operator.writes, needed)
+        if scope.checks:
+            before[CHECKED] = self.add_weight(CHECKED, _true)
+            leftovers.append([scope.passed()])
         for blobs in (*([*leftover, *carried] for leftover in leftovers), carried):
             names = list(dict.fromkeys([*reads, *blobs]))
             attributes = {"blobs": names, "carried": blobs, "body": scope.body(names, blobs)}
             self._add(operator, [before[name] for name in names], blobs, attributes)
+        if scope.checks:
+            self.checks.append(self.blobs.pop(CHECKED))
         return scope._sharing.groups
 
     def _inline(self, operator: Do, live: Collection[str]) -> list[set[str]]:
         scope, bindings = Workspace(self._source), operator.bindings
-        scope.nodes, scope._consumed = self.nodes, self._consumed
+        scope.nodes, scope.checks, scope._consumed = self.nodes, self.checks, self._consumed
         bound = {outer: inner for inner, outer in bindings.items() if outer in self.blobs}
         scope.blobs = {inner: self.blobs[outer] for outer, inner in bound.items()}
         scope._sharing.join(self._sharing.renamed(bound))
@@ -110,7 +126,10 @@ class Workspace:
     def _recur(self, operator: RecurrentNetwork) -> list[set[str]]:
         step, names = operator.step, list(dict.fromkeys(operator.reads))
         written = [link.inner for link in operator.links if link.inner in step.writes]
-        body = _Subnet(self, step, step.outside_reads, written).body(step.outside_reads, written)
+        scope = _Subnet(self, step, step.outside_reads, written)
+        for blob in written if scope.checks else ():
+            scope._define(SourceNode(blob, CHECKED, [scope.blobs[blob], *scope.checks]))
+        body = scope.body(step.outside_reads, written)
         self._add(operator, self._read(names), operator.writes, {"step": body, "blobs": names, "wiring": operator})
         # A step writes to the parent's blob of the same name where there is one.
         for blob in step.writes:
@@ -154,8 +173,18 @@ class _Subnet(Workspace):
         with nested():
             self.run_net(net, live)
 
+    def passed(self) -> str:
+        """Make a blob that is true once all of the net's checks have passed, and name it."""
+        self._inputs[CHECKED] = self.add_input(CHECKED)
+        self._define(SourceNode(CHECKED, CHECKED, [self.add_weight(CHECKED, _true), *self.checks]))
+        return CHECKED
+
     def body(self, inputs: Iterable[str], outputs: Iterable[str]) -> Body:
         return Body(self._source, [self._inputs[blob] for blob in inputs], self._read(outputs))
+
+
+def _true() -> Array:
+    return np.array(True)
 
 
 def _apart_from_leftovers(writes: Sequence[str], live: Collection[str]) -> list[list[str]]:

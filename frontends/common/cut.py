@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from frontends.common.driver import feeding, needed_nodes, require_supported, result_at
-from frontends.common.source import Port, Source, TensorSpec, declared_type
+from frontends.common.source import NO_EFFECTS, Effects, Port, Source, TensorSpec, declared_type
 from ngcore.axes import TensorType
 from ngcore.caching import cached_property
 from ngcore.containers import BOX, covers, loosened, type_of
@@ -22,8 +22,10 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, last_resort, listing
 from ngcore.facts import MissingFact, consulting
 from ngcore.graph import Graph, Value, ancestors, originating
+from ngcore.ops.checks import after
 from ngcore.passes.rewriting import rebuild
 from ngcore.primitive import constant, placeholder, static_value
+from ngcore.runtime.executable import compile
 from ngcore.subgraphs import Compiled, current_engine
 
 _CACHED_TRANSLATIONS = 16
@@ -90,12 +92,20 @@ def _is_of_kind(array: Array, value: Value) -> bool:
 
 
 class Cut:
+    """Its graphs take the `inputs` and then the state that it reads, and give the `outputs` and then the new state."""
+
     def __init__(
-        self, source: Source, inputs: Mapping[str, Port], outputs: Mapping[str, Port], specs: Mapping[Port, TensorSpec]
+        self,
+        source: Source,
+        inputs: Mapping[str, Port],
+        outputs: Mapping[str, Port],
+        specs: Mapping[Port, TensorSpec],
+        effects: Effects = NO_EFFECTS,
     ) -> None:
-        self.source, self.inputs, self.outputs = source, dict(inputs), dict(outputs)
-        self.specs = {port: specs.get(port, TensorSpec()) for port in inputs.values()}
-        self.nodes = needed_nodes(outputs.values(), self.specs)
+        self.source, self.inputs, self.outputs, self.effects = source, dict(inputs), dict(outputs), effects
+        self.parameters = [*inputs.items(), *effects.reads.items()]
+        self.specs = {port: specs.get(port, TensorSpec()) for _, port in self.parameters}
+        self.nodes = needed_nodes([*effects.checks, *outputs.values(), *effects.writes.values()], self.specs)
         require_supported(source.registry, self.nodes)
         # As much as can be translated without feeds.
         self.values: dict[Port, Any] = {}
@@ -104,11 +114,17 @@ class Cut:
         # The latest first. It is replaced whole, since other threads may be going through it.
         self._by_facts: tuple[Translation, ...] = ()
 
+    @property
+    def is_general(self) -> bool:
+        return self._general is not None
+
     def general(self) -> Translation:
         """The translation that serves any feeds."""
         if self._general:
             return self._general
         specs = {name: self.specs[port] for name, port in self.inputs.items()}
+        if all(map(declared_type, specs.values())) and not self._lacking:
+            raise MissingFact("there is no one graph for all runs: its state changes in rank or dtype")
         untyped = [name for name, spec in specs.items() if spec.dtype is None]
         unshaped = [
             name for name, spec in specs.items() if spec.shape is None or (self._lacking and None in spec.shape)
@@ -137,20 +153,20 @@ class Cut:
 
     def _translate_with(self, arrays: Sequence[Array]) -> Translation:
         placeholders = []
-        for (name, port), array in zip(self.inputs.items(), arrays, strict=True):
+        for (name, port), array in zip(self.parameters, arrays, strict=True):
             axes = None if array.dtype == BOX else self.specs[port].axes
             placeholders.append(placeholder(TensorType(array.dtype, axes) if axes else loosened(type_of(array)), name))
         witness = _Witness(placeholders, arrays)
         with consulting(witness), last_resort("translating it"):
-            values = self._enter(dict(zip(self.inputs.values(), placeholders, strict=True)))
+            values = self._enter(dict(zip(self.specs, placeholders, strict=True)))
             with feeding(values):
                 self.source.translate(self.nodes, values)
             return Translation(self._graph(placeholders, values), values, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
-        types = {name: declared_type(self.specs[port]) for name, port in self.inputs.items()}
-        placeholders = {self.inputs[name]: placeholder(type, name) for name, type in types.items() if type}
-        if len(placeholders) < len(self.inputs):
+        types = {port: declared_type(spec) for port, spec in self.specs.items()}
+        placeholders = {port: placeholder(type, name) for name, port in self.parameters if (type := types[port])}
+        if len(placeholders) < len(self.parameters):
             return None
         with consulting(None), last_resort("translating it"):
             self.values = self._enter(placeholders)
@@ -164,15 +180,32 @@ class Cut:
         return {port: self.source.enter(port, value) for port, value in placeholders.items()}
 
     def _graph(self, placeholders: Sequence[Value], values: Mapping[Port, Any]) -> Graph:
-        outputs = []
-        for port in self.outputs.values():
-            result = result_at(port, values)
-            with originating(port.node):
-                outputs.append(self.source.deliver(result))
+        results = [*self.outputs.items(), *self.effects.writes.items()]
+        outputs = delivered(self.source, [port for _, port in results], self.effects.checks, values)
         name_values(self.source, self.outputs, values)
-        for name, value in zip(self.outputs, outputs, strict=True):
+        for (name, _), value in zip(results, outputs, strict=True):
             value.name = value.name or name
         return Graph(placeholders, outputs)
+
+
+def delivered(source: Source, ports: Iterable[Port], checks: Iterable[Port], values: Mapping[Port, Any]) -> list[Value]:
+    """These tensors as a graph's outputs, each of which waits for all the checks."""
+    passed = [source.leave(result_at(port, values)) for port in checks]
+    outputs = []
+    for port in ports:
+        result = result_at(port, values)
+        with originating(port.node):
+            outputs.append(after(source.deliver(result), *passed))
+    return outputs
+
+
+def stored_array(source: Source, port: Port) -> Array:
+    """A weight's contents, which some formats store and others compute."""
+    if port.node.load:
+        with last_resort("reading a weight"):
+            return port.node.load()
+    array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
+    return array
 
 
 def name_values(source: Source, outputs: Mapping[str, Port], values: Mapping[Port, Any]) -> None:

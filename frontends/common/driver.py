@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from frontends.common.effects import refusal
+from frontends.common.forbidden import refusal
 from frontends.common.registry import Registry
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
 from ngcore.caching import cached_property
@@ -38,6 +38,11 @@ def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[
         return [port.node for port in read if port and port not in given]
 
     return post_order(makers(outputs), lambda node: makers(node.inputs))
+
+
+def tensors_read(outputs: Collection[Port], given: Collection[Port] = ()) -> set[Port]:
+    """`outputs`, and the tensors that computing them reads, going back as far as `given`."""
+    return {*outputs, *(port for node in needed_nodes(outputs, given) for port in node.inputs if port)}
 
 
 @dataclass(eq=False, repr=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -64,6 +64,19 @@ class Layer(NamedTuple):
     name: str
     op: str
     nodes: Sequence[SourceNode]
+
+
+class Effects(NamedTuple):
+    """What a run does beside giving its outputs. Variables go by their names in `Source.variables`."""
+
+    # Tensors that are computed only so that they may raise.
+    checks: Sequence[Port] = ()
+    # The variables that it takes from the run before, and the values that it leaves for the next.
+    reads: Mapping[str, Port] = {}
+    writes: Mapping[str, Port] = {}
+
+
+NO_EFFECTS = Effects()
 
 
 def input_port(name: str) -> Port:
@@ -157,6 +170,8 @@ class Source:
     with_default: set[Port] = field(default_factory=set)
     tensors: dict[str, Port] = field(default_factory=dict)
     weights: dict[str, Port] = field(default_factory=dict)
+    # The stored tensors that some run may replace, each as it is before the first.
+    variables: dict[str, Port] = field(default_factory=dict)
     # What the file says of types. Feeds are held to it, so a reader leaves out what may be stale.
     # No two free axes share a symbol: files reuse names such as "None" for lengths that differ.
     declared: dict[Port, TensorSpec] = field(default_factory=dict)
@@ -182,6 +197,14 @@ class Source:
     def names(self) -> dict[Port, str]:
         """Each tensor's first name."""
         return {port: name for name, port in reversed(self.tensors.items())}
+
+    def effects(self, outputs: Collection[Port], fed: Collection[Port]) -> Effects:
+        """The checks and writes that the framework runs for these outputs, but for an optimiser's updates."""
+        return NO_EFFECTS
+
+    def trains(self, outputs: Collection[Port], fed: Collection[Port]) -> bool:
+        """Whether the framework cannot give these outputs without also taking an optimiser's step."""
+        return False
 
     def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
         """Group the nodes of a cut, in any order. One that is left out is computed as part of whatever reads it."""

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from warnings import warn
 
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import INPUT, WEIGHT, Layer, Port, Source, SourceNode, TensorSpec
+from frontends.common.source import INPUT, WEIGHT, Effects, Layer, Port, Source, SourceNode, TensorSpec
+from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
+from frontends.tensorflow.checks import expose_checks
 from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.control.structuring import structure
+from frontends.tensorflow.effects import Schedule
 from frontends.tensorflow.endpoints import default_outputs
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
-from frontends.tensorflow.flat_graph import FlatGraph, split_name, tensor_name
+from frontends.tensorflow.flat_graph import FlatGraph, operands, split_name, tensor_name
 from frontends.tensorflow.flattening import flatten
 from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
@@ -25,7 +28,7 @@ from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.results import result_dtype
 from frontends.tensorflow.table_sources import attach_assets, table_initialisers
 from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
-from frontends.tensorflow.writes import order_writes
+from frontends.tensorflow.writes import History, order_writes
 from ngcore.axes import unnamed
 from ngcore.dtypes import STRING, is_float
 from ngcore.errors import Error, Unsupported, listing
@@ -44,6 +47,13 @@ class TensorFlowSource(Source):
     # The nodes that the reader added at the edges of calls, branches and loops, which only copy.
     edges: set[SourceNode] = field(default_factory=set)
     custom_gradients: set[SourceNode] = field(default_factory=set)
+    schedule: Schedule = field(init=False)
+
+    def effects(self, outputs: Collection[Port], fed: Collection[Port]) -> Effects:
+        return self.schedule.effects(outputs, fed)
+
+    def trains(self, outputs: Collection[Port], fed: Collection[Port]) -> bool:
+        return self.schedule.trains(outputs)
 
     def for_gradients(self, nodes: Sequence[SourceNode]) -> Source:
         # Not an error, since most only restate the plain derivative, as that of `tf.nn.silu` does.
@@ -84,9 +94,12 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     _declare_types(source, file.graph_def.versions.producer)
     constants = _read_constants(source)
     attach_assets(graph, file, source.other_files)
-    _read_state(source, file, graph, scopes, weights)
+    saved = {node: operands(node) for node in graph.nodes}
+    history = _read_state(source, file, graph, scopes, weights)
+    source.variables = history.first_values
     for node in graph.nodes:
         node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
+    source.schedule = Schedule(graph, saved, expose_checks(graph, scopes), history)
     if signature:
         signatures.apply_signature(source, file.meta_graph.signature_def[signature])
     elif file.meta_graph.HasField("object_graph_def"):
@@ -97,7 +110,8 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     else:
         source.outputs = outputs
     structure(source, graph, scopes)
-    needed = set(with_bodies(needed_nodes(source.outputs.values())))
+    writes = effects_of(source, source.outputs.values(), ()).writes
+    needed = set(with_bodies(needed_nodes([*source.outputs.values(), *writes.values()])))
     _add_other_inputs(source, graph, needed, has_signature=bool(signature))
     # Beside variables, the constants that no output needs are their initial values.
     source.weights |= {node.name: Port(node) for node in constants if node in needed or not source.weights}
@@ -153,7 +167,7 @@ def _read_constants(source: Source) -> list[SourceNode]:
     return trained
 
 
-def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scopes, weights: Path | None) -> None:
+def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scopes, weights: Path | None) -> History:
     """Give the variables and tables their contents."""
     found = [node for node in graph.nodes if node.op in variables.VARIABLES]
     if weights and not found:
@@ -166,13 +180,14 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
     if checkpoint and not saver:
         entries = {node: variables.Entry(node.name) for node in found} | entries
     set_up = _node_named(graph, signatures.initialiser_name(file.meta_graph))
-    order_writes(graph, scopes, [set_up] if set_up else table_initialisers(graph))
+    history = order_writes(graph, scopes, [set_up] if set_up else table_initialisers(graph))
     variables.bind(found, entries, checkpoint)
     if checkpoint:
         source.other_files.append(Path(checkpoint.prefix))
         stored = [node for node in found if node in entries and entries[node].key in checkpoint.keys]
         source.weights = {node.name: Port(node) for node in stored}
         source.weights_path = str(checkpoint.prefix) if file.kind is Kind.META_GRAPH else None
+    return history
 
 
 def _node_named(graph: FlatGraph, name: str) -> SourceNode | None:

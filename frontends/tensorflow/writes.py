@@ -42,23 +42,25 @@ class _Version(NamedTuple):
 _State: TypeAlias = dict[SourceNode, _Version]
 
 
-def order_writes(graph: FlatGraph, scopes: Scopes, initialisers: list[SourceNode]) -> None:
+def order_writes(graph: FlatGraph, scopes: Scopes, initialisers: list[SourceNode]) -> History:
     """`initialisers` are the nodes that run once, after the variables are restored."""
     setup = graph.in_order(initialisers)
     order = graph.in_order([*setup, *graph.nodes])
-    history = _History(graph, scopes, order)
+    history = History(graph, scopes, order)
     for node in setup:
         history.visit(node)
     history.start_after(initialisers)
     for node in order[len(setup) :]:
         history.visit(node)
+    return history
 
 
-class _History:
+class History:
     def __init__(self, graph: FlatGraph, scopes: Scopes, order: list[SourceNode]) -> None:
         self._graph, self._scopes = graph, scopes
         self._variables = _variables_by_port(order, scopes)
         self._written = {node: targets for node in order if (targets := self._targets(node))}
+        self._assigned = {each for targets in self._written.values() for each in targets if each.op in VARIABLES}
         self._initial: _State = {}
         self._states: dict[SourceNode, _State] = {}
         # For each loop, the variables that it writes: on entering it, at the start of an iteration, and on leaving.
@@ -72,6 +74,19 @@ class _History:
 
     def start_after(self, initialisers: list[SourceNode]) -> None:
         self._initial = self._after(initialisers)
+
+    @property
+    def first_values(self) -> dict[str, Port]:
+        """Of the variables that anything writes, as they are when the first run starts."""
+        return {variable.name: Port(_version(self._initial, variable).node) for variable in self._assigned}
+
+    def written_before(self, ends: Iterable[SourceNode]) -> dict[str, tuple[Port, frozenset[SourceNode]]]:
+        """For each variable that is written on the way to these nodes, its last value and the writes."""
+        return {
+            variable.name: (Port(version.node), version.writes)
+            for variable, version in sorted(self._after(ends).items(), key=lambda item: item[0].name)
+            if variable in self._assigned and version.writes != _version(self._initial, variable).writes
+        }
 
     def visit(self, node: SourceNode) -> None:
         loop, sources = self._scopes.loops.get(node), [port.node for port in operands(node)]
@@ -145,9 +160,7 @@ class _History:
             last = _version(tested, variable)
             merge.inputs = [Port(first.node)]
             loop.carried[merge] = self._readable(later, merge, operands(exit)[0])
-            node = self._graph.add(merge.name, "Exit", Port(last.node), after=self._graph.predecessors(exit))
-            loop.exits.append(self._scopes.place(node, beside=exit))
-            self._scopes.loops[node] = loop
+            node = self._scopes.add_exit(loop, Port(last.node), exit)
             leaving[variable] = _Version(node, first.writes | later.writes | last.writes)
         return leaving
 

@@ -76,3 +76,10 @@ AFTER: Primitive = Primitive(
 def after(x: Value, *checks: Value) -> Value:
     """`x`, once the `checks` have passed."""
     return AFTER(*checks, x)
+
+
+def unchecked(value: Value) -> Value:
+    """What `after` made `value` from, if it did."""
+    while value.node.primitive is AFTER:
+        value = value.node.inputs[-1]
+    return value

@@ -93,7 +93,14 @@ def switch(index: Value, branches: Sequence[Callable[[], Sequence[Value]]]) -> l
     subgraphs, captured = close(
         *(each if isinstance(each, Trace) else _failing(each, [], type.items) for each in attempts)
     )
-    return unpack(SWITCH.build(index, *captured, branches=tuple(subgraphs), type=type))
+    results = unpack(SWITCH.build(index, *captured, branches=tuple(subgraphs), type=type))
+    columns = zip(*(subgraph.outputs for subgraph in subgraphs), strict=True)
+    return [column[0] if _have_passed(*column) else result for result, column in zip(results, columns, strict=True)]
+
+
+def _have_passed(*checks: Value) -> bool:
+    """Whether all are the constant true. Lengths have then settled a check, and its result need not be handed on."""
+    return all(x.array is not None and x.dtype == BOOL and not x.rank and x.array for x in checks)
 
 
 def _joined(types: Sequence[TensorType]) -> TensorType | None:
@@ -161,11 +168,29 @@ def while_loop(test: Callable[..., Value], body: Function, initial: Sequence[Val
         traced = _trace_loop(body, initial, [], optional=True)
         if len(traced.results) != len(initial):
             raise ShapeError(f"a loop carries {len(initial)} values, and its body returns {len(traced.results)}")
+        kept = [i for i, pair in enumerate(zip(initial, traced.results, strict=True)) if not _have_passed(*pair)]
+        if len(kept) < len(initial):
+            return _carrying_only(kept, test, body, initial)
         types = _types(traced.parameters)
         (tester, stepper), captured = close(trace(lambda *x: [reshape(cast(test(*x), BOOL), [])], types), traced)
         return unpack(WHILE.build(*initial, *captured, test=tester, body=stepper, type=TupleType(tuple(types))))
 
     return _with_facts(build, initial)
+
+
+def _carrying_only(
+    kept: Sequence[int], test: Callable[..., Value], body: Function, initial: Sequence[Value]
+) -> list[Value]:
+    """The loop, with its other values left as they start."""
+
+    def whole(values: Sequence[Value]) -> list[Value]:
+        return list((dict(enumerate(initial)) | dict(zip(kept, values, strict=True))).values())
+
+    def step(*values: Value) -> list[Value]:
+        results = body(*whole(values))
+        return [results[i] for i in kept]
+
+    return whole(while_loop(lambda *values: test(*whole(values)), step, [initial[i] for i in kept]))
 
 
 def _check_steps(lengths: Sequence[Any]) -> None:

@@ -14,6 +14,7 @@ from ngcore.axes import Role
 from ngcore.dtypes import Array, is_integer
 from ngcore.errors import Error
 from ngcore.graph import Graph, Value
+from ngcore.ops.checks import unchecked
 from ngcore.runtime.executable import REFERENCE, Executable
 from ngimport.array_files import flattened
 from ngimport.comparison.diagnosis import Context
@@ -39,7 +40,7 @@ def output_contexts(call: Call, results: Mapping[str, Any], expected: Mapping[st
     """By the names that `flattened` gives."""
     graph = call.cut.translation_for(call.arrays).graph
     contexts: dict[str, Context] = {}
-    for name, value in zip(call.cut.outputs, graph.outputs, strict=True):
+    for name, value in zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False):
         context = context_of(value)
         if context.random and not _varies(call, name, results[name]):
             context = replace(context, random=None)

@@ -19,6 +19,7 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, Unsupported
 from ngcore.graph import Graph
 from ngcore.passes.simplification import bind_symbols
+from ngimport.export.lowering.checks import CheckKeeper
 from ngimport.export.lowering.lowering import Problems, lower
 from ngimport.export.rules import RULES
 from ngimport.export.serializing.programs import main_program
@@ -35,6 +36,8 @@ class Exported:
 
     model: onnx.ModelProto
     large: Mapping[str, Array]
+    # The source nodes whose checks it lacks.
+    lost_checks: Sequence[str] = ()
 
     def whole(self) -> onnx.ModelProto:
         """A copy of the model that holds all its contents."""
@@ -56,8 +59,12 @@ def export_graph(
     """`graph` in standard operators. All that they cannot express is listed in one `Unsupported`."""
     if opset not in OPSETS:
         raise Error(f"opset {opset} cannot be written", f"Choose one from {OPSETS[0]} to {OPSETS[-1]}.")
-    problems = Problems()
-    lowered = lower(bind_symbols(graph), RULES, opset, problems)
+    graph, keeper = bind_symbols(graph), CheckKeeper()
+    lowered = lower(keeper(graph), RULES, opset, problems := Problems())
+    if problems.reasons:
+        # What only a check needs is no reason to refuse the model.
+        keeper = CheckKeeper(problems.reasons)
+        lowered = lower(keeper(graph), RULES, opset, problems := Problems())
     for side, names, values in (("input", input_names, graph.inputs), ("output", output_names, graph.outputs)):
         for own, value in zip(names, values, strict=True):
             problems.check_interface(f"{side} {own!r}", value.type, opset)
@@ -72,4 +79,4 @@ def export_graph(
         producer_name="ngimport",
         producer_version=version("ngimport"),
     )
-    return Exported(model, large)
+    return Exported(model, large, list(keeper.lost))

@@ -16,7 +16,7 @@ from ngcore.runtime.executable import REFERENCE
 from ngcore.subgraphs import running_on
 from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
-from ngimport.export.interface.boundary import Boundary, Choices
+from ngimport.export.interface.boundary import Boundary, Choices, boundary_of
 from ngimport.export.interface.completing import completed
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
@@ -44,14 +44,16 @@ def export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Exp
         name, model = Path(source_path).stem or "model", None
         if optional := specs_for(runner.source, defaults):
             with suppress(Error):
-                boundary = Boundary(runner, choices, optional)
+                boundary = boundary_of(runner, choices, optional)
                 if not draws_at_random(boundary.graph):
                     model = _exported(boundary, name, choices, {each: defaults[each] for each in optional})
-        model = model or _exported(Boundary(runner, choices, {}), name, choices, {})
+        model = model or _exported(boundary_of(runner, choices, {}), name, choices, {})
     if runner.source.framework == "onnx":
         restore_names(model.exported.model.graph, model.boundary.inputs)
     if built_in := [each for each in defaults if each not in model.defaults]:
         model.boundary.notes.append(f"the default of {listing(built_in)} is built in; --feed keeps an input")
+    if lost := model.exported.lost_checks:
+        model.boundary.notes.append(f"the file lacks the checks of {', '.join(lost)}, so it may run where they raise")
     return model
 
 
@@ -66,4 +68,5 @@ def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[st
     except MissingFact as fact:
         gaps.require_facts([fact], boundary.own_inputs)
         raise
+    defaults = defaults | boundary.stored_state
     return ExportedModel(with_defaults(exported, defaults), boundary, defaults)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Unpack
 
+from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
 from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, TensorSpec
 from frontends.formats import PathLike
@@ -21,7 +22,6 @@ from ngimport.inspection.parts import Part, supported_parts
 from ngimport.inspection.purposes import Purposes, purposes
 from ngimport.inspection.result import Inspection
 from ngimport.interface import Interface
-from ngimport.model import weight_array
 from ngimport.options import LoadOptions, choose_interface, read_source
 from ngimport.runner import Runner
 
@@ -100,7 +100,7 @@ def _weight_shapes(source: Source, ports: list[Port]) -> tuple[dict[Port, Ints],
         return {}, str(error)
     for port in ports:
         try:
-            shapes[port] = weight_array(source, port).shape
+            shapes[port] = stored_array(source, port).shape
         except Error as error:
             problem = problem or str(error)
     return shapes, problem

@@ -2,6 +2,7 @@
 
 from frontends.caffe2.ops import (
     activations,
+    checks,
     control,
     convolutions,
     detection,

@@ -132,10 +132,10 @@ for _name, _many in VARIADIC.items():
     translator(_name)(_variadic(_many))
 
 
-@translator("Copy", "Alias", "AliasWithName", "EnsureDense", "NanCheck")
+@translator("Copy", "Alias", "AliasWithName", "EnsureDense")
 @translator("CopyCPUToGPU", "CopyGPUToCPU", "CopyFromCPUInput", "CopyOnDeviceLike", "EnsureCPUOutput")
 def copy(x: Value, *context: Value) -> Value:
-    """Further inputs are only printed by NanCheck, or tell which device to copy to."""
+    """Further inputs tell which device to copy to."""
     return x
 
 

@@ -90,6 +90,13 @@ class Scopes:
         self._scopes[node] = self.of(beside)
         return node
 
+    def add_exit(self, loop: Loop, last: Port, beside: SourceNode) -> SourceNode:
+        """A new way out of the loop, for a value that the reader has made it carry."""
+        node = self._graph.add(last.node.name, "Exit", last, after=self._graph.predecessors(beside))
+        loop.exits.append(self.place(node, beside))
+        self.loops[node] = loop
+        return node
+
     def _predecessors(self, node: SourceNode) -> list[SourceNode]:
         later = self._back_edges.get(node)
         return [earlier for earlier in self._graph.predecessors(node) if not later or earlier is not later.node]

@@ -11,6 +11,7 @@ from functools import partial
 
 from frontends.common.driver import Body
 from frontends.common.source import INPUT, Port, Source, SourceNode
+from frontends.common.state import remembered
 from frontends.tensorflow.control.scopes import SWITCHES, Branch, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 
@@ -27,7 +28,7 @@ class _Structuring:
         self._selectors = {merge: operands(each[0].switch)[1] for merge, each in scopes.choices.items()}
 
     def run(self) -> None:
-        wanted = self._walk(self._source.outputs.values(), lambda port: True)[0]
+        wanted = self._wanted()
         tasks = [(len(self._scopes.of(group[0])), partial(self._choice, group)) for group in self._groups(wanted)]
         for loop in self._loops:
             for is_wanted in (True, False):
@@ -38,6 +39,15 @@ class _Structuring:
                 del node.inputs[1:]
         for _, task in sorted(tasks, key=lambda task: -task[0]):
             task()
+
+    def _wanted(self) -> dict[SourceNode, None]:
+        def needed(ends: Iterable[Port]) -> dict[SourceNode, None]:
+            return self._walk(ends, lambda port: True)[0]
+
+        outputs = self._source.outputs.values()
+        checks, _, writes = self._source.effects(outputs, ())
+        state = remembered([*outputs, *checks], self._source.variables, writes, lambda x: set(map(Port, needed(x))))
+        return needed([*outputs, *checks, *(writes[name] for name in state)])
 
     def _walk(
         self, ends: Iterable[Port], is_inside: Callable[[Port], bool]

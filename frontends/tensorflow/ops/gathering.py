@@ -14,7 +14,7 @@ from ngcore.graph import Value
 from ngcore.ops import sets
 
 # On a CPU, all three make an index that is out of range an error.
-_Policy: TypeAlias = Literal["", "DEFAULT", "ERROR"]
+IndexPolicy: TypeAlias = Literal["", "DEFAULT", "ERROR"]
 
 
 @translator("Gather", "GatherV2", ignore=["validate_indices"])
@@ -24,24 +24,24 @@ def gather(x: Value, indices: Value, axis: int = 0, *, batch_dims: int = 0) -> V
 
 @translator("GatherNd")
 @translator("ResourceGatherNd", ignore=["dtype"])
-def gather_nd(x: Value, indices: Value, *, bad_indices_policy: _Policy = "") -> Value:
+def gather_nd(x: Value, indices: Value, *, bad_indices_policy: IndexPolicy = "") -> Value:
     return ops.gather_nd(x, not_negative(indices))
 
 
-def _scatter(x: Value, indices: Value, updates: Value, combine: ops.Combine) -> Value:
+def scatter_tuples(x: Value, indices: Value, updates: Value, combine: ops.Combine) -> Value:
     # A plain vector holds one index for each update, not one tuple.
     tuples = indices[:, None] if indices.rank == 1 else indices
     return ops.scatter(x, ops.index_columns(not_negative(tuples)), updates, combine)
 
 
 @translator("ScatterNd")
-def scatter_nd(indices: Value, updates: Value, shape: Value, *, bad_indices_policy: _Policy = "") -> Value:
-    return _scatter(ops.full(shape, 0, updates.dtype), indices, updates, "add")
+def scatter_nd(indices: Value, updates: Value, shape: Value, *, bad_indices_policy: IndexPolicy = "") -> Value:
+    return scatter_tuples(ops.full(shape, 0, updates.dtype), indices, updates, "add")
 
 
 def _tensor_scatter(combine: ops.Combine, negated: bool = False) -> Callable[..., Value]:
-    def translate(x: Value, indices: Value, updates: Value, *, bad_indices_policy: _Policy = "") -> Value:
-        return _scatter(x, indices, -updates if negated else updates, combine)
+    def translate(x: Value, indices: Value, updates: Value, *, bad_indices_policy: IndexPolicy = "") -> Value:
+        return scatter_tuples(x, indices, -updates if negated else updates, combine)
 
     return translate
 
@@ -56,7 +56,9 @@ translator("TensorScatterMin")(_tensor_scatter("minimum"))
 @translator("SparseToDense", ignore=["validate_indices"])
 def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Value:
     indices = indices if indices.rank else indices[None]
-    return _scatter(ops.full(shape, default), indices, ops.broadcast_to(values, [ops.length(indices, 0)]), "replace")
+    return scatter_tuples(
+        ops.full(shape, default), indices, ops.broadcast_to(values, [ops.length(indices, 0)]), "replace"
+    )
 
 
 @translator("Where")

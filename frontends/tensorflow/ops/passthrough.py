@@ -1,4 +1,4 @@
-"""Operators that hand their operand on. What some of them check or print on the way changes no result."""
+"""Operators that hand their operand on, and the model's own checks."""
 
 from __future__ import annotations
 
@@ -10,10 +10,20 @@ from ngcore.graph import Value
 
 
 @translator("Identity", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst")
-@translator("CheckNumerics", "CheckNumericsV2", ignore=["message"])
 @translator("PlaceholderWithDefault", ignore=["dtype", "shape"])
 def identity(x: Value) -> Value:
     return x
+
+
+@translator("Assert")
+def assert_(condition: Value, *shown: Value, complaint: str) -> Value:
+    """The reader has made `complaint` from the node's data."""
+    return ops.check(condition, f"assertion failed: {complaint}", *shown)
+
+
+@translator("CheckNumerics", "CheckNumericsV2")
+def check_numerics(x: Value, *, message: str = "") -> tuple[Value, Value]:
+    return x, ops.check_finite(x, f"{ops.verbatim(message)}: the tensor has NaN or infinite values")
 
 
 @translator("StopGradient")

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from frontends.common.cut import name_values
-from frontends.common.driver import needed_nodes, result_at
-from frontends.common.source import Port, TensorSpec, declared_type
+from frontends.common.cut import delivered, name_values, stored_array
+from frontends.common.driver import needed_nodes
+from frontends.common.source import Effects, Port, Source, TensorSpec, declared_type
+from frontends.common.state import StateSearch, effects_of
 from ngcore.arrays import check_shape
 from ngcore.containers import TupleType
 from ngcore.dtypes import Array
-from ngcore.errors import Error, listing, located, near_matches
+from ngcore.errors import Error, Unsupported, listing, located, near_matches
 from ngcore.facts import MissingFact, consulting
 from ngcore.graph import Graph, Value, originating
+from ngcore.named.scopes import unused_name
 from ngcore.primitive import constant, placeholder
 from ngimport.comparison.batches import fed_sequence_axis, lengths_name
 from ngimport.export.interface import gaps, sequences
@@ -33,15 +35,27 @@ class Choices:
     ragged: bool = False
 
 
-class Boundary:
-    """`inputs` and `outputs` go by their names in the file. `optional` are further tensors to make inputs of."""
+def boundary_of(runner: Runner, choices: Choices, optional: Mapping[str, TensorSpec]) -> Boundary:
+    """`optional` are further tensors to make inputs of."""
+    boundary = Boundary(runner, choices, optional)
+    while (refined := boundary.refined_state()) != boundary.state_search:
+        boundary = Boundary(runner, choices, optional, refined)
+    return boundary
 
-    def __init__(self, runner: Runner, choices: Choices, optional: Mapping[str, TensorSpec]) -> None:
+
+class Boundary:
+    """`inputs` and `outputs` go by their names in the file."""
+
+    def __init__(
+        self, runner: Runner, choices: Choices, optional: Mapping[str, TensorSpec], search: StateSearch | None = None
+    ) -> None:
         self._runner, self._source, self._choices = runner, runner.source, choices
         self.inputs: dict[str, Value] = {}
         self.outputs: dict[str, Value] = {}
         # The outputs that cannot keep their names.
         self.renamed: dict[str, str] = {}
+        # For each input that is state, the output that holds its next value.
+        self.state: dict[str, str] = {}
         self.notes: list[str] = []
         # By sequence axis: the input that holds the lengths, if there is one.
         self._lengths: dict[str, Value | None] = {}
@@ -49,17 +63,34 @@ class Boundary:
         fixed = self._constants()
         ports = runner.interface.inputs | {name: self._source.optional_inputs[name] for name in optional}
         ports = {name: port for name, port in ports.items() if port not in fixed}
-        self._nodes = needed_nodes(runner.interface.outputs.values(), {*ports.values(), *fixed})
+        outputs, given = runner.interface.outputs.values(), {*ports.values(), *fixed}
+        self.state_search = search or StateSearch.start(self._source, _carried(self._source, outputs, given))
+        checks, reads, writes = self.state_search.effects
+        self._ends = [*checks, *outputs, *writes.values()]
+        self._nodes = needed_nodes(self._ends, {*given, *reads.values()})
         self._taken = {*ports, *runner.interface.outputs}
         with consulting(None):
             fed = self._add_inputs(ports, optional)
-            self._add_outputs(self._translated(fed | fixed))
+            self._held = self._add_state_inputs()
+            values = self._translated(fed | fixed | {reads[name]: x for name, x in self._held.items()})
+            self._add_outputs(values)
+            self._add_state_outputs(values)
         self.graph = Graph(list(self.inputs.values()), list(self.outputs.values()))
+
+    @property
+    def stored_state(self) -> dict[str, Array]:
+        reads = self.state_search.effects.reads
+        return {x.name: stored_array(self._source, reads[name]) for name, x in self._held.items()}
+
+    def refined_state(self) -> StateSearch:
+        after = {name: self.outputs[self.state[x.name]] for name, x in self._held.items()}
+        own = list(self.outputs.values())[: len(self._runner.interface.outputs)]
+        return self.state_search.refined(own, self._held, after)
 
     @property
     def own_inputs(self) -> dict[str, Value]:
         """Those that the source has too."""
-        added = set(self._lengths.values())
+        added = {*self._lengths.values(), *self._held.values()}
         return {name: value for name, value in self.inputs.items() if value not in added}
 
     def _constants(self) -> dict[Port, Value]:
@@ -85,7 +116,7 @@ class Boundary:
 
     def _add_inputs(self, ports: Mapping[str, Port], optional: Mapping[str, TensorSpec]) -> dict[Port, Value]:
         specs = {port: optional.get(name) or self._runner.spec(port) for name, port in ports.items()}
-        read = {*self._runner.interface.outputs.values(), *(port for node in self._nodes for port in node.inputs)}
+        read = {*self._ends, *(port for node in self._nodes for port in node.inputs)}
         gaps.require_types({name: specs[port] for name, port in ports.items() if port in read})
         specs = sequences.with_shared_lengths(self._source, self._with_chosen_axes(with_batch_named(specs)))
         fed = {}
@@ -98,6 +129,27 @@ class Boundary:
             if port in fed and (axis := fed_sequence_axis(self._source, port, specs[port])):
                 fed[port] = self._as_sequences(name, axis)
         return fed
+
+    def _add_state_inputs(self) -> dict[str, Value]:
+        held = {}
+        for name, port in self.state_search.effects.reads.items():
+            stored_array(self._source, port)  # which says why, if the file has no value for it
+            if not (type := declared_type(self.state_search.specs[port])):
+                raise Unsupported(f"its state {name!r} changes in rank or dtype, which an ONNX file cannot express")
+            own = unused_name(name, self.inputs, "_")
+            held[name] = self.inputs[own] = placeholder(type, own)
+        self._taken.update(self.inputs)
+        return held
+
+    def _add_state_outputs(self, values: Mapping[Port, Any]) -> None:
+        checks, _, writes = self.state_search.effects
+        given = {port: self.renamed.get(name, name) for name, port in self._runner.interface.outputs.items()}
+        for name, x in self._held.items():
+            self.state[x.name] = new = given.get(writes[name]) or self._unused_output(x.name)
+            self.outputs.setdefault(new, *delivered(self._source, [writes[name]], checks, values))
+        if self.state:
+            pairs = ", ".join(f"{new!r} to {old!r}" for old, new in self.state.items())
+            self.notes.append(f"the model has state: to go on from a run, feed its {pairs}")
 
     def _with_chosen_axes(self, specs: dict[Port, TensorSpec]) -> dict[Port, TensorSpec]:
         drop, ragged = self._choices.drop_sequence_axis, self._choices.ragged
@@ -135,7 +187,7 @@ class Boundary:
         for name, port in self._runner.interface.outputs.items():
             name = self._output_name(name)
             with originating(port.node):
-                value = self._source.deliver(result_at(port, values))
+                (value,) = delivered(self._source, [port], self.state_search.effects.checks, values)
                 if isinstance(value.type, TupleType):
                     value, counts = sequences.unpacked(value)
                     if sequence_axis(self._source, port) not in self._lengths:
@@ -146,13 +198,15 @@ class Boundary:
     def _output_name(self, name: str) -> str:
         if name not in self.inputs:
             return name
-        new = name
-        while new in self._taken:
-            new += "_out"
-        self._taken.add(new)
-        self.renamed[name] = new
+        new = self.renamed[name] = self._unused_output(name)
         self.notes.append(f"output {name!r} is called {new!r} in the file, since an input has its name")
         return new
+
+    def _unused_output(self, name: str) -> str:
+        while name in self._taken:
+            name += "_out"
+        self._taken.add(name)
+        return name
 
     def _new_lengths_name(self, name: str) -> str:
         if (new := lengths_name(name)) in self._taken:
@@ -160,3 +214,9 @@ class Boundary:
         self._taken.add(new)
         self.notes.append(f"{name!r} is padded, and {new!r} holds the length of each of its sequences")
         return new
+
+
+def _carried(source: Source, outputs: Collection[Port], given: Collection[Port]) -> Effects:
+    """A variable that is fed or built in starts every run from that value, so what a run writes to it is lost."""
+    checks, reads, writes = effects_of(source, outputs, given)
+    return Effects(checks, reads, {name: writes[name] for name in reads})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from onnx import helper
 
@@ -46,4 +47,4 @@ def with_defaults(exported: Exported, defaults: Mapping[str, Array]) -> Exported
     for name, array in defaults.items():
         code = helper.np_dtype_to_tensor_dtype(array.dtype)
         exported.model.graph.initializer.add(name=name, dims=array.shape, data_type=code)
-    return Exported(exported.model, {**exported.large, **defaults})
+    return replace(exported, large={**exported.large, **defaults})

@@ -100,7 +100,7 @@ def _loop(node: Node, operands: list[Value], readers: Mapping[Value, Sequence[No
 
 
 def _operand_alone(node: Node, operands: list[Value]) -> Value | None:
-    """The operand that equals the result. An exported file does not repeat the checks on its inputs."""
+    """The operand that equals the result. The checks that the file keeps have been made nodes of their own."""
     name = node.primitive.name
     if name == "require_equal":
         return operands[operands[1].is_static]

@@ -4,6 +4,7 @@ from ngimport.export.lowering.sites import Rules
 from ngimport.export.rules import (
     activations,
     bits,
+    checks,
     control,
     convolutions,
     elementwise,
@@ -25,4 +26,4 @@ from ngimport.export.rules import (
 _FUSING = (activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
 
-RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, shapes, suppression)))
+RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, shapes, suppression)))

@@ -59,7 +59,7 @@ def test_a_blob_that_one_branch_leaves_unset_is_an_error_only_where_it_is_read(t
 def test_a_weight_that_a_branch_may_overwrite_is_still_a_weight(tmp_path):
     model = load(tmp_path, net(branch([op("Copy", "x", "w")]), op("Add", "x w", "y")), net(fill("w", [10])))
     assert list(model.weights) == ["w"]
-    assert [model.run({"x": [1.0], "flag": flag})["y"].item() for flag in (True, False)] == [2, 11]
+    assert [model.run({"x": [1.0], "flag": flag})["y"].item() for flag in (False, True, False)] == [11, 2, 2]
 
 
 def test_a_loop_writes_blobs_that_its_operator_does_not_list(tmp_path):

@@ -1,5 +1,6 @@
 """A write to a variable is applied or refused whenever a read comes after it."""
 
+import numpy as np
 import pytest
 
 import ngimport
@@ -11,6 +12,7 @@ from tests.frontends.tensorflow.builders import (
     enter,
     f32,
     function,
+    i32,
     library,
     load_graph,
     meta_graph,
@@ -30,7 +32,7 @@ def load(tmp_path):
 
     def with_variable(graph, op="VarHandleOp", **options):
         weights = write_checkpoint(tmp_path / "net", {"v": f32(10)})
-        graph = placeholder("x", []) + variable("v", [], op) + graph
+        graph = "versions { producer: 27 }" + placeholder("x", []) + variable("v", [], op) + graph
         return load_graph(tmp_path, graph, weights=weights, outputs=["y"], **options)
 
     return with_variable
@@ -41,11 +43,6 @@ def test_reads_see_the_writes_before_them_and_no_others(load):
     graph += node("sub", "AssignSubVariableOp", "v", "old", "^add") + node("new", "ReadVariableOp", "v", "^add", "^sub")
     graph += node("later", "AssignVariableOp", "v", "x", "^new") + node("y", "Pack", "old", "new")
     assert load(graph)(3).tolist() == [10, 3]
-
-
-def test_every_run_starts_from_the_checkpoint(load):
-    model = load(node("add", "AssignAddVariableOp", "v", "x") + node("y", "ReadVariableOp", "v", "^add"))
-    assert [model(1), model(1)] == [11, 11]
 
 
 def test_a_copy_of_a_reference_variable_sees_later_writes(load):
@@ -66,7 +63,7 @@ def test_a_saved_models_set_up_comes_before_every_read(tmp_path):
     assert ngimport.load(folder).run() == {"out": -5}
 
 
-@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceScatterUpdate"])
+@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceScatterDiv"])
 def test_a_write_without_a_translator_is_refused_only_if_it_matters(load, writer):
     graph = node("write", writer, "v", "x")
     assert load(graph + node("y", "ReadVariableOp", "v")).run() == {"y": 10}
@@ -87,14 +84,14 @@ def test_a_write_in_a_branch_counts_only_if_the_branch_is_taken(load):
     then = node("ref", "RefSwitch", "v", "p") + node("c/then", "AssignSub", "ref:1", "c/Switch:1")
     graph = POSITIVE + cond("c", "p", "x", then, node("c/else", "Identity", "c/Switch"))
     model = load(graph + node("y", "Neg", "v", "^c/Merge"), "VariableV2")
-    assert [model(3), model(-3)] == [-7, -10]
+    assert [model(-3), model(3), model(-3)] == [-10, -7, -7]
 
 
 def test_a_write_in_a_loop_is_seen_by_later_iterations_and_afterwards(load):
     body = enter("handle", "w", "v") + node("old", "ReadVariableOp", "handle", "^w/i")
     body += node("add", "AssignAddVariableOp", "handle", "old")
     model = load(body + counted_loop("w", "x", "^add") + node("y", "ReadVariableOp", "v", "^w/i/Exit"))
-    assert [model(3), model(0)] == [80, 10]
+    assert [model(0), model(3), model(1)] == [10, 80, 160]
 
 
 def test_writes_through_a_handle_that_a_while_carries(load):
@@ -118,3 +115,84 @@ def test_a_write_through_a_handle_that_a_branch_chose_is_refused(load):
     graph += cond("c", "p", "v", *branches) + node("set", "AssignVariableOp", "c/Merge", "x")
     with pytest.raises(ngimport.Error, match="a choice between the handles of variables: 'c/Merge'"):
         load(graph + node("y", "ReadVariableOp", "v", "^set"))
+
+
+ADD = node("add", "AssignAddVariableOp", "v", "x")
+
+
+def test_a_write_after_the_read_shows_in_the_next_run(load, backend):
+    graph = node("old", "ReadVariableOp", "v") + node("add", "AssignAddVariableOp", "v", "x", "^old")
+    model = load(graph + node("y", "Identity", "old", "^add"), backend=backend)
+    assert [model(1), model(2), model(0)] == [10, 11, 13]
+
+
+def test_a_write_that_the_outputs_do_not_wait_for_is_not_run(load):
+    model = load(ADD + node("read", "ReadVariableOp", "v") + node("y", "Mul", "read", "x"))
+    assert ([model(2), model(2)], model.state) == ([20, 20], {})
+
+
+def test_a_variable_that_nothing_reads_is_no_state(load):
+    assert not load(ADD + node("y", "Neg", "x", "^add")).state
+
+
+def test_a_run_for_other_outputs_may_write_what_the_usual_ones_read(load):
+    model = load(node("add", "AssignAdd", "v", "x") + node("y", "Neg", "v"), "VariableV2")
+    assert [model.run()["y"], model.run({"x": 5}, ["add"])["add"], model.run()["y"]] == [-10, 15, -15]
+
+
+def test_an_input_that_only_a_write_reads_is_required(load):
+    graph = node("old", "ReadVariableOp", "v") + node("set", "AssignVariableOp", "v", "x", "^old")
+    model = load(graph + node("y", "Identity", "old", "^set"))
+    assert [model(1), model(2)] == [10, 1]
+    with pytest.raises(ngimport.Error, match="input 'x' was not fed"):
+        model.run()
+
+
+def test_a_tensor_inside_a_call_comes_with_the_calls_writes(tmp_path):
+    body = node("old", "ReadVariableOp", "handle") + node("add", "AssignAddVariableOp", "handle", "by", "^old")
+    graph = placeholder("x", []) + variable("v", [], "VarHandleOp") + call("f", "bump", "v", "x")
+    graph += library(function("bump", ["handle", "by"], body, out="old:value:0"))
+    model = load_graph(tmp_path, graph, weights=write_checkpoint(tmp_path / "net", {"v": f32(10)}), outputs=["f/old"])
+    assert [model(1), model(1)] == [10, 11]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        node("step", "ResourceApplyGradientDescent", "v", "x", "x", "^old"),
+        node("gradient_tape/slope", "Neg", "x")
+        + node("step", "AssignSubVariableOp", "v", "gradient_tape/slope", "^old"),
+    ],
+)
+def test_an_optimisers_update_is_not_run(load, step):
+    model = load(node("old", "ReadVariableOp", "v") + step + node("y", "Mul", "old", "x", "^step"))
+    assert ([model(2), model(2)], model.state) == ([20, 20], {})
+
+
+def test_a_write_in_a_branch_that_a_default_turns_off_is_no_state(load):
+    flag = const("off", False) + node("p", "PlaceholderWithDefault", "off", dtype=np.dtype(bool), shape=())
+    then = node("ref", "RefSwitch", "v", "p") + node("c/then", "AssignSub", "ref:1", "c/Switch:1")
+    graph = flag + cond("c", "p", "x", then, node("c/else", "Identity", "c/Switch"))
+    model = load(graph + node("y", "Neg", "v", "^c/Merge"), "VariableV2")
+    assert not model.state
+    assert [model.run({"x": 3, "p": True})["y"], model(3)] == [-7, -7]
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes", "second"),
+    [
+        ("ResourceScatterUpdate", [[2, 0], [[7, 8], [5, 6]]], {}, [[5, 6], [2, 3], [7, 8]]),
+        ("ResourceScatterSub", [[1, 1], 1], {}, [[0, 1], [-2, -1], [4, 5]]),
+        ("ResourceScatterNdAdd", [[[0, 1]], [10]], {}, [[0, 21], [2, 3], [4, 5]]),
+        ("ResourceStridedSliceAssign", [[2, 1], [0, 2], [-2, 1], 9], {"end_mask": 1}, [[0, 9], [2, 3], [4, 9]]),
+    ],
+)
+def test_writes_to_part_of_a_variable(tmp_path, op, operands, attributes, second):
+    *indices, updates = operands
+    graph = variable("v", [3, 2], "VarHandleOp") + const("new", f32(updates))
+    graph += "".join(const(f"i{place}", i32(each)) for place, each in enumerate(indices))
+    graph += node("write", op, "v", *(f"i{place}" for place in range(len(indices))), "new", **attributes)
+    weights = write_checkpoint(tmp_path / "net", {"v": f32([[0, 1], [2, 3], [4, 5]])})
+    model = load_graph(tmp_path, graph + node("y", "ReadVariableOp", "v", "^write"), weights=weights, outputs=["y"])
+    model.run()
+    assert model.run()["y"].tolist() == second

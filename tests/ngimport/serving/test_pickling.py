@@ -113,7 +113,7 @@ def test_an_operator_that_cannot_is_named(classifier, translator):
     model = ngimport.load(classifier, operators={"Relu": translator})
     with pytest.raises(ngimport.Error, match="the translator given for 'Relu' cannot"):
         pickle.dumps(model)
-    assert copy.deepcopy([model]) == [copy.copy(model)]
+    assert repr(copy.deepcopy(model)) == repr(copy.copy(model)) == repr(model)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,31 @@
+"""Checks. ONNX has no operator that raises, but a Gather beyond a tensor's end must."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from ngcore import ops
+from ngcore.containers import BOX
+from ngcore.dtypes import INT64
+from ngcore.errors import Unsupported
+from ngcore.graph import Value
+from ngimport.export.lowering.operators import operator
+from ngimport.export.lowering.sites import Rules, Site
+
+rule = Rules()
+
+
+@rule("check")
+def check(site: Site, condition: Value, *shown: Value, complaint: str) -> Value:
+    return operator("Gather", [ops.constant(np.ones(1, bool)), ops.cast(~condition, INT64)], site.type)
+
+
+@rule("after")
+def after(site: Site, *operands: Value) -> Value:
+    """A choice between `x` and itself, lest a tool prune the checks as nodes that nothing reads."""
+    *checks, x = operands
+    if x.dtype == BOX:
+        raise Unsupported("ONNX cannot make a list wait for a check")
+    return ops.where(reduce(ops.bitwise_and, checks), x, x)
