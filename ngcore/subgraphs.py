@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from ngcore.axes import TensorType
 from ngcore.dtypes import Array
-from ngcore.graph import Graph, Value, ancestors, next_serial
+from ngcore.graph import Graph, Node, Value, ancestors, next_serial
 from ngcore.limits import nested
 from ngcore.passes.rewriting import clone, copy, replay, rewrite
 from ngcore.primitive import placeholder
@@ -72,6 +72,17 @@ class Subgraph(Graph):
     def inlined(self, *operands: Value) -> Sequence[Value]:
         """Build the same nodes on `operands`. Only static ones are reused, so all others belong to the caller."""
         return replay(self, copy, operands)
+
+
+def with_bodies_changed(node: Node, operands: Sequence[Value], change: Callable[[Graph], Graph]) -> Value:
+    """A branch or a loop on `operands`, with what `change` makes of each subgraph. It must keep their types."""
+
+    def changed(given: Any) -> Any:
+        if type(given) is tuple:
+            return tuple(map(changed, given))
+        return Subgraph((new := change(given)).inputs, new.outputs) if isinstance(given, Subgraph) else given
+
+    return node.primitive.build(*operands, **{name: changed(given) for name, given in node.attributes.items()})
 
 
 @dataclass(frozen=True, eq=False)

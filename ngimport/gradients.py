@@ -32,7 +32,7 @@ class Differentiator:
     """Weights become inputs of a cut, so that no translator can fold one into a constant that the derivative misses."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._engine = runner, runner._engine
+        self._runner, self._engine = runner, runner.engine
         self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._engine.lock, _CACHED)
         self._executables: Recent[tuple[Translation, _Ports], Executable] = Recent(self._engine.lock, _CACHED)
 

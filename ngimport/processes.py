@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import Any
 
-_KEPT_BYTES = 8192
+_KEPT_BYTES = 2**18
 _KEPT_LINES = 15
+_LONGEST_LINE = 1000
 _STANDARD_ERROR = 2
 # A shell reports a command that a signal ended as this plus the signal's number.
 _SHELL_OFFSET = 128
@@ -25,8 +26,12 @@ _GUARD = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
 class Outcome:
     # None if the time ran out.
     status: int | None
-    # The end of what it wrote, marked as a quotation for an error's hints.
-    last_words: list[str]
+    # The end of what it wrote.
+    log: str
+
+    @property
+    def last_words(self) -> list[str]:
+        return quoted(self.log.strip().splitlines()[-_KEPT_LINES:])
 
     @property
     def signal(self) -> signal.Signals | None:
@@ -62,8 +67,12 @@ def run(
             except subprocess.TimeoutExpired:
                 status = None
         log.seek(max(0, log.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        lines = log.read().decode(errors="replace").strip().splitlines()
-    return Outcome(status, [f"| {line}" for line in lines[-_KEPT_LINES:]])
+        return Outcome(status, log.read().decode(errors="replace"))
+
+
+def quoted(lines: Sequence[str]) -> list[str]:
+    """Another program's words, as an error's hints."""
+    return [f"| {line[:_LONGEST_LINE]}" for line in lines]
 
 
 @contextmanager

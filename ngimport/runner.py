@@ -89,7 +89,7 @@ def with_text_arrays(result: Any) -> Any:
 
 class Runner:
     def __init__(self, source: Source, interface: Interface, engine: Engine) -> None:
-        self.source, self.interface, self._engine = source, interface, engine
+        self.source, self.interface, self.engine = source, interface, engine
         inputs, outputs, specs = interface.inputs, interface.outputs, interface.specs
         effects = effects_of(source, outputs.values(), set(inputs.values()))
         with running_on(engine):
@@ -167,7 +167,7 @@ class Runner:
         arrays = [given[port] for port in cut.inputs.values()]
         arrays += [state[x] if x in state else stored_array(self.source, port) for x, port in cut.effects.reads.items()]
         try:
-            with running_on(self._engine):
+            with running_on(self.engine):
                 translation = cut.translation_for(arrays)
             executable = self._executables.get(translation, self._compile)
             return Call(cut, executable, arrays, restore, bool(translation.facts))
@@ -176,7 +176,7 @@ class Runner:
             raise
 
     def _compile(self, translation: Translation) -> Executable:
-        return Executable(translation.graph, self._engine)
+        return Executable(translation.graph, self.engine)
 
     def _make_cut(self, request: _Request) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
@@ -197,7 +197,7 @@ class Runner:
         ports = {name: port for name, port in ports.items() if port in read}
         if fetched is None and not written and set(ports.values()) == set(inputs.values()):
             return self.each_run, ports
-        with self._engine.building():
+        with self.engine.building():
             return cut_with_state(source, ports, outputs, self.interface.specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:

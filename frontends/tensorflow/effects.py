@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from frontends.common.source import Effects, Port, SourceNode
-from frontends.tensorflow.flat_graph import FlatGraph
+from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.writes import OPTIMISER_STEP, History
 from ngcore.caching import cached_property
 from ngcore.traversal import post_order
@@ -46,10 +46,14 @@ class Schedule:
 
     @cached_property
     def _training(self) -> set[SourceNode]:
-        """The optimisers' steps, and whatever is computed from a gradient."""
+        """The optimisers' steps, and whatever is computed from a gradient, be it by way of a variable."""
+
+        def makers(node: SourceNode) -> list[SourceNode]:
+            return [port.node for port in (*self._operands.get(node, ()), *operands(node))]
+
         found: set[SourceNode] = set()
-        for node in post_order(self._operands, lambda node: [port.node for port in self._operands[node]]):
+        for node in post_order(self._operands, makers):
             is_seed = OPTIMISER_STEP.fullmatch(node.op) or _GRADIENT_SCOPE.search(node.name)
-            if is_seed or any(port.node in found for port in self._operands[node]):
+            if is_seed or not found.isdisjoint(makers(node)):
                 found.add(node)
         return found

@@ -68,12 +68,18 @@ def choose_layouts(graph: Graph, overrides: Mapping[str, Callable[..., Stored]] 
         with originating(node.origin):
             rule = (overrides or {}).get(node.primitive.name) or _RULES.get(node.primitive, as_written)
             stored[old] = (as_written if node.is_static else rule)(node, *operands)
-        stored[old].value.name = stored[old].value.name or old.name
+        new = stored[old]
+        new.value.name = new.value.name or (old.name if new.is_plain else reordered_name(old.name, new.order))
     outputs = []
     for value in graph.outputs:
         with originating(value.node.origin):
             outputs.append(stored[value].restored())
     return Graph(graph.inputs, outputs)
+
+
+def reordered_name(name: str, order: Ints) -> str:
+    """In another order of axes it is another tensor, which must not pass for the source's in an exported file."""
+    return name and f"{name}/axes_{''.join(map(str, order))}"
 
 
 def as_written(node: Node, *operands: Stored) -> Stored:

@@ -43,7 +43,7 @@ class Batch:
         accepted = {ports[name]: source.accept(ports[name], feeds[name], specs[ports[name]]) for name in axes}
         arranged, self._restore = source.arrange(accepted, specs)
         self.sequences = {name: _rows(from_box(arranged[ports[name]])) for name in axes}
-        self._lengths = {axes[name]: _lengths(rows) for name, rows in self.sequences.items()}
+        self._lengths = {axes[name]: lengths_of(rows) for name, rows in self.sequences.items()}
         self._batched = [name for name, port in ports.items() if _has_batch(specs[port])]
 
     @property
@@ -52,8 +52,8 @@ class Batch:
 
     def padded(self, run: Run) -> Arrays:
         """All at once, as [N, T, ...] and the lengths."""
-        feeds = self._feeds | {name: _padded(rows) for name, rows in self.sequences.items()}
-        feeds |= {lengths_name(name): _lengths(rows) for name, rows in self.sequences.items()}
+        feeds = self._feeds | {name: padded(rows) for name, rows in self.sequences.items()}
+        feeds |= {lengths_name(name): lengths_of(rows) for name, rows in self.sequences.items()}
         return self._in_kind(self._trimmed(run(feeds), self._lengths))
 
     def singly(self, run: Run) -> Arrays:
@@ -104,7 +104,7 @@ class Batch:
     def _in_kind(self, results: Arrays) -> Arrays:
         ports = self._runner.interface.outputs
         return {
-            name: self._restore(ports[name], (_padded(result), _lengths(result)))
+            name: self._restore(ports[name], (padded(result), lengths_of(result)))
             if isinstance(result, list) and self._axis_of(name)
             else result
             for name, result in results.items()
@@ -122,11 +122,11 @@ def _rows(batch: Any) -> list[Array]:
     return list(batch)
 
 
-def _lengths(rows: Sequence[Array]) -> Array:
+def lengths_of(rows: Sequence[Array]) -> Array:
     return np.array([len(row) for row in rows], INT64)
 
 
-def _padded(rows: Sequence[Array]) -> Array:
+def padded(rows: Sequence[Array]) -> Array:
     padded = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), rows[0].dtype)
     for place, row in zip(padded, rows, strict=True):
         place[: len(row)] = row

@@ -17,6 +17,7 @@ from ngcore.errors import Error, listing, located
 from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngimport.array_files import refuse_overwriting
 from ngimport.comparison import live
+from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
 from ngimport.comparison.provenance import Provenance, hashed, python_call
 from ngimport.comparison.recording import Recording, names_in, read_recording, write_recording
@@ -163,7 +164,8 @@ def recordings_at(against: PathLike, source: Source) -> Iterator[Recording]:
     for folder in folders:
         yield Recording(read_data_set(folder, source, "input"), read_data_set(folder, source, "output"))
     if not folders:
-        yield read_recording(against, names_in(source))
+        recording = read_recording(against, names_in(source))
+        yield from as_converted(recording, source) if recording.maker else [recording]
 
 
 def _run_trials(comparisons: Iterable[Comparison | ModelComparison], seeds: range) -> tuple[list[Report], Recording]:

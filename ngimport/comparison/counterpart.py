@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,9 +29,11 @@ class Other:
     outputs: Collection[str]
     # From the names of outputs to those of the inputs that they cannot do without.
     needed: Callable[[list[str]], Collection[str]]
-    # From feeds and the names of outputs to those outputs.
-    run: Callable[[Arrays, list[str]], Arrays]
+    # From feeds and the names of outputs to those outputs, for one call after another.
+    calls: Callable[[Arrays, list[str]], Iterator[Arrays]]
     takes_lists: bool = False
+    # From the names of outputs to whether a run for them leaves state.
+    keeps_state: Callable[[list[str]], bool] = lambda outputs: False
 
 
 class Counterpart:
@@ -75,10 +78,17 @@ class Counterpart:
     def takes_ragged_batches(self) -> bool:
         return self._other.takes_lists or self.pads
 
-    def __call__(self, feeds: Arrays) -> Arrays:
+    @property
+    def keeps_state(self) -> bool:
+        return self._other.keeps_state(list(dict.fromkeys(self._fetched.values())))
+
+    def calls(self, feeds: Arrays) -> Iterator[Arrays]:
+        """The results of one call after another."""
         if self._other.takes_lists or self._runner.source.framework != "cntk":
-            return self._run(feeds)
-        batch = Batch(self._runner, feeds)
+            return self._calls(feeds)
+        return map(self._on_sequences, repeat(Batch(self._runner, feeds)))
+
+    def _on_sequences(self, batch: Batch) -> Arrays:
         if self._lacks_sequence_axis:
             return batch.stepwise(self._run)
         if self.pads or not batch.is_ragged:
@@ -87,8 +97,13 @@ class Counterpart:
         return batch.singly(self._run)
 
     def _run(self, feeds: Arrays) -> Arrays:
+        return next(self._calls(feeds))
+
+    def _calls(self, feeds: Arrays) -> Iterator[Arrays]:
         given = {theirs: self._moved(name, feeds[name]) for name, theirs in self._inputs.items() if name in feeds}
-        results = self._other.run(given, list(dict.fromkeys(self._fetched.values())))
+        return map(self._by_our_names, self._other.calls(given, list(dict.fromkeys(self._fetched.values()))))
+
+    def _by_our_names(self, results: Arrays) -> Arrays:
         moved = {name: self._moved(name, results.get(theirs), back=True) for name, theirs in self._fetched.items()}
         if unused := self._layouts.keys() - self._used_layouts:
             raise Error(f"no input or output has the rank of the layout {':'.join(self._layouts[min(unused)])}")

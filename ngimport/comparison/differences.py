@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ngcore.axes import Role
 from ngcore.dtypes import FLOAT32, Array, DType
-from ngcore.errors import listing
 from ngcore.files import storable
+from ngimport.comparison import scales
 from ngimport.comparison.diagnosis import Context, Diagnosis, Mismatch, diagnose
 from ngimport.comparison.sketches import Sketch, sketch
-from ngimport.comparison.tolerances import DOUBLE, SINGLE, Setting, Tolerance, default_tolerance, setting_for
+from ngimport.comparison.tolerances import DOUBLE, SINGLE, Setting, Tolerance, default_tolerance, loosest, setting_for
 
 _NUMBERS = "biufc"
-_MASK_RATIO = 100
-_TINY = 1e-4
 # A least tolerance is a hair above the exact bound, so that it still passes after the check's own rounding.
 _MARGIN = 1 + 1e-9
 _ALL_NAN = "all values are NaN on both sides, which shows nothing"
@@ -35,7 +33,7 @@ class Difference:
     # What is wrong, or None for a match.
     problem: str | None
     dtype: str | None = None
-    # What it was held to; None where the values had to be equal.
+    # What the element with the worst error was held to; None where the values had to be equal.
     tolerance: Tolerance | None = None
     # The largest error as a multiple of what the tolerance allows there: above 1 is a mismatch.
     tolerance_used: float | None = None
@@ -61,8 +59,8 @@ def difference(
 ) -> Difference:
     """Floats must lie within atol + rtol·|want|, with NaN and infinities in the same places; all else must be equal.
 
-    The default `atol` grows with the largest expected value, since rounding noise does.
-    With `context=None` a mismatch is measured and no more: it gets neither a diagnosis nor pictures.
+    The default `atol` is each element's own. With `context=None` a mismatch is measured and no more: it gets one `atol`
+    for the whole tensor, and neither a diagnosis nor pictures.
     """
     dtype = got.dtype
     got, want = storable(got), storable(want.astype(want.dtype.newbyteorder("="), copy=False))
@@ -128,25 +126,6 @@ def over_trials(trials: Sequence[Difference]) -> Difference:
     )
 
 
-def weak_evidence(found: Mapping[str, Difference], expected: Mapping[str, Array], atol: Setting) -> Iterator[str]:
-    """Notes on the outputs whose match shows little."""
-    if not any(array.size for array in expected.values()):
-        yield "every output is empty, so only shapes and dtypes were compared"
-    matched = {name: x for name, x in expected.items() if x.dtype.kind == "f" and found[name].passed}
-    by_default = [name for name in matched if setting_for(atol, name) is None]
-    if loose := [name for name in by_default if _is_lost_in_tolerance(matched[name], found[name])]:
-        yield f"the default tolerance is wide beside most values of {listing(loose)}; pass a smaller --atol"
-
-
-def _is_lost_in_tolerance(expected: Array, found: Difference) -> bool:
-    """Either all the values are tiny, or a few huge ones have excused an error that the rest would notice."""
-    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)]).astype(np.float64)
-    if not sizes.size:
-        return False
-    typical, largest, error = float(np.median(sizes)), float(sizes.max()), found.max_absolute_error or 0
-    return largest < _TINY or (largest > _MASK_RATIO * max(typical, 1) and error > typical / _MASK_RATIO)
-
-
 def _text_problem(got: Array, want: Array) -> str | None:
     if got.shape != want.shape:
         return f"expected shape {list(want.shape)}"
@@ -163,14 +142,18 @@ def _numeric_difference(
     precision = _precision(got, want, dtype, context) if want.dtype.kind in "fc" else None
     found = Difference(got.shape, None, None, f"expected shape {list(want.shape)}", dtype.name)
     error, size = _error_and_size(ours if got.shape == want.shape else theirs, theirs)
-    usual = precision and Tolerance(precision.rtol, precision.atol * _scale(size, error))
+    usual = precision and Tolerance(precision.rtol, scales.overall_atol(precision, size, error))
     wrong = np.ones(theirs.shape, bool)
     if got.shape == want.shape:
-        if usual:
-            given = Tolerance(usual.rtol if rtol is None else float(rtol), usual.atol if atol is None else float(atol))
-            wrong = error > given.atol + given.rtol * size
-            found = _held_to(given, found, error, size)
-            usual = Tolerance(max(usual.rtol, given.rtol), max(usual.atol, given.atol))
+        if precision and usual:
+            relative = precision.rtol if rtol is None else float(rtol)
+            if atol is None:
+                absolute = scales.default_atol(precision, relative, error, size, context.noise if context else None)
+            else:
+                absolute = np.asarray(float(atol))
+            wrong = error > absolute + relative * size
+            found = _held_to(relative, absolute, found, error, size)
+            usual = Tolerance(max(usual.rtol, relative), max(usual.atol, atol or 0))
         else:
             wrong = np.atleast_1d(got != want)
         found = _measured(found, ours, theirs, error, size, context.roles if context else ())
@@ -188,12 +171,12 @@ def _numeric_difference(
 
 
 def _precision(got: Array, want: Array, dtype: DType, context: Context | None) -> Tolerance:
-    """The dtype's default, except that a cast to float64 does not make float32 arithmetic more precise."""
-    default = default_tolerance(dtype)
+    """That of the narrowest floats on the way, since a cast to wider ones does not make arithmetic more precise."""
+    default = loosest([default_tolerance(dtype), (context or _NO_CONTEXT).precision])
     if default is not DOUBLE:
         return default
     is_cast = dtype.kind == "f" and all(np.array_equal(x.real.astype(FLOAT32), x, equal_nan=True) for x in (got, want))
-    return SINGLE if is_cast or (context and context.widened) else DOUBLE
+    return SINGLE if is_cast else DOUBLE
 
 
 def _error_and_size(ours: Array, theirs: Array) -> tuple[Array, Array]:
@@ -206,24 +189,20 @@ def _error_and_size(ours: Array, theirs: Array) -> tuple[Array, Array]:
     return error, size
 
 
-def _scale(size: Array, error: Array) -> float:
-    """The largest expected value, or 1. A mask such as -1e9, exact on both sides, must not excuse the rest."""
-    limit, largest = _MASK_RATIO * (size * (error > 0)).max(initial=1.0), size.max(initial=1.0)
-    return float(largest if largest <= limit else size[size <= limit].max(initial=1.0))
-
-
 def _largest(values: Array) -> float:
     """Passes over the NaN of 0/0, which here is no error where none is allowed."""
     return float(np.fmax.reduce(values, axis=None, initial=0.0))
 
 
-def _held_to(tolerance: Tolerance, found: Difference, error: Array, size: Array) -> Difference:
+def _held_to(rtol: float, atol: Array, found: Difference, error: Array, size: Array) -> Difference:
+    used = np.nan_to_num(error / (rtol * size + atol), posinf=np.inf)
+    closest = np.broadcast_to(atol, used.shape).flat[used.argmax()] if used.any() else atol.max(initial=0)
     return replace(
         found,
-        tolerance=tolerance,
-        tolerance_used=_largest(error / (tolerance.rtol * size + tolerance.atol)),
-        least_rtol=_MARGIN * _largest((error - tolerance.atol) / size),
-        least_atol=_MARGIN * _largest(-tolerance.rtol * size + error),
+        tolerance=Tolerance(rtol, float(closest)),
+        tolerance_used=_largest(used),
+        least_rtol=_MARGIN * _largest((error - atol) / size),
+        least_atol=_MARGIN * _largest(-rtol * size + error),
     )
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from frontends.common.source import SourceNode
-from ngcore.dtypes import FLOAT64, Array, is_float
+from ngcore.dtypes import Array, is_float
 from ngcore.graph import Node, Value, ancestors
 from ngcore.ops import elementwise, shapes, slicing
 from ngcore.primitive import CONSTANT, PLACEHOLDER
 from ngimport.comparison.diagnosis import Context
+from ngimport.comparison.tolerances import default_tolerance, loosest
 
 # These hand on the elements of their first operand.
 _MOVES = {
@@ -24,6 +25,16 @@ _MOVES = {
     shapes.WITH_LENGTH,
     slicing.SLICE,
 }
+
+
+_CHOOSE = "take pick where max min maximum minimum pad negative absolute floor ceil rint arange item present_item after"
+_EXACT = {*(primitive.name for primitive in _MOVES), *_CHOOSE.split(), "placeholder"}
+
+
+def rounds(node: Node) -> bool:
+    """Whether it does arithmetic on floats."""
+    name = node.primitive.name
+    return is_float(node.outputs[0].dtype) and name not in _EXACT and not name.startswith("list_")
 
 
 def only_moves(value: Value, nodes: Sequence[SourceNode]) -> bool:
@@ -45,13 +56,20 @@ def ranked_by(value: Value) -> Value | None:
 def context_of(value: Value, operands: Sequence[Array] = ()) -> Context:
     nodes = _with_inner_nodes(ancestors([value]))
     drawn = (node.origin for node in nodes if _is_random(node))
-    dtypes = {node.outputs[0].dtype for node in nodes if not node.is_static}
+    rounded = (node for node in nodes if not node.is_static and (rounds(node) or _narrows(node)))
     return Context(
         roles=tuple(axis.role for axis in value.axes),
         operands=operands,
         random=next((origin.name for origin in drawn if isinstance(origin, SourceNode)), None),
-        widened=any(is_float(dtype) and dtype != FLOAT64 for dtype in dtypes),
+        precision=loosest(default_tolerance(node.outputs[0].dtype) for node in rounded),
     )
+
+
+def _narrows(node: Node) -> bool:
+    if node.primitive is not elementwise.CAST:
+        return False
+    old, new = node.inputs[0].dtype, node.outputs[0].dtype
+    return is_float(old) and is_float(new) and new.itemsize < old.itemsize
 
 
 def _with_inner_nodes(nodes: list[Node]) -> list[Node]:

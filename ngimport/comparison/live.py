@@ -16,6 +16,7 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngimport import environments, processes
 from ngimport.array_files import write_arrays
+from ngimport.comparison.reasons import reason_in
 from ngimport.comparison.recording import Recording, read_recording
 from ngimport.comparison.standalone import recorder_path
 
@@ -105,7 +106,7 @@ def record(
 
 
 def _failure(reference: _Reference, interpreter: str, outcome: processes.Outcome, timeout: float) -> Error:
-    title, said, where = reference.title, outcome.last_words, f"It ran under {interpreter}."
+    title, said, where = reference.title, processes.quoted(reason_in(outcome.log)), f"It ran under {interpreter}."
     if outcome.status is None:
         return Error(
             f"{title} did not finish within {timeout:g} s, and was stopped",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from ngcore.dtypes import Array, is_integer
 from ngcore.errors import Error
 from ngcore.graph import Graph, Value
 from ngcore.ops.checks import unchecked
-from ngcore.runtime.executable import REFERENCE, Executable
+from ngcore.runtime.executable import REFERENCE, Engine, Executable
 from ngimport.array_files import flattened
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.lineage import context_of, ranked_by
+from ngimport.comparison.rounding import jittered, noise_of
 from ngimport.runner import Call
 
 # One further run may draw the same by chance, where an output has few values.
@@ -36,17 +38,26 @@ def in_kind(expected: Any, result: Any) -> Any:
     )
 
 
-def output_contexts(call: Call, results: Mapping[str, Any], expected: Mapping[str, Array]) -> dict[str, Context]:
+def output_contexts(
+    call: Call, engine: Engine, results: Mapping[str, Any], expected: Mapping[str, Array]
+) -> dict[str, Context]:
     """By the names that `flattened` gives."""
     graph = call.cut.translation_for(call.arrays).graph
     contexts: dict[str, Context] = {}
+
+    @cache
+    def noise() -> dict[str, Array]:
+        shaken = call._replace(executable=Executable(jittered(graph, call.arrays), engine))
+        return noise_of(flattened(call()), lambda: flattened(shaken()))
+
     for name, value in zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False):
         context = context_of(value)
         if context.random and not _varies(call, name, results[name]):
             context = replace(context, random=None)
         if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):
             context = replace(context, operands=_scores(value, graph, call.arrays))
-        contexts |= dict.fromkeys(flattened({name: results[name]}), context)
+        for key in flattened({name: results[name]}):
+            contexts[key] = replace(context, noise=partial(lambda key: noise().get(key), key))
     return contexts
 
 

@@ -97,13 +97,16 @@ def cuts(source: Source, interface: Interface) -> list[str]:
     return [f"the graph is cut at {listing(cut.values())}; what computes that was not compared"] if cut else []
 
 
-def recorded_tensors(recording: Recording, source: Source, notes: list[str]) -> dict[Port, Any]:
-    tensors = {port: array for key, array in recording.tensors.items() if (port := source.recorded_port(key))}
+def recorded_tensors(recording: Recording, source: Source) -> dict[Port, Any]:
+    return {port: array for key, array in recording.tensors.items() if (port := source.recorded_port(key))}
+
+
+def why_no_layers(recording: Recording, source: Source) -> str:
     if not recording.tensors:
-        notes.append("the recording holds no inner tensors, so no layer was compared; record again with --layers")
-    elif not tensors:
-        notes.append(f"no layer was compared: the model has none of the tensors {listing(recording.tensors, limit=3)}")
-    return tensors
+        return "no layer was compared: the recording holds no inner tensors; record again with --layers"
+    if not recorded_tensors(recording, source):
+        return f"no layer was compared: the model has none of the tensors {listing(recording.tensors, limit=3)}"
+    return "no layer could be compared"
 
 
 def recorded_outputs(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Container
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, located
 from ngimport.array_files import read_arrays, write_arrays
 
-FORMAT = 1
+# The second adds the outputs of later calls. A recording without those is still written in the first.
+FORMATS = (1, 2)
 _HEADER = "recording"
 
 
@@ -29,6 +31,8 @@ class Recording:
     tensors: dict[str, Any] = field(default_factory=dict)
     # As the recorder wrote it.
     header: str = ""
+    # The outputs of further calls on the same inputs, for a model with state.
+    later: list[dict[str, Any]] = field(default_factory=list)
 
 
 def names_in(source: Source) -> set[str]:
@@ -58,18 +62,21 @@ def as_recording(arrays: dict[str, Any]) -> Recording:
         format, maker = stated["format"], f"{stated['framework']} {stated['version']}"
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Error("the recording's header is damaged") from None
-    if format != FORMAT:
+    if format not in FORMATS:
         raise Error(
-            f"this recording has format {format!r}, and this ngimport reads format {FORMAT}", "Upgrade ngimport."
+            f"this recording has format {format!r}, and this ngimport reads up to format {FORMATS[-1]}",
+            "Upgrade ngimport.",
         )
 
     def under(prefix: str) -> dict[str, Any]:
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
-    return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item())
+    later = list(takewhile(bool, (under(f"output{call}/") for call in count(2))))
+    return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item(), later)
 
 
 def write_recording(path: PathLike, recording: Recording) -> None:
     groups = {"input": recording.inputs, "output": recording.outputs, "tensor": recording.tensors}
+    groups |= {f"output{call}": outputs for call, outputs in enumerate(recording.later, 2)}
     arrays = {f"{prefix}/{name}": array for prefix, group in groups.items() for name, array in group.items()}
     write_arrays(path, {_HEADER: np.array(recording.header), **arrays})

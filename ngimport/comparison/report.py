@@ -53,6 +53,8 @@ class Report:
     # The outputs as the plan without optimisations computes them, if it was run too.
     unoptimised: dict[str, Difference] = field(default_factory=dict)
     provenance: Provenance | None = None
+    # Why it proves nothing, whatever matches.
+    inconclusive: list[str] = field(default_factory=list)
 
     @property
     def culprits(self) -> list[str]:
@@ -61,7 +63,7 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return all(output.passed for output in self.outputs.values()) and not self.culprits
+        return all(output.passed for output in self.outputs.values()) and not (self.culprits or self.inconclusive)
 
     def __bool__(self) -> bool:
         """So that `assert compare(...)` can fail."""
@@ -127,4 +129,5 @@ def merged(trials: Sequence[Report]) -> Report:
         notes=list(dict.fromkeys(note for trial in trials for note in trial.notes)),
         layers=list(map(one_layer, zip(*(trial.layers for trial in trials), strict=True))),
         unoptimised=by_name([trial.unoptimised for trial in trials]),
+        inconclusive=[each for each in trials[0].inconclusive if all(each in trial.inconclusive for trial in trials)],
     )

@@ -26,7 +26,7 @@ class Tolerance:
     atol: float
 
 
-# These allow for sums taken in another order. Each `atol` is for values up to 1, and grows with larger ones.
+# These allow for sums taken in another order. Each `atol` is for values of about 1; `scales.py` scales it.
 SINGLE = Tolerance(1e-4, 1e-5)
 # Frameworks keep attributes such as an epsilon in float32, even where they compute in float64.
 DOUBLE = Tolerance(1e-7, 1e-8)
@@ -40,6 +40,10 @@ _BY_DTYPE = {
 
 def default_tolerance(dtype: DType) -> Tolerance:
     return _BY_DTYPE.get(dtype.name, SINGLE)
+
+
+def loosest(tolerances: Iterable[Tolerance]) -> Tolerance:
+    return max(tolerances, key=lambda tolerance: tolerance.rtol, default=DOUBLE)
 
 
 def setting_for(setting: Setting, name: str = OTHERS) -> float | None:

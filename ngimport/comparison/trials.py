@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,9 @@ from ngcore.errors import Error, ShapeError, Unsupported, listing
 from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
 from ngimport.array_files import flattened
 from ngimport.comparison import pairing
-from ngimport.comparison.differences import Difference, differences, is_blank, weak_evidence
+from ngimport.comparison.calls import Calls, calls_to_compare, over_calls, successive_calls
+from ngimport.comparison.differences import Difference, differences, is_blank
+from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
 from ngimport.comparison.recording import Recording
@@ -44,6 +48,20 @@ class Request:
     rtol: Setting
     atol: Setting
     ranges: Ranges | None
+
+
+def held_to_calls(
+    runner: Runner, calls: Calls, recorded: Sequence[Mapping[str, Any]], request: Request
+) -> dict[str, Difference]:
+    """The results of successive calls against the recorded ones. Each comes with the source's own call."""
+    found = []
+    for outputs, (call, results) in zip(recorded, calls, strict=False):
+        expected = expected_for(results, outputs)
+        contexts = output_contexts(call, runner.engine, dict.fromkeys(call.cut.outputs) | results, expected)
+        found.append(differences(flattened(results), expected, request.rtol, request.atol, contexts))
+    if not found[0]:
+        raise Error("no output could be compared: each is an empty list, or absent")
+    return over_calls(found)
 
 
 class Comparison:
@@ -82,39 +100,42 @@ class Comparison:
             arrays |= seeded
             notes += [] if is_repeat else seeded.notes
             try:
-                call, results = self._run(arrays, seeded)
+                calls = successive_calls(self._runner, arrays)
+                call, results = self._first(calls, seeded)
             except Error as error:
                 return self._trial_without_outputs(self._put_off(error), arrays, notes)
         recording = self._recording(arrays)
-        expected = expected_for(results, recording.outputs)
-        contexts = output_contexts(call, results, expected)
-        if not (outputs := differences(flattened(results), expected, request.rtol, request.atol, contexts)):
-            raise Error("no output could be compared: each is an empty list, or absent")
+        recorded = calls_to_compare(recording, self._runner, notes)
+        outputs = held_to_calls(self._runner, chain([(call, results)], calls), recorded, request)
         unoptimised = {}
         if self._options.get("backend") != "numpy" and not all(x.passed or is_blank(x) for x in outputs.values()):
-            plain = make_runner(request.source, {**self._options, "backend": "numpy"}, self._fed).prepare(arrays)()
-            unoptimised = differences(flattened(plain), expected, request.rtol, request.atol, contexts)
-        layers = self._layers(arrays, recording, call, notes) if request.layers else []
-        notes += weak_evidence(outputs, expected, request.atol)
+            plain = make_runner(request.source, {**self._options, "backend": "numpy"}, self._fed)
+            unoptimised = held_to_calls(plain, successive_calls(plain, arrays), recorded, request)
+        layers = self._layers(arrays, recording, call) if request.layers else []
+        expected = expected_for(results, recording.outputs)
+        inconclusive = lacking_evidence(expected, bool(seeded), notes)
+        if request.layers and not any(layer.own for layer in layers):
+            inconclusive.append(pairing.why_no_layers(recording, request.source))
         if self._saved.outputs and not any(layer.is_culprit for layer in layers):
             notes += pairing.misshapen(flattened(results), expected)
-        return Report(request.path, recording.maker, None, outputs, notes, layers, unoptimised), recording
+        report = Report(request.path, recording.maker, None, outputs, notes, layers, unoptimised, None, inconclusive)
+        return report, recording
 
     def _made_up(self, arrays: dict[str, Any], seed: int) -> Feeds:
         pairing.require_inputs(self._runner, self._saved, arrays)
         batches = (len(given) for given in arrays.values() if isinstance(given, list) or np.ndim(given) > 1)
-        seeded = seeded_feeds(self._runner, arrays, next(batches, SEEDED_BATCH), seed, self._request.ranges)
+        make_up = partial(seeded_feeds, self._runner, arrays, next(batches, SEEDED_BATCH), seed, self._request.ranges)
+        seeded = telling_feeds(self._runner, arrays, make_up)
         if self._saved.outputs:
             warning = "the file's outputs match only if they came from the same, so pass its inputs"
             seeded.notes = [f"{note}; {warning}" for note in seeded.notes]
         return seeded
 
-    def _run(self, arrays: dict[str, Any], seeded: Feeds) -> tuple[Call, dict[str, Any]]:
+    def _first(self, calls: Calls, seeded: Feeds) -> tuple[Call, dict[str, Any]]:
         if self._failure:
             raise self._failure
         try:
-            call = self._runner.prepare(arrays)
-            return call, call()
+            return next(calls)
         except ShapeError as error:
             if seeded:
                 error.hints.append(
@@ -143,7 +164,7 @@ class Comparison:
             recording = self._recording(arrays)
         except Error:
             raise failure from None
-        layers = self._layers(arrays, recording, None, notes)
+        layers = self._layers(arrays, recording, None)
         if not any(layer.is_culprit for layer in layers):
             raise failure
         expected = flattened({name: recording.outputs.get(name) for name in self._interface.outputs})
@@ -151,7 +172,7 @@ class Comparison:
         notes.append(f"the whole model does not run: {': '.join([*failure.places, failure.message])}")
         return Report(self._request.path, recording.maker, None, outputs, notes, layers), recording
 
-    def _layers(self, arrays: dict[str, Any], recording: Recording, call: Call | None, notes: list[str]) -> list[Layer]:
+    def _layers(self, arrays: dict[str, Any], recording: Recording, call: Call | None) -> list[Layer]:
         request, interface = self._request, self._interface
         # An optional value that is not fed is absent.
         feeds: dict[Port, Any] = dict.fromkeys(
@@ -161,4 +182,4 @@ class Comparison:
         limit = self._options.get("max_iterations", MAX_ITERATIONS)
         roles = axis_roles(call) if call else {}
         check = LayerCheck(request.source, interface, request.rtol, request.atol, limit, roles, call is not None)
-        return check(feeds, pairing.recorded_tensors(recording, request.source, notes))
+        return check(feeds, pairing.recorded_tensors(recording, request.source))

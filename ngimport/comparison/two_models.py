@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,14 @@ from ngcore.errors import Error, ShapeError, listing, located
 from ngimport.array_files import flattened
 from ngimport.comparison import pairing
 from ngimport.comparison.batches import Arrays
+from ngimport.comparison.calls import CALLS, calls_to_compare, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other
-from ngimport.comparison.differences import differences, weak_evidence
-from ngimport.comparison.outputs import expected_for, output_contexts
+from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.provenance import File, hashed, this_engine
 from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import check_tolerances
-from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request
+from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.seeding import Ranges, seeded_feeds
 from ngimport.interface import as_names, output_port
@@ -62,10 +63,13 @@ class OtherFile:
             ports = runner_for(tuple(outputs)).needed_inputs()
             return [name for name, port in ports.items() if "optional" not in source.spec_of(port).kind]
 
-        def run(feeds: Arrays, outputs: list[str]) -> Arrays:
+        def keeps_state(outputs: list[str]) -> bool:
+            return bool(runner_for(tuple(outputs)).state)
+
+        def calls(feeds: Arrays, outputs: list[str]) -> Iterator[Arrays]:
             try:
                 with located(self.path):
-                    return runner_for(tuple(outputs)).run(feeds)
+                    yield from (results for _, results in successive_calls(runner_for(tuple(outputs)), feeds))
             except ShapeError as error:
                 error.hints.append(
                     "That is after --other-layout (layouts=), which takes the source's order first."
@@ -75,7 +79,8 @@ class OtherFile:
                 raise
 
         specs = {name: source.spec_of(port) for name, port in inputs.items()}
-        return Other(specs, [*dict.fromkeys([*source.outputs, *inner])], needed, run, source.framework == "cntk")
+        outputs = [*dict.fromkeys([*source.outputs, *inner])]
+        return Other(specs, outputs, needed, calls, source.framework == "cntk", keeps_state)
 
 
 class ModelComparison:
@@ -99,8 +104,11 @@ class ModelComparison:
             raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
         arrays |= seeded
         names = list(self._counterpart.outputs)
-        recording = self._recorder(arrays, names) if self._recorder else own_recording(self._runner, arrays)
-        report = held_to(recording, self._counterpart, self._runner, arrays, self._request)
+        count = CALLS if self._runner.state or self._counterpart.keeps_state else 1
+        recording = self._recorder(arrays, names) if self._recorder else own_recording(self._runner, arrays, count)
+        # A recorder makes one call of a model that writes nothing, since all would be alike.
+        repeated = recording if recording.later else replace(recording, later=[recording.outputs] * (count - 1))
+        report = held_to(repeated, self._counterpart, self._runner, arrays, self._request, bool(seeded))
         report.notes[:0] = [*self._notes, *([] if is_repeat else seeded.notes)]
         return report, recording
 
@@ -115,7 +123,7 @@ def seeded_for(
     counterpart: Counterpart, runner: Runner, given: Arrays, batch: int, seed: int, ranges: Ranges | None
 ) -> Feeds:
     """Made-up inputs, with sequences of one length unless the other model can take several at once."""
-    seeded = seeded_feeds(runner, given, batch, seed, ranges)
+    seeded = telling_feeds(runner, given, partial(seeded_feeds, runner, given, batch, seed, ranges))
     ragged = {name: rows for name, rows in seeded.items() if name in counterpart.sequential and isinstance(rows, list)}
     if ragged and not counterpart.takes_ragged_batches and not any(name in given for name in counterpart.sequential):
         for name, rows in ragged.items():
@@ -124,21 +132,24 @@ def seeded_for(
     return seeded
 
 
-def own_recording(runner: Runner, feeds: Arrays) -> Recording:
-    return Recording(feeds, runner.prepare(feeds)(), this_engine())
+def own_recording(runner: Runner, feeds: Arrays, count: int) -> Recording:
+    first, *later = (results for _, results in islice(successive_calls(runner, feeds), count))
+    return Recording(feeds, first, this_engine(), later=later)
 
 
-def held_to(recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request) -> Report:
+def held_to(
+    recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request, is_made_up: bool
+) -> Report:
     """The other model's outputs, against what the recording holds for the source."""
     if not (names := [name for name in counterpart.outputs if name in recording.outputs]):
         raise Error(f"no output could be compared: the file has {listing(recording.outputs)}")
-    computed = counterpart(feeds)
-    results = {name: computed[name] for name in names}
-    expected = expected_for(results, recording.outputs)
-    contexts = output_contexts(runner.prepare(feeds), dict.fromkeys(runner.interface.outputs) | results, expected)
-    if not (outputs := differences(flattened(results), expected, request.rtol, request.atol, contexts)):
-        raise Error("no output could be compared: each is an empty list, or absent")
-    notes = [*dict.fromkeys(counterpart.notes), *weak_evidence(outputs, expected, request.atol)]
+    notes: list[str] = []
+    recorded = calls_to_compare(recording, runner, notes)
+    theirs = ({name: computed[name] for name in names} for computed in counterpart.calls(feeds))
+    ours = (call for call, _ in successive_calls(runner, feeds)) if recording.later else repeat(runner.prepare(feeds))
+    outputs = held_to_calls(runner, zip(ours, theirs, strict=False), recorded, request)
+    notes[:0] = dict.fromkeys(counterpart.notes)
+    inconclusive = lacking_evidence(flattened({name: recording.outputs[name] for name in names}), is_made_up, notes)
     if unrecorded := [name for name in counterpart.outputs if name not in names]:
         notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
-    return Report(request.path, recording.maker, None, outputs, notes)
+    return Report(request.path, recording.maker, None, outputs, notes, inconclusive=inconclusive)

@@ -26,7 +26,7 @@ from ngimport.export.interface.boundary import Choices
 from ngimport.export.interface.completing import completed
 from ngimport.export.models import ExportedModel, export_model
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
-from ngimport.export.verification import Verification, runtime
+from ngimport.export.verification import Verification, has_runtime
 from ngimport.inputs.feeds import files_of, notes_of
 from ngimport.inputs.seeding import Ranges
 from ngimport.options import LoadOptions, as_feeds, engine_for, make_runner, read_source
@@ -116,14 +116,15 @@ def convert(
         model = export_model(runner, path, Choices(opset, fixed, drop_sequence_axis, ragged))
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
-    engine = runtime() if verify else None
-    conversion = _described(output, model, [*notes, *model.boundary.notes], lacks_runtime=verify and engine is None)
-    if engine is None:
+    lacks_runtime = verify and not has_runtime()
+    conversion = _described(output, model, [*notes, *model.boundary.notes], lacks_runtime)
+    if lacks_runtime or not verify:
         write_model(model.exported, output, chain(*read.values()))
         return conversion
     with suppress(_Rejected), drafted_model(model.exported, output, chain(*read.values())) as draft:
         request = Request(str(path), source, options, given, False, rtol, atol, ranges)
-        report = _verified(Verification(request, runner, model, draft, seed, timeout), recordings)
+        verification = Verification(request, runner, model, draft, seed, timeout)
+        report = _verified(verification, recordings)
         files = (*hashed(**read), *_drafted_files(draft, output))
         if not report.passed:
             conversion.notes.extend([f"the earlier {os.fspath(output)} is as it was"] * os.path.exists(output))
@@ -133,7 +134,7 @@ def convert(
     stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
     command = python_call(path, "convert", **stated, **options)
-    provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=engine)
+    provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=verification.engine)
     framework = report.framework or "whatever made the recording"
     report = replace(report, against=conversion.path, framework=framework, notes=[*notes_of(feeds), *report.notes])
     return replace(conversion, report=replace(report, provenance=provenance))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ from frontends.common.source import TensorSpec
 from ngcore.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays
+from ngimport.comparison.calls import CALLS
 from ngimport.comparison.counterpart import Counterpart, Other
 from ngimport.comparison.provenance import this_engine
 from ngimport.comparison.recording import Recording
@@ -37,13 +40,9 @@ class _Sample(NamedTuple):
     notes: list[str]
 
 
-def runtime() -> str | None:
-    """onnxruntime and its version, if it can be imported."""
-    try:
-        import onnxruntime
-    except ImportError:
-        return None
-    return f"onnxruntime {onnxruntime.__version__}"
+def has_runtime() -> bool:
+    """Importing onnxruntime would start its telemetry, so only the recorder does, which turns that off first."""
+    return find_spec("onnxruntime") is not None
 
 
 class Verification:
@@ -53,6 +52,8 @@ class Verification:
         self._request, self._runner, self._model, self._seed = request, runner, model, seed
         self._draft, self._timeout = draft, timeout
         self._notes: list[str] = []
+        # onnxruntime and its version, once it has run.
+        self.engine = ""
 
     def __call__(self, recordings: list[Recording]) -> Report:
         """Against each recording, or else the imported model; and against the latter at another batch size."""
@@ -67,18 +68,20 @@ class Verification:
             samples += self._at_another_size(counterpart, feeds, batched, len(last.arrays[batched[0]]))
         if recordings and len(samples) > len(recordings):
             self._notes.append(f"at the second size the reference is the imported model, run by {this_engine()}")
-        report = merged([held_to(x.recording, counterpart, self._runner, x.arrays, self._request) for x in samples])
+        report = merged([self._held_to(sample, counterpart) for sample in samples])
         if report.passed:
             self._notes += self._when_optimised(feeds, last)
         elif draws_at_random(self._model.boundary.graph):
             self._notes.append("the model draws random numbers, which no two runs share; --no-verify keeps the file")
         return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
 
+    def _held_to(self, sample: _Sample, counterpart: Counterpart) -> Report:
+        return held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request, bool(sample.notes))
+
     def _when_optimised(self, feeds: Arrays, sample: _Sample) -> list[str]:
         """A fault that only onnxruntime's optimiser brings about is not the file's, but its users will meet it."""
         try:
-            counterpart = self._counterpart(feeds, optimise=True)
-            report = held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request)
+            report = self._held_to(sample, self._counterpart(feeds, optimise=True))
             faults = [f"{name!r}: {each.problem}" for name, each in report.outputs.items() if each.problem]
         except Error as error:
             faults = [" ".join(str(error).split())]
@@ -102,19 +105,25 @@ class Verification:
         own = {find_input(self._runner.source, name): name for name in boundary.own_inputs}
         ports = {name: find_input(self._runner.source, name) for name in feeds}
         names = {name: own[port] for name, port in ports.items() if port in own} | boundary.renamed
-        other = Other(specs, list(boundary.outputs), lambda _: (), partial(self._run, optimise))
+        other = Other(specs, list(boundary.outputs), lambda _: (), partial(self._calls, optimise))
         return Counterpart(self._runner, other, feeds, names)
 
-    def _run(self, optimise: bool, feeds: Arrays, names: list[str]) -> Arrays:
-        recording = live.record(
-            "onnx", sys.executable, self._draft, feeds, names, optimise=optimise, timeout=self._timeout
-        )
-        return recording.outputs
+    def _calls(self, optimise: bool, feeds: Arrays, names: list[str]) -> Iterator[Arrays]:
+        state = self._model.boundary.state
+        fetched = list(dict.fromkeys([*names, *state.values()]))
+        while True:
+            recording = live.record(
+                "onnx", sys.executable, self._draft, feeds, fetched, optimise=optimise, timeout=self._timeout
+            )
+            self.engine = recording.maker or ""
+            yield recording.outputs
+            feeds = feeds | {name: recording.outputs[new] for name, new in state.items()}
 
     def _sample(self, counterpart: Counterpart, feeds: Arrays, size: int, recording: Recording | None) -> _Sample:
         seeded = seeded_for(counterpart, self._runner, feeds, size, self._seed, self._request.ranges)
         arrays = feeds | seeded
-        return _Sample(arrays, recording or own_recording(self._runner, arrays), seeded.notes)
+        calls = CALLS if self._model.boundary.state else 1
+        return _Sample(arrays, recording or own_recording(self._runner, arrays, calls), seeded.notes)
 
     def _first_sample(self, counterpart: Counterpart, feeds: Arrays, recording: Recording | None) -> _Sample:
         errors = []

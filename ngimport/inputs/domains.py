@@ -44,6 +44,57 @@ class Uniform:
 
 
 @dataclass(frozen=True)
+class Patches:
+    """Overlapping blocks of one value each. A detector that sees nothing in noise often takes some for objects."""
+
+    low: float
+    high: float
+    count: int
+
+    def draw(self, shape: Ints, generator: Generator) -> Array:
+        array = np.full(shape, generator.uniform(self.low, self.high))
+        # The short axes are the samples and the colours, which each get a value of their own.
+        own = [length if length <= 4 else 1 for length in shape]
+        for _ in range(self.count):
+            ends = [sorted(generator.integers(0, n + 1, 2)) if n > 4 else (0, n) for n in shape]
+            array[tuple(slice(*pair) for pair in ends)] = generator.uniform(self.low, self.high, own)
+        grain = (self.high - self.low) / 20
+        array += generator.uniform(-grain, grain, shape)
+        return array.clip(self.low, self.high, out=array)
+
+    def __str__(self) -> str:
+        return f"{self.count} patches from {self.low:g} to {self.high:g}"
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """Labels that weigh each class. A framework's cross-entropy may rely on their adding up to 1."""
+
+    def draw(self, shape: Ints, generator: Generator) -> Array:
+        weights = generator.uniform(0.01, 1, shape) ** 4
+        return weights / weights.sum(-1, keepdims=True) if shape and shape[-1] > 1 else weights
+
+    def __str__(self) -> str:
+        return "probabilities that add up to 1"
+
+
+@dataclass(frozen=True)
+class ImageSize:
+    """A detector's `im_info`: for each image its height, its width, and the factor by which it was resized."""
+
+    height: int
+    width: int
+
+    def draw(self, shape: Ints, generator: Generator) -> Array:
+        if shape[-1:] != (3,):
+            raise _impossible(self, shape)
+        return np.broadcast_to([self.height, self.width, 1], shape).copy()
+
+    def __str__(self) -> str:
+        return f"height {self.height}, width {self.width} and scale 1"
+
+
+@dataclass(frozen=True)
 class Integers:
     """Both ends occur, which is where an index goes wrong first.
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from frontends.common.source import Port
+from frontends.common.source import Port, SourceNode
 from ngcore.axes import TensorType
 from ngcore.errors import Error
 from ngcore.facts import consulting
@@ -25,7 +25,7 @@ class Flow:
         self.types = dict(types)
         self.inputs = {name: placeholder(type, name) for name, type in types.items()}
         self.error: Error | None = None
-        self._source = runner.source
+        self._runner, self._source = runner, runner.source
         self._results: dict[Port, Any] = {}
         try:
             for name, value in self.inputs.items():
@@ -62,6 +62,11 @@ class Flow:
     def readers(self, value: Value) -> list[tuple[Node, int]]:
         """Each node that reads `value`, be it through such a parameter, and as which of its operands."""
         return self._readers.get(value, [])
+
+    def source_readers(self, name: str) -> list[tuple[SourceNode, int]]:
+        """The same for an input, among the file's own nodes."""
+        port = self._runner.interface.inputs[name]
+        return [(node, node.inputs.index(port)) for node in self._runner.whole.nodes if port in node.inputs]
 
     def behind(self, value: Value) -> Value:
         """`value` itself, or for a parameter what it stands for in the outermost graph."""

@@ -17,7 +17,19 @@ from ngcore.errors import Error, listing, located
 from ngcore.limits import declared_bytes, require_tensor, require_within
 from ngimport.inputs.cntk_inputs import is_sparse, sequence_axis, takes_sequences
 from ngimport.inputs.concrete import concrete_flow
-from ngimport.inputs.domains import Boxes, Domain, Integers, Keys, Mask, Normal, OneHot, Uniform
+from ngimport.inputs.domains import (
+    Boxes,
+    Domain,
+    ImageSize,
+    Integers,
+    Keys,
+    Mask,
+    Normal,
+    OneHot,
+    Patches,
+    Probabilities,
+    Uniform,
+)
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.uses import domains_of
 from ngimport.interface import find_input
@@ -26,6 +38,16 @@ from ngimport.shell import shell_line
 
 # The lowest and the highest value, by input.
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+
+# What an input is given that takes any floats. The others are for when the first leaves the outputs empty.
+Style: TypeAlias = Normal | Uniform | Patches
+FLOAT_STYLES: tuple[Style, ...] = (
+    Normal(),
+    Uniform(0, 1),
+    *(Patches(low, high, count) for count in (12, 60) for low, high in ((0, 1), (-2, 2), (0, 255), (-128, 128))),
+    Uniform(0, 255),
+    Uniform(-128, 128),
+)
 
 # What NumPy's generator can count, with room to spare.
 _LARGEST_INTEGER = 2**61
@@ -59,7 +81,12 @@ class _Recipe:
 
 
 def seeded_feeds(
-    runner: Runner, given: Mapping[str, Any], batch: int, seed: int = 0, ranges: Ranges | None = None
+    runner: Runner,
+    given: Mapping[str, Any],
+    batch: int,
+    seed: int = 0,
+    ranges: Ranges | None = None,
+    style: Style = FLOAT_STYLES[0],
 ) -> Feeds:
     """A value for each input that the outputs need and that is not among the `given`, and a note on them."""
     source = runner.source
@@ -77,7 +104,8 @@ def seeded_feeds(
     specs, recipes = {name: TensorSpec.of(flow.types[name]) for name in missing}, {}
     for name, port in missing.items():
         with located(f"input {name!r}"):
-            recipes[name] = _recipe(name, specs[name], domains_of(flow, name), ends.get(port), is_sparse(source, port))
+            required = domains_of(flow, name)
+            recipes[name] = _recipe(name, specs[name], required, ends.get(port), is_sparse(source, port), style)
     total = sum(declared_bytes(recipe.shape, recipe.dtype.itemsize) for recipe in recipes.values())
     require_within("memory", "the inputs that are made up need", total)
     feeds, told = Feeds(), []
@@ -120,7 +148,9 @@ def _ragged_steps(shape: Ints, generator: np.random.Generator) -> list[int]:
     return [longest, *map(int, generator.integers((longest + 1) // 2, max(longest, 2), count - 1))]
 
 
-def _recipe(name: str, spec: TensorSpec, required: dict[range | None, Domain], ends: object, sparse: bool) -> _Recipe:
+def _recipe(
+    name: str, spec: TensorSpec, required: dict[range | None, Domain], ends: object, sparse: bool, style: Style
+) -> _Recipe:
     assert spec.dtype is not None
     assert spec.shape is not None
     dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
@@ -132,17 +162,20 @@ def _recipe(name: str, spec: TensorSpec, required: dict[range | None, Domain], e
         required = {}
     if sparse:
         return _Recipe(dtype, shape, {None: OneHot(Integers(1, 1) if ends is None else required[None])})
-    domains = {None: _default(dtype, shape)} | {key: each for key, each in required.items() if _suits(each, dtype)}
+    suiting = {columns: domain for columns, domain in required.items() if _suits(domain, dtype)}
+    domains = {None: _default(dtype, shape, style)} | suiting
     return _Recipe(dtype, shape, {columns: _within(domain, dtype) for columns, domain in domains.items()})
 
 
-def _default(dtype: DType, shape: Ints) -> Domain:
+def _default(dtype: DType, shape: Ints, style: Style) -> Domain:
     if not shape:
         # Scalars are mostly switches: these values turn training and dropout off.
         return Integers(0, 0) if dtype == BOOL else Integers(1, 1)
     if is_integer(dtype) and dtype.itemsize == 1:
-        return Integers(-128, 255)  # pixels or quantised values, cut to the dtype's range later
-    return Mask() if is_integer(dtype) or dtype == BOOL else Normal()
+        # Pixels or quantised values.
+        low = int(limits(dtype).min)
+        return replace(style, low=low, high=low + 255) if isinstance(style, Patches) else Integers(-128, 255)
+    return Mask() if is_integer(dtype) or dtype == BOOL else style
 
 
 def _admits_one(domain: Domain | None) -> bool:
@@ -150,7 +183,7 @@ def _admits_one(domain: Domain | None) -> bool:
 
 
 def _suits(domain: Domain, dtype: DType) -> bool:
-    return not (is_integer(dtype) and isinstance(domain, Uniform))
+    return not (is_integer(dtype) and isinstance(domain, Uniform | Probabilities))
 
 
 def _within(domain: Domain, dtype: DType) -> Domain:
@@ -171,7 +204,8 @@ def _asked(ends: object, dtype: DType, required: Domain | None) -> Domain:
     if len(pair) != 2 or not all(isinstance(end, Real) for end in pair) or not 0 <= pair[1] - pair[0] < math.inf:
         raise Error(f"its range must be two finite numbers, the lower first, not {ends!r}")
     low, high = pair
-    whole = is_integer(dtype) or dtype == BOOL or not isinstance(required, Uniform | Boxes | None)
+    are_real = isinstance(required, Uniform | Boxes | Probabilities | ImageSize | None)
+    whole = is_integer(dtype) or dtype == BOOL or not are_real
     if whole:
         low, high = math.ceil(low), math.floor(high)
         if low > high:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,9 +17,11 @@ from ngcore.primitive import static_value
 from ngimport.inputs.domains import (
     Boxes,
     Domain,
+    ImageSize,
     Integers,
     Keys,
     Mask,
+    Probabilities,
     SegmentIds,
     SegmentLengths,
     SequenceLengths,
@@ -44,12 +48,16 @@ _REAL_DOMAINS = {
 }
 # With a factor of 1, a loop that shrinks something until it is small, such as an image pyramid, never ends.
 _SHRINKING = Uniform(0.5, 0.5)
+_LABEL_READER = re.compile(r"CrossEntropy|Logistic")
+_USUAL_SIDE = 600
 _DIVISORS = Integers(1, 9, "divisors")
 # A larger bound is no length, but stands for "no limit".
 _LONGEST_SEQUENCE = 2**16
 _LARGEST_COORDINATE = 2**15  # which float16 can hold
 # Of two uses, the one whose values are likelier to suit the other comes first.
-_PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Mask, Uniform]
+_PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Mask, Probabilities, Uniform]
+# The source operators that take an `im_info`, and as which of their inputs.
+_IMAGE_SIZE_PLACES = {"GenerateProposals": 2, "GenerateProposalsCPP": 2, "BBoxTransform": 2}
 
 
 class _Trail(NamedTuple):
@@ -67,6 +75,8 @@ class _Trail(NamedTuple):
 def domains_of(flow: Flow, name: str) -> dict[range | None, Domain]:
     """What the graph requires of an input, under None, or of some cells of its last axis."""
     found: dict[range | None, list[Domain]] = {}
+    if size := _image_size(flow, name):
+        return {None: size}
     trails = [_Trail(flow.inputs[name])]
     seen = set()
     for trail in trails:
@@ -77,6 +87,29 @@ def domains_of(flow: Flow, name: str) -> dict[range | None, Domain]:
                 seen.add((onward.value, onward.columns))
                 trails.append(onward)
     return {columns: _narrowest(domains) for columns, domains in found.items()}
+
+
+def _image_size(flow: Flow, name: str) -> ImageSize | None:
+    """That of the largest input, if this one is what a detector clips its boxes to."""
+    shapes = [shape for x in flow.inputs.values() if (shape := x.type.fixed_shape) and len(shape) == 4]
+    if flow.inputs[name].shape[-1:] != (3,) or flow.inputs[name].rank > 2:
+        return None
+    is_read_so = any(_IMAGE_SIZE_PLACES.get(node.op) == place for node, place in flow.source_readers(name))
+    if not (is_read_so or (shapes and re.search(r"(im|image)_?info", name, re.IGNORECASE))):
+        return None
+    _, *lengths = max(shapes, key=math.prod, default=(1, 3, _USUAL_SIDE, _USUAL_SIDE))
+    height, width = lengths[1:] if lengths[0] <= lengths[2] else lengths[:2]
+    # The other inputs may be feature maps of a larger image.
+    return ImageSize(height, width) if min(lengths) <= 4 else ImageSize(_USUAL_SIDE, _USUAL_SIDE)
+
+
+def _weighs_a_loss(flow: Flow, product: Node, value: Value) -> bool:
+    """Whether the product is part of a cross-entropy, be it one operator or spelt out with `value` the logarithm."""
+    if isinstance(product.origin, SourceNode) and _LABEL_READER.search(product.origin.op):
+        return True
+    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "transpose", "cast", "negative"}:
+        value = value.node.inputs[0]
+    return value.node.primitive.name in ("log", "log_softmax") and not value.is_static
 
 
 def _narrowest(domains: list[Domain]) -> Domain:
@@ -153,6 +186,8 @@ def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Dom
     elif name == "power" and place == 0 and is_float(operand.dtype):
         if (exponent := _contents(flow, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
             yield _REAL_DOMAINS["sqrt"]
+    elif name == "multiply" and operand.rank and _weighs_a_loss(flow, node, node.inputs[1 - place]):
+        yield Probabilities()
     elif name == "multiply" and not trail.value.rank and is_float(operand.dtype):
         if node.inputs[1 - place] in flow.carried:
             yield _SHRINKING

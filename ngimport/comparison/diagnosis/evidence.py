@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 
 from ngcore.axes import Role
 from ngcore.dtypes import Array
-from ngimport.comparison.tolerances import Tolerance
+from ngimport.comparison.tolerances import DOUBLE, Tolerance
 
 Index: TypeAlias = tuple[Array, ...]
 
@@ -43,8 +43,10 @@ class Context:
     operands: Sequence[Array] = ()
     # The name of a random node that it depends on.
     random: str | None = None
-    # Whether a float64 tensor was computed from narrower floats, and so has only their accuracy.
-    widened: bool = False
+    # That of the narrowest floats that it was computed in, whose accuracy it has whatever its own dtype.
+    precision: Tolerance = DOUBLE
+    # Measures, for each element, the error that rounding can account for.
+    noise: Callable[[], Array | None] | None = None
 
 
 @dataclass(frozen=True)

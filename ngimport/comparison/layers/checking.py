@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,12 @@ from ngimport.comparison.layers.isolation import Isolated, Tensors
 from ngimport.comparison.lineage import context_of
 from ngimport.comparison.outputs import in_kind
 from ngimport.comparison.report import Layer
+from ngimport.comparison.rounding import noise_of
 from ngimport.comparison.tolerances import OTHERS, Setting, setting_for
 from ngimport.interface import Interface
+
+# By a tensor, and the place in it if it is a list.
+_Numbered = dict[tuple[Port, int], Array]
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,13 @@ class LayerCheck:
         operands = [array for tensor in inputs.values() for array in _arrays(tensor)]
         contexts = {port: context_of(value, operands) for port, value in run.values.items()}
         contexts = {port: replace(each, roles=self.roles.get(port, each.roles)) for port, each in contexts.items()}
-        found = {port: worst(self._differences(port, own[port], want[port], contexts[port])) for port in own}
+
+        @cache
+        def noise() -> _Numbered:
+            shaken = run.jittered(inputs)
+            return noise_of(_numbered(own), lambda: _numbered(shaken()))
+
+        found = {port: worst(self._differences(port, own[port], want[port], contexts[port], noise)) for port in own}
         wrong = [port for port, each in found.items() if not (each.passed or is_blank(each))]
         if wrong and all(contexts[port].random and found[port].max_absolute_error is not None for port in wrong):
             return replace(layer, skipped="it is random")
@@ -95,11 +106,18 @@ class LayerCheck:
             )
         return replace(layer, own=worst(found.values()))
 
-    def _differences(self, port: Port, got: Any, want: Any, context: Context | None) -> list[Difference]:
+    def _differences(
+        self, port: Port, got: Any, want: Any, context: Context | None, noise: Callable[[], _Numbered] = dict
+    ) -> list[Difference]:
         ours, theirs = _arrays(got), _arrays(in_kind(want, got))
         if len(ours) != len(theirs) or not ours:
             return [Difference((len(ours),), None, None, f"{len(ours)} arrays, expected {len(theirs)}")]
-        return [difference(*pair, *self._tolerances(port), context) for pair in zip(ours, theirs, strict=True)]
+
+        def at(i: int) -> Difference:
+            own = None if context is None else replace(context, noise=lambda: noise().get((port, i)))
+            return difference(ours[i], theirs[i], *self._tolerances(port), own)
+
+        return list(map(at, range(len(ours))))
 
     def _tolerances(self, port: Port) -> tuple[float | None, float | None]:
         name = next((name for name, output in self.interface.outputs.items() if output == port), OTHERS)
@@ -114,6 +132,10 @@ class LayerCheck:
 
 def _arrays(tensor: Any) -> list[Array]:
     return list(flattened({"": tensor}).values())
+
+
+def _numbered(tensors: Tensors) -> _Numbered:
+    return {(port, i): array for port, tensor in tensors.items() for i, array in enumerate(_arrays(tensor))}
 
 
 def _joined(tensor: Any) -> Array:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
-from frontends.common.cut import Cut
+from frontends.common.cut import Cut, Translation
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.dtypes import STRING
+from ngcore.dtypes import STRING, Array
 from ngcore.graph import Value
 from ngcore.runtime.executable import Executable, choose_engine
 from ngcore.subgraphs import running_on
 from ngimport.comparison.layers.division import Piece
+from ngimport.comparison.rounding import jittered
 from ngimport.runner import with_text_arrays
 
 # Each an array, or a list of them.
@@ -38,14 +39,25 @@ class Isolated:
         self.values: dict[Port, Value] = {}
 
     def __call__(self, tensors: Tensors) -> dict[Port, Any]:
-        source, specs, outputs = self._cut.source, self._cut.specs, self._cut.outputs.values()
+        translation, arrays = self._prepared(tensors)
+        self.values = dict(zip(self._cut.outputs.values(), translation.graph.outputs, strict=True))
+        return self._results(self._compiled(translation), arrays)
+
+    def jittered(self, tensors: Tensors) -> Callable[[], dict[Port, Any]]:
+        """A run that rounds differently each time."""
+        translation, arrays = self._prepared(tensors)
+        return partial(self._results, Executable(jittered(translation.graph, arrays), self._engine), arrays)
+
+    def _prepared(self, tensors: Tensors) -> tuple[Translation, list[Array]]:
+        source, specs = self._cut.source, self._cut.specs
         given, _ = source.arrange({port: source.accept(port, tensors[port], specs[port]) for port in specs}, specs)
         arrays = [given[port] for port in specs]
         with running_on(self._engine):
-            translation = self._cut.translation_for(arrays)
-        self.values = dict(zip(outputs, translation.graph.outputs, strict=True))
-        results = zip(outputs, self._compiled(translation)(*arrays), strict=True)
-        return {port: source.as_recorded(port, with_text_arrays(result)) for port, result in results}
+            return self._cut.translation_for(arrays), arrays
+
+    def _results(self, executable: Executable, arrays: list[Array]) -> dict[Port, Any]:
+        results = zip(self._cut.outputs.values(), executable(*arrays), strict=True)
+        return {port: self._cut.source.as_recorded(port, with_text_arrays(result)) for port, result in results}
 
 
 def _spec_of(tensor: Any) -> TensorSpec:

@@ -3,6 +3,7 @@
     PYTHON caffe2_recorder.py MODEL --inputs IN.npz --output OUT.npz [--weights INIT_NET] [--fetch BLOB]... [--layers]
 
 With --layers it also records every write to a blob: the first as BLOB#1, the second as BLOB#2, and so on.
+A net that keeps a blob from one run to the next is run three times in a row.
 This file stands alone: it needs only NumPy and Caffe2, under Python 2.7 or 3.6 onward.
 Everything runs on the CPU, wherever the net was saved.
 """
@@ -34,6 +35,11 @@ if MYPY:
     from typing import Any, Iterable, Iterator  # noqa: F401
 
 META_NET_DEF = "!!META_NET_DEF"
+SUCCESSIVE_CALLS = 3
+TRAINING = (
+    r"(?!(Stop|Scale|Negate|Zero)Gradient$)\w*Gradient"
+    r"|\w*(SGD|Sgd|Ada(m|grad|delta)|Ftrl|RmsProp|Wngrad|YellowFin|Lars|LearningRate)"
+)
 DEVICE_COPIES = ("CopyCPUToGPU", "CopyGPUToCPU")
 # The outputs that hold no tensor: a mask that stays empty at test time, and workspaces.
 HOLLOW_OUTPUTS = {
@@ -267,6 +273,23 @@ def needed(steps, fetched):
     return kept[::-1]
 
 
+def state_of(net, fetched, fed):
+    # type: (Any, list[str], Iterable[str]) -> list[str]
+    """The filled blobs that the net writes and that a later run reads for `fetched`, but for those that it learns."""
+    learned = set()  # type: set[str]
+    for op in net.op:
+        if re.match(TRAINING, op.type) or learned.intersection(reads(op)):
+            learned.update(writes(op))
+    written = {blob for op in net.op for blob in writes(op) if workspace.HasBlob(blob)} - learned - set(fed)
+    state = []  # type: list[str]
+    while True:
+        run_for = caffe2_pb2.NetDef(op=[step.op for step in needed(numbered(net.op), fetched + state)])
+        new = sorted(written.intersection(outside_reads(run_for)).difference(state))
+        if not new:
+            return state
+        state += new
+
+
 def tensor_in(blob):
     # type: (str) -> Any
     """The blob's array, or None if it holds something else or nothing yet."""
@@ -282,8 +305,8 @@ def tensor_in(blob):
     return np.char.decode(array.astype(bytes), "utf-8", "replace") if array.dtype == object else array
 
 
-def results(steps, fetched, layers):
-    # type: (list[Step], list[str], bool) -> Iterator[tuple[str, Any]]
+def results(steps, fetched, layers, group):
+    # type: (list[Step], list[str], bool, str) -> Iterator[tuple[str, Any]]
     """Run the steps. With `layers` they run one at a time, so that no write is lost to the next."""
     if layers:
         for op, keys in steps:
@@ -298,7 +321,7 @@ def results(steps, fetched, layers):
         array = tensor_in(blob)
         if array is None:
             sys.exit("blob {!r} holds no tensor".format(blob))
-        yield "output/" + blob, array
+        yield group + blob, array
 
 
 def caffe2_version():
@@ -352,11 +375,19 @@ def main():
     with np.load(options.inputs, allow_pickle=False) as archive:
         feeds = {name: archive[name] for name in archive.files}
     fetched = options.fetch or default_outputs(net)
-    steps = needed(feed(net, feeds, fills), fetched)
+    state = state_of(net, fetched, feeds)
 
-    about = json.dumps({"format": 1, "framework": "Caffe2", "version": caffe2_version()})
+    def calls():
+        # type: () -> Iterator[tuple[str, Any]]
+        later = ["output%d/" % number for number in range(2, SUCCESSIVE_CALLS + 1) if state]
+        for group in ["output/"] + later:
+            steps = needed(feed(net, feeds, fills), fetched + state)
+            for pair in results(steps, fetched, options.layers and group not in later, group):
+                yield pair
+
+    about = json.dumps({"format": 2 if state else 1, "framework": "Caffe2", "version": caffe2_version()})
     given = [("recording", np.array(about, "U"))] + [("input/" + name, array) for name, array in feeds.items()]
-    save(options.output, itertools.chain(given, results(steps, fetched, options.layers)))
+    save(options.output, itertools.chain(given, calls()))
 
 
 if __name__ == "__main__":

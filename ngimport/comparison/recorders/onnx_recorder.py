@@ -44,6 +44,7 @@ def require(package):
 def open_session(path, optimise, rewritten=None):
     # type: (str, bool, Any) -> Any
     runtime = require("onnxruntime")
+    runtime.disable_telemetry_events()  # for Windows' own tracing, which the variable does not reach
     options = runtime.SessionOptions()
     options.log_severity_level = 3
     if not optimise:
@@ -205,6 +206,8 @@ def record(path, inputs, fetched, layers, optimise=False):
 
 def main():
     # type: () -> None
+    # onnxruntime reports on its use over the network, unless this is set when it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     parser = argparse.ArgumentParser(description="Record an ONNX model's results in onnxruntime.")
     parser.add_argument("model")
     parser.add_argument("--inputs", required=True)

@@ -3,7 +3,8 @@
     PYTHON tensorflow_recorder.py MODEL --inputs IN.npz --output OUT.npz
         [--weights PREFIX] [--signature NAME] [--fetch NAME]... [--layers]
 
---layers also records the inner tensors, for `ngimport compare --layers`.
+--layers also records the inner tensors, for `ngimport compare --layers`. A model that writes to a variable is called
+three times in a row.
 
 This file stands alone, on Python 2.7 and 3.6 onward, and needs only NumPy and TensorFlow. Every kind of file
 runs in a session, as it would in TensorFlow Serving, because only a session can feed and fetch any tensor.
@@ -25,6 +26,8 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 FRAMEWORK_MISSING = 3
+SUCCESSIVE_CALLS = 3
+WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Resource)?StridedSliceAssign"
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
 VARIABLES = "Variable|VariableV2|VarHandleOp"
@@ -98,6 +101,27 @@ def choose_signature(meta_graph, name, is_saved_model):
 def callee(node, library):
     # type: (Any, dict[str, Any]) -> Any
     return library.get(node.attr["f"].func.name if node.op in CALLS else node.op)
+
+
+def writes_before(graph_def, names):
+    # type: (Any, Iterable[str]) -> bool
+    """Whether these nodes, or any that they wait for or call, write to a variable."""
+    library = {function.signature.name: function for function in graph_def.library.function}
+    outer = {node.name: node for node in graph_def.node}
+    run = reachable(names, lambda name: [each.lstrip("^").split(":")[0] for each in outer[name].input])
+    nodes = [outer[name] for name in run]
+    for node in nodes:
+        called = [node.op] + [f.name for value in node.attr.values() for f in [value.func] + list(value.list.func)]
+        for name in set(called) & set(library):
+            nodes.extend(library.pop(name).node_def)
+    return any(re.match("(%s)$" % WRITES, node.op) for node in nodes)
+
+
+def enclosing_calls(graph_def, tensors):
+    # type: (Any, Iterable[str]) -> set[str]
+    """The outermost calls that these tensors lie in."""
+    calls = {node.name for node in graph_def.node if node.op in CALLS}
+    return {call for call in calls for tensor in tensors if tensor.startswith(call + "/")}
 
 
 def inline_calls(tf, graph_def, tensors):
@@ -354,7 +378,7 @@ def inner_tensors(fetches, feeds):
 
 
 def obtainable(tf, run, tensors):
-    # type: (Any, Callable[[list[Any]], list[Any]], list[Any]) -> list[Any]
+    # type: (Any, Callable[[list[Any]], Any], list[Any]) -> list[Any]
     """Those of the tensors that `run` does not refuse, found by halving."""
     try:
         run(tensors)
@@ -400,7 +424,12 @@ def record(arguments, inputs):
     infos = dict(input_infos, **dict(output_infos))
     names = arguments.fetch or sorted(output_infos) or default_outputs(import_graph(tf, meta_graph.graph_def))
     fetched = [tensor_name(name, infos) for name in names]
+    # A call runs whole, so a tensor inside one comes with all of its writes.
+    around = enclosing_calls(meta_graph.graph_def, fetched) - enclosing_calls(meta_graph.graph_def, feeds)
+    targets = [call for call in sorted(around) if writes_before(meta_graph.graph_def, [call])]
     inline_calls(tf, meta_graph.graph_def, list(feeds) + fetched)
+    known = {node.name for node in meta_graph.graph_def.node}
+    has_state = writes_before(meta_graph.graph_def, known & set(targets + [name.split(":")[0] for name in fetched]))
     if arguments.layers:
         inline_calls_before(tf, meta_graph.graph_def, fetched)
     if arguments.weights:
@@ -411,30 +440,34 @@ def record(arguments, inputs):
     as_written.graph_options.rewrite_options.disable_meta_optimizer = True
     folder = arguments.model if os.path.isdir(arguments.model) else os.path.dirname(arguments.model)
 
-    def run(tensors):
-        # type: (list[Any]) -> list[Any]
-        """In a session of its own, so that no run sees what an earlier one wrote."""
+    def run(tensors, again=()):
+        # type: (list[Any], Iterable[list[Any]]) -> list[list[Any]]
+        """The results of successive calls, in a session of their own, which sees nothing that another wrote."""
         with tf.Session(config=as_written) as session:
             if prefix and matching(session.graph.get_operations(), VARIABLES):
                 restore_in_its_folder(tf, session, meta_graph, prefix)
             initialise(session, meta_graph, folder)
-            return list(session.run(tensors, feeds))
+            # A result may share its memory with a variable.
+            return [[np.array(x) for x in session.run([each, targets], feeds)[0]] for each in [tensors] + list(again)]
 
     with import_graph(tf, meta_graph.graph_def).as_default() as graph:
         fetches = [readable(tf, graph.get_tensor_by_name(name)) for name in fetched]
         inner = inner_tensors(fetches, feeds) if arguments.layers else []
+        again = [fetches] * (SUCCESSIVE_CALLS - 1) * has_state
         try:
-            results = run(fetches + inner)
+            calls = run(fetches + inner, again)
         except (tf.errors.OpError, ValueError):
             # If the model itself cannot run, that is the error to show.
             run(fetches)
             inner = obtainable(tf, run, inner)
-            results = run(fetches + inner)
+            calls = run(fetches + inner, again)
 
     recording = {"input/" + name: array for name, array in inputs.items()}
-    recording.update(("output/" + name, storable(result)) for name, result in zip(names, results))
-    recording.update(by_key(inner, results[len(names) :]))
-    about = {"format": 1, "framework": "TensorFlow", "version": tensorflow.__version__}
+    for number, results in enumerate(calls, 1):
+        group = "output%d/" % number if number > 1 else "output/"
+        recording.update((group + name, storable(result)) for name, result in zip(names, results))
+    recording.update(by_key(inner, calls[0][len(names) :]))
+    about = {"format": 2 if has_state else 1, "framework": "TensorFlow", "version": tensorflow.__version__}
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
 

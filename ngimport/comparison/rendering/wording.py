@@ -63,6 +63,8 @@ def tally(report: Report) -> str:
     said = f"{matching} of {len(report.outputs)} outputs match"
     if culprits := report.culprits:
         said += f"; {counted(len(culprits), 'culprit')}"
+    elif report.inconclusive:
+        said += f", but {'; and '.join(report.inconclusive)}"
     elif report.layers:
         said += f"; no culprit in {counted(sum(layer.own is not None for layer in report.layers), 'layer')} compared"
     return said

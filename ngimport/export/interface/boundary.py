@@ -19,6 +19,7 @@ from ngcore.graph import Graph, Value, originating
 from ngcore.named.scopes import unused_name
 from ngcore.primitive import constant, placeholder
 from ngimport.comparison.batches import fed_sequence_axis, lengths_name
+from ngimport.comparison.calls import next_value_name
 from ngimport.export.interface import gaps, sequences
 from ngimport.export.interface.lengths import with_batch_named
 from ngimport.inputs.cntk_inputs import sequence_axis
@@ -143,9 +144,9 @@ class Boundary:
 
     def _add_state_outputs(self, values: Mapping[Port, Any]) -> None:
         checks, _, writes = self.state_search.effects
-        given = {port: self.renamed.get(name, name) for name, port in self._runner.interface.outputs.items()}
         for name, x in self._held.items():
-            self.state[x.name] = new = given.get(writes[name]) or self._unused_output(x.name)
+            is_output = self._runner.interface.outputs.get(x.name) == writes[name]
+            self.state[x.name] = new = self.renamed[x.name] if is_output else self._unused_output(x.name)
             self.outputs.setdefault(new, *delivered(self._source, [writes[name]], checks, values))
         if self.state:
             pairs = ", ".join(f"{new!r} to {old!r}" for old, new in self.state.items())
@@ -204,7 +205,7 @@ class Boundary:
 
     def _unused_output(self, name: str) -> str:
         while name in self._taken:
-            name += "_out"
+            name = next_value_name(name)
         self._taken.add(name)
         return name
 

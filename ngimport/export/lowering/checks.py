@@ -6,7 +6,6 @@ Afterwards, each check that is to be kept is a `check` that some `after` waits f
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
 
 from ngcore import ops
 from ngcore.containers import BOX
@@ -18,7 +17,7 @@ from ngcore.ops.entries import entries
 from ngcore.ops.shapes import LENGTH, WITH_LENGTH
 from ngcore.ops.slicing import REQUIRE_EQUAL
 from ngcore.passes.rewriting import rebuild, rewrite
-from ngcore.subgraphs import Subgraph
+from ngcore.subgraphs import with_bodies_changed
 from ngimport.export.lowering import loops
 
 _CHECKING = (AFTER, CHECK, REQUIRE_EQUAL, WITH_LENGTH)
@@ -55,15 +54,9 @@ class CheckKeeper:
             return self._check(node, operands[0])
         if not any(map(_has_checks, node.subgraphs)):
             return rebuild(node, operands)
+        return with_bodies_changed(node, operands, lambda body: self._in_body(body, node))
 
-        def kept(given: Any) -> Any:
-            if type(given) is tuple and node.primitive is SWITCH:
-                return tuple(map(kept, given))
-            return self._in_body(given, node) if isinstance(given, Subgraph) else given
-
-        return node.primitive.build(*operands, **{name: kept(given) for name, given in node.attributes.items()})
-
-    def _in_body(self, body: Subgraph, owner: Node) -> Subgraph:
+    def _in_body(self, body: Graph, owner: Node) -> Graph:
         """Here a check stays where it is. One on lengths would keep a loop from becoming a recurrent operator."""
         places = loops.counters(owner.attributes["body"], owner.inputs) if owner.primitive is WHILE else []
         counters = {body.inputs[place] for place in places}
@@ -80,7 +73,7 @@ class CheckKeeper:
                 self.lost[str(node.origin)] = None
             return result
 
-        return Subgraph(body.inputs, rewrite(body, rule).outputs)
+        return rewrite(body, rule)
 
     def _as_check(self, node: Node, operands: list[Value]) -> Value | None:
         if node.primitive is WITH_LENGTH:

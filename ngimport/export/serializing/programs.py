@@ -127,7 +127,9 @@ class _Scope:
         inputs = [next(remaining) if given else None for given in operator.given]
         captured = list(remaining)
         bodies = {role: self._body(f"{name}/{role}", body, captured) for role, body in operator.bodies.items()}
-        wishes = [f"{name}:{i}" for i in range(len(value.type.items))] if isinstance(value.type, TupleType) else [name]
+        # Only a value that is the source's own tensor has its name, which in TensorFlow is also the node's.
+        own = f"{source}/{operator.name}/result"
+        wishes = [f"{own}_{i}" for i in range(len(value.type.items))] if isinstance(value.type, TupleType) else [own]
         outputs = self._merged[key] = [Tensor(self._tensor_names.claim(value.name, wish)) for wish in wishes]
         attributes = {**operator.attributes, **bodies}
         self._program.steps.append(Step(name, operator.name, inputs, outputs, attributes, str(node.origin or "")))

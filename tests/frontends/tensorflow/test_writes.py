@@ -162,6 +162,11 @@ def test_a_tensor_inside_a_call_comes_with_the_calls_writes(tmp_path):
         node("step", "ResourceApplyGradientDescent", "v", "x", "x", "^old"),
         node("gradient_tape/slope", "Neg", "x")
         + node("step", "AssignSubVariableOp", "v", "gradient_tape/slope", "^old"),
+        variable("m", [], "VarHandleOp")
+        + node("gradient_tape/slope", "Neg", "x")
+        + node("keep", "AssignVariableOp", "m", "gradient_tape/slope")
+        + node("momentum", "ReadVariableOp", "m", "^keep")
+        + node("step", "AssignSubVariableOp", "v", "momentum", "^old"),
     ],
 )
 def test_an_optimisers_update_is_not_run(load, step):

@@ -234,5 +234,6 @@ def test_a_fault_in_the_optimised_plan_alone_is_said_to_be(check, model, monkeyp
 @pytest.mark.parametrize(("sample", "compared"), [("recording_format_1", 0), ("recording_format_1_layers", 4)])
 def test_recordings_with_and_without_inner_tensors(classifier, sample, compared):
     report = ngimport.compare(classifier, against=Path(__file__).parents[1] / "samples" / f"{sample}.npz", layers=True)
-    assert (report.passed, len(report.layers), len(skipped(report))) == (True, 4, 4 - compared)
-    assert any("holds no inner tensors" in note for note in report.notes) is not bool(compared)
+    assert (report.passed, len(report.layers), len(skipped(report))) == (bool(compared), 4, 4 - compared)
+    assert all(output.passed for output in report.outputs.values())
+    assert ("holds no inner tensors" in str(report).splitlines()[-1]) is not bool(compared)

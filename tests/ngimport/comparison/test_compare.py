@@ -41,10 +41,10 @@ def test_a_mismatch_gives_its_size(classifier, feeds, expected, saved):
     assert not report.passed
     assert not report
     assert str(report).split("\n")[1:4] == [
-        "  output  shape   max abs error  max rel error    rtol   atol    cosine  top-1  verdict",
-        "  scores  [1, 3]       5.00e-01       2.00e-01  0.0001  3e-05  0.994309   100%  MISMATCH: "
+        "  output  shape   max abs error  max rel error    rtol     atol    cosine  top-1  verdict",
+        "  scores  [1, 3]       5.00e-01       2.00e-01  0.0001  2.5e-05  0.994309   100%  MISMATCH: "
         "1 of 3 values differ",
-        "  loss    []           0.00e+00       0.00e+00  0.0001  6e-05         -      -  match",
+        "  loss    []           0.00e+00       0.00e+00  0.0001    6e-05         -      -  match",
     ]
     assert str(report).endswith("FAILED: 1 of 2 outputs match")
 
@@ -118,7 +118,7 @@ def test_feeds_must_be_those_of_the_recording(classifier, feeds):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"recording": json.dumps({"format": 2, "framework": "", "version": ""})}, "has format 2"),
+        ({"recording": json.dumps({"format": 3, "framework": "", "version": ""})}, "has format 3"),
         ({"recording": "{"}, "header is damaged"),
         ({"scores": np.array([{}])}, "cannot be read: Object arrays"),
     ],
@@ -158,11 +158,6 @@ def test_a_tolerance_that_decides_nothing_is_refused(classifier, tolerance):
 def test_an_output_that_was_asked_for_must_be_in_the_file(classifier, feeds, expected, saved):
     with pytest.raises(ngimport.Error, match="the file has no value for 'hidden'"):
         ngimport.compare(classifier, feeds, saved(expected), outputs=["scores", "hidden"])
-
-
-def test_outputs_too_small_to_tell_apart_get_a_note(classifier, saved):
-    report = ngimport.compare(classifier, {"x": [[0, 0]]}, saved({"scores": np.float32([[9e-6, 0, 0]])}))
-    assert "the default tolerance is wide" in report.notes[-1]
 
 
 def test_a_file_of_inputs_and_outputs_does_not_vouch_for_itself(classifier, feeds, expected, saved):

@@ -11,7 +11,7 @@ from ngimport import Error
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import difference, differences, over_trials, worst
 from ngimport.comparison.rendering import wording
-from ngimport.comparison.tolerances import check_tolerances, parse_setting
+from ngimport.comparison.tolerances import SINGLE, check_tolerances, parse_setting
 
 f32 = np.float32
 
@@ -36,7 +36,7 @@ def test_float64_that_came_from_float32_is_held_to_float32():
     got, want = f32([0.9, 0.700001]).astype(float), f32([0.9, 0.7]).astype(float)
     assert difference(got, want).passed
     assert not difference(got / 3, want / 3).passed
-    assert difference(got / 3, want / 3, context=Context(widened=True)).passed
+    assert difference(got / 3, want / 3, context=Context(precision=SINGLE)).passed
 
 
 @pytest.mark.parametrize(

@@ -75,3 +75,15 @@ def test_compare_finds_its_way_into_either_file(net, out, ragged):
     report = ngimport.compare(path, feeds, against=out)
     assert report.passed
     assert {name: found.shape for name, found in report.outputs.items()} == {"kept[0]": (1, 1), "kept[1]": (3, 1)}
+
+
+@pytest.mark.parametrize("options", [{"ragged": True}, {}])
+def test_compare_takes_the_recording_that_convert_passed(net, out, tmp_path, options):
+    source, rows = net.save(rnn(net, "PastValue")), [noise(4, 2), noise(1, 2), noise(3, 2)]
+    header = '{"format": 1, "framework": "CNTK", "version": "2.7"}'
+    for factor in 1, 1.01:
+        arrays = {f"input/x[{i}]": row for i, row in enumerate(rows)}
+        arrays |= {f"output/h[{i}]": floats(plain_rnn(row) * factor ** (i == 2)) for i, row in enumerate(rows)}
+        np.savez(recording := tmp_path / "r.npz", recording=header, **arrays)
+        assert ngimport.convert(source, out, against=recording, **options).passed == (factor == 1)
+        assert ngimport.compare(out, against=recording).passed == (factor == 1)

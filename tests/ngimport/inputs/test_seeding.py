@@ -196,3 +196,23 @@ def test_boxes_are_finite_whatever_their_scale(tmp_path, scale):
     options = {"input_shapes": {"x": [1, 1, 4, 4], "rois": [2, 5]}}
     feeds = seeded_feeds(make_runner(read_source(path, options), options, {}), {}, 1)
     assert np.isfinite(feeds["rois"]).all()
+
+
+def test_im_info_is_the_size_of_the_image(tmp_path):
+    predict = caffe2.net(
+        caffe2.op("Relu", "data", "features"), caffe2.op("BBoxTransform", "rois deltas sizes", "boxes")
+    )
+    shapes = {"data": [1, 3, 48, 80], "rois": [2, 4], "deltas": [2, 4], "sizes": [1, 3]}
+    feeds = seeded(caffe2.write(tmp_path, "net.pb", predict), input_shapes=shapes)
+    assert feeds["sizes"].tolist() == [[48, 80, 1]]
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [[caffe2.op("CrossEntropy", "p label", "y")], [caffe2.op("Log", "p", "logs"), caffe2.op("Mul", "logs label", "y")]],
+)
+def test_labels_that_weigh_the_classes_are_probabilities(tmp_path, loss):
+    predict = caffe2.net(caffe2.op("Softmax", "x", "p"), *loss)
+    feeds = seeded(caffe2.write(tmp_path, "net.pb", predict), input_shapes={"x": [4, 5], "label": [4, 5]})
+    assert feeds["x"].min() < 0 < feeds["label"].min()
+    np.testing.assert_allclose(feeds["label"].sum(1), 1, rtol=1e-6)

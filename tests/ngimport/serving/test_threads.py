@@ -112,7 +112,7 @@ def test_a_known_shape_does_not_wait_for_a_new_one(tmp_path):
     model = ngimport.load(path)
     models.check(model, case(0))
     models.check(model, case(1))
-    with ThreadPoolExecutor(1) as pool, model._runner._engine.building():
+    with ThreadPoolExecutor(1) as pool, model._runner.engine.building():
         pool.submit(models.check, model, case(0)).result(PATIENCE)
 
 

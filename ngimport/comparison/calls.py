@@ -1,0 +1,67 @@
+"""Several calls of a model in a row, which is how its state is checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from frontends.common.source import Source
+from ngcore.dtypes import Array
+from ngimport.comparison.differences import Difference, over_trials
+from ngimport.comparison.recording import Recording
+from ngimport.runner import Call, Runner
+
+# The first call reads the stored state, the second a written one, and the third one that was written from that.
+CALLS = 3
+
+Calls: TypeAlias = Iterator[tuple[Call, dict[str, Any]]]
+
+
+def next_value_name(name: str) -> str:
+    return f"{name}_out"
+
+
+def handed_state(source: Source) -> dict[str, str]:
+    """A converted file's state: the inputs with a default, each with the output that the caller is to feed it."""
+    names = (name for name, port in source.optional_inputs.items() if port in source.with_default)
+    return {name: next_value_name(name) for name in names if next_value_name(name) in source.outputs}
+
+
+def successive_calls(runner: Runner, feeds: Mapping[str, Any]) -> Calls:
+    """Each call on these feeds, with its results, for as long as they are asked for."""
+    handed = {name: output for name, output in handed_state(runner.source).items() if name not in feeds}
+    state: dict[str, Array] = {}
+    while True:
+        call = runner.prepare(feeds, None, state)
+        results, written = call.with_state()
+        yield call, results
+        state |= written
+        if handed:
+            new = runner.run(feeds, handed.values())
+            feeds = {**feeds, **{name: new[output] for name, output in handed.items()}}
+
+
+def calls_to_compare(recording: Recording, runner: Runner, notes: list[str]) -> list[dict[str, Any]]:
+    """The recorded outputs of each call."""
+    interface = runner.interface
+    if recording.later and runner.source.trains(interface.outputs.values(), set(interface.inputs.values())):
+        notes.append("only the first call was compared: the framework's also trains the model, and ngimport's does not")
+        return [recording.outputs]
+    if recording.later:
+        notes.append(f"{1 + len(recording.later)} successive calls were compared, since the model writes to itself")
+    elif runner.state:
+        notes.append("the model has state, and the recording holds its first call alone; a new one would hold more")
+    return [recording.outputs, *recording.later]
+
+
+def over_calls(calls: Sequence[Mapping[str, Difference]]) -> dict[str, Difference]:
+    """For each output the first call that fails, since later ones inherit its fault; or else the worst."""
+    merged = {}
+    for name in dict.fromkeys(name for found in calls for name in found):
+        each = {number: found[name] for number, found in enumerate(calls, 1) if name in found}
+        failing = next((number for number, found in each.items() if not found.passed), None)
+        merged[name] = each[failing] if failing else over_trials(list(each.values()))
+        if failing and failing > 1:
+            merged[name] = replace(merged[name], problem=f"{merged[name].problem} on call {failing}")
+    return merged
