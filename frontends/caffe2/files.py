@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontends.caffe2 import netdefs, roles
+from frontends.caffe2.file_names import is_another_models, is_partner, likeness
 from frontends.caffe2.minidb import Database, read_minidb
 from frontends.caffe2.nets import Net
 from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
-from frontends.common.folders import ModelFolder, in_any_case
+from frontends.common.folders import ModelFolder
 from frontends.common.wire import mapped
 from ngcore.errors import Error, listing, located
 
@@ -97,41 +98,76 @@ def _alone(file: _File) -> Bundle:
     if file.kind == "minidb model":
         return Bundle(predict, file.contents, "Caffe2, minidb")
     neighbours, faults = _neighbours(file.path)
-    match [neighbour for neighbour in neighbours if _fits(neighbour, predict)]:
-        case []:
-            _explain_unreadable_partner(file.path, predict)
-            return Bundle(predict, Database(), "Caffe2, predict net", passed_over=faults[:_REPORTED_FAULTS])
-        case [filler]:
-            return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
-        case several:
-            names = listing(candidate.path.name for candidate in several)
-            raise Error(
-                f"several files beside this predict net could hold its weights: {names}",
-                "Choose one with --weights (weights=).",
-            )
+    if filler := _own_filler(file.path, predict, neighbours, faults):
+        return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
+    passed_over = [" ".join([f"Passed over {path.name!r}: {why.message}.", *why.hints]) for path, why in faults.items()]
+    return Bundle(predict, Database(), "Caffe2, predict net", passed_over=passed_over[:_REPORTED_FAULTS])
 
 
-def _explain_unreadable_partner(path: Path, predict: Net) -> None:
-    """Where the init net of the matching name cannot be read, its weights would pass for inputs."""
-    partner = in_any_case(path.with_name(path.name.lower().replace("predict", "init")))
-    if len(predict.outside_reads) > 1 and partner.is_file():
-        with located(f"its init net {partner.name!r}"):
-            ModelFolder(path).read(partner.name)
-
-
-def _neighbours(path: Path) -> tuple[list[_File], list[str]]:
+def _neighbours(path: Path) -> tuple[list[_File], dict[Path, Error]]:
     """The other Caffe2 files in the same folder, and what is wrong with those that may be but do not open."""
-    folder, files, faults = ModelFolder(path), [], []
+    folder, files, faults = ModelFolder(path), [], {}
     for sibling in sorted(path.parent.iterdir()):
         if sibling == path or not sibling.is_file():
             continue
         try:
             data = folder.read(sibling.name)
-            if recognises(sibling, data):
+            if recognises(sibling, data) or (is_partner(path, sibling) and sibling.suffix == path.suffix):
                 files.append(_parse(sibling, data))
         except Error as error:
-            faults.append(" ".join([f"Passed over {sibling.name!r}: {error.message}.", *error.hints]))
+            faults[sibling] = error
     return files, faults
+
+
+def _own_filler(path: Path, predict: Net, neighbours: list[_File], faults: dict[Path, Error]) -> _File | None:
+    """The neighbour that holds this net's weights, unless there is a doubt that it does. None if none could."""
+    fitting = [each for each in neighbours if _fits(each, predict)]
+    if partners := [each for each in fitting if is_partner(path, each.path)]:
+        return _only([each for each in partners if each.path.suffix == path.suffix] or partners)
+    # Without its init net, a net's weights would pass for inputs.
+    for damaged, error in faults.items():
+        if is_partner(path, damaged) and len(predict.outside_reads) > 1:
+            with located(f"its init net {damaged.name!r}"):
+                raise error
+    if not fitting:
+        return None
+    if misfits := [each.path.name for each in neighbours if is_partner(path, each.path) and not each.contents.predict]:
+        raise _in_doubt(f"its init net {listing(misfits)} does not fill all of its parameters", fitting)
+    if not (own := [each for each in fitting if not _is_spoken_for(each, path, neighbours)]):
+        raise _in_doubt("its own init net is not beside it", fitting)
+    filler = _only(own)
+    rivals = [each for each in faults if each.suffix == filler.path.suffix]
+    if rivals := [each for each in rivals if likeness(path, each) >= likeness(path, filler.path)]:
+        raise _in_doubt(f"{rivals[0].name!r} may be its init net, and {faults[rivals[0]].message}", own)
+    return filler
+
+
+def _is_spoken_for(filler: _File, path: Path, neighbours: list[_File]) -> bool:
+    """Whether its name is that of another model than the one at `path`."""
+    others = (each.path for each in neighbours if each.contents.predict and _fits(filler, each.contents.predict))
+    closest = max((likeness(other, filler.path) for other in others), default=0)
+    return is_another_models(path, filler.path) or closest > likeness(path, filler.path)
+
+
+def _only(fillers: list[_File]) -> _File:
+    if len(fillers) > 1:
+        raise Error(
+            f"several files beside this predict net could hold its weights: {_names(fillers)}",
+            "Choose one with --weights (weights=).",
+        )
+    return fillers[0]
+
+
+def _in_doubt(cause: str, fitting: list[_File]) -> Error:
+    return Error(
+        cause,
+        f"The weights in {_names(fitting)} fit it, but may be another model's.",
+        "Name its init net with --weights (weights=).",
+    )
+
+
+def _names(files: list[_File]) -> str:
+    return listing(file.path.name for file in files)
 
 
 def _fits(file: _File, predict: Net) -> bool:

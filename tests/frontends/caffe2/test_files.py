@@ -114,7 +114,7 @@ def test_an_init_net_may_be_empty(tmp_path):
 
 
 def test_the_search_passes_over_neighbours_that_do_not_fit(tmp_path):
-    neighbours = {"right": INIT, "partial": net(fill("w", [[0, 0], [0, 0]])), "cut": INIT[:-3], "twin": PREDICT}
+    neighbours = {"right": INIT, "partial": net(fill("w", [[0, 0], [0, 0]])), "twin": PREDICT}
     for name, data in neighbours.items():
         write(tmp_path, name, data)
     assert load(tmp_path, PREDICT)(X).tolist() == Y
@@ -124,6 +124,46 @@ def test_a_damaged_neighbour_is_named_when_no_other_fits(tmp_path):
     write(tmp_path, "half.pb", INIT[:-3])
     with pytest.raises(ngimport.Error, match=r"lacks its weights.*\n.*'half.pb': it is truncated"):
         load(tmp_path, PREDICT)
+
+
+OTHER_INIT = net(fill("w", [[0, 0], [0, 0]]), fill("b", [1, 1]), fill("slope", [0.5]))
+DOGS = {"dogs_predict_net.pb": PREDICT, "dogs_init_net.pb": OTHER_INIT}
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "others"),
+    [
+        ("cats_predict_net.pb", "cats_init_net.pb", DOGS),
+        ("cats_predict_net.pb", "cats_init_net_epoch_5.pb", DOGS),
+        ("predict_net.pb", "init_net.pb", DOGS | {"init_net.pbtxt": TEXT_INIT, "cut.pb": INIT[:-3]}),
+        ("CatsPredict.pb", "catsinit.pb", DOGS),
+        ("model_1.pb", "weights_1.pb", {"model_2.pb": PREDICT, "weights_2.pb": OTHER_INIT}),
+    ],
+)
+def test_each_net_in_a_folder_takes_its_own_weights(tmp_path, name, own, others):
+    for other, data in (others | {own: INIT}).items():
+        write(tmp_path, other, data)
+    assert ngimport.load(write(tmp_path, name, PREDICT))(X).tolist() == Y
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "message"),
+    [
+        ("cats_predict_net.pb", DOGS, "its own init net is not beside it\n.*'dogs_init_net.pb' fit it"),
+        ("cats_predict_net.pb", {"dogs_init_net.pb": OTHER_INIT}, "its own init net is not beside it"),
+        ("predict_net.pb", DOGS, "its own init net is not beside it"),
+        ("cats.pb", {"dogs.pb": PREDICT, "dogs_weights.pb": OTHER_INIT}, "its own init net is not beside it"),
+        ("cats_predict_net.pb", DOGS | {"cats_init_net.pb": INIT[:-3]}, "'cats_init_net.pb': it is truncated"),
+        ("cats_predict_net.pb", DOGS | {"cats_init_net.pb": "some notes"}, "'cats_init_net.pb': this is neither"),
+        ("predict_net.pb", {"init_net.pb": net(fill("b", [1])), "best.pb": INIT}, "'init_net.pb' does not fill"),
+        ("predict_net.pb", {"epoch1.pb": INIT, "epoch2.pb": INIT[:-3]}, "'epoch2.pb' may be its init net"),
+    ],
+)
+def test_no_net_takes_weights_that_may_be_another_models(tmp_path, name, others, message):
+    for other, data in others.items():
+        write(tmp_path, other, data)
+    with pytest.raises(ngimport.Error, match=message):
+        ngimport.load(write(tmp_path, name, PREDICT))
 
 
 def test_two_fitting_neighbours_are_both_named(tmp_path):
