@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
@@ -80,7 +81,17 @@ class Primitive:
             return constant(entries.astype(type.dtype))
         (result,) = Node(self, inputs, attributes, [type]).outputs
         result.entries = entries
+        if result.is_static and type.fixed_shape is None and all(map(_is_small, inputs)):
+            # A length that depends on the data is known if the data is, as where a file works out a list of axes.
+            with suppress(Error):  # it is raised if the node is run
+                array = static_value(result)
+                return constant(array, axes=tuple(map(Axis.resized, type.axes, array.shape)))
         return result
+
+
+def _is_small(value: Value) -> bool:
+    shape = value.type.fixed_shape
+    return value.dtype != BOX and shape is not None and math.prod(shape) <= _KEPT_SIZE
 
 
 def _require_room(result: TensorType, operands: Sequence[Value]) -> None:

@@ -53,6 +53,14 @@ def test_an_attribute_of_another_kind_is_no_shape(tmp_path, shape):
     assert model.run({"x": [4, 5]})["y"].tolist() == [-4, -5]
 
 
+def test_a_list_of_axes_that_constants_settle_has_a_known_length(tmp_path):
+    """As `tf.tensordot` works its free axes out."""
+    graph = placeholder("x", [None, 2, 3]) + const("all", i32([0, 1, 2])) + const("summed", i32([1]))
+    graph += node("free", "ListDiff", "all", "summed") + node("shape", "Shape", "x")
+    graph += node("kept", "Gather", "shape", "free") + const("one", f32(1)) + node("y", "Fill", "kept", "one")
+    assert load_graph(tmp_path, graph).outputs["y"].shape == (None, 3)
+
+
 def test_nested_calls_are_inlined_and_name_their_tensors(tmp_path):
     best = function("best", ["row"], node("top", "TopK", "row", k=1), where="top:indices:0", value="top:values:0")
     body = node("inner", "best", "a") + node("sum", "AddV2", "inner:value:0", "a")
