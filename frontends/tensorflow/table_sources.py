@@ -12,6 +12,7 @@ from frontends.common.source import WEIGHT, SourceNode
 from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA
+from frontends.tensorflow.variables import texts
 from ngcore.dtypes import STRING
 
 TABLE = re.compile(r"(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?")
@@ -33,17 +34,33 @@ def attach_assets(graph: FlatGraph, file: ModelFile, opened: list[Path]) -> None
     for asset in (*meta_graph.asset_file_def, *(SCHEMA.parse("AssetFileDef", each.value) for each in collected)):
         if node := graph.top_level.get(split_name(asset.tensor_info.name)[0]):
             node.op, node.inputs, node.load = WEIGHT, [], partial(np.array, asset.filename, STRING)
-    for node in graph.nodes:
-        if node.op in TEXT_FILLERS and node.inputs:
-            table = origin(operands(node)[0]).node.attributes
-            node.attributes |= {name: table.get(name) for name in ("key_dtype", "value_dtype")}
-            node.attributes["read_asset"] = partial(_read_asset, file, opened)
+    fillers = [node for node in graph.nodes if node.op in TEXT_FILLERS and node.inputs]
+    paths = {path for node in fillers for port in operands(node)[1:] for path in texts(origin(port).node)}
+    for node in fillers:
+        table = origin(operands(node)[0]).node.attributes
+        node.attributes |= {name: table.get(name) for name in ("key_dtype", "value_dtype")}
+        node.attributes["read_asset"] = partial(_read_asset, file, opened, paths)
 
 
-def _read_asset(file: ModelFile, opened: list[Path], stated: str) -> memoryview:
-    # The graph may hold a path on the machine that saved it, with either kind of separator.
-    name = stated if ".." in PureWindowsPath(stated).parts else file.assets + PureWindowsPath(stated).name
+def _read_asset(file: ModelFile, opened: list[Path], all_stated: set[str], stated: str) -> memoryview:
+    names = [stated] if ".." in _parts(stated) else [file.assets + ending for ending in _endings(stated, all_stated)]
+    name = next(filter(file.folder.has, names), names[-1])
     path = file.folder.path / name
     data = file.folder.read(name, f"The model fills a table from it. Put it at {str(path)!r}.")
     opened += [path] * (path not in opened)
     return data
+
+
+def _endings(stated: str, all_stated: set[str]) -> list[str]:
+    """The ends of a path that no other of the graph's paths has, the longest first, and at least the whole."""
+    parts = _parts(stated)
+    others = [each for each in map(_parts, all_stated) if each != parts]
+    endings = (parts[start:] for start in range(1, len(parts)))
+    own = [ending for ending in endings if all(other[-len(ending) :] != ending for other in others)]
+    return ["/".join(ending) for ending in (parts, *own)]
+
+
+def _parts(stated: str) -> tuple[str, ...]:
+    # The graph may hold a path on the machine that saved it, with either kind of separator.
+    path = PureWindowsPath(stated)
+    return path.parts[bool(path.anchor) :]

@@ -39,14 +39,25 @@ def restored_entries(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, 
         if variable.node.op in VARIABLES and value.node.op in ("Restore", "RestoreSlice", "RestoreV2"):
             if value.node not in names:
                 # After the path come the keys and, except in the oldest of the three, the pieces.
-                names[value.node] = [_texts(origin(port).node) for port in operands(value.node)[1:3]]
+                names[value.node] = [texts(origin(port).node) for port in operands(value.node)[1:3]]
             columns = names[value.node]
             if columns and all(value.output < len(column) for column in columns):
                 entries[variable.node] = Entry(*(column[value.output] for column in columns))
     return entries
 
 
-def _texts(constant: SourceNode) -> list[str]:
+def entries_of_originals(graph: FlatGraph, entries: dict[SourceNode, Entry]) -> dict[SourceNode, Entry]:
+    """`tf.saved_model.save` restores copies of Keras 3's variables, while its signatures read the originals."""
+    originals = {}
+    for node in graph.top_level.values():
+        if node.op == "AssignVariableOp" and len(node.inputs) == 2:
+            copy, value = (port.node for port in operands(node))
+            if copy in entries and value.op == "ReadVariableOp" and value.inputs:
+                originals[operands(value)[0].node] = entries[copy]
+    return originals
+
+
+def texts(constant: SourceNode) -> list[str]:
     require_parts(constant.unstored_bytes // STRING.itemsize)
     array = constant.load() if constant.load else None
     return [] if array is None or array.dtype != STRING else list(array.flat)

@@ -87,6 +87,21 @@ def test_a_vocabulary_is_read_from_the_models_assets_and_nowhere_else(tmp_path):
     assert ngimport.load(folder)(["a", "b", "c"]).tolist() == [2, 1, -1]
 
 
+def test_vocabularies_of_one_name_stay_apart(tmp_path):
+    graph = node("words", "Placeholder", dtype=STRING) + const("none", np.int64(-1))
+    for name, path in {"en": "/home/me/data/en/vocab.txt", "de": r"C:\\data\\de\\vocab.txt"}.items():
+        graph += node(f"{name}/table", "HashTableV2", key_dtype=STRING, value_dtype=np.dtype("int64"))
+        graph += const(f"{name}/path", path) + node(name, "LookupTableFindV2", f"{name}/table", "words", "none")
+        filler = (f"{name}/fill", "InitializeTableFromTextFileV2", f"{name}/table", f"{name}/path")
+        graph += node(*filler, key_index=-2, value_index=-1)
+    write(tmp_path / "vocab.txt", "die\n")
+    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*/en/vocab.txt"):
+        load_graph(tmp_path, graph, outputs=["en"])(["die"])
+    write(tmp_path / "en" / "vocab.txt", "live\nand\ndie\n")
+    write(tmp_path / "de" / "vocab.txt", "der\ndie\n")
+    assert load_graph(tmp_path, graph, outputs=["en", "de"]).run({"words": ["die"]}) == {"en": 2, "de": 1}
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [("a,1\nb\n", "column 1"), ("a,one\n", "column 1"), ("a,1\n\nb,2", "line 2"), ("a,1\na,2\n", "different values")],
