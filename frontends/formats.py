@@ -7,6 +7,7 @@ from glob import escape, glob
 from importlib import import_module
 from pathlib import Path
 
+from frontends.common.prediction.choosing import set_losses_apart
 from frontends.common.registry import Registry
 from frontends.common.source import Source
 from frontends.common.wire import mapped
@@ -32,7 +33,8 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             if framework := framework_of(path, data):
                 with last_resort("reading it"):
                     source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
-                require_within("nodes", "its nodes number", len(source.nodes))
+                    require_within("nodes", "its nodes number", len(source.nodes))
+                    set_losses_apart(source)
                 source.other_files += [weights] if weights else []
                 return source
         except OSError as error:

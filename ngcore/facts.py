@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
+
 from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngcore.graph import Value
 from ngcore.primitive import static_value
 
 _witness: ContextVar[Callable[[Value], Array] | None] = ContextVar("witness", default=None)
+_is_guessing = ContextVar("is guessing", default=False)
 
 
 class MissingFact(Error):
@@ -30,12 +33,17 @@ class MissingFact(Error):
         return vars(self) | {"value": None}
 
 
-def known(value: Value) -> Array:
-    """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do."""
+def known(value: Value, likely: int | None = None) -> Array:
+    """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do.
+
+    What is `likely` serves while `guessing`.
+    """
     if value.is_static:
         return static_value(value)
     if witness := _witness.get():
         return witness(value)
+    if likely is not None and _is_guessing.get():
+        return np.array(likely)
     raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
 
 
@@ -46,3 +54,14 @@ def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
         yield
     finally:
         _witness.reset(token)
+
+
+@contextmanager
+def guessing() -> Iterator[None]:
+    """For a graph that is built only to see what it asks of its inputs, and is never run."""
+    token = _is_guessing.set(True)
+    try:
+        with consulting(None):
+            yield
+    finally:
+        _is_guessing.reset(token)

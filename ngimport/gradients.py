@@ -64,7 +64,10 @@ class Differentiator:
         }
 
     def _only_output(self) -> str:
-        outputs = self._runner.interface.outputs
+        interface = self._runner.interface
+        outputs = interface.outputs
+        if interface.main_prediction and interface.predictions == outputs:
+            return interface.main_prediction
         if len(outputs) != 1:
             raise Error(f"the model has several outputs, {listing(outputs)}", "Choose one with of=.")
         return next(iter(outputs))

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
+from frontends.common.flow import before, operands
 from frontends.common.source import INPUT, Port, Source, TensorSpec
 from frontends.common.state import effects_of
 from ngcore.axes import Symbol, unnamed
+from ngcore.caching import cached_property
 from ngcore.dtypes import STRING, DType, as_dtype
 from ngcore.errors import Error, listing, near_matches
+from ngimport.shell import shell_line
 
 Shape = Sequence[int | None]
+
+
+class UnclearPrediction(Error):
+    pass
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Interface:
     inputs: dict[str, Port]
     outputs: dict[str, Port]
     specs: dict[Port, TensorSpec]
+    # What a training graph predicts, unless the caller has named the outputs.
+    predictions: dict[str, Port] = field(default_factory=dict)
 
     @staticmethod
     def of(
@@ -35,20 +44,53 @@ class Interface:
         outputs: Iterable[str] | None = None,
         shapes: Mapping[str, Shape] | None = None,
         dtypes: Mapping[str, DTypeLike] | None = None,
+        has_labels: bool = True,
     ) -> Interface:
-        """The named inputs, and whichever of the file's own the outputs still need. Uncut, all the file's."""
+        """The named inputs, and whichever of the file's own the outputs still need. Uncut, all the file's.
+
+        Without labels, a training graph gives its predictions in place of its losses.
+        """
         fed = {name: find_input(source, name) for name in as_names(inputs)}
         if len(set(fed.values())) < len(fed):
             raise Error(f"two of the inputs {listing(fed)} name the same tensor")
         fetched = {name: find_output(source, name) for name in as_names(outputs)}
         if not fetched and not source.outputs:
             raise Error("the model has no outputs", "Name the tensors to compute with --fetch (outputs=).")
+        predictions = {} if fetched else _predictions(source)
+        if predictions and not has_labels and predictions != source.outputs:
+            fetched = predictions
         uncut = {} if fed or fetched else source.inputs
         fetched = fetched or source.outputs
         given = set(fed.values())
         ends = [*fetched.values(), *effects_of(source, fetched.values(), given).writes.values()]
         fed = uncut | fed | unfed_inputs(source, ends, given)
-        return Interface(fed, fetched, _overridden(source, fed, shapes or {}, dtypes or {}))
+        return Interface(fed, fetched, _overridden(source, fed, shapes or {}, dtypes or {}), predictions)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was chosen for the caller."""
+        if not self.predictions or self.predictions != self.outputs:
+            return []
+        return [
+            f"this is a training graph, whose prediction is taken to be {listing(self.outputs)}; --fetch names others"
+        ]
+
+    @cached_property
+    def main_prediction(self) -> str | None:
+        """The one that all the others lead to, as scores do to their softmax."""
+        earlier = set(before(port for each in self.predictions.values() for port in operands(each.node)))
+        last = [name for name, port in self.predictions.items() if port not in earlier]
+        return last[0] if len(last) == 1 else None
+
+
+def _predictions(source: Source) -> dict[str, Port]:
+    if source.training and (rivals := source.training.rivals):
+        raise UnclearPrediction(
+            f"it trains {len(rivals)} networks, and nothing shows which one's prediction is wanted",
+            "Choose one of these (outputs=):",
+            *(shell_line([word for name in names for word in ("--fetch", name)]) for names in rivals),
+        )
+    return source.training.predictions if source.training else {}
 
 
 def as_names(names: Iterable[str] | None) -> list[str]:
@@ -86,7 +128,8 @@ def _unknown(source: Source, name: str, side: str, declared: Mapping[str, Port])
 
 def unfed_inputs(source: Source, outputs: Iterable[Port], given: set[Port]) -> dict[str, Port]:
     """The inputs that `outputs` need besides `given`, in the file's order."""
-    reached = {Port(node): node.name for node in needed_nodes(outputs, given) if node.op == INPUT}
+    own = set(source.inputs.values())
+    reached = {Port(node): node.name for node in needed_nodes(outputs, given) if node.op == INPUT or Port(node) in own}
     declared = {name: port for name, port in source.inputs.items() if port in reached}
     named = set(declared.values())
     return declared | {name: port for port, name in reached.items() if port not in named}

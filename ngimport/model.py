@@ -87,6 +87,11 @@ class Model:
         return {name: self._runner.spec(port) for name, port in self._runner.interface.outputs.items()}
 
     @property
+    def predictions(self) -> list[str]:
+        """What `run` gives without labels: the outputs, or of a training graph the tensors that were chosen."""
+        return list(self._runner.interface.predictions or self._runner.interface.outputs)
+
+    @property
     def tensors(self) -> Mapping[str, TensorSpec]:
         """The tensors that `inputs=` and `outputs=` can name."""
         return _ByName("tensors", self._runner.source.tensors, self._runner.spec)
@@ -189,16 +194,20 @@ class Model:
         return Imported(self._path, self._runner, outputs, trainable)
 
     def __call__(self, x: Any) -> Any:
-        """Short for `run`, for a model with one input and one output."""
-        inputs, outputs = self._runner.interface.inputs, self._runner.interface.outputs
-        inputs = inputs if len(inputs) == 1 else self._runner.needed_inputs()
+        """Short for `run`, for a model with one input and one output. A training graph gives its prediction."""
+        interface, source = self._runner.interface, self._runner.source
+        inputs, outputs = interface.inputs, [*interface.outputs]
+        if len(inputs) > 1:
+            labels = source.training.labels if source.training and interface.predictions else ()
+            inputs = {name: port for name, port in self._runner.needed_inputs().items() if port not in labels}
+            inputs = {name: port for name, port in inputs.items() if port not in source.samples} or inputs
+        outputs = [interface.main_prediction] if interface.main_prediction else outputs
         if len(inputs) != 1 or len(outputs) != 1:
             raise Error(
                 f"{self._path}: only a model with one input and one output can be called",
                 f"Its inputs are {listing(inputs)} and its outputs {listing(outputs)}: use `run`.",
             )
-        (result,) = self.run(dict.fromkeys(inputs, x)).values()
-        return result
+        return self.run(dict.fromkeys(inputs, x))[outputs[0]]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recipe.follow, (recipe_of(self), load), self._stream.values

@@ -57,17 +57,23 @@ def fed_outputs(source: Source, options: LoadOptions, fed: Iterable[str]) -> lis
     return [name for name in fed if find_input(source, name) in outputs]
 
 
-def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Interface:
-    """The interface that the options ask for, cut also at any inner tensor that is among the `fed`."""
+def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] | None = None) -> Interface:
+    """The interface that the options ask for, cut also at any inner tensor that is among the `fed`.
+
+    If those are stated, and no labels are among them, a training graph gives its predictions alone.
+    """
+    named = [*(fed or ()), *as_names(options.get("inputs"))]
+    labels = source.training.labels if source.training else frozenset()
+    has_labels = fed is None or any(find_input(source, name) in labels for name in named)
+    fed = fed or ()
     if outputs := fed_outputs(source, options, fed):
         raise Error(
             f"{listing(outputs)} is an output, and was given as an input", "Pass the inputs alone, as in -i NAME=FILE."
         )
     feedable = _feedable(source, options)
     inputs = [*as_names(options.get("inputs")), *(name for name in fed if find_input(source, name) not in feedable)]
-    return Interface.of(
-        source, inputs, options.get("outputs"), options.get("input_shapes"), options.get("input_dtypes")
-    )
+    shapes, dtypes = options.get("input_shapes"), options.get("input_dtypes")
+    return Interface.of(source, inputs, options.get("outputs"), shapes, dtypes, has_labels)
 
 
 def engine_for(options: LoadOptions) -> Engine:
@@ -75,6 +81,6 @@ def engine_for(options: LoadOptions) -> Engine:
     return choose_engine(options.get("backend", "native"), options.get("threads"), limit, options.get("winograd", True))
 
 
-def make_runner(source: Source, options: LoadOptions, fed: Collection[str] = ()) -> Runner:
+def make_runner(source: Source, options: LoadOptions, fed: Collection[str] | None = None) -> Runner:
     engine = engine_for(options)
     return Runner(source, choose_interface(source, options, fed), engine)

@@ -155,10 +155,12 @@ class Runner:
         fetched = None if outputs is None else tuple(as_names(outputs))
         request = _Request(tuple(feeds), fetched, tuple(name for name in state if name not in self.state))
         cut, ports = self._cuts.get(request, self._make_cut)
-        given = {}
+        given: dict[Port, Array] = {}
         for name, port in ports.items():
             with located(f"input {name!r}"):
-                given[port] = self.source.accept(port, feeds[name], cut.specs[port])
+                array = self.source.accept(port, feeds[name], cut.specs[port])
+            if not _are_equal(given.setdefault(port, array), array):
+                raise Error(f"the feeds {listing(x for x in ports if ports[x] == port)} name one tensor, and differ")
         given, restore = self.source.arrange(given, cut.specs)
         for name, port in ports.items():
             if (axes := cut.specs[port].axes) is not None and given[port].dtype != BOX:
@@ -170,7 +172,7 @@ class Runner:
             with running_on(self.engine):
                 translation = cut.translation_for(arrays)
             executable = self._executables.get(translation, self._compile)
-            return Call(cut, executable, arrays, restore, bool(translation.facts))
+            return Call(cut, executable, arrays, restore, bool(translation.facts) or len(given) < len(ports))
         except ShapeError as error:
             _describe_feeds(error, cut, arrays)
             raise
@@ -184,21 +186,24 @@ class Runner:
         outputs = self.interface.outputs if fetched is None else {name: find_output(source, name) for name in fetched}
         ports = {name: self._fed_port(name) for name in fed}
         given = set(ports.values())
-        if len(given) < len(ports):
-            raise Error(f"two of the feeds {listing(ports)} name the same tensor")
-        boundary = given | set(inputs.values())
+        if fetched is None and source.training and given.isdisjoint(source.training.labels):
+            outputs = self.interface.predictions or outputs
+        boundary = given | (set(inputs.values()) - source.samples)
         kept = [*self.state, *written]
         effects = effects_of(source, outputs.values(), given, kept)
         ends = [*outputs.values(), *effects.checks, *effects.writes.values()]
         read = tensors_read(ends, boundary)
         required = inputs | unfed_inputs(source, ends, boundary)
-        if missing := {name: port for name, port in required.items() if port in read and port not in given}:
+        lacking = read - given - source.samples
+        if missing := {name: port for name, port in required.items() if port in lacking}:
             raise _missing_inputs(source, missing, outputs, given)
         ports = {name: port for name, port in ports.items() if port in read}
-        if fetched is None and not written and set(ports.values()) == set(inputs.values()):
+        is_usual = fetched is None and outputs == self.interface.outputs and not written
+        if is_usual and set(ports.values()) == set(inputs.values()):
             return self.each_run, ports
+        distinct = {name: port for port, name in {port: name for name, port in ports.items()}.items()}
         with self.engine.building():
-            return cut_with_state(source, ports, outputs, self.interface.specs, effects, kept), ports
+            return cut_with_state(source, distinct, outputs, self.interface.specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:
         if name in self._feedable:
@@ -212,6 +217,10 @@ class Runner:
             if port
             else near_matches(str(name), self._feedable),
         )
+
+
+def _are_equal(one: Array, other: Array) -> bool:
+    return one is other or np.array_equal(one, other, equal_nan=one.dtype.kind in "fc")
 
 
 def _describe_feeds(error: ShapeError, cut: Cut, arrays: Sequence[Array]) -> None:

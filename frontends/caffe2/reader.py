@@ -12,12 +12,15 @@ from frontends.caffe2.layers import run_in_layers
 from frontends.caffe2.nets import Net
 from frontends.caffe2.ops import REGISTRY
 from frontends.caffe2.state import state_blobs
+from frontends.caffe2.training import networks_in
 from frontends.caffe2.workspace import Workspace
-from frontends.common.source import Port, Source
+from frontends.common.driver import tensors_read
+from frontends.common.prediction.choosing import keep_predictions
+from frontends.common.source import Port, Source, TensorSpec
+from ngcore.axes import unnamed
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing
 
-_RANDOM_FILLS = {"XavierFill", "MSRAFill", "GaussianFill", "UniformFill", "UniformIntFill", "Float16UniformFill"}
 _PASS_INIT_NET = "Pass the init net that was exported with this predict net, with --weights (weights=)."
 
 
@@ -30,13 +33,16 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
 
     filled = _initialise(workspace, bundle)
     _check_parameters(workspace, bundle)
-    inputs = _input_names(workspace, bundle)
+    inputs, samples = _input_names(workspace, bundle)
     # A blob that the predict net writes before it reads it is an inner tensor, whatever it held before.
     inner = predict.sure_writes - predict.outside_reads.keys()
     not_weights = {*inputs, *bundle.database.inputs, *inner}
     source.weights = {blob: workspace.blobs[blob] for blob in filled if blob not in not_weights}
     state = state_blobs(predict, [blob for blob in workspace.blobs if blob not in inputs])
-    source.inputs = {blob: workspace.add_input(blob) for blob in inputs}
+    shapes = {blob: _filled_type(bundle, blob) for blob in inputs}
+    source.inputs = {blob: workspace.detach(blob) if blob in samples else workspace.add_input(blob) for blob in inputs}
+    source.with_default = {source.inputs[blob] for blob in samples}
+    source.typical = {source.inputs[blob]: spec for blob, spec in shapes.items() if spec}
     # Any other blob that exists by now may be fed, and so may one that the net declares and never reads.
     for blob in dict.fromkeys([*workspace.blobs, *predict.external_inputs, *predict.outside_reads]):
         if blob not in inputs and blob not in inner:
@@ -50,6 +56,10 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.checks, source.updates = workspace.checks, {blob: workspace.blobs[blob] for blob in state}
     source.nodes, source.outputs = workspace.nodes, _outputs(workspace, predict)
     source.tensors = {blob: port for blob, port in workspace.blobs.items() if blob not in predict.hollow_blobs}
+    source.lists_outputs = bool(predict.external_outputs)
+    if not source.lists_outputs and (networks := networks_in(source)):
+        keep_predictions(source, networks)
+        _require_only_needed_inputs(source)
     return source
 
 
@@ -66,7 +76,7 @@ def _initialise(workspace: Workspace, bundle: Bundle) -> list[str]:
         raise Error(f"its init net reads {listing(unfilled)}, which nothing has filled")
     needed = [*bundle.predict.outside_reads, *bundle.predict.external_outputs]
     for operator, live in database.init.with_live_writes(needed):
-        if operator.type in _RANDOM_FILLS:
+        if operator.type in roles.RANDOM_FILLS:
             untrained = f"the init net draws it at random ({operator.type}), as it does before training"
             lacking |= {
                 workspace.add_weight(blob, _failing(untrained, _PASS_INIT_NET)).node for blob in operator.outputs
@@ -96,14 +106,35 @@ def _check_parameters(workspace: Workspace, bundle: Bundle) -> None:
         workspace.add_weight(blob, _failing(f"the predict net lacks it: {cause}", *hints, "Or feed it."))
 
 
-def _input_names(workspace: Workspace, bundle: Bundle) -> list[str]:
-    predict, declared = bundle.predict, bundle.database.inputs
+def _input_names(workspace: Workspace, bundle: Bundle) -> tuple[list[str], set[str]]:
+    """All, and those of which the files hold a sample, which is their default."""
+    predict, init, declared = bundle.predict, bundle.database.init, bundle.database.inputs
     passed_through = [blob for blob in predict.external_outputs if blob in predict.external_inputs]
     read = [blob for blob, uses in predict.outside_reads.items() if not all(use.may_be_set for use in uses)]
     read += [blob for blob in passed_through if blob not in predict.writes]
-    placeholders = set(declared or roles.dummy_inputs(predict, bundle.database.init))
+    placeholders = set(declared or roles.dummy_inputs(predict, init))
     inputs = {blob for blob in read if blob in placeholders or blob not in workspace.blobs}
-    return [blob for blob in dict.fromkeys([*declared, *predict.external_inputs, *read]) if blob in inputs]
+    filled = [] if declared else roles.filled_inputs(predict, workspace.blobs.keys() - inputs, bool(inputs))
+    samples = {blob for blob in filled if blob not in init.writes or not roles.is_blank(init.writes[blob])}
+    inputs.update(filled)
+    return [blob for blob in dict.fromkeys([*declared, *predict.external_inputs, *read]) if blob in inputs], samples
+
+
+def _filled_type(bundle: Bundle, blob: str) -> TensorSpec | None:
+    """That of an input's sample, or of the room that is made for it."""
+    fill = bundle.database.init.writes.get(blob)
+    if fill is None and (load := bundle.database.tensors.get(blob)):
+        return TensorSpec(load().dtype, unnamed(load().shape))
+    shape = fill.arguments.get("shape") if fill and not roles.is_token(fill) else None
+    is_shape = isinstance(shape, tuple) and all(isinstance(length, int) and length > 0 for length in shape)
+    return TensorSpec(None, unnamed(shape)) if shape and is_shape else None
+
+
+def _require_only_needed_inputs(source: Source) -> None:
+    """The others are labels, and the optimiser's settings."""
+    needed = tensors_read(source.outputs.values())
+    source.optional_inputs |= {blob: port for blob, port in source.inputs.items() if port not in needed}
+    source.inputs = {blob: port for blob, port in source.inputs.items() if port in needed}
 
 
 def _outputs(workspace: Workspace, predict: Net) -> dict[str, Port]:

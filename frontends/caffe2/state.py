@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from frontends.caffe2.nets import Net
-
-# ScaleGradient, NegateGradient and StopGradient belong to the forward pass.
-_TRAINING = re.compile(
-    r"(?!(Stop|Scale|Negate|Zero)Gradient$)\w*Gradient\w*"
-    r"|\w*(SGD|Sgd|Ada(m|grad|delta)|Ftrl|RmsProp|Wngrad|YellowFin|Lars|LearningRate)\w*"
-)
+from frontends.caffe2.training import TRAINING_OPERATOR
 
 
 def state_blobs(net: Net, filled: Iterable[str]) -> list[str]:
     """Those of the `filled` blobs that the net reads and then writes, unless it learns them."""
     learned: set[str] = set()
     for operator in net.operators:
-        if _TRAINING.fullmatch(operator.type) or not learned.isdisjoint(operator.reads):
+        if TRAINING_OPERATOR.fullmatch(operator.type) or not learned.isdisjoint(operator.reads):
             learned.update(operator.writes)
     return [blob for blob in filled if blob in net.outside_reads and blob in net.writes and blob not in learned]

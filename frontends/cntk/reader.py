@@ -15,6 +15,7 @@ from frontends.cntk.recognition import Kind, kind_of
 from frontends.cntk.source import CntkSource
 from frontends.cntk.version1 import conversion
 from frontends.common.driver import needed_nodes
+from frontends.common.prediction.operators import LOSSES, use_by_name
 from frontends.common.source import INPUT, WEIGHT, Port, Source, TensorSpec
 from frontends.common.wire import mapped
 from ngcore.axes import unnamed
@@ -50,6 +51,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         with located(port.node):
             source.dynamic[port.node], source.declared[port] = _declaration(functions.variables[uid])
     source.dynamic = propagate(source.nodes, source.dynamic)
+    source.loss_nodes = {node for uid in _criteria(functions) for node in functions.primitives(uid)}
     source.on_cycles = _placeholder_specs(functions)
     return source
 
@@ -105,6 +107,11 @@ def _name_tensors(source: CntkSource, functions: Functions, leaves: list[str]) -
     for name, port in source.inputs.items():
         port.node.name = name
     source.weights = {port.node.name: port for port in map(functions.port, leaves) if port.node.op == WEIGHT}
+
+
+def _criteria(functions: Functions) -> list[str]:
+    """Most are blocks of plain arithmetic."""
+    return [uid for uid in functions.outermost() if use_by_name(functions.op_name(uid)) in LOSSES]
 
 
 def _placeholder_specs(functions: Functions) -> dict[Port, TensorSpec]:

@@ -137,6 +137,16 @@ class Signature(NamedTuple):
     outputs: list[str]
 
 
+class Training(NamedTuple):
+    """What a file that holds a loss predicts."""
+
+    predictions: dict[str, Port]
+    # The inputs that only the losses and metrics among its outputs need.
+    labels: frozenset[Port] = frozenset()
+    # If it trains several networks and none stands out: the names of what each predicts.
+    rivals: Sequence[list[str]] = ()
+
+
 class SignatureNeeded(Error):
     def __init__(self, signatures: dict[str, Signature]) -> None:
         super().__init__(
@@ -166,7 +176,7 @@ class Source:
     outputs: dict[str, Port] = field(default_factory=dict)
     # Tensors that the file computes or stores, but lets a caller feed instead.
     optional_inputs: dict[str, Port] = field(default_factory=dict)
-    # Those of them that it means as inputs with a default, and not as weights which happen to be listed.
+    # The inputs of either kind that it means as inputs with a default, and not as weights which happen to be listed.
     with_default: set[Port] = field(default_factory=set)
     tensors: dict[str, Port] = field(default_factory=dict)
     weights: dict[str, Port] = field(default_factory=dict)
@@ -175,6 +185,8 @@ class Source:
     # What the file says of types. Feeds are held to it, so a reader leaves out what may be stale.
     # No two free axes share a symbol: files reuse names such as "None" for lengths that differ.
     declared: dict[Port, TensorSpec] = field(default_factory=dict)
+    # The types of samples that it holds, and others that a feed need not have. Guesses start from them.
+    typical: dict[Port, TensorSpec] = field(default_factory=dict)
     # The second file that the reader found for itself, if any; a recorder needs to be told.
     weights_path: str | None = None
     # The files, or prefixes of files, that weights have been read from so far.
@@ -184,6 +196,11 @@ class Source:
     # All that the file has, and the one that `inputs` and `outputs` are from.
     signatures: dict[str, Signature] = field(default_factory=dict)
     signature: str | None = None
+    # False if the reader had to work the outputs out.
+    lists_outputs: bool = True
+    # The nodes that the framework's own losses and metrics are made of, where their operators do not show it.
+    loss_nodes: set[SourceNode] = field(default_factory=set)
+    training: Training | None = None
 
     def find(self, name: str) -> Port | None:
         """Look a tensor up. A frontend overrides this to accept other spellings."""
@@ -192,6 +209,11 @@ class Source:
     @property
     def weight_files(self) -> list[Path]:
         return [*([Path(self.weights_path)] if self.weights_path else []), *self.other_files]
+
+    @property
+    def samples(self) -> set[Port]:
+        """Those of the `inputs` that need not be fed, since the file holds a value for them."""
+        return self.with_default.intersection(self.inputs.values())
 
     @cached_property
     def names(self) -> dict[Port, str]:

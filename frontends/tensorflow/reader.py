@@ -9,15 +9,19 @@ from pathlib import Path
 from warnings import warn
 
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import INPUT, WEIGHT, Effects, Layer, Port, Source, SourceNode, TensorSpec
+from frontends.common.flow import Flow
+from frontends.common.prediction.choosing import keep_predictions
+from frontends.common.prediction.operators import Use, use_of
+from frontends.common.source import INPUT, WEIGHT, Effects, Layer, Port, Source, SourceNode
 from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.checks import expose_checks
 from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.control.structuring import structure
+from frontends.tensorflow.declarations import declare_types
 from frontends.tensorflow.effects import Schedule
-from frontends.tensorflow.endpoints import default_outputs
+from frontends.tensorflow.endpoints import Endpoints
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
 from frontends.tensorflow.flat_graph import FlatGraph, operands, split_name, tensor_name
 from frontends.tensorflow.flattening import flatten
@@ -25,16 +29,13 @@ from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
 from frontends.tensorflow.ops import REGISTRY
 from frontends.tensorflow.recognition import Kind
-from frontends.tensorflow.results import result_dtype
 from frontends.tensorflow.table_sources import attach_assets, table_initialisers
 from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
+from frontends.tensorflow.training import Optimisers, loss_nodes
 from frontends.tensorflow.writes import History, order_writes
-from ngcore.axes import unnamed
 from ngcore.dtypes import STRING, is_float
 from ngcore.errors import Error, Unsupported, listing
 
-# Up to this version of the graph format, a placeholder's empty shape means an unknown one.
-_LAST_WITHOUT_SCALARS = 21
 # What `tf.train.Saver()` calls its restore operation. A bare graph has no other record of it.
 _USUAL_RESTORE = "save/restore_all"
 
@@ -89,16 +90,17 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.containers, source.edges = find_containers(scopes), graph.edges
     source.withdrawn = withdraw_names(graph, scopes, source.containers)
     # The steps below change operators and edges, and this must see the graph as it was saved.
-    outputs = {} if signature else default_outputs(graph)
+    endpoints = Endpoints(graph, scopes) if not signature else None
+    optimisers = endpoints and Optimisers(graph, endpoints)
+    source.lists_outputs, source.loss_nodes = bool(signature), loss_nodes(graph.nodes)
     scopes.cut_loops()
-    _declare_types(source, file.graph_def.versions.producer)
+    declare_types(source, file.graph_def)
     constants = _read_constants(source)
     attach_assets(graph, file, source.other_files)
     saved = {node: operands(node) for node in graph.nodes}
     history = _read_state(source, file, graph, scopes, weights)
     source.variables = history.first_values
-    for node in graph.nodes:
-        node.op = INPUT if node.op in ("Placeholder", "PlaceholderV2") else node.op
+    _mark_inputs(graph)
     source.schedule = Schedule(graph, saved, expose_checks(graph, scopes), history)
     if signature:
         signatures.apply_signature(source, file.meta_graph.signature_def[signature])
@@ -107,8 +109,10 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
             "this SavedModel has no signatures, so only Python can call its functions",
             "Save it again with `tf.saved_model.save(model, folder, signatures=...)`, or with Keras's `model.export`.",
         )
-    else:
-        source.outputs = outputs
+    elif optimisers and (networks := optimisers.networks_that_ran()) is not None:
+        keep_predictions(source, networks)
+    elif endpoints:
+        source.outputs = endpoints.outputs
     structure(source, graph, scopes)
     writes = effects_of(source, source.outputs.values(), ()).writes
     needed = set(with_bodies(needed_nodes([*source.outputs.values(), *writes.values()])))
@@ -132,22 +136,6 @@ def _describe(file: ModelFile, signature: str | None) -> str:
         return description
     others = [name for name in signatures.signature_names(file.meta_graph) if name != signature]
     return f"{description}, signature {signature!r}" + (f"; it also has {listing(others)}" if others else "")
-
-
-def _declare_types(source: Source, producer: int) -> None:
-    """A placeholder's type, and the dtype that any other tensor would have to be fed in."""
-    for port in source.tensors.values():
-        node = port.node
-        is_placeholder = node.op.startswith("Placeholder")
-        known = is_placeholder or node.op in ("Const", *variables.VARIABLES) or REGISTRY.find(node) is not None
-        shape = node.attributes.get("shape") if is_placeholder else None
-        if not isinstance(shape, tuple) or (
-            not shape and node.op == "Placeholder" and producer <= _LAST_WITHOUT_SCALARS
-        ):
-            shape = None
-        source.declared[port] = TensorSpec(
-            result_dtype(node, port.output, known), None if shape is None else unnamed(shape)
-        )
 
 
 def _read_constants(source: Source) -> list[SourceNode]:
@@ -175,6 +163,8 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
     saver = file.meta_graph.saver_def.restore_op_name
     restore = _node_named(graph, saver or _USUAL_RESTORE)
     entries = variables.restored_entries(graph, restore) if restore else {}
+    if file.meta_graph.HasField("object_graph_def"):
+        entries = variables.entries_of_originals(graph, entries) | entries
     prefix = weights or (file.checkpoint if entries or (found and file.kind is Kind.META_GRAPH) else None)
     checkpoint = Checkpoint(prefix, None if weights else file.folder) if prefix else None
     if checkpoint and not saver:
@@ -188,6 +178,15 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
         source.weights = {node.name: Port(node) for node in stored}
         source.weights_path = str(checkpoint.prefix) if file.kind is Kind.META_GRAPH else None
     return history
+
+
+def _mark_inputs(graph: FlatGraph) -> None:
+    """A placeholder whose default comes from an input pipeline has to be fed, since none runs here."""
+    pipelines = [node for node in graph.nodes if use_of(node) is Use.PIPELINE]
+    piped = Flow(graph.nodes).after_nodes(pipelines) if pipelines else set()
+    for node in graph.nodes:
+        if node.op in ("Placeholder", "PlaceholderV2") or (node.op == "PlaceholderWithDefault" and node in piped):
+            node.op, node.inputs = INPUT, []
 
 
 def _node_named(graph: FlatGraph, name: str) -> SourceNode | None:

@@ -55,7 +55,11 @@ def apply_signature(source: Source, signature: Any) -> None:
     """Set the source's inputs and outputs."""
     outputs = _ports(source, signature.outputs)
     replaced: dict[Port, Port] = {}
+    keys: dict[Port, str] = {}
     for key, port in _ports(source, signature.inputs).items():
+        if keys.setdefault(port, key) != key:
+            source.optional_inputs[key] = replaced.get(port, port)  # another name for the same input
+            continue
         if port.node.op == INPUT and key in signature.defaults:
             stored = signature.defaults[key]
             default = weight_port(f"{port.node.name}/default", partial(to_array, stored), unstored_bytes(stored))

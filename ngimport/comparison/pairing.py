@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from frontends.common.cut import stored_array
 from frontends.common.source import Port, Source
 from ngcore.arrays import from_box
 from ngcore.dtypes import Array
@@ -159,4 +160,7 @@ def recorded_inputs(runner: Runner, recording: Recording, given: Mapping[str, An
         found = differences(flattened({name: same}), flattened({name: array}), rtol=0, atol=0)
         if not all(each.passed or is_blank(each) for each in found.values()):
             raise Error(f"input {name!r} is not the one that the recording was made from", "Leave it out.")
-    return rest
+    # An input that has a default and was not recorded had that value.
+    unfed = runner.source.samples - {*by_port, *(find_input(runner.source, name) for name in rest)}
+    inputs = runner.needed_inputs().items() if recording.outputs else ()
+    return rest | {name: stored_array(runner.source, port) for name, port in inputs if port in unfed}

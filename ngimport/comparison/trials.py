@@ -78,10 +78,13 @@ class Comparison:
             pairing.require_known_names(saved, source)
             outputs = pairing.recorded_outputs(saved, source, self._options, given, self._notes)
             self._options = {**self._options, "outputs": outputs}
+        elif source.training and source.training.labels and not self._options.get("outputs"):
+            # Labels can be made up, so the losses are checked too.
+            self._options = {**self._options, "outputs": [*source.outputs | source.training.predictions]}
         self._fed = {**given, **saved.inputs}
         self._interface = choose_interface(source, self._options, self._fed)
         check_tolerances(request.rtol, request.atol, self._interface.outputs)
-        self._notes += pairing.cuts(source, self._interface)
+        self._notes += [*self._interface.notes, *pairing.cuts(source, self._interface)]
         self._failure: Error | None = None
         try:
             self._runner = make_runner(source, self._options, self._fed)

@@ -23,8 +23,7 @@ from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
 from ngimport.export.interface.boundary import Choices
-from ngimport.export.interface.completing import completed
-from ngimport.export.models import ExportedModel, export_model
+from ngimport.export.models import ExportedModel, export_completed
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, has_runtime
 from ngimport.inputs.feeds import files_of, notes_of
@@ -111,9 +110,10 @@ def convert(
         samples = {**recordings[0].inputs, **given} if recordings else given
         # Direct sums round as onnxruntime's do.
         direct = LoadOptions(winograd=False) | options
-        runner = completed(make_runner(source, direct, samples), samples, engine_for(direct), notes)
+        runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
-        model = export_model(runner, path, Choices(opset, fixed, drop_sequence_axis, ragged))
+        choices = Choices(opset, fixed, drop_sequence_axis, ragged)
+        runner, model = export_completed(runner, samples, path, choices, engine_for(direct), may_guess=True)
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
     lacks_runtime = verify and not has_runtime()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error, listing
@@ -12,12 +14,12 @@ from ngcore.facts import MissingFact
 from ngcore.files import PathLike
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
-from ngcore.runtime.executable import REFERENCE
+from ngcore.runtime.executable import REFERENCE, Engine
 from ngcore.subgraphs import running_on
 from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
 from ngimport.export.interface.boundary import Boundary, Choices, boundary_of
-from ngimport.export.interface.completing import completed
+from ngimport.export.interface.completing import Completion, completions
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.saving import write_model
@@ -33,11 +35,35 @@ class ExportedModel(NamedTuple):
 
 def write_onnx(runner: Runner, source_path: PathLike, path: PathLike, choices: Choices) -> None:
     samples = {name: value for name, value in choices.constants.items() if name in runner.interface.inputs}
-    exported = export_model(completed(runner, samples, REFERENCE, []), source_path, choices).exported
-    write_model(exported, path, [source_path, *runner.source.weight_files])
+    _, model = export_completed(runner, samples, source_path, choices)
+    write_model(model.exported, path, [source_path, *runner.source.weight_files])
 
 
-def export_model(runner: Runner, source_path: PathLike, choices: Choices) -> ExportedModel:
+def export_completed(
+    runner: Runner,
+    samples: Mapping[str, Any],
+    source_path: PathLike,
+    choices: Choices,
+    engine: Engine = REFERENCE,
+    may_guess: bool = False,
+) -> tuple[Runner, ExportedModel]:
+    """With the first types for its open inputs that can be exported, and a runner that has those."""
+
+    def attempt(completion: Completion) -> tuple[Runner, ExportedModel]:
+        interface = replace(runner.interface, specs=runner.interface.specs | completion.specs)
+        typed = Runner(runner.source, interface, engine) if completion.specs else runner
+        model = _export_model(typed, source_path, choices)
+        model.boundary.notes[:0] = [*interface.notes, *completion.notes]
+        return typed, model
+
+    *freer, last = completions(runner, samples, may_guess)
+    for completion in freer:
+        with suppress(Error):
+            return attempt(completion)
+    return attempt(last)
+
+
+def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> ExportedModel:
     """Inputs with a default stay inputs, unless the graph is then one for training, or one that ONNX cannot hold."""
     with collector_paused(), running_on(REFERENCE):
         defaults = defaults_of(runner, choices.constants)
@@ -68,5 +94,5 @@ def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[st
     except MissingFact as fact:
         gaps.require_facts([fact], boundary.own_inputs)
         raise
-    defaults = defaults | boundary.stored_state
+    defaults = defaults | boundary.stored_samples | boundary.stored_state
     return ExportedModel(with_defaults(exported, defaults), boundary, defaults)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from frontends.common.source import Port, SourceNode, TensorSpec
 from ngcore.axes import Axis, Length, Role, TensorType
+from ngcore.dtypes import Ints
 from ngcore.graph import Node, ancestors
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.entries import entries
 from ngcore.ops.products import MATMUL
-from ngcore.ops.shapes import RESHAPE, WITH_LENGTH
+from ngcore.ops.shapes import CONCATENATE, RESHAPE, WITH_LENGTH
+
+_MOST_ROW_COUNTS = 6
 
 
 def open_positions(spec: TensorSpec) -> list[int]:
@@ -42,12 +46,20 @@ class Dictates:
         labelled = axis.with_default_role(Role.CHANNEL) if axis.length in self._channels else axis
         return labelled.resized(self._lengths.get(axis.length, axis.length))
 
+    def row_counts(self) -> Ints:
+        """The likeliest batch sizes that the graph has built in, as in a first state of zeros or a reshape."""
+        zeros = (x for node in self._nodes if node.subgraphs or node.primitive is CONCATENATE for x in node.inputs)
+        reshaped = (node.outputs[0] for node in self._nodes if node.primitive is RESHAPE and not node.is_static)
+        values = [*(value for value in zeros if value.is_static), *reshaped]
+        counts = Counter(n for value in values if value.rank > 1 and isinstance(n := value.shape[0], int) and n > 1)
+        return tuple(count for count, _ in counts.most_common(_MOST_ROW_COUNTS))
+
     def flattening(self) -> tuple[Port, int, int] | None:
         """The feature maps of free size that are flattened for a dense layer, and the rows and columns it takes."""
         for node in self._nodes:
             if node.primitive is RESHAPE and isinstance(node.origin, SourceNode) and node.outputs[0].rank == 2:
                 maps, wanted = node.inputs[0].shape[1:], self.applied(node.outputs[0].axes[1]).length
-                is_free = len(maps) == 3 and not all(isinstance(length, int) for length in maps)
+                is_free = len(maps) > 1 and not all(isinstance(length, int) for length in maps)
                 # With as many columns as channels, each pixel becomes a row, and any size will do.
                 is_per_pixel = node.outputs[0].shape[1] in maps
                 if is_free and not is_per_pixel and isinstance(wanted, int) and (port := node.origin.inputs[0]):

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, islice, product
 from typing import Any
 
@@ -19,15 +19,16 @@ import numpy as np
 from frontends.common.driver import needed_nodes
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, declared_type
 from ngcore.axes import Axis, Role, unnamed
-from ngcore.dtypes import FLOAT32, DType, Ints
+from ngcore.dtypes import BOOL, FLOAT32, DType, Ints
 from ngcore.errors import Error
-from ngcore.facts import consulting
-from ngcore.graph import Value, ancestors, next_serial
+from ngcore.facts import guessing
+from ngcore.graph import Node, Value, ancestors, next_serial
 from ngcore.primitive import placeholder
+from ngimport.fitting.flaws import count_flaws
 from ngimport.fitting.lengths import Dictates, open_positions
-from ngimport.fitting.sizes import planes_giving, usual_sizes
+from ngimport.fitting.sizes import lengths_giving, planes_giving, usual_sizes
 
-_DTYPES: Sequence[DType] = [FLOAT32, np.dtype(np.int32), np.dtype(np.uint8), np.dtype(np.int64), np.dtype(bool)]
+_DTYPES: Sequence[DType] = [FLOAT32, np.dtype(np.int32), np.dtype(np.uint8), np.dtype(np.int64), BOOL]
 _COUNTS = (16, 256, 2, 8)
 _RANKS = (2, 4, 3, 1, 5, 0)
 # The search ends after translating this many nodes, which takes a few seconds. An attempt costs a few by itself.
@@ -45,10 +46,20 @@ class Trial:
     values: dict[Port, Any]
     fits: bool
     error: Error | None = None
+    # Those of the graph that it built.
+    nodes: Sequence[Node] = ()
+
+    @cached_property
+    def flaws(self) -> int:
+        return count_flaws(self.nodes) if self.fits else 0
 
     @property
-    def progress(self) -> tuple[bool, int]:
-        return self.fits, len(self.values)
+    def is_sound(self) -> bool:
+        return self.fits and not self.flaws
+
+    @property
+    def progress(self) -> tuple[bool, int, int]:
+        return self.fits, -self.flaws, len(self.values)
 
 
 def graph_values(source: Source, results: Mapping[Port, Any]) -> dict[Port, Value]:
@@ -65,6 +76,20 @@ def fit(source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, Ten
     return _Search(source, nodes, declared).run()
 
 
+def attempt(source: Source, nodes: Sequence[SourceNode], specs: dict[Port, TensorSpec]) -> Trial:
+    values: dict[Port, Any] = {}
+    failure = None
+    try:
+        with guessing():
+            for port, spec in specs.items():
+                if type := declared_type(spec):
+                    values[port] = source.enter(port, placeholder(type))
+            source.translate(nodes, values, [])
+    except Error as error:
+        failure = error
+    return Trial(specs, values, failure is None, failure, ancestors(graph_values(source, values).values()))
+
+
 class _Search:
     def __init__(self, source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, TensorSpec]) -> None:
         self._source, self._nodes, self._declared = source, nodes, declared
@@ -72,12 +97,22 @@ class _Search:
         self._last_serial = next_serial() + _MOST_BUILT + _BUILT_PER_NODE * len(nodes)
 
     def run(self) -> Trial:
+        for specs in self._typical():
+            if (trial := self._attempt(specs)).is_sound:
+                return trial
         # After the first, an input without a rank is most often a setting such as a dropout rate, or else a vector.
         best = self._climb(other_rank=0)
         if not best.fits and any(spec.axes is None for spec in list(self._declared.values())[1:]):
             self._effort = 0
             best = max(best, self._climb(other_rank=1), key=lambda trial: trial.progress)
         return best
+
+    def _typical(self) -> Iterator[dict[Port, TensorSpec]]:
+        """The shapes that the file suggests: for one sample, and as they are."""
+        typical = self._source.typical
+        for rows in (1, None) if typical.keys() & self._declared.keys() else ():
+            specs = {port: _like(spec, typical.get(port), rows) for port, spec in self._declared.items()}
+            yield {port: next(_usual(_outlines(spec)[0])) for port, spec in specs.items()}
 
     def _climb(self, other_rank: int) -> Trial:
         outlines = {
@@ -88,7 +123,7 @@ class _Search:
         # An image's size is worked out even if the first guess would pass: a reshape may hide a wrong one in the batch.
         best = Trial(first, {}, fits=False) if any(map(_is_image, outlines.values())) else self._attempt(first)
         for thorough in (False, True):
-            while not best.fits and (better := self._improved(best, thorough)) is not best:
+            while not best.is_sound and (better := self._improved(best, thorough)) is not best:
                 best = better
         return best
 
@@ -97,7 +132,7 @@ class _Search:
         for ports in self._groups(best):
             for specs in self._candidates(ports, best, thorough) if self._effort < _EFFORT else ():
                 best = max(best, self._attempt(best.specs | specs), key=lambda trial: trial.progress)
-                if best.fits or self._effort > _EFFORT:
+                if best.is_sound or self._effort > _EFFORT:
                     return best
         return best
 
@@ -128,68 +163,73 @@ class _Search:
         for outlines, dictates in narrowed:
             if len(ports) == 1 and not thorough:
                 yield from ({ports[0]: spec} for spec in self._flattenable(ports[0], outlines[0], dictates, best))
-            for specs in zip(*(_usual(outline, thorough) for outline in outlines), strict=False):
+            for specs in zip(*(_usual(outline, thorough, dictates.row_counts()) for outline in outlines), strict=False):
                 yield dict(zip(ports, specs, strict=True))
 
     def _narrowed(self, ports: Sequence[Port], trial: Trial) -> tuple[list[TensorSpec], Dictates]:
-        dictates = Dictates(ancestors(graph_values(self._source, trial.values).values()))
+        dictates = Dictates(trial.nodes)
         specs = (trial.specs[port] for port in ports)
         return [replace(spec, axes=tuple(map(dictates.applied, spec.axes or ()))) for spec in specs], dictates
 
     def _flattenable(self, port: Port, outline: TensorSpec, dictates: Dictates, best: Trial) -> Iterator[TensorSpec]:
-        """Image sizes that give a dense layer as many features as it has weights for."""
-        if len(open_positions(outline)) != 2 or not (flattening := dictates.flattening()):
+        """The sizes of an image or a signal that give a dense layer as many features as it has weights for."""
+        if len(open_positions(outline)) not in (1, 2) or not (flattening := dictates.flattening()):
             return
         maps, rows, columns = flattening
         batch, *others = outline.axes or ()
         outline = outline if isinstance(batch.length, int) else replace(outline, axes=(batch.resized(rows), *others))
 
         @cache
-        def features(height: int, width: int) -> int:
+        def features(*sizes: int) -> int:
             if self._effort > _EFFORT:
                 return 0
-            values = self._attempt(best.specs | {port: _filled(outline, (height, width))}).values
+            values = self._attempt(best.specs | {port: _filled(outline, sizes)}).values
             return math.prod(self._source.leave(values[maps]).type.fixed_shape or [0]) if maps in values else 0
 
-        yield from (_filled(outline, plane) for plane in planes_giving(rows * columns, features))
+        solve = planes_giving if len(open_positions(outline)) == 2 else lengths_giving
+        yield from (_filled(outline, sizes) for sizes in solve(rows * columns, features))
 
     def _attempt(self, specs: dict[Port, TensorSpec]) -> Trial:
-        values: dict[Port, Any] = {}
-        try:
-            if next_serial() > self._last_serial:
-                return Trial(specs, values, fits=False)
-            with consulting(None):
-                for port, spec in specs.items():
-                    if type := declared_type(spec):
-                        values[port] = self._source.enter(port, placeholder(type))
-                self._source.translate(self._nodes, values, [])
-        except Error as error:
-            return Trial(specs, values, fits=False, error=error)
-        finally:
-            self._effort += len(values) + _OVERHEAD
-        return Trial(specs, values, fits=True)
+        is_allowed = next_serial() <= self._last_serial
+        trial = attempt(self._source, self._nodes, specs) if is_allowed else Trial(specs, {}, fits=False)
+        self._effort += len(trial.values) + _OVERHEAD
+        return trial
 
 
 def _outlines(declared: TensorSpec) -> list[TensorSpec]:
     """The dtypes and ranks to choose from, with their lengths still free."""
     dtypes = _DTYPES if declared.dtype is None else [declared.dtype]
-    forms = [unnamed([None] * rank) for rank in _RANKS] if declared.axes is None else [declared.axes]
+    # A lone boolean is a switch, which TensorFlow takes only as a scalar.
+    ranks = sorted(_RANKS, key=bool) if declared.dtype == BOOL else _RANKS
+    forms = [unnamed([None] * rank) for rank in ranks] if declared.axes is None else [declared.axes]
     return [replace(declared, dtype=dtype, axes=axes) for dtype, axes in product(dtypes, forms)]
+
+
+def _like(declared: TensorSpec, typical: TensorSpec | None, rows: int | None) -> TensorSpec:
+    """With the typical lengths for the free ones, except for so many `rows` if that is given."""
+    lengths = typical.shape if typical else None
+    axes = unnamed([None] * len(lengths)) if declared.axes is None and lengths is not None else declared.axes
+    if not typical or lengths is None or axes is None or len(axes) != len(lengths):
+        return declared
+    lengths = (rows or lengths[0], *lengths[1:]) if len(lengths) > 1 else lengths
+    pairs = zip(axes, lengths, strict=True)
+    filled = (axis if isinstance(axis.length, int) or n is None else axis.resized(n) for axis, n in pairs)
+    return replace(declared, dtype=declared.dtype or typical.dtype, axes=tuple(filled))
 
 
 def _is_image(outline: TensorSpec) -> bool:
     return sum(axis.role is not Role.SEQUENCE for axis in outline.axes or ()) == 4 and len(open_positions(outline)) > 1
 
 
-def _usual(outline: TensorSpec, thorough: bool = False) -> Iterator[TensorSpec]:
+def _usual(outline: TensorSpec, thorough: bool = False, likely_counts: Ints = ()) -> Iterator[TensorSpec]:
     choices = usual_sizes(len(open_positions(outline)), _is_image(outline), thorough)
     yield from (_filled(outline, sizes) for sizes in choices)
-    # A window or a slice along a sequence needs more than one step, and a stored reshape may need a larger batch.
+    # A window or a slice along a sequence needs more than one step, and a stored shape may need a larger batch.
     axes = outline.axes or ()
     counting = [
         i for i, axis in enumerate(axes) if not isinstance(axis.length, int) and i not in open_positions(outline)
     ]
-    for count in _COUNTS if counting else ():
+    for count in dict.fromkeys([*likely_counts, *_COUNTS]) if counting else ():
         longer = tuple(axis.resized(count) if i == counting[-1] else axis for i, axis in enumerate(axes))
         yield from islice(_usual(replace(outline, axes=longer), thorough), None if thorough else 1)
 

@@ -11,6 +11,7 @@ from ngcore.dtypes import Ints
 _IMAGE_SIZES = (224, 227, 299, 256, 28, 32, 64, 96, 112, 128, 160, 192, 300, 320, 384, 416, 512)
 _OTHER_SIZES = (16, 1, 2, 3, 4, 5, 8, 32, 64, 128, 256)
 _SIDES = range(1, 2049)
+_SIGNAL_LENGTHS = range(1, 2**20)
 
 
 def usual_sizes(count: int, is_image: bool, thorough: bool) -> Iterator[Ints]:
@@ -42,7 +43,12 @@ def planes_giving(wanted: int, features: Callable[[int, int], int]) -> Iterator[
             yield height, width
 
 
-def _solve(wanted: int, function: Callable[[int], int]) -> int | None:
+def lengths_giving(wanted: int, features: Callable[[int], int]) -> Iterator[Ints]:
+    if length := _solve(wanted, features, _SIGNAL_LENGTHS):
+        yield (length,)
+
+
+def _solve(wanted: int, function: Callable[[int], int], sizes: range = _SIDES) -> int | None:
     """Strides give a run of solutions. People choose the one that halves most often."""
-    solutions = _SIDES[bisect_left(_SIDES, wanted, key=function) : bisect_right(_SIDES, wanted, key=function)]
+    solutions = sizes[bisect_left(sizes, wanted, key=function) : bisect_right(sizes, wanted, key=function)]
     return max(solutions, key=lambda n: n & -n, default=None)

@@ -12,9 +12,9 @@ from ngcore.axes import Axis, Length, Role, TensorType, unnamed
 from ngcore.containers import type_of
 from ngcore.dtypes import FLOAT32, Ints
 from ngcore.errors import Error, listing, located
-from ngcore.ops.control import FAIL, WHILE
 from ngcore.ops.gathering import TAKE
 from ngcore.primitive import static_value
+from ngimport.fitting.flaws import count_flaws
 from ngimport.fitting.lengths import open_positions
 from ngimport.fitting.search import Trial, fit, graph_values
 from ngimport.inputs.cntk_inputs import takes_sequences
@@ -41,11 +41,11 @@ def concrete_flow(runner: Runner, given: Mapping[str, Any], batch: int) -> Flow:
         types = known | {name: type for name, spec in specs.items() if (type := declared_type(spec))}
         if all(types != flow.types for flow in tried):
             flow = Flow(runner, types)
-            if not flow.error and _tables_suffice(flow) and _loops_can_run(flow):
+            if not flow.error and _tables_suffice(flow) and not count_flaws(flow.nodes):
                 return flow
             tried.append(flow)
     if translated := [flow for flow in tried if not flow.error]:
-        return translated[0]
+        return min(translated, key=lambda flow: count_flaws(flow.nodes))
     if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
         quoted = shell_line(unshaped[:1])
         raise Error(
@@ -89,7 +89,8 @@ def _choices(
             }
 
     ranked = all(spec.axes is not None for spec in declared.values())
-    if ranked:
+    # A file that shows a typical shape knows better than the usual lengths.
+    if ranked and runner.source.typical.keys().isdisjoint(inputs.values()):
         yield from filled(declared, [*(length for _, length in settled), _FREE_LENGTH])
     specs = {name: TensorSpec.of(type) for name, type in known.items()} | declared
     found = fit(runner.source, runner.whole.nodes, {port: specs[name] for name, port in inputs.items()}).specs
@@ -135,12 +136,6 @@ def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:
     with located(f"input {name!r}"):
         arranged, _ = source.arrange({port: source.accept(port, given, spec)}, {port: spec})
     return type_of(arranged[port])
-
-
-def _loops_can_run(flow: Flow) -> bool:
-    """A shape that does not fit inside a loop is no error until the loop runs."""
-    bodies = (node.attributes["body"] for node in flow.nodes if node.primitive is WHILE)
-    return not any(node.primitive is FAIL for body in bodies for node in body.nodes)
 
 
 def _tables_suffice(flow: Flow) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from ngcore.axes import Axis, Role
 from ngcore.errors import Error
 from ngcore.graph import Node, Value, ancestors
 from ngcore.runtime.executable import REFERENCE
+from ngimport.fitting.freedom import loosened
 from ngimport.fitting.lengths import is_open
-from ngimport.fitting.search import fit, graph_values
+from ngimport.fitting.search import Trial, fit, graph_values
 from ngimport.inputs.layouts import layout_in_graph
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.inspection.costs import flops
@@ -37,6 +39,8 @@ class Example:
     # Whether the model accepts those types, and why not, or else why it failed when it was run.
     fits: bool
     failure: Error | None = None
+    # The inputs with a length, beside that of the batch, which nothing in the file settles.
+    arbitrary: Sequence[str] = ()
 
     @property
     def works(self) -> bool:
@@ -60,9 +64,12 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
     read = {*part.fetched.values(), *(port for node in part.nodes for port in node.inputs)}
     ports = {name: port for name, port in (interface.inputs | part.fed).items() if port in read}
     declared = {name: interface.specs.get(port, TensorSpec()) for name, port in ports.items()}
-    trial = fit(source, part.nodes, {ports[name]: spec for name, spec in declared.items()})
+    stated = {ports[name]: spec for name, spec in declared.items()}
+    trial = fit(source, part.nodes, stated)
+    unsettled = _unsettled(source, part, stated, trial)
+    arbitrary = [name for name, port in ports.items() if port in unsettled]
     inputs = {name: trial.specs[port] for name, port in ports.items()}
-    example = Example(part, declared, inputs, graph_values(source, trial.values), trial.fits, trial.error)
+    example = Example(part, declared, inputs, graph_values(source, trial.values), trial.fits, trial.error, arbitrary)
     if not trial.fits or _is_large(example):
         return example
 
@@ -76,7 +83,15 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
         results = call.cut.translation_for(call.arrays).values
     except Error as error:
         failure = error
-    return Example(part, declared, inputs, graph_values(source, results), True, failure)
+    return Example(part, declared, inputs, graph_values(source, results), True, failure, arbitrary)
+
+
+def _unsettled(source: Source, part: Part, declared: Mapping[Port, TensorSpec], trial: Trial) -> list[Port]:
+    guessed = [port for port, spec in declared.items() if is_open(spec) and port not in source.samples]
+    if not guessed or not trial.is_sound:
+        return guessed
+    specs = loosened(source, part.nodes, trial.specs | {port: declared[port] for port in guessed}, trial)
+    return [port for port in guessed if is_open(specs[port])]
 
 
 def _with_roles(runner: Runner, port: Port) -> TensorSpec:

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Unpack
 
 from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
-from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, TensorSpec
+from frontends.common.flow import operands
+from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, SourceNode, TensorSpec
 from frontends.formats import PathLike
-from ngcore.dtypes import Ints
 from ngcore.errors import Error, listing, located
 from ngcore.runtime.executable import REFERENCE
 from ngimport.inspection.command import run_command
 from ngimport.inspection.example import Example, example_for
-from ngimport.inspection.flow import operands
 from ngimport.inspection.layers import summarise_layers
-from ngimport.inspection.parts import Part, supported_parts
-from ngimport.inspection.purposes import Purposes, purposes
+from ngimport.inspection.parts import main_part, supported_parts
 from ngimport.inspection.result import Inspection
-from ngimport.interface import Interface
+from ngimport.interface import Interface, UnclearPrediction
 from ngimport.options import LoadOptions, choose_interface, read_source
 from ngimport.runner import Runner
 
@@ -33,13 +30,13 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
     """
     source, options = _open(path, options)
     with located(path):
-        interface = choose_interface(source, options)
+        interface, doubt = _interface(source, options)
+    predictions = interface.predictions or interface.outputs
+    labels = source.training.labels if source.training and interface.predictions else frozenset()
     nodes = with_bodies(needed_nodes(interface.outputs.values(), set(interface.inputs.values())))
-    read = {*interface.outputs.values(), *(port for node in nodes for port in operands(node))}
-    shapes, problem = _weight_shapes(source, [port for port in source.weights.values() if port in read])
-    sizes = {port: math.prod(shape) for port, shape in shapes.items()}
+    sizes, unreadable = _weight_sizes(source, nodes, interface)
     try:
-        runner = Runner(source, interface, REFERENCE)
+        runner, problem = Runner(source, interface, REFERENCE), unreadable
     except Error as error:
         runner, problem = None, str(error)
 
@@ -49,13 +46,11 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
     def specs(ports: Mapping[str, Port]) -> dict[str, TensorSpec]:
         return {name: spec(port) for name, port in ports.items()}
 
-    matrices = [port for port, shape in shapes.items() if len(shape) > 1 and sizes[port] > 1]
-    chosen = Purposes(interface.outputs, [], []) if options.get("outputs") else purposes(source, interface, matrices)
-    examples = _examples(source, interface, chosen.predictions, sizes)
-    best = examples[0] if examples else None
+    main, first = _examples(source, interface, predictions, sizes)
     # Where no guess fitted, the shapes that the last one led to mean nothing.
-    sound = [each for each in examples[::-1] if each.fits or not each.is_guessed]
-    runnable = best and (best.fits or not problem)
+    sound = [each for each in (first, main) if each and (each.fits or not each.is_guessed)]
+    shown = main if main and not doubt and (main.fits or not problem) else None
+    usual_outputs = source.training.predictions if source.training else source.outputs
     return Inspection(
         path=str(path),
         format=source.description,
@@ -64,19 +59,22 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         tensors=specs(source.tensors),
         operators=dict(Counter(node.op for node in nodes if node.op not in (INPUT, WEIGHT)).most_common()),
         unsupported=list(unsupported(source.registry, nodes)),
-        parameters=sum(sizes.values()),
-        problem=problem,
+        parameters=None if unreadable else sum(sizes.values()),
+        problem=doubt or problem,
         producer=source.producer,
         signatures=source.signatures,
         signature=source.signature,
-        predictions=list(chosen.predictions),
-        training_inputs=chosen.training_inputs,
-        training_outputs=chosen.training_outputs,
+        predictions=[] if doubt else list(predictions),
+        is_training_graph=bool(interface.predictions),
+        training_inputs=[name for name, port in interface.inputs.items() if port in labels],
+        training_outputs=[name for name in interface.outputs if name not in predictions],
+        with_default=[name for name, port in interface.inputs.items() if port in source.samples],
         example_inputs={name: spec for each in sound if each.fits for name, spec in each.inputs.items()},
         example_outputs={name: spec for each in sound if each.fits for name, spec in each.outputs.items()},
-        layers=summarise_layers(source, interface.inputs, chosen.predictions, sizes, sound, spec),
-        command=run_command(path, options, best, source.outputs) if best and runnable else None,
-        notes=_notes(best, chosen.predictions) if best and runnable else [],
+        tried=[name for each in sound if each.fits for name in each.arbitrary],
+        layers=summarise_layers(source, interface.inputs, predictions, sizes, sound, spec),
+        command=run_command(path, options, shown, usual_outputs) if shown else None,
+        notes=_notes(shown, predictions) if shown else [],
     )
 
 
@@ -91,34 +89,41 @@ def _open(path: PathLike, options: LoadOptions) -> tuple[Source, LoadOptions]:
     return read_source(path, options), options
 
 
-def _weight_shapes(source: Source, ports: list[Port]) -> tuple[dict[Port, Ints], str | None]:
-    """The shapes of the weights that can be read, and why the first other one cannot."""
-    shapes, problem = {}, None
+def _interface(source: Source, options: LoadOptions) -> tuple[Interface, str | None]:
+    """Where the prediction is unclear: one with all the candidates, and what `load` says."""
     try:
-        require_room(port.node for port in ports)
+        return choose_interface(source, options), None
+    except UnclearPrediction as doubt:
+        return choose_interface(source, {**options, "outputs": source.outputs}), str(doubt)
+
+
+def _weight_sizes(source: Source, nodes: list[SourceNode], interface: Interface) -> tuple[dict[Port, int], str | None]:
+    """The sizes of the weights that can be read, and why the first other one cannot."""
+    read = {*interface.outputs.values(), *(port for node in nodes for port in operands(node))}
+    weights = {port: None for port in source.weights.values() if port in read}
+    # A variable without a value is not listed among the weights.
+    stored = weights | {Port(node): None for node in nodes if node.load}
+    sizes, problem = {}, None
+    try:
+        require_room(port.node for port in stored)
     except Error as error:
         return {}, str(error)
-    for port in ports:
+    for port in stored:
         try:
-            shapes[port] = stored_array(source, port).shape
+            sizes[port] = stored_array(source, port).size
         except Error as error:
             problem = problem or str(error)
-    return shapes, problem
+    return {port: size for port, size in sizes.items() if port in weights}, problem
 
 
 def _examples(
     source: Source, interface: Interface, outputs: Mapping[str, Port], sizes: Mapping[Port, int]
-) -> list[Example]:
-    """For the largest supported part and for the first, whose shapes are not guessed. One that works comes first."""
-
-    def size(part: Part) -> tuple[int, int]:
-        return sum(sizes.get(Port(node), 0) for node in part.nodes), len(part.nodes)
-
-    if not (parts := supported_parts(source, interface.inputs, outputs)):
-        return []
-    largest = max(parts, key=size)
-    examples = [example_for(source, interface, part) for part in (largest, parts[0])[: 1 + (largest != parts[0])]]
-    return sorted(examples, key=lambda example: not example.works)
+) -> tuple[Example | None, Example | None]:
+    """For the supported part that is worth running, and for another if that starts at the model's own inputs."""
+    parts = supported_parts(source, interface.inputs, outputs)
+    main = main_part(parts, interface.inputs, outputs, sizes)
+    first = parts[0] if parts and parts[0] != main and not parts[0].fed else None
+    return main and example_for(source, interface, main), first and example_for(source, interface, first)
 
 
 def _notes(example: Example, predictions: Mapping[str, Port]) -> list[str]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from frontends.common.driver import needed_nodes
+from frontends.common.flow import Flow, operands
 from frontends.common.source import Layer, Port, Source, TensorSpec
 from ngcore.graph import Node
 from ngcore.traversal import post_order
 from ngimport.inspection.costs import flops
 from ngimport.inspection.example import Example
-from ngimport.inspection.flow import Flow, operands
 from ngimport.inspection.result import LayerSummary
 
 
@@ -23,7 +24,7 @@ def summarise_layers(
     declared: Callable[[Port], TensorSpec],
 ) -> list[LayerSummary]:
     """The layers that data passes through. Each weight in `sizes` counts towards the first one that uses it."""
-    flow = Flow(inputs.values(), outputs.values())
+    flow = Flow(needed_nodes(outputs.values(), set(inputs.values())))
     # A node that only prepares a weight is no layer, unless the model has no inputs and all is like that.
     active = flow.after(inputs.values()) or set(flow.nodes)
     place = {node: index for index, node in enumerate(flow.nodes)}
@@ -35,6 +36,9 @@ def summarise_layers(
     layers.sort(key=lambda layer: max(place[node] for node in layer.nodes))
 
     values = {port: value for example in examples for port, value in example.values.items()}
+    # What is fed in place of an unsupported operator's result was guessed, and is not what that operator gives.
+    guessed = {port for example in examples for port in example.part.fed.values()}
+    values = {port: value for port, value in values.items() if port not in guessed}
     translated = {node for example in examples for node in example.part.nodes if Port(node) in example.values}
     built: dict[object, list[Node]] = defaultdict(list)
     for example in examples:
@@ -49,7 +53,9 @@ def summarise_layers(
         return LayerSummary(
             name=layer.name,
             operator=layer.op,
-            output=TensorSpec.of(values[result].type) if result in values else declared(result),
+            output=TensorSpec.of(values[result].type)
+            if result in values
+            else source.typical.get(result) or declared(result),
             parameters=sum(uncounted.pop(port, 0) for node in nodes for port in operands(node)),
             flops=flops(each for node in nodes for each in built[node]) if result.node in translated else None,
         )

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from frontends.common.driver import needed_nodes, unsupported
+from frontends.common.flow import Flow, before, operands
+from frontends.common.prediction.operators import Use, reads_values, use_of
 from frontends.common.source import Port, Source, SourceNode
-from ngimport.inspection.flow import Flow, operands
+
+# Of the weights. A smaller part says nothing about the model.
+_FAIR_SHARE = 0.1
 
 
 class Part(NamedTuple):
@@ -20,7 +24,7 @@ class Part(NamedTuple):
 def supported_parts(source: Source, inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> list[Part]:
     """In the model's order. If every operator is supported, the one part is the whole."""
     given = set(inputs.values())
-    flow = Flow(given, outputs.values())
+    flow = Flow(needed_nodes(outputs.values(), given))
     barriers = {node for node in flow.nodes if unsupported(source.registry, [node])}
     if not barriers:
         return [Part({}, dict(outputs), flow.nodes)]
@@ -47,3 +51,23 @@ def supported_parts(source: Source, inputs: Mapping[str, Port], outputs: Mapping
         if barriers.isdisjoint(nodes):
             parts.append(Part(fed, fetched, nodes))
     return parts
+
+
+def main_part(
+    parts: Sequence[Part], inputs: Mapping[str, Port], outputs: Mapping[str, Port], sizes: Mapping[Port, int]
+) -> Part | None:
+    """The whole, or else the part that applies the most weights to its inputs, if that is a fair share of them."""
+
+    def applied(part: Part) -> tuple[int, int]:
+        flow = Flow(part.nodes)
+        fed = flow.after([*inputs.values(), *part.fed.values()], reads_values)
+        read = before(port for node in fed for port in operands(node))
+        work = sum(use_of(node) is not Use.REARRANGEMENT for node in fed)
+        return sum(sizes.get(port, 0) for port in read if port.node in flow.results), work
+
+    if len(parts) == 1 and not parts[0].fed and parts[0].fetched == outputs:
+        return parts[0]
+    if not parts:
+        return None
+    weights, work = applied(best := max(parts, key=applied))
+    return best if work and weights >= _FAIR_SHARE * sum(sizes.values()) else None

@@ -42,8 +42,8 @@ class Inspection:
     # How often the outputs need each operator, and which of those cannot be translated.
     operators: dict[str, int]
     unsupported: list[str]
-    # The number of elements in the weights that the outputs need.
-    parameters: int
+    # The number of elements in the weights that the outputs need. None if some cannot be read.
+    parameters: int | None
     # Why `load` would fail, if it would.
     problem: str | None
     producer: str | None = None
@@ -52,11 +52,16 @@ class Inspection:
     signature: str | None = None
     # The likely outputs, which may be inner tensors; and the inputs and outputs that only training needs.
     predictions: list[str] = field(default_factory=list)
+    is_training_graph: bool = False
     training_inputs: list[str] = field(default_factory=list)
     training_outputs: list[str] = field(default_factory=list)
+    # The inputs that need not be fed, since the file holds a sample of them.
+    with_default: list[str] = field(default_factory=list)
     # Types that the model accepts, with nothing left open. The layers are described at these.
     example_inputs: dict[str, TensorSpec] = field(default_factory=dict)
     example_outputs: dict[str, TensorSpec] = field(default_factory=dict)
+    # The inputs whose example has a rank or a length that nothing in the file settles.
+    tried: list[str] = field(default_factory=list)
     # Those that the predictions need, in order.
     layers: list[LayerSummary] = field(default_factory=list)
     # A shell command that runs the model, or its largest supported part. None if no part can run.
@@ -95,7 +100,7 @@ class Inspection:
             "outputs:",
             *table(self._output_rows()),
             *self._layer_lines(all_layers or len(self.layers) <= _MANY_LAYERS),
-            f"parameters: {self.parameters:,}",
+            f"parameters: {'unknown' if self.parameters is None else format(self.parameters, ',')}",
             f"FLOPs: {self._about_flops()}",
             f"operators: {operators or 'none'}",
             *(f"cannot run: {self.problem}".split("\n") if self.problem else []),
@@ -121,7 +126,12 @@ class Inspection:
         if not example or not is_open(declared):
             return ""
         channels = [axis.length for axis in example.axes or () if axis.role is Role.CHANNEL]
-        return f"{example} works" + "".join(f"; it takes {n} channel{'s' * (n != 1)}" for n in channels)
+        remarks = [
+            f"{example} {'is a guess that runs' if name in self.tried else 'works'}",
+            *(f"it takes {n} channel{'s' * (n != 1)}" for n in channels),
+            *(["the file's sample is its default"] if name in self.with_default else []),
+        ]
+        return "; ".join(remarks)
 
     def _output_rows(self) -> Iterator[tuple[str, TensorSpec, str]]:
         inner = {name: self.tensors[name] for name in self.predictions if name not in self.outputs}
@@ -129,7 +139,7 @@ class Inspection:
             remarks = [
                 f"then {self.example_outputs[name]}" if spec.axes is None and name in self.example_outputs else "",
                 "left over from training" if name in self.training_outputs else "",
-                "the prediction" if self.training_outputs and name in self.predictions else "",
+                "the prediction" if self.is_training_graph and name in self.predictions else "",
                 "an inner tensor" if name in inner else "",
             ]
             yield name, spec, "; ".join(filter(None, remarks))

@@ -89,10 +89,15 @@ def test_bad_feeds(classifier, feeds, change, message, backend):
     assert str(caught.value).startswith(f"{classifier}: ")
 
 
-@pytest.mark.parametrize("outputs", [None, ["loss"]])
-def test_a_missing_input_says_what_can_be_had_without_it(classifier, outputs):
+def test_a_missing_input_says_what_can_be_had_without_it(classifier):
     with pytest.raises(ngimport.Error, match=r"input 'labels' was not fed\n.*without: 'scores'.*--fetch scores"):
-        ngimport.load(classifier, outputs=outputs).run({"x": [[1, 2]]})
+        ngimport.load(classifier, outputs=["loss"]).run({"x": [[1, 2]]})
+
+
+def test_without_labels_a_model_gives_its_prediction(classifier, feeds, expected):
+    model = ngimport.load(classifier)
+    assert list(model.run({"x": feeds["x"]})) == ["scores"]
+    assert model(feeds["x"]).tolist() == expected["scores"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -113,4 +118,4 @@ def test_bad_options(classifier, options, message):
 
 def test_calling_needs_one_input_and_one_output(classifier):
     with pytest.raises(ngimport.Error, match="use `run`"):
-        ngimport.load(classifier)([[1, 2]])
+        ngimport.load(classifier, outputs=["scores", "hidden"])([[1, 2]])

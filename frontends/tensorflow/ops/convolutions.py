@@ -22,7 +22,7 @@ def _filter_layout(w: Value) -> ops.Layout:
 def _groups(channels: ops.Size, w: Value) -> int:
     """No attribute gives the number of groups: it follows from the channels that the filter spans."""
     per_group = ops.known_length(w, -2)
-    channels = channels if isinstance(channels, int) else int(ops.known(channels))
+    channels = channels if isinstance(channels, int) else int(ops.known(channels, likely=per_group))
     if not per_group or channels % per_group or ops.known_length(w, -1) % max(channels // per_group, 1):
         raise ShapeError(f"the input has {channels} channels and the filter expects {per_group}")
     return max(channels // per_group, 1)

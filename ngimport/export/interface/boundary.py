@@ -11,7 +11,7 @@ from frontends.common.driver import needed_nodes
 from frontends.common.source import Effects, Port, Source, TensorSpec, declared_type
 from frontends.common.state import StateSearch, effects_of
 from ngcore.arrays import check_shape
-from ngcore.containers import TupleType
+from ngcore.containers import TupleType, covers, type_of
 from ngcore.dtypes import Array
 from ngcore.errors import Error, Unsupported, listing, located, near_matches
 from ngcore.facts import MissingFact, consulting
@@ -82,6 +82,15 @@ class Boundary:
     def stored_state(self) -> dict[str, Array]:
         reads = self.state_search.effects.reads
         return {x.name: stored_array(self._source, reads[name]) for name, x in self._held.items()}
+
+    @property
+    def stored_samples(self) -> dict[str, Array]:
+        """The defaults of the source's own inputs, where they have the types that those are given."""
+        ports = {name: port for name, port in self._runner.interface.inputs.items() if name in self.inputs}
+        stored = {
+            name: stored_array(self._source, port) for name, port in ports.items() if port in self._source.samples
+        }
+        return {name: array for name, array in stored.items() if covers(self.inputs[name].type, type_of(array))}
 
     def refined_state(self) -> StateSearch:
         after = {name: self.outputs[self.state[x.name]] for name, x in self._held.items()}

@@ -1,45 +1,85 @@
-"""Filling in what a file does not say about its inputs' types. A dtype may be inferred, and a shape never is."""
+"""Filling in what a file does not say about its inputs' types."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from frontends.common.source import TensorSpec
+from frontends.common.source import Port, TensorSpec
 from ngcore.arrays import from_box
 from ngcore.axes import unnamed
-from ngcore.dtypes import short_name
+from ngcore.dtypes import FLOAT32, short_name
 from ngcore.errors import Error, located
-from ngcore.runtime.executable import Engine
+from ngimport.fitting.freedom import loosened
+from ngimport.fitting.search import fit
 from ngimport.inputs.cntk_inputs import sequence_axis
 from ngimport.inputs.concrete import concrete_flow
 from ngimport.interface import find_input
 from ngimport.runner import Runner
 
 
-def completed(runner: Runner, samples: Mapping[str, Any], engine: Engine, notes: list[str]) -> Runner:
-    """With the types of the `samples`, and for the other inputs the dtypes that the graph takes."""
+class Completion(NamedTuple):
+    specs: dict[Port, TensorSpec]
+    # How they were come by.
+    notes: list[str]
+
+
+def completions(runner: Runner, samples: Mapping[str, Any], may_guess: bool) -> Iterator[Completion]:
+    """The types of the `samples`, and for the other inputs those that the graph takes: the freest first.
+
+    Without `may_guess`, a shape is looked for only if the file holds a sample.
+    """
     fed = {find_input(runner.source, name): sample for name, sample in samples.items()}
     open_inputs = {
         name: port
         for name, port in runner.needed_inputs().items()
         if (spec := runner.spec(port)).kind == "tensor" and (spec.dtype is None or spec.axes is None)
     }
+    notes: list[str] = []
     specs = {port: _like(runner, name, fed[port], notes) for name, port in open_inputs.items() if port in fed}
     rest = {name: port for name, port in open_inputs.items() if port not in fed}
-    if rest and all(runner.spec(port).axes is not None for port in rest.values()):
+    unshaped = {port for port in rest.values() if runner.spec(port).axes is None}
+    if rest and not unshaped:
         with suppress(Error):  # the export then asks for the dtypes
             types = concrete_flow(runner, samples, 1).types
-            for name, port in rest.items():
-                specs[port] = replace(runner.spec(port), dtype=types[name].dtype)
-                notes.append(f"the source has no dtype for {name!r}; it is taken as {short_name(types[name].dtype)}")
-    return (
-        Runner(runner.source, replace(runner.interface, specs=runner.interface.specs | specs), engine)
-        if specs
-        else runner
-    )
+            specs |= {port: replace(runner.spec(port), dtype=types[name].dtype) for name, port in rest.items()}
+            notes += [_about_dtype(name, specs[port]) for name, port in rest.items()]
+    searched = _searched(runner, specs, rest) if unshaped and (may_guess or unshaped <= runner.source.samples) else []
+    for found in searched or [Completion({}, [])]:
+        yield Completion(specs | found.specs, [*notes, *found.notes])
+
+
+def _searched(runner: Runner, known: Mapping[Port, TensorSpec], inputs: Mapping[str, Port]) -> list[Completion]:
+    """As `inspect` finds them, with all lengths free that can be; and with fewer, which may export where those fail."""
+    source, nodes = runner.source, runner.whole.nodes
+    declared = {port: known.get(port) or runner.spec(port) for port in runner.needed_inputs().values()}
+    if not (trial := fit(source, nodes, declared)).fits:
+        return []
+    found, freest = trial.specs, loosened(source, nodes, declared, trial)
+    # The file is then verified at these shapes.
+    source.typical |= found
+
+    def keeping_free(free_axes: int | None) -> Completion:
+        specs, notes = {}, []
+        for name, port in inputs.items():
+            if declared[port].axes is not None:
+                specs[port] = replace(declared[port], dtype=found[port].dtype)
+                notes.append(_about_dtype(name, specs[port]))
+                continue
+            axes = (freest[port].axes or ())[:free_axes]
+            specs[port] = replace(found[port], axes=(*axes, *(found[port].axes or ())[len(axes) :]))
+            taken = f"it runs on {list(found[port].shape or ())}, and is taken as {specs[port]}"
+            notes.append(f"the source has no shape for {name!r}; {taken}; --shape sets another")
+        return Completion(specs, notes)
+
+    return [completion for completion, _ in groupby(map(keeping_free, (None, 1, 0)))]
+
+
+def _about_dtype(name: str, spec: TensorSpec) -> str:
+    return f"the source has no dtype for {name!r}; it is taken as {short_name(spec.dtype or FLOAT32)}"
 
 
 def _like(runner: Runner, name: str, sample: Any, notes: list[str]) -> TensorSpec:

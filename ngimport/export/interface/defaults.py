@@ -22,11 +22,12 @@ def defaults_of(runner: Runner, fixed: Collection[str]) -> dict[str, Array]:
     """The stored values of those that the outputs read, but for the `fixed` ones."""
     source, nodes = runner.source, set(runner.whole.nodes)
     defaults = {}
-    for name, port in source.optional_inputs.items():
+    # A signature may have several keys for one input.
+    for port, name in {port: name for name, port in reversed(source.optional_inputs.items())}.items():
         if port.node in nodes and name not in fixed and port in source.with_default:
             with suppress(Error):  # it is computed from other inputs
                 defaults[name] = static_value(Cut(source, {}, {name: port}, {}).general().graph.outputs[0])
-    return defaults
+    return dict(reversed(defaults.items()))
 
 
 def specs_for(source: Source, defaults: Mapping[str, Array]) -> dict[str, TensorSpec]:

@@ -97,3 +97,13 @@ def test_unknown_operators_and_attributes_are_refused_together(net):
 
 def test_a_users_notes_on_a_function_change_nothing(net):
     assert net.apply("Negate", counting(1, 2), customAttributes={"owner": "me"}).tolist() == [[-1, -2]]
+
+
+def test_a_model_that_gives_only_its_criterion_predicts_without_labels(net):
+    x, labels, p, q = net.input([1]), net.input([2], "labels"), net.placeholder(), net.placeholder()
+    z = net.op("Times", net.constant([[1, 2]]), x, name="z", outputRank=1, inferInputRankToMap=-1)
+    criterion = net.block(net.op("Minus", p, q), {p: z, q: labels}, name="first")
+    net.functions[-1]["block_function_op_name"] = "SquaredError"
+    model = net.load(criterion)
+    assert lists(model.run({"x": [[3]]})) == {"z": [[3, 6]]}
+    assert lists(model.run({"x": [[3]], "labels": [[1, 1]]})) == {"first": [[2, 5]]}

@@ -166,6 +166,25 @@ def test_a_signature_may_feed_an_inner_tensor(tmp_path):
     assert ngimport.load(folder, outputs=["y"]).run({"in": [5]}) == {"y": -5}
 
 
+def test_two_keys_may_name_one_input(tmp_path):
+    keys = signature("s", {"a": "x:0", "b": "x:0"}, {"out": "y:0"})
+    model = ngimport.load(write_saved_model(tmp_path, meta_graph(DOUBLE, keys)))
+    for feeds in {"a": f32([1])}, {"b": f32([1])}, {"a": f32([1]), "b": f32([1])}:
+        assert model.run(feeds) == {"out": 2}
+    with pytest.raises(ngimport.Error, match="the feeds 'a', 'b' name one tensor, and differ"):
+        model.run({"a": f32([1]), "b": f32([2])})
+
+
+def test_keras_3_has_the_saver_restore_copies_of_its_variables(tmp_path):
+    graph = placeholder("x", [1]) + variable("kernel", [1], "VarHandleOp") + variable("Variable", [1], "VarHandleOp")
+    graph += node("start", "ReadVariableOp", "kernel") + node(
+        "Variable/Assign", "AssignVariableOp", "Variable", "start"
+    )
+    graph += node("read", "ReadVariableOp", "kernel") + node("y", "Mul", "x", "read") + saver({"Variable": "key"})
+    rest = signature("s", {"x": "x:0"}, {"y": "y:0"}) + "object_graph_def { }"
+    assert ngimport.load(write_saved_model(tmp_path, meta_graph(graph, rest), key=f32([3])))([2]) == 6
+
+
 def test_a_signatures_default_makes_its_input_optional(tmp_path):
     default = f'defaults {{ key: "in" value {{ {tensor(f32([4]))} }} }}'
     model = ngimport.load(

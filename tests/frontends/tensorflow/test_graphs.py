@@ -132,7 +132,9 @@ TRAINING = (
 )
 
 
-@pytest.mark.parametrize(("ending", "expected"), [("", {"logits": 6}), (node("y", "Neg", "logits"), {"y": -6})])
+@pytest.mark.parametrize(
+    ("ending", "expected"), [("", {"logits": 6}), (node("y", "Neg", "logits"), {"logits": 6, "y": -6})]
+)
 def test_the_leftovers_of_training_are_neither_outputs_nor_inputs(tmp_path, ending, expected):
     model = load_graph(tmp_path, TRAINING + ending, weights=write_checkpoint(tmp_path / "net", {"w": f32([3])}))
     assert (list(model.inputs), list(model.weights)) == (["x"], ["w"])

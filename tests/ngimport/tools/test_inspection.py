@@ -14,6 +14,7 @@ import ngimport
 from frontends.tensorflow.schema import SCHEMA
 from ngcore.graph import next_serial
 from tests.frontends.caffe2 import builders as caffe2
+from tests.frontends.tensorflow import builders as tf
 
 MODELS = Path(__file__).parents[3] / "models"
 DIGITS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
@@ -141,7 +142,7 @@ def test_the_prediction_is_told_from_the_loss(classifier):
     inspection = ngimport.inspect(classifier)
     assert (inspection.predictions, inspection.training_outputs) == (["scores"], ["loss"])
     assert inspection.training_inputs == ["labels"]
-    assert inspection.command.endswith("--fetch scores --seed 0")
+    assert inspection.command.endswith("classifier.onnx --seed 0")
     assert ngimport.inspect(classifier, outputs=["loss"]).predictions == ["loss"]
 
 
@@ -174,6 +175,21 @@ def test_the_command_cuts_unsupported_operators_off(command, saved, body, flags)
     assert ("MatMul", (1, 3), 6, 12) in costs(inspection)
     assert inspection.flops is None
     assert command(inspection.command.removeprefix("ngimport"))[0] == 0
+
+
+def test_no_command_runs_only_a_sliver_of_the_model(saved):
+    path = saved("(float[N, 2] x, float[1] k) => (y) { a = Neg(k) y = Decode(x, w, a) }", w=(2, 3))
+    assert ngimport.inspect(path).command is None
+
+
+def test_an_unsupported_operators_result_has_no_made_up_type(saved):
+    inspection = ngimport.inspect(saved("(string[N] x) => (y) { a = Tokenise(x) y = MatMul(a, w) }", w=(2, 3)))
+    assert [str(layer.output) for layer in inspection.layers] == ["?[...]", "f32[1, 3]"]
+
+
+def test_weights_that_cannot_be_read_are_not_counted_as_none(tmp_path):
+    graph = tf.placeholder("x", [2]) + tf.variable("w", [2]) + tf.node("y", "Mul", "x", "w")
+    assert "parameters: unknown" in str(ngimport.inspect(tf.write(tmp_path / "net.pbtxt", graph)))
 
 
 def test_no_command_where_nothing_runs(saved):

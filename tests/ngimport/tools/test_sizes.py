@@ -1,0 +1,71 @@
+"""The shapes that are found for inputs whose file leaves them open."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import ngimport
+from ngimport.inputs.seeding import seeded_feeds
+from ngimport.model import runner_of
+from tests.frontends.caffe2 import builders as caffe2
+from tests.frontends.tensorflow.builders import FLOAT, Raw, const, dims, i32, node, placeholder, write
+from tests.ngimport.export.running import DIGITS
+
+
+def ones(name, *shape):
+    return const(name, np.ones(shape, np.float32))
+
+
+def lenet(channels):
+    """28 x 28 after the convolution, and 7 x 7 after the pooling, of a 32 x 32 image."""
+    graph = ones("w", 5, 5, channels, 6) + node("a", "Conv2D", "x", "w", strides=[1, 1, 1, 1], padding="VALID")
+    graph += node("b", "MaxPool", "a", ksize=[1, 4, 4, 1], strides=[1, 4, 4, 1], padding="VALID")
+    graph += const("shape", i32([-1, 7 * 7 * 6])) + node("c", "Reshape", "b", "shape")
+    return graph + ones("v", 7 * 7 * 6, 2) + node("y", "MatMul", "c", "v")
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_an_image_has_its_filters_channels_and_gives_one_row(tmp_path, channels):
+    inspection = ngimport.inspect(write(tmp_path / "net.pbtxt", placeholder("x") + lenet(channels)))
+    assert (inspection.example_inputs["x"].shape, inspection.tried) == ((1, 32, 32, channels), [])
+    assert inspection.example_outputs["y"].shape == (1, 2)
+
+
+def test_made_up_images_do_not_spill_into_the_batch(tmp_path):
+    # At the usual 64 x 64 each would give four rows.
+    graph = placeholder("x", [None, None, None, 2]) + const("shape", i32([-1, 32 * 32 * 2]))
+    model = ngimport.load(write(tmp_path / "net.pbtxt", graph + node("y", "Reshape", "x", "shape")))
+    assert model.run(seeded_feeds(runner_of(model), {}, 3))["y"].shape == (3, 32 * 32 * 2)
+
+
+def test_a_signals_length_follows_from_the_dense_layer(tmp_path):
+    graph = placeholder("x", [None, None, 3]) + const("shape", i32([-1, 9000])) + node("a", "Reshape", "x", "shape")
+    path = write(tmp_path / "net.pbtxt", graph + ones("v", 9000, 1) + node("y", "MatMul", "a", "v"))
+    assert ngimport.inspect(path).example_inputs["x"].shape == (1, 3000, 3)
+
+
+def test_a_batch_size_that_is_built_in_is_found(tmp_path):
+    graph = placeholder("x", [None, 2]) + ones("state", 50, 3) + const("axis", i32(1))
+    path = write(tmp_path / "net.pbtxt", graph + node("y", "ConcatV2", "x", "state", "axis"))
+    assert ngimport.inspect(path).example_inputs["x"].shape == (50, 2)
+
+
+def test_an_old_placeholder_has_its_cached_shape(tmp_path):
+    cached = Raw(f"list {{ shape {{ {dims([None, 33, 33, 1])} }} }}")
+    old = node("x", "Placeholder", dtype=FLOAT, shape=(), _output_shapes=cached) + "versions { producer: 21 }"
+    assert ngimport.load(write(tmp_path / "net.pbtxt", old + lenet(1))).inputs["x"].shape == (None, 33, 33, 1)
+
+
+def test_convert_takes_the_shape_that_the_weights_dictate(tmp_path):
+    conversion = ngimport.convert(DIGITS["caffe2"], tmp_path / "net.onnx")
+    assert (conversion.verified, conversion.inputs["image"].shape) == (True, (None, 1, 8, 8))
+    assert "the source has no shape for 'image'; it runs on [1, 1, 8, 8]" in conversion.notes[0]
+
+
+def test_convert_keeps_free_what_can_be_free(tmp_path):
+    caffe2.write(tmp_path, "init_net.pb", caffe2.net(caffe2.fill("w", np.ones((1, 2, 3, 3)))))
+    path = caffe2.write(tmp_path, "predict_net.pb", caffe2.net(caffe2.op("Conv", "x w", "y", kernel=3)))
+    assert "is a guess that runs" in str(ngimport.inspect(path))
+    assert ngimport.convert(path, tmp_path / "net.onnx").inputs["x"].shape == (None, 2, None, None)
+    (y,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": np.ones((2, 2, 3, 4), np.float32)})
+    assert y.tolist() == [[[[18, 18]]]] * 2
