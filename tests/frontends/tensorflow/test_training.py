@@ -149,8 +149,8 @@ def case(program, *outputs, id, inputs=("x",)):
             id="embeddings with a penalty",
         ),
         case(
-            """size = Pack 1 2; u = RandomUniform size; image = MatMul u w; fake = MatMul image w2; real = MatMul x w2; gl = Mean fake 0
-            dl = Sub fake real; minimize gl w; minimize dl w2""",
+            """size = Pack 1 2; u = RandomUniform size; image = MatMul u w; fake = MatMul image w2
+            real = MatMul x w2; gl = Mean fake 0; dl = Sub fake real; minimize gl w; minimize dl w2""",
             "image",
             inputs=[],
             id="a generator with noise of its own",
