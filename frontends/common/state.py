@@ -75,7 +75,7 @@ class StateSearch:
 
     @staticmethod
     def start(source: Source, effects: Effects, kept: Collection[str] = ()) -> StateSearch:
-        return StateSearch(effects, {port: _stored_spec(source, port) for port in effects.reads.values()}, kept)
+        return StateSearch(effects, {port: stored_spec(source, port) for port in effects.reads.values()}, kept)
 
     def refined(self, outputs: Iterable[Value], before: Mapping[str, Value], after: Mapping[str, Value]) -> StateSearch:
         """A write may be in a branch that is never taken, and an operator may take a value without needing it."""
@@ -122,7 +122,7 @@ def _values_read(values: list[Value]) -> set[Value]:
     return {node.outputs[0] for node in ancestors(values)}
 
 
-def _stored_spec(source: Source, port: Port) -> TensorSpec:
+def stored_spec(source: Source, port: Port) -> TensorSpec:
     """A value that the file lacks is an error only in a run that does not feed it."""
     with suppress(Error):
         return TensorSpec.of(type_of(stored_array(source, port)))

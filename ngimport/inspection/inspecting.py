@@ -10,6 +10,7 @@ from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
 from frontends.common.flow import operands
 from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, SourceNode, TensorSpec
+from frontends.common.state import stored_spec
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing, located
 from ngcore.runtime.executable import REFERENCE
@@ -69,6 +70,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         training_inputs=[name for name, port in interface.inputs.items() if port in labels],
         training_outputs=[name for name in interface.outputs if name not in predictions],
         with_default=[name for name, port in interface.inputs.items() if port in source.samples],
+        state={name: stored_spec(source, port) for name, port in runner.state.items()} if runner else {},
         example_inputs={name: spec for each in sound if each.fits for name, spec in each.inputs.items()},
         example_outputs={name: spec for each in sound if each.fits for name, spec in each.outputs.items()},
         tried=[name for each in sound if each.fits for name in each.arbitrary],

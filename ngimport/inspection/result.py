@@ -57,6 +57,8 @@ class Inspection:
     training_outputs: list[str] = field(default_factory=list)
     # The inputs that need not be fed, since the file holds a sample of them.
     with_default: list[str] = field(default_factory=list)
+    # What each run leaves for the next.
+    state: dict[str, TensorSpec] = field(default_factory=dict)
     # Types that the model accepts, with nothing left open. The layers are described at these.
     example_inputs: dict[str, TensorSpec] = field(default_factory=dict)
     example_outputs: dict[str, TensorSpec] = field(default_factory=dict)
@@ -99,6 +101,7 @@ class Inspection:
             *table((name, spec, self._about_input(name)) for name, spec in self.inputs.items()),
             "outputs:",
             *table(self._output_rows()),
+            *(["state, which each run leaves for the next:", *table(self.state.items())] if self.state else []),
             *self._layer_lines(all_layers or len(self.layers) <= _MANY_LAYERS),
             f"parameters: {'unknown' if self.parameters is None else format(self.parameters, ',')}",
             f"FLOPs: {self._about_flops()}",

@@ -74,6 +74,13 @@ def test_the_graph_takes_the_state_and_gives_the_next(tmp_path):
     assert (y.tolist(), h.tolist()) == ([12, 14], [6, 7])
 
 
+def test_inspect_lists_the_state(tmp_path):
+    load(tmp_path, TOTAL, START)
+    found = ngimport.inspect(tmp_path / "predict_net.pb")
+    assert {name: spec.shape for name, spec in found.state.items()} == {"h": (2,)}
+    assert "state, which each run leaves for the next:\n  h  f32[2]" in str(found)
+
+
 def test_a_training_nets_updates_are_not_run(tmp_path):
     learning = op("FCGradient", "x h y", "h_grad b_grad"), op("WeightedSum", "h one h_grad one", "h")
     model = load(tmp_path, net(op("Mul", "x h", "y"), *learning, outputs="y"), net(fill("h", [3]), fill("one", [1])))
