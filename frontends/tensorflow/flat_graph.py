@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.results import result_count
@@ -52,6 +52,23 @@ class Boundary:
             result.inputs = [port]
 
 
+class Frame(NamedTuple):
+    """One call of a function."""
+
+    function: str
+    arguments: list[Port]
+    # Looks up a tensor of its body.
+    tensor: Callable[[str], Port]
+
+
+class Override(NamedTuple):
+    """A gradient in place of a node's own: a name for it with the calls that the node lies in, or else a function."""
+
+    name: str = ""
+    frames: tuple[Frame, ...] = ()
+    function: str = ""
+
+
 @dataclass
 class FlatGraph:
     nodes: list[SourceNode] = field(default_factory=list)
@@ -67,7 +84,7 @@ class FlatGraph:
     # The copies that stand at those boundaries, and are not in the file.
     edges: set[SourceNode] = field(default_factory=set)
     # The nodes whose gradient the program that built the graph replaced with code of its own.
-    custom_gradients: set[SourceNode] = field(default_factory=set)
+    custom_gradients: dict[SourceNode, Override] = field(default_factory=dict)
 
     def add(self, name: str, op: str, *inputs: Port, after: Iterable[SourceNode] = (), **attributes: Any) -> SourceNode:
         return self.add_node(name, op, attributes, after, inputs)

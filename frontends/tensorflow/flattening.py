@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.source import INPUT, Port, SourceNode
 from frontends.tensorflow.attributes import FunctionReference, read_attributes
 from frontends.tensorflow.call_sites import CALLS, check_calls
 from frontends.tensorflow.control.lowering import LOWERINGS
-from frontends.tensorflow.flat_graph import Boundary, FlatGraph, split_name, tensor_name
+from frontends.tensorflow.flat_graph import Boundary, FlatGraph, Frame, Override, split_name, tensor_name
 from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
 from ngcore import limits
 from ngcore.errors import Error, located, near_matches
@@ -22,22 +22,22 @@ from ngcore.errors import Error, located, near_matches
 class _Call:
     function: Any
     bindings: Mapping[str, Any]
-    callers: tuple[str, ...]
+    callers: tuple[Frame, ...]
     boundary: Boundary
 
 
 class _Library:
     """The file's functions, and the calls of them whose bodies are still to be added to the graph."""
 
-    def __init__(self, graph: FlatGraph, graph_def: Any) -> None:
+    def __init__(self, graph: FlatGraph, graph_def: Any, outermost: Iterable[Any]) -> None:
         self._graph = graph
         self.functions = {function.signature.name: function for function in graph_def.library.function}
-        self._with_own_gradient = {each.function_name for each in graph_def.library.gradient}
-        self._recursive = check_calls(graph_def.node, self.functions) if self.functions else set()
+        self.gradients = {each.function_name: each.gradient_func for each in graph_def.library.gradient}
+        self._recursive = check_calls(outermost, self.functions) if self.functions else set()
         self.waiting: deque[_Call] = deque()
 
     def call(
-        self, callers: tuple[str, ...], name: str, callee: Any, argument_count: int, after: Iterable[SourceNode]
+        self, callers: tuple[Frame, ...], name: str, callee: Any, argument_count: int, after: Iterable[SourceNode]
     ) -> Boundary:
         if not isinstance(callee, FunctionReference) or callee.name not in self.functions:
             raise Error("it is truncated or damaged: it calls a function that the file lacks")
@@ -45,18 +45,22 @@ class _Library:
         if argument_count != (count := len(function.signature.input_arg)):
             raise Error(f"it passes {argument_count} arguments to a function that takes {count}")
         boundary = self._graph.add_boundary(name, count, len(function.signature.output_arg), after)
-        if callee.name in self._with_own_gradient:
-            self._graph.custom_gradients.update(boundary.results)
+        active = {frame.function for frame in callers}
         # Following every way round a tangle of recursive functions would take exponential time.
-        if callee.name in callers or (callee.name in self._recursive and not self._recursive.isdisjoint(callers)):
+        if callee.name in active or (callee.name in self._recursive and not self._recursive.isdisjoint(active)):
             refused = self._graph.add(
                 name, f"a recursive call of {callee.name}", *map(Port, boundary.arguments), after=[boundary.start]
             )
             self._graph.controls[boundary.end].append(refused)
             boundary.give(Port(refused, output) for output in range(len(boundary.results)))
         else:
-            self.waiting.append(_Call(function, callee.attributes, (*callers, callee.name), boundary))
+            self.waiting.append(_Call(function, callee.attributes, callers, boundary))
         return boundary
+
+    def add_bodies(self) -> None:
+        while self.waiting:
+            call = self.waiting.popleft()
+            _Namespace(self._graph, self, call).build(call.function.node_def)
 
 
 class _Namespace:
@@ -66,7 +70,10 @@ class _Namespace:
         self._graph, self._library, self._call = graph, library, call
         self._prefix = f"{call.boundary.end.name}/" if call else ""
         self._arguments: dict[str, SourceNode] = {}
+        self._frames: tuple[Frame, ...] = ()
         if call:
+            own = Frame(call.function.signature.name, list(map(Port, call.boundary.arguments)), self._port)
+            self._frames = (*call.callers, own)
             names = [each.name for each in call.function.signature.input_arg]
             self._arguments = dict(zip(names, call.boundary.arguments, strict=True))
         # A function that serves as an operator has its results go by its own names for them.
@@ -88,25 +95,37 @@ class _Namespace:
             self._graph.controls[call.boundary.end] += self.nodes.values()
             signature = call.function.signature
             with located(f"function {signature.name!r}"):
-                call.boundary.give(self._port(call.function.ret.get(x.name, x.name)) for x in signature.output_arg)
+                returned = [self._port(call.function.ret.get(x.name, x.name)) for x in signature.output_arg]
+            call.boundary.give(self._with_own_gradient(call, returned))
         results = len(self._graph.tensors) + sum(node.output_count for node in self.nodes.values())
         limits.require_within("nodes", "its nodes' results number at least", results)
         for node in self.nodes.values():
             for output, port in enumerate(self._results(node)):
                 self._graph.tensors.setdefault(tensor_name(node.name, output), port)
 
+    def _with_own_gradient(self, call: _Call, results: list[Port]) -> list[Port]:
+        """Through one node with the arguments, as `tf.custom_gradient` would put them."""
+        if not (gradient := self._library.gradients.get(call.function.signature.name)):
+            return results
+        node = self._graph.add(call.boundary.end.name, "IdentityN", *results, *map(Port, call.boundary.arguments))
+        node.output_count = len(node.inputs)
+        self._graph.custom_gradients[node] = Override(function=gradient)
+        self._graph.edges.add(node)
+        return [Port(node, output) for output in range(len(results))]
+
     def _declare(self, name: str, definition: Any) -> SourceNode:
         op, outer = definition.op, self._call
         attributes = read_attributes(definition.attr, outer.bindings if outer else {})
-        after, callers = ([outer.boundary.start], outer.callers) if outer else ([], ())
-        call = partial(self._library.call, callers)
+        after = [outer.boundary.start] if outer else []
+        call = partial(self._library.call, self._frames)
         if op not in (*LOWERINGS, *CALLS) and op not in self._library.functions:
             if "frame_name" in attributes:
                 # Each call of a function has loops of its own.
                 attributes["frame_name"] = f"{self._prefix}{attributes['frame_name']}"
             node = self._graph.add_node(name, op, attributes, after)
             if "_gradient_op_type" in definition.attr:
-                self._graph.custom_gradients.add(node)
+                override = definition.attr["_gradient_op_type"].s.decode(errors="replace")
+                self._graph.custom_gradients[node] = Override(override, self._frames)
             return node
         count = sum(not reference.startswith("^") for reference in definition.input)
         if op in LOWERINGS:
@@ -170,11 +189,22 @@ class _Namespace:
 
 def flatten(graph_def: Any) -> FlatGraph:
     graph = FlatGraph()
-    library = _Library(graph, graph_def)
+    library = _Library(graph, graph_def, graph_def.node)
     top = _Namespace(graph, library)
     top.build(graph_def.node)
     graph.top_level, graph.top_level_tensors = top.nodes, dict(graph.tensors)
-    while library.waiting:
-        call = library.waiting.popleft()
-        _Namespace(graph, library, call).build(call.function.node_def)
+    library.add_bodies()
     return graph
+
+
+def flatten_function(graph_def: Any, name: str) -> tuple[FlatGraph, list[Port], list[Port]]:
+    """One of the library's functions alone, with its arguments and its results."""
+    graph = FlatGraph()
+    if not (function := next((each for each in graph_def.library.function if each.signature.name == name), None)):
+        raise Error("it is truncated or damaged: it lacks that function")
+    library = _Library(graph, graph_def, function.node_def)
+    arguments = [Port(graph.add(each.name, INPUT)) for each in function.signature.input_arg]
+    boundary = library.call((), name, FunctionReference(name, {}), len(arguments), ())
+    boundary.take(arguments)
+    library.add_bodies()
+    return graph, arguments, list(map(Port, boundary.results))

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
-from warnings import warn
 
 from frontends.common.driver import needed_nodes, with_bodies
 from frontends.common.flow import Flow
 from frontends.common.prediction.choosing import keep_predictions
 from frontends.common.prediction.operators import Use, use_of
-from frontends.common.source import INPUT, WEIGHT, Effects, Layer, Port, Source, SourceNode
+from frontends.common.source import INPUT, Effects, Layer, Port, Source, SourceNode
 from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.checks import expose_checks
+from frontends.tensorflow.constants import read_constants
 from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.control.structuring import structure
+from frontends.tensorflow.custom_gradients import attach_gradients
 from frontends.tensorflow.declarations import declare_types
 from frontends.tensorflow.effects import Schedule
 from frontends.tensorflow.endpoints import Endpoints
@@ -27,13 +27,11 @@ from frontends.tensorflow.flat_graph import FlatGraph, operands, split_name, ten
 from frontends.tensorflow.flattening import flatten
 from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
-from frontends.tensorflow.ops import REGISTRY
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.table_sources import attach_assets, table_initialisers
-from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
 from frontends.tensorflow.training import Optimisers, loss_nodes
 from frontends.tensorflow.writes import History, order_writes
-from ngcore.dtypes import STRING, is_float
+from ngcore.dtypes import STRING
 from ngcore.errors import Error, Unsupported, listing
 
 # What `tf.train.Saver()` calls its restore operation. A bare graph has no other record of it.
@@ -47,7 +45,6 @@ class TensorFlowSource(Source):
     containers: set[Port] = field(default_factory=set)
     # The nodes that the reader added at the edges of calls, branches and loops, which only copy.
     edges: set[SourceNode] = field(default_factory=set)
-    custom_gradients: set[SourceNode] = field(default_factory=set)
     schedule: Schedule = field(init=False)
 
     def effects(self, outputs: Collection[Port], fed: Collection[Port]) -> Effects:
@@ -55,16 +52,6 @@ class TensorFlowSource(Source):
 
     def trains(self, outputs: Collection[Port], fed: Collection[Port]) -> bool:
         return self.schedule.trains(outputs)
-
-    def for_gradients(self, nodes: Sequence[SourceNode]) -> Source:
-        # Not an error, since most only restate the plain derivative, as that of `tf.nn.silu` does.
-        if names := [node.name for node in with_bodies(nodes) if node in self.custom_gradients]:
-            warn(
-                f"the custom gradient of {listing(names, limit=3)} is not used; "
-                "derivatives follow what the model computes there",
-                stacklevel=2,
-            )
-        return self
 
     def find(self, name: str) -> Port | None:
         name = tensor_name(*split_name(name))
@@ -83,9 +70,10 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if file.kind is Kind.SAVED_MODEL or signature is not None:
         signature = signatures.choose_signature(file.meta_graph, signature)
     graph = flatten(file.graph_def)
+    registry = attach_gradients(graph, file.graph_def, file.meta_graph.object_graph_def)
     scopes = Scopes(graph)
-    source = TensorFlowSource("tensorflow", _describe(file, signature), REGISTRY, graph.nodes, tensors=graph.tensors)
-    source.producer, source.custom_gradients = _producer(file), graph.custom_gradients
+    source = TensorFlowSource("tensorflow", _describe(file, signature), registry, graph.nodes, tensors=graph.tensors)
+    source.producer = _producer(file)
     source.signatures, source.signature = signatures.summaries(file.meta_graph), signature
     source.containers, source.edges = find_containers(scopes), graph.edges
     source.withdrawn = withdraw_names(graph, scopes, source.containers)
@@ -95,7 +83,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.lists_outputs, source.loss_nodes = bool(signature), loss_nodes(graph.nodes)
     scopes.cut_loops()
     declare_types(source, file.graph_def)
-    constants = _read_constants(source)
+    constants = read_constants(graph.nodes)
     attach_assets(graph, file, source.other_files)
     saved = {node: operands(node) for node in graph.nodes}
     history = _read_state(source, file, graph, scopes, weights)
@@ -136,23 +124,6 @@ def _describe(file: ModelFile, signature: str | None) -> str:
         return description
     others = [name for name in signatures.signature_names(file.meta_graph) if name != signature]
     return f"{description}, signature {signature!r}" + (f"; it also has {listing(others)}" if others else "")
-
-
-def _read_constants(source: Source) -> list[SourceNode]:
-    """Returns those that may have been trained, as opposed to settings such as shapes, axes and epsilons."""
-    trained = []
-    for node in source.nodes:
-        if node.op != "Const":
-            continue
-        tensor = node.attributes.pop("value", None)
-        if not hasattr(tensor, "tensor_shape"):
-            raise Error(f"it is damaged: {node} has no value")
-        node.op, node.inputs, node.load = WEIGHT, [], cache(partial(to_array, tensor))
-        node.unstored_bytes = unstored_bytes(tensor)
-        dtype = dtype_or_name(tensor.dtype)
-        if tensor.tensor_shape.dim and not isinstance(dtype, str) and is_float(dtype):
-            trained.append(node)
-    return trained
 
 
 def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scopes, weights: Path | None) -> History:

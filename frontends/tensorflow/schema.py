@@ -32,8 +32,10 @@ _GRAPHS = {
         6 double_val double*, 7 int_val int32*, 8 string_val bytes*, 9 scomplex_val float*, 10 int64_val int64*,
         11 bool_val bool*, 12 dcomplex_val double*, 13 half_val int32*, 16 uint32_val uint32*,
         17 uint64_val uint64*""",
-    "FunctionDefLibrary": "1 function FunctionDef*, 2 gradient GradientDef*",
-    "GradientDef": "1 function_name string",
+    "FunctionDefLibrary": """
+        1 function FunctionDef*, 2 gradient GradientDef*, 3 registered_gradients RegisteredGradient*""",
+    "GradientDef": "1 function_name string, 2 gradient_func string",
+    "RegisteredGradient": "1 gradient_func string, 2 registered_op_type string",
     "FunctionDef": "1 signature OpDef, 3 node_def NodeDef*, 4 ret map<string>string",
     "OpDef": "1 name string, 2 input_arg ArgDef*, 3 output_arg ArgDef*",
     "ArgDef": "1 name string",
@@ -55,7 +57,13 @@ _SAVED_MODELS = {
     "SignatureDef": """
         1 inputs map<string>TensorInfo, 2 outputs map<string>TensorInfo, 4 defaults map<string>TensorProto""",
     "TensorInfo": "1 name string, 2 dtype DataType, 3 tensor_shape TensorShapeProto",
-    "SavedObjectGraph": "",
+    "SavedObjectGraph": "1 nodes SavedObject*, 2 concrete_functions map<string>SavedConcreteFunction",
+    "SavedObject": "12 captured_tensor CapturedTensor",
+    "CapturedTensor": "1 name string, 2 concrete_function string",
+    "SavedConcreteFunction": "2 bound_inputs int32*, 4 output_signature StructuredValue",
+    "StructuredValue": "1 none_value NoneValue, 51 list_value StructuredValues, 52 tuple_value StructuredValues",
+    "StructuredValues": "1 values StructuredValue*",
+    "NoneValue": "",
 }
 
 _CHECKPOINTS = {

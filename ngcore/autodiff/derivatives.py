@@ -7,6 +7,7 @@ from typing import TypeAlias, overload
 
 from ngcore import ops
 from ngcore.autodiff.cotangents import as_value, is_continuous
+from ngcore.autodiff.padding import skips_steps
 from ngcore.autodiff.substitution import substitute
 from ngcore.autodiff.sweep import no_derivative, pull_back
 from ngcore.containers import BOX
@@ -69,7 +70,7 @@ def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:
     """As `deriv`, without its checks. A variable may be a list or a tuple."""
     if any(x.is_static for x in variables):
         return _by_constants(cost, variables)
-    grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables)
+    grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables, padded=skips_steps(cost))
     # Zeros would pass for an answer, and so would the part of one that goes round a quantised layer.
     _refuse_integer_paths(cost, variables, lambda node: node.primitive.name == "quantization")
     _refuse_integer_paths(cost, [x for x, grad in zip(variables, grads, strict=True) if grad is None], lambda _: True)

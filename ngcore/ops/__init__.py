@@ -180,7 +180,7 @@ from ngcore.ops.shapes import (
     with_length,
 )
 from ngcore.ops.slicing import BEFORE_START, END, PadMode, flip, pad, require_equal, slice_axis, split, strided_slice
-from ngcore.ops.surrogates import forbid_gradient, stop_gradient, with_derivative_of
+from ngcore.ops.surrogates import forbid_gradient, stop_gradient, with_derivative_of, with_gradient
 from ngcore.ops.tuples import absent, is_present, pack, present_item, some, unpack
 from ngcore.ops.window_cells import overlap_add, patches
 from ngcore.ops.windows import Layout, Padding, PaddingRule, Pads, RoundUp, Same, Window, same_total, window

@@ -1,13 +1,18 @@
 """Values that are handed on as they are, but differentiated as something else.
 
-Each is a composite that expands to its first operand, so no backend and no exported file ever sees it.
+Each is a composite that expands to what it hands on, so no backend and no exported file ever sees it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
 from ngcore.dtypes import is_float
 from ngcore.graph import Value
-from ngcore.primitive import composite_with
+from ngcore.ops.creation import full_like
+from ngcore.ops.tuples import pack, unpack
+from ngcore.primitive import Cotangent, composite_with
 
 
 @composite_with(lambda grad, y, x: [])
@@ -43,3 +48,34 @@ def forbid_gradient(x: Value) -> Value:
 def with_derivative_of(x: Value, surrogate: Value) -> Value:
     """`x`, differentiated as if it were `surrogate`, which has the same type."""
     return _with_derivative_of(x, surrogate) if is_float(x.dtype) else x
+
+
+# From the derivatives by some results, the operands that they came from and any other values, to those by the operands.
+GradientRule: TypeAlias = Callable[[Sequence[Value], Sequence[Value], Sequence[Value]], Sequence[Value | None]]
+
+
+def _by_rule(
+    grads: Sequence[Cotangent], y: Value, *values: Value, results: int, operands: int, rule: GradientRule
+) -> list[Cotangent]:
+    given = [grad if isinstance(grad, Value) else _zeros_like(x) for grad, x in zip(grads, values, strict=False)]
+    return [*[None] * results, *rule(given, values[results : results + operands], values[results + operands :])]
+
+
+def _zeros_like(x: Value) -> Value:
+    return x if x.dtype.hasobject else full_like(x, 0)
+
+
+@composite_with(_by_rule)
+def _with_gradient(*values: Value, results: int, operands: int, rule: GradientRule) -> Value:
+    return pack(*values[:results])
+
+
+def with_gradient(
+    results: Sequence[Value], operands: Sequence[Value], others: Sequence[Value], rule: GradientRule
+) -> list[Value]:
+    """The `results`, whose derivative goes by `rule` to the `operands`. The rule may read the `others` too."""
+    packed = _with_gradient(*results, *operands, *others, results=len(results), operands=len(operands), rule=rule)
+    return [x if _is_discrete(x) else y for x, y in zip(results, unpack(packed), strict=True)]
+
+
+SURROGATES = ("stop_gradient", "forbid_gradient", "with_derivative_of", "with_gradient")

@@ -9,6 +9,7 @@ from ngcore.axes import Length
 from ngcore.dtypes import INT64, is_integer
 from ngcore.graph import Graph, Node, Value
 from ngcore.ops.control import SCAN, WHILE
+from ngcore.ops.surrogates import SURROGATES
 from ngcore.passes.rewriting import rebuild, rewrite
 from ngcore.passes.simplification import identity
 from ngcore.primitive import CONSTANT
@@ -53,6 +54,8 @@ def _simplify(graph: Graph) -> Graph:
         return value
 
     def simplified(node: Node, operands: list[Value]) -> Value:
+        if node.primitive.name in SURROGATES and node.primitive.expand:
+            return node.primitive.expand(*operands, **node.attributes)
         if node.primitive.name == "length":
             size = operands[0].shape[node.attributes["axis"]]
             source = carriers.get(size, (operands[0], node.attributes["axis"]))

@@ -166,6 +166,10 @@ CASES = {
         lambda x: ops.present_item(ops.some(ops.unpack(ops.present_item(ops.some(ops.pack(x, x * x))))[1])),
         [(3,)],
     ),
+    "own gradient": (
+        lambda x: ops.with_gradient([x * x], [x], [2 * x], lambda grads, _, others: [grads[0] * others[0]])[0],
+        [(3,)],
+    ),
     "surrogate": (lambda x: ops.with_derivative_of(x + x, 2 * x), [(3,)]),
     "stop_gradient": (lambda x: x * ops.stop_gradient(ops.sign(x)), [(3,)]),
     "list edits": (edited_list, [(3, 2), (2,)]),

@@ -1,5 +1,7 @@
 """The operators that a framework gives a gradient of its own, and CNTK's ragged sequences."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -52,19 +54,59 @@ def test_tensorflow_may_forbid_a_gradient(tmp_path):
         load_graph(tmp_path, placeholder("x") + node("y", "PreventGradient", "x")).gradients({"x": X})
 
 
-def test_tensorflows_custom_gradient_is_not_dropped_silently(tmp_path):
-    model = load_graph(tmp_path, placeholder("x") + node("y", "Identity", "x", _gradient_op_type="Reversed"))
-    with pytest.warns(UserWarning, match="the custom gradient of 'y' is not used"):
-        assert model.gradients({"x": X})["x"].tolist() == [1, 1, 1, 1]
+def test_a_custom_gradient_that_the_file_lacks_is_an_error_where_it_is_needed(tmp_path):
+    graph = placeholder("x") + placeholder("z") + node("r", "Neg", "x", _gradient_op_type="Reversed")
+    model = load_graph(tmp_path, graph + node("y", "Mul", "r", "z"))
+    assert model.gradients({"x": X, "z": X}, wrt=["z"])["z"].tolist() == (-X).tolist()
+    with pytest.raises(ngimport.Error, match=r"node 'r' \(Neg\): it has the custom gradient 'Reversed'"):
+        model.gradients({"x": X, "z": X})
+    plain = load_graph(tmp_path, graph, outputs=["r"], operators={"Neg": lambda x: -x})
+    assert plain.gradients({"x": X})["x"].tolist() == [-1] * 4
+
+
+def test_a_gradient_that_is_overridden_by_identitys(tmp_path):
+    model = load_graph(tmp_path, placeholder("x") + node("y", "Round", "x", _gradient_op_type="Identity"))
+    assert model.gradients({"x": X})["x"].tolist() == [1, 1, 1, 1]
 
 
 @pytest.mark.parametrize("caller", [node("y", "Flip", "x"), call("y", "Flip", "x")])
-def test_nor_is_a_functions_own_gradient(caller, tmp_path):
+def test_a_functions_own_gradient(caller, tmp_path):
     flip = function("Flip", ["a"], node("b", "Neg", "a"), result="b:y:0")
-    functions = library(flip, 'gradient { function_name: "Flip" gradient_func: "Other" }')
+    other = function("Other", ["a", "dy"], node("dx", "Sub", "a", "dy"), result="dx:z:0")
+    functions = library(flip, other, 'gradient { function_name: "Flip" gradient_func: "Other" }')
     model = load_graph(tmp_path, placeholder("x") + caller + functions, outputs=["y"])
-    with pytest.warns(UserWarning, match="the custom gradient of 'y' is not used"):
-        assert model.gradients({"x": X})["x"].tolist() == [-1, -1, -1, -1]
+    assert (model(X).tolist(), model.gradients({"x": X})["x"].tolist()) == ((-X).tolist(), (X - 1).tolist())
+
+
+SAVE_CUSTOM_GRADIENTS = """
+import sys, tensorflow as tf
+w = tf.Variable(2.0)
+@tf.custom_gradient
+def capturing(x):
+    square = x * x
+    return tf.round(x), lambda dy: dy * square * w
+@tf.custom_gradient
+def with_a_variable(x):
+    return x * w, lambda dy, variables: (-dy, [5 * tf.reduce_sum(dy)])
+def in_a_loop(x):
+    for _ in tf.range(2):
+        x = tf.grad_pass_through(tf.round)(x) * 3
+    return x
+module = tf.Module()
+module.w = w
+outputs = lambda x: {"capturing": capturing(x) * w, "variable": with_a_variable(x), "loop": tf.function(in_a_loop)(x)}
+tf.saved_model.save(module, sys.argv[1], tf.function(outputs, input_signature=[tf.TensorSpec([None], name="x")]))
+"""
+
+
+def test_saved_custom_gradients(tmp_path, framework_python):
+    (script := tmp_path / "save.py").write_text(SAVE_CUSTOM_GRADIENTS)
+    subprocess.run([framework_python("tensorflow"), script, tmp_path / "model"], check=True, capture_output=True)
+    model, feeds = ngimport.load(tmp_path / "model"), {"x": f32([0.5, 3])}
+    assert model.gradients(feeds, "capturing")["x"].tolist() == [1, 36]
+    assert model.gradients(feeds, "loop")["x"].tolist() == [9, 9]
+    found = model.gradients(feeds, "variable", ["x", "Variable"])
+    assert (found["x"].tolist(), found["Variable"]) == ([-1, -1], 10)
 
 
 def test_by_a_weight_that_only_a_branch_sees(tmp_path):
