@@ -86,8 +86,8 @@ class _Proof:
                 self.through(node.attributes["branches"][int(static_value(operands[0].batch))], operands[1:])
             )
         if name == "new_list":  # its shape is a hint, which would blur that of the elements
-            (count, *_), dtype = operands, node.attributes["dtype"]
-            return Trace(ops.new_list(dtype, count.batch), ops.new_list(dtype, count.alone), count.dependence)
+            empty = ops.new_list(node.attributes["dtype"], operands[0].batch)
+            return Trace(empty, empty, Whole.SHARED if operands[0].dependence is Whole.SHARED else Whole.MIXED)
         batch = copy(node, [x.batch for x in operands])
         alone = batch if all(x.alone is x.batch for x in operands) else copy(node, [x.alone for x in operands])
         if batch.is_static and alone.is_static and batch.dtype != BOX:

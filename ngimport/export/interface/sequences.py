@@ -62,6 +62,8 @@ def lengths_input(padded: Value, name: str) -> Value:
 
 def packed(padded: Value, lengths: Value) -> Value:
     """A ragged batch as the frontend takes it, in which the longest sequence fills the axis."""
+    fit = (lengths >= 1) & (lengths <= ops.length(padded, 1))
+    lengths = ops.after(lengths, ops.check(fit, "a sequence is empty, or longer than its padded row"))
     return ops.pack(ops.slice_axis(padded, 1, 0, ops.max(lengths)), lengths)
 
 

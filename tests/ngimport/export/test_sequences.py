@@ -1,6 +1,7 @@
 """CNTK's sequence axis in an ONNX file."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import ngimport
@@ -31,6 +32,13 @@ def test_padding_never_reaches_a_ragged_batchs_results(net, out, op, way):
         row[length:] = np.nan
         wanted[:length] = plain_rnn(row[:length][::way])[::way]
     assert_gives(out, {"x": x, "x_lengths": lengths}, {"h": expected})
+
+
+@pytest.mark.parametrize("length", [0, 4])
+def test_a_length_that_does_not_fit_is_an_error(net, out, length):
+    net.load(rnn(net, "PastValue")).export_onnx(out, ragged=True)
+    with pytest.raises(Exception, match="out of data bounds"):
+        onnxruntime.InferenceSession(out).run(None, {"x": noise(2, 3, 2), "x_lengths": np.array([3, length])})
 
 
 def selection(net):
