@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from threading import RLock, get_ident
 from typing import Any
 
@@ -38,5 +39,11 @@ def _close_door() -> None:
         time.sleep(_POLL_SECONDS)
 
 
+def _open_door() -> None:
+    # This module may have been imported while the fork was waiting, too late to close it.
+    with suppress(RuntimeError):
+        _door.release()
+
+
 if sys.platform != "win32":
-    os.register_at_fork(before=_close_door, after_in_parent=_door.release, after_in_child=_door.release)
+    os.register_at_fork(before=_close_door, after_in_parent=_open_door, after_in_child=_open_door)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ngimport import forking as forking
+
 if TYPE_CHECKING:
     from ngcore.errors import Error
     from ngcore.limits import set_limits

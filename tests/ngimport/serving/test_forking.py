@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, takewhile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +119,39 @@ def test_while_another_thread_works_out_a_cached_property():
     with gate.holding(lambda: Lazy().answer) as future:
         in_child(lambda: Lazy().answer)
     assert future.result() == 42
+
+
+# A thread is held up inside the import of one module, for long enough that the main thread forks meanwhile.
+FORK_IN_AN_IMPORT = """
+import os, signal, sys, threading, time
+import ngimport
+path, module, reached = *sys.argv[1:], threading.Event()
+
+def hold_up(event, arguments):
+    if event == "exec" and arguments[0].co_filename.endswith(module) and not reached.is_set():
+        reached.set()
+        time.sleep(0.5)
+
+def work():
+    model = ngimport.load(path)
+    return model.gradients({"image": [[[[0] * 8] * 8]]})["image"].shape
+
+sys.addaudithook(hold_up)
+threading.Thread(target=work).start()
+assert reached.wait(60)
+if not (child := os.fork()):
+    signal.alarm(60)
+    os._exit(work() != (1, 1, 8, 8))
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.parametrize("module", ["numpy/__init__.py", "frontends/onnx/reader.py", "ngimport/gradients.py"])
+def test_while_another_thread_imports_what_a_first_call_needs(module):
+    path = Path(__file__).parents[3] / "models/onnx/digits.onnx"
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORK_IN_AN_IMPORT, path, module]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 FIRST_RUN = """
