@@ -10,11 +10,11 @@ from pathlib import Path
 from frontends.common.prediction.choosing import set_losses_apart
 from frontends.common.registry import Registry
 from frontends.common.source import Source
-from frontends.common.wire import mapped
 from frontends.foreign import explain_by_magic, explain_unrecognised
 from ngcore.errors import Error, last_resort, listing, located, near_matches
 from ngcore.files import PathLike as PathLike
 from ngcore.limits import require_within
+from ngcore.mapping import mapped, require_unchanged
 
 # Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
 # signature)` and `ops.REGISTRY`. No two recognise the same file.
@@ -35,6 +35,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                     source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
                     require_within("nodes", "its nodes number", len(source.nodes))
                     set_losses_apart(source)
+                require_unchanged(data)
                 source.other_files += [weights] if weights else []
                 return source
         except OSError as error:

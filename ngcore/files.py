@@ -3,37 +3,88 @@
 from __future__ import annotations
 
 import os
+import shutil
+import stat
+import sys
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
 from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
 from ngcore.errors import Error
 from ngcore.limits import require_within
+from ngcore.termination import temporary_folder
 
 PathLike = str | os.PathLike[str]
 
 
+class Stamp(NamedTuple):
+    """What changes when a file is rewritten or replaced. It costs no reading, and holds on one machine only."""
+
+    inode: int
+    size: int
+    modified: int
+
+    @staticmethod
+    def of(status: os.stat_result) -> Stamp:
+        return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 @contextmanager
-def drafted(path: PathLike) -> Iterator[Path]:
-    """A place to write to, which takes the place of `path` once the block has ended well."""
+def drafted(path: PathLike, protected: Iterable[PathLike] = (), folder: Path | None = None) -> Iterator[Path]:
+    """The one way to write an output: a place that takes the place of `path` once the block has ended well.
+
+    It never replaces one of the `protected` files, and keeps the permissions of any other. The draft is in `folder`, or
+    else beside `path`.
+    """
+    require_replaceable(path, protected)
     target = Path(os.path.realpath(path))
+    with writing(path), temporary_folder(folder or target.parent) as private:
+        draft = private / target.name
+        yield draft
+        # Otherwise a power cut could leave the new name on contents that never reached the disk.
+        with open(draft, "r+b") as file:
+            os.fsync(file)
+        if target.exists():
+            _copy_permissions(target, draft)
+        os.replace(draft, target)
+
+
+def require_replaceable(path: PathLike, protected: Iterable[PathLike] = ()) -> None:
+    """What `drafted` checks, for a caller that would rather know before hours of work."""
+    if not os.path.exists(path):
+        return
+    if not os.path.isfile(path):
+        raise Error(f"cannot write {os.fspath(path)!r}: it is not a regular file")
+    if any(os.path.exists(each) and os.path.samefile(each, path) for each in protected):
+        raise Error(f"writing {os.fspath(path)} would overwrite the model or one of its inputs")
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
     try:
-        if target.exists() and not target.is_file():
-            raise Error(f"cannot write {os.fspath(path)!r}: it is not a regular file")
-        with TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder) / "draft"
-            yield draft
-            # Otherwise a power cut could leave the new name on contents that never reached the disk.
-            with open(draft, "r+b") as file:
-                os.fsync(file)
-            os.replace(draft, target)
+        yield
     except OSError as error:
-        raise Error(f"cannot write {os.fspath(path)!r}: {error.strerror}") from None
+        raise Error(f"cannot write {os.fspath(path)!r}: {error.strerror or error}") from None
+
+
+def _copy_permissions(earlier: Path, draft: Path) -> None:
+    # Unlike `copymode`, this also brings an access control list. It brings the times too, which are not wanted.
+    shutil.copystat(earlier, draft)
+    os.utime(draft)
+    if sys.platform == "win32":
+        return
+    status = earlier.stat()
+    try:
+        os.chown(draft, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
+    except OSError:
+        # What was granted to one group must not pass to another.
+        if draft.stat().st_gid != status.st_gid:
+            draft.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
 
 
 def storable(array: Array) -> Array:
@@ -43,9 +94,9 @@ def storable(array: Array) -> Array:
     return array.astype(FLOAT32 if is_float(array.dtype) else np.int8)
 
 
-def save_arrays(path: PathLike, arrays: Mapping[str, Array]) -> None:
+def save_arrays(path: PathLike, arrays: Mapping[str, Array], protected: Iterable[PathLike] = ()) -> None:
     # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
-    with drafted(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with drafted(path, protected) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, storable(array), allow_pickle=False)

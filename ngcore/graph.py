@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -114,6 +114,16 @@ def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda va
         return [value.node for value in read if not stop(value)]
 
     return post_order(makers(values), lambda node: makers(node.inputs))
+
+
+def stored_arrays(graph: Graph) -> Iterator[Array]:
+    """The constants' contents, also inside branches and loops."""
+    graphs = [graph]
+    for each in graphs:
+        for node in each.nodes:
+            graphs += node.subgraphs if node.attributes else ()
+            if not node.inputs and (array := node.outputs[0].array) is not None:
+                yield array
 
 
 class _Built(Protocol):

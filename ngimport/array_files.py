@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count, takewhile
@@ -57,12 +56,5 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
     return arrays
 
 
-def refuse_overwriting(flag: str, target: PathLike | None, read: Iterable[PathLike | None]) -> None:
-    """Raise if the file that `flag` is to write is one of those that were `read`."""
-    existing = (path for path in read if path and os.path.exists(path))
-    if target and os.path.exists(target) and any(os.path.samefile(path, target) for path in existing):
-        raise Error(f"{flag} {os.fspath(target)} would overwrite the model or one of its inputs")
-
-
-def write_arrays(path: PathLike, arrays: Mapping[str, Any]) -> None:
-    save_arrays(path, flattened(arrays))
+def write_arrays(path: PathLike, arrays: Mapping[str, Any], protected: Iterable[PathLike] = ()) -> None:
+    save_arrays(path, flattened(arrays), protected)

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from frontends.common.folders import ModelFolder, in_any_case
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, SHARD_SUFFIX
 from ngcore.errors import Error
+from ngcore.files import PathLike, Stamp
 
-
-class Stamp(NamedTuple):
-    """What changes when a file is rewritten or replaced. It costs no reading, and holds on one machine only."""
-
-    inode: int
-    size: int
-    modified: int
+# What a model's folder may hold that nothing here reads, but that its framework or its tests need.
+_COMPANIONS = ("*.pb", "test_data_set_*/*.pb", "variables/*", "assets.extra/*")
 
 
 def model_files(path: Path) -> list[Path]:
@@ -40,6 +35,16 @@ def model_files(path: Path) -> list[Path]:
     return [folder.path / name for name in names if _can_read(folder, name)]
 
 
+def protected_files(paths: Iterable[PathLike | None]) -> Iterator[Path]:
+    """What no output may replace. Each path is a file, a model's folder or a checkpoint's prefix."""
+    for path in map(Path, filter(None, paths)):
+        yield from model_files(path)
+        if path.is_dir():
+            yield from (file for pattern in _COMPANIONS for file in path.glob(pattern))
+        elif not path.exists():
+            yield from (Path(f"{path}.meta"), path.parent / "checkpoint")
+
+
 def _can_read(folder: ModelFolder, name: str) -> bool:
     try:
         folder.read(name)
@@ -50,8 +55,7 @@ def _can_read(folder: ModelFolder, name: str) -> bool:
 
 def stamp(path: Path) -> Stamp:
     with _reading(path):
-        status = path.stat()
-    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+        return Stamp.of(path.stat())
 
 
 def sha256(path: Path) -> str:

@@ -19,6 +19,7 @@ from ngcore.containers import BOX, TupleType, type_of, unbox
 from ngcore.dtypes import Array, is_float
 from ngcore.errors import Error, Unsupported, listing, located, near_matches
 from ngcore.graph import Graph, Value, ancestors
+from ngcore.mapping import lasting
 from ngcore.named.scopes import unused_name
 from ngcore.runtime.executable import Executable, run_unchecked
 from ngimport.interface import as_names
@@ -94,7 +95,7 @@ class Differentiator:
         """`cut`, taking also those of `wrt` that it would hold itself, and their arrays."""
         source, anywhere = self._runner.source, set(with_bodies(cut.nodes))
         held = [port for port in wrt if port not in cut.specs and port.node in anywhere]
-        weights = {port: stored_array(source, port) for port in held}
+        weights = {port: lasting(stored_array(source, port)) for port in held}
         inputs = dict(cut.inputs)
         for port in (*cut.effects.reads.values(), *weights):
             inputs[unused_name(port.node.name, inputs, "#")] = port

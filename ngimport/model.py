@@ -18,6 +18,7 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, located
 from ngcore.garbage import collector_paused
 from ngcore.graph import Graph
+from ngcore.mapping import lasting
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngimport.custom import Operators, with_operators
 from ngimport.interface import Interface, Shape, as_names
@@ -234,7 +235,7 @@ class Model:
 
 
 def _read_only(array: Array) -> Array:
-    view = array.view()
+    view = lasting(array).view()
     view.flags.writeable = False
     return view
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from frontends.common.driver import with_bodies
 from frontends.common.source import Source
 from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
-from ngimport.fingerprints import Stamp, model_files, sha256, stamp
+from ngcore.files import Stamp
+from ngimport.fingerprints import model_files, sha256, stamp
 
 _Model = TypeVar("_Model")
 
@@ -62,20 +61,18 @@ class Origin:
     @cached_property
     def digests(self) -> dict[str, str]:
         """Of each file as it was loaded. They are worked out when first needed, since that reads every byte."""
-        # A file of weights is opened when one of them is first needed, which may be in the other process.
-        for node in with_bodies(self._source.nodes):
-            if node.load and not node.unstored_bytes:
-                with suppress(Error):
-                    node.load()
         stamps = self._present_stamps() | self._stamps
         _require_unchanged(stamps)
         digests = {str(file): sha256(file) for file in stamps}
         _require_unchanged(stamps)
         return digests
 
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)]))
+
     def _present_stamps(self) -> dict[Path, Stamp]:
-        paths = dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)])
-        return {file: stamp(file) for path in paths for file in model_files(path)}
+        return {file: stamp(file) for path in self.paths for file in model_files(path)}
 
 
 def _require_unchanged(stamps: Mapping[Path, Stamp]) -> None:

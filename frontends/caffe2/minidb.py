@@ -15,6 +15,7 @@ from frontends.caffe2.nets import Net, Operator
 from frontends.caffe2.recognition import RECORD_HEADER
 from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array
 from ngcore.errors import Error, Unsupported, listing
+from ngcore.mapping import require_unchanged, snapshot
 
 _META_NET_DEF = "!!META_NET_DEF"
 _CHUNK_MARK = "#%"
@@ -39,7 +40,7 @@ class Database:
 def read_minidb(data: memoryview) -> Database:
     database = Database()
     chunks: dict[str, list[memoryview]] = {}
-    for key, value in _records(data):
+    for key, value in _records(snapshot(data)):
         parts = {number: contents for number, contents, _ in split_fields(value)}
         if _TYPE not in parts:
             raise Error(
@@ -105,6 +106,7 @@ def _quantized_fill(name: str, data: memoryview) -> Operator:
 
 def _join(chunks: list[memoryview]) -> Array:
     """A tensor from its chunks, which come in any order and each state the whole shape."""
+    require_unchanged(*chunks)
     decoded = sorted(map(_chunk, chunks), key=lambda chunk: chunk[0])
     shape, filled = decoded[0][1], 0
     for begin, _, elements in decoded:

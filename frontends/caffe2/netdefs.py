@@ -19,6 +19,7 @@ from frontends.caffe2.nesting import NESTING
 from frontends.caffe2.nets import Floats, Net, Operator
 from ngcore.dtypes import FLOAT32, Array
 from ngcore.errors import Error, listing, located
+from ngcore.mapping import require_unchanged, snapshot
 
 # Caffe2 looks for these in `ints` alone, and takes a single number for an empty list.
 _INTEGER_LISTS = {b"adjs", b"axes", b"dilations", b"dims", b"kernels", b"pads", b"split", b"strides"}
@@ -36,7 +37,7 @@ _TEXT_RUN = re.compile(
 
 def parse_binary(data: memoryview) -> Net:
     operators, rest = [], []
-    for number, contents, whole in split_fields(data):
+    for number, contents, whole in split_fields(snapshot(data)):
         if number == 2:
             operators.append(_binary_operator(contents))
         else:
@@ -46,6 +47,7 @@ def parse_binary(data: memoryview) -> Net:
 
 def parse_text(data: memoryview) -> Net:
     runs: list[Floats] = []
+    data = snapshot(data)
 
     def lift(match: re.Match[bytes]) -> bytes:
         runs.append(Floats(partial(_decode_text_run, data[match.start(1) : match.end(1)])))
@@ -78,6 +80,7 @@ def _decode_binary_run(data: memoryview) -> Array:
 
 
 def _decode_text_run(data: memoryview) -> Array:
+    require_unchanged(data)
     return np.fromstring(bytes(data).replace(b"floats:", b""), sep=" ").astype(FLOAT32)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from frontends.common.schema import Schema
 from ngcore.dtypes import Array, DType, Ints
 from ngcore.errors import Error, ShapeError, Unsupported
+from ngcore.mapping import require_unchanged
 
 SCHEMA = Schema(
     "cntk",
@@ -111,6 +112,7 @@ class StoredArray:
 
     def load(self) -> Array:
         dtype, packed = dtype_of(self.data_type), self.values()
+        require_unchanged(memoryview(packed))
         if self.sparse:
             raise Unsupported("its values are stored as a sparse matrix")
         if min(self.shape, default=0) < 0 or len(packed) != math.prod(self.shape) * self.item_size:

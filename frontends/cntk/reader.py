@@ -17,9 +17,9 @@ from frontends.cntk.version1 import conversion
 from frontends.common.driver import needed_nodes
 from frontends.common.prediction.operators import LOSSES, use_by_name
 from frontends.common.source import INPUT, WEIGHT, Port, Source, TensorSpec
-from frontends.common.wire import mapped
 from ngcore.axes import unnamed
 from ngcore.errors import Error, located
+from ngcore.mapping import mapped, snapshot
 
 _LAYOUTS: dict[Kind, tuple[Callable[[memoryview], dict[str, Any]], str]] = {
     Kind.MODEL: (dictionary.parse, "version 2 format"),
@@ -37,7 +37,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if signature is not None:
         raise Error("a CNTK model has no signatures", "Choose its outputs with --fetch (outputs=).")
     parse, layout = _LAYOUTS[kind or Kind.MODEL]
-    functions = Functions(parse(data))
+    functions = Functions(parse(snapshot(data)))
     source = CntkSource("cntk", f"CNTK, {layout}", REGISTRY, functions=functions)
     source.outputs = functions.by_name(functions.outputs)
     leaves = _used_leaves(functions, source.outputs)

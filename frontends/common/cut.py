@@ -22,6 +22,7 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, last_resort, listing
 from ngcore.facts import MissingFact, consulting
 from ngcore.graph import Graph, Value, ancestors, originating
+from ngcore.mapping import require_unchanged
 from ngcore.ops.checks import after
 from ngcore.passes.rewriting import rebuild
 from ngcore.primitive import constant, placeholder, static_value
@@ -203,7 +204,8 @@ def stored_array(source: Source, port: Port) -> Array:
     """A weight's contents, which some formats store and others compute."""
     if port.node.load:
         with last_resort("reading a weight"):
-            return port.node.load()
+            require_unchanged(stored := port.node.load())
+            return stored
     array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
     return array
 

@@ -16,6 +16,8 @@ from ngcore.errors import Error, Unsupported, listing, located
 from ngcore.facts import MissingFact
 from ngcore.graph import Value, originating
 from ngcore.limits import require_within
+from ngcore.mapping import require_unchanged
+from ngcore.primitive import static_value
 from ngcore.traversal import post_order
 
 _fed_weights: ContextVar[Mapping[Port, Any]] = ContextVar("fed weights")
@@ -163,6 +165,7 @@ def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[An
         raise Error("it was not fed")
     try:
         if node.load:
+            require_unchanged(static_value(node.weight))
             return [source.enter(Port(node), node.weight)]
         translator = source.registry.find(node)
         assert translator, "require_supported comes first"

@@ -6,17 +6,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from frontends.common.wire import mapped
 from frontends.foreign import explain_lfs_pointer
 from ngcore.errors import Error
-
-# Each mapping holds a file open, and a model may have a file for each of a thousand tensors.
-_SMALLEST_MAPPED = 2**20
-
-
-def contents(path: Path) -> memoryview:
-    data = mapped(path)
-    return data if len(data) >= _SMALLEST_MAPPED else memoryview(bytes(data))
+from ngcore.mapping import mapped, snapshot
 
 
 def in_any_case(path: Path) -> Path:
@@ -36,6 +28,7 @@ class ModelFolder:
         real = _real(self.path)
         # A user who names a link means the folder that it leads to as well.
         self._homes = [real, *_download_stores(real), *([] if named.is_dir() else [_real(named).parent])]
+        self._kept_bytes = 0
 
     def has(self, name: str) -> bool:
         """Whether the name is taken, if only by a link, which is not followed."""
@@ -49,7 +42,7 @@ class ModelFolder:
         return path.relative_to(self.path).as_posix()
 
     def read(self, name: str, *if_missing: str) -> memoryview:
-        """A file's bytes, by its path from the folder."""
+        """A file's bytes, by its path from the folder. They are for reading at once, since the file may change."""
         real = _real(self._inside(name))
         if not any(map(real.is_relative_to, self._homes)):
             raise Error(
@@ -60,8 +53,15 @@ class ModelFolder:
             raise Error("no such file", *if_missing)
         if not real.is_file():
             raise Error("it is a folder, a pipe or a device, and only a regular file can be read")
-        explain_lfs_pointer(data := contents(real))
+        explain_lfs_pointer(data := mapped(real))
         return data
+
+    def keep(self, name: str, *if_missing: str) -> memoryview:
+        """As `read`, for bytes that are needed for as long as the model is loaded."""
+        data = self.read(name, *if_missing)
+        kept = snapshot(data, self._kept_bytes)
+        self._kept_bytes += 0 if kept is data else len(data)
+        return kept
 
     def _inside(self, name: str) -> Path:
         if not isinstance(name, str) or "\0" in name:

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
-
-import numpy as np
 
 from ngcore.errors import Error
+from ngcore.mapping import mapped as mapped
 
 _FIXED_WIDTHS = {1: 8, 5: 4}
-
-
-def mapped(path: Path) -> memoryview:
-    """A file's bytes, read only as they are touched."""
-    try:
-        return np.memmap(path, mode="r").data if path.stat().st_size else memoryview(b"")
-    except OSError as error:
-        raise Error(f"cannot read {str(path)!r}: {error.strerror}") from None
 
 
 def varint(data: memoryview | bytes, at: int) -> tuple[int, int]:

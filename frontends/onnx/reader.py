@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from frontends.common.folders import contents
 from frontends.common.source import WEIGHT, Layer, Port, Source, SourceNode, input_port, weight_port
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
@@ -17,6 +16,7 @@ from frontends.onnx.schema import Message
 from frontends.onnx.scopes import Scope, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
 from ngcore.errors import Error
+from ngcore.mapping import mapped, snapshot
 
 
 class OnnxSource(Source):
@@ -38,7 +38,7 @@ def _casts_a_weight(node: SourceNode) -> bool:
 
 
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
-    data = contents(path)
+    data = mapped(path)
     if is_external_data(path):
         model_name = path.name[: -len(".data")]
         raise Error("this file holds only the weights of an ONNX model", f"Pass the model, {model_name!r}.")
@@ -49,7 +49,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if signature is not None:
         raise Error("an ONNX model has no signatures", "Choose tensors with --fetch (outputs=).")
     external = ExternalData(path)
-    model, initializers = parse_model(data, external)
+    model, initializers = parse_model(snapshot(data), external)
     return _source(model, initializers, external)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from frontends.onnx.schema import EXTERNAL_LOCATION, Message
 from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.errors import Error, Unsupported, located
 from ngcore.limits import declared_bytes, require_tensor
+from ngcore.mapping import require_unchanged
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {
@@ -41,6 +43,10 @@ def _unpacked(code: int, shape: list[int], **data: Any) -> Array:
     return numpy_helper.to_array(TensorProto(data_type=code, dims=shape, **data))
 
 
+def _external_entries(tensor: Message) -> dict[str, str]:
+    return {entry.key: entry.value for entry in tensor.external_data}
+
+
 class ExternalData:
     """The files beside a model that hold its tensors. A model that is in memory has none."""
 
@@ -49,19 +55,28 @@ class ExternalData:
         self._files: dict[str, memoryview] = {}
         self.opened: list[Path] = []
 
+    def keep(self, tensor: Message) -> None:
+        """Open its file while that is still the model's. A fault there counts only if the tensor is needed."""
+        if tensor.data_location == EXTERNAL_LOCATION:
+            with suppress(Error):
+                self._file(_external_entries(tensor).get("location", ""))
+
     def bytes_of(self, tensor: Message, size: int) -> memoryview:
-        entries = {entry.key: entry.value for entry in tensor.external_data}
+        entries = _external_entries(tensor)
         location = entries.get("location", "")
         with located(f"external data {location!r}"):
             offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0)) or size
             if offset < 0 or length != size:
                 raise Error(f"{length} bytes at offset {offset} are no place for a tensor of {size} bytes")
-            if location not in self._files:
-                self._files[location] = self._open(location)
-            data = self._files[location]
+            require_unchanged(data := self._file(location))
             if len(data) < offset + size:
                 raise Error(f"the file is truncated: it has {len(data)} bytes, and the tensor ends at {offset + size}")
             return data[offset : offset + size]
+
+    def _file(self, location: str) -> memoryview:
+        if location not in self._files:
+            self._files[location] = self._open(location)
+        return self._files[location]
 
     def _open(self, location: str) -> memoryview:
         if self._folder is None:
@@ -69,7 +84,7 @@ class ExternalData:
         # Not where each tensor has a file of its name: "w" must never stand in for a missing "W".
         if isinstance(location, str) and is_external_data(Path(location)):
             location = self._folder.spelling_of(location)
-        data = self._folder.read(location, "The model keeps its weights there. Put that file beside the model.")
+        data = self._folder.keep(location, "The model keeps its weights there. Put that file beside the model.")
         self.opened.append(self._folder.path / location)
         return data
 
@@ -82,6 +97,10 @@ class StoredTensor:
     external: ExternalData
     # The elements, where they were left in the mapped file instead of being parsed into `proto`.
     raw: memoryview | None = None
+
+    def __post_init__(self) -> None:
+        for tensor in (self.proto.values, self.proto.indices) if self._is_sparse else [self.proto]:
+            self.external.keep(tensor)
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from frontends.common.prediction.operators import Use, use_of
 from frontends.common.source import INPUT, Effects, Layer, Port, Source, SourceNode
 from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
+from frontends.tensorflow.assets import keep_assets
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.checks import expose_checks
 from frontends.tensorflow.constants import read_constants
@@ -85,6 +86,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     declare_types(source, file.graph_def)
     constants = read_constants(graph.nodes)
     attach_assets(graph, file, source.other_files)
+    keep_assets(graph)
     saved = {node: operands(node) for node in graph.nodes}
     history = _read_state(source, file, graph, scopes, weights)
     source.variables = history.first_values

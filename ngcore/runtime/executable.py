@@ -16,7 +16,8 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error, ShapeError, last_resort, located
 from ngcore.footprint import require_bytes
 from ngcore.garbage import collector_paused
-from ngcore.graph import Graph, next_serial
+from ngcore.graph import Graph, next_serial, stored_arrays
+from ngcore.mapping import files_behind
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.availability import backend_in_effect
@@ -80,8 +81,12 @@ def choose_engine(
 class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
+    _checks_files = True
+
     def __init__(self, graph: Graph, engine: Engine) -> None:
         self._graph, self._engine = bind_symbols(graph), engine
+        self._mapped_files = files_behind(stored_arrays(graph)) if self._checks_files else set()
+        self._require_unchanged()
         with engine.building(), last_resort("compiling it"):
             self._prepared = engine.backend.prepare(self._graph)
         self._plans = graph_plans(engine.lock)
@@ -94,9 +99,17 @@ class Executable:
     def _run(self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None) -> Sequence[Array]:
         plan = self._plan(arrays)
         try:
-            return self._follow(plan, arrays, out)
+            results = self._follow(plan, arrays, out)
         except StartAgain:
-            return self._follow(self._fallback(plan), arrays, out)
+            results = self._follow(self._fallback(plan), arrays, out)
+        if self._mapped_files:
+            self._require_unchanged()
+        return results
+
+    def _require_unchanged(self) -> None:
+        """Before weights are read, since a shorter file would kill the process; and after, for the results' sake."""
+        for file in self._mapped_files:
+            file.require_unchanged()
 
     def _fallback(self, plan: Plan) -> Plan:
         assert plan.fallback
@@ -104,6 +117,8 @@ class Executable:
             return plan.fallback()
 
     def _plan(self, arrays: Sequence[Array]) -> Plan:
+        if self._mapped_files:
+            self._require_unchanged()
         return self._plans.get(tuple(map(lengths_of, arrays)), self._build_plan)
 
     def _build_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
@@ -178,6 +193,9 @@ class Executable:
 
 class _Body(Executable):
     """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the engine."""
+
+    # The enclosing graph does, once for all iterations.
+    _checks_files = False
 
     def __init__(self, graph: Graph, engine: Engine) -> None:
         super().__init__(graph, engine)

@@ -73,12 +73,12 @@ def arrays_in_memory(journal: Journal) -> dict[str, Array | list[Array]]:
     return {name: output.in_memory() for name, output in _outputs(journal).items()}
 
 
-def write_npy(path: Path, journal: Journal) -> None:
+def write_npy(path: Path, journal: Journal, progress: Path) -> None:
     outputs = list(_outputs(journal).values())
     if len(outputs) != 1 or not outputs[0].is_one_array:
         raise Error(
             "the items' results differ in shape, so they are not one array",
-            f"Write OUT.npz instead. To keep the work, first rename {path.parent} to OUT.npz{PROGRESS_SUFFIX}.",
+            f"Write OUT.npz instead. To keep the work, first rename {progress} to OUT.npz{PROGRESS_SUFFIX}.",
         )
     with path.open("wb") as file:
         outputs[0].write(file)

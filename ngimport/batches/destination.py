@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ngcore.errors import Error
-from ngcore.files import PathLike
+from ngcore.files import PathLike, drafted, require_replaceable, writing
+from ngcore.termination import unwinding_on_termination
 from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial
@@ -21,19 +23,15 @@ _OTHER_TABLES = (".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
 
 
 class Destination:
-    def __init__(self, output: PathLike) -> None:
-        self._name, self._target = os.fspath(output), Path(os.path.realpath(output))
-        self._folder = Path(f"{self._target}{PROGRESS_SUFFIX}")
-        self._journal, self._draft = self._folder / "progress.sqlite", self._folder / "draft"
-
-    @property
-    def written(self) -> list[PathLike]:
-        return [self._name, self._journal, self._draft]
+    def __init__(self, output: PathLike, protected: Callable[[], Iterable[PathLike]]) -> None:
+        self._name, self._protected = os.fspath(output), protected
+        self._folder = Path(f"{os.path.realpath(output)}{PROGRESS_SUFFIX}")
+        self._journal, self._drafts = self._folder / "progress.sqlite", self._folder / "drafts"
 
     def require_fitting(self, trial: Trial) -> None:
         """Before the job, and not after it."""
-        if self._target.exists() and not self._target.is_file():
-            raise Error(f"cannot write {self._name!r}: it is not a regular file")
+        for path in (self._name, self._journal):
+            require_replaceable(path, self._protected())
         if Path(self._name).suffix.lower() in _OTHER_TABLES:
             raise Error(f"cannot write {self._name!r}: a job's results go in a .csv, .npz or .npy file")
         forms = sorted({f"{name!r} {list(result.shape)}" for row in trial.rows for name, result in row.items()})
@@ -44,46 +42,41 @@ class Destination:
     @contextmanager
     def journal(self, identity: Mapping[str, str], restart: bool) -> Iterator[Journal]:
         """It is kept if the block is interrupted, for the next job with the same identity."""
-        with self._writing():
-            self._folder.mkdir(exist_ok=True)
+        with writing(self._name):
+            # The results are as private as the output may be.
+            self._folder.mkdir(0o700, exist_ok=True)
             if restart:
                 discard_journal(self._journal)
         is_spent = False
-        try:
-            with open_journal(self._journal, identity) as journal:
-                try:
-                    yield journal
-                    is_spent = True
-                except BaseException as error:
-                    is_spent = isinstance(error, NotRowwise) or not journal.done
-                    raise
-        finally:
-            if is_spent:
-                self._remove_progress()
+        with unwinding_on_termination():
+            try:
+                with open_journal(self._journal, identity) as journal:
+                    try:
+                        yield journal
+                        is_spent = True
+                    except BaseException as error:
+                        is_spent = isinstance(error, NotRowwise) or not journal.done
+                        raise
+            finally:
+                if is_spent:
+                    self._remove_progress()
 
     def write(self, journal: Journal, job: Job) -> None:
-        with self._writing():
+        # What a kill leaves of a draft is then among the progress, which the next job removes.
+        with writing(self._name):
+            self._drafts.mkdir(exist_ok=True)
+        with drafted(self._name, self._protected(), self._drafts) as draft:
             if is_csv(self._name):
-                write_csv(self._draft, journal, job)
+                write_csv(draft, journal, job)
             elif is_npy(self._name):
-                write_npy(self._draft, journal)
+                write_npy(draft, journal, self._folder)
             else:
-                write_npz(self._draft, journal, job.found.names)
-            with self._draft.open("r+b") as file:
-                os.fsync(file)
-            os.replace(self._draft, self._target)
+                write_npz(draft, journal, job.found.names)
 
     def _remove_progress(self) -> None:
-        with self._writing():
-            self._draft.unlink(missing_ok=True)
+        with writing(self._name):
+            shutil.rmtree(self._drafts, ignore_errors=True)
             discard_journal(self._journal)
         # Whatever else it holds is not ours.
         with suppress(OSError):
             self._folder.rmdir()
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Error(f"cannot write {self._name!r}: {error.strerror}") from None

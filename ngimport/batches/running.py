@@ -8,13 +8,11 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import fields
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ngcore.errors import Error
 from ngcore.files import PathLike
-from ngimport.array_files import refuse_overwriting
+from ngcore.termination import temporary_folder
 from ngimport.batches.arrays import arrays_in_memory
 from ngimport.batches.destination import Destination
 from ngimport.batches.finding import Found, find_inputs
@@ -26,6 +24,7 @@ from ngimport.batches.options import BatchOptions, Inputs, check_options, is_csv
 from ngimport.batches.progress import Reporter
 from ngimport.batches.ranking import read_labels
 from ngimport.batches.results import BatchResults
+from ngimport.fingerprints import protected_files
 from ngimport.inputs.images import ImageOptions
 from ngimport.model import Model, origin_of, recipe_of
 
@@ -55,15 +54,14 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
     trial = try_job(model, found, options.get("batch_size"), top, None if labels is None else read_labels(labels))
     results = BatchResults(found.count, found.names, {}, [*found.notes, *trial.notes])
     if output is None:
-        with TemporaryDirectory() as folder, open_journal(Path(folder) / "progress", {}) as journal:
+        with temporary_folder() as folder, open_journal(folder / "progress", {}) as journal:
             _complete(journal, model, trial.job, options, results)
             results.update(arrays_in_memory(journal))
         return results
-    origin, destination = origin_of(model), Destination(output)
+    origin = origin_of(model)
     assert origin, "`load` gives every model one"
     labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
-    for path in destination.written:
-        refuse_overwriting("-o", path, chain(origin.digests, labels_file, found.paths()))
+    destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
     destination.require_fitting(trial)
     with destination.journal(identity_of(origin, trial.job), options.get("restart", False)) as journal:
         _complete(journal, model, trial.job, options, results)

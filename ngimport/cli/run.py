@@ -7,15 +7,17 @@ from typing import Annotated, Any
 from typer import Option
 
 from ngcore.errors import Error, located
+from ngcore.files import PathLike, require_replaceable
 from ngcore.limits import LimitExceeded
 from ngcore.printing import printable
-from ngimport.array_files import refuse_overwriting, write_arrays
+from ngimport.array_files import write_arrays
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, NotRowwise, is_csv, is_npy
 from ngimport.batches.outgrowing import has_folder_of_items
 from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.jobs import JobCommand
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import tell
+from ngimport.fingerprints import protected_files
 from ngimport.inputs.reading import parse_files
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.options import make_runner, read_source
@@ -90,7 +92,9 @@ def run(
         raise
     if refusal:
         feeds.notes.append("the model's results are not a row for each item, so all the items run as one batch")
-    refuse_overwriting("-o", output, [model, options["weights"], source.weights_path, *feeds.files])
+    read: list[PathLike] = [model, *source.weight_files, *feeds.files]
+    if output is not None:
+        require_replaceable(output, protected_files(read))
     _tell_notes(feeds.notes)
     with located(model):
         runner = make_runner(source, options, feeds)
@@ -104,7 +108,7 @@ def run(
             error.hints += ["If the inputs are many items, --batch-size runs a few at a time."] * bool(feeds.files)
             raise
     if output is not None:
-        write_arrays(output, results)
+        write_arrays(output, results, protected_files(read))
         if is_npy(output):
             _tell_notes([f"{output} is an .npz archive of the outputs by name; --batch-size writes a plain array"])
     return show_arrays(results)

@@ -15,7 +15,6 @@ from frontends.common.source import Source
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing, located
 from ngcore.runtime.availability import backend_in_effect, backend_notes
-from ngimport.array_files import refuse_overwriting
 from ngimport.comparison import live
 from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
@@ -25,6 +24,7 @@ from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Request
 from ngimport.comparison.two_models import ModelComparison, OtherFile
+from ngimport.fingerprints import protected_files
 from ngimport.inputs.feeds import files_of, notes_of
 from ngimport.inputs.onnx_data import data_sets, read_data_set
 from ngimport.inputs.seeding import Ranges
@@ -100,8 +100,7 @@ def compare(
     files = hashed(model=[path], weights=source.weight_files, inputs=files_of(feeds))
     files += other.files() if other else hashed(recording=[against])
     if record is not None:
-        refuse_overwriting("--record", record, [file.path for file in files])
-        write_recording(record, kept)
+        write_recording(record, kept, protected_files([path, *source.weight_files, *(file.path for file in files)]))
     stated: dict[str, object] = {"feeds": feeds, "against": against, "python": python, "layers": layers or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
     stated |= {"other_weights": other_weights, "other_signature": other_signature}

@@ -8,12 +8,12 @@ import signal
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from frontends.formats import PathLike
 from ngcore.dtypes import Array
 from ngcore.errors import Error
+from ngcore.termination import temporary_folder
 from ngimport import environments, processes
 from ngimport.array_files import write_arrays
 from ngimport.comparison.reasons import reason_in
@@ -78,7 +78,7 @@ def record(
     if not timeout > 0:
         raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
     interpreter = interpreter_for(framework, python)
-    with TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
         write_arrays(given, feeds)
         # With "=" and absolute paths, no name from a model or a user can be taken for a flag.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from typing import Any
@@ -75,8 +75,8 @@ def as_recording(arrays: dict[str, Any]) -> Recording:
     return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item(), later)
 
 
-def write_recording(path: PathLike, recording: Recording) -> None:
+def write_recording(path: PathLike, recording: Recording, protected: Iterable[PathLike] = ()) -> None:
     groups = {"input": recording.inputs, "output": recording.outputs, "tensor": recording.tensors}
     groups |= {f"output{call}": outputs for call, outputs in enumerate(recording.later, 2)}
     arrays = {f"{prefix}/{name}": array for prefix, group in groups.items() for name, array in group.items()}
-    write_arrays(path, {_HEADER: np.array(recording.header), **arrays})
+    write_arrays(path, {_HEADER: np.array(recording.header), **arrays}, protected)

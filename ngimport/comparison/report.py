@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from frontends.formats import PathLike
 from ngcore.files import drafted
-from ngimport.array_files import refuse_overwriting
 from ngimport.comparison.differences import Difference, is_blank, over_trials
 from ngimport.comparison.provenance import Provenance
 from ngimport.comparison.rendering.data import as_json
 from ngimport.comparison.rendering.text import as_complaint, as_text
+from ngimport.fingerprints import protected_files
 
 
 @dataclass(frozen=True)
@@ -86,15 +86,14 @@ class Report:
         return as_page(self)
 
     def write_json(self, path: PathLike) -> None:
-        self._write("--json", path, self.to_json())
+        self._write(path, self.to_json())
 
     def write_html(self, path: PathLike) -> None:
-        self._write("--html", path, self.to_html())
+        self._write(path, self.to_html())
 
-    def _write(self, flag: str, path: PathLike, text: str) -> None:
+    def _write(self, path: PathLike, text: str) -> None:
         files = self.provenance.files if self.provenance else ()
-        refuse_overwriting(flag, path, [self.path, self.against, *(file.path for file in files)])
-        with drafted(path) as draft:
+        with drafted(path, protected_files([self.path, self.against, *(file.path for file in files)])) as draft:
             draft.write_text(text, "utf-8")
 
     def _repr_html_(self) -> str:

@@ -17,7 +17,8 @@ from onnx import helper, numpy_helper
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error, Unsupported
-from ngcore.graph import Graph
+from ngcore.graph import Graph, stored_arrays
+from ngcore.mapping import require_unchanged
 from ngcore.passes.simplification import bind_symbols
 from ngimport.export.lowering.checks import CheckKeeper
 from ngimport.export.lowering.lowering import Problems, lower
@@ -59,6 +60,7 @@ def export_graph(
     """`graph` in standard operators. All that they cannot express is listed in one `Unsupported`."""
     if opset not in OPSETS:
         raise Error(f"opset {opset} cannot be written", f"Choose one from {OPSETS[0]} to {OPSETS[-1]}.")
+    require_unchanged(*stored_arrays(graph))
     graph, keeper = bind_symbols(graph), CheckKeeper()
     lowered = lower(keeper(graph), RULES, opset, problems := Problems())
     if problems.reasons:
@@ -79,4 +81,5 @@ def export_graph(
         producer_name="ngimport",
         producer_version=version("ngimport"),
     )
+    require_unchanged(*stored_arrays(graph))
     return Exported(model, large, list(keeper.lost))

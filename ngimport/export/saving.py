@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,9 @@ from onnx import numpy_helper
 
 from ngcore.errors import Error
 from ngcore.files import PathLike, drafted
-from ngimport.array_files import refuse_overwriting
-from ngimport.comparison.provenance import files_at
+from ngcore.mapping import require_unchanged
 from ngimport.export.graphs import Exported
+from ngimport.fingerprints import protected_files
 
 # Protocol buffers end at 2 GiB. The margin is for the weights' headers.
 LARGEST_FILE = 2**31 - 2**24
@@ -26,11 +27,6 @@ _ALIGNMENT = 2**16
 def write_model(exported: Exported, path: PathLike, protected: Iterable[PathLike | None] = ()) -> None:
     with drafted_model(exported, path, protected):
         pass
-
-
-def refuse_replacing(path: PathLike, protected: Iterable[PathLike | None]) -> None:
-    """Each of the `protected` is a file, a folder or a checkpoint's prefix."""
-    refuse_overwriting("writing", path, (file for each in protected if each for file in files_at(Path(each))))
 
 
 def data_path(path: PathLike) -> Path:
@@ -45,22 +41,26 @@ def needs_data_file(exported: Exported) -> bool:
 @contextmanager
 def drafted_model(exported: Exported, path: PathLike, protected: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """The model in a folder of its own, from which it moves to `path` once the block has ended well."""
-    data = data_path(path) if needs_data_file(exported) else None
-    protected = list(protected)
-    for target in filter(None, [path, data]):
-        refuse_replacing(target, protected)
-    if data and data.is_dir():
-        raise Error(f"cannot write {os.fspath(data)!r}: it is not a regular file")
-    with drafted(path) as draft:
-        model = _with_data_file(exported, draft.with_name(data.name)) if data else exported.whole()
-        draft.write_bytes(model.SerializeToString())
+    guarded = list(protected_files(protected))
+    with drafted(path, guarded) as draft, ExitStack() as beside:
+        weights = beside.enter_context(drafted(data_path(path), guarded)) if needs_data_file(exported) else None
+        require_unchanged(*exported.large.values())
+        # It is checked and verified where it finds its weights.
+        model = _with_data_file(exported, weights) if weights else exported.whole()
+        require_unchanged(*exported.large.values())
+        whole = weights.with_name(draft.name) if weights else draft
+        whole.write_bytes(model.SerializeToString())
         del model  # a second copy of the weights, which verifying has no use for
-        _check(draft)
-        yield draft
-        if data:
+        _check(whole)
+        yield whole
+        if weights:
+            whole.replace(draft)
+        if weights and os.path.exists(path):
+            # A first file of weights is as private as the earlier model.
+            weights.chmod(os.stat(path).st_mode | stat.S_IWUSR)
             # Two files cannot move at once, and an earlier model must never be seen with these weights.
-            data.with_suffix("").unlink(missing_ok=True)
-            os.replace(draft.with_name(data.name), data)
+            with drafted(path) as empty:
+                empty.touch()
 
 
 def _with_data_file(exported: Exported, path: Path) -> onnx.ModelProto:
@@ -76,8 +76,6 @@ def _with_data_file(exported: Exported, path: Path) -> onnx.ModelProto:
             tensor.data_location = onnx.TensorProto.EXTERNAL
             for key, value in {"location": path.name, "offset": offset, "length": length}.items():
                 tensor.external_data.add(key=key, value=str(value))
-        file.flush()
-        os.fsync(file)
     return model
 
 

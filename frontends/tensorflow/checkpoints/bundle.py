@@ -17,6 +17,7 @@ from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import dtype_of, from_bytes, stored_shape, strings
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, Unsupported, located
+from ngcore.mapping import require_unchanged
 
 
 class Bundle:
@@ -49,6 +50,7 @@ class Bundle:
         if not 0 <= entry.shard_id < len(self._shards):
             raise Error(f"the index is damaged: it points to shard {entry.shard_id} of {len(self._shards)}")
         name, shard = self._shards[entry.shard_id]
+        require_unchanged(shard)
         end = entry.offset + entry.size
         if min(entry.offset, entry.size) < 0:
             raise Error("the index is damaged: it gives the tensor a negative place or size")
@@ -76,7 +78,7 @@ def _open_shard(folder: ModelFolder, prefix: str, number: int, count: int) -> tu
     if not folder.has(shard):
         raise Error(f"its shard {name!r} is missing", f"Copy every {PurePath(prefix).name}.data-* beside the index.")
     with located(f"its shard {name!r}"):
-        return name, folder.read(shard)
+        return name, folder.keep(shard)
 
 
 def _read_strings(data: memoryview, count: int) -> tuple[Array, int]:

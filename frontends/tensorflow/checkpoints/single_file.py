@@ -11,6 +11,7 @@ from frontends.tensorflow.checkpoints.table import read_table
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import listed_values, stored_shape
 from ngcore.dtypes import Array
+from ngcore.mapping import require_unchanged
 
 
 class SingleFile:
@@ -25,6 +26,7 @@ class SingleFile:
         self.keys = set(self._descriptions)
 
     def read(self, key: str) -> Array:
+        require_unchanged(*self._pieces.values())
         description, start = self._descriptions[key], b"\0%s\0\1" % key.encode()
         stored = [
             SCHEMA.parse("SavedTensorSlices", data).data for at, data in self._pieces.items() if at.startswith(start)

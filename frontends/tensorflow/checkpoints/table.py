@@ -37,7 +37,7 @@ def checksum(*parts: bytes | memoryview) -> int:
 
 def read_table(folder: ModelFolder, name: str) -> dict[bytes, memoryview]:
     with located(PurePath(name).name):
-        return table_entries(folder.read(name))
+        return table_entries(folder.keep(name))
 
 
 def table_entries(data: memoryview) -> dict[bytes, memoryview]:

@@ -48,15 +48,12 @@ def test_files_that_are_no_readable_model_are_named(tmp_path, name, data, messag
         ngimport.load(tmp_path / name)
 
 
-def test_the_layout_for_large_files_is_mapped(net):
+def test_the_layout_for_large_files(net):
     product = net.op("Times", net.constant(counting(3, 2), "w"), net.input([3]))
     path = net.save_large(net.op("Plus", product, net.constant([100, 200], dtype="float64")))
     model = ngimport.load(path)
     assert model([[1, 0, 1]]).tolist() == [[106, 208]]
-    with path.open("r+b") as file:
-        file.seek(-40, 2)
-        file.write(np.float32(-1).tobytes())
-    assert model.weights["w"][0, 0] == -1
+    assert model.weights["w"].tolist() == counting(3, 2).tolist()
 
 
 def test_a_truncated_large_file_is_called_so(net):

@@ -130,19 +130,22 @@ def test_a_copy_that_is_made_in_pieces(small_pieces):
         np.testing.assert_array_equal(copy, view.astype(np.float32), strict=True)
 
 
-def resident_bytes_of(path):
+def resident_bytes_under(folder):
     with open("/proc/self/smaps", encoding="utf-8") as file:
-        return 1024 * sum(int(after.split("Rss:")[1].split()[0]) for after in file.read().split(str(path))[1:])
+        return 1024 * sum(int(after.split("Rss:")[1].split()[0]) for after in file.read().split(str(folder))[1:])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_a_files_pages_go_once_its_weights_are_packed(tmp_path, dtype):
+@pytest.mark.parametrize("most_copied", [0, 2**31])
+def test_a_files_pages_go_once_its_weights_are_packed(tmp_path, monkeypatch, dtype, most_copied):
+    monkeypatch.setattr(mapping, "SNAPSHOT_BYTES", most_copied)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     text = "(float[N, 2048] x) => (float[] y) { v = Cast<to = 1>(w)  y = MatMul(x, v) }"
     path = models.write(tmp_path, text, w=np.ones((2048, 2048), dtype))
     onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.bin")
     model = ngimport.load(path)
     assert model.weights["w"].max() == 1
-    assert resident_bytes_of(tmp_path / "w.bin") >= 2**23
+    assert resident_bytes_under(tmp_path) >= 2**23
     assert set(model(np.ones((1, 2048))).flat) == {2048}
-    assert resident_bytes_of(tmp_path / "w.bin") < 2**20
+    assert resident_bytes_under(tmp_path) < 2**20
