@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ngimport.inputs.pictures import Picture
 
 # PNG, JPEG, GIF, TIFF and WebP, which are known whatever the file's name.
-_MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|RIFF....WEBP", re.DOTALL)
+_MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\x00|MM\x00[*+]|RIFF....WEBP", re.DOTALL)
 _FITS = ("crop", "stretch", "pad")
 _CHANNEL_ORDERS = ("rgb", "bgr")
 
@@ -104,7 +104,7 @@ def _read_images(
             "pixels left at 0 to 255 (mean 0, scale 1; set --mean and --scale to what the model was trained on)"
         )
     steps = dict.fromkeys(step for picture in pictures for step in picture.steps)
-    colours = "grey" if channels == 1 else order.upper() + "A" * (channels == 4)
+    colours = "grey" if channels == 1 else order.upper() + " and a fourth band" * (channels == 4)
     return values, "; ".join([*steps, colours, arithmetic, f"laid out {layout.order}, {layout.evidence}"])
 
 
