@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,12 @@ from ngcore.containers import (
 from ngcore.dtypes import FLOAT32, FLOAT64, STRING, Array, DType, is_float
 from ngcore.errors import Error, ShapeError
 
+# In characters.
+_MOST_PADDING = 1 << 22
+
 
 def to_array(given: Any, dtype: DType | None) -> Array:
-    """`given` as an array of `dtype`. Floats may be rounded; any other change of value is refused.
+    """`given` as an array of `dtype`. A number may be rounded to a float; any other change of value is refused.
 
     Without a dtype the array keeps its own, except that float64, which is Python's default, becomes float32.
     """
@@ -36,6 +40,10 @@ def to_array(given: Any, dtype: DType | None) -> Array:
         array = np.asarray(given)
     except ValueError:
         raise Error("its rows differ in length, so it is not an array") from None
+    # NumPy has no dtype for Python's integers beyond 64 bits.
+    if array.dtype == object and dtype is not None and is_float(dtype) and set(map(type, array.flat)) <= {int, float}:
+        with suppress(OverflowError):
+            array = array.astype(FLOAT64)
     if array.dtype.kind in "OSUT":
         return _to_strings(array, dtype)
     own = array.dtype.newbyteorder("=")
@@ -46,7 +54,7 @@ def to_array(given: Any, dtype: DType | None) -> Array:
         converted = array.astype(dtype, copy=False)
         if own == dtype or dtype.kind == "c":
             return converted
-        if is_float(own) and is_float(dtype):
+        if is_float(dtype):
             changed = np.isfinite(array) & ~np.isfinite(converted)
         else:
             # The way back alone would miss -1 going to 255 and back to -1.
@@ -67,6 +75,13 @@ def _to_strings(array: Array, dtype: DType | None) -> Array:
 
 def _to_text(item: str | bytes) -> str:
     return item.decode(errors="surrogateescape") if isinstance(item, bytes) else str(item)
+
+
+def padded_text(strings: Array) -> Array:
+    """As a `U` array, which NumPy can save, unless that would be large and mostly padding, or drop a final NUL."""
+    lengths = [len(text) for text in strings.flat]
+    is_wasteful = max(lengths, default=0) * len(lengths) > max(_MOST_PADDING, 4 * sum(lengths))
+    return strings if is_wasteful or any(text[-1:] == "\0" for text in strings.flat) else strings.astype(str)
 
 
 def to_box(given: Any, type: TensorType) -> Array:

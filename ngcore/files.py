@@ -7,19 +7,22 @@ import shutil
 import stat
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from ngcore.dtypes import FLOAT32, Array, is_float, is_integer
+from ngcore.dtypes import FLOAT32, STRING, Array, DType, Ints, is_float, is_integer
 from ngcore.errors import Error
 from ngcore.limits import require_within
 from ngcore.termination import temporary_folder
 
 PathLike = str | os.PathLike[str]
+
+_PADDED_BYTES = 1 << 24
 
 
 class Stamp(NamedTuple):
@@ -87,6 +90,11 @@ def _copy_permissions(earlier: Path, draft: Path) -> None:
             draft.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
 
 
+def scratch_file() -> IO[bytes]:
+    """It has no name, and is on a disk if that can be had: many systems keep /tmp in memory."""
+    return TemporaryFile(dir=os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None))
+
+
 def storable(array: Array) -> Array:
     """NumPy's files have no name for bfloat16, int4 and their relatives. These wider dtypes hold them exactly."""
     if array.dtype.type in np.ScalarType or not (is_float(array.dtype) or is_integer(array.dtype)):
@@ -98,8 +106,36 @@ def save_arrays(path: PathLike, arrays: Mapping[str, Array], protected: Iterable
     # Not `np.savez`, whose own parameters would clash with arrays called "file" or "allow_pickle".
     with drafted(path, protected) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, storable(array), allow_pickle=False)
+            with archive_member(archive, name, array.dtype) as member:
+                write_array(member, array)
+
+
+def archive_member(archive: zipfile.ZipFile, name: str, dtype: DType) -> IO[bytes]:
+    # Its date is fixed, so the same arrays are the same bytes. Text is mostly padding.
+    entry = zipfile.ZipInfo(f"{name}.npy")
+    entry.compress_type = zipfile.ZIP_DEFLATED if dtype == STRING else zipfile.ZIP_STORED
+    return archive.open(entry, "w", force_zip64=True)
+
+
+def write_array(file: IO[bytes], array: Array) -> None:
+    if array.dtype == STRING:
+        write_in_pieces(file, array.shape, STRING, lambda: [array])
+    else:
+        np.save(file, storable(array), allow_pickle=False)
+
+
+def write_in_pieces(file: IO[bytes], shape: Ints, dtype: DType, pieces: Callable[[], Iterable[Array]]) -> None:
+    """An .npy file. Without pickle it has text only at one width, to which a little is padded at a time."""
+    is_text = dtype == STRING
+    if is_text:
+        dtype = np.dtype((str, max((len(text) for piece in pieces() for text in piece.flat), default=1) or 1))
+    header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+    for piece in pieces():
+        flat = piece.reshape(-1)
+        step = max(1, _PADDED_BYTES // dtype.itemsize if is_text else len(flat))
+        for start in range(0, len(flat), step):
+            file.write(flat[start : start + step].astype(dtype, copy=False).tobytes())
 
 
 @contextmanager

@@ -14,7 +14,6 @@ import time
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -22,7 +21,7 @@ from numpy.typing import DTypeLike
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error
-from ngcore.files import Stamp
+from ngcore.files import Stamp, scratch_file
 
 # The most of a file that is resident while it is read through.
 PIECE_BYTES = 32 * 2**20
@@ -83,7 +82,7 @@ def snapshot(data: memoryview, earlier_bytes: int = 0) -> memoryview:
         if copy is None:
             try:
                 # A file and not memory, so that its pages can be let go once the weights are packed.
-                with TemporaryFile(dir=_disk_for_snapshots()) as private:
+                with scratch_file() as private:
                     shutil.copyfileobj(original, private, _SMALLEST_MAPPED)
                     private.flush()
                     copy = mmap.mmap(private.fileno(), len(data), access=mmap.ACCESS_READ)
@@ -95,11 +94,6 @@ def snapshot(data: memoryview, earlier_bytes: int = 0) -> memoryview:
     if is_settled and isinstance(copy, mmap.mmap):
         _snapshots[key] = copy
     return memoryview(copy)
-
-
-def _disk_for_snapshots() -> str | None:
-    """Many systems keep /tmp in memory."""
-    return os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)
 
 
 def _owner(data: Array | memoryview) -> object:

@@ -11,8 +11,8 @@ from typing import Any
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
 from ngcore.dtypes import Array
-from ngcore.errors import Error, located
-from ngcore.files import load_arrays, save_arrays
+from ngcore.errors import Error, listing, located
+from ngcore.files import drafted, load_arrays, save_arrays, write_array
 
 # What a job's archive says about its rows, beside the outputs. Neither is a tensor of any model.
 NAMES_KEY = "ngimport/names"
@@ -58,3 +58,13 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Array]:
 
 def write_arrays(path: PathLike, arrays: Mapping[str, Any], protected: Iterable[PathLike] = ()) -> None:
     save_arrays(path, flattened(arrays), protected)
+
+
+def write_only_array(path: PathLike, arrays: Mapping[str, Any], protected: Iterable[PathLike] = ()) -> None:
+    """As an .npy file."""
+    if len(flat := flattened(arrays)) != 1:
+        raise Error(
+            f"{path} can hold one array, and the results are {listing(flat)}", "Write .npz, or choose with --fetch."
+        )
+    with drafted(path, protected) as draft, draft.open("wb") as file:
+        write_array(file, *flat.values())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from ngcore.files import PathLike, Stamp
 
 # What a model's folder may hold that nothing here reads, but that its framework or its tests need.
 _COMPANIONS = ("*.pb", "test_data_set_*/*.pb", "variables/*", "assets.extra/*")
+
+
+class ChangedFile(Error):
+    pass
 
 
 def model_files(path: Path) -> list[Path]:
@@ -56,6 +60,23 @@ def _can_read(folder: ModelFolder, name: str) -> bool:
 def stamp(path: Path) -> Stamp:
     with _reading(path):
         return Stamp.of(path.stat())
+
+
+def require_same(stamps: Mapping[Path, Stamp], message: str, *hints: str) -> None:
+    """`message` has a place for the file's name."""
+    for path, earlier in stamps.items():
+        if not path.is_file() or stamp(path) != earlier:
+            raise ChangedFile(message.format(repr(os.fspath(path))), *hints)
+
+
+@contextmanager
+def unchanged(path: Path) -> Iterator[None]:
+    """Around the reading of a file. If it changed, that is also the cause of any other error."""
+    earlier = stamp(path)
+    try:
+        yield
+    finally:
+        require_same({path: earlier}, "{} was saved again while it was being read")
 
 
 def sha256(path: Path) -> str:

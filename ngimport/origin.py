@@ -12,9 +12,11 @@ from frontends.common.source import Source
 from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
 from ngcore.files import Stamp
-from ngimport.fingerprints import model_files, sha256, stamp
+from ngimport.fingerprints import model_files, require_same, sha256, stamp
 
 _Model = TypeVar("_Model")
+_CHANGED = "the file {} has changed or gone since the model was loaded"
+_LOAD_AGAIN = "Pickles and jobs refer to the model's files. Load the model again."
 
 
 class Recipe(NamedTuple):
@@ -35,7 +37,7 @@ class Recipe(NamedTuple):
                     )
                 stamps[Path(name)] = stamp(Path(name))
                 if sha256(Path(name)) != digest:
-                    raise _changed(name)
+                    raise Error(_CHANGED.format(repr(name)), _LOAD_AGAIN)
             model = load(self.path, **self.options)
             _require_unchanged(stamps)
             return model
@@ -76,16 +78,7 @@ class Origin:
 
 
 def _require_unchanged(stamps: Mapping[Path, Stamp]) -> None:
-    for file, earlier in stamps.items():
-        if not file.is_file() or stamp(file) != earlier:
-            raise _changed(str(file))
-
-
-def _changed(name: str) -> Error:
-    return Error(
-        f"the file {name!r} has changed or gone since the model was loaded",
-        "Pickles and jobs refer to the model's files. Load the model again.",
-    )
+    require_same(stamps, _CHANGED, _LOAD_AGAIN)
 
 
 def _require_picklable(operators: Mapping[str, Callable[..., Any]]) -> None:

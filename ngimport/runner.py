@@ -12,7 +12,7 @@ from frontends.common.cut import Cut, Translation, stored_array
 from frontends.common.driver import needed_nodes, tensors_read
 from frontends.common.source import INPUT, Effects, Port, Restore, Source, SourceNode, TensorSpec
 from frontends.common.state import cut_with_state, effects_of
-from ngcore.arrays import check_shape, from_box
+from ngcore.arrays import check_shape, from_box, padded_text
 from ngcore.caching import Recent
 from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
@@ -81,10 +81,10 @@ def _form(feeds: dict[str, Any]) -> list[Any] | None:
 
 
 def with_text_arrays(result: Any) -> Any:
-    """Callers get text as NumPy's `U` arrays, which can be saved without pickle."""
+    """Callers get text as NumPy's `U` arrays, where those are fit to hold it."""
     if isinstance(result, list | tuple):
         return type(result)(map(with_text_arrays, result))
-    return result.astype(str) if result is not None and result.dtype == STRING else result
+    return padded_text(result) if result is not None and result.dtype == STRING else result
 
 
 class Runner:

@@ -15,29 +15,27 @@ from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial
 from ngimport.batches.journal import Journal, discard_journal, open_journal
-from ngimport.batches.options import NotRowwise, is_csv, is_npy
-from ngimport.batches.spreadsheet import write_csv
+from ngimport.batches.options import NotRowwise, extension_of, is_npy, is_table
 
-# Any other name gets an .npz archive, which whoever chose one of these would not expect.
-_OTHER_TABLES = (".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".parquet")
+_UNFINISHED = "first_rows"
 
 
 class Destination:
     def __init__(self, output: PathLike, protected: Callable[[], Iterable[PathLike]]) -> None:
         self._name, self._protected = os.fspath(output), protected
-        self._folder = Path(f"{os.path.realpath(output)}{PROGRESS_SUFFIX}")
-        self._journal, self._drafts = self._folder / "progress.sqlite", self._folder / "drafts"
+        for path in (output, journal := Path(f"{os.path.realpath(output)}{PROGRESS_SUFFIX}", "progress.sqlite")):
+            require_replaceable(path, protected())
+        self._extension = extension_of(output)
+        self._folder, self._journal, self._drafts = journal.parent, journal, journal.parent / "drafts"
 
     def require_fitting(self, trial: Trial) -> None:
         """Before the job, and not after it."""
-        for path in (self._name, self._journal):
-            require_replaceable(path, self._protected())
-        if Path(self._name).suffix.lower() in _OTHER_TABLES:
-            raise Error(f"cannot write {self._name!r}: a job's results go in a .csv, .npz or .npy file")
         forms = sorted({f"{name!r} {list(result.shape)}" for row in trial.rows for name, result in row.items()})
         if is_npy(self._name) and (trial.job.top or len(forms) != 1):
             results = "indices and scores" if trial.job.top else ", ".join(forms)
             raise Error(f"{self._name} can hold one array, and the results are {results}", "Write .npz or .csv.")
+        if is_npy(self._name) and trial.job.found.reading.tables.kept:
+            raise Error(f"{self._name} can hold one array, and so no kept columns", "Write .npz or .csv.")
 
     @contextmanager
     def journal(self, identity: Mapping[str, str], restart: bool) -> Iterator[Journal]:
@@ -66,16 +64,29 @@ class Destination:
         with writing(self._name):
             self._drafts.mkdir(exist_ok=True)
         with drafted(self._name, self._protected(), self._drafts) as draft:
-            if is_csv(self._name):
-                write_csv(draft, journal, job)
-            elif is_npy(self._name):
-                write_npy(draft, journal, self._folder)
-            else:
-                write_npz(draft, journal, job.found.names)
+            self._write(draft, journal, job)
+
+    def write_unfinished(self, journal: Journal, job: Job) -> Path:
+        """The rows that are done, for a job that cannot go on. They go when the progress does."""
+        path = self._folder / f"{_UNFINISHED}{self._extension}"
+        with drafted(path) as draft:
+            self._write(draft, journal, job)
+        return path
+
+    def _write(self, path: Path, journal: Journal, job: Job) -> None:
+        if is_table(self._name):
+            from ngimport.batches.result_table import write_table  # which brings Arrow
+
+            write_table(path, self._extension, journal, job)
+        elif is_npy(self._name):
+            write_npy(path, journal, self._folder)
+        else:
+            write_npz(path, journal, job.found)
 
     def _remove_progress(self) -> None:
         with writing(self._name):
             shutil.rmtree(self._drafts, ignore_errors=True)
+            (self._folder / f"{_UNFINISHED}{self._extension}").unlink(missing_ok=True)
             discard_journal(self._journal)
         # Whatever else it holds is not ours.
         with suppress(OSError):

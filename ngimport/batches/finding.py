@@ -6,27 +6,34 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from frontends.common.source import TensorSpec
+from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
-from ngcore.files import PathLike, is_array_file
+from ngcore.files import PathLike, Stamp, is_array_file
 from ngimport.array_files import gather_lists
 from ngimport.batches.folders import FileItems, list_folder
 from ngimport.batches.options import BatchOptions, Inputs
 from ngimport.batches.stored import StoredArray, open_arrays
 from ngimport.comparison.recording import names_in
+from ngimport.fingerprints import stamp
+from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.heads import read_head, refuse_foreign
-from ngimport.inputs.images import ImageOptions, is_image
+from ngimport.inputs.images import is_image
 from ngimport.inputs.onnx_data import data_sets
+from ngimport.inputs.options import ReadOptions
 from ngimport.inputs.reading import Given, Reader, is_archive_name, parse_files
 from ngimport.inputs.text import Target, counted
 from ngimport.model import Model
 from ngimport.options import LoadOptions
+
+if TYPE_CHECKING:
+    from ngimport.batches.table_items import StoredTable
+    from ngimport.inputs.tables import TableFeeder
 
 # In place of an input's name, for files that name their inputs themselves.
 SELF_NAMED = ""
@@ -34,13 +41,17 @@ SELF_NAMED = ""
 
 @dataclass(frozen=True)
 class Found:
-    # By input: files, a stored array, an array or a list. All have the same length.
+    # By input: files, a stored array, a table's columns, an array or a list. All have the same length.
     varying: dict[str, Any]
     constants: dict[str, Any]
-    images: ImageOptions
+    reading: ReadOptions
     # What was read, besides the files that are items.
     files: list[str]
     notes: list[str]
+    # The tables whose rows are the items.
+    tables: list[StoredTable]
+    # Of the files that are read as the job goes.
+    stamps: dict[Path, Stamp]
 
     @property
     def count(self) -> int:
@@ -50,6 +61,16 @@ class Found:
     def names(self) -> Sequence[str] | None:
         return next((each.names for each in self.varying.values() if isinstance(each, FileItems)), None)
 
+    def kept(self, items: range, taken: Collection[str]) -> dict[str, Any]:
+        """The columns that go to the output, under titles that are not `taken`."""
+        columns: dict[str, Any] = {}
+        for table in self.tables:
+            for title, column in table.kept(items).items():
+                while title in taken or title in columns:
+                    title = f"input_{title}"
+                columns[title] = column
+        return columns
+
     def paths(self) -> Iterator[PathLike]:
         yield from self.files
         for each in self.varying.values():
@@ -58,14 +79,14 @@ class Found:
 
 
 def find_inputs(
-    model: PathLike | Model, loading: LoadOptions, inputs: Inputs, images: ImageOptions, options: BatchOptions
+    model: PathLike | Model, loading: LoadOptions, inputs: Inputs, reading: ReadOptions, options: BatchOptions
 ) -> Found:
     constants = options.get("constants") or {}
     given, values = _files_and_values(inputs)
     constant_files, constant_values = _files_and_values(constants)
     if twice := values.keys() & constant_values.keys():
         raise Error(f"input {listing(sorted(twice))} is given twice")
-    finder = _Finder(model, loading, images, given + constant_files, constants, options.get("recursive", False))
+    finder = _Finder(model, loading, reading, given + constant_files, constants, options.get("recursive", False))
     return finder.find(values | constant_values)
 
 
@@ -88,18 +109,22 @@ class _Finder(Reader):
         self,
         model: PathLike | Model,
         options: LoadOptions,
-        images: ImageOptions,
+        reading: ReadOptions,
         given: list[Given],
         constants: Collection[str],
         recursive: bool,
     ) -> None:
-        super().__init__(model, options, images, given)
+        super().__init__(model, options, reading, given)
         self._constants, self._recursive = set(constants), recursive
         self._listed: dict[str, list[str]] = {}
+        self._tables: list[StoredTable] = []
+        self._stamps: dict[Path, Stamp] = {}
 
     def find(self, values: Mapping[str, Any]) -> Found:
         for name, value in values.items():
             self._add({name or self._only_input(Path("the array")): value})
+            if isinstance(value, np.memmap) and value.filename and os.path.isfile(value.filename):
+                self._watch(Path(value.filename))
         self._name_listed_files()
         feeds = self.read()
         for name, names in self._listed.items():
@@ -113,7 +138,35 @@ class _Finder(Reader):
         constants = {name: _loaded(value) for name, value in feeds.items() if name not in varying}
         if constants:
             feeds.notes.append(f"every item gets the whole of {listing(constants)}")
-        return Found(varying, constants, self._image_options, feeds.files, feeds.notes)
+        tables = [table for table in self._tables if any(name in varying for name in table.feeder.shapes)]
+        self._require_kept(tables)
+        return Found(varying, constants, self._reading, feeds.files, feeds.notes, tables, self._stamps)
+
+    def _require_kept(self, tables: list[StoredTable]) -> None:
+        for asked in self._reading.tables.kept:
+            if not tables:
+                raise Error("--keep (keep=) copies a table's columns, and the items are not the rows of a table")
+            if all(asked in table.feeder.lacking for table in tables):
+                with located(tables[0].feeder.path):
+                    raise tables[0].feeder.lacking[asked]
+
+    def _watch(self, path: Path) -> None:
+        self._stamps.setdefault(path.absolute(), stamp(path))
+
+    def _table_feeds(self, feeder: TableFeeder) -> Feeds:
+        from ngimport.batches.table_items import StoredTable, TableInput
+
+        self._watch(feeder.path)
+        table = StoredTable(feeder)
+        inputs = {name: TableInput(table, name) for name in feeder.shapes}
+        # Several rows may make one item, or a constant.
+        by_row = {name for name, each in inputs.items() if each.shape[:1] == (feeder.count,)}
+        self._tables += [table] * bool(by_row)
+        return feeder.described({name: each if name in by_row else each.whole() for name, each in inputs.items()})
+
+    def _has_tables(self) -> bool:
+        folders = (not each.are_images for each in self._feeds.values() if isinstance(each, FileItems))
+        return super()._has_tables() or bool(self._listed) or any(folders)
 
     def _name_listed_files(self) -> None:
         """Several files without a name are the items of the one open input. Archives name their inputs themselves."""
@@ -171,6 +224,7 @@ class _Finder(Reader):
         with located(path):
             refuse_foreign(head)
         self._feeds.files.append(str(path))
+        self._watch(path)
         arrays = open_arrays(path)
         if isinstance(arrays, StoredArray):
             return self._add_arrays(name, path, arrays)
@@ -196,6 +250,8 @@ def _length(value: Any) -> int | None:
 def _loaded(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_loaded, value))
+    if hasattr(value, "whole"):  # a table's columns
+        return value.whole()
     return np.asarray(value) if isinstance(value, StoredArray) else value
 
 

@@ -25,7 +25,7 @@ def _is_array(path: Path) -> bool:
 _KINDS: dict[str, Callable[[Path], bool]] = {
     "image": is_image_item,
     "array file": _is_array,
-    "table": lambda path: path.suffix.lower() in (".csv", ".tsv", ".ctf"),
+    "table": lambda path: path.suffix.lower() in (".csv", ".tsv", ".ctf", ".parquet", ".jsonl", ".ndjson"),
     "text file": lambda path: path.suffix.lower() == ".txt",
 }
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngimport.batches.folders import FileItems
 from ngimport.batches.items import as_array
@@ -27,15 +28,18 @@ _LEFT_OUT = ("threads", "weights", "inputs")
 
 def identity_of(origin: Origin, job: Job) -> dict[str, str]:
     """A digest of each part, under the words by which a message calls it."""
-    parts = {
+    parts: dict[str, Any] = {
         "version of ngimport": this_engine(),
         "model": sorted(origin.digests.values()),
         "choice of model options": {name: x for name, x in origin.options.items() if x and name not in _LEFT_OUT},
         "set of inputs": [job.found.varying, job.found.constants],
-        "choice of image options": asdict(job.found.images),
+        "choice of image options": asdict(job.found.reading.images),
         "batch size": job.batch_size,
         "choice of --top or --labels": [job.top, job.labels and job.labels.names],
     }
+    # A table whose rows are the items counts by what was read from it.
+    if job.found.names is not None and not all(getattr(x, "are_images", True) for x in job.found.varying.values()):
+        parts["set of inputs"] += [x for x in asdict(job.found.reading.tables).items() if x[1] is not None]
     return {name: _digest(_pieces(part)) for name, part in parts.items()}
 
 
@@ -78,7 +82,13 @@ def _array_pieces(array: Any) -> Iterator[bytes]:
     for part in (array[start : start + step] for start in range(0, array.shape[0], step)) if array.shape else [array]:
         part = as_array(part)
         yield part.dtype.str.encode()
-        yield repr(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
+        yield _spelled(part) if part.dtype.hasobject else part.tobytes()
+
+
+def _spelled(objects: Array) -> bytes:
+    """Text, or an array for each item, whose own `repr` would leave out its middle."""
+    is_ragged = objects.ndim == 1 and all(isinstance(each, np.ndarray) for each in objects)
+    return repr([each.tolist() for each in objects] if is_ragged else objects.tolist()).encode()
 
 
 def _size_and_time(path: Path) -> tuple[int, int] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -17,8 +17,9 @@ from ngimport.batches.finding import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
 from ngimport.batches.stored import RowReader, StoredArray
 from ngimport.inputs.concrete import concrete_flow
-from ngimport.inputs.feeds import Feeds, notes_of
-from ngimport.inputs.images import ImageInput, ImageOptions
+from ngimport.inputs.feeds import Feeds, notes_of, steps_of
+from ngimport.inputs.images import ImageInput
+from ngimport.inputs.options import ReadOptions
 from ngimport.inputs.reading import read_files, target_of
 from ngimport.model import Model, runner_of
 
@@ -31,20 +32,54 @@ def as_array(value: Any) -> Array:
     return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
 
 
+class Stack(Sequence[Item]):
+    """Items that are the rows of the same arrays, and so can run together without being taken apart."""
+
+    def __init__(self, arrays: dict[str, Array], faults: dict[int, Error]) -> None:
+        self.arrays, self.faults = arrays, faults
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, place: Any) -> Any:
+        return {name: array[place : place + 1] for name, array in self.arrays.items()}
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.__getitem__, range(len(self)))
+
+
 class Items:
     def __init__(self, model: Model, found: Found) -> None:
         self._model, self._runner, self._found = model, runner_of(model), found
         self._target = cache(partial(target_of, self._runner))
         self._least_rank = cache(self._find_least_rank)
         self._open = ExitStack()
+        # Of the inputs whose items are rows with a batch axis.
+        self._stackable: dict[str, Any] = {}
         self._readers = [self._reader(name, values) for name, values in found.varying.items()]
 
     def read(self, span: range) -> list[Item | Error]:
         """Each item, or why it cannot be read."""
         parts = [read(span) for read in self._readers]
-        if len(parts) == 1 and SELF_NAMED not in self._found.varying:
-            return parts[0]
-        return [self._merged(each) for each in zip(*parts, strict=True)]
+        is_plain = len(parts) == 1 and SELF_NAMED not in self._found.varying
+        items = parts[0] if is_plain else [self._merged(each) for each in zip(*parts, strict=True)]
+        for place, fault in self._faults(span).items():
+            items[place] = fault
+        return items
+
+    def stack(self, span: range) -> Stack | None:
+        """A row that cannot be read is replaced by one that can, so that the batch keeps its length."""
+        if len(self._stackable) < len(self._readers) or len(faults := self._faults(span)) == len(span):
+            return None
+        arrays = {name: as_array(rows[span.start : span.stop]) for name, rows in self._stackable.items()}
+        if faults:
+            places = np.arange(len(span))
+            places[list(faults)] = next(place for place in range(len(span)) if place not in faults)
+            arrays = {name: array[places] for name, array in arrays.items()}
+        return Stack(arrays, faults)
+
+    def _faults(self, span: range) -> dict[int, Error]:
+        return {place: fault for table in self._found.tables for place, fault in table.faults(span).items()}
 
     def close(self) -> None:
         self._open.close()
@@ -58,20 +93,25 @@ class Items:
                 return Error(f"input {listing(sorted(twice))} is given twice")
             merged |= part
             merged.notes += notes_of(part)
+            merged.steps += steps_of(part)
         return merged
 
     def _reader(self, name: str, values: Any) -> _Read:
         if isinstance(values, FileItems):
             if not values.root.is_dir():
                 raise Error(f"the folder {os.fspath(values.root)!r} is missing")
-            images = ImageInput(self._runner, name, self._found.images) if values.are_images else None
+            images = ImageInput(self._runner, name, self._found.reading.images) if values.are_images else None
             return lambda span: [self._file(name, values.root / values.names[i], images) for i in span]
         if isinstance(values, list | tuple):
             return lambda span: [self._listed(name, values[i]) for i in span]
+        if getattr(values, "is_ragged", False):
+            return lambda span: [self._listed(name, each) for each in values[span.start : span.stop]]
         rows = self._open.enter_context(closing(RowReader(values))) if isinstance(values, StoredArray) else values
         shape = self._target(name).spec.shape
         # With an axis more than the input has, each row is a whole feed.
         whole = shape is not None and values.ndim > len(shape)
+        if not whole:
+            self._stackable[name] = rows
 
         def read(span: range) -> list[Item | Error]:
             batch = as_array(rows[span.start : span.stop])
@@ -97,8 +137,11 @@ class Items:
             return error
 
     def _arrays(self, name: str, path: Path) -> Item:
-        feeds = read_files(self._model, {name: path} if name else path, {}, ImageOptions())
-        return Feeds({each: self._with_batch_axis(each, value) for each, value in feeds.items()}, feeds.notes)
+        feeds = read_files(
+            self._model, {name: path} if name else path, {}, ReadOptions(tables=self._found.reading.tables)
+        )
+        arrays = {each: self._with_batch_axis(each, value) for each, value in feeds.items()}
+        return Feeds(arrays, feeds.notes, steps=feeds.steps)
 
     def _with_batch_axis(self, name: str, value: Any) -> Any:
         target = self._target(name)
@@ -124,4 +167,5 @@ def _image(name: str, path: Path, images: ImageInput) -> Item:
     if not path.is_file():
         raise Error("it is missing, or is no regular file")
     array, steps = images.read_one(path)
-    return Feeds({name: array}, [f"input {name!r} is {list(array.shape)} for {path.name!r}: {steps}"])
+    note = f"input {name!r} is {list(array.shape)} for {path.name!r}: {'; '.join(steps)}"
+    return Feeds({name: array}, [note], steps=(f"input {name!r}: {step}" for step in steps))

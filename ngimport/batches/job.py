@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import NamedTuple
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngcore.dtypes import Array
+from ngcore.containers import BOX, type_of
+from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error
 from ngcore.files import storable
+from ngcore.runtime.executable import plan_of
 from ngimport.batches.finding import Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
-from ngimport.batches.ranking import Labels, ranked, scores_of
+from ngimport.batches.ranking import Labels, ranked, ranked_rows, scores_of
 from ngimport.batches.scoring import Row, Scorer
-from ngimport.inputs.feeds import notes_of
+from ngimport.inputs.feeds import notes_of, steps_of
 from ngimport.model import Model, runner_of
+from ngimport.runner import Runner
 
 # How many items a job is tried on before it starts, and how many may fail before it is given up.
 _TRIED_ITEMS = 4
 _MOST_FAILED_TRIES = 256
+# The most that a table's batches may compute once they are joined, and the most of them.
+_JOINED_BYTES = 16 << 20
+_MOST_JOINED = 256
 
 
 class Run(NamedTuple):
@@ -40,6 +47,8 @@ class Outcome(NamedTuple):
     items: range
     runs: list[Run]
     failures: dict[int, str]
+    # What was done in reading them, and to which.
+    steps: dict[str, list[int]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,13 @@ class Job:
     labels: Labels | None = None
     # Whether each item has to run alone.
     singly: bool = False
+    # How many batches may run as one, where the user chose no size and one of them is too little work to pay its way.
+    joinable: int = 1
+
+    def from_item(self, done: int) -> Job:
+        """With its batches joined, as far as that leaves one of them starting here."""
+        joined = math.gcd(self.joinable, done // self.batch_size) if done < self.found.count else 1
+        return replace(self, batch_size=self.batch_size * joined, joinable=1)
 
     def batches_from(self, item: int) -> range:
         """The numbers of the batches that are left when so many items are done."""
@@ -67,9 +83,31 @@ class Worker:
     def run(self, number: int) -> Outcome:
         job = self._job
         items = range(job.found.count)[number * job.batch_size :][: job.batch_size]
-        rows = list(map(self._reduced, self._scorer.rows(self._items.read(items), number, job.singly)))
+        stack = None if job.singly else self._items.stack(items)
+        if stack is not None and (results := self._scorer.stacked(stack, number)):
+            return self._from_stack(items, results, stack.faults)
+        read = self._items.read(items)
+        rows = list(map(self._reduced, self._scorer.rows(read, number, job.singly)))
         failures = {item: _reason(row) for item, row in zip(items, rows, strict=True) if isinstance(row, Error)}
-        return Outcome(items, list(_runs([{} if isinstance(row, Error) else row for row in rows], items)), failures)
+        steps: dict[str, list[int]] = {}
+        for item, feeds in zip(items, read, strict=True):
+            for step in () if item in failures else dict.fromkeys(steps_of(feeds)):
+                steps.setdefault(step, []).append(item)
+        runs = _runs([{} if isinstance(row, Error) else row for row in rows], items)
+        return Outcome(items, list(runs), failures, steps)
+
+    def _from_stack(self, items: range, results: Row, faults: dict[int, Error]) -> Outcome:
+        if top := self._job.top:
+            results, unordered = ranked_rows(results, top, self._job.labels)
+            faults = unordered | faults
+        ends = [-1, *sorted(faults), len(items)]
+        runs = [
+            Run(output, items[before + 1], _for_the_journal(rows[before + 1 : after]))
+            for output, rows in results.items()
+            for before, after in pairwise(ends)
+            if after > before + 1
+        ]
+        return Outcome(items, runs, {items[place]: _reason(faults[place]) for place in ends[1:-1]}, {})
 
     def close(self) -> None:
         self._items.close()
@@ -88,14 +126,18 @@ def _reason(error: Error) -> str:
     return ": ".join([*error.places, error.message])
 
 
+def _for_the_journal(results: Array) -> Array:
+    return results.astype(STRING) if results.dtype.kind == "U" else storable(results)
+
+
 def _runs(rows: list[Row], items: range) -> Iterator[Run]:
     for output in dict.fromkeys(name for row in rows for name in row):
         start = items.start
-        results = (row.get(output) for row in rows)
+        results = (_for_the_journal(row[output]) if output in row else None for row in rows)
         for form, group in groupby(results, lambda x: None if x is None else (x.shape, x.dtype)):
-            alike = list(group)
+            alike: list[Any] = list(group)
             if form is not None:
-                yield Run(output, start, storable(np.array(alike, form[1])))
+                yield Run(output, start, np.stack(alike))
             start += len(alike)
 
 
@@ -122,7 +164,20 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
     if job.batch_size > 1 and not scorer.runs_together(items[: job.batch_size]):
         job = replace(job, singly=True)
         notes.append("each item runs alone, since the model refuses several at once, or then gives other results")
+    elif found.tables and not batch_size and scorer.fixed_length(items[0]) is None:
+        job = replace(job, joinable=_joinable(runner_of(model), {**found.constants, **items[0]}))
     return Trial(job, rows, notes)
+
+
+def _joinable(runner: Runner, feeds: Item) -> int:
+    """A power of two, by all that one item's run computes. What has no size in its plan may have any."""
+    call = runner.prepare(feeds)
+    plan = plan_of(call.executable, call.arrays)
+    types = [*map(type_of, call.arrays), *(task.type for task in plan.tasks)]
+    if any(type.dtype == BOX or type.fixed_shape is None for type in types):
+        return 1
+    batch_bytes = DEFAULT_BATCH_SIZE * max(1, 4 * plan.arena_size, sum(type.least_bytes for type in types))
+    return min(1 << max(0, (_JOINED_BYTES // batch_bytes).bit_length() - 1), _MOST_JOINED)
 
 
 def is_like_one_run(model: Model, found: Found) -> bool:

@@ -11,17 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngcore.dtypes import Array, DType, Ints
+from ngcore.dtypes import STRING, Array, DType, Ints
 from ngcore.errors import Error, located
 from ngimport.batches.job import Outcome, Run
 
-FORMAT = 1
+# Format 1 had no steps, and held text at a fixed width.
+FORMAT = 2
 
 _TABLES = {
     "job": "identity TEXT, done INTEGER",
     "runs": "output TEXT, start INTEGER, count INTEGER, dtype TEXT, shape TEXT, data BLOB, PRIMARY KEY (output, start)",
     # A reason is a JSON string, since a file's name in it need not be UTF-8.
     "failures": "item INTEGER PRIMARY KEY, reason TEXT",
+    # What was done in reading the items, to how many, and to which first. The step is a JSON string too.
+    "steps": "step TEXT PRIMARY KEY, count INTEGER, first INTEGER",
 }
 # Well under SQLite's limit of a gigabyte for one value.
 _LARGEST_RUN = 64 << 20
@@ -35,6 +38,11 @@ class Column(NamedTuple):
     # Of the items' results, each shape once.
     shapes: list[Ints]
     items: int
+
+    @property
+    def batch_axes(self) -> int:
+        """1 if every item's result has an axis of length 1 in front, which its row leaves out."""
+        return int(all(shape[:1] == (1,) for shape in self.shapes))
 
 
 class Journal:
@@ -53,33 +61,52 @@ class Journal:
             database.executemany(
                 "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)",
                 (
-                    (output, start, len(part), part.dtype.str, json.dumps(part.shape[1:]), part.tobytes())
+                    (output, start, len(part), part.dtype.str, json.dumps(part.shape[1:]), _encoded(part))
                     for run in outcome.runs
                     for output, start, part in _cut(run)
                 ),
             )
             reasons = ((item, json.dumps(reason)) for item, reason in outcome.failures.items())
             database.executemany("INSERT INTO failures VALUES (?, ?)", reasons)
+            database.executemany(
+                "INSERT INTO steps VALUES (?, ?, ?) ON CONFLICT (step) DO UPDATE SET count = count + excluded.count",
+                ((json.dumps(step), len(items), items[0]) for step, items in outcome.steps.items()),
+            )
             database.execute("UPDATE job SET done = ?", [outcome.items.stop])
 
     def failures(self) -> dict[int, str]:
         return {item: json.loads(text) for item, text in self._database.execute("SELECT * FROM failures ORDER BY item")}
+
+    def steps(self) -> list[tuple[str, int, int]]:
+        """Each with the number of its items, and the first of those."""
+        return [
+            (json.loads(step), *rest)
+            for step, *rest in self._database.execute("SELECT * FROM steps ORDER BY first, rowid")
+        ]
 
     def columns(self) -> dict[str, Column]:
         """In the model's order."""
         query = "SELECT output, dtype, shape, sum(count) FROM runs GROUP BY output, dtype, shape ORDER BY min(rowid)"
         columns: dict[str, Column] = {}
         for output, dtype, shape, count in self._database.execute(query):
+            dtype = STRING if np.dtype(dtype).kind == "U" else dtype
             known = columns.get(output, Column(np.dtype(dtype), [], 0))
             shapes = list(dict.fromkeys([*known.shapes, tuple(json.loads(shape))]))
             columns[output] = Column(np.result_type(known.dtype, dtype), shapes, known.items + count)
         return columns
 
-    def runs(self, output: str) -> Iterator[Run]:
-        """In the items' order."""
-        query = "SELECT start, count, dtype, shape, data FROM runs WHERE output = ? ORDER BY start"
-        for start, count, dtype, shape, data in self._database.execute(query, [output]):
-            yield Run(output, start, np.frombuffer(data, dtype).reshape(count, *json.loads(shape)))
+    def runs(self, output: str, items: range | None = None) -> Iterator[Run]:
+        """In the items' order, and cut to these."""
+        items = range(self.done) if items is None else items
+        query = (
+            "SELECT start, count, dtype, shape, data FROM runs WHERE output = :output AND start < :stop AND start >= "
+            "(SELECT coalesce(max(start), 0) FROM runs WHERE output = :output AND start <= :start) ORDER BY start"
+        )
+        bounds = {"output": output, "start": items.start, "stop": items.stop}
+        for start, count, dtype, shape, data in self._database.execute(query, bounds):
+            if (first := max(start, items.start)) < start + count:
+                results = _decoded(data, np.dtype(dtype)).reshape(count, *json.loads(shape))
+                yield Run(output, first, results[first - start : items.stop - start])
 
     def results(self, output: str) -> Iterator[Array | None]:
         """Each item's, or None where it has none."""
@@ -89,6 +116,15 @@ class Journal:
             yield from (results[place, ...] for place in range(len(results)))
             next_item = start + len(results)
         yield from (None for _ in range(next_item, self.done))
+
+
+def _encoded(results: Array) -> bytes:
+    return json.dumps(results.reshape(-1).tolist()).encode() if results.dtype == STRING else results.tobytes()
+
+
+def _decoded(data: bytes, dtype: DType) -> Array:
+    values = np.array(json.loads(data), STRING) if dtype == STRING else np.frombuffer(data, dtype)
+    return values.astype(STRING) if dtype.kind == "U" else values
 
 
 def _cut(run: Run) -> Iterator[Run]:
@@ -105,8 +141,11 @@ def open_journal(path: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
                 database.execute("BEGIN EXCLUSIVE")
                 if version := database.execute("PRAGMA user_version").fetchone()[0]:
                     _require_same(database, version, identity)
-                else:
-                    _begin(database, identity)
+                for table, columns in _TABLES.items():
+                    database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
+                if not version:
+                    database.execute("INSERT INTO job VALUES (?, 0)", [json.dumps(identity)])
+                database.execute(f"PRAGMA user_version = {FORMAT}")
             yield Journal(database)
     except sqlite3.Error as error:
         raise _explained(error, path) from None
@@ -133,16 +172,9 @@ def _locked(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def _begin(database: sqlite3.Connection, identity: Mapping[str, str]) -> None:
-    for table, columns in _TABLES.items():
-        database.execute(f"CREATE TABLE {table} ({columns})")
-    database.execute("INSERT INTO job VALUES (?, 0)", [json.dumps(identity)])
-    database.execute(f"PRAGMA user_version = {FORMAT}")
-
-
 def _require_same(database: sqlite3.Connection, version: int, identity: Mapping[str, str]) -> None:
-    if version != FORMAT:
-        raise Error(f"this progress has format {version}, and this ngimport reads format {FORMAT}", _RESTART)
+    if version > FORMAT:
+        raise Error(f"this progress has format {version}, and this ngimport reads formats up to {FORMAT}", _RESTART)
     earlier = json.loads(database.execute("SELECT identity FROM job").fetchone()[0])
     if changed := [part for part, digest in identity.items() if earlier.get(part) != digest]:
         raise Error(f"this is the progress of a job with another {' and another '.join(changed)}", _RESTART)

@@ -1,23 +1,27 @@
-"""What a caller of a job needs before one starts. This imports nothing heavy."""
+"""What a caller of a job needs before one starts."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngcore.files import PathLike
+from ngimport.inputs.options import FileOptions
+from ngimport.tabular.options import Columns
 
 # What `read_feeds` takes, and arrays or lists of items in place of files.
 Inputs: TypeAlias = PathLike | Array | Sequence[Any] | Mapping[str, Any]
 
 DEFAULT_BATCH_SIZE = 32
+_TABLES = (".csv", ".tsv", ".parquet", ".ndjson", ".jsonl")
 
 
-class BatchOptions(TypedDict, total=False):
+class BatchOptions(FileOptions, total=False):
     # How many items run at once.
     batch_size: int | None
     # Inputs that every item gets whole, as values or files, where their shapes do not show that.
@@ -34,20 +38,32 @@ class BatchOptions(TypedDict, total=False):
     # "local", or the address of a Ray cluster, and how many workers to run there.
     ray: str | None
     workers: int | None
-    # For images, as in `read_feeds`.
-    mean: float | Sequence[float] | None
-    scale: float | Sequence[float] | None
-    channel_order: str | None
-    fit: str | None
-    layout: str | None
+    # The columns of a table that go to the output as they are.
+    keep: Columns | None
 
 
 class NotRowwise(Error):
     """The model's results for a batch are not a row for each item."""
 
 
-def is_csv(output: PathLike | None) -> bool:
-    return output is not None and Path(output).suffix.lower() == ".csv"
+def extension_of(output: PathLike) -> str:
+    """Which is what chooses an output's format. A name without one gets an archive."""
+    if (extension := Path(output).suffix.lower() or ".npz") not in (".npz", ".npy", *_TABLES):
+        raise Error(
+            f"cannot write {os.fspath(output)!r}: the format follows the extension, and this one is not known",
+            f"Outputs go in a .npz, .npy, {', '.join(_TABLES[:-1])} or {_TABLES[-1]} file.",
+        )
+    return extension
+
+
+def require_known_extension(output: PathLike | None) -> None:
+    """Before any input is read. A file that exists is checked later, as it may be a part of the model."""
+    if output is not None and not os.path.exists(output):
+        extension_of(output)
+
+
+def is_table(output: PathLike | None) -> bool:
+    return output is not None and Path(output).suffix.lower() in _TABLES
 
 
 def is_npy(output: PathLike | None) -> bool:

@@ -9,11 +9,13 @@ from pathlib import Path
 from ngcore.errors import Error
 from ngcore.files import is_array_file
 from ngimport.batches.folders import list_folder
-from ngimport.inputs.heads import read_head
+from ngimport.inputs.heads import is_text, read_head
 from ngimport.inputs.onnx_data import data_sets
 from ngimport.inputs.reading import parse_files
+from ngimport.tabular.options import PARQUET_MAGIC
 
 _LARGEST_ARRAY_FILE = 1 << 30
+_LARGEST_TABLE_FILE = 16 << 20
 
 
 def has_folder_of_items(inputs: Iterable[str], most_images: int) -> bool:
@@ -27,7 +29,16 @@ def has_folder_of_items(inputs: Iterable[str], most_images: int) -> bool:
 
 
 def has_large_array(inputs: Iterable[str]) -> bool:
-    return _any_path(inputs, lambda path: path.stat().st_size > _LARGEST_ARRAY_FILE and is_array_file(read_head(path)))
+    """A table is one too."""
+
+    def is_large(path: Path) -> bool:
+        head, size = read_head(path), path.stat().st_size
+        if is_array_file(head):
+            return size > _LARGEST_ARRAY_FILE
+        is_table = head.startswith(PARQUET_MAGIC) or (bool(head) and is_text(path, head) and path.suffix != ".ctf")
+        return is_table and size > _LARGEST_TABLE_FILE
+
+    return _any_path(inputs, is_large)
 
 
 def _any_path(inputs: Iterable[str], test: Callable[[Path], bool]) -> bool:

@@ -12,12 +12,14 @@ import numpy as np
 
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import contents
-from ngcore.dtypes import INT64, Array
+from ngcore.caching import cached_property
+from ngcore.dtypes import INT64, STRING, Array
 from ngcore.errors import Error, listing, located
 from ngcore.files import PathLike, storable
 from ngimport.batches.scoring import Row
 from ngimport.inputs.heads import read_head, refuse_foreign
-from ngimport.inputs.text import counted, read_text
+from ngimport.inputs.text import counted
+from ngimport.tabular.decoding import ENCODING_HINT, garbled, is_taken_for_western, open_text
 
 TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"
 
@@ -32,6 +34,10 @@ class Labels:
     names: Sequence[str]
     # For messages.
     origin: str = "the list of labels"
+
+    @cached_property
+    def array(self) -> Array:
+        return np.array(self.names, STRING)
 
     def require_count(self, output: str, count: int) -> None:
         if len(self.names) == count:
@@ -48,7 +54,7 @@ class Labels:
         )
 
 
-def read_labels(given: PathLike | Sequence[str]) -> Labels:
+def read_labels(given: PathLike | Sequence[str], encoding: str | None = None) -> Labels:
     """A file has one on each line."""
     if not isinstance(given, str | os.PathLike):
         if not len(given):
@@ -58,14 +64,15 @@ def read_labels(given: PathLike | Sequence[str]) -> Labels:
         try:
             explain_lfs_pointer(contents(Path(given)))
             refuse_foreign(read_head(Path(given)))
-            text = read_text(given).rstrip("\x1a").rstrip()
+            with open_text(Path(given), encoding) as file:
+                text, wrong = file.read().removeprefix("\ufeff"), garbled(is_taken_for_western(file, encoding))
         except OSError as error:
             raise Error(f"it cannot be read: {error.strerror}") from None
-        if not text:
+        if not (text := text.rstrip("\x1a").rstrip()):
             raise Error("it has no labels")
         lines = [line.strip() for line in text.split("\n")]
-        if garbled := [number for number, line in enumerate(lines, 1) if "\ufffd" in line or "\0" in line]:
-            raise Error(f"line {garbled[0]} is not UTF-8 text", 'Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".')
+        if bad := [number for number, line in enumerate(lines, 1) if re.search(f"{wrong}|\0", line)]:
+            raise Error(f"line {bad[0]} is not text, or is in an encoding that was not recognised", ENCODING_HINT)
         _require_in_order(lines)
     # A spreadsheet pads its rows with empty cells.
     if all(line.endswith((",", ";")) for line in lines):
@@ -105,11 +112,19 @@ def scores_of(row: Row, labels: Labels | None) -> Array:
 
 
 def ranked(row: Row, top: int, labels: Labels | None) -> Row:
-    """The highest first. Of equal scores, the earlier one leads."""
-    scores = scores_of(row, labels)
-    if np.isnan(scores).any():
-        raise Error("its scores include NaN, so they have no order")
+    results, faults = ranked_rows({name: array[None] for name, array in row.items()}, top, labels)
+    if faults:
+        raise faults[0]
+    return {name: rows[0] for name, rows in results.items()}
+
+
+def ranked_rows(stacked: Row, top: int, labels: Labels | None) -> tuple[Row, dict[int, Error]]:
+    """Each item's highest scores first, and the items that have no order. Of equal scores, the earlier one leads."""
+    count = len(scores_of({name: rows[0, ...] for name, rows in stacked.items()}, labels))
+    scores = storable(*stacked.values()).reshape(-1, 1, count)
+    unordered = np.flatnonzero(np.isnan(scores).any((1, 2))).tolist()
     # Negating would wrap unsigned scores round.
-    indices = len(scores) - 1 - np.argsort(scores[::-1], stable=True)[::-1][:top]
-    named = {TOP_LABELS: np.array([[labels.names[index] for index in indices]])} if labels else {}
-    return {TOP_INDICES: indices[None].astype(INT64), TOP_SCORES: scores[indices][None], **named}
+    indices = count - 1 - np.argsort(scores[..., ::-1], stable=True)[..., ::-1][..., :top]
+    named = {TOP_LABELS: labels.array[indices]} if labels else {}
+    results = {TOP_INDICES: indices.astype(INT64), TOP_SCORES: np.take_along_axis(scores, indices, -1), **named}
+    return results, {place: Error("its scores include NaN, so they have no order") for place in unordered}

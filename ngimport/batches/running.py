@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Generator
-from contextlib import closing
-from dataclasses import fields
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from itertools import chain
-from typing import Any
 
 from ngcore.errors import Error
 from ngcore.files import PathLike
@@ -20,20 +19,19 @@ from ngimport.batches.identity import identity_of
 from ngimport.batches.job import Job, Outcome, Worker, try_job
 from ngimport.batches.journal import Journal, open_journal
 from ngimport.batches.on_ray import outcomes_on_ray, require_ray
-from ngimport.batches.options import BatchOptions, Inputs, check_options, is_csv
+from ngimport.batches.options import BatchOptions, Inputs, check_options, is_table, require_known_extension
 from ngimport.batches.progress import Reporter
 from ngimport.batches.ranking import read_labels
 from ngimport.batches.results import BatchResults
-from ngimport.fingerprints import protected_files
-from ngimport.inputs.images import ImageOptions
+from ngimport.fingerprints import ChangedFile, protected_files, require_same
+from ngimport.inputs.options import ReadOptions
 from ngimport.model import Model, origin_of, recipe_of
 
 
 def run_batches(model: Model, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:
     check_options(options)
-    given: dict[str, Any] = dict(options)
-    images = ImageOptions(**{field.name: given.get(field.name) for field in fields(ImageOptions)})
-    results = run_job(model, find_inputs(model, {}, inputs, images, options), output, options)
+    require_known_extension(output)
+    results = run_job(model, find_inputs(model, {}, inputs, ReadOptions.among(options), options), output, options)
     if results.failures and not options.get("progress"):
         first = next(iter(results.failures.values()))
         warnings.warn(f"{failed(results)}; `failures` says why. The first is {first}", stacklevel=3)
@@ -47,16 +45,22 @@ def failed(results: BatchResults) -> str:
 
 def run_job(model: Model, found: Found, output: PathLike | None, options: BatchOptions) -> BatchResults:
     top, labels = options.get("top"), options.get("labels")
-    if labels is not None and not (top or is_csv(output)):
-        raise Error("--labels (labels=) names the scores of --top, or the columns of a .csv file", "Add --top 5.")
+    if labels is not None and not (top or is_table(output)):
+        raise Error("--labels (labels=) names the scores of --top, or the columns of a table", "Add --top 5.")
     if options.get("ray"):
         require_ray()
-    trial = try_job(model, found, options.get("batch_size"), top, None if labels is None else read_labels(labels))
+    trial = try_job(
+        model,
+        found,
+        options.get("batch_size"),
+        top,
+        None if labels is None else read_labels(labels, found.reading.tables.encoding),
+    )
     results = BatchResults(found.count, found.names, {}, [*found.notes, *trial.notes])
     if output is None:
         with temporary_folder() as folder, open_journal(folder / "progress", {}) as journal:
             _complete(journal, model, trial.job, options, results)
-            results.update(arrays_in_memory(journal))
+            results.update(arrays_in_memory(journal, found))
         return results
     origin = origin_of(model)
     assert origin, "`load` gives every model one"
@@ -64,7 +68,17 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
     destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
     destination.require_fitting(trial)
     with destination.journal(identity_of(origin, trial.job), options.get("restart", False)) as journal:
-        _complete(journal, model, trial.job, options, results)
+        try:
+            _complete(journal, model, trial.job, options, results)
+        except ChangedFile as error:
+            if journal.columns():
+                with suppress(Error):
+                    saved = destination.write_unfinished(journal, trial.job)
+                    error.hints.insert(
+                        0, f"The first {journal.done} rows are from the earlier file, and are in {saved}."
+                    )
+                error.hints.append("To score the new file, add --restart (restart=).")
+            raise
         destination.write(journal, trial.job)
     return results
 
@@ -83,18 +97,37 @@ def _complete(journal: Journal, model: Model, job: Job, options: BatchOptions, r
     for note in results.notes:
         reporter.say(f"note: {note}")
     report(journal.failures())
+    job = job.from_item(done)
     numbers, ray = job.batches_from(done), options.get("ray")
     if ray and numbers:
         outcomes = outcomes_on_ray(recipe_of(model), job, numbers, ray, options.get("workers"))
     else:
         outcomes = _outcomes_here(model, job, numbers)
     with reporter.bar(done, job.found.count) as show, closing(outcomes):
-        for outcome in outcomes:
+        for outcome in _while_unchanged(outcomes, job.found):
             journal.add(outcome)
             report(outcome.failures)
             show(outcome.items.stop)
+    for step, count, first in journal.steps():
+        # The note on one item has covered what was done to all.
+        if count < journal.done - len(results.failures):
+            results.notes.append(f"{step}, for {job.name_of(first)!r}" + f" and {count - 1} more" * (count > 1))
+            reporter.say(f"note: {results.notes[-1]}")
     if not journal.columns():
         raise Error(f"no item has a result. The first is {next(iter(results.failures.values()), 'empty')}")
+
+
+def _while_unchanged(outcomes: Iterator[Outcome], found: Found) -> Iterator[Outcome]:
+    """A file's time changes before its contents do, so a batch that passes was read from the earlier one."""
+    check = partial(require_same, found.stamps, "{} was saved again during the job, which has stopped")
+    try:
+        check()
+        for outcome in outcomes:
+            check()
+            yield outcome
+    except Error:
+        check()  # a file that is half written causes other errors
+        raise
 
 
 def _outcomes_here(model: Model, job: Job, numbers: range) -> Generator[Outcome, None, None]:

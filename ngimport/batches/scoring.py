@@ -17,7 +17,7 @@ from ngcore.dtypes import Array, Ints, is_float
 from ngcore.errors import Error
 from ngcore.files import storable
 from ngimport.array_files import flattened
-from ngimport.batches.items import Item
+from ngimport.batches.items import Item, Stack
 from ngimport.batches.options import NotRowwise
 from ngimport.comparison.tolerances import default_tolerance
 from ngimport.inputs.reading import target_of
@@ -44,6 +44,34 @@ class Scorer:
             for place, row in zip(places, together or map(self.alone, group), strict=True):
                 rows[place] = row
         return rows
+
+    def stacked(self, stack: Stack, number: int) -> Row | None:
+        """What `rows` gives, stacked, at no cost for each item. None wherever it takes `rows` to tell."""
+        if len(stack) == 1 or self.fixed_length(stack[0]):
+            return None
+        alone = {
+            place: row
+            for place in self._witnesses(stack, number)
+            if not isinstance(row := self.alone(stack[place]), Error)
+        }
+        try:
+            results, stacked = self._run([stack.arrays]), {}
+        except Error:
+            return None
+        like = next(iter(alone.values()), {})
+        for name, result in results.items():
+            if (
+                name not in like
+                or isinstance(result, list)
+                or (rows := _by_item(result, len(stack), like[name].shape)) is None
+            ):
+                return None
+            stacked[name] = rows
+        differs = (
+            _first_difference({name: rows[place, ...] for name, rows in stacked.items()}, row)
+            for place, row in alone.items()
+        )
+        return None if any(differs) else stacked
 
     def runs_together(self, items: Sequence[Item]) -> bool:
         """Whether these items, each of which runs alone, also run together and then give the same."""
@@ -92,9 +120,9 @@ class Scorer:
         if not isinstance(value, np.ndarray):
             return name
         shape = (value.shape[:1], value.shape[2:]) if self._target(name).sequential else value.shape
-        return name, shape, "text" if value.dtype.kind == "U" else value.dtype
+        return name, shape, "text" if value.dtype.kind in "OU" else value.dtype
 
-    def _witnesses(self, group: list[Item], number: int) -> Sequence[int]:
+    def _witnesses(self, group: Sequence[Item], number: int) -> Sequence[int]:
         last = len(group) - 1
         if number == 0:
             return sorted({*np.linspace(0, last, _MOST_WITNESSES, dtype=int).tolist()})
@@ -140,11 +168,11 @@ class Scorer:
             if isinstance(result, list):
                 columns[name] = [sequence[None] for sequence in result]
                 continue
-            parts = _parts(result, length, None if like is None else np.shape(like.get(name, ())))
+            parts = _by_item(result, length, None if like is None else np.shape(like.get(name, ())))
             if parts is None:
                 what = f"output {name!r} has no row for each item: for {length} of them it is {list(result.shape)}"
                 raise _not_rowwise(what, fixed)
-            columns[name] = parts
+            columns[name] = [parts[place, ...] for place in range(length)]
         return [{name: parts[place] for name, parts in columns.items()} for place in range(length)]
 
 
@@ -155,13 +183,12 @@ def _joined(values: list[Any]) -> Any:
     return np.concatenate(values) if len({value.shape for value in values}) == 1 else [value[0] for value in values]
 
 
-def _parts(result: Array, length: int, alone: Ints | None) -> list[Array] | None:
-    """Cut along the batch axis: that which has length 1, or is squeezed out, for an item `alone`."""
+def _by_item(result: Array, length: int, alone: Ints | None) -> Array | None:
+    """With the batch axis in front: that which has length 1, or is squeezed out, for an item `alone`."""
     for axis in (axis for axis, own in enumerate(result.shape) if own == length):
         before, after = result.shape[:axis], result.shape[axis + 1 :]
         if alone in (None, (*before, 1, *after), (*before, *after)):
-            rows = np.moveaxis(result, axis, 0).reshape(length, *((*before, 1, *after) if alone is None else alone))
-            return [rows[place, ...] for place in range(length)]
+            return np.moveaxis(result, axis, 0).reshape(length, *((*before, 1, *after) if alone is None else alone))
     return None
 
 

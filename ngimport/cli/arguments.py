@@ -12,8 +12,10 @@ from ngcore.runtime.executable import MAX_ITERATIONS
 from ngimport.cli.groups import Group
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.images import ImageOptions
+from ngimport.inputs.options import ReadOptions
 from ngimport.inputs.reading import read_files
 from ngimport.options import LoadOptions
+from ngimport.tabular.options import TableOptions
 
 
 def _model_option(flag: str, metavar: str, help: str) -> Any:
@@ -37,7 +39,8 @@ Inputs = Annotated[
         "--input",
         "-i",
         metavar="[NAME=]FILE",
-        help="An .npy, .npz, CSV or CNTK text file, an image, a folder of images or of ONNX test data, "
+        help="An .npy or .npz file, a table (CSV, Parquet, JSON Lines or plain text), CNTK text, an image,"
+        " a folder of images or of ONNX test data, "
         "or a literal such as keep_prob=1.",
     ),
 ]
@@ -59,6 +62,23 @@ Scale = Annotated[str | None, _image_option("--scale", "S[,S,S]", "Such as 1/255
 ChannelOrder = Annotated[str | None, _image_option("--channel-order", "rgb|bgr", "Default: rgb.")]
 Fit = Annotated[str | None, _image_option("--fit", "crop|stretch|pad", "To the model's size. Default: crop.")]
 Layout = Annotated[str | None, _image_option("--layout", "NCHW", "Default: as the graph uses the input.")]
+
+
+def _table_option(flag: str, metavar: str | None, help: str) -> Any:
+    return Option(
+        flag, metavar=metavar, help=help, show_default=False, rich_help_panel="Tables: by default, as the file shows"
+    )
+
+
+Columns = Annotated[
+    list[str] | None, _table_option("--columns", "[NAME=]A,B,C", "An input's columns: headings, numbers, FIRST:LAST.")
+]
+Header = Annotated[bool | None, _table_option("--header/--no-header", None, "Whether a row of headings comes first.")]
+Delimiter = Annotated[str | None, _table_option("--delimiter", "CHARACTER", "Or tab, space or none.")]
+Decimal = Annotated[str | None, _table_option("--decimal", ".|,", "The decimal mark.")]
+Quotes = Annotated[bool | None, _table_option("--quotes/--no-quotes", None, "Whether quotation marks enclose cells.")]
+Totals = Annotated[bool | None, _table_option("--totals/--no-totals", None, "Whether the last row is one of totals.")]
+Encoding = Annotated[str | None, _table_option("--encoding", "NAME", "Such as cp1251 or shift_jis.")]
 
 _FREE = ("?", "None", "-1")
 
@@ -102,11 +122,30 @@ def _image_options(
     return ImageOptions(means, scales, channel_order, fit, layout)
 
 
+def _read_options(
+    images: Annotated[ImageOptions, Group(_image_options)],
+    columns: Columns = None,
+    header: Header = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    quotes: Quotes = None,
+    totals: Totals = None,
+    encoding: Encoding = None,
+) -> ReadOptions:
+    by_input: dict[str, list[str]] = {}
+    for item in columns or ():
+        name, chosen = item.split("=", 1) if "=" in item else ("", item)
+        by_input.setdefault(name, []).append(chosen)
+    return ReadOptions(
+        images, TableOptions(by_input or None, None, header, delimiter, decimal, quotes, totals, encoding)
+    )
+
+
 # For a command that only opens a model, one that runs it without Winograd, and any other.
 ModelOptions = Annotated[LoadOptions, Group(_model_options)]
 DirectOptions = Annotated[LoadOptions, Group(_direct_options)]
 RunOptions = Annotated[LoadOptions, Group(_run_options)]
-Images = Annotated[ImageOptions, Group(_image_options)]
+Reading = Annotated[ReadOptions, Group(_read_options)]
 
 
 def _assignments(flag: str, items: Iterable[str] | None) -> dict[str, str]:
@@ -141,7 +180,7 @@ def parse_ranges(items: Iterable[str] | None) -> dict[str, tuple[float, float]]:
 
 
 def read_feeds(
-    items: Iterable[str] | None, model: str, options: LoadOptions, images: ImageOptions | None = None
+    items: Iterable[str] | None, model: str, options: LoadOptions, reading: ReadOptions | None = None
 ) -> Feeds:
     """The arrays that the -i options give."""
-    return read_files(model, items or (), options, images or ImageOptions())
+    return read_files(model, items or (), options, reading or ReadOptions())

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import ngimport
-from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
+from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.terminal import show
 
 
@@ -18,8 +18,8 @@ def bench(
     ranges: SeededRanges = None,
     *,
     options: RunOptions,
-    images: Images,
+    reading: Reading,
 ) -> None:
     """Time a model, and show its slowest steps."""
-    feeds = read_feeds(inputs, model, options, images)
+    feeds = read_feeds(inputs, model, options, reading)
     show(ngimport.bench(model, feeds, seconds=seconds, ranges=parse_ranges(ranges), **options))

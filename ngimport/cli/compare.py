@@ -9,7 +9,7 @@ from typer import Context, Exit, Option
 
 import ngimport
 from ngcore.errors import Error
-from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
+from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
@@ -53,7 +53,7 @@ def compare(
     other_signature: Annotated[str | None, _of_other("--other-signature", "NAME", "As --signature.")] = None,
     *,
     options: RunOptions,
-    images: Images,
+    reading: Reading,
 ) -> None:
     """Check a model's outputs against its own framework's, or another model's. Exits with 1 if they differ.
 
@@ -66,7 +66,7 @@ def compare(
         raise Error("--record, --json and --html each need a file of their own")
     report = ngimport.compare(
         model,
-        read_feeds(inputs, model, options, images),
+        read_feeds(inputs, model, options, reading),
         against,
         python,
         layers,

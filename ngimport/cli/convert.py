@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 import ngimport
-from ngimport.cli.arguments import DirectOptions, Images, Inputs, ModelPath, SeededRanges, parse_ranges, read_feeds
+from ngimport.cli.arguments import DirectOptions, Inputs, ModelPath, Reading, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
@@ -46,13 +46,13 @@ def convert(
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop onnxruntime after this long.")] = TIME_LIMIT,
     *,
     options: DirectOptions,
-    images: Images,
+    reading: Reading,
 ) -> None:
     """Convert a model to ONNX and verify the result. After a mismatch it writes nothing, and exits with 1."""
     conversion = ngimport.convert(
         model,
         output,
-        read_feeds(inputs, model, options, images),
+        read_feeds(inputs, model, options, reading),
         against,
         opset=opset,
         constants=read_feeds(constant, model, options),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_opt
 from ngimport.batches.outgrowing import has_folder_of_items, has_large_array
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import show, tell
-from ngimport.inputs.images import ImageOptions
+from ngimport.inputs.options import ReadOptions
 from ngimport.inputs.text import counted
 from ngimport.model import Model, load
 from ngimport.options import LoadOptions, choose_interface, read_source
@@ -29,7 +29,7 @@ class JobCommand:
     path: str
     loading: LoadOptions
     inputs: list[str]
-    images: ImageOptions
+    reading: ReadOptions
     output: str | None
     options: BatchOptions
 
@@ -42,9 +42,9 @@ class JobCommand:
         from ngimport.batches.job import is_like_one_run
 
         with suppress(Error):
-            if not is_npy(self.output) and is_like_one_run(self._model, self._found):
+            if is_like_one_run(self._model, self._found):
                 return True
-        tell("note: a large array is read whole; --batch-size would run it a few rows at a time")
+        tell("note: a large file is read whole; --batch-size would run it a few rows at a time")
         return False
 
     def run(self) -> None:
@@ -69,7 +69,8 @@ class JobCommand:
     def _found(self) -> Found:
         from ngimport.batches.finding import find_inputs
 
-        return find_inputs(self.path, self.loading, self.inputs, self.images, self.options)
+        reading = replace(self.reading, tables=replace(self.reading.tables, keep=self.options["keep"]))
+        return find_inputs(self.path, self.loading, self.inputs, reading, self.options)
 
     @cached_property
     def _model(self) -> Model:
@@ -84,7 +85,10 @@ def _show_ranks(results: BatchResults) -> None:
     from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
 
     ranks = zip(results.get(TOP_LABELS, results[TOP_INDICES]), results[TOP_SCORES], strict=True)
+    kept = [column for name, column in results.items() if name not in (TOP_INDICES, TOP_LABELS, TOP_SCORES)]
     for item, (named, scores) in enumerate(ranks):
         best = ", ".join(f"{name} {score:.4g}" for name, score in zip(named, scores.tolist(), strict=True))
-        name = item if results.names is None else results.names[item]
+        name = ", ".join(
+            [str(item) if results.names is None else results.names[item], *(str(column[item]) for column in kept)]
+        )
         show(printable(f"{name}: {'no result' if item in results.failures else best}"))

@@ -11,9 +11,10 @@ from ngcore.dtypes import Array, short_name
 from ngcore.files import storable
 from ngimport.array_files import flattened
 from ngimport.cli.terminal import show
-from ngimport.tables import table
+from ngimport.tables import shortened, table
 
 _SHOWN_VALUES = 6
+_SHOWN_CHARACTERS = 200
 
 
 def show_arrays(results: Mapping[str, Any]) -> None:
@@ -21,9 +22,16 @@ def show_arrays(results: Mapping[str, Any]) -> None:
 
 
 def _type(array: Array) -> str:
-    return f"{'str' if array.dtype.kind == 'U' else short_name(array.dtype)}{list(array.shape)}"
+    return f"{'str' if array.dtype.kind in 'OU' else short_name(array.dtype)}{list(array.shape)}"
 
 
 def _preview(array: Array) -> str:
     values = storable(array).reshape(-1)
-    return np.array2string(values, max_line_width=10**6, precision=6, threshold=2 * _SHOWN_VALUES, edgeitems=3)
+    texts: Any = {"numpystr": _quoted, "object": _quoted}
+    return np.array2string(
+        values, formatter=texts, max_line_width=10**6, precision=6, threshold=2 * _SHOWN_VALUES, edgeitems=3
+    )
+
+
+def _quoted(text: str) -> str:
+    return shortened(repr(str(text)), _SHOWN_CHARACTERS)

@@ -10,21 +10,30 @@ from ngcore.errors import Error, located
 from ngcore.files import PathLike, require_replaceable
 from ngcore.limits import LimitExceeded
 from ngcore.printing import printable
-from ngimport.array_files import write_arrays
-from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, NotRowwise, is_csv, is_npy
+from ngimport.array_files import write_arrays, write_only_array
+from ngimport.batches.options import (
+    DEFAULT_BATCH_SIZE,
+    BatchOptions,
+    NotRowwise,
+    extension_of,
+    is_npy,
+    is_table,
+    require_known_extension,
+)
 from ngimport.batches.outgrowing import has_folder_of_items
-from ngimport.cli.arguments import Images, Inputs, ModelPath, RunOptions, SeededRanges, parse_ranges, read_feeds
+from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.jobs import JobCommand
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import tell
 from ngimport.fingerprints import protected_files
+from ngimport.inputs.feeds import UnreadableRow
 from ngimport.inputs.reading import parse_files
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.options import make_runner, read_source
 
 
 def _job_option(flag: str, metavar: str | None, help: str, min: int | None = None) -> Any:
-    panel = "Many items: a folder's files, or an array's rows"
+    panel = "Many items: a folder's files, or the rows of an array or a table"
     return Option(flag, metavar=metavar, help=help, min=min, rich_help_panel=panel)
 
 
@@ -33,19 +42,27 @@ def run(
     inputs: Inputs = None,
     output: Annotated[
         str | None,
-        Option("--output", "-o", metavar="OUT.npz", help="Save the outputs by name, or as rows of OUT.csv."),
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT.npz",
+            help="Save the outputs: as .npz or .npy, or as rows of .csv, .tsv, .parquet or .jsonl.",
+        ),
     ] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Make up the inputs that are not given.")] = None,
     ranges: SeededRanges = None,
     *,
     options: RunOptions,
-    images: Images,
+    reading: Reading,
     batch_size: Annotated[
         int | None,
         _job_option("--batch-size", "N", f"Items to run at once. Default: {DEFAULT_BATCH_SIZE}.", min=1),
     ] = None,
     top: Annotated[int | None, _job_option("--top", "K", "Keep only each item's highest scores.", min=1)] = None,
     labels: Annotated[str | None, _job_option("--labels", "FILE", "The scores' names, one on each line.")] = None,
+    keep: Annotated[
+        list[str] | None, _job_option("--keep", "COLUMN", "Copy a table's column, such as an id, to the output.")
+    ] = None,
     constant: Annotated[
         list[str] | None, _job_option("--constant", "NAME=VALUE", "An input that every item gets whole; as for -i.")
     ] = None,
@@ -58,18 +75,20 @@ def run(
     inputs = inputs or []
     if ranges and seed is None:
         raise Error("--range is for inputs that are made up", "Add --seed 0 to make up those that -i does not give.")
+    require_known_extension(output)
     job_options = BatchOptions(
         batch_size=batch_size,
         constants=_constants(constant),
         recursive=recursive,
         top=top,
         labels=labels,
+        keep=keep,
         restart=restart,
         ray=ray,
         workers=workers,
     )
-    job = JobCommand(model, options, inputs, images, output, job_options)
-    if any(job_options.values()) or is_csv(output):
+    job = JobCommand(model, options, inputs, reading, output, job_options)
+    if any(job_options.values()) or is_table(output):
         if seed is not None:
             raise Error("--seed makes up the inputs of one run, and a job of many items needs them all given")
         return job.run()
@@ -82,12 +101,13 @@ def run(
             refusal = error
     source = read_source(model, options)
     try:
-        feeds = read_feeds(inputs, model, options, images)
-    except Error:
+        feeds = read_feeds(inputs, model, options, reading)
+    except Error as error:
         if refusal:
             raise refusal from None
         # A few images that make no one batch, because of their sizes or a damaged one, may still make a job.
-        if seed is None and has_folder_of_items(inputs, most_images=1):
+        # So may a table with a bad row.
+        if seed is None and (isinstance(error, UnreadableRow) or has_folder_of_items(inputs, most_images=1)):
             return job.run()
         raise
     if refusal:
@@ -95,6 +115,7 @@ def run(
     read: list[PathLike] = [model, *source.weight_files, *feeds.files]
     if output is not None:
         require_replaceable(output, protected_files(read))
+        extension_of(output)
     _tell_notes(feeds.notes)
     with located(model):
         runner = make_runner(source, options, feeds)
@@ -108,9 +129,7 @@ def run(
             error.hints += ["If the inputs are many items, --batch-size runs a few at a time."] * bool(feeds.files)
             raise
     if output is not None:
-        write_arrays(output, results, protected_files(read))
-        if is_npy(output):
-            _tell_notes([f"{output} is an .npz archive of the outputs by name; --batch-size writes a plain array"])
+        (write_only_array if is_npy(output) else write_arrays)(output, results, protected_files(read))
     return show_arrays(results)
 
 

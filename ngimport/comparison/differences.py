@@ -129,7 +129,7 @@ def over_trials(trials: Sequence[Difference]) -> Difference:
 def _text_problem(got: Array, want: Array) -> str | None:
     if got.shape != want.shape:
         return f"expected shape {list(want.shape)}"
-    if got.dtype.kind not in "US" or want.dtype.kind not in "US":
+    if got.dtype.kind not in "OUS" or want.dtype.kind not in "OUS":
         return f"dtype {got.dtype}, expected {want.dtype}"
     return _count(got != (np.strings.decode(want, "utf-8", "surrogateescape") if want.dtype.kind == "S" else want))
 

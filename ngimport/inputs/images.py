@@ -63,15 +63,15 @@ class ImageInput:
         self._layout = image_layout(runner, name, options.layout)
         self._shape_instead_of = lru_cache(partial(shape_instead_of, runner, name))
 
-    def read(self, paths: Sequence[Path]) -> tuple[Array, str]:
+    def read(self, paths: Sequence[Path]) -> tuple[Array, list[str]]:
         """A batch of the images, and an account of what was done to them."""
         return self._read(paths, self._layout)
 
-    def read_one(self, path: Path) -> tuple[Array, str]:
+    def read_one(self, path: Path) -> tuple[Array, list[str]]:
         """A batch of one, even where the input takes a fixed number at a time."""
         return self._read([path], self._layout.for_one())
 
-    def _read(self, paths: Sequence[Path], layout: ImageLayout) -> tuple[Array, str]:
+    def _read(self, paths: Sequence[Path], layout: ImageLayout) -> tuple[Array, list[str]]:
         if None in (layout.length("H"), layout.length("W")):
             own = _read_images(paths[:1], self._spec, layout, self._options)
             instead = self._shape_instead_of(own[0].shape)
@@ -83,7 +83,7 @@ class ImageInput:
 
 def _read_images(
     paths: Sequence[Path], spec: TensorSpec, layout: ImageLayout, options: ImageOptions
-) -> tuple[Array, str]:
+) -> tuple[Array, list[str]]:
     order = _choice("--channel-order", options.channel_order, _CHANNEL_ORDERS)
     pictures = _pictures(paths, layout, _choice("--fit", options.fit, _FITS))
     pixels = np.stack([picture.pixels for picture in pictures])
@@ -105,7 +105,7 @@ def _read_images(
         )
     steps = dict.fromkeys(step for picture in pictures for step in picture.steps)
     colours = "grey" if channels == 1 else order.upper() + " and a fourth band" * (channels == 4)
-    return values, "; ".join([*steps, colours, arithmetic, f"laid out {layout.order}, {layout.evidence}"])
+    return values, [*steps, colours, arithmetic, f"laid out {layout.order}, {layout.evidence}"]
 
 
 def _pictures(paths: Sequence[Path], layout: ImageLayout, fit: str) -> list[Picture]:

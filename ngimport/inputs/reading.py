@@ -4,57 +4,56 @@ from __future__ import annotations
 
 import ast
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, cast
 
-from frontends.common.source import Source, TensorSpec
+from frontends.common.source import Source
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
-from ngcore.dtypes import STRING
+from ngcore.caching import cached_property
 from ngcore.errors import Error, listing, located
 from ngcore.files import is_array_file
 from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
+from ngimport.fingerprints import unchanged
 from ngimport.inputs.cntk_inputs import is_sparse, takes_sequences
 from ngimport.inputs.cntk_text import is_cntk_text, paired, parse_streams, stream_values
-from ngimport.inputs.delimited import parse_table
 from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.heads import read_head, refuse_foreign
-from ngimport.inputs.images import ImageInput, ImageOptions, is_image, is_image_item
+from ngimport.inputs.heads import is_text, read_head, refuse_foreign
+from ngimport.inputs.images import ImageInput, is_image, is_image_item
 from ngimport.inputs.onnx_data import data_sets, read_data_set, read_value
-from ngimport.inputs.text import Target, counted, read_text, shaped
+from ngimport.inputs.options import FileOptions, ReadOptions
+from ngimport.inputs.text import Target, counted
 from ngimport.interface import find_input
 from ngimport.model import Model, runner_of
 from ngimport.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.runner import Runner
+from ngimport.tabular.decoding import open_text
+from ngimport.tabular.options import PARQUET_MAGIC
+
+# Arrow is slow to import, and only tables need it.
+if TYPE_CHECKING:
+    from ngimport.inputs.tables import TableFeeder
 
 Files: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
 
 
-def read_feeds(
-    model: PathLike | Model,
-    files: Files,
-    *,
-    mean: float | Sequence[float] | None = None,
-    scale: float | Sequence[float] | None = None,
-    channel_order: str | None = None,
-    fit: str | None = None,
-    layout: str | None = None,
-    **options: Unpack[LoadOptions],
-) -> Feeds:
-    """Read .npy, .npz, CSV, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
+class FeedOptions(FileOptions, LoadOptions, total=False):
+    pass
+
+
+def read_feeds(model: PathLike | Model, files: Files, **options: Unpack[FeedOptions]) -> Feeds:
+    """Read .npy, .npz, tables, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
 
     `model` is a loaded model, or a path with `load`'s options. `files` is what `-i` takes, a list of those, or
     a mapping from input names to files. The result is a dict of arrays, whose `notes` say what was done.
 
-    An image's values are (pixel - `mean`) × `scale`, for pixels of 0 to 255, with one number for all channels
-    or one for each. `channel_order` is "rgb" or "bgr", and `fit` is "crop", "stretch" or "pad". `layout`, such
-    as "NCHW", is for a model whose graph does not show it.
+    `ngimport.inputs.options.FileOptions` describes the options for images and tables.
     """
-    return read_files(model, files, options, ImageOptions(mean, scale, channel_order, fit, layout))
+    own = {name: value for name, value in options.items() if name in FileOptions.__optional_keys__}
+    loading = cast(LoadOptions, {name: value for name, value in options.items() if name not in own})
+    return read_files(model, files, loading, ReadOptions.among(own))
 
 
 class Given(NamedTuple):
@@ -64,10 +63,10 @@ class Given(NamedTuple):
     text: str
 
 
-def read_files(model: PathLike | Model, files: Files, options: LoadOptions, images: ImageOptions) -> Feeds:
+def read_files(model: PathLike | Model, files: Files, options: LoadOptions, reading: ReadOptions) -> Feeds:
     if isinstance(model, Model) and options:
         raise TypeError(f"a loaded model takes no {min(options)!r}")
-    return Reader(model, options, images, parse_files(files)).read()
+    return Reader(model, options, reading, parse_files(files)).read()
 
 
 def parse_files(files: Files) -> list[Given]:
@@ -104,24 +103,32 @@ def _literal(text: str) -> Any:
 class Reader:
     """It opens the model only for a file that cannot be read without."""
 
-    def __init__(self, model: PathLike | Model, options: LoadOptions, images: ImageOptions, items: list[Given]) -> None:
-        self._model, self._options, self._image_options, self._items = model, options, images, items
+    def __init__(self, model: PathLike | Model, options: LoadOptions, reading: ReadOptions, items: list[Given]) -> None:
+        self._model, self._options, self._reading, self._items = model, options, reading, items
         self._feeds = Feeds()
         # Images are read last, since all those for one input make one batch.
         self._images: dict[str, list[Path]] = {}
+        self._feeders: list[TableFeeder] = []
 
     def read(self) -> Feeds:
         # Archives come first: they may cut the graph, and what they feed leaves fewer inputs to choose from.
         for item in sorted(self._items, key=lambda item: not is_archive_name(item.text)):
             self._read_item(*item)
-        if self._image_options and not self._has_images():
+        if self._reading.images and not self._has_images():
             raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")
+        if (tables := self._reading.tables).columns and not self._has_tables():
+            raise Error("--columns applies to tables, and no input is one")
+        if self._feeders and (unused := tables.columns_by_input.keys() - {"", *self._feeds}):
+            raise Error(f"--columns names {listing(sorted(unused))}, and no table feeds such an input")
         for name, paths in self._images.items():
             self._read_images(name, paths)
         return self._feeds
 
     def _has_images(self) -> bool:
         return bool(self._images)
+
+    def _has_tables(self) -> bool:
+        return bool(self._feeders)
 
     @cached_property
     def _source(self) -> Source:
@@ -139,6 +146,9 @@ class Reader:
 
     def _target(self, name: str) -> Target:
         return target_of(self._runner, name)
+
+    def _targets(self, name: str | None) -> dict[str, Target]:
+        return {each: self._target(each) for each in ([name] if name else self._open_inputs())}
 
     def _open_inputs(self) -> list[str]:
         """Those that a file without a name may be for."""
@@ -189,30 +199,39 @@ class Reader:
 
     def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
         with located(path):
-            data = contents(path)
-            head = read_head(path)
-            explain_lfs_pointer(data)
-            refuse_foreign(head)
-            is_onnx = path.suffix.lower() == ".pb"
-            is_text = not (re.search(rb"[\x00-\x08\x0e-\x19]", head) or is_onnx or is_image(path, head))
-            text = read_text(path) if is_text else ""
-            if stream is not None and not is_cntk_text(text):
+            explain_lfs_pointer(contents(path))
+            refuse_foreign(head := read_head(path))
+            kind = self._kind_of(path, head)
+            if stream is not None and kind != "CNTK text":
                 raise Error(f"#{stream} names a stream, and only CNTK's text format has those")
-        if is_image(path, head) and not is_array_file(head):
+        if kind == "image":
             self._images.setdefault(name or self._only_input(path), []).append(path)
             return
         self._feeds.files.append(str(path))
+        with unchanged(path):
+            if kind == "arrays":
+                self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
+            elif kind == "ONNX value":
+                name = name or self._only_input(path)
+                self._add({name: read_value(path, self._target(name).spec.kind)[1]})
+            elif kind == "CNTK text":
+                self._read_cntk_text(name, path, stream)
+            else:
+                self._read_table(name, path)
+
+    def _kind_of(self, path: Path, head: bytes) -> Literal["arrays", "image", "ONNX value", "CNTK text", "table"]:
         if is_array_file(head):
-            self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
-        elif is_onnx:
-            name = name or self._only_input(path)
-            self._add({name: read_value(path, self._target(name).spec.kind)[1]})
-        elif not is_text:
-            raise Error(f"{path}: this is not a NumPy .npy or .npz file, an image, CSV or CNTK's text format")
-        elif is_cntk_text(text):
-            self._read_cntk_text(name, path, text, stream)
-        else:
-            self._read_table(name, path, text)
+            return "arrays"
+        if is_image(path, head):
+            return "image"
+        if path.suffix.lower() == ".pb":
+            return "ONNX value"
+        if head.startswith(PARQUET_MAGIC):
+            return "table"
+        if not is_text(path, head):
+            raise Error("this is not a NumPy .npy or .npz file, an image, a table or CNTK's text format")
+        # Its marks are ASCII, in any encoding but for the zero bytes of UTF-16.
+        return "CNTK text" if is_cntk_text(head.replace(b"\0", b"").decode("ascii", "ignore")) else "table"
 
     def _add_arrays(self, name: str | None, path: Path, arrays: Any) -> None:
         if not isinstance(arrays, dict):
@@ -221,10 +240,10 @@ class Reader:
             recording = as_recording(arrays)
         return self._add(_chosen(name, recording.inputs if recording.maker and name not in arrays else arrays, path))
 
-    def _read_cntk_text(self, name: str | None, path: Path, text: str, stream: str | None) -> None:
-        targets = {each: self._target(each) for each in ([name] if name else self._open_inputs())}
-        with located(path):
-            streams = parse_streams(text)
+    def _read_cntk_text(self, name: str | None, path: Path, stream: str | None) -> None:
+        targets = self._targets(name)
+        with located(path), open_text(path, self._reading.tables.encoding) as file:
+            streams = parse_streams(file.read())
             pairs = paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
             self._add({each: stream_values(streams, alias, targets[each]) for each, alias in pairs.items()})
         count = counted(len(streams.starts), "sequence")
@@ -233,37 +252,32 @@ class Reader:
             filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
             self._feeds.notes.append(f"input {each!r} is the stream {alias!r} of {path}: {count}{filled}")
 
-    def _read_table(self, name: str | None, path: Path, text: str) -> None:
-        targets = {each: self._target(each) for each in ([name] if name else self._open_inputs())}
-        with located(path):
-            table = parse_table(text, targets, any(_is_text(target.spec) for target in targets.values()))
-            headed = [each for each in targets if each in (table.header or ()) and targets[each].width in (1, None)]
-            columns = {each: table.column(each) for each in headed}
-        for each, part in (columns or {name or self._only_input(path): table}).items():
-            with located(path), located(f"input {each!r}"):
-                array = shaped(part.values(targets[each].spec.dtype), targets[each])
-            self._add({each: array})
-            what = f"column {table.places[table.header.index(each)]}" if table.header and columns else "the table"
-            what += f" of {listing(part.header, 4)}, in that order," if part.header and not columns else ""
-            without = f", without {' and '.join(table.left_out)}" if table.left_out else ""
-            self._feeds.notes.append(f"input {each!r} {list(array.shape)} is {what} in {path}{without}")
+    def _read_table(self, name: str | None, path: Path) -> None:
+        from ngimport.inputs.tables import TableFeeder
+
+        self._feeders.append(TableFeeder(path, self._targets(name), self._reading.tables))
+        feeds = self._table_feeds(self._feeders[-1])
+        self._add(feeds)
+        self._feeds.notes += feeds.notes
+        self._feeds.steps += feeds.steps
+
+    def _table_feeds(self, feeder: TableFeeder) -> Feeds:
+        return feeder.read()
 
     def _read_images(self, name: str, paths: list[Path]) -> None:
-        images = ImageInput(self._runner, name, self._image_options)
+        images = ImageInput(self._runner, name, self._reading.images)
         with located(f"input {name!r}"):
             array, steps = images.read(paths)
         self._add({name: array})
         self._feeds.files += map(str, paths)
-        self._feeds.notes.append(f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {steps}")
+        self._feeds.notes.append(
+            f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {'; '.join(steps)}"
+        )
 
 
 def target_of(runner: Runner, name: str) -> Target:
     port = find_input(runner.source, name)
     return Target(runner.spec(port), takes_sequences(runner.source, port), is_sparse(runner.source, port))
-
-
-def _is_text(spec: TensorSpec) -> bool:
-    return spec.dtype is not None and spec.dtype == STRING
 
 
 def _chosen(name: str | None, arrays: Mapping[str, Any], path: Path) -> Mapping[str, Any]:

@@ -1,15 +1,14 @@
-"""What the text formats share: their lines, and how rows of values fill an input."""
+"""What the text formats share: how rows of values fill an input."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 from frontends.common.source import TensorSpec
-from frontends.formats import PathLike
 from ngcore.axes import Role
-from ngcore.dtypes import Array
+from ngcore.dtypes import BOOL, FLOAT32, STRING, Array, Ints, is_integer
 from ngcore.errors import Error
 
 _SHAPE_HINT = "--shape (input_shapes=) settles its free lengths."
@@ -25,6 +24,13 @@ class Target:
     sparse: bool = False
     # Whether the rows are a job's items, which may be more than the input takes at a time.
     any_rows: bool = False
+
+    @property
+    def kind(self) -> Literal["text", "float", "integer", "boolean"]:
+        dtype = self.spec.dtype or FLOAT32
+        return (
+            "text" if dtype == STRING else "boolean" if dtype == BOOL else "integer" if is_integer(dtype) else "float"
+        )
 
     @property
     def has_steps(self) -> bool:
@@ -44,16 +50,14 @@ class Target:
         return None if shape is None or None in shape else math.prod(length or 0 for length in shape)
 
 
-def read_text(path: PathLike) -> str:
-    """With any line ends. A stray byte, in a header or a comment, does no harm."""
-    return Path(path).read_text("utf-8-sig", errors="replace")
-
-
 def shaped(table: Array, target: Target) -> Array:
+    return table.reshape(shape_for(len(table), table.shape[1], target))
+
+
+def shape_for(rows: int, columns: int, target: Target) -> Ints:
     """A table's rows fill the input's leading axes, and its columns the others, in row-major order."""
-    (rows, columns), shape = table.shape, target.spec.shape
-    if shape is None:
-        return table
+    if (shape := target.spec.shape) is None:
+        return rows, columns
     if target.has_steps and shape[:2] == (None, None):
         # One sequence, or else a plain batch.
         shape = (1, *shape[1:]) if target.sequential else (None, *shape[2:])
@@ -62,16 +66,16 @@ def shaped(table: Array, target: Target) -> Array:
         if leading and trailing:
             if rows > 1 and shape[:2] == (None, None) and len(shape) > 2 and trailing[0] == 1:
                 raise Error(f"its {rows} rows could be samples or steps of the input, {target.spec}", _SHAPE_HINT)
-            return table.reshape(leading + trailing)
+            return leading + trailing
     # A single row or column is also a vector, or one whole sample.
-    flat = _filled(shape, table.size) if 1 in table.shape else None
+    flat = _filled(shape, rows * columns) if 1 in (rows, columns) else None
     if flat is not None and (len(flat) < 2 or flat[0] == 1):
-        return table.reshape(flat)
+        return flat
     if target.any_rows and shape and (sample := _filled(shape[1:], columns)) is not None:
-        return table.reshape(rows, *sample)
+        return rows, *sample
     raise Error(
         f"it has {counted(rows, 'row')} of {counted(columns, 'value')}, and the input is {target.spec}",
-        _SHAPE_HINT if target.width is None else "Each row is one sample. Leave out columns such as labels or ids.",
+        _SHAPE_HINT if target.width is None else "Each row is one sample.",
     )
 
 

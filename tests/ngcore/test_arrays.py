@@ -9,6 +9,9 @@ from ngcore.arrays import to_array
     ("given", "dtype", "want"),
     [
         ([1, 2], "float32", [1.0, 2.0]),
+        # Floats of this size are even, and a tie goes to the multiple of four.
+        ([20000001], "float32", [20000000.0]),
+        ([2**70], "float32", [2.0**70]),
         (np.float64([0.5, np.inf]), "float32", [0.5, np.inf]),
         (np.array([1, 2], ">i4"), "int32", [1, 2]),
         ([3.0, 255.0], "uint8", [3, 255]),
@@ -31,7 +34,7 @@ def test_harmless_conversions(given, dtype, want):
         ([256], "uint8", "would change its value 256"),
         (np.int8([-1]), "uint8", "would change its value -1"),
         (np.uint64([2**63]), "int64", "would change its value 9223372036854775808"),
-        ([2**24 + 1], "float32", "would change its value 16777217"),
+        ([70000], "float16", "would change its value 70000"),
         ([2], "bool", "would change its value 2"),
         ([1e300], "float32", r"would change its value 1e\+300"),
         ([1j], "float32", "it has dtype complex128"),

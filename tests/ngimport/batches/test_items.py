@@ -104,6 +104,17 @@ def test_a_folder_has_images_in_the_order_of_their_names(saved_model, pictures):
     assert model.run_batches([folder / "b.png", folder / "C.PNG"])["y"][:, 0].tolist() == [1, 3]
 
 
+def test_the_notes_cover_every_image(saved_model, pictures):
+    folder = pictures("a.png", "b.png", "c.png", "d.png")
+    Image.new("LA", (2, 2), (9, 0)).save(folder / "b.png")
+    for name in ("c.png", "d.png"):
+        Image.new("L", (4, 2)).save(folder / name)
+    assert ngimport.load(saved_model("float[N, 4] x")).run_batches(folder, batch_size=3).notes[-2:] == [
+        "input 'x': laid on white where transparent, for 'b.png'",
+        "input 'x': cropped about the centre and resized to 2×2 (bilinear), for 'c.png' and 1 more",
+    ]
+
+
 def test_a_folder_has_arrays_tables_or_test_data(saved_model, tmp_path):
     model = ngimport.load(saved_model("float[N, 2] x"))
     for name in ("arrays", "tables", "sets/test_data_set_2", "sets/test_data_set_10"):

@@ -1,5 +1,6 @@
 """Interrupted jobs."""
 
+import json
 import os
 import shutil
 import signal
@@ -13,8 +14,11 @@ import numpy as np
 import pytest
 
 import ngimport
+from ngimport.batches.identity import _digest, _pieces
 from ngimport.batches.job import Worker
 from ngimport.batches.journal import open_journal
+from ngimport.comparison.provenance import this_engine
+from ngimport.model import origin_of
 
 SAMPLE = Path(__file__).parents[1] / "samples/progress_format_1.sqlite"
 
@@ -146,8 +150,8 @@ def test_damaged_or_newer_progress_is_refused_until_a_restart(model, rows, tmp_p
     with interrupted():
         model.run_batches(rows, out, batch_size=2)
     with closing(sqlite3.connect(journal)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(ngimport.Error, match="has format 2, and this ngimport reads format 1"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(ngimport.Error, match="has format 3, and this ngimport reads formats up to 2"):
         model.run_batches(rows, out, batch_size=2)
     journal.write_bytes(b"nonsense" * 100)
     with pytest.raises(ngimport.Error, match="progress is damaged"):
@@ -160,6 +164,56 @@ def test_format_1_is_still_read(tmp_path):
     with open_journal(Path(shutil.copy(SAMPLE, tmp_path)), {"model": "sample"}) as journal:
         assert (journal.done, journal.failures()) == (4, {2: "it is damaged"})
         assert [x if x is None else x.tolist() for x in journal.results("y")] == [[[1, 2]], [[3, 4]], None, [[5, 6]]]
+
+
+def test_format_2_is_still_read(tmp_path):
+    sample = shutil.copy(SAMPLE.with_name("progress_format_2.sqlite"), tmp_path)
+    with open_journal(Path(sample), {"model": "sample"}) as journal:
+        assert (journal.done, journal.failures(), journal.steps()) == (3, {1: "it is damaged"}, [("resized", 2, 0)])
+        assert [x if x is None else x.tolist() for x in journal.results("y")] == [["é"], None, ["longer"]]
+
+
+def test_a_table_job_goes_on_from_format_1(tmp_path, saved_model, read_csv):
+    """The sample had done 64 of these rows, with its text at a fixed width."""
+    (tmp_path / "in.csv").write_text("".join(f"{row}.5\n" for row in range(1, 201)))
+    os.mkdir(tmp_path / "out.csv.partial")
+    journal = shutil.copy(
+        SAMPLE.with_name("progress_format_1_table.sqlite"), tmp_path / "out.csv.partial/progress.sqlite"
+    )
+    model = ngimport.load(saved_model("float[N, 1] x", "y = Neg(x)"))
+    with closing(sqlite3.connect(journal)) as database, database:
+        # These two depend on what is installed.
+        installed = {"version of ngimport": this_engine(), "model": list(origin_of(model).digests.values())}
+        identity = json.loads(database.execute("SELECT identity FROM job").fetchone()[0])
+        identity |= {part: _digest(_pieces(value)) for part, value in installed.items()}
+        database.execute("UPDATE job SET identity = ?", [json.dumps(identity)])
+    results = model.run_batches(tmp_path / "in.csv", tmp_path / "out.csv", top=1, labels=["only"])
+    assert "had done 64 of the 200" in results.notes[-1]
+    assert read_csv(tmp_path / "out.csv")[1:] == [[f"{n - 1}", "only", f"-{n}.5", ""] for n in range(1, 201)]
+
+
+@pytest.mark.parametrize("form", ["path", "memmap"])
+@pytest.mark.parametrize("count", [10, 5])
+def test_an_input_that_is_saved_again_stops_the_job(model, rows, tmp_path, monkeypatch, form, count):
+    path, out, run = tmp_path / "x.npy", tmp_path / "out.npy", Worker.run
+    np.save(path, rows)
+    os.utime(path, (1, 1))  # the clock may not tick in time
+
+    def run_after_saving(worker, number):
+        if number == 2:
+            np.save(path, -rows[:count])
+        return run(worker, number)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(ngimport.Error, match=r"x\.npy' was saved again.*\n.*first 4 rows"),
+    ):
+        patch.setattr(Worker, "run", run_after_saving)
+        model.run_batches(path if form == "path" else np.load(path, mmap_mode="r"), out, batch_size=2)
+    assert not out.exists()
+    assert np.load(tmp_path / "out.npy.partial/first_rows.npy").tolist() == (2 * rows[:4]).tolist()
+    model.run_batches(path, out, restart=True)
+    assert np.load(out).tolist() == (-2 * rows[:count]).tolist() and not (tmp_path / "out.npy.partial").exists()
 
 
 @pytest.mark.parametrize("restart", [False, True])

@@ -98,14 +98,15 @@ def test_top_needs_one_vector(saved_model, inputs, body, outputs, message):
     "content",
     [
         'a, b\nsay "é"\nc',
-        '\ufeffa, b\r\nsay "é"\r\nc\r\n\r\n',
-        ' a, b \rsay "é"\t\rc\r\x1a',
+        'a, b\r\nsay "é"\r\nc\r\n\r\n',
+        ' a, b \rsay "é"\t\rc\r' + " " * 200 + "\x1a",
         '"a, b"\n"say ""é"""\n"c"\n',
         '"a, b",,\n"say ""é""",,\nc,,\n',
     ],
 )
-def test_labels_as_people_save_them(model, tmp_path, content):
-    (tmp_path / "labels").write_bytes(content.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_labels_as_people_save_them(model, tmp_path, content, encoding):
+    (tmp_path / "labels").write_bytes(content.encode(encoding))
     results = model.run_batches(np.float32([[3, 2, 1]]), top=3, labels=tmp_path / "labels")
     assert results["top_labels"].tolist() == [["a, b", 'say "é"', "c"]]
 
@@ -117,8 +118,8 @@ def test_labels_as_people_save_them(model, tmp_path, content):
         (b"name\na\nb\nc\n", "has 4 labels.*\n.*'name', a heading"),
         (b"a,b,c\n", "has 1 label,.*\n.*one label on each line"),
         (b"a\n\nb\nc\n", "Empty lines count as labels: 2"),
-        (b"a\ncaf\xe9\nc\n", "line 2 is not UTF-8"),
-        ("a\nb\nc".encode("utf-16"), "UTF-16"),
+        ("a\nфильм\nc\n".encode("cp1251"), "line 2 .* encoding that was not recognised\n.*--encoding"),
+        ("a\nb\nc".encode("utf-16-le"), "UTF-16"),
         (b"\n\n", "no labels"),
         (b"0 cat\n2 ant\n1 dog\n", "line 2 is '2 ant'\n.*Sort"),
         (b"ant,3\ncat,1\ndog,2\n", "line 1 is 'ant,3'"),

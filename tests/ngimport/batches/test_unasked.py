@@ -76,15 +76,36 @@ def test_large_arrays_need_not_be_items(saved_model, rows, run_large):
     assert run_large(model, a=rows, b=rows[:3, :2]) == ((rows @ rows[:3, :2]).tolist(), False)
 
 
-def test_an_arrays_size_does_not_change_the_outputs_format(saved_model, rows, run_large):
-    assert run_large(saved_model("float[N, 3] x"), "out.npy", x=rows) == ((2 * rows).tolist(), False)
-
-
-def test_an_archive_under_another_formats_name_is_no_surprise(saved_model, rows, tmp_path, run_command):
+@pytest.mark.parametrize("largest", [0, 1 << 30])
+def test_an_arrays_size_does_not_change_the_outputs_format(
+    saved_model, rows, tmp_path, run_command, monkeypatch, largest
+):
+    monkeypatch.setattr(outgrowing, "_LARGEST_ARRAY_FILE", largest)
     np.save(tmp_path / "in.npy", rows)
-    command = saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "-o"
-    assert "is an .npz archive" in run_command(*command, tmp_path / "out.npy")[2]
-    assert "go in a .csv, .npz or .npy file" in run_command(*command, tmp_path / "out.tsv", "--top", 1)[2]
+    assert run_command(saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "-o", tmp_path / "out.npy")[0] == 0
+    assert np.load(tmp_path / "out.npy").tolist() == (2 * rows).tolist()
+
+
+@pytest.mark.parametrize("flags", [[], ["--batch-size", 2]])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("out.json", ".parquet, .ndjson or .jsonl"), ("out.xlsx", "not known"), ("out.npy", "one array")],
+)
+def test_no_file_gets_another_format_than_its_name_says(saved_model, rows, tmp_path, run_command, name, message, flags):
+    np.save(tmp_path / "in.npy", rows)
+    model = saved_model("float[N, 3] x", "y = Neg(x) z = Abs(x)", "y z")
+    status, _, told = run_command(model, "-i", tmp_path / "in.npy", "-o", tmp_path / name, *flags)
+    assert (status, message in told, (tmp_path / name).exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize(("body", "is_job"), [("y = Neg(x)", True), ("t = Transpose(x) y = Neg(t)", False)])
+def test_a_large_table_is_a_job_where_that_gives_the_same(
+    saved_model, tmp_path, run_command, monkeypatch, body, is_job
+):
+    monkeypatch.setattr(outgrowing, "_LARGEST_TABLE_FILE", 0)
+    (tmp_path / "in.csv").write_text("1,2\n2,5\n")
+    _, shown, _ = run_command(saved_model("float[N, 2] x", body), "-i", tmp_path / "in.csv", "-o", tmp_path / "out.npz")
+    assert (np.load(tmp_path / "out.npz")["y"].tolist(), "rows in" in shown) == ([[-1, -2], [-2, -5]], is_job)
 
 
 def test_too_many_rows_for_one_run_point_to_a_job(saved_model, rows, tmp_path, run_command):

@@ -1,0 +1,118 @@
+"""A finished job's results as a table, with a row for each item."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ngcore.dtypes import STRING, Array
+from ngimport.batches.job import Job
+from ngimport.batches.journal import Column, Journal
+from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
+from ngimport.batches.spreadsheet import as_text, spelled_out
+from ngimport.tabular.writing import write_delimited, write_json_lines, write_parquet
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_VALUES_AT_ONCE = 1 << 19
+_FEWEST_ROWS, _MOST_ROWS = 32, 1 << 15
+
+
+def write_table(path: Path, extension: str, journal: Journal, job: Job) -> None:
+    pieces = _Results(journal, job, for_spreadsheets=extension in _DELIMITERS).pieces()
+    if extension in _DELIMITERS:
+        write_delimited(path, pieces, _DELIMITERS[extension])
+    elif extension == ".parquet":
+        write_parquet(path, pieces)
+    else:
+        write_json_lines(path, pieces)
+
+
+class _Results:
+    def __init__(self, journal: Journal, job: Job, for_spreadsheets: bool) -> None:
+        self._journal, self._job, self._for_spreadsheets = journal, job, for_spreadsheets
+        self._outputs, self._failures = journal.columns(), journal.failures()
+        self._text = as_text if for_spreadsheets else spelled_out
+
+    def pieces(self) -> Iterator[pa.Table]:
+        width = sum(map(_width, self._outputs.values()))
+        step = min(max(_VALUES_AT_ONCE // max(1, width), _FEWEST_ROWS), _MOST_ROWS)
+        names, failed = self._job.found.names, np.array(list(self._failures), np.int64)
+        for start in range(0, self._journal.done, step):
+            items = range(start, min(start + step, self._journal.done))
+            first = ("row", pa.array(np.arange(start, items.stop)))
+            if names is not None:
+                first = ("file", self._array(np.array(names[start : items.stop], STRING)))
+            reasons = np.full(len(items), None)
+            for item in failed[slice(*np.searchsorted(failed, [start, items.stop]))].tolist():
+                reasons[item - start] = self._text(self._failures[item])
+            results = [*self._columns(items), ("error", pa.array(reasons, pa.string()))]
+            kept = self._job.found.kept(items, taken=[first[0], *(title for title, _ in results)])
+            titles, columns = zip(first, *kept.items(), *results, strict=True)
+            yield pa.table(list(columns), names=list(titles))
+
+    def _columns(self, items: range) -> Iterator[tuple[str, pa.Array]]:
+        labels = self._job.labels
+        if self._job.top:
+            kind, output = ("label", TOP_LABELS) if labels else ("index", TOP_INDICES)
+            ranks = zip(self._spread(output, items), self._spread(TOP_SCORES, items), strict=True)
+            for rank, (named, scores) in enumerate(ranks, 1):
+                yield from [(f"{kind}_{rank}", named), (f"score_{rank}", scores)]
+            return
+        for name, column in self._outputs.items():
+            if (width := _width(column)) > 1 and not (labels or self._for_spreadsheets):
+                yield self._text(name), self._nested(name, items)
+                continue
+            titles: Sequence[str] = [name] if width == 1 else [f"{name}[{i}]" for i in range(width)]
+            if labels:
+                labels.require_count(name, width)
+            yield from zip(map(self._text, labels.names if labels else titles), self._spread(name, items), strict=True)
+
+    def _spread(self, output: str, items: range) -> list[pa.Array]:
+        """A column for each of a result's values, in row-major order."""
+        column = self._outputs[output]
+        values = np.full((_width(column), len(items)), "" if column.dtype == STRING else 0, column.dtype)
+        is_absent = np.ones(values.shape, bool)
+        for _, start, results in self._journal.runs(output, items):
+            flat = results.reshape(len(results), results[0:1].size).T
+            place = np.s_[: len(flat), start - items.start : start - items.start + len(results)]
+            values[place], is_absent[place] = flat, False
+        whole = self._array(values.ravel(), is_absent.ravel())
+        return [whole[start : start + len(items)] for start in range(0, len(whole), len(items))]
+
+    def _nested(self, output: str, items: range) -> pa.Array:
+        """A list for each item, or lists of lists."""
+        column = self._outputs[output]
+        ranks = {len(shape) - column.batch_axes for shape in column.shapes}
+        rank, parts, next_item = ranks.pop() if len(ranks) == 1 else 1, [], items.start
+
+        def lists(results: Array) -> pa.Array:
+            shape = (
+                (len(results), *results.shape[results.ndim - rank :]) if not ranks else (len(results), results[:1].size)
+            )
+            array = self._array(results.astype(column.dtype, copy=False).ravel())
+            for axis in range(rank, 0, -1):
+                array = pa.ListArray.from_arrays(np.arange(math.prod(shape[:axis]) + 1) * shape[axis], array)
+            return array
+
+        type = lists(np.empty((0, *column.shapes[0]), column.dtype)).type
+        for run in self._journal.runs(output, items):
+            parts += [pa.nulls(run.start - next_item, type), lists(run.results)]
+            next_item = run.start + len(run.results)
+        return pa.concat_arrays([*parts, pa.nulls(items.stop - next_item, type)])
+
+    def _array(self, values: Array, is_absent: Array | None = None) -> pa.Array:
+        if values.dtype == STRING:
+            texts = values.tolist()
+            safe = {text: self._text(text) for text in set(texts)}
+            return pa.array(np.array([safe[text] for text in texts], STRING), pa.string(), mask=is_absent)
+        # Arrow has no complex numbers, and does little with float16.
+        plain = values.astype(str) if values.dtype.kind == "c" else values
+        return pa.array(plain.astype(str).astype(np.float32) if plain.dtype == np.float16 else plain, mask=is_absent)
+
+
+def _width(column: Column) -> int:
+    return max(map(math.prod, column.shapes))

@@ -1,0 +1,182 @@
+"""From a table's cells to arrays with a row for each of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, groupby, pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ngcore.dtypes import FLOAT64, STRING, Array
+from ngcore.errors import Error
+from ngimport.tabular.blocks import Block, Table, as_array, is_list
+from ngimport.tabular.decoding import ENCODING_HINT, garbled
+from ngimport.tabular.numbers import NumberReader, Numbers
+from ngimport.tabular.options import TableOptions
+from ngimport.tabular.totals import Totals
+
+_CHOOSE = "--keep and --columns leave out other columns; --header and --decimal say how the file is written."
+
+
+class Selection(NamedTuple):
+    """Columns that make one array."""
+
+    columns: list[int]
+    kind: Literal["text", "float", "integer", "boolean"]
+    # How many values a row should give, if that is known. Where it is not, lists may differ in length.
+    width: int | None
+
+
+class Rows(NamedTuple):
+    size: int
+    # Each is [row, value], or else holds an array for each row. A row with a fault holds anything.
+    arrays: dict[str, Array]
+    # Columns as they are, by their titles.
+    kept: dict[str, pa.Array]
+    faults: dict[int, Error]
+
+    def part(self, start: int, stop: int) -> Rows:
+        return Rows(
+            len(range(self.size)[start:stop]),
+            {name: array[start:stop] for name, array in self.arrays.items()},
+            {title: column[start:stop] for title, column in self.kept.items()},
+            {row - start: fault for row, fault in self.faults.items() if start <= row < stop},
+        )
+
+
+def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], options: TableOptions) -> Iterator[Rows]:
+    converter, totals = _Converter(table, options), Totals()
+    fed_text = {column for each in wanted.values() if each.kind == "text" for column in each.columns}
+    for block, following in pairwise(chain(table.blocks, [None])):
+        assert block
+        rows, missing = converter.rows(block, wanted, kept)
+        if table.delimiter and options.totals is not False:
+            numbers = [rows.arrays[name] for name, each in wanted.items() if each.kind != "text"]
+            totals.add([array if following else array[:-1] for array in numbers])
+            if not following:
+                labels = (each[-1].as_py() or "" for i, each in enumerate(block.columns) if i not in fed_text)
+                try:
+                    if options.totals or totals.are_in([array[-1] for array in numbers], labels):
+                        rows = rows.part(0, rows.size - 1)
+                        table.remarks["rows of totals left out"] += 1
+                except Error as doubt:
+                    rows.faults[rows.size - 1] = doubt
+        for row, fault in rows.faults.items():
+            fault.within(f"{table.unit} {block.places[row]}")
+        missing[list(rows.faults)] = 0
+        table.remarks["empty cells read as NaN"] += int(missing[: rows.size].sum())
+        if rows.size:
+            yield rows._replace(faults=dict(sorted(rows.faults.items())))
+
+
+class _Converter:
+    def __init__(self, table: Table, options: TableOptions) -> None:
+        self._table, self._numbers = table, NumberReader(options.decimal, table.delimiter)
+        # Of the columns of lists.
+        self._widths: dict[int, int] = {}
+
+    def rows(self, block: Block, wanted: Mapping[str, Selection], kept: list[int]) -> tuple[Rows, Array]:
+        """And the number of missing values in each."""
+        size, arrays = len(block.places), {}
+        missing = np.zeros(size, np.int64)
+        for column in {*kept, *(column for each in wanted.values() if each.kind == "text" for column in each.columns)}:
+            self._check_text(block, column)
+        numeric = (block.columns[column] for each in wanted.values() if each.kind != "text" for column in each.columns)
+        self._numbers.find_mark([cells for cells in numeric if cells.type == pa.string()])
+        for name, selection in wanted.items():
+            if selection.width is None and len(selection.columns) == 1 and selection.columns[0] in self._table.lists:
+                arrays[name] = self._each_by_itself(block, selection)
+                continue
+            parts = []
+            for cells, owners in self._cells(block, selection):
+                if selection.kind == "text":
+                    parts.append(_texts(cells).reshape(-1, size))
+                    continue
+                numbers = self._checked_numbers(block, cells, owners, selection.kind)
+                parts.append(numbers.values.reshape(-1, size))
+                missing += numbers.is_missing.reshape(-1, size).sum(0) if numbers.is_missing.any() else 0
+            arrays[name] = np.ascontiguousarray((parts[0] if len(parts) == 1 else np.concatenate(parts)).T)
+        return Rows(size, arrays, {self._table.title(i): block.columns[i] for i in kept}, block.faults), missing
+
+    def _fault(self, block: Block, row: int, column: int, message: str, hint: str = "") -> None:
+        if row not in block.faults:
+            block.faults[row] = Error(f"column {self._table.title(column)!r}: {message}", hint)
+
+    def _check_text(self, block: Block, column: int) -> None:
+        if (cells := block.columns[column]).type == pa.string():
+            wrong = pc.match_substring_regex(cells, garbled(self._table.is_western))
+            for row in pc.indices_nonzero(wrong).to_pylist():
+                self._fault(block, row, column, "its text is in an encoding that was not recognised", ENCODING_HINT)
+
+    def _cells(self, block: Block, selection: Selection) -> Iterator[tuple[pa.Array, list[int]]]:
+        """Neighbouring columns of one type, end to end, with the column that each stretch of cells is from."""
+        expected = selection.width if len(selection.columns) == 1 else None
+        columns = [
+            (
+                _decoded(
+                    self._spread(block, column, expected) if column in self._table.lists else block.columns[column]
+                ),
+                column,
+            )
+            for column in selection.columns
+        ]
+        for _, alike in groupby(columns, lambda each: each[0].type):
+            group = list(alike)
+            owners = [column for cells, column in group for _ in range(len(cells) // len(block.places))]
+            yield pa.concat_arrays([cells for cells, _ in group]), owners
+
+    def _spread(self, block: Block, column: int, expected: int | None) -> pa.Array:
+        """Lists, at any depth, as if their values were so many columns."""
+        cells, rows = block.columns[column], np.arange(len(block.places))
+        while is_list(cells.type):
+            cells, rows = cells.flatten(), rows.repeat(pc.list_value_length(cells).fill_null(0).to_numpy())
+        counts = np.bincount(rows, minlength=len(block.places))
+        width = self._widths.setdefault(column, expected or max(1, int(np.median(counts))))
+        for row in np.flatnonzero(counts != width).tolist():
+            self._fault(block, row, column, f"it has {counts[row]} values instead of {width}")
+        places = np.cumsum(counts) - counts + np.arange(width)[:, None]
+        return cells.take(pa.array(places.ravel(), mask=np.tile(counts != width, width)))
+
+    def _each_by_itself(self, block: Block, selection: Selection) -> Array:
+        (column,), arrays = selection.columns, np.full(len(block.places), None)
+        dtype = {"text": STRING, "float": FLOAT64}.get(selection.kind)
+        for row, values in enumerate(block.columns[column].to_pylist()):
+            with suppress(ValueError, TypeError):
+                arrays[row] = None if values is None else np.array(values, dtype)
+            if arrays[row] is None:
+                arrays[row] = np.empty(0)
+                self._fault(block, row, column, "it holds no array of the input's type")
+        return arrays
+
+    def _checked_numbers(self, block: Block, cells: pa.Array, owners: Sequence[int], kind: str) -> Numbers:
+        try:
+            numbers = self._numbers.read(cells, whole=kind == "integer")
+        except pa.ArrowException:
+            raise Error(
+                f"column {self._table.title(owners[0])!r} holds {cells.type}, and not numbers", _CHOOSE
+            ) from None
+        for place in np.flatnonzero(
+            numbers.is_bad if kind == "float" else numbers.is_bad | numbers.is_missing
+        ).tolist():
+            stretch, row = divmod(place, len(block.places))
+            if numbers.is_missing[place]:
+                self._fault(block, row, owners[stretch], "it has no value, and only an input of floats can take NaN")
+            elif row not in block.faults:
+                what = "an integer of 64 bits" if kind == "integer" else "a plain number"
+                self._fault(block, row, owners[stretch], f"{cells[place].as_py()!r:.40} is not {what}", _CHOOSE)
+        return numbers
+
+
+def _decoded(cells: pa.Array) -> pa.Array:
+    cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+    return cells.cast(pa.string()) if cells.type in (pa.large_string(), pa.string_view()) else cells
+
+
+def _texts(cells: pa.Array) -> Array:
+    """Bytes stay bytes, since a model may take encoded images as text."""
+    is_binary = cells.type in (pa.binary(), pa.large_binary())
+    return np.array(cells.fill_null(b"").to_pylist(), STRING) if is_binary else as_array(cells, as_text=True)
