@@ -113,7 +113,9 @@ def main() -> int:
         show("ngimport run", 10 * options.rows, larger := score(folder))
         apart(check, folder, 10 * options.rows)
     ratio, peak = ours.seconds / theirs.seconds, max(larger.mib, *(cost.mib for _, cost in rounds))
-    print(f"{ratio:.2f} times pandas' time, where {options.max_ratio} is allowed; {peak:.0f} of {options.max_mib:.0f} MiB")
+    print(
+        f"{ratio:.2f} times pandas' time, where {options.max_ratio} is allowed; {peak:.0f} of {options.max_mib:.0f} MiB"
+    )
     return int(ratio > options.max_ratio or peak > options.max_mib)
 
 

@@ -75,9 +75,9 @@ def _kept(found: Found, count: int, taken: Collection[str]) -> dict[str, tuple[D
     spans = [range(start, min(start + _KEPT_AT_ONCE, count)) for start in range(0, count, _KEPT_AT_ONCE)]
 
     def pieces(title: str, as_text: bool) -> Iterator[Array]:
-        from ngimport.tabular.blocks import as_array
+        from ngimport.tabular.arrow import to_array, to_texts  # which brings Arrow
 
-        return (as_array(found.kept(span, taken)[title], as_text) for span in spans)
+        return ((to_texts if as_text else to_array)(found.kept(span, taken)[title]) for span in spans)
 
     dtypes = {title: np.result_type(*{x.dtype for x in pieces(title, False)}) for title in found.kept(spans[0], taken)}
     return {title: (dtype, partial(pieces, title, dtype == STRING)) for title, dtype in dtypes.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ngcore.termination import unwinding_on_termination
 from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial
-from ngimport.batches.journal import Journal, discard_journal, open_journal
+from ngimport.batches.journal import Identity, Journal, discard_journal, open_journal
 from ngimport.batches.options import NotRowwise, extension_of, is_npy, is_table
 
 _UNFINISHED = "first_rows"
@@ -38,7 +38,7 @@ class Destination:
             raise Error(f"{self._name} can hold one array, and so no kept columns", "Write .npz or .csv.")
 
     @contextmanager
-    def journal(self, identity: Mapping[str, str], restart: bool) -> Iterator[Journal]:
+    def journal(self, identity: Identity, restart: bool) -> Iterator[Journal]:
         """It is kept if the block is interrupted, for the next job with the same identity."""
         with writing(self._name):
             # The results are as private as the output may be.

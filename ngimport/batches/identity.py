@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngimport.batches.folders import FileItems
 from ngimport.batches.items import as_array
@@ -26,21 +25,34 @@ _HASHED_AT_ONCE = 1 << 20
 _LEFT_OUT = ("threads", "weights", "inputs")
 
 
-def identity_of(origin: Origin, job: Job) -> dict[str, str]:
-    """A digest of each part, under the words by which a message calls it."""
+def identity_of(origin: Origin, job: Job, format: int) -> dict[str, str]:
+    """A digest of each part, under the words by which a message calls it, as progress of this format has it."""
+    inputs = {name: _stand_in(each, format) for name, each in job.found.varying.items()}
     parts: dict[str, Any] = {
         "version of ngimport": this_engine(),
         "model": sorted(origin.digests.values()),
         "choice of model options": {name: x for name, x in origin.options.items() if x and name not in _LEFT_OUT},
-        "set of inputs": [job.found.varying, job.found.constants],
+        "set of inputs": [inputs, job.found.constants],
         "choice of image options": asdict(job.found.reading.images),
         "batch size": job.batch_size,
         "choice of --top or --labels": [job.top, job.labels and job.labels.names],
     }
-    # A table whose rows are the items counts by what was read from it.
-    if job.found.names is not None and not all(getattr(x, "are_images", True) for x in job.found.varying.values()):
-        parts["set of inputs"] += [x for x in asdict(job.found.reading.tables).items() if x[1] is not None]
+    # Only where there are any, so that other jobs are the same as they were before tables had options.
+    parts["set of inputs"] += [
+        x for x in asdict(job.found.reading.tables).items() if x[1] is not None and x[0] != "keep"
+    ]
     return {name: _digest(_pieces(part)) for name, part in parts.items()}
+
+
+def _stand_in(given: Any, format: int) -> Any:
+    """A table counts as any file does. Format 1 counted the array that was read from it."""
+    if not hasattr(given, "table"):
+        return given
+    feeder = given.table.feeder
+    if format > 1:
+        return [feeder.path.name, _size_and_time(feeder.path), given.shape, feeder.sources[given.name]]
+    array = np.asarray(feeder.read()[given.name])
+    return array.astype(str) if array.dtype.hasobject else array
 
 
 def _digest(pieces: Iterable[bytes]) -> str:
@@ -82,13 +94,7 @@ def _array_pieces(array: Any) -> Iterator[bytes]:
     for part in (array[start : start + step] for start in range(0, array.shape[0], step)) if array.shape else [array]:
         part = as_array(part)
         yield part.dtype.str.encode()
-        yield _spelled(part) if part.dtype.hasobject else part.tobytes()
-
-
-def _spelled(objects: Array) -> bytes:
-    """Text, or an array for each item, whose own `repr` would leave out its middle."""
-    is_ragged = objects.ndim == 1 and all(isinstance(each, np.ndarray) for each in objects)
-    return repr([each.tolist() for each in objects] if is_ragged else objects.tolist()).encode()
+        yield repr(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
 
 
 def _size_and_time(path: Path) -> tuple[int, int] | None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from ngcore.dtypes import STRING, Array, DType, Ints
 from ngcore.errors import Error, located
 from ngimport.batches.job import Outcome, Run
 
-# Format 1 had no steps, and held text at a fixed width.
+# Format 1 had no steps, held text at a fixed width, and knew a table by its values.
 FORMAT = 2
+# What tells a job from others, as progress of some format states it.
+Identity: TypeAlias = Callable[[int], Mapping[str, str]]
 
 _TABLES = {
     "job": "identity TEXT, done INTEGER",
@@ -133,7 +135,7 @@ def _cut(run: Run) -> Iterator[Run]:
 
 
 @contextmanager
-def open_journal(path: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
+def open_journal(path: Path, identity: Identity) -> Iterator[Journal]:
     """The journal of the job that `identity` describes, which no other process can open meanwhile."""
     try:
         with _locked(path) as database:
@@ -143,8 +145,8 @@ def open_journal(path: Path, identity: Mapping[str, str]) -> Iterator[Journal]:
                     _require_same(database, version, identity)
                 for table, columns in _TABLES.items():
                     database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
-                if not version:
-                    database.execute("INSERT INTO job VALUES (?, 0)", [json.dumps(identity)])
+                record = "UPDATE job SET identity = ?" if version else "INSERT INTO job VALUES (?, 0)"
+                database.execute(record, [json.dumps(identity(FORMAT))])
                 database.execute(f"PRAGMA user_version = {FORMAT}")
             yield Journal(database)
     except sqlite3.Error as error:
@@ -172,11 +174,11 @@ def _locked(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def _require_same(database: sqlite3.Connection, version: int, identity: Mapping[str, str]) -> None:
+def _require_same(database: sqlite3.Connection, version: int, identity: Identity) -> None:
     if version > FORMAT:
         raise Error(f"this progress has format {version}, and this ngimport reads formats up to {FORMAT}", _RESTART)
     earlier = json.loads(database.execute("SELECT identity FROM job").fetchone()[0])
-    if changed := [part for part, digest in identity.items() if earlier.get(part) != digest]:
+    if changed := [part for part, digest in identity(version).items() if earlier.get(part) != digest]:
         raise Error(f"this is the progress of a job with another {' and another '.join(changed)}", _RESTART)
 
 

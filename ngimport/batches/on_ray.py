@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -121,6 +120,8 @@ def connected(address: str, cpus: int | None = None) -> Iterator[Any]:
             f"Ray Data does not work through a client's address, such as {address!r}",
             "Run ngimport on a node of the cluster, with the HOST:PORT that `ray start` printed.",
         )
+    from unittest.mock import patch
+
     import ray
     import ray.data
 
@@ -152,6 +153,8 @@ def _require_listener(address: str) -> None:
 @contextmanager
 def _on_loopback() -> Iterator[None]:
     """A Ray that starts in this block contacts nothing beyond this machine. Its public options do not ensure that."""
+    from unittest.mock import patch  # which is slow to import, like Ray
+
     with (
         # Despite its name this holds on Linux too. Ray reads it on import, which this process is past.
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),

@@ -14,6 +14,7 @@ from ngimport.batches.job import Job
 from ngimport.batches.journal import Column, Journal
 from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
 from ngimport.batches.spreadsheet import as_text, spelled_out
+from ngimport.tabular.arrow import from_numbers, from_texts
 from ngimport.tabular.writing import write_delimited, write_json_lines, write_parquet
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -43,13 +44,14 @@ class _Results:
         names, failed = self._job.found.names, np.array(list(self._failures), np.int64)
         for start in range(0, self._journal.done, step):
             items = range(start, min(start + step, self._journal.done))
-            first = ("row", pa.array(np.arange(start, items.stop)))
+            first = ("row", from_numbers(np.arange(start, items.stop)))
             if names is not None:
                 first = ("file", self._array(np.array(names[start : items.stop], STRING)))
-            reasons = np.full(len(items), None)
-            for item in failed[slice(*np.searchsorted(failed, [start, items.stop]))].tolist():
-                reasons[item - start] = self._text(self._failures[item])
-            results = [*self._columns(items), ("error", pa.array(reasons, pa.string()))]
+            here = failed[slice(*np.searchsorted(failed, [start, items.stop]))]
+            reasons = self._array(np.array([self._failures[item] for item in here.tolist()], STRING))
+            places = np.full(len(items), -1)
+            places[here - start] = range(len(here))
+            results = [*self._columns(items), ("error", reasons.take(from_numbers(places, places < 0)))]
             kept = self._job.found.kept(items, taken=[first[0], *(title for title, _ in results)])
             titles, columns = zip(first, *kept.items(), *results, strict=True)
             yield pa.table(list(columns), names=list(titles))
@@ -95,7 +97,9 @@ class _Results:
             )
             array = self._array(results.astype(column.dtype, copy=False).ravel())
             for axis in range(rank, 0, -1):
-                array = pa.ListArray.from_arrays(np.arange(math.prod(shape[:axis]) + 1) * shape[axis], array)
+                array = pa.ListArray.from_arrays(
+                    from_numbers(np.arange(math.prod(shape[:axis]) + 1, dtype=np.int32) * shape[axis]), array
+                )
             return array
 
         type = lists(np.empty((0, *column.shapes[0]), column.dtype)).type
@@ -105,13 +109,16 @@ class _Results:
         return pa.concat_arrays([*parts, pa.nulls(items.stop - next_item, type)])
 
     def _array(self, values: Array, is_absent: Array | None = None) -> pa.Array:
-        if values.dtype == STRING:
-            texts = values.tolist()
-            safe = {text: self._text(text) for text in set(texts)}
-            return pa.array(np.array([safe[text] for text in texts], STRING), pa.string(), mask=is_absent)
         # Arrow has no complex numbers, and does little with float16.
-        plain = values.astype(str) if values.dtype.kind == "c" else values
-        return pa.array(plain.astype(str).astype(np.float32) if plain.dtype == np.float16 else plain, mask=is_absent)
+        if values.dtype == np.float16:
+            values = values.astype(str).astype(np.float32)
+        if values.dtype.kind not in "Oc":
+            return from_numbers(values, is_absent)
+        numbers: dict[str, int] = {}
+        places = np.array([numbers.setdefault(str(each), len(numbers)) for each in values], np.int64)
+        return from_texts(list(map(self._text, numbers)) if values.dtype == STRING else list(numbers)).take(
+            from_numbers(places, is_absent)
+        )
 
 
 def _width(column: Column) -> int:

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from ngcore.errors import Error
@@ -17,7 +17,7 @@ from ngimport.batches.destination import Destination
 from ngimport.batches.finding import Found, find_inputs
 from ngimport.batches.identity import identity_of
 from ngimport.batches.job import Job, Outcome, Worker, try_job
-from ngimport.batches.journal import Journal, open_journal
+from ngimport.batches.journal import FORMAT, Journal, open_journal
 from ngimport.batches.on_ray import outcomes_on_ray, require_ray
 from ngimport.batches.options import BatchOptions, Inputs, check_options, is_table, require_known_extension
 from ngimport.batches.progress import Reporter
@@ -58,7 +58,7 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
     )
     results = BatchResults(found.count, found.names, {}, [*found.notes, *trial.notes])
     if output is None:
-        with temporary_folder() as folder, open_journal(folder / "progress", {}) as journal:
+        with temporary_folder() as folder, open_journal(folder / "progress", lambda _: {}) as journal:
             _complete(journal, model, trial.job, options, results)
             results.update(arrays_in_memory(journal, found))
         return results
@@ -67,7 +67,9 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
     labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
     destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
     destination.require_fitting(trial)
-    with destination.journal(identity_of(origin, trial.job), options.get("restart", False)) as journal:
+    identity = cache(partial(identity_of, origin, trial.job))
+    identity(FORMAT)  # which may refuse, before anything is written
+    with destination.journal(identity, options.get("restart", False)) as journal:
         try:
             _complete(journal, model, trial.job, options, results)
         except ChangedFile as error:

@@ -10,18 +10,19 @@ import pickle
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
-from ngcore.dtypes import Array, Ints
+from ngcore.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.errors import Error, located
 from ngcore.files import scratch_file, writing
 from ngimport.inputs.feeds import UnreadableRow
 from ngimport.inputs.tables import TableFeeder
-from ngimport.tabular.blocks import as_strings
+from ngimport.tabular.arrow import as_strings
 from ngimport.tabular.rows import Rows
 
 
@@ -44,20 +45,24 @@ class StoredTable:
         for rows in self.feeder.blocks():
             self._starts.append(start)
             self._offsets.append(self._file.tell())
-            pickle.dump(rows, self._file, pickle.HIGHEST_PROTOCOL)
+            arrays = {name: self._narrowed(name, array) for name, array in rows.arrays.items()}
+            pickle.dump(rows._replace(arrays=arrays), self._file, pickle.HIGHEST_PROTOCOL)
             start += rows.size
             self.ragged = {name for name, array in rows.arrays.items() if array.ndim == 1}
             for title, column in rows.kept.items():
                 self._kept_types.setdefault(title, set()).add(column.type)
         self._file.flush()
 
+    def _narrowed(self, name: str, array: Array) -> Array:
+        """Once and for all, and to half the size. A value that does not fit is left to fail its own row."""
+        if array.dtype == FLOAT64 and self.feeder.targets[name].spec.dtype == FLOAT32:
+            with suppress(FloatingPointError), np.errstate(over="raise", under="ignore"):
+                return array.astype(FLOAT32)
+        return array
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process reads the table for itself."""
         return _read_again, (self.feeder, self.feeder.count)
-
-    @property
-    def kept_titles(self) -> list[str]:
-        return list(self._kept_types)
 
     def values(self, name: str, span: range) -> Array:
         parts = [rows.arrays[name] for _, rows in self._parts(span)]

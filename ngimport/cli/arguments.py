@@ -78,6 +78,9 @@ Delimiter = Annotated[str | None, _table_option("--delimiter", "CHARACTER", "Or 
 Decimal = Annotated[str | None, _table_option("--decimal", ".|,", "The decimal mark.")]
 Quotes = Annotated[bool | None, _table_option("--quotes/--no-quotes", None, "Whether quotation marks enclose cells.")]
 Totals = Annotated[bool | None, _table_option("--totals/--no-totals", None, "Whether the last row is one of totals.")]
+BlankLines = Annotated[
+    bool | None, _table_option("--skip-blank-lines/--keep-blank-lines", None, "Or take them for empty cells.")
+]
 Encoding = Annotated[str | None, _table_option("--encoding", "NAME", "Such as cp1251 or shift_jis.")]
 
 _FREE = ("?", "None", "-1")
@@ -130,6 +133,7 @@ def _read_options(
     decimal: Decimal = None,
     quotes: Quotes = None,
     totals: Totals = None,
+    skip_blank_lines: BlankLines = None,
     encoding: Encoding = None,
 ) -> ReadOptions:
     by_input: dict[str, list[str]] = {}
@@ -137,7 +141,8 @@ def _read_options(
         name, chosen = item.split("=", 1) if "=" in item else ("", item)
         by_input.setdefault(name, []).append(chosen)
     return ReadOptions(
-        images, TableOptions(by_input or None, None, header, delimiter, decimal, quotes, totals, encoding)
+        images,
+        TableOptions(by_input or None, None, header, delimiter, decimal, quotes, totals, skip_blank_lines, encoding),
     )
 
 

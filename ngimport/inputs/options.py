@@ -28,6 +28,7 @@ class FileOptions(TypedDict, total=False):
     decimal: str | None
     quotes: bool | None
     totals: bool | None
+    skip_blank_lines: bool | None
     encoding: str | None
 
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from ngcore.dtypes import STRING, Array
+from ngcore.dtypes import Array
 from ngcore.errors import Error, listing, near_matches
 
 # Roughly the most of a file that is parsed at once.
@@ -43,6 +41,9 @@ class Table:
     # Set for text with columns, which people write too.
     delimiter: str | None = None
     is_western: bool = False
+    # A reader of text may give these columns as floats with this decimal mark, which is faster, where all cells are.
+    float_columns: Collection[int] = ()
+    decimal_mark: str = "."
     # What was done, for the user, and how often. It is complete once the blocks have been read.
     remarks: Counter[str] = field(default_factory=Counter)
 
@@ -77,22 +78,3 @@ class Table:
 
 def folded(heading: str) -> str:
     return unicodedata.normalize("NFKC", heading).strip().casefold()
-
-
-def is_list(type: pa.DataType) -> bool:
-    return isinstance(type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def as_strings(column: pa.Array) -> pa.Array:
-    """Whatever its type. Lists and records are spelled as JSON."""
-    if not pa.types.is_nested(column.type):
-        return column.cast(pa.string())
-    values = column.to_pylist()
-    return pa.array([x if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in values], pa.string())
-
-
-def as_array(column: pa.Array, as_text: bool = False) -> Array:
-    """Numbers if it has nothing else, and otherwise text."""
-    if as_text or column.null_count or not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
-        return np.array(as_strings(column).fill_null("").to_pylist(), STRING)
-    return np.asarray(column.to_numpy(zero_copy_only=False))

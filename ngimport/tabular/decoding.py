@@ -28,10 +28,12 @@ def open_text(path: Path, encoding: str | None = None) -> TextIO:
 
 
 def _encoding_of(path: Path) -> str:
-    import chardet
-
     with path.open("rb") as file:
         sample = next((part for part in iter(partial(file.read, _SAMPLE_BYTES), b"") if not part.isascii()), b"")
+    if not sample:
+        return "utf-8"
+    import chardet
+
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 

@@ -19,13 +19,14 @@ import pyarrow.csv
 
 from ngcore.errors import Error
 from ngimport.tabular import blocks
+from ngimport.tabular.arrow import from_numbers, from_texts, literal
 from ngimport.tabular.blocks import Block, Table
 from ngimport.tabular.dialect import TOP_ROWS, Expectation, Record, find_delimiter, find_header, naming_row, width_of
 from ngimport.tabular.options import NO_DELIMITER, TableOptions
 
 _HEAD_CHARACTERS = 1 << 14
 # A quotation mark that is not closed within so many characters is a stray one.
-_LONGEST_CELL = 1 << 26
+_LONGEST_CELL = 1 << 24
 _COMMENTS = ("# ", "#\n")
 _ROW_LABEL_HEADINGS = ("", "Unnamed: 0")
 
@@ -33,6 +34,8 @@ _ROW_LABEL_HEADINGS = ("", "Unnamed: 0")
 class _Dialect(NamedTuple):
     delimiter: str
     has_quotes: bool
+    # None where a blank line may as well be an empty cell.
+    skips_blank_lines: bool | None = True
 
     def records(self, text: str, is_whole: bool = True) -> Iterator[Record]:
         """Spaces around a cell are no part of it. Unless the text `is_whole`, it ends before an open quotation."""
@@ -63,7 +66,7 @@ class _Dialect(NamedTuple):
             return True
         mark, quote = rf"\x{ord(self.delimiter):02x}\n", '"' * self.has_quotes
         cell = rf"[^{mark} {quote}]([^{mark}]*[^{mark} ])?" + r'|"([^"\n]|"")*"' * self.has_quotes
-        return bool(pc.match_substring_regex(text, rf"^(({cell})?[{mark}])*$").as_py())
+        return bool(pc.match_substring_regex(literal(text), rf"^(({cell})?[{mark}])*$").as_py())
 
 
 def read_delimited(file: TextIO, options: TableOptions, expected: Expectation) -> Table:
@@ -83,7 +86,7 @@ def read_delimited(file: TextIO, options: TableOptions, expected: Expectation) -
     if not (rows := rows_with(found)):
         raise Error("it has no rows")
     if not delimiter and _is_plain_text(Path(file.name), found, rows, options, expected):
-        dialect = _Dialect(NO_DELIMITER, bool(options.quotes))
+        dialect = _Dialect(NO_DELIMITER, bool(options.quotes), bool(options.skip_blank_lines))
         table = Table([""], iter(()), remarks=Counter({"header rows left out": int(bool(options.header))}))
         return _with_blocks(table, file, head, int(bool(options.header)), dialect, 1)
     header, start = find_header(rows, expected, options.header)
@@ -96,7 +99,9 @@ def read_delimited(file: TextIO, options: TableOptions, expected: Expectation) -
     table = _headed(header, [row.cells for row in data if len(row.cells) == width], width, found != "," or is_quoted)
     table.delimiter = found
     table.remarks["header rows left out"] = len(rows) - len(data)
-    return _with_blocks(table, file, head, start, _Dialect(found, options.quotes is not False), width)
+    # In one column, a blank line is also how a spreadsheet saves an empty cell.
+    skips = options.skip_blank_lines if options.skip_blank_lines is not None or width == 1 else True
+    return _with_blocks(table, file, head, start, _Dialect(found, options.quotes is not False, skips), width)
 
 
 def _is_plain_text(path: Path, found: str, rows: list[Record], options: TableOptions, expected: Expectation) -> bool:
@@ -134,38 +139,46 @@ def _blocks(table: Table, file: TextIO, text: str, line: int, dialect: _Dialect,
         if not (end := len(text.rstrip(f" \n{dialect.delimiter}"))):
             continue
         body = text[: text.index("\n", end) + 1]
-        count = body.count("\n")
-        block = _by_arrow(body, count, dialect, width, len(table.headings))
         text = text[len(body) :]
-        if block is None:
+        if (block := _by_arrow(body, dialect, width, table)) is None:
             block, count = _by_record(body, dialect, len(table.headings), is_whole or len(body) > _LONGEST_CELL)
             text = body.split("\n", count)[count] + text
+        else:
+            count = int(block.places[-1]) + 1
         if len(block.places):
             yield block._replace(places=block.places + line + 1)
         line += count
     table.remarks["rows of empty cells at the end left out"] = sum(dialect.delimiter in x for x in text.split("\n"))
 
 
-def _by_arrow(text: str, lines: int, dialect: _Dialect, width: int, used: int) -> Block | None:
+def _by_arrow(text: str, dialect: _Dialect, width: int, table: Table) -> Block | None:
     """None unless each line is a row that has nothing wrong with it."""
-    if width < used or not dialect.is_regular(text):
+    if '"' not in text and " " in text and dialect.delimiter != " ":
+        text = text.replace(f"{dialect.delimiter} ", dialect.delimiter)
+    if width < (used := len(table.headings)) or not dialect.is_regular(text):
         return None
-    names = list(map(str, range(width)))
-    with suppress(pa.ArrowInvalid):
-        parsed = pa.csv.read_csv(
-            pa.BufferReader(text.encode()),
-            pa.csv.ReadOptions(column_names=names),
-            pa.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                quote_char='"' if dialect.has_quotes else False,
-                ignore_empty_lines=width > 1,
-            ),
-            pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
+    data, names, floats = pa.py_buffer(text.encode()), list(map(str, range(width))), table.float_columns
+    reading = pa.csv.ReadOptions(column_names=names)
+    quote = '"' if dialect.has_quotes else False
+    parsing = pa.csv.ParseOptions(delimiter=dialect.delimiter, quote_char=quote, ignore_empty_lines=False)
+    for as_floats in [floats, ()] if floats else [()]:
+        types = {name: pa.float64() if int(name) in as_floats else pa.string() for name in names}
+        converting = pa.csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=table.decimal_mark
         )
-        if len(parsed) == lines and all(column.null_count == lines for column in parsed.columns[used:]):
-            return Block([column.combine_chunks() for column in parsed.columns[:used]], np.arange(lines), {})
+        with suppress(pa.ArrowInvalid):
+            parsed = pa.csv.read_csv(data, reading, parsing, converting)
+            empty = [column.null_count for column in parsed.columns]
+            places = np.arange(len(parsed))
+            has_blank_lines = all(empty) and "\n\n" in f"\n{text}"
+            if any(count < len(parsed) for count in empty[used:]) or (
+                has_blank_lines and dialect.skips_blank_lines is None
+            ):
+                return None
+            if has_blank_lines and dialect.skips_blank_lines:
+                places = np.flatnonzero(list(map(len, text.split("\n"))))
+                parsed = parsed.take(from_numbers(places))
+            return Block([column.combine_chunks() for column in parsed.columns[:used]], places, {})
     return None
 
 
@@ -174,11 +187,13 @@ def _by_record(text: str, dialect: _Dialect, used: int, is_whole: bool) -> tuple
     rows: list[list[str]] = []
     places, faults, stop = [], {}, 0
     for record in dialect.records(text, is_whole):
-        # In a single column, an empty line is how a spreadsheet saves an empty cell.
-        cells, stop = record.cells or [""] * (used == 1), record.stop
-        if not cells:
+        cells, stop = record.cells or [""] * used, record.stop
+        if not record.cells and dialect.skips_blank_lines:
             continue
-        if not record.is_well_quoted:
+        if not record.cells and dialect.skips_blank_lines is None:
+            hint = "Say which with --keep-blank-lines or --skip-blank-lines (skip_blank_lines=)."
+            faults[len(rows)] = Error("this blank line could be an empty cell, or no row at all", hint)
+        elif not record.is_well_quoted:
             hint = "If quotation marks are part of the text, add --no-quotes (quotes=False)."
             faults[len(rows)] = Error("a quotation mark is not closed at the end of its cell", hint)
         elif len(cells) < used or any(cells[used:]):
@@ -186,5 +201,5 @@ def _by_record(text: str, dialect: _Dialect, used: int, is_whole: bool) -> tuple
             faults[len(rows)] = Error(f"it has {len(cells)} cell{'s' * (len(cells) > 1)} instead of {used}", hint)
         rows.append(cells if len(cells) == used else [*cells, *[""] * used][:used])
         places.append(record.start)
-    columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*rows, strict=True)]
+    columns = [from_texts([cell or None for cell in column]) for column in zip(*rows, strict=True)]
     return Block(columns, np.array(places, np.int64), faults), stop

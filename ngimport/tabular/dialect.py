@@ -75,8 +75,6 @@ def find_header(rows: list[Record], expected: Expectation, stated: bool | None) 
     if stated is False:
         return None, first.start
     if header := _heading_among([row for row in above if not row.is_comment], width, expected):
-        if not stated and width == 1 and header is above[-1] and header.stop < first.start:
-            raise Error(f"{header.cells[0]!r:.40} could be a title, or head an empty cell", _HEADER_HINT)
         return header, header.stop
     if stated:
         has_titles = width > 1 and not (expected.takes_one_value and len(first.cells) == 1)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ngcore.dtypes import Array
 from ngcore.errors import Error
+from ngimport.tabular.arrow import from_texts, literal, to_numbers
 
 # What spreadsheets, databases and statistics programs write in place of a number.
 _MISSING = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "none", "\\N"]
@@ -48,18 +49,22 @@ class NumberReader:
         # Spreadsheets use semicolons where the comma is taken, and 1.250 is then as likely a whole number.
         self._doubtful = ",." if delimiter == ";" else ","
 
+    @property
+    def presumed_mark(self) -> str | None:
+        """That with which a block may be read if all its cells allow."""
+        return self.mark or (None if "." in self._doubtful else ".")
+
     def find_mark(self, columns: list[pa.Array]) -> None:
-        marked = [] if self.mark else [cells for cells in columns if _has(cells, b",") or _has(cells, b".")]
-        if not marked:
-            return
-        if "." not in self._doubtful and not any(_has(cells, b",") for cells in marked):
-            self.mark = "."
+        marked = [cells for cells in columns if cells.type == pa.string() and (_has(cells, b",") or _has(cells, b"."))]
+        if not any(_has(cells, mark.encode()) for cells in marked for mark in self._doubtful):
+            floats = (to_numbers(cells) for cells in columns if cells.type == pa.float64())
+            self.mark = "." if marked or any((each != np.trunc(each)).any() for each in floats) else None
             return
         cells = pc.utf8_trim_whitespace(pa.concat_arrays(marked))
-        point, comma = (_flags(pc.match_substring_regex(cells, f"^{_NUMBER[mark]}$")) for mark in ".,")
+        point, comma = (to_numbers(pc.match_substring_regex(cells, f"^{_NUMBER[mark]}$")) for mark in ".,")
         if (point != comma).any():
             self.mark = "." if point.sum() >= comma.sum() else ","
-        elif (doubtful := point & _flags(pc.match_substring_regex(cells, f"[{self._doubtful}]"))).any():
+        elif (doubtful := point & to_numbers(pc.match_substring_regex(cells, f"[{self._doubtful}]"))).any():
             cell = cells[int(doubtful.argmax())].as_py()
             raise Error(
                 f"the {'comma' if ',' in cell else 'point'} in {cell!r} could mark decimals or thousands",
@@ -73,8 +78,8 @@ class NumberReader:
             cells, floats, is_bad = self._parsed(cells)
         else:
             floats = cells.cast(pa.float64(), safe=False)
-        values = np.array(floats.to_numpy(zero_copy_only=False) if floats.null_count else np.from_dlpack(floats))
-        is_missing = _flags(cells.is_null()) & ~is_bad if cells.null_count else np.zeros_like(is_bad)
+        values = to_numbers(floats, np.nan)
+        is_missing = to_numbers(cells.is_null()) & ~is_bad if cells.null_count else np.zeros_like(is_bad)
         if not whole:
             return Numbers(values, is_missing, is_bad)
         is_whole = (values == np.trunc(values)) & (np.abs(values) <= 2**63)
@@ -92,18 +97,18 @@ class NumberReader:
         if mark == ".":
             with suppress(pa.ArrowInvalid):
                 return cells, cells.cast(pa.float64()), is_bad
-        cells = _without(cells, pc.is_in(cells, pa.array(_MISSING)))
+        cells = _without(cells, pc.is_in(cells, from_texts(_MISSING)))
         if mark == "." or not _has(cells, b"."):
             with suppress(pa.ArrowInvalid):
                 plain = cells if mark == "." else pc.replace_substring(cells, ",", ".")
                 return plain, plain.cast(pa.float64()), is_bad
         cells = pc.utf8_trim_whitespace(cells)
-        cells = _without(cells, pc.is_in(cells, pa.array(_MISSING)))
+        cells = _without(cells, pc.is_in(cells, from_texts(_MISSING)))
         misfits = pc.invert(pc.match_substring_regex(cells, f"^{_NUMBER[mark]}$"))
         cells = pc.replace_substring_regex(pc.ascii_lower(_without(cells, misfits)), _SEPARATORS[mark], "")
         for spelling, plain in {mark: ".", "−": "-", "true": "1", "false": "0"}.items():
             cells = pc.replace_substring(cells, spelling, plain)
-        return cells, cells.cast(pa.float64()), _flags(misfits)
+        return cells, cells.cast(pa.float64()), to_numbers(misfits)
 
 
 def _has(cells: pa.Array, character: bytes) -> bool:
@@ -111,9 +116,4 @@ def _has(cells: pa.Array, character: bytes) -> bool:
 
 
 def _without(cells: pa.Array, unwanted: pa.Array) -> pa.Array:
-    return pc.if_else(unwanted, None, cells)
-
-
-def _flags(booleans: pa.Array) -> Array:
-    flags: Array = booleans.fill_null(False).to_numpy(zero_copy_only=False)
-    return flags
+    return pc.if_else(unwanted, literal(None), cells)

@@ -29,6 +29,7 @@ class TableOptions:
     decimal: str | None = None
     quotes: bool | None = None
     totals: bool | None = None
+    skip_blank_lines: bool | None = None
     encoding: str | None = None
 
     def __post_init__(self) -> None:

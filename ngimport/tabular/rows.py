@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 
 from ngcore.dtypes import FLOAT64, STRING, Array
 from ngcore.errors import Error
-from ngimport.tabular.blocks import Block, Table, as_array, is_list
+from ngimport.tabular.arrow import from_numbers, is_list, to_numbers, to_texts
+from ngimport.tabular.blocks import Block, Table
 from ngimport.tabular.decoding import ENCODING_HINT, garbled
 from ngimport.tabular.numbers import NumberReader, Numbers
 from ngimport.tabular.options import TableOptions
+from ngimport.tabular.overlap import read_ahead
 from ngimport.tabular.totals import Totals
 
 _CHOOSE = "--keep and --columns leave out other columns; --header and --decimal say how the file is written."
@@ -49,16 +51,17 @@ class Rows(NamedTuple):
 
 
 def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], options: TableOptions) -> Iterator[Rows]:
-    converter, totals = _Converter(table, options), Totals()
-    fed_text = {column for each in wanted.values() if each.kind == "text" for column in each.columns}
-    for block, following in pairwise(chain(table.blocks, [None])):
+    converter, totals = _Converter(table, wanted, kept, options.decimal), Totals()
+    for block, following in pairwise(chain(read_ahead(table.blocks), [None])):
         assert block
-        rows, missing = converter.rows(block, wanted, kept)
+        rows, missing = converter.rows(block)
         if table.delimiter and options.totals is not False:
             numbers = [rows.arrays[name] for name, each in wanted.items() if each.kind != "text"]
             totals.add([array if following else array[:-1] for array in numbers])
             if not following:
-                labels = (each[-1].as_py() or "" for i, each in enumerate(block.columns) if i not in fed_text)
+                labels = (
+                    str(each[-1].as_py()) for i, each in enumerate(block.columns) if i not in converter.text_columns
+                )
                 try:
                     if options.totals or totals.are_in([array[-1] for array in numbers], labels):
                         rows = rows.part(0, rows.size - 1)
@@ -74,20 +77,31 @@ def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], op
 
 
 class _Converter:
-    def __init__(self, table: Table, options: TableOptions) -> None:
-        self._table, self._numbers = table, NumberReader(options.decimal, table.delimiter)
+    def __init__(self, table: Table, wanted: Mapping[str, Selection], kept: list[int], decimal: str | None) -> None:
+        self._table, self._wanted, self._kept = table, wanted, kept
+        self._numbers = NumberReader(decimal, table.delimiter)
+        self.text_columns = {column for each in wanted.values() if each.kind == "text" for column in each.columns}
+        self._number_columns = [column for each in wanted.values() if each.kind != "text" for column in each.columns]
         # Of the columns of lists.
         self._widths: dict[int, int] = {}
+        self._ask_for_floats()
 
-    def rows(self, block: Block, wanted: Mapping[str, Selection], kept: list[int]) -> tuple[Rows, Array]:
+    def _ask_for_floats(self) -> None:
+        if mark := self._numbers.presumed_mark:
+            exact = {column for each in self._wanted.values() if each.kind != "float" for column in each.columns}
+            self._table.decimal_mark = mark
+            self._table.float_columns = {*self._number_columns} - {*exact, *self._kept}
+
+    def rows(self, block: Block) -> tuple[Rows, Array]:
         """And the number of missing values in each."""
-        size, arrays = len(block.places), {}
+        size, arrays, kept = len(block.places), {}, self._kept
         missing = np.zeros(size, np.int64)
-        for column in {*kept, *(column for each in wanted.values() if each.kind == "text" for column in each.columns)}:
+        for column in sorted({*kept, *self.text_columns}):
             self._check_text(block, column)
-        numeric = (block.columns[column] for each in wanted.values() if each.kind != "text" for column in each.columns)
-        self._numbers.find_mark([cells for cells in numeric if cells.type == pa.string()])
-        for name, selection in wanted.items():
+        if not self._numbers.mark:
+            self._numbers.find_mark([block.columns[column] for column in self._number_columns])
+            self._ask_for_floats()
+        for name, selection in self._wanted.items():
             if selection.width is None and len(selection.columns) == 1 and selection.columns[0] in self._table.lists:
                 arrays[name] = self._each_by_itself(block, selection)
                 continue
@@ -95,6 +109,7 @@ class _Converter:
             for cells, owners in self._cells(block, selection):
                 if selection.kind == "text":
                     parts.append(_texts(cells).reshape(-1, size))
+                    self._table.remarks["empty cells read as empty text"] += cells.null_count
                     continue
                 numbers = self._checked_numbers(block, cells, owners, selection.kind)
                 parts.append(numbers.values.reshape(-1, size))
@@ -133,13 +148,13 @@ class _Converter:
         """Lists, at any depth, as if their values were so many columns."""
         cells, rows = block.columns[column], np.arange(len(block.places))
         while is_list(cells.type):
-            cells, rows = cells.flatten(), rows.repeat(pc.list_value_length(cells).fill_null(0).to_numpy())
+            cells, rows = cells.flatten(), rows.repeat(to_numbers(pc.list_value_length(cells)))
         counts = np.bincount(rows, minlength=len(block.places))
         width = self._widths.setdefault(column, expected or max(1, int(np.median(counts))))
         for row in np.flatnonzero(counts != width).tolist():
             self._fault(block, row, column, f"it has {counts[row]} values instead of {width}")
         places = np.cumsum(counts) - counts + np.arange(width)[:, None]
-        return cells.take(pa.array(places.ravel(), mask=np.tile(counts != width, width)))
+        return cells.take(from_numbers(places.ravel(), np.tile(counts != width, width)))
 
     def _each_by_itself(self, block: Block, selection: Selection) -> Array:
         (column,), arrays = selection.columns, np.full(len(block.places), None)
@@ -178,5 +193,6 @@ def _decoded(cells: pa.Array) -> pa.Array:
 
 def _texts(cells: pa.Array) -> Array:
     """Bytes stay bytes, since a model may take encoded images as text."""
-    is_binary = cells.type in (pa.binary(), pa.large_binary())
-    return np.array(cells.fill_null(b"").to_pylist(), STRING) if is_binary else as_array(cells, as_text=True)
+    if cells.type in (pa.binary(), pa.large_binary()):
+        return np.array([each or b"" for each in cells.to_pylist()], STRING)
+    return to_texts(cells)

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from ngcore.errors import Error
 from ngimport.tabular import blocks
-from ngimport.tabular.blocks import Block, Table, is_list
+from ngimport.tabular.arrow import is_list
+from ngimport.tabular.blocks import Block, Table
 
 
 def read_parquet(file: BinaryIO) -> Table:

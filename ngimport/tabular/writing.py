@@ -2,59 +2,59 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ngimport.tabular.blocks import as_strings, is_list
+from ngimport.tabular.arrow import as_strings, from_texts, is_list, literal
+from ngimport.tabular.overlap import overlapped
 
 # As Python's objects, values take many times their room.
 _JSON_ROWS = 4096
 
 
-def write_delimited(path: Path, pieces: Iterable[pa.Table], delimiter: str) -> None:
+def write_delimited(path: Path, pieces: Iterator[pa.Table], delimiter: str) -> None:
     """Arrow's own writer quotes all text, and writes 1.0 as 1, which a reader then takes for an integer."""
+    first = next(pieces)
+    headings = delimiter.join(_spelled(from_texts(first.column_names), delimiter).to_pylist())
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     with path.open("wb") as file:
-        # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-        file.write(codecs.BOM_UTF8)
-        for number, piece in enumerate(pieces):
-            if not number:
-                file.write(
-                    f"{delimiter.join(_spelled(pa.array(piece.column_names), delimiter).to_pylist())}\r\n".encode()
-                )
-            cells = [_spelled(column.combine_chunks(), delimiter) for column in piece.columns]
-            cells[-1] = pc.binary_join_element_wise(cells[-1], "\r\n", "", null_handling="replace")
-            _write_joined(file, pc.binary_join_element_wise(*cells, delimiter, null_handling="replace"))
+        file.write(f"{headings}\r\n".encode("utf-8-sig"))
+        file.writelines(overlapped(partial(_lines, delimiter=delimiter), chain([first], pieces), threads=2))
+
+
+def _lines(piece: pa.Table, delimiter: str) -> pa.Buffer:
+    cells = [_spelled(column.combine_chunks(), delimiter) for column in piece.columns]
+    cells[-1] = _joined(cells[-1], literal("\r\n"))
+    _, offsets, characters = (lines := _joined(*cells, separator=delimiter)).buffers()
+    return characters[: np.frombuffer(offsets, np.int32)[len(lines)]]
+
+
+def _joined(*parts: pa.Array | pa.Scalar, separator: str = "") -> pa.Array:
+    return pc.binary_join_element_wise(*parts, literal(separator), null_handling="replace")
 
 
 def _spelled(column: pa.Array, delimiter: str) -> pa.Array:
     """A float has the fewest digits that give it back exactly."""
     if pa.types.is_boolean(column.type):
-        return pc.if_else(column, "True", "False")
+        return pc.if_else(column, literal("True"), literal("False"))
     text = as_strings(column)
+    if pa.types.is_integer(column.type) or column.null_count == len(column):
+        return text
     if pa.types.is_floating(column.type):
         is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-        return pc.binary_join_element_wise(text, pc.if_else(is_whole, ".0", ""), "") if is_whole.true_count else text
-    if (
-        pa.types.is_integer(column.type)
-        or not (special := pc.match_substring_regex(text, f'[{delimiter}"\r\n]')).true_count
-    ):
+        return pc.if_else(is_whole, _joined(text, literal(".0")), text) if is_whole.true_count else text
+    if not (is_special := pc.match_substring_regex(text, f'[{delimiter}"\r\n]')).true_count:
         return text
-    return pc.if_else(special, pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', ""), text)
-
-
-def _write_joined(file: BinaryIO, lines: pa.Array) -> None:
-    _, offsets, characters = lines.buffers()
-    start, stop = np.frombuffer(offsets, np.int32)[[lines.offset, lines.offset + len(lines)]].tolist()
-    file.write(characters[start:stop])
+    return pc.if_else(is_special, _joined(literal('"'), pc.replace_substring(text, '"', '""'), literal('"')), text)
 
 
 def write_parquet(path: Path, pieces: Iterator[pa.Table]) -> None:

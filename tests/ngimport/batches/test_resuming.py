@@ -161,14 +161,14 @@ def test_damaged_or_newer_progress_is_refused_until_a_restart(model, rows, tmp_p
 
 
 def test_format_1_is_still_read(tmp_path):
-    with open_journal(Path(shutil.copy(SAMPLE, tmp_path)), {"model": "sample"}) as journal:
+    with open_journal(Path(shutil.copy(SAMPLE, tmp_path)), lambda _: {"model": "sample"}) as journal:
         assert (journal.done, journal.failures()) == (4, {2: "it is damaged"})
         assert [x if x is None else x.tolist() for x in journal.results("y")] == [[[1, 2]], [[3, 4]], None, [[5, 6]]]
 
 
 def test_format_2_is_still_read(tmp_path):
     sample = shutil.copy(SAMPLE.with_name("progress_format_2.sqlite"), tmp_path)
-    with open_journal(Path(sample), {"model": "sample"}) as journal:
+    with open_journal(Path(sample), lambda _: {"model": "sample"}) as journal:
         assert (journal.done, journal.failures(), journal.steps()) == (3, {1: "it is damaged"}, [("resized", 2, 0)])
         assert [x if x is None else x.tolist() for x in journal.results("y")] == [["é"], None, ["longer"]]
 
@@ -219,7 +219,7 @@ def test_an_input_that_is_saved_again_stops_the_job(model, rows, tmp_path, monke
 @pytest.mark.parametrize("restart", [False, True])
 def test_two_jobs_do_not_share_an_output(model, rows, tmp_path, restart):
     (tmp_path / "out.npz.partial").mkdir()
-    with open_journal(tmp_path / "out.npz.partial/progress.sqlite", {}) as journal:
+    with open_journal(tmp_path / "out.npz.partial/progress.sqlite", lambda _: {}) as journal:
         with pytest.raises(ngimport.Error, match="another job is writing this output"):
             model.run_batches(rows, tmp_path / "out.npz", restart=restart)
         assert journal.done == 0 and (tmp_path / "out.npz.partial/progress.sqlite").exists()

@@ -93,7 +93,7 @@ def test_what_is_left_out_or_filled_in_is_counted(read):
         ("N, 1", "unit price\n1,5\n2\n", [[1.5], [2]]),
         ("N", "x\n1,250.75\n2\n", [1250.75, 2]),
         ("N", 'x\n""\n1.5\n2.5\n""\n', [NAN, 1.5, 2.5, NAN]),
-        ("N", "x\n\n1.5\n\n2.5\n\n\n", [NAN, 1.5, NAN, 2.5]),
+        ("N", "x\n1.5\n2.5\n\n\n", [1.5, 2.5]),
         ("N", "Id,X\n7,1.5\n8,\n", [1.5, NAN]),
         ("N", "x,X\n1,2\n", [1]),
         ("N", "x\n20000001\n", [20000001]),
@@ -132,7 +132,8 @@ def test_text_is_read_as_it_was_meant(read, name, text, meant):
     [
         ("float[N, 2]", "0,1\n2,3\n", "pandas.*\n.*--no-header", {"header": {True: [[2, 3]], False: [[0, 1], [2, 3]]}}),
         ("float[N]", "0\n1.5\n", "pandas.*\n.*--no-header", {"header": {True: [1.5], False: [0, 1.5]}}),
-        ("float[N]", "cost\n\n1\n", "a title.*\n.*--no-header", {"header": {True: [NAN, 1], False: [1]}}),
+        ("float[N]", "x\n\n1\n", "line 2.*blank.*\n.*--skip", {"skip_blank_lines": {False: [NAN, 1], True: [1]}}),
+        ("float[N]", "x\n1\n  \n2\n", "line 3.*blank", {"skip_blank_lines": {False: [1, NAN, 2], True: [1, 2]}}),
         ("string[N]", "note\nfine\n", "or data\n.*--no-header", {"header": {True: ["fine"], False: ["note", "fine"]}}),
         ("float[N]", "1,5\n2,25\n", "2 rows of 2 values(.*\n)+.*--delimiter", {"delimiter": {"none": [1.5, 2.25]}}),
         ("float[N]", "x\n1,250\n", "comma in '1,250'.*\n.*--decimal", {"decimal": {".": [1250], ",": [1.25]}}),
@@ -167,6 +168,7 @@ def test_where_a_file_is_ambiguous_the_message_names_what_settles_it(read, decla
     [
         ("1,2,3\n4,5\n6,7,8\n", "line 2: it has 2 cells instead of 3"),
         ("a,b,c\n\n1,2,3\n4,5,5,6\n1,1,1", "line 4: it has 4 cells instead of 3"),
+        ("a,b,c\n\n1, 2, 3\n\n\n4,x,6\n", "line 6: column 'b'"),
         ("1,2x,3\n4,5,6\n", "line 1: column '2': '2x' is not a plain number"),
         ("5%,6%,7%\n4,5,6\n", "line 1: column '1': '5%' is not a plain number"),
         ("a,b,c\n1,#DIV/0!,3\n", "line 2: column 'b': '#DIV/0!' is not a plain number"),
