@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from frontends.common.cut import stored_array
@@ -32,11 +33,22 @@ def without_outputs(source: Source, feeds: dict[str, Any], options: LoadOptions,
 def sorted_out(recording: Recording, source: Source) -> Recording:
     """A plain file may hold inputs beside the outputs. Comparing those with themselves would prove nothing."""
     if recording.maker or recording.inputs:
-        return recording
+        return _with_predictions(recording, source)
     ports = {*source.inputs.values()}
     inputs = {k: v for k, v in recording.outputs.items() if k not in source.outputs and output_port(source, k) in ports}
     outputs = {name: array for name, array in recording.outputs.items() if name not in inputs}
     return Recording(inputs, outputs, tensors=outputs if outputs.keys() - source.outputs.keys() else {})
+
+
+def _with_predictions(recording: Recording, source: Source) -> Recording:
+    """A recorder cannot tell a training graph's prediction, and keeps it among the inner tensors."""
+    if not source.training or any(output_port(source, name) in source.outputs.values() for name in recording.outputs):
+        return recording
+    tensors = {source.recorded_port(key): array for key, array in recording.tensors.items()}
+    recorded = {output_port(source, name) for name in recording.outputs}
+    lacking = {name: port for name, port in source.training.predictions.items() if port not in recorded}
+    found = {name: tensors[port] for name, port in lacking.items() if port in tensors}
+    return replace(recording, outputs=recording.outputs | found)
 
 
 def require_known_names(recording: Recording, source: Source) -> None:

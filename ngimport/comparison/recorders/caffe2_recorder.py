@@ -290,6 +290,21 @@ def state_of(net, fetched, fed):
         state += new
 
 
+def forward_pass(net, fed):
+    # type: (Any, Iterable[str]) -> tuple[list[Any], set[str]]
+    """The operators that need no gradient and no blob that is neither filled nor `fed`; and the blobs left unmade."""
+    kept, given = [], set(fed)
+    lacking = {blob for blob in outside_reads(net) - given if not workspace.HasBlob(blob)}
+    for op in net.op:
+        # What a branch or a loop reads, another may have set.
+        if re.match(TRAINING, op.type) or lacking.intersection(op.input[:1] if subnets(op) else op.input):
+            lacking.update(set(writes(op)) - given)
+        else:
+            lacking.difference_update(writes(op))
+            kept.append(op)
+    return kept, lacking
+
+
 def tensor_in(blob):
     # type: (str) -> Any
     """The blob's array, or None if it holds something else or nothing yet."""
@@ -375,14 +390,21 @@ def main():
     with np.load(options.inputs, allow_pickle=False) as archive:
         feeds = {name: archive[name] for name in archive.files}
     fetched = options.fetch or default_outputs(net)
+    forward, lacking = forward_pass(net, feeds)
+    is_training = not options.fetch and not lacking.isdisjoint(fetched)
+    if is_training:
+        # Every write of the forward pass is recorded, and ngimport picks the prediction out of those.
+        fetched = [blob for blob in fetched if blob in net.external_output and blob not in lacking]
+        net = caffe2_pb2.NetDef(op=forward, external_input=net.external_input)
     state = state_of(net, fetched, feeds)
+    wanted = fetched + state + (sorted(sure_writes(net.op)) if is_training else [])
 
     def calls():
         # type: () -> Iterator[tuple[str, Any]]
         later = ["output%d/" % number for number in range(2, SUCCESSIVE_CALLS + 1) if state]
         for group in ["output/"] + later:
-            steps = needed(feed(net, feeds, fills), fetched + state)
-            for pair in results(steps, fetched, options.layers and group not in later, group):
+            steps = needed(feed(net, feeds, fills), wanted)
+            for pair in results(steps, fetched, (options.layers or is_training) and group not in later, group):
                 yield pair
 
     about = json.dumps({"format": 2 if state else 1, "framework": "Caffe2", "version": caffe2_version()})

@@ -114,6 +114,23 @@ class Network(object):
         keyed.update((target.uid, target) for target in targets if target.uid not in self._outermost)
         return {key: variable for key, variable in keyed.items() if self.resolve(variable).uid in computed}
 
+    def computable(self, fed):
+        # type: (list[Any]) -> collections.OrderedDict[str, Any]
+        """The outputs that need no other inputs, or else the last such tensors on the way to the losses."""
+        unfed = {variable.uid for variable in self.inputs.values()} - {variable.uid for variable in fed}
+
+        def leaves(variable):
+            # type: (Any) -> set[str]
+            return {each.uid for each in reached([variable], lambda v: list(v.owner.inputs)) if each.is_input}
+
+        found = collections.OrderedDict((k, v) for k, v in self.outputs.items() if unfed.isdisjoint(leaves(v)))
+        if found:
+            return found
+        names = collections.Counter(v.name for v in {self.resolve(v).uid: v for v in self._variables.values()}.values())
+        behind = reached(list(self.outputs.values()), lambda v: list(v.owner.inputs) if unfed & leaves(v) else [])
+        last = [v for v in behind if v.is_output and leaves(v) and unfed.isdisjoint(leaves(v))]
+        return collections.OrderedDict((v.name if v.name and names[v.name] < 2 else v.uid, v) for v in last)
+
     def rebuilt(self, targets, replacements):
         # type: (list[Any], dict[str, Any]) -> list[Any]
         """The targets again, from primitives alone: CNTK can neither fetch nor feed a tensor inside a block."""
@@ -269,6 +286,10 @@ def run(path, feeds, fetch, layers):
     network = Network(model)
     targets = collections.OrderedDict((name, network.find(name, network.outputs)) for name in fetch or network.outputs)
     evaluator = Evaluator(network, gathered(feeds, [each.name for each in model.arguments]))
+    if not fetch and len(evaluator.fed) < len(model.arguments):
+        targets = network.computable(evaluator.fed)
+        # Under a loss that is spelt out, ngimport picks the prediction out of the inner tensors.
+        layers = layers or any(name not in network.outputs for name in targets)
     outputs = evaluator.compute(targets, like_feeds=True)
     results = collections.OrderedDict(("output/" + name, outputs[name]) for name in targets)
     if layers:

@@ -3,8 +3,9 @@
     PYTHON tensorflow_recorder.py MODEL --inputs IN.npz --output OUT.npz
         [--weights PREFIX] [--signature NAME] [--fetch NAME]... [--layers]
 
---layers also records the inner tensors, for `ngimport compare --layers`. A model that writes to a variable is called
-three times in a row.
+--layers also records the inner tensors, for `ngimport compare --layers`. Without --fetch, a training graph has only
+those recorded: all that the inputs give, among which ngimport finds the prediction.
+A model that writes to a variable is called three times in a row.
 
 This file stands alone, on Python 2.7 and 3.6 onward, and needs only NumPy and TensorFlow. Every kind of file
 runs in a session, as it would in TensorFlow Serving, because only a session can feed and fetch any tensor.
@@ -28,6 +29,7 @@ if MYPY:
 FRAMEWORK_MISSING = 3
 SUCCESSIVE_CALLS = 3
 WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Resource)?StridedSliceAssign"
+OPTIMISER_STEPS = r"(Resource)?(Sparse)?Apply\w+"
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
 VARIABLES = "Variable|VariableV2|VarHandleOp"
@@ -226,21 +228,12 @@ def predecessors(op):
     return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
 
 
-def leftovers(operations, consumers, steps):
-    # type: (list[Any], dict[Any, list[Any]], set[Any]) -> set[Any]
-    """Savers, summaries, writes, the optimiser's `steps`, gradients, metrics, and whatever needs the labels."""
-    onward = consumers.__getitem__
-    found = reachable(matching(operations, r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?"), onward)
-    if steps:
-        variables = matching(operations, VARIABLES)
-        unsaved = {op for op in variables if found.isdisjoint(onward(op))}
-        found |= reachable(unsaved if unsaved != variables else [], onward)
-        found |= reachable(steps | {op for op in operations if re.search(r"(^|/)gradients(_\d+)?/", op.name)}, onward)
-        reads = reachable(variables, lambda op: matching(onward(op), "Identity|ReadVariableOp|(Ref)?(Enter|Switch)"))
-        layers = reachable({layer for op in reads for layer in onward(op)} - found, predecessors)
-        features = {tensor.name for op in layers for tensor in op.inputs}
-        data = [tensor for op in matching(reachable(steps, predecessors), DATA_SOURCES) for tensor in op.outputs]
-        found |= reachable([op for tensor in data if tensor.name not in features for op in tensor.consumers()], onward)
+def leftovers(operations, consumers):
+    # type: (list[Any], dict[Any, list[Any]]) -> set[Any]
+    """Savers, summaries, writes, and what is declared and never used."""
+    found = reachable(
+        matching(operations, r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?"), consumers.__getitem__
+    )
     found |= matching((op for op in operations if not consumers[op]), r"Placeholder\w*|" + VARIABLES)
     writes = "Assign(Add|Sub)?|Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|StridedSliceAssign|CountUpTo"
     return found | matching(operations, writes) | {op for op in operations if not op.outputs}
@@ -268,9 +261,9 @@ def containers(operations):
     return found | {op for op in operations if op.outputs and all(x.dtype.name == "variant" for x in op.outputs)}
 
 
-def default_outputs(graph):
-    # type: (Any) -> list[str]
-    """ngimport's rule: what nothing consumes, or else the last tensors before the leftovers of training."""
+def default_outputs(graph, fed):
+    # type: (Any, Iterable[str]) -> tuple[list[str], bool]
+    """What nothing consumes. Of a training graph, the last tensors that the `fed` give, and that it is one."""
     operations = graph.get_operations()
     consumers = {op: [] for op in operations}  # type: dict[Any, list[Any]]
     for op in operations:
@@ -283,19 +276,32 @@ def default_outputs(graph):
             return not tensor.consumers() and bool(matching([tensor.op], EVERY_RESULT))
         return not (tensor.value_index and matching([tensor.op], r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge"))
 
-    steps, variables = matching(operations, r"(Resource)?(Sparse)?Apply\w+"), matching(operations, VARIABLES)
-    idle = leftovers(operations, consumers, steps)
-    computed = reachable(matching(operations, DATA_SOURCES + "|PlaceholderWithDefault"), consumers.__getitem__) - idle
-    if steps:
-        computed &= reachable(variables, lambda op: set(consumers[op]) - matching(consumers[op], "ShapeN?|Size|Rank"))
+    def readers(op):
+        # type: (Any) -> list[Any]
+        return [reader for tensor in op.outputs if tensor.name not in fed for reader in tensor.consumers()]
+
+    variables, idle = matching(operations, VARIABLES), leftovers(operations, consumers)
+    sources = matching(operations, DATA_SOURCES + "|PlaceholderWithDefault")
+    computed = reachable(sources, consumers.__getitem__) - idle
+    gradients = {op for op in operations if variables and re.search(r"(^|/)(gradients|gradient_tape)(_\d+)?/", op.name)}
+    backward = reachable(gradients | matching(operations, OPTIMISER_STEPS), readers)
+    unfed = {op for op in matching(operations, DATA_SOURCES) if any(x.name not in fed for x in op.outputs)}
+    blocked = reachable(unfed, readers)
     idle |= nested(operations) | containers(operations)
     ends = [tensor for op in operations if op not in idle for tensor in op.outputs if is_end(tensor)]
-    if any(tensor.op in computed for tensor in ends):
-        ends = [tensor for tensor in ends if tensor.op in computed or not variables]
-    else:
-        last = {op for op in computed - idle if computed.isdisjoint(consumers[op])}
-        ends = [op.outputs[0] for op in operations if op in last] or ends
-    return [re.sub(":0$", "", tensor.name) for tensor in ends]
+    is_training = bool(matching(backward, OPTIMISER_STEPS + "|" + WRITES)) or any(x.op in blocked for x in ends)
+    if is_training:
+        computed -= backward | blocked | idle
+    elif any(tensor.op in computed for tensor in ends):
+        return [short_name(tensor) for tensor in ends if tensor.op in computed or not variables], False
+    last = [op for op in operations if op in computed and op not in idle and computed.isdisjoint(consumers[op])]
+    return [short_name(tensor) for tensor in [op.outputs[0] for op in last] or ends], is_training
+
+
+def short_name(tensor):
+    # type: (Any) -> str
+    name = tensor.name  # type: str
+    return re.sub(":0$", "", name)
 
 
 def restore_in_its_folder(tf, session, meta_graph, prefix):
@@ -326,6 +332,17 @@ def restore(tf, session, meta_graph, prefix):
             session.run(assign(value=checkpoint.get_tensor(op.name), **{operand: op.outputs[0]}))
     if any(op.name == "save/restore_all" for op in operations):
         session.run("save/restore_all", {"save/Const:0": prefix})
+
+
+def restore_originals(tf, session):
+    # type: (Any, Any) -> None
+    """`tf.saved_model.save` restores copies of Keras 3's variables, while its signatures read the originals."""
+    for op in matching(session.graph.get_operations(), "AssignVariableOp"):
+        copy, start = op.inputs
+        if start.op.type == "ReadVariableOp" and copy.op.type == "VarHandleOp":
+            original, is_set = start.op.inputs[0], tf.raw_ops.VarIsInitializedOp
+            if session.run([is_set(resource=copy), is_set(resource=original)]) == [True, False]:
+                session.run(tf.raw_ops.AssignVariableOp(resource=original, value=readable(tf, copy)))
 
 
 def initialise(session, meta_graph, folder):
@@ -404,7 +421,7 @@ def by_key(tensors, results):
     arrays = {}
     for tensor, result in zip(tensors, results):
         try:
-            arrays["tensor/" + re.sub(":0$", "", tensor.name)] = storable(result)
+            arrays["tensor/" + short_name(tensor)] = storable(result)
         except UnicodeDecodeError:
             pass  # bytes that are not text, such as an encoded image
     return arrays
@@ -422,7 +439,9 @@ def record(arguments, inputs):
         feeds.setdefault(tensor_name(name, input_infos), tf.make_ndarray(default))
     # An input may be fetched too, but where an output has the same name it is the output that is meant.
     infos = dict(input_infos, **dict(output_infos))
-    names = arguments.fetch or sorted(output_infos) or default_outputs(import_graph(tf, meta_graph.graph_def))
+    names, is_training = arguments.fetch or sorted(output_infos), False
+    if not names:
+        names, is_training = default_outputs(import_graph(tf, meta_graph.graph_def), feeds)
     fetched = [tensor_name(name, infos) for name in names]
     # A call runs whole, so a tensor inside one comes with all of its writes.
     around = enclosing_calls(meta_graph.graph_def, fetched) - enclosing_calls(meta_graph.graph_def, feeds)
@@ -446,6 +465,8 @@ def record(arguments, inputs):
         with tf.Session(config=as_written) as session:
             if prefix and matching(session.graph.get_operations(), VARIABLES):
                 restore_in_its_folder(tf, session, meta_graph, prefix)
+            if meta_graph.HasField("object_graph_def"):
+                restore_originals(tf, session)
             initialise(session, meta_graph, folder)
             # A result may share its memory with a variable.
             return [[np.array(x) for x in session.run([each, targets], feeds)[0]] for each in [tensors] + list(again)]
@@ -453,6 +474,9 @@ def record(arguments, inputs):
     with import_graph(tf, meta_graph.graph_def).as_default() as graph:
         fetches = [readable(tf, graph.get_tensor_by_name(name)) for name in fetched]
         inner = inner_tensors(fetches, feeds) if arguments.layers else []
+        if is_training:
+            # ngimport picks the prediction out of these.
+            names, fetches, inner = [], [], inner_tensors(fetches, feeds)
         again = [fetches] * (SUCCESSIVE_CALLS - 1) * has_state
         try:
             calls = run(fetches + inner, again)
