@@ -17,6 +17,7 @@ from frontends.tensorflow.writes import REFERENCE_WRITE
 from ngcore.traversal import post_order
 
 _RECORD_KEEPING = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?")
+_CONDITION_COPY = re.compile(r"/(pred_id|switch_[tf])$")
 # Their further results serve the gradient, or the machinery of a loop.
 _FIRST_RESULT_ONLY = re.compile(r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge")
 _EVERY_RESULT = re.compile(r"Split|SplitV|Unpack|TopK(V2)?|MaxPoolWithArgmax|Unique|DynamicPartition")
@@ -58,6 +59,8 @@ class Endpoints:
     def _idle_nodes(self) -> set[SourceNode]:
         unused = {node for node in self.nodes if not self._consumers[node]}
         idle = {node for node in unused if node.op.startswith("Placeholder") or node.op in VARIABLES}
+        # `tf.cond` copies its condition for whoever may need it.
+        idle |= {node for node in unused if node.op == "Identity" and _CONDITION_COPY.search(node.name)}
         return idle | {node for node in self.nodes if not node.output_count or REFERENCE_WRITE.fullmatch(node.op)}
 
     def _spare_exits(self, scopes: Scopes) -> set[SourceNode]:

@@ -178,6 +178,7 @@ from ngcore.ops.shapes import (
     tile,
     transpose,
     with_length,
+    with_rank,
 )
 from ngcore.ops.slicing import BEFORE_START, END, PadMode, flip, pad, require_equal, slice_axis, split, strided_slice
 from ngcore.ops.surrogates import forbid_gradient, stop_gradient, with_derivative_of, with_gradient

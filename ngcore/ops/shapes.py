@@ -375,6 +375,13 @@ def _with_length(x: Array, size: Array, *, axes: Ints, complaint: str) -> Array:
 WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length, derivative=passed_on)
 
 
+def with_rank(x: Value, what: str, *ranks: int) -> Value:
+    """`x`, checked to have one of these ranks."""
+    if x.rank not in ranks:
+        raise ShapeError(f"{what} must have rank {' or '.join(map(str, ranks))}, not the axes {list(x.axes)}")
+    return x
+
+
 def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:
     """`x`, checked to have this length as soon as both are known. `complaint` has a `{}` for each."""
     axis = position(axis, x.rank)

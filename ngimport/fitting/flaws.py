@@ -14,16 +14,17 @@ from ngcore.primitive import PLACEHOLDER
 
 
 def count_flaws(nodes: Collection[Node]) -> int:
-    fed = {length for node in nodes if node.primitive is PLACEHOLDER for length in node.outputs[0].shape}
-    return sum(_spills(node, fed) or _empties(node) or _cannot_step(node, fed) for node in nodes if not node.is_static)
+    shapes = [node.outputs[0].shape for node in nodes if node.primitive is PLACEHOLDER]
+    firsts, lengths = {shape[0] for shape in shapes if shape}, {length for shape in shapes for length in shape}
+    return sum(_spills(x, firsts) or _empties(x) or _cannot_step(x, lengths) for x in nodes if not x.is_static)
 
 
-def _spills(node: Node, fed_lengths: Collection[Length]) -> bool:
+def _spills(node: Node, batch_sizes: Collection[Length]) -> bool:
     """A reshape to so many columns turns the surplus of a large sample into further samples."""
     if node.primitive is not RESHAPE or entries(node.inputs[1])[:1] != [-1]:
         return False
     before, after = node.inputs[0].type.fixed_shape, node.outputs[0].type.fixed_shape
-    if not before or not after or after[0] in fed_lengths or not (row := math.prod(after[1:])):
+    if not before or not after or after[0] in batch_sizes or not (row := math.prod(after[1:])):
         return False
     # It is meant if each row is a sample, a step or a pixel, or one of the boxes that a pixel predicts.
     return before[-1] % row != 0 and all(row != math.prod(before[axis:]) for axis in range(len(before)))
@@ -31,7 +32,8 @@ def _spills(node: Node, fed_lengths: Collection[Length]) -> bool:
 
 def _empties(node: Node) -> bool:
     """As a window does that is larger than its input, which most frameworks refuse."""
-    return 0 in node.outputs[0].shape[1:] and not any(0 in operand.shape for operand in node.inputs)
+    (result,) = node.outputs
+    return 0 in result.shape[1:] and any(x.rank == result.rank and 0 not in x.shape for x in node.inputs[:1])
 
 
 def _cannot_step(node: Node, fed_lengths: Collection[Length]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from frontends.common.source import Port, SourceNode, TensorSpec
 from ngcore.axes import Axis, Length, Role, TensorType
@@ -53,6 +54,15 @@ class Dictates:
         values = [*(value for value in zeros if value.is_static), *reshaped]
         counts = Counter(n for value in values if value.rank > 1 and isinstance(n := value.shape[0], int) and n > 1)
         return tuple(count for count, _ in counts.most_common(_MOST_ROW_COUNTS))
+
+    def stored_planes(self) -> list[Ints]:
+        """Neighbouring lengths in the first reshape that has an image's size built in, as a traced pixel shuffle's."""
+        for node in self._nodes:
+            if node.primitive is RESHAPE and node.inputs[0].rank == 4 and node.outputs[0].rank >= 4:
+                stored = tuple(length for length in node.outputs[0].shape[1:] if isinstance(length, int))
+                if node.inputs[0].type.fixed_shape is None and len(stored) == node.outputs[0].rank - 1:
+                    return list(pairwise(stored))[::-1]
+        return []
 
     def flattening(self) -> tuple[Port, int, int] | None:
         """The feature maps of free size that are flattened for a dense layer, and the rows and columns it takes."""

@@ -33,9 +33,11 @@ _COUNTS = (16, 256, 2, 8)
 _RANKS = (2, 4, 3, 1, 5, 0)
 # The search ends after translating this many nodes, which takes a few seconds. An attempt costs a few by itself.
 _EFFORT, _OVERHEAD = 30_000, 20
-# One source node can become thousands in the graph, so those are bounded too: so many, and more for each source node.
-# The count includes other threads' nodes, for which it leaves room: no reference model needs a third of it.
-_MOST_BUILT, _BUILT_PER_NODE = 100_000, 500
+# One source node can become thousands in the graph, so those are bounded too: so many, and those of a few whole
+# translations. The count includes other threads' nodes, for which it leaves room.
+_MOST_BUILT, _WHOLE_TRANSLATIONS = 80_000, 4
+# A flaw that this many sizes have in common is the model's own.
+_SIZES_AGAINST_A_FLAW = 12
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Trial:
 
     @cached_property
     def flaws(self) -> int:
-        return count_flaws(self.nodes) if self.fits else 0
+        is_complete = all(None not in (spec.shape or ()) for spec in self.specs.values())
+        return count_flaws(self.nodes) if self.fits and is_complete else 0
 
     @property
     def is_sound(self) -> bool:
@@ -94,7 +97,8 @@ class _Search:
     def __init__(self, source: Source, nodes: Sequence[SourceNode], declared: Mapping[Port, TensorSpec]) -> None:
         self._source, self._nodes, self._declared = source, nodes, declared
         self._effort = 0
-        self._last_serial = next_serial() + _MOST_BUILT + _BUILT_PER_NODE * len(nodes)
+        self._built = self._most_built_at_once = self._flawed = 0
+        self._latest: Trial | None = None
 
     def run(self) -> Trial:
         for specs in self._typical():
@@ -130,9 +134,9 @@ class _Search:
     def _improved(self, best: Trial, thorough: bool) -> Trial:
         """The first trial that fits, or else the best that changing one input, or one node's inputs, leads to."""
         for ports in self._groups(best):
-            for specs in self._candidates(ports, best, thorough) if self._effort < _EFFORT else ():
+            for specs in self._candidates(ports, best, thorough) if not self._is_spent() else ():
                 best = max(best, self._attempt(best.specs | specs), key=lambda trial: trial.progress)
-                if best.is_sound or self._effort > _EFFORT:
+                if best.is_sound or self._is_spent():
                     return best
         return best
 
@@ -150,8 +154,9 @@ class _Search:
     def _candidates(self, ports: Sequence[Port], best: Trial, thorough: bool) -> Iterator[dict[Port, TensorSpec]]:
         # With every free length a symbol, only a wrong rank or dtype stops the translation.
         forms = zip(*(_outlines(self._declared[port]) for port in ports), strict=False)
-        trials = [self._attempt(best.specs | dict(zip(ports, form, strict=True))) for form in forms]
-        furthest = max(trial.progress for trial in trials)
+        specs_tried = (best.specs | dict(zip(ports, form, strict=True)) for form in forms)
+        trials = [self._attempt(specs) for specs in specs_tried if not self._is_spent()]
+        furthest = max(trial.progress for trial in (best, *trials))
         if furthest <= best.progress:
             return
         leaders = [trial for trial in trials if trial.progress == furthest]
@@ -162,6 +167,8 @@ class _Search:
             narrowed = [each for each in narrowed if open_positions(each[0][0])][:1]
         for outlines, dictates in narrowed:
             if len(ports) == 1 and not thorough:
+                planes = dictates.stored_planes() if len(open_positions(outlines[0])) == 2 else []
+                yield from ({ports[0]: _filled(outlines[0], plane)} for plane in planes)
                 yield from ({ports[0]: spec} for spec in self._flattenable(ports[0], outlines[0], dictates, best))
             for specs in zip(*(_usual(outline, thorough, dictates.row_counts()) for outline in outlines), strict=False):
                 yield dict(zip(ports, specs, strict=True))
@@ -181,18 +188,28 @@ class _Search:
 
         @cache
         def features(*sizes: int) -> int:
-            if self._effort > _EFFORT:
+            if self._is_spent():
                 return 0
-            values = self._attempt(best.specs | {port: _filled(outline, sizes)}).values
+            values = self._attempt(best.specs | {port: _filled(outline, sizes)}, is_probe=True).values
             return math.prod(self._source.leave(values[maps]).type.fixed_shape or [0]) if maps in values else 0
 
         solve = planes_giving if len(open_positions(outline)) == 2 else lengths_giving
         yield from (_filled(outline, sizes) for sizes in solve(rows * columns, features))
 
-    def _attempt(self, specs: dict[Port, TensorSpec]) -> Trial:
-        is_allowed = next_serial() <= self._last_serial
-        trial = attempt(self._source, self._nodes, specs) if is_allowed else Trial(specs, {}, fits=False)
+    def _is_spent(self) -> bool:
+        most_built = _MOST_BUILT + _WHOLE_TRANSLATIONS * self._most_built_at_once
+        return self._effort > _EFFORT or self._built > most_built or self._flawed > _SIZES_AGAINST_A_FLAW
+
+    def _attempt(self, specs: dict[Port, TensorSpec], is_probe: bool = False) -> Trial:
+        # Only the latest is kept, since each holds a whole graph.
+        if self._latest and specs == self._latest.specs:
+            return self._latest
+        first_serial = next_serial()
+        trial = self._latest = attempt(self._source, self._nodes, specs)
+        built = next_serial() - first_serial
+        self._built, self._most_built_at_once = self._built + built, max(self._most_built_at_once, built)
         self._effort += len(trial.values) + _OVERHEAD
+        self._flawed += not is_probe and bool(trial.flaws)
         return trial
 
 

@@ -14,6 +14,7 @@ from frontends.common.state import stored_spec
 from frontends.formats import PathLike
 from ngcore.errors import Error, listing, located
 from ngcore.runtime.executable import REFERENCE
+from ngimport.fitting.lengths import is_open
 from ngimport.inspection.command import run_command
 from ngimport.inspection.example import Example, example_for
 from ngimport.inspection.layers import summarise_layers
@@ -121,10 +122,11 @@ def _weight_sizes(source: Source, nodes: list[SourceNode], interface: Interface)
 def _examples(
     source: Source, interface: Interface, outputs: Mapping[str, Port], sizes: Mapping[Port, int]
 ) -> tuple[Example | None, Example | None]:
-    """For the supported part that is worth running, and for another if that starts at the model's own inputs."""
+    """For the supported part that is worth running, and for the first if its shapes need no guessing."""
     parts = supported_parts(source, interface.inputs, outputs)
     main = main_part(parts, interface.inputs, outputs, sizes)
-    first = parts[0] if parts and parts[0] != main and not parts[0].fed else None
+    is_settled = not any(is_open(interface.specs.get(port, TensorSpec())) for port in interface.inputs.values())
+    first = parts[0] if parts and parts[0] != main and not parts[0].fed and is_settled else None
     return main and example_for(source, interface, main), first and example_for(source, interface, first)
 
 

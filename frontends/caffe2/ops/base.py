@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from frontends.caffe2.blobs import BlobRegistry
 from ngcore import ops
+from ngcore.axes import differ
 from ngcore.dtypes import INT64, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
@@ -24,6 +25,12 @@ def layout_of(x: Value, order: Order, least_rank: int = 2) -> ops.Layout:
     if x.rank < least_rank:
         raise ShapeError(f"it takes an input in {order} order, and {list(x.axes)} has too few axes")
     return ops.Layout.channels_first(x.rank) if order == "NCHW" else ops.Layout.channels_last(x.rank)
+
+
+def require_one_shape(first: Value, *others: Value) -> None:
+    for other in others:
+        if other.rank != first.rank or any(map(differ, first.shape, other.shape)):
+            raise ShapeError(f"its inputs must have one shape, not {list(first.axes)} and {list(other.axes)}")
 
 
 def not_negative(indices: Value) -> Value:

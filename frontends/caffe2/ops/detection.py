@@ -95,6 +95,8 @@ def bbox_transform(
     """A box for each region and class, clipped to the image as it was before resizing; and each image's count."""
     _require_upright(rotated)
     boxes, images = boxes_and_images(rois)
+    count = ops.where(ops.cast(ops.length(rois, 1), INT64) == 4, 1, ops.cast(ops.length(image_info, 0), INT64))
+    image_info = ops.with_length(image_info, 0, count, "it has {} images, and regions without a number need {}")
     counts = ids_to_lengths(not_negative(images), ops.length(image_info, 0))
     # Caffe2 only counts the numbers, and takes the regions to be in their images' order.
     info = ops.take(_image_rows(image_info), lengths_to_ids(counts))[:, None]
@@ -201,7 +203,12 @@ def collect_rpn_proposals(
     if len(operands) != 2 * levels:
         raise Error(f"it has {len(operands)} inputs, and its {levels} levels call for {2 * levels}")
     scores = [
-        ops.with_length(flat(own), 0, ops.length(rois, 0), "a level has {} scores for {} regions")
+        ops.with_length(
+            flat(ops.with_rank(own, "a level's scores", 1, 2)),
+            0,
+            ops.length(rois, 0),
+            "a level has {} scores for {} regions",
+        )
         for rois, own in zip(operands[:levels], operands[levels:], strict=True)
     ]
     best = ops.argsort(ops.concatenate(scores), descending=True)[: _limit(rpn_post_nms_topN)]

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from frontends.caffe2.messages import dtype_of
-from frontends.caffe2.ops.base import flat, translator
+from frontends.caffe2.ops.base import flat, require_one_shape, translator
+from frontends.common.source import SourceNode
 from ngcore import ops
 from ngcore.axes import differ
 from ngcore.dtypes import FLOAT32, is_float
@@ -116,9 +117,7 @@ def _unary(operation: Callable[[Value], Value]) -> Callable[..., Value]:
 
 def _variadic(operation: Callable[[list[Value]], Value]) -> Callable[..., Value]:
     def translate(first: Value, *others: Value) -> Value:
-        for other in others:
-            if other.rank != first.rank or any(map(differ, first.shape, other.shape)):
-                raise ShapeError(f"its inputs must have one shape, not {list(first.axes)} and {list(other.axes)}")
+        require_one_shape(first, *others)
         return operation([first, *others])
 
     return translate
@@ -156,8 +155,17 @@ def scale_gradient(x: Value, *, scale: float = 1.0) -> Value:
 
 @translator("Pow")
 def power(
-    x: Value, exponent: Value, *, broadcast: bool = False, axis: int = -1, axis_str: str = "", order: str = "NCHW"
+    x: Value,
+    exponent: Value,
+    *,
+    broadcast: bool = False,
+    axis: int = -1,
+    axis_str: str = "",
+    order: str = "NCHW",
+    node: SourceNode,
 ) -> Value:
+    if len(node.inputs) > 1 and not broadcast:
+        require_one_shape(x, exponent)
     exponent = ops.cast(exponent, x.dtype)
     return _broadcasting(ops.power)(x, exponent, broadcast=broadcast, axis=axis, axis_str=axis_str, order=order)
 
@@ -184,6 +192,7 @@ def mod(x: Value, *, divisor: int, sign_follow_divisor: bool = False) -> Value:
 
 @translator("Where")
 def where(condition: Value, x: Value, y: Value, *, broadcast_on_rows: bool = False) -> Value:
+    require_one_shape(x, y, *([] if broadcast_on_rows else [condition]))
     return ops.where(ops.align(condition, 0, x.rank) if broadcast_on_rows else condition, x, y)
 
 

@@ -26,7 +26,7 @@ def batch_permutation(x: Value, indices: Value) -> Value:
 
 @translator("OneHot")
 def one_hot(indices: Value, depth: Value) -> Value:
-    return ops.one_hot(indices, ops.reshape(depth, []))
+    return ops.one_hot(ops.with_rank(indices, "its indices", 1), ops.reshape(depth, []))
 
 
 @translator("BooleanMask")

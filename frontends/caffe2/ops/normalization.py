@@ -105,7 +105,7 @@ def rms_norm(x: Value, scale: Value, bias: Value, *, axis: int = 1, eps: float =
 def lrn(x: Value, *, size: int, alpha: float, beta: float, bias: float = 1, order: Order = "NCHW") -> list[Value]:
     if size % 2 == 0:
         raise Error(f"its size must be odd, not {size}")
-    channel, reach = layout_of(x, order).channel, size // 2
+    channel, reach = layout_of(ops.with_rank(x, "its input", 4), order).channel, size // 2
     return [
         ops.local_response_norm(x, channel, reach, reach, alpha / size, beta, bias),
         ops.local_response_scale(x, channel, reach, reach, alpha / size, bias),

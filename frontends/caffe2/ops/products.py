@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.caffe2.ops.base import flat, translator
+from frontends.caffe2.ops.base import flat, require_one_shape, translator
 from ngcore import ops
 from ngcore.axes import position
 from ngcore.graph import Value
@@ -55,16 +55,19 @@ def _row_sums(x: Value) -> Value:
 
 @translator("DotProduct")
 def dot_product(x: Value, y: Value) -> Value:
+    require_one_shape(x, y)
     return _row_sums(x * y)
 
 
 @translator("SquaredL2Distance")
 def squared_l2_distance(x: Value, y: Value) -> Value:
+    require_one_shape(x, y)
     return _row_sums(ops.square(x - y)) / 2
 
 
 @translator("L1Distance")
 def l1_distance(x: Value, y: Value) -> Value:
+    require_one_shape(x, y)
     return _row_sums(ops.absolute(x - y))
 
 

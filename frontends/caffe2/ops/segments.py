@@ -45,6 +45,7 @@ def looked_up(table: Value, indices: Value) -> Value:
 
 
 def weighted(rows: Value, weights: Value) -> Value:
+    weights = ops.with_rank(weights, "its weights", 1)
     weights = ops.with_length(weights, 0, ops.length(rows, 0), "there are {} weights for {} rows")
     return ops.scale_and_shift(rows, weights, None, 0)
 

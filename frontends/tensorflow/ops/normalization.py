@@ -22,6 +22,7 @@ def fused_batch_norm(
     is_training: bool = True,
 ) -> tuple[Value, Value, Value]:
     """The result, and the statistics to keep for the next step."""
+    ops.with_rank(x, "its input", 4, 5)
     channel = 1 if data_format.startswith("NC") else x.rank - 1
     if not is_training:
         return ops.batch_norm(x, scale, offset, mean, variance, channel, epsilon), mean, variance
@@ -57,4 +58,4 @@ def global_batch_norm(
 def local_response_norm(
     x: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
 ) -> Value:
-    return ops.local_response_norm(x, -1, depth_radius, depth_radius, alpha, beta, bias)
+    return ops.local_response_norm(ops.with_rank(x, "its input", 4), -1, depth_radius, depth_radius, alpha, beta, bias)

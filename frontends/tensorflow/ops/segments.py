@@ -64,6 +64,7 @@ for _name, _translate in {"Sum": _sparse("sum"), "Mean": _sparse("mean"), "SqrtN
 def dynamic_partition(x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
     require_parts(num_partitions)
     rows, ids = ops.merge_axes(x, 0, partitions.rank), ops.reshape(not_negative(partitions), [-1])
+    rows = ops.with_length(rows, 0, ops.length(ids, 0), "it has {} rows, and the partitions of {}")
     needed = at_most(_count_needed(ids), num_partitions, "the indices call for {} partitions, and there are {}")
     # The bound holds for every index. It is here so that the check above runs.
     ids = ops.minimum(ops.cast(ids, INT64), needed)

@@ -95,4 +95,8 @@ def pad(x: Value, paddings: Value, fill: Value | None = None) -> Value:
 
 @translator("MirrorPad")
 def mirror_pad(x: Value, paddings: Value, *, mode: Mirror) -> Value:
-    return ops.pad(x, *before_and_after(paddings), "reflect" if mode == "REFLECT" else "symmetric")
+    before, after = before_and_after(paddings)
+    for length, amount in zip(2 * x.shape, [*before, *after], strict=False):
+        if isinstance(length, int) and isinstance(amount, int) and amount > max(length - (mode == "REFLECT"), 0):
+            raise ShapeError(f"an axis of length {length} is too short to be mirrored by {amount}")
+    return ops.pad(x, before, after, "reflect" if mode == "REFLECT" else "symmetric")

@@ -219,6 +219,11 @@ LOOP = const("n", i32(2)) + enter("loop/start", "loop", "start") + node("loop/su
 LOOP += counted_loop("loop", "n", h=("start", "loop/sum"))
 
 
+def test_the_copies_of_a_condition_are_no_outputs(tmp_path):
+    path = checkpoint(tmp_path, "z = MatMul x w; big = Greater z 1.0; cond/pred_id = Identity big; y = Neg z")
+    assert list(ngimport.load(path).outputs) == ["y"]
+
+
 def test_a_loops_unread_results_are_no_outputs_unless_it_was_frozen_with_them(tmp_path):
     path = checkpoint(tmp_path, "start = MatMul x w; y = Neg loop/h/Exit; unused = Neg x", LOOP)
     assert list(ngimport.load(path).outputs) == ["y", "unused"]

@@ -8,7 +8,18 @@ import ngimport
 from ngimport.inputs.seeding import seeded_feeds
 from ngimport.model import runner_of
 from tests.frontends.caffe2 import builders as caffe2
-from tests.frontends.tensorflow.builders import FLOAT, Raw, const, dims, i32, node, placeholder, write
+from tests.frontends.tensorflow.builders import (
+    FLOAT,
+    Raw,
+    const,
+    counted_loop,
+    dims,
+    enter,
+    i32,
+    node,
+    placeholder,
+    write,
+)
 from tests.ngimport.export.running import DIGITS
 
 
@@ -44,10 +55,24 @@ def test_a_signals_length_follows_from_the_dense_layer(tmp_path):
     assert ngimport.inspect(path).example_inputs["x"].shape == (1, 3000, 3)
 
 
+def test_a_traced_pixel_shuffle_has_the_image_size_built_in(tmp_path):
+    caffe2.write(tmp_path, "init_net.pb", caffe2.net(caffe2.fill("w", np.ones((4, 1, 1, 1)))))
+    operators = caffe2.op("Conv", "x w", "a", kernel=1), caffe2.op("Reshape", "a", "y old", shape=[-1, 1, 2, 2, 7, 9])
+    path = caffe2.write(tmp_path, "predict_net.pb", caffe2.net(*operators, outputs="y"))
+    assert ngimport.inspect(path).example_inputs["x"].shape == (1, 1, 7, 9)
+
+
 def test_a_batch_size_that_is_built_in_is_found(tmp_path):
     graph = placeholder("x", [None, 2]) + ones("state", 50, 3) + const("axis", i32(1))
     path = write(tmp_path / "net.pbtxt", graph + node("y", "ConcatV2", "x", "state", "axis"))
     assert ngimport.inspect(path).example_inputs["x"].shape == (50, 2)
+
+
+def test_a_loops_first_state_gives_the_batch_size(tmp_path):
+    graph = placeholder("x", [None, 3]) + ones("first", 50, 3) + const("n", i32(2)) + enter("loop/x", "loop", "x")
+    graph += node("loop/sum", "Add", "loop/h", "loop/x") + counted_loop("loop", "n", h=("first", "loop/sum"))
+    inspection = ngimport.inspect(write(tmp_path / "net.pbtxt", graph), outputs=["loop/h/Exit"])
+    assert inspection.example_inputs["x"].shape == (50, 3)
 
 
 def test_an_old_placeholder_has_its_cached_shape(tmp_path):
