@@ -86,18 +86,25 @@ def find_header(rows: list[Record], expected: Expectation, stated: bool | None) 
 
 
 def naming_row(rows: list[Record], expected: Expectation) -> Record | None:
+    """That with most of the expected headings. Below a row of data, such a word is just a cell."""
     width = width_of(rows)
 
-    def fit(row: Record) -> tuple[int, int]:
+    def is_title(above: Record, row: Record) -> bool:
+        if width > 1:
+            return above.filled < row.filled and (_has_only_words(above) or _has_only_words(row))
+        return _has_only_words(above) and (above.stop < row.start or not expected.takes_text)
+
+    def fit(place: int) -> tuple[int, int]:
+        row = rows[place]
+        # A comment that has the table's own form may be a header, as "# of rooms,price" is.
+        if row.is_comment and (len(row.cells) != width or row.cells[0] == "#"):
+            return 0, 0
+        if not all(above.is_comment or is_title(above, row) for above in rows[:place]):
+            return 0, 0
         return sum(folded(cell) in expected.names for cell in row.cells), row.filled
 
-    # Further down in one column of text, the name is just a word.
-    after_gaps = [row for i, row in enumerate(rows[:TOP_ROWS]) if not i or row.start > rows[i - 1].stop]
-    possible = after_gaps if expected.takes_text and width == 1 else rows[:TOP_ROWS]
-    # A comment that has the table's own form may be a header, as "# of rooms,price" is.
-    possible = [row for row in possible if not row.is_comment or (len(row.cells) == width and row.cells[0] != "#")]
-    best = max(possible, key=fit, default=None)
-    return best if best and fit(best)[0] else None
+    best = max(range(min(len(rows), TOP_ROWS)), key=fit)
+    return rows[best] if fit(best)[0] else None
 
 
 def _has_only_words(row: Record) -> bool:

@@ -230,6 +230,13 @@ def test_columns_go_to_the_inputs_of_their_names(read, totals):
     }
 
 
+def test_a_cell_that_is_an_inputs_name_is_no_header(read):
+    assert read("a,mark\n1,\n2,x\n3,\n", "float[N] x", columns="1")["x"].tolist() == [1, 2, 3]
+    assert read("1,\n2,x\n3,\n", "float[N] x", columns="1")["x"].tolist() == [1, 2, 3]
+    assert read("id,mark\nA,x\nB,o\n", "string[N] x", columns="2", header=True)["x"].tolist() == ["x", "o"]
+    assert read("o\nx\no\n", "string[N] x", name="data.txt")["x"].tolist() == ["o", "x", "o"]
+
+
 def test_an_input_whose_column_is_missing_gets_no_other(read):
     assert read("town,paid,id\nEly,1,7\n", THREE_INPUTS, USING_ALL).keys() == {"town", "paid"}
 
