@@ -78,10 +78,11 @@ def _to_text(item: str | bytes) -> str:
 
 
 def padded_text(strings: Array) -> Array:
-    """As a `U` array, which NumPy can save, unless that would be large and mostly padding, or drop a final NUL."""
+    """As a `U` array, which NumPy can save, unless that would be large and mostly padding, or change the text."""
     lengths = [len(text) for text in strings.flat]
     is_wasteful = max(lengths, default=0) * len(lengths) > max(_MOST_PADDING, 4 * sum(lengths))
-    return strings if is_wasteful or any(text[-1:] == "\0" for text in strings.flat) else strings.astype(str)
+    is_changed = any(isinstance(text, bytes) or text[-1:] == "\0" for text in strings.flat)
+    return strings if is_wasteful or is_changed else strings.astype(str)
 
 
 def to_box(given: Any, type: TensorType) -> Array:

@@ -140,8 +140,8 @@ class Model:
     ) -> BatchResults:
         """Run many items, a batch at a time, with a row of results for each in their order.
 
-        `inputs` is a folder, an array or its file, or a mapping from input names to those. The rows are returned, or
-        else written to `output`, a .csv, .npz or .npy file; such a job resumes when it is called again.
+        `inputs` is a folder, a table, an array or its file, or a mapping from input names to those. The rows are
+        returned, or else written to `output`, a table or a NumPy file; such a job resumes when it is called again.
         `ngimport.batches.options.BatchOptions` describes the options.
         """
         from ngimport.batches.running import run_batches

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ngcore.dtypes import STRING, Array
+from ngcore.errors import Error
 from ngimport.batches.job import Job
 from ngimport.batches.journal import Column, Journal
 from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
@@ -24,12 +25,15 @@ _FEWEST_ROWS, _MOST_ROWS = 32, 1 << 15
 
 def write_table(path: Path, extension: str, journal: Journal, job: Job) -> None:
     pieces = _Results(journal, job, for_spreadsheets=extension in _DELIMITERS).pieces()
-    if extension in _DELIMITERS:
-        write_delimited(path, pieces, _DELIMITERS[extension])
-    elif extension == ".parquet":
-        write_parquet(path, pieces)
-    else:
-        write_json_lines(path, pieces)
+    try:
+        if extension in _DELIMITERS:
+            write_delimited(path, pieces, _DELIMITERS[extension])
+        elif extension == ".parquet":
+            write_parquet(path, pieces)
+        else:
+            write_json_lines(path, pieces)
+    except pa.ArrowException as error:
+        raise Error(f"the results cannot be written as {extension}: {error}", "Keep other columns.") from None
 
 
 class _Results:

@@ -11,7 +11,7 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class StoredTable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process reads the table for itself."""
-        return _read_again, (self.feeder, self.feeder.count)
+        return _read_again, (replace(self.feeder, path=self.feeder.path.absolute()), self.feeder.count)
 
     def values(self, name: str, span: range) -> Array:
         parts = [rows.arrays[name] for _, rows in self._parts(span)]
@@ -77,8 +77,10 @@ class StoredTable:
         parts, kept = [rows.kept for _, rows in self._parts(span)] if self._kept_types else [], {}
         for title, types in self._kept_types.items():
             own = list(types - {pa.null()})
-            columns = (part[title].cast(own[0]) if len(own) == 1 else as_strings(part[title]) for part in parts)
-            kept[title] = pa.concat_arrays(list(columns))
+            columns = [part[title] for part in parts]
+            if len(types) > 1:
+                columns = [column.cast(own[0]) if len(own) == 1 else as_strings(column) for column in columns]
+            kept[title] = pa.concat_arrays(columns) if len(columns) > 1 else columns[0]
         return kept
 
     def _parts(self, span: range) -> Iterator[tuple[int, Rows]]:

@@ -9,10 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, cast
 
+import numpy as np
+
 from frontends.common.source import Source
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
+from ngcore.arrays import padded_text
 from ngcore.caching import cached_property
+from ngcore.dtypes import STRING
 from ngcore.errors import Error, listing, located
 from ngcore.files import is_array_file
 from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
@@ -53,7 +57,9 @@ def read_feeds(model: PathLike | Model, files: Files, **options: Unpack[FeedOpti
     """
     own = {name: value for name, value in options.items() if name in FileOptions.__optional_keys__}
     loading = cast(LoadOptions, {name: value for name, value in options.items() if name not in own})
-    return read_files(model, files, loading, ReadOptions.among(own))
+    feeds = read_files(model, files, loading, ReadOptions.among(own))
+    feeds.update({name: padded_text(x) for name, x in feeds.items() if isinstance(x, np.ndarray) and x.dtype == STRING})
+    return feeds
 
 
 class Given(NamedTuple):

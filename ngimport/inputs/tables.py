@@ -11,6 +11,7 @@ import numpy as np
 
 from ngcore.dtypes import Array, Ints
 from ngcore.errors import Error, listing, located
+from ngcore.limits import require_within
 from ngimport.inputs.feeds import Feeds, UnreadableRow
 from ngimport.inputs.text import Target, shape_for
 from ngimport.tabular.blocks import Table, folded
@@ -38,6 +39,7 @@ class TableFeeder:
     advice: dict[str, None] = field(default_factory=dict)
     # Those of the columns to keep that it lacks, which another table may have.
     lacking: dict[str, Error] = field(default_factory=dict)
+    _is_western: bool = False
 
     def blocks(self) -> Iterator[Rows]:
         with located(self.path), open_table(self.path, self.options, self._expectation()) as table:
@@ -57,13 +59,15 @@ class TableFeeder:
             for name, each in columns.items():
                 self.sources[name] = f"column{'s' * (len(each) > 1)} {listing(map(table.title, each), 4)}"
                 self.shapes[name] = self._shape(name, row_shapes[name])
-            self.remarks = +table.remarks
+            self.remarks, self._is_western = +table.remarks, table.is_western
 
     def read(self) -> Feeds:
         """All of it. A row that cannot be read is an error."""
-        parts, faults = [], dict[int, Error]()
+        parts, size, faults = [], 0, dict[int, Error]()
         for rows in self.blocks():
             parts.append(rows.arrays)
+            size += sum(array.nbytes for array in rows.arrays.values())
+            require_within("memory", f"reading all of {self.path} needs", size)
             faults = faults or rows.faults
         with located(self.path):
             UnreadableRow.raise_first(faults)
@@ -78,6 +82,7 @@ class TableFeeder:
     def described(self, values: Mapping[str, object]) -> Feeds:
         notes = [f"input {x!r} {list(self.shapes[x])} is {self.sources[x]} of {self.path}" for x in self.shapes]
         notes += [f"{self.path}: {remark}: {count}" for remark, count in self.remarks.items()]
+        notes += [f"{self.path} is taken to be in Windows-1252; --encoding names another"] * self._is_western
         notes += [f"{self.path} has rows that cannot be read. {hint}" for hint in self.advice]
         return Feeds(values, notes, steps=self.remarks)
 

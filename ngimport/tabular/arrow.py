@@ -13,6 +13,8 @@ import pyarrow as pa
 
 from ngcore.dtypes import STRING, Array
 
+BYTES = (pa.binary(), pa.large_binary())
+
 
 def from_numbers(values: Array, is_absent: Array | None = None) -> pa.Array:
     """Booleans too. `values` has one axis."""
@@ -62,6 +64,8 @@ def to_array(column: pa.Array) -> Array:
 
 def as_strings(column: pa.Array) -> pa.Array:
     """Whatever its type. Lists and records are spelled as JSON."""
+    if column.type in BYTES:
+        return from_texts([x if x is None else x.decode(errors="backslashreplace") for x in column.to_pylist()])
     if not pa.types.is_nested(column.type):
         return column.cast(pa.string())
     return from_texts([x if x is None else json.dumps(x, ensure_ascii=False, default=str) for x in column.to_pylist()])

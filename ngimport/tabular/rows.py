@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 
 from ngcore.dtypes import FLOAT64, STRING, Array
 from ngcore.errors import Error
-from ngimport.tabular.arrow import from_numbers, is_list, to_numbers, to_texts
+from ngimport.tabular.arrow import BYTES, from_numbers, is_list, to_numbers, to_texts
 from ngimport.tabular.blocks import Block, Table
 from ngimport.tabular.decoding import ENCODING_HINT, garbled
 from ngimport.tabular.numbers import NumberReader, Numbers
@@ -160,10 +159,12 @@ class _Converter:
         (column,), arrays = selection.columns, np.full(len(block.places), None)
         dtype = {"text": STRING, "float": FLOAT64}.get(selection.kind)
         for row, values in enumerate(block.columns[column].to_pylist()):
-            with suppress(ValueError, TypeError):
-                arrays[row] = None if values is None else np.array(values, dtype)
-            if arrays[row] is None:
-                arrays[row] = np.empty(0)
+            try:
+                array = np.array(values, dtype)
+            except (ValueError, TypeError):
+                array = np.array(None)
+            arrays[row] = array
+            if not array.ndim or (array.dtype == STRING and not all(isinstance(x, str | bytes) for x in array.flat)):
                 self._fault(block, row, column, "it holds no array of the input's type")
         return arrays
 
@@ -193,6 +194,6 @@ def _decoded(cells: pa.Array) -> pa.Array:
 
 def _texts(cells: pa.Array) -> Array:
     """Bytes stay bytes, since a model may take encoded images as text."""
-    if cells.type in (pa.binary(), pa.large_binary()):
+    if cells.type in BYTES:
         return np.array([each or b"" for each in cells.to_pylist()], STRING)
     return to_texts(cells)

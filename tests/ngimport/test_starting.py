@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,15 @@ def test_help_imports_nothing_heavy():
     packages = imported_by("--help")
     assert "typer" in packages
     assert not packages & {"numpy", "ngcore", "frontends", "onnx", "google", "jinja2", "rattler", "ray", "PIL"}
+
+
+def test_only_a_table_brings_arrow_and_not_pandas(tmp_path):
+    folder = Path(__file__).parents[2] / "models/onnx"
+    (tmp_path / "in.csv").write_text(",".join(["0.5"] * 64))
+    run = "run", folder / "digits.onnx", "--top", "1", "-i"
+    assert "pyarrow" not in imported_by(*run, folder / "samples.npz")
+    packages = imported_by(*run, tmp_path / "in.csv", "-o", tmp_path / "out.csv")
+    assert "pyarrow" in packages and not packages & {"pandas", "chardet"}
 
 
 @pytest.mark.parametrize("name", SUMMARIES)

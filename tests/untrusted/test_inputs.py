@@ -2,6 +2,8 @@
 
 import numpy as np
 import onnx
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import ExifTags, Image
 
@@ -48,6 +50,14 @@ def test_a_job_unpacks_no_more_than_the_limits_allow(negation, tmp_path):
     ngimport.set_limits(memory="1MiB")
     with pytest.raises(ngimport.Error, match=r"unpacking its values needs 2\.0 MiB"):
         model.run_batches(tmp_path / "zeros.npz")
+
+
+def test_a_table_that_is_read_whole_is_within_the_limits(negation, refused, tmp_path):
+    model = negation("N")
+    pq.write_table(pa.table({"x": np.zeros(2**22)}), tmp_path / "zeros.parquet")
+    ngimport.set_limits(memory="1MiB")
+    with refused("memory"):
+        ngimport.read_feeds(model, tmp_path / "zeros.parquet")
 
 
 def test_postscript_is_not_run(negation, tmp_path):

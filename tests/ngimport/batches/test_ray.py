@@ -123,6 +123,15 @@ def test_a_cluster_at_an_address(with_ray, saved_model, pictures, tmp_path, run_
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 
+def test_workers_read_a_table_for_themselves(with_ray, saved_model, tmp_path, monkeypatch, read_csv):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text("id,x\n" + "".join(f"n{row},{'oops' if row == 99 else row}\n" for row in range(200)))
+    with pytest.warns(match="1 of the 200"):
+        model = ngimport.load(saved_model("float[N] x"))
+        model.run_batches("in.csv", "out.csv", keep="id", batch_size=16, ray="local", workers=1)
+    assert [row[1:3] for row in read_csv("out.csv")[1:]] == [[f"n{n}", f"{2 * n}.0" * (n != 99)] for n in range(200)]
+
+
 def test_an_address_where_nothing_listens(with_ray, saved_model, rows):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

@@ -151,6 +151,20 @@ def test_lists_may_differ_in_length(saved_model, tmp_path):
     assert pq.read_table(tmp_path / "out.parquet")["y"].to_pylist() == [[2, 4], [6], None, [8, 10]]
 
 
+def test_a_kept_column_of_json_may_change_its_type(saved_model, tmp_path, small_blocks):
+    ids = [None] * 40 + list(range(40)) + ["last"]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps({"id": each, "x": 1}) + "\n" for each in ids))
+    results = ngimport.load(saved_model("float[N] x")).run_batches(tmp_path / "in.jsonl", keep="id")
+    assert results["id"].tolist() == [""] * 40 + list(map(str, ids[40:]))
+
+
+def test_a_list_of_text_with_a_gap_is_a_bad_row(saved_model, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"x": ["a"]}\n{"x": ["b", null]}\n')
+    with pytest.warns(match="line 2: column 'x': it holds no array"):
+        results = ngimport.load(saved_model("string[N, T] x", "y = Identity(x)")).run_batches(tmp_path / "in.jsonl")
+    assert results["y"][0].tolist() == ["a"]
+
+
 def test_results_of_several_axes_and_infinities_in_json(saved_model, tmp_path):
     x = np.float32([[[1, np.inf], [-np.inf, 0.1]]] * 2)
     ngimport.load(saved_model("float[N, 2, 2] x", "y = Identity(x)")).run_batches(x, tmp_path / "out.jsonl")

@@ -74,6 +74,10 @@ def test_every_way_of_saving_gives_the_same_rows(read, text):
     assert read(text)["x"].tolist() == ROWS
 
 
+def test_a_code_page_that_is_guessed_is_stated(read):
+    assert "taken to be in Windows-1252" in read("x\ncafé\n".encode("cp1252"), "string[N] x").notes[-1]
+
+
 def test_what_is_left_out_or_filled_in_is_counted(read):
     notes = read("Report\n,a,b,c\n0,1.5,,NA\n1,4,0.25,600\nTotal,5.5,0.25,600\n,,,\n").notes
     assert notes[0].startswith("input 'x' [2, 3] is columns 'a', 'b', 'c' of ")
