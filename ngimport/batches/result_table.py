@@ -93,17 +93,15 @@ class _Results:
         """A list for each item, or lists of lists."""
         column = self._outputs[output]
         ranks = {len(shape) - column.batch_axes for shape in column.shapes}
-        rank, parts, next_item = ranks.pop() if len(ranks) == 1 else 1, [], items.start
+        parts, next_item = [], items.start
 
         def lists(results: Array) -> pa.Array:
-            shape = (
-                (len(results), *results.shape[results.ndim - rank :]) if not ranks else (len(results), results[:1].size)
-            )
+            # A column has one depth, so results that differ in rank are flat.
+            row = results.shape[1 + column.batch_axes :] if len(ranks) == 1 else (math.prod(results.shape[1:]),)
             array = self._array(results.astype(column.dtype, copy=False).ravel())
-            for axis in range(rank, 0, -1):
-                array = pa.ListArray.from_arrays(
-                    from_numbers(np.arange(math.prod(shape[:axis]) + 1, dtype=np.int32) * shape[axis]), array
-                )
+            for axis in reversed(range(len(row))):
+                offsets = np.arange(len(results) * math.prod(row[:axis]) + 1, dtype=np.int32) * row[axis]
+                array = pa.ListArray.from_arrays(from_numbers(offsets), array)
             return array
 
         type = lists(np.empty((0, *column.shapes[0]), column.dtype)).type
@@ -120,9 +118,8 @@ class _Results:
             return from_numbers(values, is_absent)
         numbers: dict[str, int] = {}
         places = np.array([numbers.setdefault(str(each), len(numbers)) for each in values], np.int64)
-        return from_texts(list(map(self._text, numbers)) if values.dtype == STRING else list(numbers)).take(
-            from_numbers(places, is_absent)
-        )
+        texts = map(self._text, numbers) if values.dtype == STRING else numbers
+        return from_texts(list(texts)).take(from_numbers(places, is_absent))
 
 
 def _width(column: Column) -> int:

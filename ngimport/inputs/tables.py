@@ -98,9 +98,8 @@ class TableFeeder:
 
     def _expectation(self) -> Expectation:
         asked = [*self.options.kept, *(each for given in self.options.columns_by_input.values() for each in given)]
-        names = {folded(part) for each in asked for part in (each, *re.split("[,:]", each))} | {
-            *map(folded, self.targets)
-        }
+        names = {folded(part) for each in asked for part in (each, *re.split("[,:]", each))}
+        names.update(map(folded, self.targets))
         targets = self.targets.values()
         takes_text, takes_one = any(x.kind == "text" for x in targets), all(x.width == 1 for x in targets)
         return Expectation({name for name in names if name and not name.isdecimal()}, takes_text, takes_one)

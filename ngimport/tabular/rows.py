@@ -48,31 +48,35 @@ class Rows(NamedTuple):
             {row - start: fault for row, fault in self.faults.items() if start <= row < stop},
         )
 
+    def without(self, rows: list[int]) -> Rows:
+        left = np.delete(np.arange(self.size), rows)
+        return Rows(
+            len(left),
+            {name: array[left] for name, array in self.arrays.items()},
+            {title: column.take(from_numbers(left)) for title, column in self.kept.items()},
+            {place: self.faults[row] for place, row in enumerate(left.tolist()) if row in self.faults},
+        )
+
 
 def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], options: TableOptions) -> Iterator[Rows]:
-    converter, totals = _Converter(table, wanted, kept, options.decimal), Totals()
+    converter, totals = _Converter(table, wanted, kept, options.decimal), Totals(bool(options.totals))
     for block, following in pairwise(chain(read_ahead(table.blocks), [None])):
         assert block
         rows, missing = converter.rows(block)
+        left_out: list[int] = []
         if table.delimiter and options.totals is not False:
             numbers = [rows.arrays[name] for name, each in wanted.items() if each.kind != "text"]
-            totals.add([array if following else array[:-1] for array in numbers])
-            if not following:
-                labels = (
-                    str(each[-1].as_py()) for i, each in enumerate(block.columns) if i not in converter.text_columns
-                )
-                try:
-                    if options.totals or totals.are_in([array[-1] for array in numbers], labels):
-                        rows = rows.part(0, rows.size - 1)
-                        table.remarks["rows of totals left out"] += 1
-                except Error as doubt:
-                    rows.faults[rows.size - 1] = doubt
+            others = [cells for column, cells in enumerate(block.columns) if column not in converter.text_columns]
+            left_out, doubt = totals.find(numbers, others, rows.size, is_last=following is None)
+            if doubt:
+                rows.faults[rows.size - 1] = doubt
         for row, fault in rows.faults.items():
             fault.within(f"{table.unit} {block.places[row]}")
-        missing[list(rows.faults)] = 0
-        table.remarks["empty cells read as NaN"] += int(missing[: rows.size].sum())
-        if rows.size:
-            yield rows._replace(faults=dict(sorted(rows.faults.items())))
+        missing[[*rows.faults, *left_out]] = 0
+        table.remarks["empty cells read as NaN"] += int(missing.sum())
+        table.remarks["rows of totals left out"] += len(left_out)
+        if len(left_out) < rows.size:
+            yield rows.without(left_out) if left_out else rows._replace(faults=dict(sorted(rows.faults.items())))
 
 
 class _Converter:
@@ -129,15 +133,10 @@ class _Converter:
     def _cells(self, block: Block, selection: Selection) -> Iterator[tuple[pa.Array, list[int]]]:
         """Neighbouring columns of one type, end to end, with the column that each stretch of cells is from."""
         expected = selection.width if len(selection.columns) == 1 else None
-        columns = [
-            (
-                _decoded(
-                    self._spread(block, column, expected) if column in self._table.lists else block.columns[column]
-                ),
-                column,
-            )
-            for column in selection.columns
-        ]
+        columns = []
+        for column in selection.columns:
+            cells = self._spread(block, column, expected) if column in self._table.lists else block.columns[column]
+            columns.append((_decoded(cells), column))
         for _, alike in groupby(columns, lambda each: each[0].type):
             group = list(alike)
             owners = [column for cells, column in group for _ in range(len(cells) // len(block.places))]
@@ -172,12 +171,10 @@ class _Converter:
         try:
             numbers = self._numbers.read(cells, whole=kind == "integer")
         except pa.ArrowException:
-            raise Error(
-                f"column {self._table.title(owners[0])!r} holds {cells.type}, and not numbers", _CHOOSE
-            ) from None
-        for place in np.flatnonzero(
-            numbers.is_bad if kind == "float" else numbers.is_bad | numbers.is_missing
-        ).tolist():
+            title = self._table.title(owners[0])
+            raise Error(f"column {title!r} holds {cells.type}, and not numbers", _CHOOSE) from None
+        is_faulty = numbers.is_bad if kind == "float" else numbers.is_bad | numbers.is_missing
+        for place in np.flatnonzero(is_faulty).tolist():
             stretch, row = divmod(place, len(block.places))
             if numbers.is_missing[place]:
                 self._fault(block, row, owners[stretch], "it has no value, and only an input of floats can take NaN")

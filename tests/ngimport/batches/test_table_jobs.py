@@ -158,6 +158,14 @@ def test_a_kept_column_of_json_may_change_its_type(saved_model, tmp_path, small_
     assert results["id"].tolist() == [""] * 40 + list(map(str, ids[40:]))
 
 
+def test_ids_and_bad_rows_keep_their_places_around_totals(saved_model, tmp_path):
+    (tmp_path / "in.csv").write_text("id,x\nA,1\nB,2\nTotal,3\nC,oops\nD,5\n")
+    with pytest.warns(match="row 2: line 5"):
+        results = ngimport.load(saved_model("float[N] x")).run_batches(tmp_path / "in.csv", keep="id")
+    assert results["id"].tolist() == list("ABCD")
+    assert_array_equal(results["y"], [2, 4, np.nan, 10])
+
+
 def test_a_list_of_text_with_a_gap_is_a_bad_row(saved_model, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"x": ["a"]}\n{"x": ["b", null]}\n')
     with pytest.warns(match="line 2: column 'x': it holds no array"):

@@ -241,6 +241,12 @@ def test_a_cell_that_is_an_inputs_name_is_no_header(read):
     assert read("o\nx\no\n", "string[N] x", name="data.txt")["x"].tolist() == ["o", "x", "o"]
 
 
+def test_subtotals_are_left_out_and_a_firm_called_total_is_not(read):
+    text = "firm,x\nA,1\nTotal,20\nSubtotal,21\nB,300\nC,4000\nSubtotal,4300\nGrand total,4321\n"
+    assert read(text, "float[N] x")["x"].tolist() == [1, 20, 300, 4000]
+    assert read("firm,x\nA,1\nB,2\nTotal,3\nC,5\n", "float[N] x", totals=False)["x"].tolist() == [1, 2, 3, 5]
+
+
 def test_an_input_whose_column_is_missing_gets_no_other(read):
     assert read("town,paid,id\nEly,1,7\n", THREE_INPUTS, USING_ALL).keys() == {"town", "paid"}
 
