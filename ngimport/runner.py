@@ -41,7 +41,7 @@ class Call(NamedTuple):
     # For the cut's inputs, and then for the state that it reads.
     arrays: list[Array]
     restore: Restore
-    rests_on_facts: bool = False
+    translation: Translation
 
     def __call__(self) -> dict[str, Any]:
         return self.with_state()[0]
@@ -68,6 +68,7 @@ class _Repeat(NamedTuple):
     cut: Cut
     executable: Executable
     restore: Restore
+    translation: Translation
 
 
 def _form(feeds: dict[str, Any]) -> list[Any] | None:
@@ -130,7 +131,8 @@ class Runner:
         outputs, state = None if outputs is None else as_names(outputs), stream.values if stream else {}
         form = _form(feeds) if outputs is None and type(feeds) is dict and not state else None
         if form and (repeat := self._repeat) and repeat.form == form:
-            return Call(repeat.cut, repeat.executable, [feeds[name] for name in repeat.names], repeat.restore)()
+            arrays = [feeds[name] for name in repeat.names]
+            return Call(repeat.cut, repeat.executable, arrays, repeat.restore, repeat.translation)()
         call = self.prepare(feeds, outputs, state)
         if stream and call.cut.effects.writes:
             with stream.turn.held():
@@ -140,9 +142,9 @@ class Runner:
             return results
         # It must have gone through as it was, to a translation that does not depend on what it holds.
         names = list(call.cut.inputs)
-        is_plain = not (call.rests_on_facts or call.cut.effects.reads or call.cut.effects.writes)
-        if form and is_plain and all(map(is_, map(feeds.get, names), call.arrays)):
-            self._repeat = _Repeat(form, names, call.cut, call.executable, call.restore)
+        is_plain = not (call.translation.facts or call.cut.effects.reads or call.cut.effects.writes)
+        if form and is_plain and len(form) == len(names) and all(map(is_, map(feeds.get, names), call.arrays)):
+            self._repeat = _Repeat(form, names, call.cut, call.executable, call.restore, call.translation)
         return call()
 
     def prepare(
@@ -172,7 +174,7 @@ class Runner:
             with running_on(self.engine):
                 translation = cut.translation_for(arrays)
             executable = self._executables.get(translation, self._compile)
-            return Call(cut, executable, arrays, restore, bool(translation.facts) or len(given) < len(ports))
+            return Call(cut, executable, arrays, restore, translation)
         except ShapeError as error:
             _describe_feeds(error, cut, arrays)
             raise

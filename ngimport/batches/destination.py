@@ -15,7 +15,7 @@ from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial
 from ngimport.batches.journal import Identity, Journal, discard_journal, open_journal
-from ngimport.batches.options import NotRowwise, extension_of, is_npy, is_table
+from ngimport.batches.options import extension_of, is_npy, is_table
 
 _UNFINISHED = "first_rows"
 
@@ -52,8 +52,8 @@ class Destination:
                     try:
                         yield journal
                         is_spent = True
-                    except BaseException as error:
-                        is_spent = isinstance(error, NotRowwise) or not journal.done
+                    except BaseException:
+                        is_spent = not journal.done
                         raise
             finally:
                 if is_spent:

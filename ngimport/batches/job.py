@@ -15,6 +15,7 @@ from ngcore.containers import BOX, type_of
 from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error
 from ngcore.files import storable
+from ngcore.independence import ItemAxis
 from ngcore.runtime.executable import plan_of
 from ngimport.batches.finding import Found
 from ngimport.batches.items import Item, Items
@@ -57,8 +58,6 @@ class Job:
     batch_size: int
     top: int | None = None
     labels: Labels | None = None
-    # Whether each item has to run alone.
-    singly: bool = False
     # How many batches may run as one, where the user chose no size and one of them is too little work to pay its way.
     joinable: int = 1
 
@@ -83,11 +82,11 @@ class Worker:
     def run(self, number: int) -> Outcome:
         job = self._job
         items = range(job.found.count)[number * job.batch_size :][: job.batch_size]
-        stack = None if job.singly else self._items.stack(items)
-        if stack is not None and (results := self._scorer.stacked(stack, number)):
+        stack = self._items.stack(items)
+        if stack is not None and (results := self._scorer.stacked(stack)):
             return self._from_stack(items, results, stack.faults)
         read = self._items.read(items)
-        rows = list(map(self._reduced, self._scorer.rows(read, number, job.singly)))
+        rows = list(map(self._reduced, self._scorer.rows(read)))
         failures = {item: _reason(row) for item, row in zip(items, rows, strict=True) if isinstance(row, Error)}
         steps: dict[str, list[int]] = {}
         for item, feeds in zip(items, read, strict=True):
@@ -161,9 +160,11 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
         job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)
         notes.append(f"the model takes {fixed} items at a time, so a short batch is filled out with copies")
-    if job.batch_size > 1 and not scorer.runs_together(items[: job.batch_size]):
-        job = replace(job, singly=True)
-        notes.append("each item runs alone, since the model refuses several at once, or then gives other results")
+    if runner_of(model).state:
+        notes.append("the model has state, and each item starts from that in the file")
+    count = min(job.batch_size, found.count)
+    if count > 1 and scorer.fixed_length(items[0]) != 1 and scorer.item_axes(items[0], count) is None:
+        notes.append("each item runs alone, since in a batch its results could depend on the others")
     elif found.tables and not batch_size and scorer.fixed_length(items[0]) is None:
         job = replace(job, joinable=_joinable(runner_of(model), {**found.constants, **items[0]}))
     return Trial(job, rows, notes)
@@ -182,16 +183,29 @@ def _joinable(runner: Runner, feeds: Item) -> int:
 
 def is_like_one_run(model: Model, found: Found) -> bool:
     """Whether a job would give the arrays that one run of all the items gives, where the model takes that many."""
+    scorer, item, row = _first_item(model, found)
+    if fixed := scorer.fixed_length(item):
+        return fixed != found.count
+    axes = scorer.item_axes(item, DEFAULT_BATCH_SIZE)
+    return axes is not None and all(x == ItemAxis(0) for x in axes) and all(len(x) == 1 for x in row.values())
+
+
+def is_one_input(model: Model, found: Found) -> bool:
+    """Whether the items are the parts of one whole, as a clip's frames are to a model that sums them up."""
+    scorer, item, row = _first_item(model, found)
+    if fixed := scorer.fixed_length(item):
+        return fixed == found.count > 1 and scorer.item_axes(item, fixed) is None
+    return scorer.item_axes(item, 2) is None and scorer.pools(item, row)
+
+
+def _first_item(model: Model, found: Found) -> tuple[Scorer, Item, Row]:
     scorer = Scorer(runner_of(model), found.constants)
     with closing(Items(model, found)) as reader:
-        items, rows = zip(*_items_that_run(Job(found, DEFAULT_BATCH_SIZE), reader, scorer), strict=True)
-    if fixed := scorer.fixed_length(items[0]):
-        return fixed != found.count
-    return len(items) > 1 and scorer.stacks(items, rows)
+        return scorer, *_items_that_run(Job(found, DEFAULT_BATCH_SIZE), reader, scorer)[0]
 
 
 def _items_that_run(job: Job, reader: Items, scorer: Scorer) -> list[tuple[Item, Row]]:
-    """From all over the job, since neighbours are often alike, and would hide a model that mixes them."""
+    """From all over the job, since neighbours are often alike."""
     count = job.found.count
     tried: dict[int, tuple[Item, Row] | Error] = {}
     for tries in (_TRIED_ITEMS, _MOST_FAILED_TRIES):

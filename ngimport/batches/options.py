@@ -42,10 +42,6 @@ class BatchOptions(FileOptions, total=False):
     keep: Columns | None
 
 
-class NotRowwise(Error):
-    """The model's results for a batch are not a row for each item."""
-
-
 def extension_of(output: PathLike) -> str:
     """Which is what chooses an output's format. A name without one gets an archive."""
     if (extension := Path(output).suffix.lower() or ".npz") not in (".npz", ".npy", *_TABLES):

@@ -1,7 +1,7 @@
 """Running items together, for rows that are what the model gives for each of them alone.
 
-Nothing in a model's file promises that it keeps the items of a batch apart. So some of them, the witnesses, also run
-alone. That shows which axis of each output is the batch's, and whether an item's row depends on its company.
+Nothing in a model's file promises that it keeps the items of a batch apart, and no trial could show it: a model may
+rescale a batch only if some value in it is large. So items run together only where the graph proves it.
 """
 
 from __future__ import annotations
@@ -13,87 +13,70 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngcore.dtypes import Array, Ints, is_float
-from ngcore.errors import Error
-from ngcore.files import storable
+from frontends.common.cut import Translation
+from ngcore.axes import TensorType
+from ngcore.caching import Recent
+from ngcore.containers import type_of
+from ngcore.dtypes import Array
+from ngcore.errors import Error, last_resort
+from ngcore.graph import Graph
+from ngcore.independence import ItemAxis, item_axes
 from ngimport.array_files import flattened
 from ngimport.batches.items import Item, Stack
-from ngimport.batches.options import NotRowwise
-from ngimport.comparison.tolerances import default_tolerance
 from ngimport.inputs.reading import target_of
-from ngimport.runner import Runner
+from ngimport.interface import find_input
+from ngimport.runner import Call, Runner
 
 Row: TypeAlias = dict[str, Array]
+# For each output, where it has the items, or None if it is the same for all.
+_Axes: TypeAlias = list[ItemAxis | None]
 
-# The witnesses of a job's first batch. Later ones have one.
-_MOST_WITNESSES = 8
-# Where the batch's length is fixed, a witness costs as much as a batch, so only one batch in this many has one.
-_FIXED_BATCHES_PER_WITNESS = 8
+_CACHED_PROOFS = 256
 
 
 class Scorer:
     def __init__(self, runner: Runner, constants: Mapping[str, Any]) -> None:
         self._runner, self._constants = runner, constants
         self._target = cache(partial(target_of, runner))
+        self._proofs: Recent[Hashable, _Axes | None] = Recent(runner.engine.lock, _CACHED_PROOFS)
 
-    def rows(self, items: Sequence[Item | Error], number: int, singly: bool) -> list[Row | Error]:
-        """For the batch of this number. An item that the model refuses does not take the others with it."""
+    def rows(self, items: Sequence[Item | Error]) -> list[Row | Error]:
+        """An item that the model refuses does not take the others with it."""
         rows: list[Row | Error] = list(items)
         for places, group in self._groups(items):
-            together = None if singly else self._together(group, self._witnesses(group, number))
-            for place, row in zip(places, together or map(self.alone, group), strict=True):
-                rows[place] = row
+            stacked = self._together(group) if len(group) > 1 else None
+            for row, (place, item) in enumerate(zip(places, group, strict=True)):
+                rows[place] = {name: x[row, ...] for name, x in stacked.items()} if stacked else self.alone(item)
         return rows
 
-    def stacked(self, stack: Stack, number: int) -> Row | None:
+    def stacked(self, stack: Stack) -> Row | None:
         """What `rows` gives, stacked, at no cost for each item. None wherever it takes `rows` to tell."""
-        if len(stack) == 1 or self.fixed_length(stack[0]):
-            return None
-        alone = {
-            place: row
-            for place in self._witnesses(stack, number)
-            if not isinstance(row := self.alone(stack[place]), Error)
-        }
+        return None if len(stack) == 1 or self.fixed_length(stack[0]) else self._split(stack.arrays, len(stack))
+
+    def item_axes(self, item: Item, count: int) -> _Axes | None:
+        """Where the outputs would have so many items like this one; None if those would have to run alone."""
+        count = self.fixed_length(item) or count
         try:
-            results, stacked = self._run([stack.arrays]), {}
+            return self._proof(self._runner.prepare({**self._constants, **_joined([item] * count)}), item, count)
         except Error:
             return None
-        like = next(iter(alone.values()), {})
-        for name, result in results.items():
-            if (
-                name not in like
-                or isinstance(result, list)
-                or (rows := _by_item(result, len(stack), like[name].shape)) is None
-            ):
-                return None
-            stacked[name] = rows
-        differs = (
-            _first_difference({name: rows[place, ...] for name, rows in stacked.items()}, row)
-            for place, row in alone.items()
-        )
-        return None if any(differs) else stacked
 
-    def runs_together(self, items: Sequence[Item]) -> bool:
-        """Whether these items, each of which runs alone, also run together and then give the same."""
-        groups = (group for _, group in self._groups(items) if len(group) > 1)
-        return all(self._together(group, self._witnesses(group, 0)) for group in groups)
-
-    def stacks(self, items: Sequence[Item], rows: Sequence[Row]) -> bool:
-        """Whether the items together give their `rows`, joined along a first axis that has length 1 in each."""
-        results = self._run(list(items))
-        if any(isinstance(result, list) or result.shape[:1] != (len(items),) for result in results.values()):
+    def pools(self, item: Item, row: Row) -> bool:
+        """Whether two items give no more results than the one that gave this `row`."""
+        try:
+            pair = self._arrays(self._run(_joined([item] * 2)))
+        except Error:
             return False
-        parts = ({name: result[place : place + 1] for name, result in results.items()} for place in range(len(items)))
-        return not any(map(_first_difference, parts, rows))
+        return all(name in row and result.size == row[name].size > 0 for name, result in pair.items())
 
     def alone(self, item: Item) -> Row | Error:
         try:
             if (length := self.fixed_length(item)) in (None, 1):
-                results = self._run([item])
-                return {name: np.stack(x) if isinstance(x, list) else x for name, x in results.items()}
-            return self._split(self._run([item] * length), length, None, length)[0]
-        except NotRowwise:
-            raise
+                return self._arrays(self._run(item))
+            # Copies of an item are valid wherever it is, which zeros need not be.
+            copies = _joined([item] * length)
+            stacked = self._split(copies, length) or _by_length(self._arrays(self._run(copies)), length)
+            return {name: rows[0, ...] for name, rows in stacked.items()}
         except Error as error:
             return error
 
@@ -109,108 +92,73 @@ class Scorer:
         by_form: dict[Hashable, dict[int, Item]] = defaultdict(dict)
         for place, item in enumerate(items):
             if not isinstance(item, Error):
-                by_form[tuple([self._form(name, value) for name, value in item.items()])][place] = item
+                by_form[tuple([(name, _form(value)) for name, value in item.items()])][place] = item
         for alike in by_form.values():
             places, group = list(alike), list(alike.values())
             step = self.fixed_length(group[0]) or len(group)
             for start in range(0, len(group), step):
                 yield places[start : start + step], group[start : start + step]
 
-    def _form(self, name: str, value: Any) -> Hashable:
-        if not isinstance(value, np.ndarray):
-            return name
-        shape = (value.shape[:1], value.shape[2:]) if self._target(name).sequential else value.shape
-        return name, shape, "text" if value.dtype.kind in "OU" else value.dtype
+    def _together(self, group: list[Item]) -> Row | None:
+        length = self.fixed_length(group[0]) or len(group)
+        return self._split(_joined(group + group[-1:] * (length - len(group))), length)
 
-    def _witnesses(self, group: Sequence[Item], number: int) -> Sequence[int]:
-        last = len(group) - 1
-        if number == 0:
-            return sorted({*np.linspace(0, last, _MOST_WITNESSES, dtype=int).tolist()})
-        turn, rest = divmod(number, _FIXED_BATCHES_PER_WITNESS if self.fixed_length(group[0]) else 1)
-        return [] if rest else [(last + 1 - turn) % len(group)]
-
-    def _together(self, group: list[Item], witnesses: Sequence[int]) -> list[Row] | None:
-        """None if the items have to run alone."""
-        if len(group) == 1:
-            return None
-        fixed = self.fixed_length(group[0])
-        length = fixed or len(group)
-        alone = {place: row for place in witnesses if not isinstance(row := self.alone(group[place]), Error)}
-        if len(alone) < len(witnesses):
-            return None
-        like = next(iter(alone.values()), None)
+    def _split(self, feeds: Item, count: int) -> Row | None:
+        """The results for so many items, with a new first axis for those. None if they have to run alone."""
         try:
-            # Copies of an item are valid wherever it is, which zeros need not be.
-            results = self._run(group + group[-1:] * (length - len(group)))
+            call = self._runner.prepare({**self._constants, **feeds})
+            if (axes := self._proof(call, feeds, count)) is None:
+                return None
+            results = self._arrays(call())
         except Error:
             return None
-        rows = self._split(results, length, like, fixed)
-        for place, expected in alone.items():
-            if name := _first_difference(rows[place], expected):
-                # Among copies of itself, an item is rounded just as among others. If that gives the same row,
-                # the cause is rounding, or the batch's length, and no other item.
-                copies = None if fixed else self._split(self._run([group[place]] * length), length, expected, None)
-                if copies is None or _first_difference(rows[place], copies[place]):
-                    raise _not_rowwise(f"an item's {name!r} depends on the rest of its batch, or is random", fixed)
-                return None
-        return rows[: len(group)]
+        return {
+            name: place.split(result, count) if place else np.broadcast_to(result, (count, *result.shape))
+            for (name, result), place in zip(results.items(), axes, strict=True)
+        }
 
-    def _run(self, items: list[Item]) -> dict[str, Any]:
-        """A list among the results has an array for each item."""
-        feeds = {name: _joined([item[name] for item in items]) for name in items[0]}
-        results = self._runner.run({**self._constants, **feeds})
-        lists_are_sequences = self._runner.source.framework == "cntk"
-        return results if lists_are_sequences else flattened(results)
+    def _proof(self, call: Call, feeds: Item, count: int) -> _Axes | None:
+        varying = {find_input(self._runner.source, name) for name in feeds}
+        batched = tuple(place for place, port in enumerate(call.cut.specs) if port in varying)
+        key = (call.translation, tuple(map(type_of, call.arrays)), batched, count)
+        return self._proofs.get(key, lambda _: self._prove(len(call.cut.outputs), *key))
 
-    def _split(self, results: dict[str, Any], length: int, like: Row | None, fixed: int | None) -> list[Row]:
-        columns = {}
-        for name, result in results.items():
-            if isinstance(result, list):
-                columns[name] = [sequence[None] for sequence in result]
-                continue
-            parts = _by_item(result, length, None if like is None else np.shape(like.get(name, ())))
-            if parts is None:
-                what = f"output {name!r} has no row for each item: for {length} of them it is {list(result.shape)}"
-                raise _not_rowwise(what, fixed)
-            columns[name] = [parts[place, ...] for place in range(length)]
-        return [{name: parts[place] for name, parts in columns.items()} for place in range(length)]
+    def _prove(
+        self, outputs: int, translation: Translation, types: Sequence[TensorType], batched: Sequence[int], count: int
+    ) -> _Axes | None:
+        """What the translation took for a fact must be the same for any items."""
+        graph = Graph(translation.graph.inputs, [*translation.graph.outputs[:outputs], *translation.facts])
+        with self._runner.engine.building(), last_resort("following the items through it"):
+            axes = item_axes(graph, types, batched, count)
+        return None if axes is None or any(axes[outputs:]) else axes[:outputs]
+
+    def _run(self, feeds: Item) -> dict[str, Any]:
+        return self._runner.run({**self._constants, **feeds})
+
+    def _arrays(self, results: dict[str, Any]) -> Row:
+        if self._runner.source.framework != "cntk":
+            return flattened(results)
+        return {name: np.stack(x) if isinstance(x, list) else x for name, x in results.items()}
 
 
-def _joined(values: list[Any]) -> Any:
-    if len(values) == 1:
-        return values[0]
-    # Only sequences differ within a group.
-    return np.concatenate(values) if len({value.shape for value in values}) == 1 else [value[0] for value in values]
+def _form(value: Any) -> Hashable:
+    if not isinstance(value, np.ndarray):
+        return None
+    return value.shape, "text" if value.dtype.kind in "OU" else value.dtype
 
 
-def _by_item(result: Array, length: int, alone: Ints | None) -> Array | None:
-    """With the batch axis in front: that which has length 1, or is squeezed out, for an item `alone`."""
-    for axis in (axis for axis, own in enumerate(result.shape) if own == length):
-        before, after = result.shape[:axis], result.shape[axis + 1 :]
-        if alone in (None, (*before, 1, *after), (*before, *after)):
-            return np.moveaxis(result, axis, 0).reshape(length, *((*before, 1, *after) if alone is None else alone))
-    return None
+def _joined(items: Sequence[Item]) -> Item:
+    return items[0] if len(items) == 1 else {name: np.concatenate([item[name] for item in items]) for name in items[0]}
 
 
-def _first_difference(row: Row, expected: Row) -> str | None:
-    names = (name for name in row | expected if name not in row or name not in expected)
-    return next(names, None) or next((name for name in row if not _agree(row[name], expected[name])), None)
-
-
-def _agree(array: Array, expected: Array) -> bool:
-    if array.shape != expected.shape or np.array_equal(array, expected):
-        return array.shape == expected.shape
-    if not (is_float(expected.dtype) or expected.dtype.kind == "c"):
-        return False
-    tolerance, wide = default_tolerance(expected.dtype), storable(expected)
-    largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
-    with np.errstate(all="ignore"):
-        return np.allclose(storable(array), wide, tolerance.rtol, tolerance.atol * largest, equal_nan=True)
-
-
-def _not_rowwise(what: str, fixed: int | None) -> NotRowwise:
-    return NotRowwise(
-        what,
-        "Choose other outputs with --fetch (outputs=).",
-        "" if fixed else "Or run each item alone, with --batch-size 1 (batch_size=).",
-    )
+def _by_length(results: Row, count: int) -> Row:
+    """For copies of one item, where the graph does not show which axis has them."""
+    stacked = {}
+    for name, result in results.items():
+        if count not in result.shape:
+            raise Error(
+                f"output {name!r} has no row for each item: for {count} of them it is {list(result.shape)}",
+                "Choose other outputs with --fetch (outputs=).",
+            )
+        stacked[name] = ItemAxis(result.shape.index(count)).split(result, count)
+    return stacked

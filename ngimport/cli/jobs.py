@@ -36,7 +36,11 @@ class JobCommand:
     def is_called_for(self) -> bool:
         """By the inputs alone. An array's size must not change what the command gives."""
         if has_folder_of_items(self.inputs, 0 if is_npy(self.output) else DEFAULT_BATCH_SIZE):
-            return True
+            from ngimport.batches.job import is_one_input
+
+            if is_whole := is_one_input(self._model, self._found):
+                tell("note: the model's results are not a row for each item, so all the items run as one batch")
+            return not is_whole
         if not has_large_array(self.inputs):
             return False
         from ngimport.batches.job import is_like_one_run

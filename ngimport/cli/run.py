@@ -14,7 +14,6 @@ from ngimport.array_files import write_arrays, write_only_array
 from ngimport.batches.options import (
     DEFAULT_BATCH_SIZE,
     BatchOptions,
-    NotRowwise,
     extension_of,
     is_npy,
     is_table,
@@ -93,25 +92,17 @@ def run(
             raise Error("--seed makes up the inputs of one run, and a job of many items needs them all given")
         return job.run()
 
-    refusal = None
     if seed is None and job.is_called_for():
-        try:
-            return job.run()
-        except NotRowwise as error:
-            refusal = error
+        return job.run()
     source = read_source(model, options)
     try:
         feeds = read_feeds(inputs, model, options, reading)
     except Error as error:
-        if refusal:
-            raise refusal from None
         # A few images that make no one batch, because of their sizes or a damaged one, may still make a job.
         # So may a table with a bad row.
         if seed is None and (isinstance(error, UnreadableRow) or has_folder_of_items(inputs, most_images=1)):
             return job.run()
         raise
-    if refusal:
-        feeds.notes.append("the model's results are not a row for each item, so all the items run as one batch")
     read: list[PathLike] = [model, *source.weight_files, *feeds.files]
     if output is not None:
         require_replaceable(output, protected_files(read))

@@ -42,7 +42,7 @@ def output_contexts(
     call: Call, engine: Engine, results: Mapping[str, Any], expected: Mapping[str, Array]
 ) -> dict[str, Context]:
     """By the names that `flattened` gives."""
-    graph = call.cut.translation_for(call.arrays).graph
+    graph = call.translation.graph
     contexts: dict[str, Context] = {}
 
     @cache
@@ -78,7 +78,7 @@ def _scores(indices: Value, graph: Graph, arrays: list[Array]) -> tuple[Array, .
 def axis_roles(call: Call) -> dict[Port, tuple[Role, ...]]:
     """For each tensor of the model that was run."""
     roles = {}
-    for port, result in call.cut.translation_for(call.arrays).values.items():
+    for port, result in call.translation.values.items():
         with suppress(Error):  # a frontend's own object that is no tensor
             roles[port] = tuple(axis.role for axis in call.cut.source.leave(result).axes)
     return roles

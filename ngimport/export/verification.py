@@ -70,7 +70,7 @@ class Verification:
             self._notes.append(f"at the second size the reference is the imported model, run by {this_engine()}")
         report = merged([self._held_to(sample, counterpart) for sample in samples])
         if report.passed:
-            self._notes += self._when_optimised(feeds, last)
+            report = self._when_optimised(report, feeds, last)
         elif draws_at_random(self._model.boundary.graph):
             self._notes.append("the model draws random numbers, which no two runs share; --no-verify keeps the file")
         return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
@@ -78,19 +78,22 @@ class Verification:
     def _held_to(self, sample: _Sample, counterpart: Counterpart) -> Report:
         return held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request, bool(sample.notes))
 
-    def _when_optimised(self, feeds: Arrays, sample: _Sample) -> list[str]:
-        """A fault that only onnxruntime's optimiser brings about is not the file's, but its users will meet it."""
+    def _when_optimised(self, report: Report, feeds: Arrays, sample: _Sample) -> Report:
+        """Wrong numbers from onnxruntime's optimiser are not the file's fault, but its users would get them."""
+        remedy = "graph_optimization_level = ORT_DISABLE_ALL"
         try:
-            report = self._held_to(sample, self._counterpart(feeds, optimise=True))
-            faults = [f"{name!r}: {each.problem}" for name, each in report.outputs.items() if each.problem]
+            optimised = self._held_to(sample, self._counterpart(feeds, optimise=True))
         except Error as error:
-            faults = [" ".join(str(error).split())]
-        if not faults:
-            return ["it matches with onnxruntime's graph optimisations on as well"]
-        return [
-            "WARNING: it matches only with onnxruntime's graph optimisations off, so run it with "
-            f"graph_optimization_level = ORT_DISABLE_ALL. With them on, {'; '.join(faults)}"
-        ]
+            self._notes.append(f"onnxruntime runs it only with {remedy}: {' '.join(str(error).split())}")
+            return report
+        if optimised.passed:
+            self._notes.append("it matches with onnxruntime's graph optimisations on as well")
+            return report
+        self._notes.append(
+            "it matches only with onnxruntime's graph optimisations off, and by default they are on; "
+            f"--no-verify (verify=False) writes it, to be run with {remedy}"
+        )
+        return optimised
 
     def _recorded_inputs(self, recording: Recording, given: Arrays) -> Arrays:
         with pairing.fitting(recording):

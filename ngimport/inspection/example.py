@@ -80,7 +80,7 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
         inputs |= {name: _with_roles(runner, port) for name, port in ports.items() if is_open(declared[name])}
         call()
         # This translation has also had the answers that only feeds can give.
-        results = call.cut.translation_for(call.arrays).values
+        results = call.translation.values
     except Error as error:
         failure = error
     return Example(part, declared, inputs, graph_values(source, results), True, failure, arbitrary)

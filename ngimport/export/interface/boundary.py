@@ -145,7 +145,10 @@ class Boundary:
         for name, port in self.state_search.effects.reads.items():
             stored_array(self._source, port)  # which says why, if the file has no value for it
             if not (type := declared_type(self.state_search.specs[port])):
-                raise Unsupported(f"its state {name!r} changes in rank or dtype, which an ONNX file cannot express")
+                raise Unsupported(
+                    f"its state {name!r} changes in rank or dtype, which ONNX cannot express",
+                    "If that follows from the shape of an input, pass another with --shape (input_shapes=).",
+                )
             own = unused_name(name, self.inputs, "_")
             held[name] = self.inputs[own] = placeholder(type, own)
         self._taken.update(self.inputs)

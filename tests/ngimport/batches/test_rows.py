@@ -1,41 +1,50 @@
-"""A row is what the model gives for that item alone, or else the job stops."""
-
-import os
+"""A row is what the model gives for that item alone."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ngimport
+from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk.files import STEPS, Network
 from tests.frontends.cntk.test_recurrence import running_sum
+from tests.ngimport.test_state import START, TOTAL
 
 AXIS_0 = "a = Constant<value = int64 {0}>()"
+RESCALED = """m = ReduceMax(x) one = Constant<value = float {1}>() full = Constant<value = float {255}>()
+    raw = Greater(m, one) scaled = Div(x, full) y = Where(raw, scaled, x)"""
 MIXING = {
-    "centred": "m = ReduceMean<axes = [0]>(x) y = Sub(x, m)",
-    "running sum": f"{AXIS_0} y = CumSum(x, a)",
-    "running sum, backwards": f"{AXIS_0} y = CumSum<reverse = 1>(x, a)",
-    "scaled by the largest": "m = ReduceMax(x) y = Div(x, m)",
-    "quantised by the batch's range": "y, s, z = DynamicQuantizeLinear(x)",
-    "random": "y = RandomUniformLike(x)",
+    "centred": ("m = ReduceMean<axes = [0]>(x) y = Sub(x, m)", lambda x: 0 * x),
+    "running sum": (f"{AXIS_0} y = CumSum(x, a)", lambda x: x),
+    "scaled by the largest": ("m = ReduceMax(x) y = Div(x, m)", lambda x: x / x.max(1, keepdims=True)),
+    "rescaled if it is large": (RESCALED, lambda x: np.where(x.max(1, keepdims=True) > 1, x / 255, x)),
+    "quantised by the batch's range": (
+        "y, s, z = DynamicQuantizeLinear(x)",
+        lambda x: np.rint(255 * x / x.max(1, keepdims=True)),
+    ),
 }
 
 
 @pytest.mark.parametrize("length", ["N", 4])
-@pytest.mark.parametrize("body", MIXING.values(), ids=MIXING)
-def test_a_model_that_mixes_items_is_refused(saved_model, rows, body, length):
-    model = ngimport.load(saved_model(f"float[{length}, 3] x", body))
-    with pytest.raises(ngimport.Error, match="'y' depends on the rest of its batch") as error:
-        model.run_batches(rows + 1, batch_size=4)
-    assert ("--batch-size 1" in str(error.value)) == (length == "N")
+@pytest.mark.parametrize(("body", "expected"), MIXING.values(), ids=MIXING)
+def test_a_model_that_mixes_items_runs_each_alone(saved_model, body, expected, length):
+    x = np.random.default_rng(0).uniform(2, 255, (100, 3)).astype("f")
+    x[53] = [0.9, 0.5, 0.1]
+    results = ngimport.load(saved_model(f"float[{length}, 3] x", body)).run_batches(x, batch_size=4)
+    assert_allclose(results["y"], expected(x), rtol=1e-6, atol=1e-4)
+    assert "each item runs alone" in results.notes[-1]
 
 
-def test_mixing_that_shows_only_in_a_late_batch_is_refused(saved_model, tmp_path):
-    x = np.ones((100, 3), np.float32)
-    x[53] = 5
-    with pytest.raises(ngimport.Error, match="depends on the rest"):
-        ngimport.load(saved_model("float[N, 3] x", MIXING["centred"])).run_batches(x, tmp_path / "y.npz", batch_size=4)
-    assert os.listdir(tmp_path) == ["model.onnx"]
+def test_each_item_draws_its_own_random_numbers(saved_model, rows):
+    results = ngimport.load(saved_model("float[N, 3] x", "y = RandomUniformLike(x)")).run_batches(rows)
+    assert (len(np.unique(results["y"])), results.notes) == (30, [])
+
+
+def test_each_item_starts_from_the_state_in_the_file(tmp_path):
+    model = caffe2.load(tmp_path, TOTAL, START)
+    model([5.0, 5.0])
+    assert model.run_batches(np.float32([[1, 2], [1, 2], [3, 4]]))["y"].tolist() == [[2, 24], [2, 24], [6, 28]]
+    assert model.state["h"].tolist() == [5, 15]
 
 
 @pytest.mark.parametrize(
@@ -47,11 +56,9 @@ def test_mixing_that_shows_only_in_a_late_batch_is_refused(saved_model, tmp_path
         ("t = Transpose(x) y = MatMul(t, x)", lambda x: x[:, :, None] * x[:, None]),
     ],
 )
-def test_an_output_without_a_batch_axis_needs_batches_of_one(saved_model, rows, body, expected):
+def test_an_output_without_a_batch_axis_is_each_items_own(saved_model, rows, body, expected):
     model = ngimport.load(saved_model("float[N, 3] x", body))
-    with pytest.raises(ngimport.Error, match="--batch-size 1"):
-        model.run_batches(rows, batch_size=3)
-    assert_array_equal(model.run_batches(rows, batch_size=1)["y"], expected(rows))
+    assert_array_equal(model.run_batches(rows, batch_size=3)["y"], expected(rows))
 
 
 @pytest.mark.parametrize("batch_size", [1, 3])

@@ -38,13 +38,13 @@ def test_by_default_it_verifies_at_two_batch_sizes(command, out):
     assert list(out.parent.iterdir()) == [out]
 
 
-def test_a_fault_of_the_runtimes_optimiser_is_reported_and_the_file_kept(tmp_path, out):
+def test_a_file_that_the_runtimes_optimiser_gets_wrong_is_not_written(tmp_path, out):
     """It moves the small factor behind the product, which then overflows."""
     text = "g (float[2, 2] x, float[2, 2] w) => (y) <float small = {1e-30}> { h = Mul(x, small)\ny = MatMul(h, w) }"
     load(tmp_path, text)
     large = np.full((2, 2), 1e30, np.float32)
     conversion = ngimport.convert(tmp_path / "model.onnx", out, {"x": large, "w": large})
-    assert (conversion.verified, out.exists()) == (True, True)
+    assert (conversion.passed, out.exists()) == (False, False)
     assert "matches only with onnxruntime's graph optimisations off" in str(conversion)
 
 
