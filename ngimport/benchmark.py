@@ -109,7 +109,7 @@ def bench(
         statistics.median(times),
         len(times),
         steps,
-        backend_notes(backend) + notes + seeded.notes,
+        backend_notes(backend) + runner.interface.notes + notes + seeded.notes,
         _peak(options.get("threads")) if backend_in_effect(backend) == "native" else None,
     )
 

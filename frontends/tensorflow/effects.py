@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable
 
 from frontends.common.source import Effects, Port, SourceNode
 from frontends.tensorflow.flat_graph import FlatGraph, operands
+from frontends.tensorflow.training import gradient_name
 from frontends.tensorflow.writes import OPTIMISER_STEP, History
 from ngcore.caching import cached_property
 from ngcore.traversal import post_order
-
-_GRADIENT_SCOPE = re.compile(r"(^|/)(gradients|gradient_tape)(_\d+)?/")
 
 
 class Schedule:
@@ -53,7 +51,7 @@ class Schedule:
 
         found: set[SourceNode] = set()
         for node in post_order(self._operands, makers):
-            is_seed = OPTIMISER_STEP.fullmatch(node.op) or _GRADIENT_SCOPE.search(node.name)
+            is_seed = OPTIMISER_STEP.fullmatch(node.op) or gradient_name(node)
             if is_seed or not found.isdisjoint(makers(node)):
                 found.add(node)
         return found

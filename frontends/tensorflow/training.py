@@ -44,7 +44,7 @@ class Optimisers:
     def __init__(self, graph: FlatGraph, endpoints: Endpoints) -> None:
         self._graph, self._endpoints = graph, endpoints
         self._steps = {node: _variables_of(node) for node in endpoints.nodes if OPTIMISER_STEP.fullmatch(node.op)}
-        self._gradients = {node: found for node in endpoints.nodes if (found := _gradient_name(node))}
+        self._gradients = {node: found for node in endpoints.nodes if (found := gradient_name(node))}
         # Without variables there is nothing to train, and a gradient is a result like any other.
         self._flow = Flow(endpoints.nodes if endpoints.variables else ())
         self._backward = self._flow.after_nodes([*self._steps, *self._gradients])
@@ -122,7 +122,8 @@ class Optimisers:
         return [Network(ends, [], [])] if ends else []
 
 
-def _gradient_name(node: SourceNode) -> re.Match[str] | None:
+def gradient_name(node: SourceNode) -> re.Match[str] | None:
+    """Its `scope`, and the `name` of the node that it differentiates. None for a node of the forward pass."""
     return _GRADIENT.match(node.name) if "gradient" in node.name else None
 
 

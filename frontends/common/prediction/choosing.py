@@ -53,5 +53,7 @@ def set_losses_apart(source: Source) -> None:
     inner = {source.names[port]: port for port in scores if port not in free.values()}
     if not source.lists_outputs:
         source.outputs |= inner
-        free |= inner
-    source.training = Training(free or inner, frozenset(labels))
+    # A listed output that follows from the last layers is the author's own word on the prediction.
+    scored = graph.flow.after_nodes(loss.last_layers)
+    is_listed = source.lists_outputs and any(port.node in scored for port in free.values())
+    source.training = Training(free if is_listed else free | inner, frozenset(labels))

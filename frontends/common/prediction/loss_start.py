@@ -127,11 +127,8 @@ class _Walk:
         if judging and len(network) > 1 and network[-1].use is Use.CONCATENATION:
             network = network[:-1]  # a discriminator's condition
         named = [stage.port for stage in self._as_others_read(network) if stage.port in self._graph.names]
-        return (
-            Ending(self._loss.way(network[0].port, named[-1]), judging.difference(self._loss.trained))
-            if named
-            else None
-        )
+        judging.difference_update(self._loss.trained)
+        return Ending(self._loss.way(network[0].port, named[-1]), judging) if named else None
 
     def _network_length(self) -> int:
         stages, later = self._stages, range(1, len(self._stages) - 1)

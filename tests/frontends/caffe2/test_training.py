@@ -39,3 +39,8 @@ def test_the_prediction_is_found_behind_listed_losses(tmp_path):
     path = write(tmp_path, "predict_net.pb", net(*FORWARD, outputs="loss"))
     assert (list(ngimport.load(path).outputs), ngimport.load(path).predictions) == (["loss"], ["p"])
     assert list(ngimport.convert(path, tmp_path / "net.onnx").outputs) == ["p"]
+
+
+def test_a_listed_tensor_before_the_last_layer_does_not_hide_the_prediction(tmp_path):
+    model = load(tmp_path, net(op("Relu", "raw", "x"), *FORWARD, outputs="x loss"), INIT)
+    assert model.predictions == ["x", "p"]
