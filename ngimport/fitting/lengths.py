@@ -61,7 +61,7 @@ class Dictates:
             if node.primitive is RESHAPE and node.inputs[0].rank == 4 and node.outputs[0].rank >= 4:
                 stored = tuple(length for length in node.outputs[0].shape[1:] if isinstance(length, int))
                 if node.inputs[0].type.fixed_shape is None and len(stored) == node.outputs[0].rank - 1:
-                    return list(pairwise(stored))[::-1]
+                    return [*reversed(list(pairwise(stored)))]
         return []
 
     def flattening(self) -> tuple[Port, int, int] | None:

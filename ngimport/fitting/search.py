@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations, islice, product
 from typing import Any
 
@@ -19,6 +19,7 @@ import numpy as np
 from frontends.common.driver import needed_nodes
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, declared_type
 from ngcore.axes import Axis, Role, unnamed
+from ngcore.caching import cached_property
 from ngcore.dtypes import BOOL, FLOAT32, DType, Ints
 from ngcore.errors import Error
 from ngcore.facts import guessing

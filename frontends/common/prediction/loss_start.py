@@ -7,13 +7,13 @@ up to the first sign of a loss are the network's. Some of the last may still be 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from frontends.common.flow import Flow, before, operands
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
 from frontends.common.source import Port, SourceNode
+from ngcore.caching import cached_property
 
 _GUARDS = (Use.CLIP, Use.ADDITION, Use.DIFFERENCE, Use.DIVISION, Use.REARRANGEMENT)
 
