@@ -36,6 +36,8 @@ class Pooling(NamedTuple):
     geometry: Geometry
     channels: int
     divisors: NDArray[Any] | None = None
+    # Where the search for the maximum starts, if it is to pass NaN over.
+    floor: float | None = None
 
 
 class _Stage(NamedTuple):
@@ -187,7 +189,7 @@ class Program:
             channels = integer("channels", stage.channels)
             source, target = _images(x, y, geometry, channels, channels)
             divisors = constant("divisors", stage.divisors, tuple(stage.geometry.target))
-            return _Stage(_native.pool(source, target, geometry, channels, divisors), source, target)
+            return _Stage(_native.pool(source, target, geometry, channels, divisors, stage.floor), source, target)
         _, filter, (bias, added, low, high, slope) = stage
         self._check_filter(filter, stage.geometry, alarm)
         if math.isnan(low) or math.isnan(high):

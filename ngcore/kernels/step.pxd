@@ -55,6 +55,8 @@ cdef extern from "csrc/step.h" nogil:
         Geometry geometry
         int64_t channels
         const float *divisors
+        float floor
+        bint skips_nan
 
     struct Spread "spread":
         Geometry geometry

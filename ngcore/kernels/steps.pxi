@@ -88,11 +88,13 @@ def matmul(a, b, y, stack, rows, inner, columns):
     return made
 
 
-def pool(x, y, geometry, channels, divisors):
+def pool(x, y, geometry, channels, divisors, floor):
     cdef Step made = between(c.STEP_POOL, x, y)
     made.step.pool.geometry = geometry._asdict()
     made.step.pool.channels = channels
     made.step.pool.divisors = <float *>made.keep(divisors)
+    made.step.pool.floor = -np.inf if floor is None else floor
+    made.step.pool.skips_nan = floor is not None
     return made
 
 

@@ -24,10 +24,21 @@ from ngcore.ops.activations import (
     thresholded_relu,
 )
 from ngcore.ops.blocks import depth_to_space, shuffle_channels, space_to_depth
+from ngcore.ops.bounds import at_least, in_order, not_negative, of_one_shape, within
 from ngcore.ops.checks import after, check, check_finite, verbatim
 from ngcore.ops.control import cond, scan, switch, while_loop
 from ngcore.ops.convolutions import convolution, convolution_transpose
-from ngcore.ops.creation import arange, band, eye, full, full_like, indices_along, random_normal, random_uniform
+from ngcore.ops.creation import (
+    arange,
+    band,
+    eye,
+    full,
+    full_like,
+    indices_along,
+    random_normal,
+    random_uniform,
+    summed_range,
+)
 from ngcore.ops.elementwise import (
     Operand,
     absolute,
@@ -135,6 +146,7 @@ from ngcore.ops.products import contract, einsum, matmul
 from ngcore.ops.recurrence import CellWeights, GRUCell, LSTMCell, PlainCell, recurrent, sequence_mask
 from ngcore.ops.reductions import (
     Axes,
+    NanWins,
     accumulate,
     argmax,
     argmin,
@@ -142,6 +154,7 @@ from ngcore.ops.reductions import (
     logsumexp,
     max,
     mean,
+    mean_or_zero,
     min,
     norm,
     prod,

@@ -138,5 +138,5 @@ def log_softmax(x: Value, axes: Axes = -1) -> Value:
 
 
 def hardmax(x: Value, axis: int = -1) -> Value:
-    """1 at the first maximum along `axis`, and 0 elsewhere."""
-    return one_hot(reductions.argmax(x, axis), length(x, axis), axis, cast(1, x.dtype), 0)
+    """1 at the first maximum along `axis`, and 0 elsewhere. A NaN is one only in the first place."""
+    return one_hot(reductions.argmax(x, axis, nan_wins="if_first"), length(x, axis), axis, cast(1, x.dtype), 0)

@@ -1,13 +1,19 @@
-"""Refusing numbers that an operation would take for something else, such as a negative index."""
+"""Refusing what an operation would take for something else, such as a negative index or an axis that can stretch."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from ngcore.axes import Symbol, differ
 from ngcore.dtypes import INT64
+from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
+from ngcore.ops.checks import after, check
 from ngcore.ops.elementwise import cast, minimum
-from ngcore.ops.shapes import Size
+from ngcore.ops.shapes import Size, concatenate, lengths, with_length
 from ngcore.ops.slicing import require_equal
+from ngcore.primitive import constant
 
 
 def not_negative(numbers: Value, complaint: str) -> Value:
@@ -22,6 +28,40 @@ def within(numbers: Value, highest: Size, complaint: str) -> Value:
     """`numbers`, checked to lie from 0 to `highest`. `complaint` has a `{}` for the count of those that do not."""
     strays = reductions.sum(cast((numbers < 0) | (numbers > cast(highest, numbers.dtype)), INT64))
     return _after(require_equal(strays, 0, complaint), numbers)
+
+
+def at_least(size: Size, least: Size, complaint: str) -> Value:
+    """A check on two integers. `complaint` has a `{}` for each."""
+    if isinstance(least, int) and least <= 0 and _is_a_length(size):
+        return constant(True)
+    size, least = cast(size, INT64), cast(least, INT64)
+    return check(size >= least, complaint, size, least)
+
+
+def _is_a_length(size: Size) -> bool:
+    return isinstance(size, Value) and size.entries is not None and type(size.entries.item()) is Symbol
+
+
+def in_order(ids: Value, without_gaps: bool = False) -> Value:
+    """A vector of segment ids, checked never to fall. `without_gaps`, they also start at 0 and skip none."""
+    rises = ids[1:] - ids[:-1]
+    checks = [check(rises >= 0, "the segment ids must be sorted, and are {}", ids)]
+    if without_gaps:
+        steps = concatenate([ids[:1] == 0, rises <= 1])
+        checks.append(check(steps, "the segment ids must start at 0 and leave no gaps, and are {}", ids))
+    return after(ids, *checks)
+
+
+def of_one_shape(operands: Sequence[Value], what: str = "its inputs") -> list[Value]:
+    """`operands`, checked where broadcasting would stretch an axis of length 1. Weights stay as they are."""
+    model, checked = next((x for x in operands if x.is_static), operands[0]), []
+    for x in operands:
+        if x.rank != model.rank or any(map(differ, x.shape, model.shape)):
+            raise ShapeError(f"{what} must have one shape, not {list(model.axes)} and {list(x.axes)}")
+        for axis, size in enumerate(lengths(model)):
+            x = with_length(x, axis, size, f"{what} must have one shape, but axis {axis} has the lengths {{}} and {{}}")
+        checked.append(x)
+    return checked
 
 
 def _after(zero: Size, numbers: Value) -> Value:

@@ -8,13 +8,14 @@ A function may therefore be called several times, and must have no effect but th
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ngcore.axes import Axis, Symbol, TensorType, differ
-from ngcore.containers import BOX, Several, TupleType, box, join
+from ngcore.containers import BOX, ListType, Several, TupleType, box, join, unbox
 from ngcore.dtypes import BOOL, INT64, Array
 from ngcore.errors import Error, ShapeError, Unsupported
 from ngcore.facts import MissingFact, known
@@ -141,12 +142,20 @@ def _with_facts(build: Callable[[Sequence[Value]], list[Value]], initial: Sequen
         return build([x if x.dtype == BOX else label(reshape(x, known_shape(x)), x.axes) for x in initial])
 
 
+def _as_if_written(initial: Array, type: TensorType) -> Array:
+    """A list that a loop would have filled takes the shape of the elements that the body makes."""
+    if not isinstance(type, ListType) or any(element is not None for element in unbox(initial)):
+        return initial
+    told = unbox(initial).type.element_shapes
+    return initial if told and None not in told[0] else box(replace(unbox(initial), type=type))
+
+
 def _run_while(*operands: Array, test: Subgraph, body: Subgraph, type: TupleType) -> Array:
     carried, captured = operands[: len(type.items)], operands[len(type.items) :]
     holds, limit = test.compiled(), current_engine().max_iterations
-    for _ in range(limit + 1):
+    for rounds in range(limit + 1):
         if not holds((*carried, *captured))[0]:
-            return box(Several(carried))
+            return box(Several(carried if rounds else tuple(map(_as_if_written, carried, type.items))))
         carried = tuple(body.compiled()((*carried, *captured)))
     raise Error(
         f"the loop has not ended after {limit:,} iterations", "--max-iterations (max_iterations=) sets the limit."

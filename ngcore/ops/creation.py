@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.axes import Axis, Symbol, TensorType, unnamed
-from ngcore.dtypes import FLOAT32, INT64, Array, DType, as_dtype, is_integer, working_dtype
+from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
@@ -36,10 +37,10 @@ def _step_count(start: Array, stop: Array, step: Array) -> int:
     return max(math.ceil((stop.astype(wide) - start.astype(wide)) / step.astype(wide)), 0)
 
 
-def _arange_type(*bounds: Value) -> TensorType:
+def _range_type(counting: Callable[..., int], *bounds: Value) -> TensorType:
     if any(bound.rank for bound in bounds):
         raise ShapeError(f"a range needs scalars, not {[bound.type for bound in bounds]}")
-    count = _step_count(*map(static_value, bounds)) if all(bound.is_static for bound in bounds) else Symbol()
+    count = counting(*map(static_value, bounds)) if all(bound.is_static for bound in bounds) else Symbol()
     return TensorType(common_dtype("arange", *bounds), (Axis(length=count),))
 
 
@@ -52,11 +53,31 @@ def _arange_derivative(grad: Value, y: Value, *bounds: Value) -> list[Value | No
     return [grad, None, grad * cast(indices_along(y, 0), y.dtype)]
 
 
-ARANGE = Primitive("arange", _arange_type, _arange, derivative=_arange_derivative, broadcasts=True)
+ARANGE = Primitive("arange", partial(_range_type, _step_count), _arange, derivative=_arange_derivative, broadcasts=True)
 
 
 def arange(start: Operand, stop: Operand, step: Operand = 1) -> Value:
     return ARANGE(*as_values(start, stop, step))
+
+
+def _summed_count(start: Array, stop: Array, step: Array) -> int:
+    return _step_count(*(bound.astype(FLOAT64) for bound in (start, stop, step)))
+
+
+def _summed_range(start: Array, stop: Array, step: Array) -> Array:
+    terms = np.full(_summed_count(start, stop, step), step, working_dtype(start.dtype))
+    terms[:1] = start
+    return terms.cumsum()
+
+
+SUMMED_RANGE = Primitive(
+    "summed_range", partial(_range_type, _summed_count), _summed_range, derivative=_arange_derivative, broadcasts=True
+)
+
+
+def summed_range(start: Value, stop: Value, step: Value) -> Value:
+    """onnxruntime's `arange`. It counts floats in float64, and adds the step up with a rounding each time."""
+    return arange(start, stop, step) if is_integer(start.dtype) else SUMMED_RANGE(start, stop, step)
 
 
 def indices_along(x: Value, axis: int) -> Value:

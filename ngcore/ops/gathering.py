@@ -25,6 +25,7 @@ from ngcore.ops.shapes import (
     product,
     reshape,
     transpose,
+    with_length,
 )
 from ngcore.primitive import Primitive, constant
 
@@ -70,6 +71,12 @@ TAKE = Primitive(
 )
 
 
+def _paired(indices: Value, x: Value, batch_axes: int) -> Value:
+    for axis in range(batch_axes):
+        indices = with_length(indices, axis, length(x, axis), "there are indices for a batch of {}, and it has {}")
+    return indices
+
+
 def take(x: Value, indices: Value, axis: int = 0, batch_axes: int = 0) -> Value:
     """Replace `axis` by the axes of `indices`. The first `batch_axes` of the two are paired, not crossed."""
     axis = position(axis, x.rank)
@@ -77,7 +84,7 @@ def take(x: Value, indices: Value, axis: int = 0, batch_axes: int = 0) -> Value:
         return TAKE(x, indices, axis=axis)
     if not 0 < batch_axes <= min(axis, indices.rank):
         raise ShapeError(f"{batch_axes} batch axes do not fit axis {axis} and indices of rank {indices.rank}")
-    indices = expand_dims(indices, range(batch_axes, axis))
+    indices = expand_dims(_paired(indices, x, batch_axes), range(batch_axes, axis))
     return pick(x, [*(align(arange(0, length(x, i)), i, indices.rank) for i in range(axis)), indices])
 
 
@@ -172,7 +179,7 @@ def index_columns(indices: Value) -> list[Value]:
 def gather_nd(x: Value, indices: Value, batch_axes: int = 0) -> Value:
     """Read the index tuples along the last axis of `indices`, pairing the first `batch_axes` of the two."""
     batches = [align(arange(0, length(x, i)), i, indices.rank - 1) for i in range(batch_axes)]
-    columns = [*batches, *index_columns(indices)]
+    columns = [*batches, *index_columns(_paired(indices, x, batch_axes))]
     if not columns:
         raise ShapeError("the index tuples are empty")
     return pick(x, columns)

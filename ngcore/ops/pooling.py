@@ -53,6 +53,12 @@ def _pool(x: Array, window: Window, axes: Ints, combine: np.ufunc, identity: Any
     return x
 
 
+def _max_pool(x: Array, *, window: Window, axes: Ints, floor: float | None) -> Array:
+    if floor is None:
+        return _pool(x, window, axes, np.maximum, extremes(x.dtype)[0])
+    return _pool(np.fmax(x, np.array(floor, x.dtype)), window, axes, np.maximum, floor)
+
+
 def divisors(window: Window, sizes: Sequence[int], counted: Counted) -> Array:
     """The number of counted cells in each window."""
     total = np.ones((), INT64)
@@ -99,7 +105,9 @@ def spread_to_maximum(values: Value, x: Value, *, window: Window) -> Value:
     return overlap_add(split_axis(given, axis, window.size), spatial, window)
 
 
-def _max_pool_derivative(grad: Value, y: Value, x: Value, *, window: Window, axes: Ints) -> list[Value]:
+def _max_pool_derivative(
+    grad: Value, y: Value, x: Value, *, window: Window, axes: Ints, floor: float | None
+) -> list[Value]:
     return [from_images(spread_to_maximum(as_images(grad, axes), as_images(x, axes), window=window), x, axes)]
 
 
@@ -117,12 +125,7 @@ def _average_pool_derivative(
     return _sum_pool_derivative(grad * shares, y, x, window=window, axes=axes)
 
 
-MAX_POOL = Primitive(
-    "max_pool",
-    windowed_type,
-    lambda x, *, window, axes: _pool(x, window, axes, np.maximum, extremes(x.dtype)[0]),
-    derivative=_max_pool_derivative,
-)
+MAX_POOL = Primitive("max_pool", windowed_type, _max_pool, derivative=_max_pool_derivative)
 SUM_POOL = Primitive(
     "sum_pool",
     windowed_type,
@@ -133,9 +136,9 @@ AVERAGE_POOL = Primitive("average_pool", windowed_type, _average_pool, derivativ
 POOLS = frozenset([MAX_POOL, SUM_POOL, AVERAGE_POOL])
 
 
-def max_pool(x: Value, window: Window, axes: Iterable[int]) -> Value:
-    """Padding never wins."""
-    return MAX_POOL(x, window=window, axes=positions(axes, x.rank))
+def max_pool(x: Value, window: Window, axes: Iterable[int], floor: float | None = None) -> Value:
+    """Padding never wins, and a NaN does. With a `floor`, the search starts there and passes NaN over."""
+    return MAX_POOL(x, window=window, axes=positions(axes, x.rank), floor=floor if is_float(x.dtype) else None)
 
 
 def sum_pool(x: Value, window: Window, axes: Iterable[int]) -> Value:

@@ -8,19 +8,34 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import TensorType, position, positions
+from ngcore.axes import TensorType, differ, position, positions
 from ngcore.dtypes import FLOAT64, INT64, Array, DType, Ints, extremes, is_float, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.control import scan
 from ngcore.ops.creation import full, full_like
-from ngcore.ops.elementwise import absolute, cast, exp, is_inf, log, minimum, power, sqrt, square, where, widened
+from ngcore.ops.elementwise import (
+    absolute,
+    cast,
+    exp,
+    is_inf,
+    is_nan,
+    log,
+    minimum,
+    power,
+    sqrt,
+    square,
+    where,
+    widened,
+)
 from ngcore.ops.gathering import take_along_axis
 from ngcore.ops.shapes import Size, broadcast_to, expand_dims, length, lengths, moveaxis, product, squeeze
 from ngcore.ops.slicing import flip, pad, require_equal, slice_axis
 from ngcore.primitive import PRIMITIVES, Primitive
 
 Axes: TypeAlias = int | Iterable[int] | None
+# Whether a search for an extreme takes a NaN for one. One that starts from the first element never leaves a NaN there.
+NanWins: TypeAlias = Literal["always", "if_first", "never"]
 
 REDUCTIONS: set[Primitive] = set()
 
@@ -42,7 +57,10 @@ def _reduced_type(x: Value, *, axes: Ints, keepdims: bool) -> TensorType:
 
 
 def _reduction(
-    name: str, evaluate: Callable[..., Any], spread: Callable[[Value, Value, Value, Ints], Value]
+    name: str,
+    evaluate: Callable[..., Any],
+    spread: Callable[[Value, Value, Value, Ints], Value],
+    simplify: Callable[..., Value] | None = None,
 ) -> Reduction:
     """`spread` is the derivative rule, for a derivative and a result that have kept the reduced axes."""
 
@@ -54,6 +72,7 @@ def _reduction(
         name,
         _reduced_type,
         lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims),
+        simplify=simplify,
         derivative=derivative,
     )
     REDUCTIONS.add(primitive)
@@ -71,6 +90,12 @@ def _mean(x: Array, axis: Ints, keepdims: bool) -> Any:
         return x.sum(axis, _accumulator(x), keepdims=keepdims) / count
     total = x.sum(axis, keepdims=keepdims)
     return np.sign(total) * (np.abs(total) // (count or 1))
+
+
+def _plain_unless_empty(x: Value, *, axes: Ints, keepdims: bool) -> Value:
+    if is_integer(x.dtype) or all(differ(x.shape[axis], 0) for axis in axes):
+        return mean(x, axes, keepdims)
+    return mean_or_zero.primitive.build(x, axes=axes, keepdims=keepdims)
 
 
 def _mean_derivative(grad: Value, y: Value, x: Value, axes: Ints) -> Value:
@@ -100,6 +125,13 @@ sum = _reduction(
 )
 prod = _reduction("prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where), _prod_derivative)
 mean = _reduction("mean", _mean, _mean_derivative)  # of integers: rounded towards zero
+# Where there is nothing to average, this gives 0 and not NaN.
+mean_or_zero: Reduction = _reduction(
+    "mean_or_zero",
+    lambda x, **where: _mean(x, **where) if x.size else x.sum(**where),
+    _mean_derivative,
+    _plain_unless_empty,
+)
 # On booleans these two are "any" and "all".
 max = _reduction("max", lambda x, **where: x.max(initial=extremes(x.dtype)[0], **where), _extreme_derivative)
 min = _reduction("min", lambda x, **where: x.min(initial=extremes(x.dtype)[1], **where), _extreme_derivative)
@@ -123,25 +155,40 @@ def norm(x: Value, axes: Axes = None, keepdims: bool = False, p: float = 2) -> V
     return cast(power(sum(power(absolute(wide), p), axes, keepdims), 1 / p), x.dtype)
 
 
-def _arg_type(x: Value, *, axis: int, keepdims: bool) -> TensorType:
+def _arg_type(x: Value, *, axis: int, keepdims: bool, nan_wins: NanWins) -> TensorType:
     if x.shape[axis] == 0:
         raise ShapeError(f"axis {axis} of {list(x.axes)} is empty, so no element is its extreme")
     return TensorType(INT64, _reduced_type(x, axes=(axis,), keepdims=keepdims).axes)
 
 
-def _arg_extreme(name: str, evaluate: Callable[..., Any]) -> Callable[..., Value]:
+def _arg_extreme(name: str, find: Callable[..., Any], loser: float) -> Callable[..., Value]:
+    def evaluate(x: Array, *, axis: int, keepdims: bool, nan_wins: NanWins) -> Any:
+        if nan_wins == "always" or not is_float(x.dtype) or not (losing := np.isnan(x)).any():
+            return find(x, axis, keepdims=keepdims)
+        if nan_wins == "if_first":
+            np.moveaxis(losing, axis, 0)[0] = False
+        return find(np.where(losing, loser, x), axis, keepdims=keepdims)
+
     primitive = Primitive(name, _arg_type, evaluate)
 
-    def build(x: Value, axis: int = -1, keepdims: bool = False, last: bool = False) -> Value:
+    def build(
+        x: Value, axis: int = -1, keepdims: bool = False, last: bool = False, nan_wins: NanWins = "always"
+    ) -> Value:
         """The index of the first extreme element, or of the `last`."""
-        index = primitive(flip(x, axis) if last else x, axis=position(axis, x.rank), keepdims=bool(keepdims))
-        return length(x, axis) - 1 - index if last else index
+        axis, keepdims = position(axis, x.rank), bool(keepdims)
+        if not last:
+            return primitive(x, axis=axis, keepdims=keepdims, nan_wins=nan_wins)
+        from_end = build(flip(x, axis), axis, keepdims, nan_wins="never" if nan_wins == "if_first" else nan_wins)
+        index = length(x, axis) - 1 - from_end
+        if nan_wins != "if_first" or not is_float(x.dtype):
+            return index
+        return where(max(is_nan(slice_axis(x, axis, 0, 1)), axis, keepdims), 0, index)
 
     return build
 
 
-argmax = _arg_extreme("argmax", np.argmax)
-argmin = _arg_extreme("argmin", np.argmin)
+argmax = _arg_extreme("argmax", np.argmax, -np.inf)
+argmin = _arg_extreme("argmin", np.argmin, np.inf)
 
 
 def _shifted(x: Value, axis: int, combine: str) -> Value:

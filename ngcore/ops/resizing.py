@@ -15,6 +15,7 @@ from ngcore.dtypes import FLOAT32, INT64, Ints, is_float
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
+from ngcore.ops.checks import after, check
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import absolute, cast, ceil, clip, floor, maximum, where, widened
 from ngcore.ops.gathering import take
@@ -69,13 +70,19 @@ def _resample(x: Value, axis: int, coordinates: Value, stretch: Value | None, in
     return sum(rest, first)
 
 
+def not_vanishing(coordinates: Value, old: Size) -> Value:
+    new, old = cast(length(coordinates, 0), INT64), cast(old, INT64)
+    return after(coordinates, check((new > 0) | (old == 0), "the new length of an axis must be positive"))
+
+
 @composite
-def _resize(x: Value, *operands: Value, axes: Ints, interpolation: Interpolation) -> Value:
+def _resize(x: Value, *operands: Value, axes: Ints, interpolation: Interpolation, keeps_cells: bool) -> Value:
     if interpolation.method != "nearest" and not is_float(x.dtype):
         raise ShapeError(f"{interpolation.method} interpolation needs floating-point operands, not {x.dtype}")
     y, stretches = x if interpolation.method == "nearest" else widened(x), operands[len(axes) :]
     for i, axis in enumerate(axes):
-        y = _resample(y, axis, operands[i], stretches[i] if stretches else None, interpolation)
+        coordinates = not_vanishing(operands[i], length(x, axis)) if keeps_cells else operands[i]
+        y = _resample(y, axis, coordinates, stretches[i] if stretches else None, interpolation)
     return label(cast(y, x.dtype), [Axis(axis.name, axis.role) for axis in x.axes])
 
 
@@ -84,11 +91,13 @@ def resize(
     coordinates: Mapping[int, Value],
     interpolation: Interpolation,
     stretches: Mapping[int, Value] | None = None,
+    keeps_cells: bool = False,
 ) -> Value:
     """Sample each given axis at a vector of coordinates, in which cell i's centre is i.
 
     For antialiasing, `stretches` gives each of those axes a scalar, at least 1, that widens the filter.
+    If it `keeps_cells`, as it does where a source states the new lengths, an axis cannot be resized to nothing.
     """
     widths = [stretches[axis] for axis in coordinates] if stretches else []
     axes = tuple(position(axis, x.rank) for axis in coordinates)
-    return _resize(x, *coordinates.values(), *widths, axes=axes, interpolation=interpolation)
+    return _resize(x, *coordinates.values(), *widths, axes=axes, interpolation=interpolation, keeps_cells=keeps_cells)

@@ -142,6 +142,11 @@ def stack(parts: Sequence[Value], axis: int = 0) -> Value:
 
 def _quotient(whole: Sequence[Length], part: Sequence[Length]) -> Length | None:
     """prod(whole) / prod(part), cancelling symbols; None if it is known not to divide."""
+    if 0 in part:
+        # With nothing to share out, the empty axes are left aside, as TensorFlow does. A symbol may be one of those.
+        whole, part = ([size for size in sizes if size != 0] for sizes in (whole, part))
+        rest = _quotient(whole, part)
+        return Symbol() if isinstance(rest, Symbol) else rest
     above, below = (Counter(size for size in sizes if isinstance(size, Symbol)) for sizes in (whole, part))
     top, bottom = (math.prod(size for size in sizes if isinstance(size, int)) for sizes in (whole, part))
     if above == below:
@@ -178,7 +183,10 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
 
 
 def _reshape(x: Array, shape: Array) -> Array:
-    return x.reshape(shape.tolist())
+    target = shape.tolist()
+    if not x.size and -1 in target:
+        target[target.index(-1)] = _quotient(x.shape, [size for size in target if size != -1])
+    return x.reshape(target)
 
 
 RESHAPE = Primitive(
@@ -205,7 +213,7 @@ def merge_axes(x: Value, start: int, stop: int) -> Value:
 def split_axis(x: Value, axis: int, parts: Sequence[Size]) -> Value:
     """Make several axes of one. One of the `parts` may be -1."""
     axis, sizes = position(axis, x.rank), lengths(x)
-    # Worked out here, since a reshape cannot infer a length when another axis is empty.
+    # Worked out here, so that the length does not depend on whether another axis is empty.
     given = product(part for part in parts if isinstance(part, Value) or part != -1)
     if isinstance(given, int) and given == 0:
         return reshape(x, [*sizes[:axis], *parts, *sizes[axis + 1 :]])
@@ -372,7 +380,14 @@ def _with_length(x: Array, size: Array, *, axes: Ints, complaint: str) -> Array:
     return x
 
 
-WITH_LENGTH = Primitive("with_length", _with_length_type, _with_length, derivative=passed_on)
+def _unless_settled(x: Value, size: Value, *, axes: Ints, complaint: str) -> Value:
+    """Once the lengths are seen to be equal, nothing is left in the way of the kernels that fuse."""
+    return x if entries(size) == [x.shape[axes[0]]] else WITH_LENGTH.build(x, size, axes=axes, complaint=complaint)
+
+
+WITH_LENGTH: Primitive = Primitive(
+    "with_length", _with_length_type, _with_length, simplify=_unless_settled, derivative=passed_on
+)
 
 
 def with_rank(x: Value, what: str, *ranks: int) -> Value:
@@ -387,8 +402,7 @@ def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:
     axis = position(axis, x.rank)
     if isinstance(size, int) and size == x.shape[axis]:
         return x
-    wanted = int_vector([size])
-    return x if entries(wanted) == [x.shape[axis]] else WITH_LENGTH(x, wanted, axes=(axis,), complaint=complaint)
+    return WITH_LENGTH(x, int_vector([size]), axes=(axis,), complaint=complaint)
 
 
 # These keep the elements in the same row-major order, so a contiguous operand needs no copy.

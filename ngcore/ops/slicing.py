@@ -13,8 +13,8 @@ from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.limits import require_parts, require_tensor
 from ngcore.ops.creation import arange, full_like
-from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, where
-from ngcore.ops.entries import entries, moving
+from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
+from ngcore.ops.entries import Unknown, entries, moving
 from ngcore.ops.gathering import put_back, take
 from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, lengths, reshape, with_length
 from ngcore.primitive import Primitive
@@ -149,7 +149,7 @@ def require_equal(size: Size, wanted: Size, complaint: str) -> Size:
 
 def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
     """Cut `axis` into that many equal parts, or into parts of those lengths."""
-    axis, total = position(axis, x.rank), length(x, axis)
+    axis, total, is_even = position(axis, x.rank), length(x, axis), isinstance(parts, int)
     if isinstance(parts, int):
         require_parts(parts)
         parts = [total // parts] * parts if parts > 0 else []
@@ -157,18 +157,24 @@ def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
         raise ShapeError(f"cannot split an axis into the parts {list(parts)}")
     bounds: list[Size] = [0]
     for part in parts:
+        if isinstance(part, Value) and not is_even and isinstance(entries(int_vector(part))[0], Unknown):
+            part = require_equal(part, maximum(part, 0), "a part of a split cannot have length {}")
         bounds.append(bounds[-1] + part)
     x = with_length(x, axis, bounds[-1], "the parts of a split add up to {1}, but the axis has length {0}")
     return [slice_axis(x, axis, bounds[i], bounds[i + 1]) for i in range(len(parts))]
 
 
-def _pad_type(x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode) -> TensorType:
+def _pad_type(
+    x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode, once: bool
+) -> TensorType:
     result = list(x.axes)
     for axis, front, back in _per_axis(axes, before, after):
         parts = (x.shape[axis], front, back)
         if all(isinstance(part, int) for part in parts):
             if max(-front, 0) + max(-back, 0) > parts[0] and (mode != "constant" or sum(parts) < 0):
                 raise ShapeError(f"cannot pad axis {axis} of {list(x.axes)} by {front} and {back}")
+            if once and max(front, back) > max(parts[0] - (mode == "reflect"), 0):
+                raise ShapeError(f"an axis of length {parts[0]} is too short for {mode} padding of {max(front, back)}")
             result[axis] = result[axis].resized(sum(parts))
         elif (front, back) != (0, 0):
             result[axis] = result[axis].resized(Symbol())
@@ -192,13 +198,13 @@ def pad_array(x: Array, widths: Sequence[tuple[int, int]], fill: Any = 0, mode: 
     return result
 
 
-def _pad(x: Array, before: Array, after: Array, fill: Array, *, axes: Ints, mode: PadMode) -> Array:
+def _pad(x: Array, before: Array, after: Array, fill: Array, *, axes: Ints, mode: PadMode, once: bool) -> Array:
     widths = dict(zip(axes, zip(before.tolist(), after.tolist(), strict=True), strict=True))
     return pad_array(x, [widths.get(axis, (0, 0)) for axis in range(x.ndim)], fill, mode)
 
 
 def _pad_derivative(
-    grad: Value, y: Value, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode
+    grad: Value, y: Value, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: PadMode, once: bool
 ) -> list[Value | None]:
     if mode == "constant":
         is_fill = pad(full_like(x, False, BOOL), before, after, fill=True, axes=axes)
@@ -221,9 +227,14 @@ def pad(
     mode: PadMode = "constant",
     fill: Operand | None = None,
     axes: Iterable[int] | None = None,
+    mirror_once: bool = False,
 ) -> Value:
-    """Add cells at both ends of `axes` (all by default), in NumPy's modes. A negative count crops first."""
+    """Add cells at both ends of `axes` (all by default), in NumPy's modes. A negative count crops first.
+
+    With `mirror_once`, it is an error for a mirror image to reach past the other edge, where NumPy turns back again.
+    """
+    once = mirror_once and mode in ("reflect", "symmetric")
     if fill is None:
         fill = np.array("" if x.dtype == object else 0, x.dtype)
     fill = reshape(as_value(fill, x.dtype), [])
-    return PAD(x, int_vector(before), int_vector(after), fill, axes=positions(axes, x.rank), mode=mode)
+    return PAD(x, int_vector(before), int_vector(after), fill, axes=positions(axes, x.rank), mode=mode, once=once)

@@ -97,13 +97,14 @@ class Window:
         return [self.pads_on(axis, length) for axis, length in enumerate(lengths)]
 
     def count_on(self, axis: int, length: int) -> int:
-        """How many windows fit on an axis of this length."""
+        """How many windows fit on an axis of this length. Only an empty axis may have none."""
         pads, extent = self.pads_on(axis, length), self.extent[axis]
-        if length + sum(pads) < extent:
+        count = (length + sum(pads) - extent) // self.stride[axis] + 1
+        if count < min(length, 1):
             raise ShapeError(
                 f"a window that spans {extent} cells does not fit {length} cells with padding {list(pads)}"
             )
-        return (length + sum(pads) - extent) // self.stride[axis] + 1
+        return count
 
     def counts(self, lengths: Sequence[Length]) -> list[Length]:
         return [self.count_on(axis, n) if isinstance(n, int) else Symbol() for axis, n in enumerate(lengths)]
@@ -114,6 +115,9 @@ class Window:
 
     def slide(self, x: Array, axes: Sequence[int], fill: Any) -> Array:
         """A view of every window: `axes` come to count the windows, and new last axes their cells."""
+        counts = {axis: self.count_on(i, x.shape[axis]) for i, axis in enumerate(axes)}
+        if 0 in counts.values():
+            return np.empty([*(counts.get(axis, size) for axis, size in enumerate(x.shape)), *self.size], x.dtype)
         widths = dict(zip(axes, self.pads([x.shape[axis] for axis in axes]), strict=True))
         padded = pad_array(x, [widths.get(axis, (0, 0)) for axis in range(x.ndim)], fill)
         view: Array = np.lib.stride_tricks.sliding_window_view(padded, self.extent, tuple(axes))

@@ -133,7 +133,7 @@ def fold_zero_padding(graph: Graph) -> Graph:
         if node.primitive is MAX_POOL and node.attributes["axes"] == tuple(range(1, operands[0].rank - 1)):
             pad = operands[0].node
             if (window := _window_with(pad, node.attributes["window"])) and _zeros_never_win(pad.inputs[0], window):
-                return MAX_POOL(pad.inputs[0], window=window, axes=node.attributes["axes"])
+                return MAX_POOL(pad.inputs[0], **{**node.attributes, "window": window})
         return rebuild(node, operands)
 
     return rewrite(graph, rule)

@@ -85,7 +85,7 @@ def _stride(node: Node, further: Ints | None) -> Ints:
 
 
 def _with_window(node: Node, operands: list[Value], window: ops.Window) -> Value:
-    if node.primitive is MAX_POOL and window == ops.window([1] * window.rank):
+    if node.primitive is MAX_POOL and node.attributes["floor"] is None and window == ops.window([1] * window.rank):
         return operands[0]
     return node.primitive(*operands, **{**node.attributes, "window": window})
 

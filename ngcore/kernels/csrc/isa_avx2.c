@@ -48,6 +48,7 @@ TEMPLATE void store_first(float *to, vector x, int64_t count)
 
 /* The minimum and maximum of x86 give their second operand when either is NaN. A lane of all ones is a NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm256_min_ps(high, _mm256_max_ps(low, x)); }
+TEMPLATE vector raised_to(vector best, vector x) { return _mm256_max_ps(x, best); }
 TEMPLATE vector maximum(vector a, vector b)
 {
     return _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));

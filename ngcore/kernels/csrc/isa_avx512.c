@@ -31,6 +31,7 @@ TEMPLATE vector square_root(vector x) { return _mm512_sqrt_ps(x); }
 
 /* The minimum and maximum of x86 give their second operand when either is NaN. */
 TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm512_min_ps(high, _mm512_max_ps(low, x)); }
+TEMPLATE vector raised_to(vector best, vector x) { return _mm512_max_ps(x, best); }
 TEMPLATE vector maximum(vector a, vector b)
 {
     return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);

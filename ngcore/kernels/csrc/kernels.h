@@ -7,6 +7,7 @@
  *   multiply_add(a, b, c)     a * b + c
  *   ADD_PRODUCT(sum, a, b)    optional: the same into `sum`, which stays in its register
  *   square_root(x)
+ *   raised_to(best, x)        the larger; `best` if x is NaN
  *   maximum(a, b)             NaN if either is
  *   clamp(x, low, high)       NaN if x is; the bounds never are
  *

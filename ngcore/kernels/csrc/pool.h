@@ -15,6 +15,8 @@ enum {
     SUBTOTAL_CELLS = 256,
 };
 
+enum pooling { POOL_AVERAGE, POOL_MAXIMUM, POOL_MAXIMUM_OF_NUMBERS };
+
 /* The real cells of one window. */
 struct cells {
     const float *first;
@@ -69,11 +71,14 @@ static inline int64_t windows_alike(const struct geometry *geometry, const struc
     return smaller(room / geometry->stride[2] + 1, geometry->target[2] - position->at[2]);
 }
 
-TEMPLATE void maximum_of_row(vector result[], int vectors, int64_t width, const float *row, int64_t count, int64_t step)
+TEMPLATE void maximum_of_row(enum pooling kind, vector result[], int vectors, int64_t width, const float *row,
+                             int64_t count, int64_t step)
 {
     for (int64_t cell = 0; cell < count; cell++)
-        UNROLLED for (int v = 0; v < vectors; v++)
-            result[v] = maximum(result[v], load_part(row + cell * step, v, vectors, width));
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            vector x = load_part(row + cell * step, v, vectors, width);
+            result[v] = kind == POOL_MAXIMUM ? maximum(result[v], x) : raised_to(result[v], x);
+        }
 }
 
 TEMPLATE void sum_of_row(vector result[], int vectors, int64_t width, const float *row, int64_t count, int64_t step)
@@ -88,59 +93,71 @@ TEMPLATE void sum_of_row(vector result[], int vectors, int64_t width, const floa
     }
 }
 
-TEMPLATE void pool_channels(int vectors, int64_t width, const struct cells *cells, const float *divisor, float *y,
-                            int64_t channel)
+/* `setting` is an average's divisor, or a maximum's floor. */
+TEMPLATE void pool_channels(enum pooling kind, int vectors, int64_t width, const struct cells *cells, float setting,
+                            float *y, int64_t channel)
 {
     vector result[POOL_VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++)
-        result[v] = splat(divisor ? 0 : -INFINITY);
+        result[v] = splat(kind == POOL_AVERAGE ? 0 : setting);
     for (int64_t d = 0; d < cells->count[0]; d++)
         for (int64_t h = 0; h < cells->count[1]; h++) {
             const float *row = cells->first + d * cells->step[0] + h * cells->step[1] + channel;
-            if (divisor)
+            if (kind == POOL_AVERAGE)
                 sum_of_row(result, vectors, width, row, cells->count[2], cells->step[2]);
             else
-                maximum_of_row(result, vectors, width, row, cells->count[2], cells->step[2]);
+                maximum_of_row(kind, result, vectors, width, row, cells->count[2], cells->step[2]);
         }
     UNROLLED for (int v = 0; v < vectors; v++) {
-        if (divisor)
-            result[v] /= splat(*divisor);
+        if (kind == POOL_AVERAGE)
+            result[v] /= splat(setting);
         store_part(y + channel, result[v], v, vectors, width);
     }
 }
 
-TEMPLATE void pool_pixel(const struct cells *cells, const float *divisor, float *y, int64_t channel, int64_t end)
+TEMPLATE void pool_pixel(enum pooling kind, const struct cells *cells, float setting, float *y, int64_t channel,
+                         int64_t end)
 {
     for (; channel + POOL_WIDTH <= end; channel += POOL_WIDTH)
-        pool_channels(POOL_VECTORS, POOL_WIDTH, cells, divisor, y, channel);
+        pool_channels(kind, POOL_VECTORS, POOL_WIDTH, cells, setting, y, channel);
     for (; channel < end; channel += LANES)
-        pool_channels(1, smaller(LANES, end - channel), cells, divisor, y, channel);
+        pool_channels(kind, 1, smaller(LANES, end - channel), cells, setting, y, channel);
 }
 
-static void run_pool(const struct step *step, float *const *buffers, struct block block, void *scratch)
+TEMPLATE void pool_block(enum pooling kind, const struct step *step, float *const *buffers, struct block block)
 {
-    (void)scratch;
     const struct geometry *geometry = &step->pool.geometry;
-    const float *x = region_row(step->x, buffers, 0), *divisors = step->pool.divisors;
+    const float *x = region_row(step->x, buffers, 0), floor = step->pool.floor;
     int64_t image_pixels = volume(geometry->target), end = block.column + block.columns;
     struct position position = target_position(geometry, block.row);
     for (int64_t pixel = block.row, last = pixel + block.rows, count; pixel < last; pixel += count) {
         struct cells cells = real_cells(geometry, &position, x, step->x.pitch);
         count = smaller(windows_alike(geometry, &position), last - pixel);
         float *y = region_row(step->y, buffers, pixel);
-        const float *divisor = divisors ? &divisors[pixel - position.image * image_pixels] : NULL;
         int64_t x_step = cells.count[2] ? geometry->stride[2] * step->x.pitch : 0;
+        int64_t place = pixel - position.image * image_pixels;
         for (int64_t i = 0; i < count; i++, y += step->y.pitch, cells.first += x_step) {
-            if (divisor)
-                pool_pixel(&cells, divisor + i, y, block.column, end);
+            if (kind == POOL_AVERAGE)
+                pool_pixel(kind, &cells, step->pool.divisors[place + i], y, block.column, end);
             else if (cells.count[0] == 1 && cells.count[1] == 2 && cells.count[2] == 2) /* unrolled, as the commonest */
-                pool_pixel(&(struct cells){cells.first, {1, 2, 2}, {0, cells.step[1], cells.step[2]}}, NULL, y,
+                pool_pixel(kind, &(struct cells){cells.first, {1, 2, 2}, {0, cells.step[1], cells.step[2]}}, floor, y,
                            block.column, end);
             else
-                pool_pixel(&cells, NULL, y, block.column, end);
+                pool_pixel(kind, &cells, floor, y, block.column, end);
         }
         advance(geometry, &position, count);
     }
+}
+
+static void run_pool(const struct step *step, float *const *buffers, struct block block, void *scratch)
+{
+    (void)scratch;
+    if (step->pool.divisors)
+        pool_block(POOL_AVERAGE, step, buffers, block);
+    else if (step->pool.skips_nan)
+        pool_block(POOL_MAXIMUM_OF_NUMBERS, step, buffers, block);
+    else
+        pool_block(POOL_MAXIMUM, step, buffers, block);
 }
 
 #endif

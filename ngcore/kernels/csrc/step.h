@@ -59,6 +59,8 @@ struct pool {
     struct geometry geometry;
     int64_t channels;
     const float *divisors; /* NULL for the maximum */
+    float floor;           /* where the search for that starts */
+    bool skips_nan;
 };
 
 /* The geometry is that of the pool which it reverses, so the step's target is the geometry's source. */

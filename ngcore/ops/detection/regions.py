@@ -15,7 +15,7 @@ import numpy as np
 
 from ngcore.autodiff.sweep import derivative_of
 from ngcore.axes import TensorType, unnamed
-from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer
+from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer, limits
 from ngcore.errors import Error, ShapeError
 from ngcore.forking import call_blas
 from ngcore.graph import Value
@@ -88,7 +88,9 @@ def _max_pool_region(image: Array, box: Array, grid: list[int], *, scale: float)
     rows, no_rows = _bins(top, bottom, grid[0], image.shape[0])
     columns, no_columns = _bins(left, right, grid[1], image.shape[1])
     first, last = columns.min(), columns.max()
-    pooled: Array = image[rows, first : last + 1].max(1)[:, columns - first].max(2)
+    # The frameworks all start from the lowest number, and so pass a NaN over.
+    by_row = np.fmax.reduce(image[rows, first : last + 1], 1, initial=limits(image.dtype).min)
+    pooled: Array = by_row[:, columns - first].max(2)
     pooled[no_rows[:, None] | no_columns] = 0
     return pooled
 

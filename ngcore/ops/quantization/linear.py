@@ -11,7 +11,7 @@ from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
-from ngcore.ops.elementwise import Operand, as_value, cast, clip, floor, maximum, minimum, rint, where, widened
+from ngcore.ops.elementwise import Operand, as_value, cast, clip, floor, is_nan, maximum, minimum, rint, where, widened
 from ngcore.ops.gathering import take
 from ngcore.ops.quantization.narrowing import narrow_float, saturate
 from ngcore.ops.shapes import align, broadcast_to, length, lengths, reshape, with_length
@@ -75,9 +75,10 @@ def dequantize(codes: Value, scale: Operand, zero_point: Operand | None = None, 
 
 
 def dynamic_parameters(x: Value, dtype: DTypeLike = np.uint8) -> tuple[Value, Value]:
-    """The scalar scale and zero point with which integer codes just span `x` and zero. All zeros get scale 1."""
+    """The scalar scale and zero point with which integer codes just span zero and `x`, NaN aside. Zeros get scale 1."""
     lowest, highest = extremes(as_dtype(dtype))
-    low, high = minimum(reductions.min(x), 0), maximum(reductions.max(x), 0)
+    numbers = where(is_nan(x), 0, x)
+    low, high = minimum(reductions.min(numbers), 0), maximum(reductions.max(numbers), 0)
     scale = where(high == low, 1, (high - low) / (highest - lowest))
     return scale, saturate(rint(lowest - low / scale), dtype)
 

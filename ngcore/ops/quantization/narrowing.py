@@ -11,7 +11,7 @@ from ngcore.axes import TensorType
 from ngcore.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
-from ngcore.ops.elementwise import cast, clip, widened
+from ngcore.ops.elementwise import cast, clip, minimum, where, widened
 from ngcore.primitive import Primitive, composite
 
 PowerRounding: TypeAlias = Literal["up", "down", "nearest"]
@@ -23,7 +23,9 @@ _E8M0_BIAS, _E8M0_NAN = 127, 255
 @composite
 def _quantization(x: Value, *, dtype: DType) -> Value:
     """A node of its own, so that a derivative can tell codes from other integers."""
-    return cast(clip(x, *extremes(dtype)), dtype)
+    lowest, highest = extremes(dtype)
+    # A NaN gets the lowest code, as in onnxruntime. The cast alone makes it 0.
+    return cast(where(x > lowest, minimum(x, highest), lowest) if lowest else clip(x, lowest, highest), dtype)
 
 
 def saturate(x: Value, dtype: DTypeLike) -> Value:

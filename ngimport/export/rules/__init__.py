@@ -20,10 +20,11 @@ from ngimport.export.rules import (
     segments,
     shapes,
     signals,
+    small_values,
     suppression,
 )
 
-_FUSING = (activations, convolutions, products, normalization, signals)
+_FUSING = (small_values, activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
 
 RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, shapes, suppression)))

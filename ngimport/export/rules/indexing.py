@@ -31,6 +31,11 @@ def arange(site: Site, start: Value, stop: Value, step: Value) -> Value:
     return ops.cast(start + ops.cast(numbers, start.dtype) * step, site.type.dtype)
 
 
+@rule("summed_range")
+def summed_range(site: Site, start: Value, stop: Value, step: Value) -> Value:
+    return site.emit("Range", start, stop, step)
+
+
 @rule("take")
 def take(site: Site, x: Value, indices: Value, *, axis: int) -> Value:
     if x.dtype.hasobject and axis < x.rank - 1:

@@ -59,7 +59,8 @@ def _separably(x: Value, window: Window, axes: Ints, reduce: Callable[..., Value
 
 
 @rule("max_pool")
-def max_pool(site: Site, x: Value, *, window: Window, axes: Ints) -> Value:
+def max_pool(site: Site, x: Value, *, window: Window, axes: Ints, floor: float | None) -> Value:
+    """The `floor` is left to the runtime: a guard against NaN in front of every pool would slow every network."""
     lowest = extremes(x.dtype)[0]
     if not site.can_run("MaxPool") or not 0 < len(axes) <= _MOST_AXES:
         return _separably(x, window, axes, ops.max, lowest)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ngcore import ops
 from ngcore.dtypes import BOOL, INT64, Ints, extremes, is_float, is_integer
 from ngcore.graph import Value
@@ -13,7 +15,14 @@ from ngimport.export.lowering.sites import Rules, Site, emit
 
 rule = Rules()
 
-_OPERATORS = {"sum": "ReduceSum", "prod": "ReduceProd", "mean": "ReduceMean", "max": "ReduceMax", "min": "ReduceMin"}
+_OPERATORS = {
+    "sum": "ReduceSum",
+    "prod": "ReduceProd",
+    "mean": "ReduceMean",
+    "mean_or_zero": "ReduceMean",
+    "max": "ReduceMax",
+    "min": "ReduceMin",
+}
 _GLOBAL_POOLS = {"mean": "GlobalAveragePool", "max": "GlobalMaxPool"}
 
 
@@ -29,12 +38,16 @@ def global_pool(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | 
 
 @rule("mean")
 def mean_by_division(site: Site, x: Value, *, axes: Ints, keepdims: bool) -> Value | None:
+    """onnxruntime's mean of nothing is 0, so ReduceMean serves only where there is sure to be something."""
     count = ops.product(ops.length(x, axis) for axis in axes)
     if is_integer(x.dtype):
         return ops.cast(
             ops.divide(ops.sum(ops.cast(x, INT64), axes, keepdims), ops.maximum(ops.cast(count, INT64), 1)), x.dtype
         )
-    return ops.sum(x, axes, keepdims) / 0 if 0 in (x.shape[axis] for axis in axes) else None
+    if isinstance(count, int) and count:
+        return None
+    wide = ops.widened(x)
+    return ops.cast(ops.sum(wide, axes, keepdims) / ops.cast(count, wide.dtype), x.dtype)
 
 
 @rule("max", "min")
@@ -77,8 +90,17 @@ def _reduce(site: Site, name: str, x: Value, axes: Ints, keepdims: bool) -> Valu
 
 
 @rule("argmax", "argmin")
-def arg_extreme(site: Site, x: Value, *, axis: int, keepdims: bool) -> Value:
-    return site.emit("ArgMax" if site.node.primitive.name == "argmax" else "ArgMin", x, axis=axis, keepdims=keepdims)
+def arg_extreme(site: Site, x: Value, *, axis: int, keepdims: bool, nan_wins: ops.NanWins) -> Value:
+    """onnxruntime takes a NaN for the extreme only in the first place."""
+    name, best = ("ArgMax", math.inf) if site.node.primitive.name == "argmax" else ("ArgMin", -math.inf)
+    if nan_wins != "if_first" and is_float(x.dtype) and not _is_nan_by_rows(x, axis):
+        x = ops.where(ops.is_nan(x), best if nan_wins == "always" else -best, x)
+    return site.emit(name, x, axis=axis, keepdims=keepdims)
+
+
+def _is_nan_by_rows(x: Value, axis: int) -> bool:
+    """Whether all of a row is NaN if any of it is, so that every rule finds its first element."""
+    return x.node.primitive.name == "softmax" and axis in x.node.attributes["axes"]
 
 
 @rule("accumulate")

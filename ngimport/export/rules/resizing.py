@@ -65,7 +65,9 @@ def _modes(samples: Sequence[tuple[Array, int]], is_nearest: bool) -> Iterator[t
 
 
 @rule("resize")
-def resize(site: Site, x: Value, *coordinates: Value, axes: Ints, interpolation: Interpolation) -> Value | None:
+def resize(
+    site: Site, x: Value, *coordinates: Value, axes: Ints, interpolation: Interpolation, keeps_cells: bool
+) -> Value | None:
     is_nearest = interpolation.method == "nearest"
     fits = is_nearest or (x.rank in _RANKS[interpolation.method] and min(axes, default=0) >= 2)
     if not fits or len(coordinates) != len(axes) or not site.can_run("Resize") or 0 in x.shape:

@@ -163,7 +163,9 @@ def strided_slice(site: Site, x: Value, starts: Value, stops: Value, steps: Valu
 
 
 @rule("pad")
-def pad(site: Site, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: ops.PadMode) -> Value:
+def pad(
+    site: Site, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: ops.PadMode, once: bool
+) -> Value:
     widths = [*entries(before), *entries(after)]
     if all(width == 0 for width in widths):
         return x

@@ -75,7 +75,7 @@ def by_loop(
     def step(pending: Value, marks: Value, kept: Value, kept_marks: Value) -> list[Value]:
         group = ops.min(ops.take(groups, pending))
         is_rival = ops.take(groups, pending) == group
-        best = ops.argmax(ops.where(is_rival, marks, -math.inf))
+        best = ops.argmax(ops.where(is_rival, marks, -math.inf), nan_wins="if_first")
         kept, kept_marks = (
             ops.concatenate([kept, pending[best][None]]),
             ops.concatenate([kept_marks, marks[best][None]]),

@@ -120,6 +120,7 @@ CASES = {
     "after": (lambda x: ops.after(x * x, ops.check_finite(x, "not finite")), [(3,)]),
     "cast": (lambda x: ops.cast(ops.cast(x, "complex128") * 2j * 1j, x.dtype), [(3,)]),
     "arange": (lambda a, b: ops.arange(a, a + 3.5 * b, b), [(), ()]),
+    "summed_range": (lambda a, b: ops.summed_range(a, a + 3.5 * b, b), [(), ()]),
     "shapes": (lambda x: ops.squeeze(ops.transpose(ops.reshape(x, [3, 1, -1])[None], [2, 3, 0, 1]), 0), [(2, 3)]),
     "split": (lambda x: ops.label(ops.split(x, 3, 1)[1], [Axis("A"), Axis("B")]), [(2, 3)]),
     "tile": (lambda x: ops.tile(x, [2, 3]), [(2, 1)]),
@@ -145,6 +146,7 @@ CASES = {
         name: (reduced(getattr(ops, name)), [(2, 3, 2)])
         for name in ("sum", "mean", "prod", "max", "min", "logsumexp", "norm")
     },
+    "mean_or_zero": (lambda x: ops.mean_or_zero(ops.compress(x, x[:, 0] < 99), 0), [(2, 3)]),
     "prod with one zero": (lambda x: ops.prod(with_zeros(x, 1)), [(2, 3)]),
     "prod with several zeros": (lambda x: ops.prod(with_zeros(x, 0, 3, 5), 1), [(2, 3)]),
     **{

@@ -20,9 +20,9 @@ def whole_image(*source):
     return Geometry(1, source, ones, source, ones, ones, (0,) * len(source))
 
 
-def pooled(bench, x, geometry, divisors):
+def pooled(bench, x, geometry, divisors, floor=None):
     y = bench.target(geometry.batch, *geometry.target, x.shape[-1])
-    bench.program.windows(bench.source(x), y, Pooling(geometry, x.shape[-1], divisors))
+    bench.program.windows(bench.source(x), y, Pooling(geometry, x.shape[-1], divisors, floor))
     return bench.result()
 
 
@@ -35,6 +35,17 @@ def test_maximum(isa, geometry, channels, seed, special):
     x = bench.values(geometry.batch, *geometry.source, channels, special=special)
     expected = np.max([values for _, values in window_cells(x, geometry, padding=-np.inf)], axis=0)
     np.testing.assert_array_equal(pooled(bench, x, geometry, None), expected)
+
+
+@every_instruction_set
+@examples
+@given(geometries(), channel_counts, seeds, st.sampled_from([-np.inf, -2.0]))
+@example(same_padding((8, 8), 2, stride=2), 70, 1, -2.0)
+def test_a_maximum_with_a_floor_passes_nan_over(isa, geometry, channels, seed, floor):
+    bench = Bench(isa, seed)
+    x = bench.values(geometry.batch, *geometry.source, channels, special=True)
+    expected = np.fmax.reduce([values for _, values in window_cells(x, geometry, padding=floor)], initial=floor)
+    np.testing.assert_array_equal(pooled(bench, x, geometry, None, floor), expected)
 
 
 @every_instruction_set

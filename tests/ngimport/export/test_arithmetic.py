@@ -64,7 +64,6 @@ def test_integer_powers_do_not_round():
         (lambda x: ops.elu(x, 0.5), "Elu"),
         (ops.selu, "Selu"),
         (ops.softplus, "Softplus"),
-        (ops.sigmoid, "Sigmoid"),
         (lambda x: ops.hard_sigmoid(x, 0.2, 0.5), "HardSigmoid"),
         (lambda x: ops.clip(x, 0, 6), "Clip"),
     ],
@@ -79,6 +78,17 @@ def test_reductions_of_nan_and_of_nothing(name):
     x = noise(40, 40)
     x[np.arange(0, 40, 2), np.arange(0, 40, 2)] = np.nan
     agree(lambda x: [getattr(ops, name)(x, axis) for axis in (0, 1, None)], [x], [x[1:2, :3]], atol=1e-4)
+
+
+@pytest.mark.parametrize("mean", [ops.mean, ops.mean_or_zero])
+def test_the_mean_of_nothing_is_the_sources(mean):
+    agree(lambda x: mean(x, 0), [noise(2, 3)], [noise(0, 3)])
+
+
+@pytest.mark.parametrize("nan_wins", ["always", "if_first", "never"])
+@pytest.mark.parametrize("find", [ops.argmax, ops.argmin])
+def test_the_index_of_an_extreme_among_nan(find, nan_wins):
+    agree(lambda x: find(x, nan_wins=nan_wins), [np.float32([[1, np.nan, 3, 0], [np.nan, 2, 3, 1]])])
 
 
 def test_any_and_all_of_nothing():

@@ -60,7 +60,9 @@ def _add_call(node: Node, schedule: Schedule, kind: Primitive, window: ops.Windo
         if kind is AVERAGE_POOL:
             counts = divisors(window, image, node.attributes.get("counted", "input"))
             return Pooling(windows, channels, counts.astype(FLOAT32))
-        return Pooling(windows, channels, np.ones(windows.target, FLOAT32) if kind is SUM_POOL else None)
+        if kind is SUM_POOL:
+            return Pooling(windows, channels, np.ones(windows.target, FLOAT32))
+        return Pooling(windows, channels, floor=node.attributes.get("floor"))
 
     def emit(assembler: Assembler) -> None:
         x, y = (assembler.region(view, channels) for view in (source, target))
