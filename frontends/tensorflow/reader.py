@@ -13,6 +13,7 @@ from frontends.common.prediction.operators import Use, use_of
 from frontends.common.source import INPUT, Effects, Layer, Port, Source, SourceNode
 from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
+from frontends.tensorflow.array_order import order_array_writes
 from frontends.tensorflow.assets import keep_assets
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.checks import expose_checks
@@ -83,6 +84,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     optimisers = endpoints and Optimisers(graph, endpoints)
     source.lists_outputs, source.loss_nodes = bool(signature), loss_nodes(graph.nodes)
     scopes.cut_loops()
+    order_array_writes(graph, scopes)
     declare_types(source, file.graph_def)
     constants = read_constants(graph.nodes)
     attach_assets(graph, file, source.other_files)

@@ -8,6 +8,7 @@ from frontends.tensorflow.ops.elementwise import unary
 from frontends.tensorflow.ops.operands import not_negative
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
+from ngcore.dtypes import INT64
 from ngcore.graph import Value
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -39,9 +40,11 @@ def softmax_cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
 
 @translator("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_softmax_cross_entropy(logits: Value, classes: Value) -> tuple[Value, Value]:
-    loss = ops.negative_log_likelihood(ops.log_softmax(logits), not_negative(classes, "a label"))
+    classes = not_negative(classes, "a label")
+    loss = ops.negative_log_likelihood(ops.log_softmax(logits), classes)
     labels = ops.one_hot(classes, ops.length(logits, -1), on=ops.cast(1, logits.dtype), off=0)
-    return loss, ops.softmax(logits) - labels
+    has_classes = ops.check(ops.cast(classes, INT64) < ops.length(logits, -1), "a label is beyond the classes")
+    return loss, ops.after(ops.softmax(logits) - labels, has_classes)
 
 
 @translator("L2Loss")

@@ -105,14 +105,17 @@ def general_convolution(
     return ops.convolution(x, w, window, layout, _filter_layout(w), groups)
 
 
-def _result_lengths(shape: Value, layout: ops.Layout, channels: ops.Size) -> tuple[list[ops.Size], ops.Size]:
-    """The spatial lengths and the channels, from a whole shape or from the spatial lengths alone."""
+def _with_result_lengths(
+    x: Value, shape: Value, layout: ops.Layout, channels: ops.Size
+) -> tuple[Value, list[ops.Size], ops.Size]:
+    """`x`, the spatial lengths and the channels, from a whole shape or from the spatial lengths alone."""
     lengths = sizes(shape)
     if len(lengths) == len(layout.spatial):
-        return lengths, channels
+        return x, lengths, channels
     if len(lengths) != len(layout.order):
         raise ShapeError(f"a shape of {len(lengths)} lengths does not fit the layout {layout}")
-    return [lengths[axis] for axis in layout.spatial], lengths[layout.channel]
+    x = ops.with_length(x, layout.batch, lengths[layout.batch], "the input has a batch of {}, and the result of {}")
+    return x, [lengths[axis] for axis in layout.spatial], lengths[layout.channel]
 
 
 @translator("Conv2DBackpropInput", "Conv3DBackpropInputV2", ignore=["use_cudnn_on_gpu"])
@@ -129,7 +132,7 @@ def convolution_transpose(
 ) -> Value:
     layout = layout_of(x, data_format)
     window = spatial_window(layout, ops.known_shape(w)[:-2], strides, padding, explicit_paddings, dilations)
-    spatial, channels = _result_lengths(shape, layout, ops.length(w, -2))
+    x, spatial, channels = _with_result_lengths(x, shape, layout, ops.length(w, -2))
     return ops.convolution_transpose(x, w, window, layout, _filter_layout(w), _groups(channels, w), spatial)
 
 
@@ -147,7 +150,7 @@ def depthwise_convolution_transpose(
 ) -> Value:
     layout, groups = layout_of(x, data_format), ops.known_length(w, 2)
     window = spatial_window(layout, ops.known_shape(w)[:-2], strides, padding, explicit_paddings, dilations)
-    spatial, _ = _result_lengths(shape, layout, groups)
+    x, spatial, _ = _with_result_lengths(x, shape, layout, groups)
     return ops.convolution_transpose(x, _as_grouped(w), window, layout, _filter_layout(w), groups, spatial)
 
 

@@ -7,10 +7,10 @@ from functools import reduce
 from typing import Literal
 
 from frontends.common.registry import Floats
-from frontends.tensorflow.ops.operands import INT32, real
+from frontends.tensorflow.ops.operands import INT32, not_negative, real
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, DType, is_integer
+from ngcore.dtypes import FLOAT32, DType, extremes, is_float, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 
@@ -98,7 +98,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Mul": ops.multiply,
     "MulNoNan": lambda x, y: _zero_at_zero(y, x),
     "NotEqual": ops.not_equal,
-    "Pow": ops.power,
+    "Pow": lambda x, y: ops.power(x, not_negative(y, "the exponent of an integer")),
     "RealDiv": ops.divide,
     "RightShift": _shift(ops.right_shift),
     "SquaredDifference": lambda x, y: ops.square(real(x) - y),
@@ -135,21 +135,25 @@ for _op, _of_two in BINARY.items():
 @translator("AddN")
 @translator("AccumulateNV2", ignore=["shape"])
 def add_n(*terms: Value) -> Value:
-    return reduce(ops.add, terms)
+    return reduce(ops.add, ops.of_one_shape(terms))
 
 
 @translator("ApproximateEqual")
 def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
-    return abs(x - y) < tolerance
+    return abs(ops.subtract(*ops.of_one_shape([x, y]))) < tolerance
 
 
 @translator("ClipByValue")
 def clip_by_value(x: Value, low: Value, high: Value) -> Value:
+    low, high = (ops.of_one_shape([x, bound])[1] if bound.rank else bound for bound in (low, high))
     return ops.maximum(low, ops.minimum(high, x))
 
 
 @translator("Cast")
 def cast(x: Value, *, DstT: DType, Truncate: Literal[False] = False) -> Value:
+    if is_float(x.dtype) and DstT.kind in "iu" and DstT.itemsize < 4:
+        # TensorFlow 2 converts to int32, and packs that with saturation.
+        x = ops.clip(ops.cast(x, INT32), *extremes(DstT))
     return ops.cast(x, DstT)
 
 
@@ -157,8 +161,12 @@ def cast(x: Value, *, DstT: DType, Truncate: Literal[False] = False) -> Value:
 def select(condition: Value, x: Value, y: Value) -> Value:
     if condition.rank not in (0, 1, x.rank):
         raise ShapeError(f"a condition of {list(condition.axes)} cannot choose from {list(x.axes)}")
-    # A vector chooses whole rows.
-    return ops.where(ops.align(condition, 0, x.rank) if condition.rank else condition, x, y)
+    if condition.rank == x.rank:
+        return ops.where(*ops.of_one_shape([condition, x, y]))
+    if condition.rank:
+        rows = ops.with_length(condition, 0, ops.length(x, 0), "there are {} conditions for {} rows")
+        condition = ops.align(rows, 0, x.rank)
+    return ops.where(condition, *ops.of_one_shape([x, y]))
 
 
 @translator("SelectV2")

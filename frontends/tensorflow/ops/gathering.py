@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from frontends.tensorflow.ops.operands import INT32, not_negative
+from frontends.tensorflow.ops.operands import INT32, not_negative, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import DType
+from ngcore.dtypes import INT64, DType
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops import sets
@@ -53,9 +53,18 @@ translator("TensorScatterMax")(_tensor_scatter("maximum"))
 translator("TensorScatterMin")(_tensor_scatter("minimum"))
 
 
-@translator("SparseToDense", ignore=["validate_indices"])
-def sparse_to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Value:
-    indices = indices if indices.rank else indices[None]
+@translator("SparseToDense")
+def sparse_to_dense(
+    indices: Value, shape: Value, values: Value, default: Value, *, validate_indices: bool = True
+) -> Value:
+    indices = indices if indices.rank > 1 else ops.reshape(indices, [-1, 1])
+    if validate_indices:
+        places = ops.constant(0)
+        for length, column in zip(sizes(shape), ops.index_columns(ops.cast(indices, INT64)), strict=True):
+            places = places * length + column
+        indices = ops.after(indices, ops.check(places[1:] > places[:-1], "its indices are out of order, or repeat"))
+    if values.rank:
+        values = ops.with_length(values, 0, ops.length(indices, 0), "there are {} values for {} indices")
     return scatter_tuples(
         ops.full(shape, default), indices, ops.broadcast_to(values, [ops.length(indices, 0)]), "replace"
     )

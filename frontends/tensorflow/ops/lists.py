@@ -39,12 +39,18 @@ def empty(element_shape: Value, max_num_elements: Value, *, element_dtype: DType
 
 @translator("TensorListFromTensor", ignore=_TYPES)
 def from_tensor(x: Value, element_shape: Value) -> Value:
+    for axis, stated in enumerate(sizes(element_shape) if element_shape.rank else (), start=1):
+        if isinstance(stated, int) and stated >= 0:
+            x = ops.with_length(x, axis, stated, "its elements have an axis of length {}, and {} is stated")
     return ops.list_unstack(x)
 
 
 @translator("TensorListScatter", "TensorListScatterV2", ignore=_TYPES)
 def scatter(rows: Value, indices: Value, element_shape: Value, count: Value | None = None) -> Value:
-    return scatter_into(ops.new_list(rows.dtype, 0 if count is None else ops.maximum(count, 0)), rows, indices)
+    if count is None:
+        return scatter_into(ops.new_list(rows.dtype), rows, indices)
+    fit = ops.check((count == -1) | (indices < count), "the indices {} do not fit a list of {}", indices, count)
+    return scatter_into(ops.new_list(rows.dtype, ops.maximum(count, 0)), rows, ops.after(indices, fit))
 
 
 @translator("TensorListScatterIntoExistingList", ignore=_TYPES)
@@ -111,14 +117,18 @@ def concat(items: Value, element_shape: Value | None = None, leading_dims: Value
 
 
 # A tensor array is a handle to shared storage, and a "flow" that each write passes on to order the next access.
-# Here the flow is the list itself, and the handle only says whether the list may grow.
+# Here the flow is the list itself (see array_order.py), and the handle only says whether the list may grow.
+
+
+def _stated(element_shape: Shape) -> Value:
+    return ops.int_vector([-1 if length is None else length for length in element_shape])
 
 
 @translator("TensorArrayV3", ignore=["clear_after_read", "identical_element_shapes", "tensor_array_name"])
 def array(
     count: Value, *, dtype: DType, element_shape: Shape | None = None, dynamic_size: bool = False
 ) -> tuple[Value, Value]:
-    shape = None if element_shape is None else ops.constant([-1 if n is None else n for n in element_shape], INT64)
+    shape = None if element_shape is None else _stated(element_shape)
     return ops.constant(dynamic_size), ops.new_list(dtype, size(count), shape)
 
 
@@ -139,7 +149,7 @@ def array_write(grows: bool, index: Value, item: Value, items: Value) -> Value:
 
 @translator("TensorArrayGatherV3", ignore=_TYPES)
 def array_gather(handle: Value, indices: Value, items: Value, *, element_shape: Shape | None = None) -> Value:
-    return ops.list_gather(items, not_negative(indices), None if element_shape is None else len(element_shape))
+    return gather(items, indices, ops.constant(-1, INT64) if element_shape is None else _stated(element_shape))
 
 
 @translator("TensorArrayScatterV3")

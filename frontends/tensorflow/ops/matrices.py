@@ -22,7 +22,17 @@ def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
     return ops.matmul(ops.transpose(a) if transpose_a else a, ops.transpose(b) if transpose_b else b)
 
 
-@translator("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", ignore=_HINTS)
+@translator("BatchMatMul", ignore=_HINTS)
+def paired_batch_matmul(a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
+    """Only its successors broadcast."""
+    if a.rank != b.rank:
+        raise ShapeError(f"its stacks must have one rank, and are {list(a.axes)} and {list(b.axes)}")
+    for axis in range(a.rank - 2):
+        a = ops.with_length(a, axis, ops.length(b, axis), "its stacks have {} and {} matrices")
+    return batch_matmul(a, b, adj_x=adj_x, adj_y=adj_y)
+
+
+@translator("BatchMatMulV2", "BatchMatMulV3", ignore=_HINTS)
 def batch_matmul(a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False, Tout: DType | None = None) -> Value:
     if min(a.rank, b.rank) < 2:
         raise ShapeError(f"it multiplies stacks of matrices, not {list(a.axes)} and {list(b.axes)}")
@@ -40,7 +50,11 @@ def einsum(*operands: Value, equation: str) -> Value:
 def matrix_band_part(x: Value, num_lower: Value, num_upper: Value) -> Value:
     """A negative count keeps that whole triangle."""
     below, above = (ops.where(count < 0, ops.END, ops.cast(count, INT64)) for count in (num_lower, num_upper))
-    return ops.band(x, -below, above)
+    fitting = (
+        ops.at_least(ops.length(x, axis), size(count), "a matrix with {} rows or columns has no diagonal {}")
+        for axis, count in ((-2, num_lower), (-1, num_upper))
+    )
+    return ops.after(ops.band(x, -below, above), *fitting)
 
 
 @translator("MatrixDiag", "BatchMatrixDiag", "MatrixDiagV2", "MatrixDiagV3", ignore=["align"])
@@ -55,7 +69,9 @@ def matrix_diag(
 
 @translator("MatrixSetDiag", "BatchMatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", ignore=["align"])
 def matrix_set_diag(x: Value, diagonal: Value, k: Literal[0] = 0) -> Value:
-    rows, columns = ops.lengths(x)[-2:]
+    *stack, rows, columns = ops.lengths(x)
+    for axis, count in enumerate(stack):
+        diagonal = ops.with_length(diagonal, axis, count, "there are {} diagonals for {} matrices")
     count = ops.require_equal(ops.length(diagonal, -1), _diagonal_length(x), "a diagonal has length {}, not {}")
     by_row = ops.pad(diagonal, [0], [rows - count], axes=[-1])[..., None]
     return ops.where(ops.eye(rows, columns, dtype=bool), by_row, x)

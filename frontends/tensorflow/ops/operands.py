@@ -8,7 +8,6 @@ from ngcore import ops
 from ngcore.dtypes import INT64
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
-from ngcore.ops import bounds
 
 INT32 = np.dtype(np.int32)
 
@@ -34,7 +33,7 @@ def before_and_after(amounts: Value) -> tuple[list[ops.Size], list[ops.Size]]:
 
 def not_negative(numbers: Value, what: str = "an index") -> Value:
     """`numbers`, checked: TensorFlow refuses a negative index, where ngcore would count from the end."""
-    return bounds.not_negative(numbers, f"{what} is {{}}, and must be at least 0")
+    return ops.not_negative(numbers, f"{what} is {{}}, and must be at least 0")
 
 
 def at_most(number: ops.Size, limit: ops.Size, complaint: str) -> ops.Size:

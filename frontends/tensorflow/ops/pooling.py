@@ -28,7 +28,9 @@ def max_pool(
     explicit_paddings: Ints = (),
     data_format: DataFormat | None = None,
 ) -> Value:
-    return ops.max_pool(x, *_pooled(x, whole_window(ksize, strides, padding, explicit_paddings), data_format))
+    window, axes = _pooled(x, whole_window(ksize, strides, padding, explicit_paddings), data_format)
+    # It passes a NaN over, except in the kernel that pools channels.
+    return ops.max_pool(x, window, axes, floor=float(limits(x.dtype).min) if len(axes) == x.rank - 2 else None)
 
 
 @translator("AvgPool", "AvgPool3D")
@@ -62,7 +64,8 @@ def dilation(x: Value, w: Value, *, strides: Ints, rates: Ints, padding: Padding
     window = spatial_window(layout, ops.known_shape(w)[:-1], strides, padding, dilations=rates)
     sums = ops.patches(x, window, layout.spatial) + ops.moveaxis(w, -1, 0)
     inside = ops.patches(ops.full_like(x[:1, :, :, :1], True, bool), window, layout.spatial, fill=False)
-    return ops.max(ops.where(inside, sums, limits(x.dtype).min), (-2, -1))
+    lowest = limits(x.dtype).min
+    return ops.max(ops.where(inside & (sums > lowest), sums, lowest), (-2, -1))
 
 
 @translator("ExtractImagePatches", "ExtractVolumePatches")

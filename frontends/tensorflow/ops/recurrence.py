@@ -35,6 +35,7 @@ def lstm_block_cell(
     cell_clip: float = 3.0,
     use_peephole: bool = False,
 ) -> list[Value]:
+    c, h = ops.of_one_shape([c, h], "its states")
     peepholes = ops.stack([input_peephole, forget_peephole, output_peephole]) if use_peephole else None
     summed = ops.matmul(ops.concatenate([x, h], 1), weights) + bias
     gates = _lstm_cell("icfo", forget_bias, cell_clip).gates(summed, c, peepholes)
@@ -60,6 +61,8 @@ def _block_lstm(order: str, usual_forget_bias: float, usual_clip: float) -> Call
         """Only the first `step_count` steps run, and the results of the rest are zeros."""
         if x.rank != 3:
             raise ShapeError(f"it takes [time, batch, inputs], not {list(x.axes)}")
+        c, h = ops.of_one_shape([c, h], "its states")
+        x = ops.with_length(x, 1, ops.length(h, 0), "there are {} sequences and states for {}")
         time, width = ops.length(x, 0), ops.length(weights, 0) - ops.length(h, 1)
         steps = at_most(size(not_negative(step_count, "the number of steps")), time, "it runs {} steps of {}")
         peepholes = ops.stack([input_peephole, forget_peephole, output_peephole]) if use_peephole else None
@@ -97,7 +100,7 @@ def ctc_greedy_decoder(
     lengths = ops.with_length(ops.cast(lengths, INT64), 0, batch, "there are {} lengths for {} sequences")
     longest = at_most(size(ops.maximum(ops.max(lengths), 0)), time, "a sequence has length {}, and there are {} steps")
     scores = ops.swapaxes(scores[:longest], 0, 1)
-    best, within = ops.argmax(scores, 2), ops.transpose(ops.sequence_mask(lengths, longest))
+    best, within = ops.argmax(scores, 2, nan_wins="if_first"), ops.transpose(ops.sequence_mask(lengths, longest))
     kept = within & (best != (classes + blank_index if blank_index < 0 else blank_index))
     if merge_repeated:
         kept &= best != ops.pad(best, [0, 1], [0, 0], fill=ops.constant(-1, INT64))[:, :-1]
@@ -106,5 +109,5 @@ def ctc_greedy_decoder(
         ops.stack([found[:, 0], places_in_segments(counts)], 1),
         ops.gather_nd(best, found),
         ops.int_vector([batch, ops.maximum(ops.max(counts), 0)]),
-        -ops.sum(ops.where(within, ops.max(scores, 2), 0), 1)[:, None],
+        -ops.sum(ops.where(within, ops.take_along_axis(scores, best[..., None], 2)[..., 0], 0), 1)[:, None],
     ]

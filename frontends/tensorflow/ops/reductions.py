@@ -32,9 +32,9 @@ def _reduction(reduce: Callable[[Value, ops.Axes, bool], Value]) -> Callable[...
     return translate
 
 
-def _index_of(find: Callable[[Value, int], Value]) -> Callable[..., Value]:
+def _index_of(find: Callable[..., Value]) -> Callable[..., Value]:
     def translate(x: Value, axis: int, *, output_type: DType = INT64) -> Value:
-        return ops.cast(find(x, axis), output_type)
+        return ops.cast(find(x, axis, nan_wins="never"), output_type)
 
     return translate
 
@@ -64,6 +64,7 @@ def top_k(x: Value, k: Value, *, index_type: DType = INT32) -> tuple[Value, Valu
 @translator("InTopK", "InTopKV2")
 def in_top_k(predictions: Value, targets: Value, k: Value) -> Value:
     """Ties count in the target's favour. A target out of range, or a row that is not finite, gives false."""
+    targets = ops.with_length(targets, 0, ops.length(predictions, 0), "there are {} targets for {} rows")
     chosen = ops.one_hot(targets, ops.length(predictions, 1), on=ops.constant(True), off=False)
     score = ops.sum(ops.where(chosen, predictions, 0), 1, keepdims=True)
     better = ops.sum(ops.cast(predictions > score, INT64), 1)

@@ -47,14 +47,14 @@ def resize_nearest(x: Value, size: Value, *, align_corners: bool = False, half_p
     if align_corners:
         # Halves round up. Adding 0.5 instead would itself round, for the number just below a half.
         positions = {axis: ops.where(at % 1 < 0.5, at, at + 1) for axis, at in positions.items()}
-    return ops.resize(x, positions, ops.Interpolation("nearest"))
+    return ops.resize(x, positions, ops.Interpolation("nearest"), keeps_cells=True)
 
 
 @translator("ResizeBilinear")
 def resize_bilinear(x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False) -> Value:
     positions = _positions(x, size, align_corners, half_pixel_centers)
     coordinates = {axis: at - 0.5 * half_pixel_centers for axis, at in positions.items()}
-    return ops.resize(ops.cast(x, FLOAT32), coordinates, ops.Interpolation("linear"))
+    return ops.resize(ops.cast(x, FLOAT32), coordinates, ops.Interpolation("linear"), keeps_cells=True)
 
 
 @translator("ResizeBicubic")
@@ -64,12 +64,17 @@ def resize_bicubic(x: Value, size: Value, *, align_corners: bool = False, half_p
         for axis, at in _positions(x, size, align_corners, half_pixel_centers).items()
     }
     cubic = ops.Interpolation("cubic", -0.5 if half_pixel_centers else -0.75, exclude_outside=half_pixel_centers)
-    return ops.resize(ops.cast(x, FLOAT32), coordinates, cubic)
+    return ops.resize(ops.cast(x, FLOAT32), coordinates, cubic, keeps_cells=True)
 
 
 def _cells_from(first: Value, width: Value) -> Value:
     """For each output cell, a row of the input cells that a span of `width` from `first` can touch."""
     return ops.floor(first)[:, None] + ops.cell_numbers(ops.ceil(width) + 1)
+
+
+def _positive(count: ops.Size) -> Value:
+    is_positive = ops.at_least(count, 1, "the new length of an axis is {}, and must be positive")
+    return ops.after(ops.cast(count, INT64), is_positive)
 
 
 def _weighted_sum(x: Value, axis: int, cells: Value, weights: Value) -> Value:
@@ -83,6 +88,7 @@ def _weighted_sum(x: Value, axis: int, cells: Value, weights: Value) -> Value:
 def resize_area(x: Value, size: Value, *, align_corners: bool = False) -> Value:
     y = ops.cast(x, FLOAT32)
     for axis, count in _targets(x, size).items():
+        count = _positive(count)
         step, numbers = _step(x, axis, count, align_corners), ops.cell_numbers(count)
         start, stop = numbers * step, (numbers + 1) * step
         cells = _cells_from(start, step)
@@ -138,6 +144,7 @@ def scale_and_translate(
     """What `tf.image.resize` builds for antialiasing, and for its rarer methods."""
     y, kernel = ops.cast(x, FLOAT32), KERNELS[kernel_type]
     for i, (axis, count) in enumerate(_targets(x, size).items()):
+        count = _positive(count)
         step, length = 1 / scale[i], ops.cast(ops.length(x, axis), FLOAT32)
         stretch = ops.maximum(step, 1) if antialias else ops.cast(1, FLOAT32)
         centres = (ops.cell_numbers(count) + 0.5) * step - step * translation[i]

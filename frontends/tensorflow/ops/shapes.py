@@ -53,7 +53,9 @@ def conjugate_transpose(x: Value, order: Ints) -> Value:
 
 @translator("InvertPermutation")
 def invert_permutation(order: Value) -> Value:
-    return ops.cast(ops.argsort(order), order.dtype)
+    inverse = ops.argsort(order)
+    is_permutation = ops.cast(ops.take(order, inverse), INT64) == ops.indices_along(order, 0)
+    return ops.after(ops.cast(inverse, order.dtype), ops.check(is_permutation, "{} is no permutation", order))
 
 
 @translator("BroadcastTo")
@@ -64,8 +66,10 @@ def broadcast_to(x: Value, shape: Value) -> Value:
 @translator("BroadcastArgs")
 def broadcast_args(first: Value, second: Value) -> Value:
     """The shape that two shapes broadcast to."""
-    operands = [ops.full(shape, False, bool) for shape in (first, second)]
-    return ops.cast(ops.shape_of(ops.equal(*operands)), first.dtype)
+    rank = max(ops.known_length(shape, 0) for shape in (first, second))
+    a, b = (ops.pad(shape, [rank - ops.known_length(shape, 0)], [0], fill=1) for shape in (first, second))
+    fits = ops.check((a == b) | (a == 1) | (b == 1), "the shapes {} and {} do not broadcast", first, second)
+    return ops.after(ops.where(a == 1, b, a), fits)
 
 
 @translator("Tile")

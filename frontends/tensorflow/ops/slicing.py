@@ -21,13 +21,19 @@ def slice_(x: Value, begin: Value, size: Value) -> Value:
     if not len(starts) == len(counts) == x.rank:
         raise ShapeError(f"{len(starts)} starts and {len(counts)} sizes do not fit {list(x.axes)}")
     stops = [_stop(*each) for each in zip(starts, counts, ops.lengths(x), strict=True)]
-    return ops.strided_slice(x, starts, stops)
+    inside = [
+        ops.at_least(length, start, "an axis of length {} has no cell {} to start from")
+        for start, count, length in zip(starts, counts, ops.lengths(x), strict=True)
+        if isinstance(count, int) and count == -1
+    ]
+    return ops.after(ops.strided_slice(x, starts, stops), *inside)
 
 
 def _stop(start: ops.Size, count: ops.Size, length: ops.Size) -> ops.Size:
     """A count of -1 takes the rest. Unlike a strided slice, this one may not overhang."""
     if isinstance(count, Value):
-        stop: ops.Size = ops.where(count == -1, ops.cast(length, INT64), start + count)
+        count = ops.after(count, ops.at_least(count, -1, "a slice cannot have size {}"))
+        stop: ops.Size = ops.where(count == -1, ops.maximum(ops.cast(length, INT64), start), start + count)
     elif count == -1:
         return ops.END
     elif count < 0:
@@ -58,6 +64,8 @@ def strided_slice(
         elif new_axis_mask >> i & 1:
             key.append(None)
         elif shrink_axis_mask >> i & 1:
+            if step <= 0:
+                raise ShapeError(f"a single index cannot have the stride {step}")
             key.append(start)
         else:
             first, last = None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop
@@ -95,8 +103,4 @@ def pad(x: Value, paddings: Value, fill: Value | None = None) -> Value:
 
 @translator("MirrorPad")
 def mirror_pad(x: Value, paddings: Value, *, mode: Mirror) -> Value:
-    before, after = before_and_after(paddings)
-    for length, amount in zip(2 * x.shape, [*before, *after], strict=False):
-        if isinstance(length, int) and isinstance(amount, int) and amount > max(length - (mode == "REFLECT"), 0):
-            raise ShapeError(f"an axis of length {length} is too short to be mirrored by {amount}")
-    return ops.pad(x, before, after, "reflect" if mode == "REFLECT" else "symmetric")
+    return ops.pad(x, *before_and_after(paddings), "reflect" if mode == "REFLECT" else "symmetric", mirror_once=True)

@@ -10,7 +10,7 @@ from frontends.tensorflow.ops.elementwise import unary
 from frontends.tensorflow.ops.operands import size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT64
+from ngcore.dtypes import FLOAT64, INT64
 from ngcore.graph import Value
 from ngcore.ops.complex_numbers import from_pairs, to_pairs
 from ngcore.ops.fourier import fourier
@@ -43,14 +43,16 @@ def complex_(real: Value, imaginary: Value) -> Value:
 
 
 def _fitted(x: Value, axis: int, length: ops.Size) -> Value:
-    """Cropped, or padded with zeros."""
-    return ops.pad(x, [0], [length - ops.length(x, axis)], axes=[axis])
+    """Cropped, or filled with zeros if it is empty. It is TensorFlow's Python that pads a short signal."""
+    given, needed = ops.cast(ops.length(x, axis), INT64), ops.cast(length, INT64)
+    fits = ops.check((given == 0) | (given >= needed), "it has {} numbers to transform, and needs {}", given, needed)
+    return ops.after(ops.pad(x, [0], [needed - given], axes=[axis]), fits)
 
 
 @translator("RFFT", ignore=_PRECISIONS)
 def real_fourier(x: Value, fft_length: Value) -> Value:
     length = size(fft_length)
-    pairs = _fitted(_fitted(x, -1, length)[..., None], -1, 2)
+    pairs = ops.pad(_fitted(x, -1, length)[..., None], [0], [1], axes=[-1])
     return from_pairs(fourier(pairs)[..., : length // 2 + 1, :])
 
 

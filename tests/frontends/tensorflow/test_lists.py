@@ -36,6 +36,43 @@ def test_a_loop_fills_a_tensor_array(tmp_path):
         load_graph(tmp_path, INPUTS + graph, outputs=["w/flow/Exit"])
 
 
+def test_a_loop_over_nothing_keeps_the_shape_of_its_elements(tmp_path):
+    graph = node("list", "TensorListReserve", "any", "n", element_dtype=FLOAT) + enter("rows", "w", "x")
+    graph += node("row", "Gather", "rows", "w/i") + node("write", "TensorListSetItem", "w/list", "w/i", "row")
+    graph += counted_loop("w", "n", list=("list", "write")) + node("y", "TensorListStack", "w/list/Exit", "any")
+    assert load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS, "n": 0})["y"].shape == (0, 2)
+
+
+def test_a_read_sees_the_write_that_it_waits_for(tmp_path):
+    graph = node("a", "TensorArrayV3", "n", dtype=FLOAT, element_shape=(3, 2))
+    graph += node("write", "TensorArrayWriteV3", "a", "zero", "x", "a:1")
+    graph += node("y", "TensorArrayReadV3", "a", "zero", "a:1", "^write")
+    assert load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS, "n": 1})["y"].tolist() == ROWS.tolist()
+
+
+def test_a_read_that_waits_for_a_loop_without_its_flow_is_refused(tmp_path):
+    graph = node("a", "TensorArrayV3", "n", dtype=FLOAT, element_shape=(2,)) + enter("handle", "w", "a")
+    graph += enter("rows", "w", "x") + node("row", "Gather", "rows", "w/i")
+    graph += node("write", "TensorArrayWriteV3", "handle", "w/i", "row", "w/flow")
+    graph += counted_loop("w", "n", flow=("a:1", "write"))
+    graph += node("y", "TensorArrayReadV3", "a", "zero", "a:1", "^w/flow/Exit")
+    with pytest.raises(ngimport.Error, match="a write in a branch or loop"):
+        load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS, "n": 2})
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "complaint"),
+    [
+        ("TensorListFromTensor", ["x", "three"], "an axis of length 2, and 3 is stated"),
+        ("TensorListScatterV2", ["x", "three", "any", "n"], "do not fit a list of 3"),
+    ],
+)
+def test_a_list_must_fit_what_is_stated(tmp_path, op, inputs, complaint):
+    graph = const("three", i32([3])) + node("list", op, *inputs) + node("y", "TensorListStack", "list", "any")
+    with pytest.raises(ngimport.Error, match=complaint):
+        load_graph(tmp_path, INPUTS + graph, outputs=["y"]).run({"x": ROWS[:1], "n": 3})
+
+
 @pytest.mark.parametrize("index", [-1, 3])
 def test_an_index_out_of_range_names_its_node(tmp_path, index):
     graph = node("list", "TensorListFromTensor", "x", "any") + node("y", "TensorListGetItem", "list", "n", "any")

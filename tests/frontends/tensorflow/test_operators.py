@@ -68,7 +68,7 @@ def case(op, *operands, gives, **attributes):
         case("SparseSegmentMean", GRID, i32([0, 1]), i32([0, 0]), gives=f32([[2.5, 3.5, 4.5]])),
         case("DynamicStitch", i32([2, 0]), i32([1, 0]), f32([1, 2]), f32([3, 4]), gives=f32([4, 3, 1])),
         case("DepthToSpace", f32(range(8)).reshape(1, 1, 1, 8), block_size=2, gives=f32(range(8)).reshape(1, 2, 2, 2)),
-        case("RFFT", f32([1, 2]), [4], gives=np.complex64([3, 1 - 2j, -1])),
+        case("RFFT", f32([1, 2, 0, 0, 9]), [4], gives=np.complex64([3, 1 - 2j, -1])),
     ],
 )
 def test_result(apply, op, operands, attributes, expected):
@@ -100,10 +100,10 @@ def test_cross_entropy_and_its_gradient(apply):
         case("GatherNd", GRID, i32([[0]]), bad_indices_policy="IGNORE", gives="'bad_indices_policy' is 'IGNORE'"),
         case("Slice", GRID, [0, 1], [1, 3], gives="ends at 4, beyond an axis of length 3"),
         case("Pad", GRID[0], [[-1, 0]], gives="pad or crop by is -1"),
-        case("DynamicPartition", GRID, i32([0]), num_partitions=2, gives="2 rows, and the partitions of 1"),
+        case("DynamicPartition", GRID, i32([0]), num_partitions=2, gives="there are 2 rows and 1 indices"),
         case("LRN", GRID, gives="must have rank 4"),
         case("FusedBatchNormV3", GRID, *[GRID[0]] * 4, gives="must have rank 4 or 5"),
-        case("MirrorPad", [1.0, 2.0], [[2, 0]], mode="REFLECT", gives="too short to be mirrored by 2"),
+        case("MirrorPad", [1.0, 2.0], [[2, 0]], mode="REFLECT", gives="too short for reflect padding of 2"),
         case("MatMul", GRID[None], GRID.T, gives="multiplies matrices"),
         case("EnsureShape", GRID, shape=(None, 4), gives="length 4, not 3"),
         case("Cast", GRID, DstT=np.dtype("int32"), Truncate=True, gives="'Truncate' is True"),
