@@ -25,7 +25,9 @@ def prelu(x: Value, slope: Value, *, order: Order = "NCHW") -> Value:
     slope = flat(slope)
     if slope.shape == (1,):
         return ops.leaky_relu(x, ops.squeeze(slope, 0))
-    return ops.leaky_relu(x, ops.per_channel(slope, x, layout_of(x, order).channel))
+    channel = layout_of(x, order).channel
+    y = ops.leaky_relu(x, ops.per_channel(slope, x, channel))
+    return ops.with_length(y, channel, ops.length(x, channel), "there are {} slopes and the input has {} channels")
 
 
 @translator("ReluN")

@@ -6,11 +6,9 @@ from typing import Literal, TypeAlias
 
 from frontends.caffe2.blobs import BlobRegistry
 from ngcore import ops
-from ngcore.axes import differ
 from ngcore.dtypes import INT64, is_integer
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
-from ngcore.ops import bounds
 
 # A Caffe2 operator asks for its arguments by name and never sees the others, of which real files are full.
 # So a translator names each argument that its operator asks for, unless that one only tunes speed or training.
@@ -27,17 +25,11 @@ def layout_of(x: Value, order: Order, least_rank: int = 2) -> ops.Layout:
     return ops.Layout.channels_first(x.rank) if order == "NCHW" else ops.Layout.channels_last(x.rank)
 
 
-def require_one_shape(first: Value, *others: Value) -> None:
-    for other in others:
-        if other.rank != first.rank or any(map(differ, first.shape, other.shape)):
-            raise ShapeError(f"its inputs must have one shape, not {list(first.axes)} and {list(other.axes)}")
-
-
 def not_negative(indices: Value) -> Value:
     """The indices as int64, for the operators that take a negative one for a mistake."""
     if not is_integer(indices.dtype):
         raise ShapeError(f"indices must be integers, not {indices.dtype}")
-    return bounds.not_negative(ops.cast(indices, INT64), "index {} is out of range: it is negative")
+    return ops.not_negative(ops.cast(indices, INT64), "index {} is out of range: it is negative")
 
 
 def flat(x: Value) -> Value:

@@ -31,7 +31,9 @@ def conv(
     y = ops.scale_and_shift(ops.convolution(x, filter, window, layout, layout, group), None, bias, layout.channel)
     # The activation is NNPACK's, which leaves other orders and dilations to the plain operator.
     fused = activation == "Relu" and order == "NCHW" and window.dilation == (1, 1)
-    return ops.relu(y) if fused or node.op == "ConvRelu" else y
+    if node.op == "ConvRelu":
+        return ops.thresholded_relu(y, 0)  # Unlike Relu, it makes 0 of a NaN.
+    return ops.relu(y) if fused else y
 
 
 @translator("ConvTranspose")
@@ -81,6 +83,8 @@ def locally_connected(
         return [first, channel, *spatial] if order == "NCHW" else [first, *spatial, channel]
 
     patches = ops.patches(x, window_of(node.attributes, layout, legacy_pad), layout.spatial)
+    for place, axis in enumerate(layout.spatial):
+        patches = ops.with_length(patches, axis, ops.length(filter, place), "there are {} places and filters for {}")
     operands = [(patches, [*ordered("n", "c", places), *cells]), (filter, [*places, *ordered("m", "c", cells)])]
     y = ops.contract(operands, ordered("n", "m", places))
     return y if bias is None else y + (ops.moveaxis(bias, -1, 0) if order == "NCHW" else bias)

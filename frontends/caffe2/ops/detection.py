@@ -231,7 +231,8 @@ def distribute_fpn_proposals(
     if node.output_count != (count := len(levels) + 1 + node.op.startswith("Collect")):
         raise Error(f"it has {node.output_count} outputs, and its {len(levels)} levels call for {count}")
     rois = _numbered(rois)
-    sides = ops.sqrt(ops.prod(detection.box_sizes(rois[:, 1:], legacy_plus_one), 1))
+    areas = ops.prod(detection.box_sizes(rois[:, 1:], legacy_plus_one), 1)
+    sides = ops.sqrt(ops.after(areas, ops.check(areas >= 0, "a region's area is negative or NaN")))
     octaves = ops.log(sides / roi_canonical_scale + 1e-6) / math.log(2)
     own = ops.clip(ops.floor(roi_canonical_level + octaves), roi_min_level, roi_max_level)
     restore = ops.cast(ops.argsort(ops.argsort(own)), np.int32)

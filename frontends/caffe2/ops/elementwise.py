@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from frontends.caffe2.messages import dtype_of
-from frontends.caffe2.ops.base import flat, require_one_shape, translator
+from frontends.caffe2.ops.base import flat, translator
 from frontends.common.source import SourceNode
 from ngcore import ops
 from ngcore.axes import differ
@@ -76,7 +76,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
 VARIADIC: dict[str, Callable[[list[Value]], Value]] = {
     "Sum": lambda xs: reduce(ops.add, xs),
     "SumInt": lambda xs: reduce(ops.add, xs),
-    "SumRelu": lambda xs: ops.relu(reduce(ops.add, xs)),
+    "SumRelu": lambda xs: ops.thresholded_relu(reduce(ops.add, xs), 0),  # unlike Relu, it makes 0 of a NaN
     "Mean": lambda xs: reduce(ops.add, xs) / len(xs),
     "Max": lambda xs: reduce(ops.maximum, xs),
     "Min": lambda xs: reduce(ops.minimum, xs),
@@ -117,8 +117,7 @@ def _unary(operation: Callable[[Value], Value]) -> Callable[..., Value]:
 
 def _variadic(operation: Callable[[list[Value]], Value]) -> Callable[..., Value]:
     def translate(first: Value, *others: Value) -> Value:
-        require_one_shape(first, *others)
-        return operation([first, *others])
+        return operation(ops.of_one_shape([first, *others]))
 
     return translate
 
@@ -165,7 +164,7 @@ def power(
     node: SourceNode,
 ) -> Value:
     if len(node.inputs) > 1 and not broadcast:
-        require_one_shape(x, exponent)
+        x, exponent = ops.of_one_shape([x, exponent])
     exponent = ops.cast(exponent, x.dtype)
     return _broadcasting(ops.power)(x, exponent, broadcast=broadcast, axis=axis, axis_str=axis_str, order=order)
 
@@ -177,7 +176,9 @@ def scale(x: Value, *, scale: float = 1) -> Value:
 
 @translator("WeightedSum")
 def weighted_sum(*pairs: Value) -> Value:
-    return reduce(ops.add, (x * ops.reshape(weight, []) for x, weight in zip(pairs[::2], pairs[1::2], strict=True)))
+    """Its terms need only have equally many elements."""
+    terms = (ops.reshape(x, ops.lengths(pairs[0])) for x in pairs[::2])
+    return reduce(ops.add, (x * ops.reshape(weight, []) for x, weight in zip(terms, pairs[1::2], strict=True)))
 
 
 @translator("RowMul")
@@ -192,8 +193,10 @@ def mod(x: Value, *, divisor: int, sign_follow_divisor: bool = False) -> Value:
 
 @translator("Where")
 def where(condition: Value, x: Value, y: Value, *, broadcast_on_rows: bool = False) -> Value:
-    require_one_shape(x, y, *([] if broadcast_on_rows else [condition]))
-    return ops.where(ops.align(condition, 0, x.rank) if broadcast_on_rows else condition, x, y)
+    if not broadcast_on_rows:
+        return ops.where(*ops.of_one_shape([condition, x, y]))
+    rows = ops.with_length(condition, 0, ops.length(x, 0), "there are {} conditions for {} rows")
+    return ops.where(ops.align(rows, 0, x.rank), *ops.of_one_shape([x, y]))
 
 
 @translator("Conditional")

@@ -36,7 +36,7 @@ def pad_image(
     node: SourceNode,
 ) -> Value:
     before, after = zip(*stated_pads(node.attributes, 2), strict=True)
-    return ops.pad(x, before, after, mode, value, _spatial(x, order, 2))
+    return ops.pad(x, before, after, mode, value, _spatial(x, order, 2), mirror_once=True)
 
 
 def _scales(scales: Value | None, *stated: float) -> list[Value]:
@@ -125,7 +125,7 @@ def stylizer_preprocess(pixels: Value, mean: Value, *, noise_std: float = 10) ->
         raise ShapeError(f"it takes uint8 pixels in NHWC order, not {pixels.type}")
     pixels = ops.with_length(pixels, 3, 4, "a pixel has {} channels, and BGRA has {}")
     planes = ops.moveaxis(ops.cast(pixels[:, :, :, :3], FLOAT32), 3, 1)
-    y = planes - ops.per_channel(flat(mean), planes, 1)
+    y = ops.scale_and_shift(planes, None, -flat(mean), 1)
     return y + noise_std * ops.random_normal(ops.lengths(y)) if noise_std else y
 
 

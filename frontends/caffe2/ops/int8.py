@@ -72,6 +72,8 @@ def given_bias(*, node: SourceNode) -> Quantized:
 @translator("Int8Quantize")
 def quantize(x: Value, *, node: SourceNode) -> Quantized:
     grid = Grid.of(node)
+    # Caffe2 converts to int32 before it saturates, and whatever overflows that comes out as the lowest number.
+    x = ops.where(x < float(grid.scale) * 2**31, x, -np.inf)
     return Quantized(quantization.quantize(x, ops.constant(grid.scale), grid.zero_point, np.uint8), grid)
 
 

@@ -6,6 +6,7 @@ from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import LegacyPad, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
+from ngcore.dtypes import limits
 from ngcore.errors import Unsupported
 from ngcore.graph import Value
 
@@ -22,9 +23,11 @@ def max_pool(
     x: Value, *, order: Order = "NCHW", legacy_pad: LegacyPad = 0, global_pooling: bool = False, node: SourceNode
 ) -> Value:
     layout = layout_of(x, order, least_rank=3)
+    # In an image with its channels last, Caffe2 passes every NaN over. Elsewhere that depends on where it lies.
+    floor = float(limits(x.dtype).min) if order == "NHWC" and x.rank > 3 else None
     if global_pooling:
-        return ops.max(x, layout.spatial, keepdims=True)
-    return ops.max_pool(x, pool_window(node, layout, legacy_pad), layout.spatial)
+        return ops.max(x if floor is None else ops.where(x > floor, x, floor), layout.spatial, keepdims=True)
+    return ops.max_pool(x, pool_window(node, layout, legacy_pad), layout.spatial, floor)
 
 
 @translator("AveragePool", "AveragePool1D", "AveragePool2D", "AveragePool3D")

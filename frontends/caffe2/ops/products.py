@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from frontends.caffe2.ops.base import flat, require_one_shape, translator
+from frontends.caffe2.ops.base import flat, translator
 from ngcore import ops
 from ngcore.axes import position
+from ngcore.dtypes import INT64
 from ngcore.graph import Value
 
 _LEAST_SQUARED_NORM = 1e-12
@@ -38,12 +39,15 @@ def matmul(
 
 
 @translator("BatchMatMul")
-def batch_matmul(a: Value, b: Value, *, trans_a: bool = False, trans_b: bool = False) -> Value:
+def batch_matmul(a: Value, b: Value, *, trans_a: bool = False, trans_b: bool = False, broadcast: bool = False) -> Value:
     """NumPy's matmul, except that two vectors give a vector of one element.
 
-    The argument `broadcast` only permits what NumPy always does.
+    Two stacks that differ need `broadcast`.
     """
     a, b = (ops.swapaxes(x, -1, -2) if swap and x.rank > 1 else x for x, swap in ((a, trans_a), (b, trans_b)))
+    for axis in () if broadcast or min(a.rank, b.rank) < 3 else range(-max(a.rank, b.rank), -2):
+        own, other = (ops.length(x, axis) if x.rank >= -axis else 1 for x in (a, b))
+        a = ops.after(a, ops.check(ops.cast(own, INT64) == other, "its stacks differ, and it has no 'broadcast'"))
     y = ops.matmul(a, b)
     return y if y.rank else ops.expand_dims(y, 0)
 
@@ -55,20 +59,17 @@ def _row_sums(x: Value) -> Value:
 
 @translator("DotProduct")
 def dot_product(x: Value, y: Value) -> Value:
-    require_one_shape(x, y)
-    return _row_sums(x * y)
+    return _row_sums(ops.multiply(*ops.of_one_shape([x, y])))
 
 
 @translator("SquaredL2Distance")
 def squared_l2_distance(x: Value, y: Value) -> Value:
-    require_one_shape(x, y)
-    return _row_sums(ops.square(x - y)) / 2
+    return _row_sums(ops.square(ops.subtract(*ops.of_one_shape([x, y])))) / 2
 
 
 @translator("L1Distance")
 def l1_distance(x: Value, y: Value) -> Value:
-    require_one_shape(x, y)
-    return _row_sums(ops.absolute(x - y))
+    return _row_sums(ops.absolute(ops.subtract(*ops.of_one_shape([x, y]))))
 
 
 @translator("CosineSimilarity")

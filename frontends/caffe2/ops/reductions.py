@@ -4,22 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from frontends.caffe2.ops.base import flat, translator
 from frontends.caffe2.ops.segments import REDUCERS, by_lengths
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import Ints
+from ngcore.axes import position, positions
+from ngcore.dtypes import INT64, Ints, limits
 from ngcore.errors import ShapeError
 from ngcore.graph import Value
 from ngcore.ops.segments import unpack_segments
 
+
+def _if_any(y: Value, x: Value, axes: ops.Axes, otherwise: float) -> Value:
+    """`y`, unless it has reduced no element of `x`."""
+    count = ops.product(ops.length(x, axis) for axis in positions(axes, x.rank))
+    return y if isinstance(count, int) and count else ops.where(ops.cast(count, INT64) > 0, y, otherwise)
+
+
+def _extreme(
+    reduce: Callable[..., Value], start: Callable[[Any], float], x: Value, axes: ops.Axes, keepdims: bool
+) -> Value:
+    return _if_any(reduce(x, axes, keepdims), x, axes, start(limits(x.dtype)))
+
+
 REDUCTIONS: dict[str, Callable[..., Value]] = {
     "Sum": ops.sum,
-    "Mean": ops.mean,
-    "Max": ops.max,
-    "Min": ops.min,
+    "Mean": ops.mean_or_zero,
+    "Max": partial(_extreme, ops.max, lambda bounds: bounds.min),
+    "Min": partial(_extreme, ops.min, lambda bounds: bounds.max),
     "L1": partial(ops.norm, p=1),
     "L2": ops.norm,
 }
@@ -33,10 +46,11 @@ def _over_axes(reduction: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _within_lengths(name: str, x: Value, lengths: Value, count: int, front: bool) -> Value:
-    """Each result reduces only so many of its elements, from the first."""
-    sizes = ops.lengths(x)
+    """Each result reduces only so many of its elements, from the first. That one counts even for a length of 0."""
+    sizes, taken = ops.lengths(x), ops.maximum(ops.not_negative(flat(lengths), "a length cannot be {}"), 1)
     rows = ops.transpose(ops.as_matrix(x, count)) if front else ops.as_matrix(x, x.rank - count)
-    y = by_lengths(REDUCERS[name], unpack_segments(rows, flat(lengths)), flat(lengths))
+    y = by_lengths(REDUCERS["Max" if name == "Max" else "Sum"], unpack_segments(rows, taken), taken)
+    y = y / ops.cast(flat(lengths), y.dtype) if name == "Mean" else y
     return ops.reshape(y, sizes[count:] if front else sizes[: x.rank - count])
 
 
@@ -46,7 +60,8 @@ def _over_one_end(name: str, front: bool) -> Callable[..., Value]:
             raise ShapeError(f"it cannot reduce {num_reduce_dim} axes of {list(x.axes)}")
         if lengths is not None:
             return _within_lengths(name, x, lengths, num_reduce_dim, front)
-        return REDUCTIONS[name](x, range(num_reduce_dim) if front else range(-num_reduce_dim, 0))
+        axes = range(num_reduce_dim) if front else range(-num_reduce_dim, 0)
+        return _if_any(ops.max(x, axes), x, axes, 0) if name == "Max" else REDUCTIONS[name](x, axes)
 
     return translate
 
@@ -70,7 +85,7 @@ def reduce_tail_sum(x: Value) -> Value:
 
 @translator("SumElements")
 def sum_elements(x: Value, *, average: bool = False) -> Value:
-    return ops.mean(x) if average else ops.sum(x)
+    return ops.mean_or_zero(x) if average else ops.sum(x)
 
 
 @translator("SumElementsInt")
@@ -86,6 +101,8 @@ def sum_sqr_elements(x: Value, *, average: bool = False) -> Value:
 @translator("LpNorm")
 def lp_norm(x: Value, *, p: Literal[1, 2] = 2, average: bool = False) -> Value:
     """Despite its name, it takes no root."""
+    if average:
+        x = ops.after(x, ops.at_least(ops.product(ops.lengths(x)), 1, "it has no elements to average"))
     return flat(sum_elements(ops.absolute(x) if p == 1 else ops.square(x), average=average))
 
 
@@ -101,22 +118,30 @@ def colwise_max(x: Value) -> Value:
 
 @translator("Moments")
 def moments(x: Value, *, axes: Ints = (), keepdims: bool = True) -> tuple[Value, Value]:
-    return ops.moments(x, axes or None, keepdims)
+    mean, variance = (_if_any(y, x, axes or None, 0) for y in ops.moments(x, axes or None, keepdims))
+    return mean, variance
 
 
 @translator("ArgMax")
 def arg_max(x: Value, *, axis: int = -1, keepdims: bool = True) -> Value:
-    return ops.argmax(x, axis, keepdims)
+    return ops.argmax(x, axis, keepdims, nan_wins="if_first")
 
 
 @translator("ArgMin")
 def arg_min(x: Value, *, axis: int = -1, keepdims: bool = True) -> Value:
-    return ops.argmin(x, axis, keepdims)
+    return ops.argmin(x, axis, keepdims, nan_wins="if_first")
 
 
 @translator("TopK")
 def top_k(x: Value, k: Value, *, axis: int = -1) -> list[Value]:
-    """The values, their indices along the axis, and their indices in the flattened input."""
-    values, indices = ops.top_k(x, ops.int_vector(k)[0], position(axis, x.rank))
-    places = ops.reshape(ops.arange(0, ops.product(ops.lengths(x))), ops.lengths(x))
-    return [values, indices, flat(ops.take_along_axis(places, indices, axis))]
+    """The values, their indices along the axis, and their indices in the flattened input; filled up to `k`."""
+    wanted = ops.int_vector(k)[0]
+    wanted = ops.after(wanted, ops.at_least(wanted, 1, "its k is {}, and must be at least {}"))
+    found = ops.minimum(wanted, ops.length(x, axis))
+    values, indices = ops.top_k(x, found, position(axis, x.rank))
+    places = ops.take_along_axis(ops.reshape(ops.arange(0, ops.product(ops.lengths(x))), ops.lengths(x)), indices, axis)
+    values, indices, places = (
+        ops.pad(y, [0], [wanted - found], fill=fill, axes=[axis])
+        for y, fill in ((values, 0), (indices, -1), (places, -1))
+    )
+    return [values, indices, flat(places)]

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from frontends.caffe2.ops.base import not_negative, translator
 from ngcore import ops
+from ngcore.dtypes import limits
 from ngcore.errors import Error
 from ngcore.graph import Value
 from ngcore.ops.segments import lengths_to_ids, places_in_segments, segment_reduce
@@ -25,6 +26,11 @@ REDUCERS: dict[str, Reducer] = {
 }
 
 
+def _maximum_of_numbers(rows: Value, ids: Value, count: ops.Size | None) -> Value:
+    lowest = limits(rows.dtype).min
+    return segment_reduce(ops.where(rows > lowest, rows, lowest), ids, "max", count)
+
+
 def _log_of_exponentials(reducer: Reducer, rows: Value, ids: Value, count: ops.Size | None) -> Value:
     peaks = segment_reduce(rows, ids, "max", count)
     return ops.log(reducer(ops.exp(rows - ops.take(peaks, ids)), ids, count)) + peaks
@@ -34,10 +40,6 @@ def by_lengths(reducer: Reducer, rows: Value, lengths: Value) -> Value:
     ids = lengths_to_ids(lengths)
     rows = ops.with_length(rows, 0, ops.length(ids, 0), "there are {} rows, and the lengths add up to {}")
     return reducer(rows, ids, ops.length(lengths, 0))
-
-
-def _by_ids(reducer: Reducer, rows: Value, ids: Value, count: int = -1) -> Value:
-    return reducer(rows, not_negative(ids), None if count == -1 else count)
 
 
 def looked_up(table: Value, indices: Value) -> Value:
@@ -59,7 +61,10 @@ def _reduction(segments: str, reducer: Reducer, is_sparse: bool, is_weighted: bo
         rows = weighted(rows, operands[1]) if is_weighted else rows
         if segments == "Lengths":
             return by_lengths(reducer, rows, operands[-1])
-        return _by_ids(reducer, rows, operands[-1], num_segments if segments == "UnsortedSegment" else -1)
+        ids = not_negative(operands[-1])
+        if segments == "SortedSegment":
+            return reducer(rows, ops.in_order(ids, without_gaps=True), None)
+        return reducer(rows, ids, None if num_segments == -1 else num_segments)
 
     return translate
 
@@ -71,7 +76,8 @@ for _segments in ("Lengths", "SortedSegment", "UnsortedSegment"):
             translator(_prefix + _segments + _name)(_reduction(_segments, _reducer, bool(_prefix), "Weighted" in _name))
 translator("LengthsMax")(_reduction("Lengths", REDUCERS["Max"], is_sparse=False, is_weighted=False))
 
-_RANGE_REDUCERS = REDUCERS | {f"Log{x}Exp": partial(_log_of_exponentials, REDUCERS[x]) for x in ("Sum", "Mean")}
+_RANGE_REDUCERS = REDUCERS | {"Max": _maximum_of_numbers}
+_RANGE_REDUCERS |= {f"Log{x}Exp": partial(_log_of_exponentials, REDUCERS[x]) for x in ("Sum", "Mean")}
 for _name, _reducer in _RANGE_REDUCERS.items():
     translator(f"SortedSegmentRange{_name}")(_reduction("SortedSegment", _reducer, is_sparse=False, is_weighted=False))
 

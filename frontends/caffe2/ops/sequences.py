@@ -52,7 +52,7 @@ def lengths_to_weights(lengths: Value, *, power: float = 0.5) -> Value:
 def segment_ids_to_lengths(ids: Value, like: Value | None = None, /) -> Value:
     """A second input has a row for each segment."""
     count = None if like is None else ops.length(like, 0)
-    return ops.cast(segments.ids_to_lengths(not_negative(flat(ids)), count), np.int32)
+    return ops.cast(segments.ids_to_lengths(ops.in_order(not_negative(flat(ids))), count), np.int32)
 
 
 @translator("SegmentIdsToRanges")
@@ -76,6 +76,7 @@ def _runs(rows: Value, starts: Value, lengths: Value) -> Value:
 
 @translator("LengthsGather")
 def lengths_gather(rows: Value, lengths: Value, indices: Value) -> Value:
+    rows = ops.with_length(rows, 0, ops.sum(lengths), "there are {} rows, and the lengths add up to {}")
     return _runs(rows, looked_up(segments.segment_starts(lengths), indices), looked_up(lengths, indices))
 
 
@@ -84,6 +85,8 @@ def gather_ranges(elements: Value, ranges: Value) -> list[Value]:
     """`ranges` is [examples, count, 2], of starts and lengths. The second output is each example's length."""
     ranges = ops.with_length(ranges, 2, 2, "a range has {} numbers, and needs {}")
     starts, lengths = ranges[:, :, 0], ranges[:, :, 1]
+    ends = ops.cast(starts + lengths, INT64)
+    starts = ops.after(starts, ops.check(ends <= ops.length(elements, 0), "a range ends beyond the elements"))
     return [_runs(elements, flat(starts), flat(lengths)), ops.cast(ops.sum(lengths, 1), np.int32)]
 
 

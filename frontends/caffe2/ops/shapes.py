@@ -68,7 +68,7 @@ def reshape(x: Value, shape: Value) -> list[Value]:
                 continue
             size = ops.cast(size, INT64)
             usual = ops.where(size == 0, old[axis], size) if axis < x.rank else size
-            sizes[axis] = ops.where(empty, ops.maximum(size, 0), usual)
+            sizes[axis] = ops.where(empty & (size >= -1), ops.maximum(size, 0), usual)
     return [ops.reshape(x, sizes), ops.cast(ops.shape_of(x), shape.dtype)]
 
 
@@ -126,15 +126,29 @@ def nhwc_to_nchw(x: Value) -> Value:
     return ops.transpose(x, ops.inverse(layout_of(x, "NCHW").order))
 
 
+def _fits_any_length(start: ops.Size, end: ops.Size) -> bool:
+    return isinstance(start, int) and isinstance(end, int) and start >= 0 and (end == -1 or end >= start)
+
+
+def _fits(size: ops.Size, start: ops.Size, end: ops.Size) -> Value:
+    """Caffe2 passes the bounds of an empty axis over."""
+    size, start, end = (ops.cast(each, INT64) for each in (size, start, end))
+    first, last = (ops.minimum(ops.where(each < 0, each + size + 1, each), size) for each in (start, end))
+    fits = (size == 0) | ((first >= 0) & (last >= first))
+    return ops.check(fits, "an axis of length {} has no slice from {} to {}", size, start, end)
+
+
 @translator("Slice")
 def slice_(x: Value, starts: Value, ends: Value) -> Value:
-    """A negative bound counts from one past the end, so -1 is the end itself."""
+    """A negative bound counts from one past the end, so -1 is the end itself. One beyond the end is the end too."""
+    bounds = zip(ops.lengths(x), _sizes(starts), _sizes(ends), strict=False)
+    fitting = [_fits(*each) for each in bounds if not _fits_any_length(*each[1:])]
 
     def pythonic(bounds: Value) -> Value:
         bounds = ops.int_vector(bounds)
         return ops.where(bounds == -1, ops.END, ops.where(bounds < 0, bounds + 1, bounds))
 
-    return ops.strided_slice(x, pythonic(starts), pythonic(ends))
+    return ops.after(ops.strided_slice(x, pythonic(starts), pythonic(ends)), *fitting)
 
 
 @translator("Tile")

@@ -76,6 +76,10 @@ def test_quantising_rounds_halves_to_even_and_saturates(tmp_path):
     assert (results["q"].tolist(), results["y"].tolist()) == ([100, 102, 0, 255], [0, 0.5, -25, 38.75])
 
 
+def test_what_overflows_int32_gets_the_lowest_code(tmp_path):
+    assert load(tmp_path, net(QUANTIZE, outputs="q"))([1e8, 1e10] * 8).tolist() == [255, 0] * 8
+
+
 def test_an_int8_blob_is_fed_as_codes(tmp_path):
     model = load(tmp_path, net(QUANTIZE, DEQUANTIZE), inputs=["q"])
     assert model(u8([104])).tolist() == [1]
