@@ -96,6 +96,8 @@ def require_same_lengths(feeds: Mapping[Port, Array], axes: Mapping[Port, Dynami
             raise ShapeError(f"the batch axis has length {count} in {other!r} and {len(array)} in {name!r}")
         if dynamic.sequence is not None:
             lengths = np.full(count, array.shape[1]) if lengths is None else lengths
+            if not lengths.all():
+                raise ShapeError(f"the sequences of {name!r} have no steps")
             other, expected = first_on_axis.setdefault(dynamic.sequence, (name, lengths))
             for index in np.flatnonzero(lengths != expected):
                 raise ShapeError(

@@ -101,10 +101,15 @@ class Variable:
         real = ops.align(ops.merge_axes(self.sequences.mask, 0, 2), 0, self.value.rank)
         return self.holding(ops.where(real, self.value, fill))
 
+    def not_empty(self) -> Variable:
+        """For what combines the samples of a batch, which CNTK does only if there are any."""
+        count = ops.length(self.value, 0) if self.batched else 1
+        return self.holding(ops.after(self.value, ops.at_least(count, 1, "the batch is empty")))
+
     def without_padding(self) -> Variable:
-        """The real samples, as a plain batch."""
+        """The real samples, as a plain batch of one at least."""
         if not self.sequences or self.sequences.ragged is None:
-            return Variable(self.value, self.batched)
+            return Variable(self.not_empty().value, self.batched)
         return Variable(ops.compress(self.value, ops.merge_axes(self.sequences.mask, 0, 2)), batched=True)
 
     def at(self, times: Value) -> Value:

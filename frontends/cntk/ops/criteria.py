@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from frontends.cntk.ops.elementwise import clipped_log
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
@@ -29,8 +31,10 @@ def cross_entropy_with_softmax(logits: Variable, labels: Variable) -> Variable:
 def classification_error(prediction: Variable, labels: Variable, top_n: Variable | None = None) -> Variable:
     """How many samples do not have their label's class among the `top_n` best."""
     scores, wanted = _real_vectors(prediction, labels)
-    _, best = ops.top_k(scores, int(ops.known(top_n.value).item()) if top_n else 1)
-    found = ops.max(best == ops.argmax(wanted, keepdims=True), 1)
+    count = int(ops.known(top_n.value).item()) if top_n else 1
+    first_best = partial(ops.argmax, keepdims=True, nan_wins="if_first")
+    best = first_best(scores) if count == 1 else ops.top_k(scores, count)[1]
+    found = ops.max(best == first_best(wanted), 1)
     return Variable(ops.sum(ops.cast(~found, scores.dtype)))
 
 

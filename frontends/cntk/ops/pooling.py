@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 from frontends.cntk.ops.registry import translator
@@ -49,7 +50,7 @@ def pooling(
 ) -> Variable:
     window, axes = _window(x, poolingWindowShape, strides, autoPadding, lowerPad, upperPad, ceilOutDim)
     if poolingType == _MAX:
-        return x.holding(ops.max_pool(x.value, window, axes))
+        return x.holding(ops.max_pool(x.value, window, axes, floor=-math.inf))
     return x.holding(ops.average_pool(x.value, window, axes, "window" if includePad else "input"))
 
 

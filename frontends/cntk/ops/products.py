@@ -6,6 +6,7 @@ from frontends.cntk.dynamic_axes import SUM_OVER_SEQUENCE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
 from ngcore import ops
+from ngcore.dtypes import FLOAT64
 from ngcore.errors import ShapeError
 
 # CNTK divides by no less than this.
@@ -46,7 +47,9 @@ def transpose_times(w: Variable, x: Variable, *, outputRank: int = 1) -> Variabl
 @translator("CosDistance")
 def cosine_distance(a: Variable, b: Variable) -> Variable:
     """Despite the name, the cosine itself. It is 0 where either sample is all zeros."""
-    left, right = paired_vectors(a, b)
+    # CNTK's norms do not overflow, and nor do the squares of float32 in float64.
+    left, right = (ops.cast(rows, FLOAT64) for rows in paired_vectors(a, b))
     left_norm, right_norm = (ops.maximum(ops.norm(rows, 1), _LEAST_DIVISOR) for rows in (left, right))
-    cosines, result = ops.sum(left * right, 1) / left_norm / right_norm, widest([a, b])
+    result = widest([a, b])
+    cosines = ops.cast(ops.sum(left * right, 1) / left_norm / right_norm, agreeing(a, b)[0].value.dtype)
     return result.holding(cosines if result.batched else ops.reshape(cosines, a.sizes[:-1]))

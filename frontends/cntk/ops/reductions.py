@@ -19,7 +19,8 @@ def _flat_index(find: Callable[..., Value]) -> _Reduce:
 
     def reduce(x: Value, axes: Sequence[int], keepdims: bool) -> Value:
         kept = [axis for axis in range(x.rank) if axis not in axes]
-        index = ops.cast(find(ops.merge_axes(ops.transpose(x, [*kept, *axes]), len(kept), x.rank)), x.dtype)
+        rows = ops.merge_axes(ops.transpose(x, [*kept, *axes]), len(kept), x.rank)
+        index = ops.cast(find(rows, nan_wins="if_first"), x.dtype)
         return ops.expand_dims(index, axes) if keepdims else index
 
     return reduce
@@ -71,4 +72,4 @@ def reduce_elements(
 
 @translator("SumAll")
 def sum_all(x: Variable) -> Variable:
-    return Variable(ops.sum(x.padded_with(0).value))
+    return Variable(ops.sum(x.padded_with(0).not_empty().value))

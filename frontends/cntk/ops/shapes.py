@@ -91,7 +91,11 @@ def slice_(
         axes, beginIndex or beginIndexVec, endIndex or endIndexVec, strides, strict=True
     ):
         position = x.position(each)
-        y = ops.slice_axis(y, position, begin, end or ops.END)
+        size = ops.length(y, position)
+        start, stop = begin if begin >= 0 else size + begin, end if end > 0 else size + end
+        bounds = ((start, 0), (stop, start), (size, stop))
+        fitting = (ops.at_least(*pair, f"the slice {begin}:{end} does not fit its axis") for pair in bounds)
+        y = ops.after(ops.slice_axis(y, position, begin, end or ops.END), *fitting)
         y = y[(*[slice(None)] * position, slice(None, None, None if stride == 1 else stride))]
     return x.holding(y)
 
@@ -118,8 +122,5 @@ def pad(
     x: Variable, *, paddingHead: Ints, paddingFoot: Ints, paddingMode: Literal[0, 1, 2], paddingConstantValue: float = 0
 ) -> Variable:
     mode, before, after = _PAD_MODES[paddingMode], paddingHead[::-1], paddingFoot[::-1]
-    for length, *widths in zip(x.shape, before, after, strict=True):
-        # CNTK mirrors only once, and what it gives for more is not defined.
-        if mode != "constant" and isinstance(length, int) and max(widths) > length - (mode == "reflect"):
-            raise ShapeError(f"an axis of length {length} is too short for {mode} padding of {max(widths)}")
-    return x.holding(ops.pad(x.value, before, after, mode, paddingConstantValue, x.static_axes))
+    # What CNTK gives beyond one mirror image is not defined.
+    return x.holding(ops.pad(x.value, before, after, mode, paddingConstantValue, x.static_axes, mirror_once=True))

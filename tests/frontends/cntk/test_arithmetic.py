@@ -26,10 +26,13 @@ def assert_close(result, expected):
         ("Less", [[1, 2], [2, 2]], [1, 0]),
         ("Select", [[0, -1, nan], [1, 1, 1], [2, 2, 2]], [2, 1, 1]),
         ("Hardmax", [[[1, 3], [3, 2]]], [[0, 1], [0, 0]]),
+        ("Hardmax", [[1, nan, 3]], [0, 0, 1]),
+        ("Hardmax", [[nan, 1, 3]], [1, 0, 0]),
         ("Softmax", [[[0, 0], [0, 0]]], [[0.25, 0.25], [0.25, 0.25]]),
         ("LogSoftmax", [[[0, 0], [0, 0]]], [[-1.386294] * 2] * 2),
         ("CosDistance", [[3, 4], [4, 3]], 0.96),
         ("CosDistance", [[0, 0], [4, 3]], 0),
+        ("CosDistance", [[3e30, 4e30], [4, 3]], 0.96),
     ],
 )
 def test_one_sample(net, op, operands, expected):

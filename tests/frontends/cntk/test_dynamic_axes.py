@@ -54,7 +54,13 @@ def test_a_list_of_samples_is_a_plain_batch(saved):
 
 
 def test_an_empty_batch_gives_an_empty_result(saved):
-    assert ngimport.load(saved).run({"x": np.zeros((0, 6))})["y"].shape == (0, 6)
+    assert ngimport.load(saved, outputs=["y"]).run({"x": np.zeros((0, 6))})["y"].shape == (0, 6)
+
+
+@pytest.mark.parametrize(("shape", "message"), [((0, 6), "the batch is empty"), ((2, 0, 2, 3), "have no steps")])
+def test_cntk_has_no_sum_of_no_samples(saved, shape, message):
+    with pytest.raises(ngimport.Error, match=message):
+        ngimport.load(saved).run({"x": np.zeros(shape)})
 
 
 def test_a_value_for_each_sequence_is_repeated_at_its_steps(net):

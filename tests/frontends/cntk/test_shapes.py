@@ -69,6 +69,12 @@ def test_padding_wider_than_one_reflection_is_refused(net):
         net.apply("Pad", counting(1, 2), paddingHead=[0], paddingFoot=[2], paddingMode=1)
 
 
+@pytest.mark.parametrize(("begin", "end"), [(0, 3), (-3, 0), (2, 1)])
+def test_a_slice_must_fit_its_axis(net, begin, end):
+    with pytest.raises(ngimport.Error, match=f"the slice {begin}:{end} does not fit"):
+        net.apply("Slice", counting(1, 2), axis=Axis(0), beginIndex=Signed(begin), endIndex=Signed(end))
+
+
 def test_splice_broadcasts_along_the_other_axes(net):
     result = net.apply("Splice", counting(2, 2, 1), net.constant([7, 8]), axis=Axis(0))
     assert result.tolist() == [[[1, 7, 8], [2, 7, 8]], [[3, 7, 8], [4, 7, 8]]]

@@ -108,6 +108,12 @@ def test_pooling(net, kind, size, stride, options, expected):
     assert net.apply("Pooling", -counting(1, 1, 6), poolingType=kind, **geometry).tolist() == [[expected]]
 
 
+def test_a_maximum_passes_nan_over(net):
+    geometry = POOLING | {"poolingWindowShape": (2,), "strides": (2,)}
+    result = net.apply("Pooling", [[[np.nan, 1, np.nan, np.nan]]], poolingType=MAX, **geometry)
+    assert result.tolist() == [[[1, -np.inf]]]
+
+
 def test_a_window_centred_past_the_last_row_stays_in_its_channel(net):
     """CNTK reads on into the next channel here."""
     geometry = {"poolingWindowShape": (3, 1), "strides": (2, 1), "autoPadding": [True], "ceilOutDim": True}
