@@ -77,9 +77,10 @@ for _op, _function in SOFTMAXES.items():
 
 @translator("Hardmax")
 def hardmax_over_trailing_axes(x: Value, *, axis: int = 1) -> Value:
-    return ops.reshape(ops.hardmax(ops.as_matrix(x, position(axis, x.rank))), ops.lengths(x))
+    return ops.reshape(hardmax(ops.as_matrix(x, position(axis, x.rank))), ops.lengths(x))
 
 
 @translator("Hardmax", since=13)
 def hardmax(x: Value, *, axis: int = -1) -> Value:
-    return ops.hardmax(x, axis)
+    """Where onnxruntime takes a NaN for the maximum, it finds no element equal to that."""
+    return ops.where(ops.is_nan(x), 0, ops.hardmax(x, axis))

@@ -56,4 +56,4 @@ def eye_like(x: Value, *, dtype: int | None = None, k: int = 0) -> Value:
 # Narrow floats are always counted in float32, which is what `stash_type` asks for by default.
 @translator("Range")
 def range_(start: Value, limit: Value, delta: Value, *, stash_type: Literal[1] = 1) -> Value:
-    return ops.arange(scalar(start), scalar(limit), scalar(delta))
+    return ops.summed_range(scalar(start), scalar(limit), scalar(delta))

@@ -12,6 +12,7 @@ from frontends.onnx.ops.registry import REGISTRY, translator
 from frontends.onnx.schema import SCHEMA, Message
 from frontends.onnx.scopes import Argument, Scope, opsets_of
 from frontends.onnx.tensors import ExternalData
+from ngcore import ops
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.graph import Value
 
@@ -43,6 +44,8 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     operands, captured = operands[: len(node.proto.input)], operands[len(node.proto.input) :]
     if len(operands) > schema.max_input or node.output_count > schema.max_output:
         raise Error(f"it takes at most {schema.max_input} inputs and has at most {schema.max_output} outputs")
+    if node.op == "Attention":
+        operands = _with_one_batch(operands)
     function = _definition(schema, node, operands)
     ports = {name: input_port(name) for name in function.input}
     given = {port: operand for port, operand in zip(ports.values(), operands, strict=False) if operand is not None}
@@ -69,6 +72,16 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     require_supported(REGISTRY, body.nodes)
     results = iter(body(*bound.values()))
     return [port and next(results) for port in wanted]
+
+
+def _with_one_batch(operands: tuple[Value | None, ...]) -> tuple[Value | None, ...]:
+    """The definition's products would stretch a batch, or heads of values, of length 1."""
+    q, k, v, *others = operands
+    if q is None or k is None or v is None:
+        raise Error("it needs queries, keys and values")
+    k, v = (ops.with_length(x, 0, ops.length(q, 0), "its inputs have batches of {} and {}") for x in (k, v))
+    v = ops.with_length(v, 1, ops.length(k, 1), "axis 1 has length {} in its values and {} in its keys")
+    return q, k, v, *others
 
 
 def _definition(schema: Any, node: OnnxNode, operands: Sequence[Value | None]) -> Message:

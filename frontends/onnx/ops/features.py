@@ -67,5 +67,6 @@ def binarizer(x: Value, *, threshold: float = 0.0) -> Value:
 
 @translator("ai.onnx.ml.ArrayFeatureExtractor")
 def array_feature_extractor(x: Value, indices: Value) -> Value:
+    indices = ops.not_negative(ops.reshape(indices, [-1]), "index {} is negative")
     # A vector counts as one row.
-    return ops.take(x[None] if x.rank == 1 else x, ops.reshape(indices, [-1]), -1)
+    return ops.take(x[None] if x.rank == 1 else x, indices, -1)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from frontends.common.source import SourceNode
-from frontends.onnx.ops.operands import scalar, size_in
+from frontends.onnx.ops.operands import is_length_of, scalar, size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
 from ngcore.axes import position
@@ -94,12 +94,16 @@ def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1, node
     indices, classes = ops.cast(indices, INT64), size_in(ops.cast(depth, INT64))
     if node.version >= 11:
         indices = ops.where(indices < 0, indices + classes, indices)
-    return ops.one_hot(indices, classes, axis, on=values[1], off=values[0])
+    has_classes = ops.at_least(classes, 1, "its depth is {}, and must be at least {}")
+    return ops.after(ops.one_hot(indices, classes, axis, on=values[1], off=values[0]), has_classes)
 
 
 @translator("Compress")
 def compress(x: Value, condition: Value, *, axis: int | None = None) -> Value:
-    return ops.compress(ops.reshape(x, [-1]) if axis is None else x, condition, axis or 0)
+    """A condition of another length than the axis counts as far as both go."""
+    x, axis = (ops.reshape(x, [-1]), 0) if axis is None else (x, axis)
+    size = ops.length(x, axis)
+    return ops.compress(x, condition if is_length_of(size, condition, 0) else condition[:size], axis)
 
 
 @translator("NonZero")

@@ -202,7 +202,7 @@ def matmul_integer_to_float(
 ) -> Value:
     sums = ops.cast(integer_matmul(a, b, a_zero_point, b_zero_point), FLOAT32)
     y = ops.cast(sums * (ops.widened(a_scale) * ops.widened(b_scale)), a_scale.dtype)
-    return y if bias is None else y + bias
+    return ops.scale_and_shift(y, None, bias, -1)
 
 
 @translator("com.microsoft.DynamicQuantizeMatMul")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.inlining import OnnxNode
+from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import spatial_axes
 from ngcore import ops
@@ -92,7 +93,7 @@ def layer_normalization(
     y = ops.cast(ops.standardize(wide, axes, epsilon), x.dtype) * scale
     mean, variance = ops.moments(wide, axes, keepdims=True)
     statistics = (ops.cast(each, dtype_of(stash_type)) for each in (mean, 1 / ops.sqrt(variance + epsilon)))
-    return [y if bias is None else y + bias, *statistics]
+    return [unstretched(y if bias is None else y + bias, x, "its scale or bias"), *statistics]
 
 
 @translator("RMSNormalization")
@@ -101,7 +102,7 @@ def rms_normalization(
 ) -> Value:
     axes, wide = range(position(axis, x.rank), x.rank), _stashed(x, stash_type)
     normal = wide / ops.sqrt(ops.mean(ops.square(wide), axes, keepdims=True) + epsilon)
-    return ops.cast(normal, scale.dtype) * scale
+    return unstretched(ops.cast(normal, scale.dtype) * scale, x, "its scale")
 
 
 @translator("MeanVarianceNormalization")

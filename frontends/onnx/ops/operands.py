@@ -46,6 +46,15 @@ def stated(x: Value | None) -> Value | None:
     return None if x is None or 0 in ops.known_shape(x) else x
 
 
+def unstretched(y: Value, x: Value, what: str) -> Value:
+    """`y`, checked to have the shape of `x`: some operands broadcast to another, which must not broadcast to them."""
+    if y.rank != x.rank:
+        raise ShapeError(f"{what} has more axes than {list(x.axes)}")
+    for axis, size in enumerate(ops.lengths(x)):
+        y = ops.with_length(y, axis, size, f"{what} has length {{}} where {{}} is expected")
+    return y
+
+
 def begins_and_ends(name: str, items: Sequence[_Item], rank: int) -> tuple[Sequence[_Item], Sequence[_Item]]:
     """ONNX lists every axis's beginning first, and then every end."""
     if len(items) != 2 * rank:

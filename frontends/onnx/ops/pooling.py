@@ -121,4 +121,7 @@ def max_unpool(
         )
     ]
     shape = [*ops.lengths(x)[:2], *covered] if output_shape is None else sizes_in(output_shape)
+    for axis, size in enumerate(shape[:2]):
+        x = ops.with_length(x, axis, size, f"axis {axis} has length {{}}, and {{}} in its output_shape")
+    indices, x = ops.of_one_shape([ops.not_negative(indices, "index {} is negative"), x])
     return ops.reshape(ops.scatter(ops.full([ops.product(shape)], 0, x.dtype), [indices], x), shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from frontends.common.source import SourceNode
+from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
 from ngcore.dtypes import FLOAT64, is_integer
@@ -48,7 +49,7 @@ def gemm(
         y = ops.cast(y, FLOAT64)
     y = _scaled(y, alpha)
     if c is not None and beta != 0:
-        y = y + _scaled(ops.cast(c, y.dtype), beta)
+        y = unstretched(y + _scaled(ops.cast(c, y.dtype), beta), y, "C")
     return ops.cast(y, a.dtype)
 
 

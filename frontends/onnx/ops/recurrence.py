@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from frontends.common.registry import Floats
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
+from ngcore.axes import differ
 from ngcore.dtypes import INT64
 from ngcore.errors import Error, ShapeError, Unsupported, listing
 from ngcore.graph import Value
@@ -127,9 +128,11 @@ def _layer(
     ]
     outputs, *states = zip(*passes, strict=True)
     final = [ops.stack(state) for state in states]
+    # The specification is silent; onnxruntime gives an empty sequence zeros, not its initial state.
     if sequence_lens is not None:
-        # The specification is silent; onnxruntime gives an empty sequence zeros, not its initial state.
         final = [ops.where(sequence_lens[:, None] > 0, state, 0) for state in final]
+    elif any(state is not None for state in initial) and not differ(x.shape[0], 0):
+        final = [ops.where(ops.cast(ops.length(x, 0), INT64) > 0, state, 0) for state in final]
     return [ops.stack([turned(y) for y in outputs], 2 if batch_first else 1), *map(turned, final)]
 
 

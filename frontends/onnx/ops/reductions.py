@@ -36,7 +36,7 @@ REDUCTIONS: dict[str, _Reduce] = {
     "ReduceLogSum": _in_floats(lambda x, axes, keepdims: ops.log(ops.sum(x, axes, keepdims))),
     "ReduceLogSumExp": _in_floats(ops.logsumexp),
     "ReduceMax": ops.max,
-    "ReduceMean": ops.mean,
+    "ReduceMean": ops.mean_or_zero,
     "ReduceMin": ops.min,
     "ReduceProd": ops.prod,
     "ReduceSum": ops.sum,
@@ -54,7 +54,7 @@ def _register_reduction(op: str, function: _Reduce) -> None:
 def _register_extreme(op: str, function: Callable[..., Value]) -> None:
     @translator(op)
     def extreme(x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Value:
-        return function(x, axis, keepdims, last=select_last_index)
+        return function(x, axis, keepdims, last=select_last_index, nan_wins="if_first")
 
 
 def _register_accumulation(op: str, combine: Literal["add", "multiply"]) -> None:

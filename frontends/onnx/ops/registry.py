@@ -1,6 +1,6 @@
 """The registry that each family of operators adds to."""
 
-from frontends.common.registry import Registry
+from frontends.onnx.half_precision import WideningRegistry
 
-REGISTRY = Registry()
+REGISTRY = WideningRegistry()
 translator = REGISTRY.translator

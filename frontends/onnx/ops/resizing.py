@@ -20,6 +20,7 @@ from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Ints, is_float
 from ngcore.errors import ShapeError, Unsupported
 from ngcore.graph import Value
 from ngcore.ops import Interpolation
+from ngcore.ops.resizing import not_vanishing
 
 Mode = Literal["nearest", "linear", "cubic"]
 NearestMode = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -136,11 +137,12 @@ def resize(
     if crops:
         stretches = _cropped(x, axes, stretches, roi)
     places = _coordinates(stretches, coordinate_transformation_mode)
+    keeps_cells = sizes is not None and keep_aspect_ratio_policy == "stretch"
     if mode == "nearest":
         cells = {axis: ROUNDINGS[nearest_mode](at) for axis, at in places.items()}
-        y = _sample(x, stretches, cells, Interpolation(mode))
+        y = _sample(x, stretches, cells, Interpolation(mode), keeps_cells=keeps_cells)
     else:
-        y = _sample(x, stretches, places, Interpolation(mode, cubic_coeff_a, exclude_outside), antialias)
+        y = _sample(x, stretches, places, Interpolation(mode, cubic_coeff_a, exclude_outside), antialias, keeps_cells)
     for axis, at in places.items() if crops else ():
         outside = ops.align((at < 0) | (at > stretches[axis].old - 1), axis, x.rank)
         y = ops.where(outside, ops.cast(ops.as_value(extrapolation_value), x.dtype), y)
@@ -204,15 +206,18 @@ def _sample(
     places: dict[int, Value],
     interpolation: Interpolation,
     antialias: bool = False,
+    keeps_cells: bool = False,
 ) -> Value:
     if not places:
         return x
     if interpolation.method == "nearest" or is_float(x.dtype):
         widths = {axis: ops.maximum(1 / each.scale, 1) for axis, each in stretches.items()} if antialias else None
-        return ops.resize(x, places, interpolation, widths)
+        return ops.resize(x, places, interpolation, widths, keeps_cells)
     if interpolation.method == "linear" and not antialias:
         for axes in _IMAGE_AXES.get(x.rank, ()):
             if all(_is_unchanged(each) for axis, each in stretches.items() if axis not in axes):
+                if keeps_cells:
+                    places = {axis: not_vanishing(at, ops.length(x, axis)) for axis, at in places.items()}
                 return bilinear(x, places, axes, fixed_point=axes == (1, 2) and x.dtype.itemsize == 1)
     raise Unsupported(
         f"{'antialiased ' * antialias}{interpolation} resizing of {x.type} is not supported",

@@ -22,6 +22,9 @@ from ngcore.ops import Interpolation, Size
 
 Padding = Literal["zeros", "border", "reflection"]
 
+# Beyond the widest filter's.
+_REACH = 4
+
 # The second two are the names of opset 16.
 _METHODS: dict[str, Literal["nearest", "linear", "cubic"]] = {
     "nearest": "nearest",
@@ -34,7 +37,10 @@ _METHODS: dict[str, Literal["nearest", "linear", "cubic"]] = {
 
 @translator("AffineGrid")
 def affine_grid(theta: Value, size: Value, *, align_corners: bool = False) -> Value:
-    spatial = sizes_in(size)[2:]
+    batch, _, *spatial = sizes_in(size)
+    theta = ops.after(theta, ops.check(ops.int_vector(spatial) > 0, "its size {} must be positive", size))
+    theta = ops.with_length(theta, 1, len(spatial), "its matrices have {} rows for {} axes")
+    theta = ops.with_length(theta, 0, batch, "there are {} matrices for a batch of {}")
     rank, wide = len(spatial), ops.widened(theta)
     # A point is (x, y, z, 1): its coordinates run against the order of the axes.
     columns = [ops.align(_centres(n, align_corners, wide.dtype), axis, rank) for axis, n in enumerate(spatial)][::-1]
@@ -68,6 +74,12 @@ def grid_sample(
         unit = ops.widened(grid)[..., x.rank - 1 - axis] + 1
         length = ops.cast(ops.length(x, axis), unit.dtype)
         places.append(unit / 2 * (length - 1) if align_corners else (unit * length - 1) / 2)
+    if padding_mode != "reflection":
+        # So far out, nothing changes any more, and a place could otherwise overflow a cell's number.
+        places = [
+            ops.clip(at, -_REACH, ops.cast(ops.length(x, axis) + _REACH, at.dtype))
+            for at, axis in zip(places, axes, strict=True)
+        ]
     samples = _sample(ops.widened(x), places, Interpolation(_METHODS[mode]), padding_mode, align_corners)
     return ops.cast(ops.moveaxis(samples, -1, 1), x.dtype)
 

@@ -64,6 +64,9 @@ def split_to_sequence(x: Value, split: Value | None = None, *, axis: int = 0, ke
         return ops.list_unstack(x, axis) if not keepdims else _equal_parts(x, axis, ops.length(x, axis), 1)
     if split.rank > 1:
         raise ShapeError(f"'split' must be a scalar or a vector, not {list(split.axes)}")
+    if split.rank == 0 and not keepdims and ops.known(split) == 1:
+        # The specification ignores `keepdims` here. onnxruntime does not, and PyTorch writes `unbind` this way.
+        return ops.list_unstack(x, axis)
     if split.rank == 0:
         total, size = ops.length(x, axis), ops.cast(split, INT64)
         return ops.list_split(x, ops.minimum(total - ops.arange(0, total, size), size), axis)
@@ -83,9 +86,11 @@ def _equal_parts(x: Value, axis: int, count: ops.Size, size: int) -> Value:
 
 @translator("ConcatFromSequence")
 def concat_from_sequence(sequence: Value, *, axis: int, new_axis: bool = False) -> Value:
+    has_any = ops.at_least(ops.list_length(sequence), 1, "the sequence is empty")
     if not new_axis:
-        return ops.list_concatenate(_readable(sequence), axis)
-    return ops.moveaxis(ops.list_gather(_readable(sequence), ops.arange(0, ops.list_length(sequence))), 0, axis)
+        return ops.after(ops.list_concatenate(_readable(sequence), axis), has_any)
+    stacked = ops.list_gather(_readable(sequence), ops.arange(0, ops.list_length(sequence)))
+    return ops.after(ops.moveaxis(stacked, 0, axis), has_any)
 
 
 @translator("Optional")

@@ -91,9 +91,7 @@ def split(
         require_parts(num_outputs)
         total = ops.length(x, axis)
         longest = (total + num_outputs - 1) // num_outputs
-        last = total - longest * (num_outputs - 1)
-        # A negative remainder must not pass for a part: without it, the parts fail to add up.
-        parts = [*[longest] * (num_outputs - 1), max(last, 0) if isinstance(last, int) else ops.maximum(last, 0)]
+        parts = [*[longest] * (num_outputs - 1), total - longest * (num_outputs - 1)]
     if isinstance(parts, list) and len(parts) != node.output_count:
         raise ShapeError(f"it makes {len(parts)} parts, and has {node.output_count} outputs")
     return ops.split(x, parts, axis)

@@ -32,7 +32,7 @@ def dft(
         raise ShapeError("its last axis holds the real and imaginary parts, and cannot be transformed")
     given = ops.length(x, axis)
     size = size_in(dft_length) if dft_length is not None else 2 * (given - 1) if inverse and onesided else given
-    signal = _complex(ops.moveaxis(x, axis, -2))
+    signal = ops.after(_complex(ops.moveaxis(x, axis, -2)), ops.at_least(given, 1, "its signal is empty"))
     if inverse and onesided:
         y = fourier(_mirrored(_fitted(signal, size // 2 + 1), size), inverse=True)[..., :1]
     else:
@@ -50,6 +50,10 @@ def stft(
     *,
     onesided: bool = True,
 ) -> Value:
+    # The specification wants a last axis for the real part. Exporters leave it out, and onnxruntime lets them.
+    signal = signal[..., None] if signal.rank == 2 else signal
+    if signal.rank != 3:
+        raise ShapeError(f"its signal must be [batch, samples] or [batch, samples, 1 or 2], not {list(signal.axes)}")
     if frame_length is None:
         frame_length = ops.known_length(signal, 1) if window is None else ops.known_length(window, 0)
     frames = ops.swapaxes(ops.patches(ops.widened(signal), ops.window([frame_length], frame_step), [1]), -2, -1)

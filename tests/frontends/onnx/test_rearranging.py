@@ -105,7 +105,7 @@ def test_unique_in_order_of_appearance():
         ("Gather", (5,), {}, "index 5 is out of range"),
         ("Split", ([2, 2],), {"outputs": 2}, "add up to 4"),
         ("Split", ([2, 3],), {"outputs": 3}, "2 parts, and has 3 outputs"),
-        ("Split", (), {"outputs": 4, "num_outputs": 4}, "add up to 6"),
+        ("Split", (), {"outputs": 4, "num_outputs": 4}, "cannot have length -1"),
         ("Pad", ([1, 1],), {"mode": "mirror"}, "'mode' is 'mirror'"),
     ],
 )
