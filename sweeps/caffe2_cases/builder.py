@@ -1,6 +1,5 @@
 """One case: random draws, the two nets, and the files that they are written to."""
 
-import json
 from contextlib import contextmanager
 
 import numpy as np
@@ -40,8 +39,8 @@ STRAY_ARGUMENTS = {
 
 
 class Case:
-    def __init__(self, seed):
-        self.random = np.random.RandomState(seed)
+    def __init__(self, seed, hardship):
+        self.random, self.hardship = np.random.RandomState(seed), hardship
         self.predict, self.init = caffe2_pb2.NetDef(name="predict"), caffe2_pb2.NetDef(name="init")
         self.feeds, self.outputs, self.notes = {}, [], []
         self._names = 0
@@ -78,6 +77,8 @@ class Case:
     def input(self, array):
         name = self._fresh("input")
         self.feeds[name] = array
+        if array.dtype.kind == "i":
+            self.hardship.mark_setting(name)
         self.notes.append(f"{name}: {array.dtype}{list(array.shape)}")
         return name
 
@@ -98,7 +99,11 @@ class Case:
 
     def operand(self, array):
         """Fed or stored."""
-        return self.input(array) if self.chance() else self.constant(array)
+        if not (self.chance() or self.hardship.changes_indices):
+            return self.constant(array)
+        name = self.input(array)
+        self.hardship.mark_setting(name)
+        return name
 
     def step(self, kind, inputs, outputs=1, **arguments):
         """Add an operator. `outputs` is a count or the blobs' names."""
@@ -128,32 +133,57 @@ class Case:
 
     def evaluate(self, net, blob):
         """What a net of `subnet` makes of the feeds so far."""
-        self._prepare_workspace()
+        self._prepare_workspace(self.feeds)
         workspace.RunNetOnce(net)
         return workspace.FetchBlob(blob)
 
+    def _keep_one_operator(self):
+        """And those, and the feeds, that it needs. What a subnet reads is not listed, so such a net stays whole."""
+        if any(argument.name.endswith("net") for op in self.predict.op for argument in op.arg):
+            return
+        chosen = self.choice(*self.outputs)
+        together = [op.output for op in self.predict.op if chosen in op.output][-1:]
+        self.outputs = [name for name in self.outputs if any(name in names for names in together)]
+        needed, kept = set(self.outputs), []
+        for op in reversed(self.predict.op):
+            if needed.intersection(op.output):
+                needed = needed.difference(op.output).union(op.input)
+                kept.insert(0, op)
+        self.predict = caffe2_pb2.NetDef(name=self.predict.name, op=kept)
+        self.feeds = {name: array for name, array in self.feeds.items() if name in needed}
+        if not self.feeds:
+            raise RuntimeError("it needs no input")
+        self.notes.append(f"only {chosen} is kept")
+
     def write(self, folder):
+        if self.hardship.may_raise:
+            self._keep_one_operator()
         weights = [blob for op in self.init.op for blob in op.output]
         self.predict.external_input.extend(self.random.permutation([*self.feeds, *weights]).tolist())
         self.predict.external_output.extend(self.outputs)
-        self._prepare_workspace()
-        workspace.RunNetOnce(self.predict)
-        expected = {name: workspace.FetchBlob(name) for name in self.outputs}
-
-        folder.mkdir(parents=True, exist_ok=True)
+        feeds, expected = self.hardship.run(self._compute, self.feeds, RuntimeError)
         files = self._write_minidb(folder, weights) if self.chance(0.15) else self._write_nets(folder)
-        np.savez(folder / "inputs.npz", **self.feeds)
+        np.savez(folder / "inputs.npz", **feeds)
         np.savez(folder / "expected.npz", **expected)
-        case = {**files, "tier": "core", "covers": "; ".join(self.notes)}
-        (folder / "case.json").write_text(json.dumps(case, indent=1) + "\n")
+        return {**files, "covers": "; ".join(self.notes)}
 
-    def _prepare_workspace(self):
+    def _compute(self, feeds):
+        workspace.ResetWorkspace()
+        self._prepare_workspace(feeds)
+        workspace.RunNetOnce(self.predict)
+        results = {name: workspace.FetchBlob(name) for name in self.outputs}
+        if not all(isinstance(result, np.ndarray) for result in results.values()):
+            raise RuntimeError("a result is left unwritten")
+        return results
+
+    def _prepare_workspace(self, feeds):
         workspace.RunNetOnce(self.init)
-        for name, array in self.feeds.items():
+        for name, array in feeds.items():
             workspace.FeedBlob(name, array)
 
     def _write_minidb(self, folder, weights):
-        self._prepare_workspace()  # the run may have overwritten weights
+        self._compute(self.feeds)  # the exporter wants the outputs' shapes
+        self._prepare_workspace(self.feeds)  # the run may have overwritten weights
         meta = predictor_exporter.PredictorExportMeta(
             self.predict, weights, list(self.feeds), [name for name in self.outputs if name not in weights]
         )

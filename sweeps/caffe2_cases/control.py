@@ -57,6 +57,7 @@ def _program(case, level):
 
 
 def programs(case):
+    case.hardship.avoid("misfit", "empty")  # Caffe2 raises in operators that no output needs, which we do not run.
     for blob in BLOBS:
         case.step("Copy", [case.operand(case.normal([2, 3])) if blob == "c" else case.data([2, 3])], [blob])
     _program(case, 0)

@@ -4,6 +4,8 @@ import numpy as np
 
 
 def _boxes(case, count, extent=60.0):
+    case.hardship.avoid("nan", "infinity", "overflow")  # Caffe2's sorts, clips and casts take these as they come.
+    case.hardship.empty_only_first_axes()
     corners = case.random.uniform(-0.1 * extent, 0.7 * extent, [count, 2])
     return np.float32(np.hstack([corners, corners + case.random.uniform(0, 0.6 * extent, [count, 2])]))
 
@@ -13,7 +15,9 @@ def regions(case, count, images, extent=60.0, numbered=False):
     if images == 1 and not numbered and case.chance():
         return case.input(boxes)
     numbers = np.sort(case.random.randint(0, images, count)).astype(np.float32)
-    return case.input(np.hstack([numbers[:, None], boxes]))
+    name = case.input(np.hstack([numbers[:, None], boxes]))
+    case.hardship.mark_indices(name, np.s_[:, 0])
+    return name
 
 
 def _image_info(case, images):

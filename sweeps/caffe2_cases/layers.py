@@ -38,6 +38,7 @@ def window(case, kernel, legacy_pad, most_pad, strides=None):
 
 
 def image(case, rank, channels, least=1):
+    case.hardship.empty_only_first_axes()  # Caffe2 refuses an image without cells.
     order = case.choice("NCHW", "NHWC")
     return order, case.data(ordered(order, case.integer(1, 3), channels, case.integers(least, 9, rank)))
 
@@ -83,6 +84,8 @@ def pooling(case):
     kind = case.choice("MaxPool", "MaxPool", "AveragePool", "AveragePool", "LpPool")
     rank, legacy_pad = 2 if kind == "LpPool" else case.choice(1, 2, 2, 2, 3), case.choice(0, 0, 1, 2, 3, 3)
     order, x = image(case, rank, case.integer(1, 3), least=4 if legacy_pad in (VALID, CAFFE_POOLING) else 2)
+    if kind == "MaxPool" and (order == "NCHW" or rank == 1):
+        case.hardship.avoid("nan")  # Caffe2 sees one only in some cells of a window.
     arguments = window(case, per_axis(case, 1, 4, rank), legacy_pad, most_pad=2)
     if case.chance(0.1):
         arguments = {"global_pooling": 1, "kernels": [0] * rank}
@@ -91,6 +94,9 @@ def pooling(case):
 
 
 def batch_normalization(case):
+    case.hardship.avoid(
+        "overflow", "infinity"
+    )  # Caffe2's variance is E[x²] - E[x]², which is NaN where ours is infinite.
     channels = case.integer(1, 4)
     order, x = image(case, case.integer(0, 3), channels, least=2)
     inputs = [x, *(case.weight([channels]) for _ in range(3)), case.constant(case.positive([channels]))]
@@ -98,10 +104,12 @@ def batch_normalization(case):
     if case.chance(0.6):
         case.result("SpatialBN", inputs, is_test=1, **arguments)
     else:
+        case.hardship.avoid("empty", "nan")  # Caffe2 takes the variance of either for 0.
         case.result("SpatialBN", inputs, ["y", *inputs[3:], "mean", "inverse_deviation"], is_test=0, **arguments)
 
 
 def channel_normalization(case):
+    case.hardship.avoid("overflow", "infinity", "empty")
     group, kind = case.integer(1, 3), case.choice("InstanceNorm", "GroupNorm", "AffineChannel", "PRelu", "LRN")
     channels = group * case.integer(1, 3)
     order, x = image(case, 2 if kind == "LRN" else case.integer(1, 3), channels, least=4)
@@ -116,6 +124,7 @@ def channel_normalization(case):
 
 
 def trailing_normalization(case):
+    case.hardship.avoid("overflow", "infinity", "empty")
     shape = [*case.shape(1, 3), 5]
     axis = case.axis(len(shape))
     x, parameters = case.data(shape), [case.weight([int(np.prod(shape[axis:]))]) for _ in range(2)]

@@ -52,6 +52,9 @@ def numpy_broadcasting(case):
 
 
 def combinations(case):
+    case.hardship.avoid("nan")  # Max and Min see one only in their first input.
+    case.hardship.avoid("infinity")  # The distance is x² + y² - 2xy.
+    case.hardship.empty_only_first_axes()
     shape = case.shape()
     xs = [case.data(shape) for _ in range(case.integer(2, 4))]
     case.result(case.choice("Sum", "SumRelu", "Mean", "Max", "Min"), xs[case.integer(0, 1) :])
@@ -65,6 +68,7 @@ def combinations(case):
 
 
 def conversions(case):
+    case.hardship.avoid("nan")  # FloatToHalf clips one to either end, by its place in a vector.
     name = case.choice(*DATA_TYPES)
     case.result("Cast", [case.input(9 * case.positive([7]))], to=case.choice(name, name.upper(), DATA_TYPES[name]))
     integers = case.input(numbers(case, [7], case.choice("int32", "int64")))
@@ -74,6 +78,7 @@ def conversions(case):
 
 
 def reductions(case):
+    case.hardship.avoid("nan", "infinity", "overflow")  # As for the pools' maxima and the norms' variances.
     shape = case.shape()
     rank, x = len(shape), case.data(shape)
     axes = [axis - case.choice(0, rank) for axis in case.random.permutation(rank)[: case.integer(1, rank)].tolist()]
@@ -89,19 +94,24 @@ def reductions(case):
 def extremes(case):
     shape = case.shape()
     axis = case.integer(0, len(shape) - 1)
-    x, k = case.input(numbers(case, shape, "float32")), case.integer(1, shape[axis])
+    x, k = case.input(numbers(case, shape, "float32")), case.integer(1, shape[axis] + 1)
+    case.hardship.avoid("empty")  # Caffe2 finds the extreme of nothing at index 0.
     case.result(case.choice("ArgMax", "ArgMin"), [x], **case.some(axis=axis, keepdims=0))
+    if case.hardship.kind == "nan":
+        return  # Where the sort leaves one depends on the order of its comparisons.
     case.result("TopK", [x], case.integer(2, 3), k=k, axis=axis)
     case.result("TopK", [x, case.operand(np.int64([k]))], 2, axis=axis)
 
 
 def losses(case):
+    case.hardship.avoid("infinity")  # Caffe2 multiplies it by a mask.
     count, classes = case.integer(1, 5), case.integer(2, 4)
     logits, labels = case.data([count, classes]), case.input(np.int32(case.integers(0, classes - 1, count)))
     targets = case.input(np.float32(case.random.dirichlet([1] * classes, count)))
     weights = [case.input(case.positive([count]))][: case.integer(0, 1)]
     settings = case.some(scale=0.5, average_by_batch_size=1)
-    probabilities, _ = case.result("SoftmaxWithLoss", [logits, labels, *weights], 2, **settings)
+    probabilities = case.step("Softmax", [logits])[0]
+    case.result("SoftmaxWithLoss", [logits, labels, *weights], 2, **settings)
     case.result("SoftmaxWithLoss", [logits, targets, *weights], 2, label_prob=1, **settings)
     case.result("AveragedLoss", case.result("LabelCrossEntropy", [probabilities, labels]))
     case.result("CrossEntropy", [probabilities, targets])

@@ -32,6 +32,7 @@ def _parameters(case, shape, count):
 
 
 def _window(case):
+    case.hardship.empty_only_first_axes()
     padding = case.choice({}, {"pads": case.integers(0, 1, 4)}, {"legacy_pad": case.integer(1, 2)})
     return {"order": "NHWC", "kernels": case.integers(2, 3, 2), **padding, **case.some(strides=case.integers(1, 2, 2))}
 

@@ -31,12 +31,15 @@ def _adopt(case, model, outputs, note):
 
 
 def cells(case):
+    case.hardship.avoid("empty")  # Caffe2 takes a state without rows, and checks nothing where there are no steps.
     steps, batch, width = case.integers(1, 5, 3)
     kind = case.choice("LSTM", "MILSTM", "LayerNormLSTM", "LayerNormMILSTM", "GRU", "BasicRNN")
     sizes = case.integers(2, 4, case.integer(1, 2))
     settings = case.some(forget_bias=0.7, drop_states=True, forward_only=True)
     own = {"LSTM": case.some(memory_optimization=True), "GRU": case.some(linear_before_reset=True)}
     settings.update({"activation": "tanh"} if kind == "BasicRNN" else own.get(kind, {}))
+    if kind == "BasicRNN" and "drop_states" in settings:
+        settings["forward_only"] = True  # Caffe2's helper cannot build the gradient
     if len(sizes) > 1:
         settings.update(case.some(return_last_layer_only=False))
     states = [
@@ -52,6 +55,7 @@ def cells(case):
 
 
 def attention(case):
+    case.hardship.avoid("empty")
     steps, batch, width, size, sources = case.integers(2, 4, 5)
     kind = case.choice(AttentionType.Regular, AttentionType.Recurrent, AttentionType.Dot)
     settings = case.some(forward_only=True, attention_memory_optimization=True)
@@ -70,6 +74,7 @@ def attention(case):
 
 def windows(case):
     """A state with several rows of history, and a sequence that is read through a window."""
+    case.hardship.avoid("empty")
     steps, batch, size, history, reach = *case.integers(1, 4, 3), *case.integers(1, 3, 2)
     offset, back = case.integer(0, 2), case.integer(0, history - 1)
     inputs = [case.data([rows, batch, size]) for rows in (steps, history, steps + offset + reach - 1)]

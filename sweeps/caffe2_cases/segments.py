@@ -19,17 +19,20 @@ def reductions(case):
         scaling, settings = [weights][: "Weighted" in name], case.some(num_segments=7)
         case.result(kind + name, [rows, *scaling, segments], **settings)
         case.result("Sparse" + kind + name, [table, *scaling, indices, segments], **settings)
-    case.result("LengthsMax", [rows, lengths])
+    if case.hardship.kind != "nan":  # It sees one only in the first place.
+        case.result("LengthsMax", [rows, lengths])
     case.result("SortedSegmentRange" + case.choice("Sum", "Mean", "Max", "LogSumExp", "LogMeanExp"), [rows, in_order])
     case.result("SparseLengthsPositionalWeightedSum", [table, case.data([4]), indices, lengths])
     case.result("ReduceFrontWeightedSum", [rows, weights])
 
 
 def ragged_reductions(case):
+    case.hardship.avoid("nan")  # A maximum sees one only in the first place.
+    case.hardship.avoid("empty")
     shape, end = case.shape(2), case.choice("Front", "Back")
     count = case.integer(1, len(shape) - 1)
     reduced = int(np.prod(shape[:count] if end == "Front" else shape[-count:]))
-    lengths = case.input(np.int32(case.integers(1, reduced, int(np.prod(shape)) // reduced)))
+    lengths = case.input(np.int32(case.integers(0, reduced, int(np.prod(shape)) // reduced)))
     case.result(f"Reduce{end}{case.choice('Sum', 'Mean', 'Max')}", [case.data(shape), lengths], num_reduce_dim=count)
 
 
@@ -76,6 +79,7 @@ def masks(case):
 
 
 def quantized_tables(case):
+    case.hardship.avoid("nan", "infinity", "overflow")  # A row's scale then depends on the order of the arithmetic.
     (total, lengths), bits = _lengths(case), case.choice(8, 8, 4, 2)
     table, weights = case.data([6, 4 * case.integer(1, 3)]), case.data([total])
     indices, name = case.input(np.int64(case.integers(0, 5, total))), case.choice("Sum", "Mean", "WeightedSum")

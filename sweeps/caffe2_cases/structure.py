@@ -44,6 +44,7 @@ def reshaping(case):
 
 
 def reshaping_nothing(case):
+    case.hardship.avoid("stray")
     shape = case.shape(2)
     shape[case.choice(0, 0, 1)] = 0
     target = case.choice([0, -1], [0, 0, -1], [-1, 3], [0, 3, -1], [0, 5], [-1], [2, -1])
@@ -54,6 +55,7 @@ def reshaping_nothing(case):
 
 
 def slicing(case):
+    case.hardship.avoid("misfit")  # Caffe2 cuts one axis at a time.
     shape = case.integers(1, 6, case.integer(1, 4))
     count = case.integer(1, len(shape))
     starts, ends = [0] * count, [case.choice(-1, size, size + 2) for size in shape[:count]]
@@ -93,13 +95,19 @@ def fills(case):
 
 
 def gathering(case):
+    case.hardship.avoid("empty")  # Caffe2 checks no index into an empty tensor.
     shape = case.shape(2)
     x, axis, dtype = case.data(shape), case.integer(0, len(shape) - 1), case.choice("int32", "int64")
 
     def indices(size, lengths):
         return case.operand(np.asarray(case.random.randint(0, size, lengths), dtype))
 
-    case.result("Gather", [x, indices(shape[axis], case.shape(0, 2))], axis=axis - case.choice(0, len(shape)))
+    case.result(
+        "Gather",
+        [x, indices(shape[axis], case.shape(0, 2))],
+        axis=axis - case.choice(0, len(shape)),
+        **case.some(wrap_indices=case.integer(0, 1)),
+    )
     case.result("BatchGather", [x, indices(shape[1], [shape[0], 3])], **case.some(match_outer=1))
     case.result("BatchPermutation", [x, case.operand(np.int32(case.random.permutation(shape[0])))])
     case.result("BooleanMask", [x, case.input(case.normal(shape[:1]) > 0)], case.integer(1, 2))

@@ -26,6 +26,8 @@ def _values(draw):
 
 def unary(draw):
     function, x = _one_of(draw, UNARY), draw.input(draw.shape(0, 3), _values(draw))
+    if function is C.relu:
+        draw.hardship.avoid("nan", "infinity")  # As for any ReLU.
     # CNTK's gradients of these disagree with finite differences.
     draw.differentiable = function is not C.tan and not (function is C.log and draw.feeds[x.name].min() < 1e-37)
     return draw.call(function, x)
@@ -77,7 +79,10 @@ def reduction(draw):
     some = some[: draw.between(1, len(shape))]
     batch = C.Axis.default_batch_axis()
     axis = draw.choice([some, some, some[0], None, C.Axis.all_static_axes(), C.Axis.all_axes(), batch, [batch, *some]])
-    return draw.call(_one_of(draw, REDUCTIONS), x, axis=axis, keepdims=draw.chance(0.7))
+    function = _one_of(draw, REDUCTIONS)
+    if function in (C.reduce_max, C.reduce_min):
+        draw.hardship.avoid("nan")  # CNTK forgets one at the next element, and with it those before.
+    return draw.call(function, x, axis=axis, keepdims=draw.chance(0.7))
 
 
 def reduction_from_an_old_file(draw):

@@ -7,8 +7,9 @@ import numpy as np
 class Draw:
     """Makes inputs and parameters, and remembers what to feed and how to describe the case."""
 
-    def __init__(self, seed):
-        self.random = np.random.RandomState(seed)
+    def __init__(self, seed, hardship):
+        self.random, self.hardship = np.random.RandomState(seed), hardship
+        hardship.empty_only_first_axes()  # CNTK takes no other axis without cells.
         self.dtype = np.float64 if self.chance(0.1) else np.float32
         self.batch, self.steps = self.between(1, 4), self.between(1, 3)
         # How many dynamic axes an input has unless a family says otherwise.
@@ -72,6 +73,7 @@ class Draw:
         """An input on a named sequence axis. Its sequences mostly differ in length, and are then fed as a list."""
         if axis not in self.lengths:
             drawn = self.several(self.batch, shortest, shortest + 5)
+            self.hardship.avoid("empty")  # CNTK has no empty sequence, and lets their batch differ from an empty one.
             self.lengths[axis] = drawn if self.chance(0.75) else drawn[:1] * self.batch
         name, lengths = "x%d" % len(self.feeds), self.lengths[axis]
         rows = [np.asarray((values or self.normal)((length, *shape)), self.dtype) for length in lengths]
@@ -79,6 +81,11 @@ class Draw:
         declared = (C.FreeDimension, *shape[1:]) if free else tuple(shape)
         self.notes.append("%s=%s%s%s" % (name, axis, list(lengths), list(declared)))
         return C.sequence.input_variable(declared, self.dtype, sequence_axis=C.Axis(axis), name=name)
+
+    def indices(self, x):
+        """`x`, an input whose floats are indices, counts or lengths."""
+        self.hardship.mark_indices(x.name)
+        return x
 
     def parameter(self, shape, values=None):
         self.notes.append("parameter=%s" % list(shape))

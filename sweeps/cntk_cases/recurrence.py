@@ -7,6 +7,7 @@ L, S = C.layers, C.sequence
 
 
 def cell(draw, units):
+    draw.hardship.avoid("nan", "infinity")  # CNTK's ReLU makes NaN of -inf in float32, and 0 of NaN in float64.
     kind = draw.choice([L.LSTM, L.GRU, L.RNNStep])
     options = {"enable_self_stabilization": draw.chance(0.3), "activation": draw.choice([C.tanh, C.relu])}
     if kind is L.LSTM:
@@ -98,6 +99,7 @@ def greedy_decoder(draw):
 
 
 def optimized_stack(draw):
+    draw.hardship.avoid("nan", "infinity")  # As for any ReLU.
     x = spoilt(draw.sequences((draw.between(1, 4),)))
     weights = C.parameter((C.InferredDimension, x.shape[0]), init=0)
     options = {"hidden_size": draw.between(1, 4), "num_layers": draw.between(1, 3), "bidirectional": draw.chance(0.5)}

@@ -29,6 +29,7 @@ def delay(draw):
 
 
 def ends(draw):
+    draw.hardship.avoid("nan")  # As for any maximum.
     x = spoilt(draw.sequences(draw.shape(0, 3)))
     return draw.call(draw.choice([S.first, S.last, S.is_first, S.is_last, S.reduce_sum, S.reduce_max, S.softmax]), x)
 
@@ -41,7 +42,7 @@ def sequence_slice(draw):
 def selection(draw):
     counts = draw.among(draw.choice([[0, 1, 1], [0, 1, 2, 3], [0.5, 1 / 3, 0.2, 1.5], [-1, 1, 2]]))
     condition, x = draw.sequences(draw.choice([(), (1,)]), counts), spoilt(draw.sequences(draw.shape(0, 2)))
-    kept = S.gather(x, condition)
+    kept = S.gather(x, draw.indices(condition))
     built = [S.where(condition), kept, S.scatter(kept * 2, condition), S.last(kept), C.layers.Recurrence(C.plus)(kept)]
     chosen = draw.between(0, len(built) - 1)
     draw.differentiable = chosen > 0
@@ -59,7 +60,7 @@ def packing(draw):
     x = draw.input((steps, *draw.shape(0, 2)), dynamic=1, free=[0] * draw.between(0, 1))
     # The longest must fill the axis. Where all are equally short, CNTK ignores the lengths.
     drawn = draw.random.permutation([steps, *draw.several(draw.batch - 1, 1, steps)])
-    lengths = [draw.input((), lambda _: drawn, dynamic=1)] if draw.chance(0.8) else []
+    lengths = [draw.indices(draw.input((), lambda _: drawn, dynamic=1))] if draw.chance(0.8) else []
     return draw.choice([C.negate, S.last, S.reduce_sum, S.future_value])(C.to_sequence(x, *lengths))
 
 
@@ -72,6 +73,7 @@ def reconciling(draw):
 
 
 def whole_batch(draw):
+    draw.hardship.avoid("nan")  # As for any maximum.
     x = spoilt(draw.sequences(draw.shape(1, 2), draw.uniform(0.5, 1.5)))
     names = ["sum", "mean", "max", "min", "prod", "log_sum_exp"]
     return draw.call(getattr(C, "reduce_" + draw.choice(names)), x, axis=C.Axis.all_axes())
@@ -88,7 +90,7 @@ def ragged_criterion(draw):
 
 def ragged_lookup(draw):
     rows = draw.between(2, 6)
-    numbers = draw.sequences(draw.shape(0, 1), draw.among(range(1, rows + 1)))
+    numbers = draw.indices(draw.sequences(draw.shape(0, 1), draw.among(range(1, rows + 1))))
     return C.gather(draw.parameter((rows, 3)), numbers - 1)
 
 
@@ -127,6 +129,7 @@ def roi_pooling(draw):
 
     make = draw.sequences if draw.chance(0.3) else lambda shape, values=None: draw.input(shape, values, dynamic=1)
     x, regions = make((draw.between(1, 3), *image)), make((count, 4), boxes)
+    draw.hardship.mark_setting(regions.name)  # CNTK converts their corners to unsigned integers.
     options = {"pooling_type": C.MAX_POOLING, "roi_output_shape": draw.several(2, 1, 4), "spatial_scale": scale}
     return draw.call(C.roipooling, x, regions, **options)
 

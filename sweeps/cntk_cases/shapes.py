@@ -73,7 +73,7 @@ def move_blocks(draw):
 def gather(draw):
     table = draw.shape(1, 3)
     axis = draw.between(0, len(table) - 1)
-    indices = draw.input(draw.shape(0, 2), draw.among(range(table[axis])))
+    indices = draw.indices(draw.input(draw.shape(0, 2), draw.among(range(table[axis]))))
     return draw.call(C.gather, draw.parameter(table), indices, axis=draw.choice([axis, axis or None]))
 
 
@@ -84,6 +84,7 @@ def one_hot(draw):
 
 
 def top_k(draw):
+    draw.hardship.avoid("nan")  # Where the sort leaves one depends on the order of its comparisons.
     shape = draw.shape()
     axis = draw.axis(len(shape))
     best = draw.call(C.top_k, draw.input(shape), k=draw.between(1, shape[axis]), axis=axis)

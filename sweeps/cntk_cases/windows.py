@@ -30,6 +30,7 @@ def convolution(draw):
 
 
 def convolution_layer(draw):
+    draw.hardship.avoid("nan", "infinity")  # As for any ReLU.
     kernel = _kernel(draw)
     options = {"num_filters": draw.between(1, 5), "strides": draw.between(1, 3), "pad": draw.chance(0.5)}
     layer = draw.call(layers.Convolution, filter_shape=kernel, init=C.normal(0.5, seed=1), init_bias=0.5, **options)
@@ -108,6 +109,7 @@ def global_pooling(draw):
 
 
 def unpooling(draw):
+    draw.hardship.avoid("nan")  # CNTK sees one only in the first cell of a window.
     draw.differentiable = False  # CNTK's gradient disagrees with finite differences.
     window = _kernel(draw)
     x = _image(draw, draw.between(1, 3), window, draw.choice([draw.normal, draw.among([-1, 0, 1])]))
@@ -142,6 +144,7 @@ def crop(draw):
 
 def automatic_crop(draw):
     """Down and up again, as in a network for segmentation."""
+    draw.hardship.avoid("nan", "infinity")  # As for any ReLU.
     x, stride = _image(draw, 2, (10, 10)), draw.between(1, 3)
     other = draw.choice([x, x, draw.input(draw.feeds["x0"].shape[-3:], dynamic=max(draw.dynamic, 1))])
     options = {"strides": (2, stride, stride), "auto_padding": [False, *draw.flags(2)]}

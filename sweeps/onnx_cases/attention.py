@@ -4,6 +4,7 @@ from drawing import require
 
 
 def attention(case):
+    case.hardship.avoid("misfit")  # The specification stretches or pads a mask where onnxruntime does not.
     require(case.opset >= 23)
     batch, shared, group, queries, keys, width = case.integers(6, 1, 3)
     heads, past, flat = shared * group, case.pick(0, 2), case.flag()

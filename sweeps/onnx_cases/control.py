@@ -9,6 +9,7 @@ def _attributes(**given):
 
 def branch(case):
     require(case.opset >= 11)
+    case.hardship.avoid("nan")  # ReduceMax sees one only in the first place.
     x = case.data(case.shape(1, 3))
     index = case.setting(case.between(0, 3))
     bodies = [f"Neg({x})", f"ReduceMax<keepdims = 0>({x})", f"Concat<axis = 0>({x}, {x})", f"Gather({x}, {index})"]
@@ -40,6 +41,7 @@ def loop(case):
 
 
 def scan(case):
+    case.hardship.avoid("empty", "misfit")  # onnxruntime takes no empty sequence, and no state that changes its shape.
     require(case.opset >= 9)
     item, steps = case.shape(0, 2), case.between(1, 4)
     axes, places = ([case.axis(len(item) + 1) for _ in range(2)] for _ in range(2))
@@ -59,6 +61,7 @@ def scan(case):
 
 
 def batched_scan(case):
+    case.hardship.avoid("empty")
     case.opset = 8
     batch, steps, width = case.integers(3, 1, 4)
     lengths = case.setting(case.maybe(case.integers(batch, 1, steps)))
@@ -73,8 +76,11 @@ def sequences(case):
     require(case.opset >= 11)
     shape = case.shape(1, 3)
     x, axis, cut = case.data(shape), case.axis(len(shape)), case.between(0, 3)
-    split = case.pick(None, None, case.between(1, 3), [cut, shape[axis] - cut], [1] * shape[axis])
-    keepdims = case.flag() if split is None else 1
+    split = case.pick(None, 1, case.between(1, 3), [cut, shape[axis] - cut], [1] * shape[axis])
+    keepdims = case.flag()
+    if isinstance(split, int) and not keepdims:
+        # The specification ignores `keepdims` here. We do for parts longer than 1, where onnxruntime raises.
+        case.hardship.avoid("stray")
 
     def position():
         return case.setting(case.between(-3, 3))
@@ -87,7 +93,8 @@ def sequences(case):
         * (case.opset > 16),
     ]
     readings = [
-        f"ConcatFromSequence<axis = {case.axis(len(shape))}, new_axis = {case.flag()}>(t)",
+        # onnxruntime joins an empty element to others of any shape.
+        *[f"ConcatFromSequence<axis = {case.axis(len(shape))}, new_axis = {case.flag()}>(t)"] * (0 < cut < shape[axis]),
         f"ConcatFromSequence<axis = {axis}>(t)",
         f"SequenceAt(t, {position()})",
         "SequenceLength(t)",

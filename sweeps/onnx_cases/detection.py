@@ -9,6 +9,15 @@ def _boxes(case, shape, size):
     return (boxes.round() if case.flag() else boxes).astype("float32")
 
 
+def _regions(case, boxes):
+    """onnxruntime converts their corners to integers, whatever they are, and takes an image without cells."""
+    name = case.feed(boxes)
+    case.hardship.empty_only_first_axes()
+    if case.hardship.kind != "empty":
+        case.hardship.mark_setting(name)
+    return name
+
+
 def suppression(case):
     batch, classes, count = case.between(1, 3), case.between(1, 3), case.between(1, 12)
     centred = case.maybe(1)
@@ -29,10 +38,11 @@ def roi_align(case):
     case.node(
         "RoiAlign",
         case.data(shape),
-        case.feed(_boxes(case, [count], 8)),
+        _regions(case, _boxes(case, [count], 8)),
         case.setting(case.integers(count, 0, shape[0] - 1)),
         coordinate_transformation_mode=case.maybe(case.pick("half_pixel", "output_half_pixel"), since=16),
-        mode=case.pick(None, "avg", "max"),
+        # Its maximum keeps a NaN or not by the order of the samples.
+        mode=case.pick(None, "avg", *["max"] * (case.hardship.kind not in ("nan", "infinity"))),
         output_height=case.maybe(case.between(1, 3)),
         output_width=case.maybe(case.between(1, 3)),
         sampling_ratio=case.maybe(case.between(0, 3)),
@@ -46,7 +56,7 @@ def roi_pool(case):
     case.node(
         "MaxRoiPool",
         case.data(shape),
-        case.feed(rois),
+        _regions(case, rois),
         pooled_shape=case.integers(2, 1, 3),
         spatial_scale=case.maybe(case.pick(0.5, 0.3)),
     )

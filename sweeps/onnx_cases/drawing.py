@@ -17,8 +17,8 @@ def require(condition):
 
 
 class Case:
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self, rng, hardship):
+        self.rng, self.hardship = rng, hardship
         self.numbers = np.random.default_rng(rng.getrandbits(64))
         self.opset = rng.choice(OPSETS)
         self.feeds = {}
@@ -65,7 +65,8 @@ class Case:
         """An input, with some of its lengths left free."""
         name = self._new_name()
         self.feeds[name] = array = np.asarray(array)
-        shape = [self.pick(size, size, None, f"{name}_{axis}") for axis, size in enumerate(array.shape)]
+        fixed = 0 if self.hardship.changes_shapes else 2
+        shape = [self.pick(*[size] * fixed, None, f"{name}_{axis}") for axis, size in enumerate(array.shape)]
         self._inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape))
         return name
 
@@ -76,8 +77,11 @@ class Case:
         """An operand that is mostly stored and sometimes fed. None leaves it out."""
         if values is None:
             return ""
-        if self.feeds_settings and self.between(0, 3) == 0:
-            return self.feed(np.asarray(values, dtype))
+        is_wanted = self.hardship.changes_indices and np.dtype(dtype).kind == "i"
+        if self.feeds_settings and (self.between(0, 3) == 0 or is_wanted):
+            name = self.feed(np.asarray(values, dtype))
+            self.hardship.mark_setting(name)
+            return name
         self._initializers.append(numpy_helper.from_array(np.asarray(values, dtype), self._new_name()))
         return self._initializers[-1].name
 

@@ -67,10 +67,31 @@ def cast(case):
     case.node("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(target)))
 
 
+def ranges(case):
+    """Decimal bounds, where the last step falls on the limit but for rounding."""
+    dtype, step, start = case.pick(*DTYPES), case.pick(1, 7, 11, -30), case.between(-300, 300)
+    unit = 0.01 if "float" in dtype else 1
+    bounds = (start, start + step * case.pick(-2, 0, 3, 10, 100, 5000), step)
+    case.node("Range", *(case.setting(bound * unit, dtype) for bound in bounds))
+
+
+def half_precision_chain(case):
+    """Its squares pass float16's largest number."""
+    require(case.opset >= 11)
+    x = case.feed((case.values([3, 8]) * 400).astype("float16"))
+    move = case.pick("Identity(s)", "Flatten(s)", "Concat<axis = 1>(s, s)", "Relu(s)", "Cast<to = 10>(s)")
+    ones = case.setting(np.ones([16 if "Concat" in move else 8, 1]), "float16")
+    case.program(f"s = Mul({x}, {x}) t = {move} w = MatMul(t, {ones}) r = Sqrt(w) y = Div({x}, r)")
+
+
 def reduction(case):
     op, shape = "Reduce" + case.pick(*REDUCTIONS.split()), case.shape()
     axes, keepdims = case.maybe(case.axes(len(shape), case.between(0, len(shape)))), case.maybe(case.flag())
     x = case.values(shape, "float32" if "Log" in op else case.pick(*DTYPES))
+    if op in ("ReduceMax", "ReduceMin"):
+        case.hardship.avoid("nan")  # onnxruntime sees a NaN only in the first place.
+    elif x.dtype.kind == "i":
+        case.hardship.avoid("overflow")  # It adds integers up in float64.
     # A long product of integers overflows, and what it then gives is open.
     x = case.feed(abs(x) if op == "ReduceLogSum" else x.clip(-1, 1) if op == "ReduceProd" else x)
     if case.opset < (13 if op == "ReduceSum" else 18):
@@ -138,6 +159,11 @@ def normalization(case):
     shape, kind = case.shape(3), case.pick("Instance", "Group", "Layer", "RMS", "Lp", "MeanVariance")
     axis, groups, op = case.axis(len(shape)), case.between(1, 3), f"{kind}Normalization"
     shape[1] *= groups
+    case.hardship.empty_only_first_axes()
+    if kind in ("Group", "Lp"):
+        case.hardship.avoid("overflow")  # onnxruntime lets the squares overflow, where the reference does not.
+    if kind in ("Layer", "RMS") and axis % len(shape) == 0:
+        case.hardship.avoid("empty")
     x = case.data(shape)
     if kind == "Instance":
         case.node(op, x, case.weight(shape[1:2]), case.weight(shape[1:2]), epsilon=0.01)
@@ -159,12 +185,14 @@ def normalization(case):
 
 
 def local_response(case):
+    case.hardship.avoid("nan", "infinity", "overflow")  # onnxruntime's running sum spreads these beyond their windows.
     attributes = {"alpha": case.maybe(0.3), "beta": case.maybe(0.6), "bias": case.maybe(2.0)}
     case.node("LRN", case.data([2, case.between(1, 9), 3, 2]), size=case.between(1, 7), **attributes)
 
 
 def loss(case):
     shape = case.shape(2)
+    case.hardship.avoid("empty")  # onnxruntime cannot reshape an empty batch.
     labels = case.feed(case.numbers.integers(0, shape[1], [shape[0], *shape[2:]]))
     op, weights = case.pick("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"), abs(case.values(shape[1:2]))
     attributes = {"reduction": case.pick(None, "sum", "none"), "ignore_index": case.maybe(1)}
@@ -189,6 +217,8 @@ FAMILIES = [
     clip,
     power,
     cast,
+    ranges,
+    half_precision_chain,
     ordering,
     softmax,
     gemm,

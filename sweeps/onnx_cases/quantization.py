@@ -85,11 +85,13 @@ def narrow_types(case):
 
 
 def dynamic_quantize(case):
+    case.hardship.avoid("infinity")  # The scale is then infinite, and the codes mean nothing.
     x = case.values(case.shape()) * case.pick(0, 1, 1, 100) + case.pick(0, 0, 5, -5)
     case.node("DynamicQuantizeLinear", case.feed(x), outputs=3)
 
 
 def quantised_product(case):
+    case.hardship.avoid("infinity")
     (left, right), (rows, inner, columns) = (case.pick(*BYTES), case.pick(*BYTES)), case.integers(3, 1, 9)
     op = case.pick("MatMulInteger", "QLinearMatMul", "QGemm", "MatMulIntegerToFloat", "DynamicQuantizeMatMul")
     turned = [op == "QGemm" and case.flag() for _ in range(2)]
@@ -112,6 +114,7 @@ def quantised_product(case):
 
 
 def block_quantised_product(case):
+    case.hardship.avoid("misfit")  # Spare zero points are of no harm.
     bits, block, inner, columns = case.pick(2, 4, 8), case.pick(16, 32), case.between(1, 70), case.between(1, 5)
     blocks = -(-inner // block)
     zeros = case.setting(case.maybe(_codes(case, [columns, -(-blocks * bits // 8)], "uint8")), "uint8")
@@ -156,6 +159,7 @@ def quantised_arithmetic(case):
 
 
 def quantised_layer(case):
+    case.hardship.empty_only_first_axes()
     op = case.pick("Sigmoid", "LeakyRelu", "Softmax", "GlobalAveragePool", "AveragePool")
     dtype, rank = case.pick(*BYTES), case.between(1, 3)
     options = {

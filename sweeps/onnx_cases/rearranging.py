@@ -88,6 +88,8 @@ def slice_(case):
 
 def pad(case):
     shape, mode = [size + 1 for size in case.shape()], case.pick(None, "reflect", "edge", "wrap")
+    if mode == "reflect":
+        case.hardship.avoid("stray", "misfit")  # onnxruntime stops at the other edge, and the specification goes on.
     require(mode != "wrap" or case.opset >= 19)
     axes = case.maybe(case.axes(len(shape), case.between(1, len(shape))), 18)
     pads, fill = case.integers(2 * len(axes or shape), case.pick(0, 0, -1), 3), case.maybe(1.5)
@@ -146,6 +148,7 @@ def select(case):
         lengths = case.setting(case.integers(shape[batch], 1, shape[1 - batch]))
         case.node(op, case.data(shape), lengths, batch_axis=batch, time_axis=1 - batch)
     else:
+        case.hardship.avoid("nan")  # It breaks the order of onnxruntime's map.
         x = case.feed(case.numbers.integers(0, 2, shape).astype("float32"))
         case.node(op, x, outputs=4, axis=case.maybe(axis), sorted=case.maybe(0))
 

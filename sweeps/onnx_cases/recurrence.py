@@ -19,6 +19,7 @@ ACTIVATIONS = {
 
 
 def _layer(case, op, gates, functions, states, **attributes):
+    case.hardship.avoid("nan", "infinity")  # onnxruntime's clipping of the gates drops a NaN by its place in a vector.
     direction = case.pick(None, "forward", "reverse", "bidirectional")
     passes = 2 if direction == "bidirectional" else 1
     steps, batch, width, units = case.integers(4, 1, 4)
@@ -63,6 +64,7 @@ def gru(case):
 
 
 def lstm(case):
+    case.hardship.avoid("empty")  # After no steps, onnxruntime leaves the cell unwritten.
     _layer(case, "LSTM", 4, 3, 2, input_forget=case.maybe(1))
 
 

@@ -14,9 +14,18 @@ TRANSFORMATIONS = (
 )
 
 
+def _spare_interpolation(case, mode):
+    if mode not in (None, "nearest"):
+        case.hardship.avoid(
+            "nan", "infinity"
+        )  # onnxruntime multiplies cells that have no weight, and so spreads these.
+        case.hardship.avoid("stray", "misfit")  # It interpolates along no batch or channel axis.
+
+
 def upsample(case):
     case.opset = case.between(7, 10)
     shape, mode = [*case.integers(2, 1, 3), *case.integers(2, 2, 9)], case.pick(None, "nearest", "linear")
+    _spare_interpolation(case, mode)
     scales = [1.0, 1.0, float(case.pick(*SCALES)), float(case.pick(*SCALES))]
     # onnxruntime copies an image that keeps its shape, whatever the scales.
     require([int(size * scale) for size, scale in zip(shape, scales)] != shape)
@@ -34,6 +43,7 @@ def resize(case):
         case.pick(None, "linear", "cubic"),
         case.pick(*TRANSFORMATIONS),
     )
+    _spare_interpolation(case, mode)
     shape = [*case.integers(2, 1, 3), *case.integers(rank - 2, 1, 11)]
     axes = case.maybe(case.rng.sample(range(2, rank), rank - 2), 18)
     listed, by_sizes = axes or range(rank), case.flag()
@@ -71,6 +81,7 @@ def resize(case):
 
 
 def grid_sample(case):
+    case.hardship.avoid("nan", "infinity")  # onnxruntime converts such a place to an integer.
     rank, batch = case.pick(2, 2, 3), case.between(1, 2)
     modes = ("bilinear", "bicubic") if case.opset < 20 else ("linear", "cubic")
     case.node(
@@ -91,6 +102,7 @@ def affine_grid(case):
 
 
 def fourier_transform(case):
+    case.hardship.avoid("nan", "infinity", "overflow")  # Which parts these reach depends on the algorithm.
     shape, inverse, onesided = case.integers(3, 2, 9), case.flag(), case.flag()
     x = case.data([*shape, 1 + inverse if onesided else case.between(1, 2)])
     axis = case.maybe(case.pick(1, 2, -2))
@@ -104,8 +116,9 @@ def fourier_transform(case):
 
 
 def short_time_fourier_transform(case):
+    case.hardship.avoid("nan", "infinity", "overflow")
     frame, step = case.between(2, 16), case.setting(case.between(1, 5))
-    x = case.data([case.between(1, 2), case.between(16, 40), 1])
+    x = case.data([case.between(1, 2), case.between(16, 40), *case.pick([], [1])])
     case.node("STFT", x, step, case.optional_weight([frame]), case.setting(frame), onesided=case.flag())
 
 

@@ -30,6 +30,7 @@ def _is_same(window):
 
 
 def _image(case, window, channels):
+    case.hardship.empty_only_first_axes()  # onnxruntime refuses an image without cells.
     return [case.between(1, 2), channels, *(extent + case.between(0, 6) for extent in _steps_and_extents(window)[1])]
 
 
@@ -68,6 +69,7 @@ def _pool(case, op, dilations_since, ceil_since, dtype="float32", **attributes):
 
 
 def max_pool(case):
+    case.hardship.avoid("nan", "infinity")  # What onnxruntime makes of NaN and -inf depends on their place in a vector.
     dtype = case.pick("float32", "float32", "float64", "int8")
     _pool(case, "MaxPool", 10, 10, dtype, outputs=case.between(1, 2), storage_order=case.maybe(1, 8))
 
@@ -82,10 +84,14 @@ def lp_pool(case):
 
 def global_pool(case):
     op = case.pick("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+    case.hardship.empty_only_first_axes()  # onnxruntime refuses an image without cells.
+    if op == "GlobalMaxPool":
+        case.hardship.avoid("nan", "infinity")
     case.node(op, case.data(case.shape(3, 5)), p=case.between(1, 3) if op == "GlobalLpPool" else None)
 
 
 def max_unpool(case):
+    case.hardship.empty_only_first_axes()
     shape = case.shape(3, 4)
     size, steps = case.integers(len(shape) - 2, 2, 3), case.integers(len(shape) - 2, 1, 3)
     pads = case.integers(2 * len(size), 0, 1)
@@ -115,6 +121,7 @@ def columns_to_image(case):
 
 
 def deformable_convolution(case):
+    case.hardship.avoid("nan", "infinity")  # onnxruntime converts such an offset to an integer.
     window, image, counts = _explicit_window(case, 2)
     groups, offset_groups = case.integers(2, 1, 2)
     cells = offset_groups * math.prod(window["kernel_shape"])

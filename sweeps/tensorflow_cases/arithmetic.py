@@ -48,9 +48,15 @@ def binary(draw):
 
 def cast(draw):
     source, target = (draw.choice("float16 float32 float64 int8 int32 int64 uint8 bool") for _ in range(2))
-    array = draw.array(draw.shape(), source)
-    # A negative float has no defined unsigned value.
-    array = (np.abs(array) if target == "uint8" else array) * array.dtype.type(9) if "float" in source else array
+    # TensorFlow 2 saturates whole vectors of small integers. It wraps round in the rest, as 1.15 does everywhere.
+    saturates = not VERSION_1 and draw.chance()
+    array = draw.array([2, 64] if saturates else draw.shape(), source)
+    if "float" in source and saturates:
+        array = array * array.dtype.type(200)
+    elif "float" in source:
+        array = (np.abs(array) if target == "uint8" else array) * array.dtype.type(9)
+        draw.hardship.avoid("nan", "infinity", "overflow")
+    draw.hardship.avoid("misfit")
     return draw.op("Cast", x=draw.fed(array), DstT=tf.as_dtype(target))
 
 
@@ -73,6 +79,11 @@ def reduction(draw):
     shape = draw.shape(longest=4)
     if shape and "int" not in dtype and draw.chance(0.15):
         shape[draw.axis(len(shape))] = 0
+    draw.hardship.avoid(
+        "stray", "misfit"
+    )  # TensorFlow 2 refuses an axis that is named twice, and files of 1.15 have them.
+    if VERSION_1 and operator in ("Max", "Min"):
+        draw.hardship.avoid("nan")
     axes = draw.setting(draw.axes(len(shape)), "int32")
     return draw.op(operator, input=draw.input(shape, dtype), axis=axes, keep_dims=draw.chance())
 
@@ -83,11 +94,18 @@ def along_an_axis(draw):
     return [
         draw.op(draw.choice("ArgMax ArgMin"), input=x, dimension=axis, output_type=draw.choice([tf.int32, tf.int64])),
         draw.op(draw.choice("Cumsum Cumprod"), x=x, axis=axis, exclusive=draw.chance(), reverse=draw.chance()),
-        *draw.op("TopKV2", input=x, k=draw.setting(draw.integer(0, shape[-1]), "int32")),
+        # Where its sort leaves a NaN depends on the order of the comparisons.
+        *draw.op(
+            "TopKV2",
+            input=tf.where(tf.equal(x, x), x, tf.zeros_like(x)) if draw.hardship.kind == "nan" else x,
+            k=draw.setting(draw.integer(0, shape[-1]), "int32"),
+        ),
     ]
 
 
 def classification(draw):
+    if not VERSION_1:
+        draw.hardship.avoid("nan")  # oneDNN's softmax makes zeros of the rest of some rows.
     batch, classes = draw.integers(2, 1, 6)
     logits = draw.fed(draw.array([batch, classes]) * draw.choice([1, 50]))
     labels = draw.setting(draw.integers(batch, 0, classes - 1), "int32")
@@ -159,6 +177,8 @@ def segments(draw):
 
 
 def spectra(draw):
+    draw.hardship.avoid("nan", "infinity", "overflow")  # Which parts these reach depends on the algorithm.
+    draw.hardship.empty_only_first_axes()  # TensorFlow leaves the spectrum of no samples unwritten.
     length = draw.integer(2, 12)
     spectrum = draw.op("RFFT", input=draw.input([*draw.shape(0, 2), draw.integer(length, 14)]), fft_length=(length,))
     mixed = draw.op(draw.choice("FFT IFFT Conj"), input=tf.complex(tf.math.imag(spectrum), tf.math.real(spectrum)))

@@ -10,6 +10,7 @@ class Program:
 
     def __init__(self, draw, writes):
         self.draw, shape = draw, draw.integers(2, 1, 4)
+        draw.hardship.avoid("misfit")  # TensorFlow also checks the shapes of values that no result needs.
         self.start = [draw.ranked(draw.array(shape)) for _ in range(2)]
         self.weight = draw.weight([shape[1]] * 2)
         self.flag = draw.ranked(np.asarray(draw.chance()))
@@ -32,7 +33,7 @@ class Program:
                 lambda a, b: [b, a],
                 lambda a, b: [a, b],
                 lambda a, b: [tf.sin(a + b), a * 0.5],
-                lambda a, b: [self.start[1], tf.ones_like(b)],
+                lambda a, b: [self.start[1], tf.ones_like(b, optimize=False)],
             ]
         )
 
@@ -140,6 +141,7 @@ def folding(draw):
 
 
 def arrays(draw):
+    draw.hardship.avoid("stray")  # It would write an element twice, which only TensorFlow's gradients cannot bear.
     count, width = draw.integer(2, 5), draw.integer(1, 3)
     rows, order = draw.ranked(draw.array([count, width])), draw.random.permutation(count).astype("int32")
 
@@ -162,7 +164,24 @@ def arrays(draw):
     ]
 
 
+def ordered_array(draw):
+    """Writes whose flow nothing takes, which a later access waits for by a control edge."""
+    rows = draw.ranked(draw.array([3, 2]))
+    handle, flow = draw.op("TensorArrayV3", size=3, dtype=tf.float32, element_shape=[2], clear_after_read=False)
+    written = [draw.op("TensorArrayWriteV3", handle=handle, index=i, value=rows[i], flow_in=flow) for i in range(3)]
+    draw.differentiated = []
+    with tf.control_dependencies(written[1:]):
+        flow = tf.identity(written[0]) if draw.chance() else written[0]
+        return draw.op("TensorArrayGatherV3", handle=handle, indices=[2, 0, 1], flow_in=flow, dtype=tf.float32)
+
+
+def mapping_nothing(draw):
+    rows = tf.boolean_mask(draw.ranked(draw.array([3, 2])), draw.ranked(draw.array([3], "bool") & draw.chance(0.3)))
+    return tf.map_fn(lambda row: tf.stack([row, -row, row]), rows)
+
+
 def lists(draw):
+    draw.hardship.avoid("stray")  # TensorFlow cannot tell the shape of no elements.
     rows, kind = draw.input([3, 2]), {"element_dtype": tf.float32}
     shape = draw.choice([[2], [-1], -1])
     items = draw.choice(
@@ -186,4 +205,14 @@ def lists(draw):
     ]
 
 
-FAMILIES = [*[nesting, writing] * 3, untaken_branch, training_switch, growing, folding, arrays, lists]
+FAMILIES = [
+    *[nesting, writing] * 3,
+    untaken_branch,
+    training_switch,
+    growing,
+    folding,
+    mapping_nothing,
+    arrays,
+    ordered_array,
+    lists,
+]

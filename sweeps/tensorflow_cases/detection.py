@@ -7,9 +7,11 @@ from drawing import IS_VERSION_2
 def boxes_of(draw, shape):
     """Many overlap, some reach beyond the image, and some have their corners swapped."""
     corners = draw.random.uniform(-0.1, 0.5, [*shape, 2])
-    return draw.fed(
-        np.concatenate([corners, corners + draw.random.uniform(-0.2, 0.8, [*shape, 2])], -1).astype("float32")
-    )
+    ends = corners + draw.random.uniform(-0.2, 0.8, [*shape, 2])
+    boxes = draw.fed(np.concatenate([corners, ends], -1).astype("float32"))
+    if draw.hardship.kind in ("nan", "infinity"):
+        draw.hardship.mark_setting(boxes)  # What TensorFlow makes of such a corner depends on which of the four it is.
+    return boxes
 
 
 def suppression(draw):

@@ -26,8 +26,8 @@ EDGE_VALUES = [
 
 
 class Draw:
-    def __init__(self, seed, graph):
-        self.random = np.random.RandomState(seed)
+    def __init__(self, seed, graph, hardship):
+        self.random, self.hardship = np.random.RandomState(seed), hardship
         self.graph = graph
         self.has_checkpoint = False
         self.needs_resources = False
@@ -83,7 +83,7 @@ class Draw:
     def fed(self, array):
         """A placeholder whose lengths are all stated, or some, or not even its rank."""
         array = np.asarray(array)
-        free = self.choice([0, 0, 0.4, 1])
+        free = 1 if self.hardship.changes_shapes else self.choice([0, 0, 0.4, 1])
         shape = None if self.chance(0.1) else [None if self.chance(free) else length for length in array.shape]
         with self.graph.as_default():
             placeholder = tf.placeholder(
@@ -116,7 +116,11 @@ class Draw:
         """Sizes, axes or indices: mostly constant, at times fed."""
         array = np.asarray(numbers, dtype or self.choice("int32 int32 int64"))
         self.notes.append(str(array.tolist()))
-        return self.fed(array) if self.chance(0.25) else tf.constant(array)
+        if not (self.chance(0.25) or self.hardship.changes_indices):
+            return tf.constant(array)
+        placeholder = self.fed(array)
+        self.hardship.mark_setting(placeholder)
+        return placeholder
 
     def op(self, operator, **arguments):
         settings = {k: v for k, v in arguments.items() if isinstance(v, (int, float, str, tuple))}

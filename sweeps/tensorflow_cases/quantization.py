@@ -32,6 +32,7 @@ def dequantizing(draw):
 
 
 def round_trip(draw):
+    draw.hardship.avoid("nan")  # Whether one reaches the range depends on its place in a vector.
     version, shape = draw.integer(2, 4), draw.shape(1, 3)
     options = {name: draw.chance() for name in ("signed_input", "range_given", "narrow_range")}
     if version != 3:

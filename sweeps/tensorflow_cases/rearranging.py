@@ -35,6 +35,7 @@ def reshaping(draw):
     return [
         draw.op("Reshape", tensor=x, shape=draw.setting(target)),
         draw.op("Reshape", tensor=x, shape=tf.stack([tf.shape(x)[0], tf.reduce_prod(tf.shape(x)[1:])])),
+        draw.op("Reshape", tensor=x, shape=tf.stack([tf.shape(x)[0], -1])),
         draw.op("Squeeze", input=x, axis=ones),
         draw.op("ExpandDims", input=x, axis=draw.setting(draw.axis(len(shape) + 1))),
         draw.op("Transpose", x=x, perm=draw.setting(draw.random.permutation(len(shape)))),

@@ -19,11 +19,10 @@ def block_lstm(draw):
     draw.differentiated = [1, 6] if operator != "BlockLSTMV2" and arguments.get("cell_clip", 3) <= 0 else []
     if operator == "LSTMBlockCell":
         return draw.op(operator, x=draw.input([batch, inputs]), **arguments)
-    results = draw.op(
-        operator, seq_len_max=draw.setting(steps, "int64"), x=draw.input([time, batch, inputs]), **arguments
-    )
+    last = draw.setting(steps, "int64")
+    results = draw.op(operator, seq_len_max=last, x=draw.input([time, batch, inputs]), **arguments)
     # Beyond the last step, TensorFlow clears only the cell and the output.
-    return [result if i in (1, 6) else result[:steps] for i, result in enumerate(results)]
+    return [result if i in (1, 6) else result[:last] for i, result in enumerate(results)]
 
 
 def gru_block_cell(draw):
@@ -49,6 +48,7 @@ class Cell:
 
 
 def dynamic_rnn(draw):
+    draw.hardship.avoid("empty")  # TensorFlow cannot tell the shape of no steps.
     time, batch, inputs, units = draw.integers(4, 1, 5)
     time_major = draw.chance()
     x = draw.ranked(draw.array([time, batch, inputs] if time_major else [batch, time, inputs]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from drawing import IS_VERSION_2
 
 
 def sliding(draw, rank, explicit=True, dilated=True):
@@ -19,7 +20,14 @@ def sliding(draw, rank, explicit=True, dilated=True):
     return size, attributes
 
 
+def spare_convolution(draw):
+    if IS_VERSION_2:
+        draw.hardship.avoid("empty")  # With oneDNN, the result of an empty input has the input's shape.
+
+
 def image_shape(draw, size, attributes, channels):
+    if attributes["padding"] != "SAME":
+        draw.hardship.empty_only_first_axes()  # Too short an axis gives no cells or an error, by how short it is.
     rates = attributes.get("dilations", attributes.get("rates", [1] * (len(size) + 2)))[1:-1]
     least = [1 if attributes["padding"] == "SAME" else (n - 1) * rate + 1 for n, rate in zip(size, rates)]
     return [draw.integer(1, 3), *(n + draw.integer(0, 8) for n in least), channels]
@@ -28,7 +36,7 @@ def image_shape(draw, size, attributes, channels):
 def in_any_layout(draw, operator, data, shape, **arguments):
     """Apply an operator to its operand `data`. Channels-first results are checked against channels-last ones."""
     array = draw.array(shape)
-    if draw.chance(0.6):
+    if draw.chance(0.6) or draw.hardship.kind != "ordinary":
         return draw.op(operator, **{data: draw.fed(array)}, **arguments)
     order = [0, len(shape) - 1, *range(1, len(shape) - 1)]
     with draw.graph.as_default():
@@ -47,6 +55,7 @@ def filter_of(draw, shape):
 
 
 def convolution(draw):
+    spare_convolution(draw)
     rank = draw.choice([2, 2, 2, 3])
     size, attributes = sliding(draw, rank, explicit=rank == 2)
     # No CPU kernel has groups in 3-D, though TensorFlow 1.15 fails to say so.
@@ -57,6 +66,8 @@ def convolution(draw):
 
 
 def other_convolution(draw):
+    draw.hardship.avoid("infinity")  # As in any bilinear resizing.
+    spare_convolution(draw)
     size, attributes = sliding(draw, 2, explicit=False, dilated=False)
     # The fused kernels miscompute every sample but the first, and crop where the stride is long.
     attributes["strides"] = (1, *(min(stride, n + 1) for stride, n in zip(attributes["strides"][1:], size)), 1)
@@ -71,6 +82,7 @@ def other_convolution(draw):
 
 
 def depthwise(draw):
+    spare_convolution(draw)
     size, attributes = sliding(draw, 2, dilated=False)
     attributes["strides"] = (1, *attributes["strides"][1:2] * 2, 1)
     channels = draw.integer(1, 9)
@@ -79,6 +91,7 @@ def depthwise(draw):
 
 
 def transposed(draw):
+    spare_convolution(draw)
     rank, forward, backward = draw.choice(
         [(2, "Conv2D", "Conv2DBackpropInput")] * 3
         + [(3, "Conv3D", "Conv3DBackpropInputV2"), (2, "DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput")]
@@ -93,6 +106,7 @@ def transposed(draw):
 
 
 def atrous(draw):
+    spare_convolution(draw)
     rank = draw.integer(1, 3)
     size, rates, padding = draw.integers(rank, 1, 3), draw.integers(rank, 1, 3), draw.choice("SAME VALID")
     shape = image_shape(draw, size, {"padding": padding, "rates": [1, *rates, 1]}, 2)
@@ -112,12 +126,14 @@ def pooling(draw):
 
 
 def channel_pooling(draw):
+    draw.hardship.avoid("nan")  # This kernel sees one only in some places.
     window = (1, 1, 1, draw.integer(2, 3))
     x = draw.input([2, 3, 2, window[-1] * draw.integer(1, 3)])
     return draw.op("MaxPool", input=x, ksize=window, strides=window, padding=draw.choice("SAME VALID"))
 
 
 def argmax_pooling(draw):
+    draw.hardship.avoid("nan")  # TensorFlow sees one only in the first cell of a window.
     size, attributes = sliding(draw, 2, explicit=False, dilated=False)
     # Whole numbers, so that there are ties.
     x = draw.fed(draw.array(image_shape(draw, size, attributes, draw.integer(1, 3)), "int32").astype("float32"))
@@ -166,6 +182,7 @@ def bias(draw):
 
 
 def local_response(draw):
+    draw.hardship.avoid("nan", "infinity", "overflow")  # TensorFlow spreads these beyond their windows.
     settings = {"bias": draw.choice([1.0, 2.0]), "alpha": draw.choice([1.0, 0.01]), "beta": draw.choice([0.5, 0.75, 1])}
     return draw.op("LRN", input=draw.input(draw.shape(4, 4, 9)), depth_radius=draw.integer(0, 5), **settings)
 
@@ -173,6 +190,8 @@ def local_response(draw):
 def resizing(draw):
     operator = draw.choice("ResizeBilinear ResizeNearestNeighbor ResizeBicubic ResizeArea")
     convention = draw.choice([{}, {"align_corners": True}, {"half_pixel_centers": True}])
+    if operator != "ResizeNearestNeighbor":
+        draw.hardship.avoid("infinity")  # TensorFlow interpolates by differences, which makes NaN of one.
     # TensorFlow 1.15 gives NaN for the areas between the corners of a single cell.
     least = 2 if operator == "ResizeArea" and convention else 1
     x = draw.input([2, *draw.integers(2, least, 14), draw.integer(1, 3)], draw.choice("float32 float32 uint8 float64"))
@@ -180,6 +199,7 @@ def resizing(draw):
 
 
 def filtered_resizing(draw):
+    draw.hardship.avoid("nan", "infinity")  # TensorFlow multiplies cells that have no weight, and so spreads these.
     old, new = draw.integers(2, 1, 14), draw.integers(2, 1, 20)
     return draw.op(
         "ScaleAndTranslate",

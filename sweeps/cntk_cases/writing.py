@@ -1,12 +1,7 @@
-"""Write seeded random CNTK models with their results: `python sweeps/cntk_cases DIR --count N --seed S`."""
+"""One random CNTK model, with the results that CNTK gives."""
 
-import argparse
-import json
-import os
 import re
-import shutil
-import signal
-import sys
+from contextlib import suppress
 
 import arithmetic
 import cntk as C
@@ -18,7 +13,7 @@ import windows
 from drawing import Draw
 
 FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + shapes.FAMILIES + sequences.FAMILIES + recurrence.FAMILIES
-ATTEMPTS = 50
+REJECTIONS = Exception
 SECONDS = 2
 
 
@@ -37,17 +32,18 @@ def save_in_version_1(model, draw, path):
     """CNTK 2 loads some nodes of this format without all their fields, and then is no reference for them."""
     draw.notes.append("in the version 1 format")
     C.debugging.save_as_legacy_model(model, path)
-    before, after = (flattened(evaluate(each, draw)[1]) for each in (model, C.load_model(path)))
+    before, after = (flattened(evaluate(each, draw.feeds)) for each in (model, C.load_model(path)))
     # The outputs' names do not survive, nor do axes of length 1.
     values = [np.concatenate(sorted(map(np.ravel, each.values()), key=np.nansum)) for each in (before, after)]
     np.testing.assert_allclose(*values, rtol=1e-4, atol=1e-5)
 
 
-def evaluate(model, draw):
-    """The feeds and the results, by name."""
-    feeds = {argument: draw.feeds[argument.name] for argument in model.arguments}
-    _, results = model.forward(feeds, model.outputs)
-    return [{key(variable, values): value for variable, value in values.items()} for values in (feeds, results)]
+def evaluate(model, feeds):
+    _, results = model.forward({argument: feeds[argument.name] for argument in model.arguments}, model.outputs)
+    # An empty batch of sequences comes back as an empty list, which has no shape to compare.
+    return {
+        key(variable, results): value for variable, value in results.items() if not isinstance(value, list) or value
+    }
 
 
 def flattened(values):
@@ -71,27 +67,29 @@ def named(function):
     return C.combine([C.alias(output, "y%d" % i) for i, output in enumerate(function.outputs)])
 
 
-def write_case(folder, family, seed):
-    draw = Draw(seed)
+def write_case(folder, family, seed, hardship, with_gradients=False):
+    draw = Draw(seed, hardship)
     with C.default_options(dtype=draw.dtype):
         built = family(draw)
-    path = os.path.join(folder, "model.cntk")
+    path = str(folder / "model.cntk")
     (save if draw.edits or draw.stand_in or draw.chance(0.8) else save_in_version_1)(named(built), draw, path)
     model = named(draw.stand_in) if draw.stand_in else C.load_model(path)
-    for file, values in zip(("inputs.npz", "expected.npz"), evaluate(model, draw)):
-        np.savez(os.path.join(folder, file), **flattened(values))
-    covers = " ".join([family.__name__, np.dtype(draw.dtype).name, *draw.notes])
-    with open(os.path.join(folder, "case.json"), "w") as file:
-        json.dump({"model": "model.cntk", "tier": "core", "covers": covers}, file)
+    used = {argument.name: draw.feeds[argument.name] for argument in model.arguments}
+    feeds, results = hardship.run(lambda feeds: evaluate(model, feeds), used, (RuntimeError, ValueError))
+    np.savez(folder / "inputs.npz", **flattened({key(x, model.arguments): feeds[x.name] for x in model.arguments}))
+    np.savez(folder / "expected.npz", **flattened(results))
+    if with_gradients:
+        with suppress(REJECTIONS):
+            write_gradients(folder, family, Draw(seed, hardship))
+    return {"model": "model.cntk", "covers": " ".join([family.__name__, np.dtype(draw.dtype).name, *draw.notes])}
 
 
 def is_finite(value):
     return all(np.isfinite(array).all() for array in flattened({"": value}).values())
 
 
-def write_gradients(folder, family, seed):
+def write_gradients(folder, family, draw):
     """Save a cost of the case's first output as a model of its own, with the gradients that are finite."""
-    draw = Draw(seed)
     with C.default_options(dtype=draw.dtype):
         y = family(draw).outputs[0]
     if draw.edits or draw.stand_in or not draw.differentiable:
@@ -101,7 +99,7 @@ def write_gradients(folder, family, seed):
     inputs = {
         x: C.input_variable(x.shape, x.dtype, True, dynamic_axes=x.dynamic_axes, name=x.name) for x in cost.arguments
     }
-    path = os.path.join(folder, "cost.cntk")
+    path = str(folder / "cost.cntk")
     cost.clone("share", inputs).save(path)
     cost = C.load_model(path)
     feeds = {x: draw.feeds[x.name] for x in cost.arguments}
@@ -117,49 +115,5 @@ def write_gradients(folder, family, seed):
     finite = {name: grad for name, grad in found.items() if is_finite(grad)}
     if finite:
         # Those of a model in the version 1 format may have other names.
-        np.savez(os.path.join(folder, "cost_inputs.npz"), **flattened({x.name: feed for x, feed in feeds.items()}))
-        np.savez(os.path.join(folder, "gradients.npz"), **flattened(finite))
-
-
-def succeeds(write, *arguments):
-    """Write in a process of its own, since CNTK rejects some configurations by crashing or hanging."""
-    child = os.fork()
-    if child == 0:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-        signal.alarm(SECONDS)
-        try:
-            write(*arguments)
-        except Exception:
-            os._exit(1)
-        os._exit(0)
-    return not os.waitpid(child, 0)[1]
-
-
-def accepted(folder, family, seed, with_gradients):
-    os.makedirs(folder)
-    if not succeeds(write_case, folder, family, seed):
-        shutil.rmtree(folder)
-    elif with_gradients:
-        succeeds(write_gradients, folder, family, seed)
-    return os.path.exists(folder)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("directory")
-    parser.add_argument("--count", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--gradients", action="store_true")
-    arguments = parser.parse_args()
-    order = np.random.RandomState(arguments.seed).permutation(len(FAMILIES))
-    for index in range(arguments.count):
-        family = FAMILIES[order[index % len(FAMILIES)]]
-        folder = os.path.join(arguments.directory, "cntk", "%s_%d_%d" % (family.__name__, arguments.seed, index))
-        shutil.rmtree(folder, ignore_errors=True)
-        seeds = ([arguments.seed, index, attempt] for attempt in range(ATTEMPTS))
-        if not any(accepted(folder, family, seed, arguments.gradients) for seed in seeds):
-            sys.exit("CNTK rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))
-
-
-if __name__ == "__main__":
-    main()
+        np.savez(folder / "cost_inputs.npz", **flattened({x.name: feed for x, feed in feeds.items()}))
+        np.savez(folder / "gradients.npz", **flattened(finite))

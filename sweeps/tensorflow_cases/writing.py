@@ -1,13 +1,4 @@
-"""Write seeded random TensorFlow models with their results: `python sweeps/tensorflow_cases DIR --count N --seed S`.
-
-It runs under TensorFlow 2 and 1.15.
-"""
-
-import argparse
-import json
-import shutil
-import sys
-from pathlib import Path
+"""One random TensorFlow model, with the results that TensorFlow 2 or 1.15 gives."""
 
 import arithmetic
 import control
@@ -22,23 +13,31 @@ import windows
 from drawing import Draw
 from gradients import add_cost, write_gradients
 
-MODULES = {
-    module.__name__: module
-    for module in (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables)
-}
+MODULES = (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables)
+FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 CONTAINERS = ["graph", "graph", "text", "meta", "single_file", "saved_model"]
-ATTEMPTS = 100
 # An operator or attribute that this version lacks shows as an AttributeError or a TypeError.
 REJECTIONS = (tf.errors.OpError, ValueError, TypeError, AttributeError)
+SECONDS = 60
+
+tf.disable_eager_execution()
+tf.logging.set_verbosity(tf.logging.ERROR)
 
 
 def build(family, draw, as_function):
     def outputs():
         built = family(draw)
-        return list(built) if isinstance(built, (list, tuple)) else [built]
+        results = list(built) if isinstance(built, (list, tuple)) else [built]
+        return [draw.choice(results)] if draw.hardship.may_raise else results
 
     results = tf.function(outputs, autograph=False)() if as_function else outputs()
     return {"y%d" % i: tf.identity(result, name="y%d" % i) for i, result in enumerate(results)}
+
+
+def feeds_for(outputs, draw):
+    """Those that the outputs depend on."""
+    needed = tf.graph_util.extract_sub_graph(draw.graph.as_graph_def(), list(outputs)).node
+    return {x: array for x, array in draw.feeds.items() if x.op.name in {node.name for node in needed}}
 
 
 def save(container, session, draw, outputs, folder):
@@ -70,61 +69,35 @@ def as_written():
     return config
 
 
-def write_case(folder, family, seed, with_gradients):
+def write_case(folder, family, seed, hardship, with_gradients=False):
     with tf.Graph().as_default() as graph, tf.Session(config=as_written()) as session:
-        draw = Draw(seed, graph)
+        draw = Draw(seed, graph, hardship)
         container, as_function = draw.choice(CONTAINERS), draw.chance(0.25)
         draw.has_checkpoint = container not in ("graph", "text")
         draw.needs_resources = as_function
         draw.folder = folder
-        folder.mkdir(parents=True)
         # TensorFlow 2's If and While, or TensorFlow 1's Switch and Merge. A function always has the former.
         as_operators = draw.chance(0.3)
         draw.needs_resources |= as_operators
         (tf.enable_control_flow_v2 if as_operators else tf.disable_control_flow_v2)()
         outputs = build(family, draw, as_function)
         cost = add_cost(list(outputs.values()), draw) if with_gradients else None
-        session.run([tf.global_variables_initializer(), tf.tables_initializer()])
+        initialize = tf.global_variables_initializer()
+        session.run([initialize, tf.tables_initializer()])
         references = {name: draw.references.get(name, tensor) for name, tensor in outputs.items()}
         # Saved first, since a run may write to the variables.
         case = save(container, session, draw, outputs, folder)
-        results = session.run(references, draw.feeds)
+
+        def compute(feeds):
+            session.run(initialize)
+            return session.run(references, {**draw.feeds, **feeds})
+
+        feeds, results = hardship.run(compute, feeds_for(outputs, draw), tf.errors.OpError)
         write_gradients(session, cost, draw, folder)
-    np.savez(str(folder / "inputs.npz"), **{placeholder.op.name: array for placeholder, array in draw.feeds.items()})
+    np.savez(
+        str(folder / "inputs.npz"),
+        **{placeholder.op.name: array for placeholder, array in {**draw.feeds, **feeds}.items()},
+    )
     np.savez(str(folder / "expected.npz"), **results)
     covers = " ".join([family.__name__, container] + ["function"] * as_function + ["v2"] * as_operators + draw.notes)
-    (folder / "case.json").write_text(json.dumps(dict(case, tier="core", covers=covers)))
-
-
-def accepted(folder, family, seed, with_gradients):
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        write_case(folder, family, seed, with_gradients)
-    except REJECTIONS as error:
-        print("redrawing %s: %.200s" % (family.__name__, " ".join(str(error).split())), file=sys.stderr)
-        return False
-    return True
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("directory", type=Path)
-    parser.add_argument("--count", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", choices=list(MODULES), default=list(MODULES))
-    parser.add_argument("--gradients", action="store_true")
-    arguments = parser.parse_args()
-    tf.disable_eager_execution()
-    tf.logging.set_verbosity(tf.logging.ERROR)
-    families = [family for name in arguments.only for family in MODULES[name].FAMILIES]
-    order = np.random.RandomState(arguments.seed).permutation(len(families))
-    for index in range(arguments.count):
-        family = families[order[index % len(families)]]
-        folder = arguments.directory / "tensorflow" / ("%s_%d_%d" % (family.__name__, arguments.seed, index))
-        seeds = ([arguments.seed, index, attempt] for attempt in range(ATTEMPTS))
-        if not any(accepted(folder, family, seed, arguments.gradients) for seed in seeds):
-            sys.exit("TensorFlow rejected %d configurations of %s in a row" % (ATTEMPTS, family.__name__))
-
-
-if __name__ == "__main__":
-    main()
+    return dict(case, covers=covers)

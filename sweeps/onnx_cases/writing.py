@@ -1,0 +1,42 @@
+"""One random ONNX model, with the results that onnxruntime computes for it."""
+
+import random
+
+import attention
+import control
+import detection
+import numerics
+import numpy as np
+import onnxruntime
+import quantization
+import rearranging
+import recurrence
+import resampling
+import windows
+from drawing import Case, Redraw
+from onnxruntime.capi import onnxruntime_pybind11_state as state
+
+MODULES = (windows, resampling, rearranging, numerics, attention, recurrence, control, detection, quantization)
+FAMILIES = [family for module in MODULES for family in module.FAMILIES]
+FAILURES = (state.Fail, state.InvalidArgument, state.InvalidGraph, state.NotImplemented, state.RuntimeException)
+REJECTIONS = (Redraw, *FAILURES)
+SECONDS = 5
+
+onnxruntime.set_default_logger_severity(4)
+
+
+def write_case(folder, family, seed, hardship):
+    case = Case(random.Random(str(seed)), hardship)
+    family(case)
+    model = case.model().SerializeToString()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    feeds, results = hardship.run(lambda feeds: dict(zip(names, session.run(None, feeds))), case.feeds, FAILURES)
+    (folder / "model.onnx").write_bytes(model)
+    np.savez(folder / "inputs.npz", **feeds)
+    np.savez(folder / "expected.npz", **results)
+    return {"model": "model.onnx", "covers": case.description, "produced_by": f"onnxruntime {onnxruntime.__version__}"}
