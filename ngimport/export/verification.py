@@ -89,6 +89,9 @@ class Verification:
         if optimised.passed:
             self._notes.append("it matches with onnxruntime's graph optimisations on as well")
             return report
+        if _only_rounds_further(optimised):
+            self._notes.append("with onnxruntime's graph optimisations on, rounding takes it just past the tolerance")
+            return report
         self._notes.append(
             "it matches only with onnxruntime's graph optimisations off, and by default they are on; "
             f"--no-verify (verify=False) writes it, to be run with {remedy}"
@@ -161,6 +164,15 @@ class Verification:
                     return [sample]
         self._notes.append(f"compared at batch size {first} alone: the source itself ran at none of the others tried")
         return []
+
+
+def _only_rounds_further(optimised: Report) -> bool:
+    """The optimiser reorders sums, so its rounding comes on top of that which the tolerance allows the file."""
+    return not optimised.inconclusive and all(
+        found.diagnosis and found.diagnosis.kind == "rounding" and (found.tolerance_used or 0) <= 2
+        for found in optimised.outputs.values()
+        if not found.passed
+    )
 
 
 def _resized(batch: Any, size: int) -> Any:

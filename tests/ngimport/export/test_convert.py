@@ -2,12 +2,14 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
 
 import ngimport
+from ngimport.comparison import live
 from ngimport.export import models, saving
 from ngimport.export.graphs import export_graph
 from tests.frontends.onnx.builders import floats, load, noise
@@ -46,6 +48,25 @@ def test_a_file_that_the_runtimes_optimiser_gets_wrong_is_not_written(tmp_path, 
     conversion = ngimport.convert(tmp_path / "model.onnx", out, {"x": large, "w": large})
     assert (conversion.passed, out.exists()) == (False, False)
     assert "matches only with onnxruntime's graph optimisations off" in str(conversion)
+
+
+@pytest.mark.parametrize(("noise", "written"), [(1.5e-5, True), (4e-5, False)])
+def test_the_optimiser_may_round_a_little_further_than_the_file(tmp_path, out, monkeypatch, noise, written):
+    load(tmp_path, "g (float[40, 50] x) => (y) { y = Tanh(x) }")
+    x = np.random.default_rng(0).normal(0, 3, (40, 50)).astype(np.float32)
+    x[0, 0] = 0
+    error = np.random.default_rng(1).normal(0, 1e-6, x.shape).astype(np.float32)
+    error[0, 0] = noise
+    record = live.record
+
+    def noisy(*arguments, optimise, **options):
+        recording = record(*arguments, optimise=optimise, **options)
+        return replace(recording, outputs={"y": recording.outputs["y"] + error * optimise})
+
+    monkeypatch.setattr(live, "record", noisy)
+    conversion = ngimport.convert(tmp_path / "model.onnx", out, {"x": x})
+    assert out.exists() == written
+    assert ("just past the tolerance" in str(conversion)) == written
 
 
 def test_a_recording_gives_the_reference_and_the_types_that_caffe2_lacks(out):
