@@ -27,6 +27,7 @@ SEED = 0
 # Inspecting must stay quick and small whatever a file declares, so beyond these only the types are checked.
 _MOST_FLOPS = 50e9
 _MOST_ELEMENTS = 2**26
+_MOST_NODES = 5_000
 
 
 @dataclass(frozen=True)
@@ -105,4 +106,5 @@ def _with_roles(runner: Runner, port: Port) -> TensorSpec:
 def _is_large(example: Example) -> bool:
     shapes = (node.outputs[0].type.fixed_shape or () for node in example.nodes if not node.is_static)
     work = sum(flops([node]) or 0 for node in example.nodes)
-    return work > _MOST_FLOPS or max(map(math.prod, shapes), default=0) > _MOST_ELEMENTS
+    largest = max(map(math.prod, shapes), default=0)
+    return work > _MOST_FLOPS or largest > _MOST_ELEMENTS or len(example.part.nodes) > _MOST_NODES
