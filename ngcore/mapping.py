@@ -29,6 +29,7 @@ PIECE_BYTES = 32 * 2**20
 SNAPSHOT_BYTES = 2**31
 # Each map holds a file open, and a model may have a file for each of a thousand tensors.
 _SMALLEST_MAPPED = 2**20
+_COPIED_AT_ONCE = 2**18
 # The coarsest clock of a file system. Within it, a file can change and keep its times.
 _TICK_SECONDS = 2
 
@@ -83,7 +84,7 @@ def snapshot(data: memoryview, earlier_bytes: int = 0) -> memoryview:
             try:
                 # A file and not memory, so that its pages can be let go once the weights are packed.
                 with scratch_file() as private:
-                    shutil.copyfileobj(original, private, _SMALLEST_MAPPED)
+                    shutil.copyfileobj(original, private, _COPIED_AT_ONCE)
                     private.flush()
                     copy = mmap.mmap(private.fileno(), len(data), access=mmap.ACCESS_READ)
             except (OSError, ValueError):  # no room, or nowhere to write

@@ -57,8 +57,8 @@ class StoredTable:
         """Once and for all, and to half the size. A value that does not fit is left to fail its own row."""
         if array.dtype == FLOAT64 and self.feeder.targets[name].spec.dtype == FLOAT32:
             with suppress(FloatingPointError), np.errstate(over="raise", under="ignore"):
-                return array.astype(FLOAT32)
-        return array
+                return array.astype(FLOAT32, order="C")
+        return np.ascontiguousarray(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process reads the table for itself."""

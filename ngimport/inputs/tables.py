@@ -76,7 +76,7 @@ class TableFeeder:
     def arranged(self, name: str, rows: Array) -> Array | list[Array]:
         """Lists of different lengths stay a list."""
         if rows.ndim > 1:
-            return rows.reshape(self.shapes[name])
+            return np.ascontiguousarray(rows).reshape(self.shapes[name])
         return np.stack(list(rows)) if len({row.shape for row in rows}) == 1 else list(rows)
 
     def described(self, values: Mapping[str, object]) -> Feeds:

@@ -34,7 +34,7 @@ class Selection(NamedTuple):
 
 class Rows(NamedTuple):
     size: int
-    # Each is [row, value], or else holds an array for each row. A row with a fault holds anything.
+    # Each is [row, value] in either order of storage, or else holds an array for each row. A row with a fault holds anything.
     arrays: dict[str, Array]
     # Columns as they are, by their titles.
     kept: dict[str, pa.Array]
@@ -117,7 +117,7 @@ class _Converter:
                 numbers = self._checked_numbers(block, cells, owners, selection.kind)
                 parts.append(numbers.values.reshape(-1, size))
                 missing += numbers.is_missing.reshape(-1, size).sum(0) if numbers.is_missing.any() else 0
-            arrays[name] = np.ascontiguousarray((parts[0] if len(parts) == 1 else np.concatenate(parts)).T)
+            arrays[name] = (parts[0] if len(parts) == 1 else np.concatenate(parts)).T
         return Rows(size, arrays, {self._table.title(i): block.columns[i] for i in kept}, block.faults), missing
 
     def _fault(self, block: Block, row: int, column: int, message: str, hint: str = "") -> None:

@@ -79,7 +79,7 @@ def test_arrays_in_any_form_just_work(classifier, form, backend):
         ({"hidden": 0}, r"load the model with inputs=\['hidden'\]"),
         ({"x": [1, 2]}, "input 'x': it has rank 1"),
         ({"x": [[1, 2, 3]]}, r"input 'x': it has shape \[1, 3\], and \[N, 2\] is expected"),
-        ({"x": [[2**24 + 1, 0]]}, "input 'x': converting it from int64 to float32 would change its value"),
+        ({"x": [[1e300, 0]]}, "input 'x': converting it from float64 to float32 would change its value"),
         ({"x": np.ones((2, 2)), "labels": np.ones((3, 3))}, r"(?s)\(Sub\): .*do not broadcast.*'x' as f32\[2, 2\]"),
     ],
 )
