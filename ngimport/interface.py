@@ -69,11 +69,7 @@ class Interface:
     @property
     def notes(self) -> list[str]:
         """What was chosen for the caller."""
-        if not self.predictions or self.predictions != self.outputs:
-            return []
-        return [
-            f"this is a training graph, whose prediction is taken to be {listing(self.outputs)}; --fetch names others"
-        ]
+        return [prediction_note(self.outputs)] if self.predictions and self.predictions == self.outputs else []
 
     @cached_property
     def main_prediction(self) -> str | None:
@@ -81,6 +77,21 @@ class Interface:
         earlier = set(before(port for each in self.predictions.values() for port in operands(each.node)))
         last = [name for name, port in self.predictions.items() if port not in earlier]
         return last[0] if len(last) == 1 else None
+
+
+def prediction_note(names: Iterable[str]) -> str:
+    return f"this is a training graph, whose prediction is taken to be {listing(names)}; --fetch names others"
+
+
+def feeds_labels(source: Source, fed: Iterable[str]) -> bool:
+    return bool(source.training and source.training.labels & {find_input(source, name) for name in fed})
+
+
+def without_labels(source: Source, inputs: Mapping[str, Port]) -> dict[str, Port]:
+    """Those that a lone array may be meant for: no label, and none with a stored sample, while another is left."""
+    for passed_over in (source.training.labels if source.training else (), source.samples):
+        inputs = {name: port for name, port in inputs.items() if port not in passed_over} or inputs
+    return dict(inputs)
 
 
 def _predictions(source: Source) -> dict[str, Port]:

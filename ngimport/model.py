@@ -21,7 +21,7 @@ from ngcore.graph import Graph
 from ngcore.mapping import lasting
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngimport.custom import Operators, with_operators
-from ngimport.interface import Interface, Shape, as_names
+from ngimport.interface import Interface, Shape, as_names, without_labels
 from ngimport.origin import Origin, Recipe
 from ngimport.runner import Runner
 from ngimport.streams import Stream
@@ -196,13 +196,11 @@ class Model:
 
     def __call__(self, x: Any) -> Any:
         """Short for `run`, for a model with one input and one output. A training graph gives its prediction."""
-        interface, source = self._runner.interface, self._runner.source
-        inputs, outputs = interface.inputs, [*interface.outputs]
+        interface = self._runner.interface
+        inputs = interface.inputs
         if len(inputs) > 1:
-            labels = source.training.labels if source.training and interface.predictions else ()
-            inputs = {name: port for name, port in self._runner.needed_inputs().items() if port not in labels}
-            inputs = {name: port for name, port in inputs.items() if port not in source.samples} or inputs
-        outputs = [interface.main_prediction] if interface.main_prediction else outputs
+            inputs = without_labels(self._runner.source, self._runner.needed_inputs())
+        outputs = [interface.main_prediction] if interface.main_prediction else [*interface.outputs]
         if len(inputs) != 1 or len(outputs) != 1:
             raise Error(
                 f"{self._path}: only a model with one input and one output can be called",

@@ -13,7 +13,7 @@ from frontends.formats import PathLike
 from ngcore.errors import Error, listing
 from ngcore.runtime.executable import MAX_ITERATIONS, Engine, choose_engine
 from ngimport.custom import Operators, with_operators
-from ngimport.interface import Interface, Shape, as_names, find_input, find_output
+from ngimport.interface import Interface, Shape, as_names, feeds_labels, find_input, find_output
 from ngimport.runner import Runner
 
 
@@ -62,9 +62,7 @@ def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] 
 
     If those are stated, and no labels are among them, a training graph gives its predictions alone.
     """
-    named = [*(fed or ()), *as_names(options.get("inputs"))]
-    labels = source.training.labels if source.training else frozenset()
-    has_labels = fed is None or any(find_input(source, name) in labels for name in named)
+    has_labels = fed is None or feeds_labels(source, [*fed, *as_names(options.get("inputs"))])
     fed = fed or ()
     if outputs := fed_outputs(source, options, fed):
         raise Error(

@@ -37,7 +37,8 @@ def identity_of(origin: Origin, job: Job, format: int) -> dict[str, str]:
         "batch size": job.batch_size,
         "choice of --top or --labels": [job.top, job.labels and job.labels.names],
     }
-    # Only where there are any, so that other jobs are the same as they were before tables had options.
+    # These two count only where there are any, so that other jobs are the same as in format 1.
+    parts |= {"choice of prediction": job.predictions} if job.predictions else {}
     parts["set of inputs"] += [
         x for x in asdict(job.found.reading.tables).items() if x[1] is not None and x[0] != "keep"
     ]

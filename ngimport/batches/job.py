@@ -17,12 +17,13 @@ from ngcore.errors import Error
 from ngcore.files import storable
 from ngcore.independence import ItemAxis
 from ngcore.runtime.executable import plan_of
-from ngimport.batches.finding import Found
+from ngimport.batches.finding import SELF_NAMED, Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
 from ngimport.batches.ranking import Labels, ranked, ranked_rows, scores_of
 from ngimport.batches.scoring import Row, Scorer
 from ngimport.inputs.feeds import notes_of, steps_of
+from ngimport.interface import feeds_labels, prediction_note
 from ngimport.model import Model, runner_of
 from ngimport.runner import Runner
 
@@ -58,6 +59,8 @@ class Job:
     batch_size: int
     top: int | None = None
     labels: Labels | None = None
+    # What was chosen from a training graph for the user. None for the outputs that the model was loaded with.
+    predictions: tuple[str, ...] | None = None
     # How many batches may run as one, where the user chose no size and one of them is too little work to pay its way.
     joinable: int = 1
 
@@ -77,7 +80,7 @@ class Job:
 class Worker:
     def __init__(self, model: Model, job: Job) -> None:
         self._job, self._items = job, Items(model, job.found)
-        self._scorer = Scorer(runner_of(model), job.found.constants)
+        self._scorer = Scorer(runner_of(model), job.found.constants, job.predictions)
 
     def run(self, number: int) -> Outcome:
         job = self._job
@@ -150,13 +153,15 @@ class Trial(NamedTuple):
 
 def try_job(model: Model, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> Trial:
     """Run a few items, so that whatever would go wrong for all of them does so now and once."""
-    job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels)
-    scorer = Scorer(runner_of(model), found.constants)
+    predictions = _predictions(runner_of(model), found, is_one=bool(top or labels))
+    job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions)
+    scorer = Scorer(runner_of(model), found.constants, predictions)
     with closing(Items(model, found)) as reader:
         items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
     if top or labels:
         scores_of(rows[0], labels)
-    notes = notes_of(items[0])
+    notes = [prediction_note(predictions)] if predictions else []
+    notes += notes_of(items[0])
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
         job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)
         notes.append(f"the model takes {fixed} items at a time, so a short batch is filled out with copies")
@@ -168,6 +173,17 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
     elif found.tables and not batch_size and scorer.fixed_length(items[0]) is None:
         job = replace(job, joinable=_joinable(runner_of(model), {**found.constants, **items[0]}))
     return Trial(job, rows, notes)
+
+
+def _predictions(runner: Runner, found: Found, is_one: bool) -> tuple[str, ...] | None:
+    """Scores to rank or to label are the main prediction's. Labels that are fed call for a file's losses too."""
+    interface = runner.interface
+    if is_one and interface.main_prediction:
+        return (interface.main_prediction,)
+    fed = [*found.varying, *found.constants]
+    # Files that name their own inputs may hold labels.
+    has_losses = interface.predictions != interface.outputs and (SELF_NAMED in fed or feeds_labels(runner.source, fed))
+    return None if has_losses else tuple(interface.predictions) or None
 
 
 def _joinable(runner: Runner, feeds: Item) -> int:

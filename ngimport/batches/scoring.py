@@ -35,8 +35,8 @@ _CACHED_PROOFS = 256
 
 
 class Scorer:
-    def __init__(self, runner: Runner, constants: Mapping[str, Any]) -> None:
-        self._runner, self._constants = runner, constants
+    def __init__(self, runner: Runner, constants: Mapping[str, Any], outputs: Sequence[str] | None = None) -> None:
+        self._runner, self._constants, self._outputs = runner, constants, outputs
         self._target = cache(partial(target_of, runner))
         self._proofs: Recent[Hashable, _Axes | None] = Recent(runner.engine.lock, _CACHED_PROOFS)
 
@@ -57,7 +57,7 @@ class Scorer:
         """Where the outputs would have so many items like this one; None if those would have to run alone."""
         count = self.fixed_length(item) or count
         try:
-            return self._proof(self._runner.prepare({**self._constants, **_joined([item] * count)}), item, count)
+            return self._proof(self._prepare(_joined([item] * count)), item, count)
         except Error:
             return None
 
@@ -106,7 +106,7 @@ class Scorer:
     def _split(self, feeds: Item, count: int) -> Row | None:
         """The results for so many items, with a new first axis for those. None if they have to run alone."""
         try:
-            call = self._runner.prepare({**self._constants, **feeds})
+            call = self._prepare(feeds)
             if (axes := self._proof(call, feeds, count)) is None:
                 return None
             results = self._arrays(call())
@@ -132,8 +132,11 @@ class Scorer:
             axes = item_axes(graph, types, batched, count)
         return None if axes is None or any(axes[outputs:]) else axes[:outputs]
 
+    def _prepare(self, feeds: Item) -> Call:
+        return self._runner.prepare({**self._constants, **feeds}, self._outputs)
+
     def _run(self, feeds: Item) -> dict[str, Any]:
-        return self._runner.run({**self._constants, **feeds})
+        return self._runner.run({**self._constants, **feeds}, self._outputs)
 
     def _arrays(self, results: dict[str, Any]) -> Row:
         if self._runner.source.framework != "cntk":

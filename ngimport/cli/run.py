@@ -110,6 +110,7 @@ def run(
     _tell_notes(feeds.notes)
     with located(model):
         runner = make_runner(source, options, feeds)
+        _tell_notes(runner.interface.notes)
         if seed is not None:
             seeded = seeded_feeds(runner, feeds, 1, seed, parse_ranges(ranges))
             _tell_notes(seeded.notes)

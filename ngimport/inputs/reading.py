@@ -29,7 +29,7 @@ from ngimport.inputs.images import ImageInput, is_image, is_image_item
 from ngimport.inputs.onnx_data import data_sets, read_data_set, read_value
 from ngimport.inputs.options import FileOptions, ReadOptions
 from ngimport.inputs.text import Target, counted
-from ngimport.interface import find_input
+from ngimport.interface import find_input, without_labels
 from ngimport.model import Model, runner_of
 from ngimport.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.runner import Runner
@@ -165,7 +165,10 @@ class Reader:
         return [name for name, port in self._runner.needed_inputs().items() if port not in taken]
 
     def _only_input(self, path: Path) -> str:
-        if len(names := self._open_inputs()) != 1:
+        names = list(
+            without_labels(self._source, {name: find_input(self._source, name) for name in self._open_inputs()})
+        )
+        if len(names) != 1:
             inputs = listing(self._runner.interface.inputs)
             raise Error(f"say which input {str(path)!r} is for, as in -i NAME=FILE; the inputs are {inputs}")
         return names[0]
