@@ -92,7 +92,7 @@ def naming_row(rows: list[Record], expected: Expectation) -> Record | None:
     def is_title(above: Record, row: Record) -> bool:
         if width > 1:
             return above.filled < row.filled and (_has_only_words(above) or _has_only_words(row))
-        return _has_only_words(above) and (above.stop < row.start or not expected.takes_text)
+        return (_has_only_words(above) or not above.filled) and (above.stop < row.start or not expected.takes_text)
 
     def fit(place: int) -> tuple[int, int]:
         row = rows[place]

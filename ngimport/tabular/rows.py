@@ -34,7 +34,7 @@ class Selection(NamedTuple):
 
 class Rows(NamedTuple):
     size: int
-    # Each is [row, value] in either order of storage, or else holds an array for each row. A row with a fault holds anything.
+    # Each is [row, value], or else holds an array for each row. A row with a fault holds anything.
     arrays: dict[str, Array]
     # Columns as they are, by their titles.
     kept: dict[str, pa.Array]

@@ -99,6 +99,7 @@ def test_what_is_left_out_or_filled_in_is_counted(read):
         ("N", 'x\n""\n1.5\n2.5\n""\n', [NAN, 1.5, 2.5, NAN]),
         ("N", "x\n1.5\n2.5\n\n\n", [1.5, 2.5]),
         ("N", "Id,X\n7,1.5\n8,\n", [1.5, NAN]),
+        ("N", 'Report\n""\nx\n1.5\n', [1.5]),
         ("N", "x,X\n1,2\n", [1]),
         ("N", "x\n20000001\n", [20000001]),
         ("N, 2", "a,b\n,\n1,n/a\n,\n#N/A,2\n", [[NAN, NAN], [1, NAN], [NAN, NAN], [NAN, 2]]),
