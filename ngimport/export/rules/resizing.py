@@ -70,7 +70,7 @@ def resize(
 ) -> Value | None:
     is_nearest = interpolation.method == "nearest"
     fits = is_nearest or (x.rank in _RANKS[interpolation.method] and min(axes, default=0) >= 2)
-    if not fits or len(coordinates) != len(axes) or not site.can_run("Resize") or 0 in x.shape:
+    if not fits or len(coordinates) != len(axes) or not site.can_run("Resize") or 0 in (*x.shape, *site.type.shape):
         return None
     samples, sizes, scales = [], ops.lengths(x), np.ones(x.rank, FLOAT32)
     for axis, places in zip(axes, coordinates, strict=True):

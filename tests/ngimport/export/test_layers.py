@@ -125,3 +125,16 @@ def test_recurrent_layers(cell, gates, operator, reverse):
 
     found = agree(function, [noise(4, 3, 2), np.array([4, 0, 2])], [noise(2, 1, 2), np.array([2])])
     assert found.keys() & {"RNN", "GRU", "LSTM"} == {operator} - {None}
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("start", [0, 0.5])
+@pytest.mark.parametrize(("cell", "gates", "operator"), CELLS[:4], ids=str)
+def test_recurrent_layers_take_an_empty_batch_and_no_steps(cell, gates, operator, start, is_masked):
+    def function(x, lengths):
+        own = ops.CellWeights(weights(2, 3 * gates), weights(3, 3 * gates), weights(3 * gates))
+        mask = ops.sequence_mask(lengths, ops.length(x, 0)) if is_masked else None
+        return ops.recurrent(x, cell, own, [ops.full([3], start, FLOAT32)], mask)
+
+    feeds = ([noise(steps, batch, 2), np.full(batch, steps)] for steps, batch in [(2, 3), (2, 0), (0, 3), (0, 0)])
+    assert agree(function, *feeds)[operator] == 1
