@@ -17,7 +17,7 @@ from ngcore.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.creation import arange
-from ngcore.ops.elementwise import absolute, cast, ceil, clip, floor, maximum, where, widened
+from ngcore.ops.elementwise import absolute, cast, ceil, clip, floor, maximum, minimum, where, widened
 from ngcore.ops.gathering import take
 from ngcore.ops.shapes import Size, align, label, length
 from ngcore.primitive import composite
@@ -31,6 +31,8 @@ class Interpolation:
     cubic: float = -0.75
     # Whether cells beyond the edge drop out, and the rest are renormalised. Otherwise the edge repeats.
     exclude_outside: bool = False
+    # Whether a place right on a cell leaves the next one unread. Otherwise a NaN there spreads, with its weight of 0.
+    spares_next: bool = False
 
     def weights(self, distance: Value) -> Value:
         if self.method == "linear":
@@ -63,6 +65,8 @@ def _resample(x: Value, axis: int, coordinates: Value, stretch: Value | None, in
     if interpolation.exclude_outside or stretch is not None:
         total = reductions.sum(weights, 1, keepdims=True)
         weights = weights / where(total == 0, 1, total)
+    if interpolation.spares_next:
+        cells = minimum(cells, cast(ceil(coordinates), INT64)[:, None])
     cells, weights = clip(cells, 0, last), cast(weights, x.dtype)
     if stretch is not None:
         return reductions.sum(take(x, cells, axis) * align(weights, axis, x.rank + 1), axis + 1)

@@ -94,9 +94,8 @@ def pooling(case):
 
 
 def batch_normalization(case):
-    case.hardship.avoid(
-        "overflow", "infinity"
-    )  # Caffe2's variance is E[x²] - E[x]², which is NaN where ours is infinite.
+    # Caffe2's variance is E[x²] - E[x]², which is NaN where ours is infinite.
+    case.hardship.avoid("overflow", "infinity")
     channels = case.integer(1, 4)
     order, x = image(case, case.integer(0, 3), channels, least=2)
     inputs = [x, *(case.weight([channels]) for _ in range(3)), case.constant(case.positive([channels]))]

@@ -79,9 +79,8 @@ def reduction(draw):
     shape = draw.shape(longest=4)
     if shape and "int" not in dtype and draw.chance(0.15):
         shape[draw.axis(len(shape))] = 0
-    draw.hardship.avoid(
-        "stray", "misfit"
-    )  # TensorFlow 2 refuses an axis that is named twice, and files of 1.15 have them.
+    # TensorFlow 2 refuses an axis that is named twice, and files of 1.15 have them.
+    draw.hardship.avoid("stray", "misfit")
     if VERSION_1 and operator in ("Max", "Min"):
         draw.hardship.avoid("nan")
     axes = draw.setting(draw.axes(len(shape)), "int32")

@@ -69,8 +69,8 @@ def other_convolution(draw):
     draw.hardship.avoid("infinity")  # As in any bilinear resizing.
     spare_convolution(draw)
     size, attributes = sliding(draw, 2, explicit=False, dilated=False)
-    # The fused kernels miscompute every sample but the first, and crop where the stride is long.
-    attributes["strides"] = (1, *(min(stride, n + 1) for stride, n in zip(attributes["strides"][1:], size)), 1)
+    attributes["strides"] = (1, *draw.integers(2, 1, 5), 1)
+    # The fused kernels answer every sample with the first one's result.
     x, w = draw.input([1, *draw.integers(2, 4, 9), 3]), draw.weight([*size, 3, 2])
     operator = draw.choice("Conv FusedPadConv2D FusedResizeAndPadConv2D")
     if operator != "Conv":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from frontends.tensorflow.ops.operands import sizes
@@ -65,10 +67,27 @@ def depthwise_convolution(
     return ops.convolution(x, _as_grouped(w), window, layout, _filter_layout(w), ops.known_length(w, 2))
 
 
+@dataclass(frozen=True)
+class _Centred:
+    """The fused convolutions share out the cells that no window reads between both ends, even under VALID."""
+
+    is_same: bool
+
+    def __call__(self, length: int, extent: int, stride: int) -> ops.Pads:
+        total = ops.same_total(length, extent, stride) if self.is_same else -(max(length - extent, 0) % stride)
+        before = math.trunc((total + (not self.is_same)) / 2)
+        return before, total - before
+
+
 @translator("FusedPadConv2D")
 def padded_convolution(x: Value, paddings: Value, w: Value, *, mode: Mirror, strides: Ints, padding: Padding) -> Value:
     """TensorFlow's tools for optimising a frozen graph make this operator and the next."""
-    return convolution(mirror_pad(x, paddings, mode=mode), w, strides=strides, padding=padding)
+    layout = layout_of(x, "NHWC")
+    window = spatial_window(layout, ops.known_shape(w)[:-2], strides, padding)
+    # With shorter strides, the rules agree.
+    if max(window.stride) > 2:
+        window = replace(window, padding=(_Centred(is_same=padding == "SAME"),) * 2)
+    return ops.convolution(mirror_pad(x, paddings, mode=mode), w, window, layout, _filter_layout(w))
 
 
 @translator("FusedResizeAndPadConv2D")

@@ -54,7 +54,8 @@ def resize_nearest(x: Value, size: Value, *, align_corners: bool = False, half_p
 def resize_bilinear(x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False) -> Value:
     positions = _positions(x, size, align_corners, half_pixel_centers)
     coordinates = {axis: at - 0.5 * half_pixel_centers for axis, at in positions.items()}
-    return ops.resize(ops.cast(x, FLOAT32), coordinates, ops.Interpolation("linear"), keeps_cells=True)
+    linear = ops.Interpolation("linear", spares_next=True)
+    return ops.resize(ops.cast(x, FLOAT32), coordinates, linear, keeps_cells=True)
 
 
 @translator("ResizeBicubic")

@@ -13,6 +13,8 @@ NO_ROWS = GRID[:0]
 IMAGE = GRID.reshape(1, 2, 3, 1)
 SPOILT = f32([1, nan, nan, nan]).reshape(1, 1, 4, 1)
 PAIRS = {"ksize": [1, 1, 2, 1], "strides": [1, 1, 2, 1], "padding": "VALID"}
+ROW, UNPADDED = f32(range(8)).reshape(1, 1, 8, 1), ([[0, 0]] * 4, [[[[1.0]]]])
+LONG_STEPS = {"strides": [1, 1, 4, 1], "mode": "REFLECT"}
 STEPS = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
 
@@ -27,10 +29,13 @@ STEPS = {"strides": [1, 1, 1, 1], "padding": "VALID"}
         case("ArgMin", f32([nan, 2, 1]), 0, gives=np.int64(2)),
         case("MaxPool", SPOILT, **PAIRS, gives=f32([1, LOWEST]).reshape(1, 1, 2, 1)),
         case("Dilation2D", SPOILT[:, :, :2], [[[0.0]] * 2], rates=[1] * 4, **STEPS, gives=IMAGE[:, :1, :1]),
+        case("ResizeBilinear", SPOILT[:, :, :2], [1, 4], gives=SPOILT),
         case("UnsortedSegmentMax", f32([-inf]), i32([0]), 1, gives=f32([LOWEST])),
         case(
             "Cast", f32([-3, 256.5, 300, 254.9] * 16), DstT=np.dtype("uint8"), gives=np.uint8([0, 255, 255, 254] * 16)
         ),
+        case("FusedPadConv2D", ROW, *UNPADDED, **LONG_STEPS, padding="SAME", gives=ROW[:, :, 1::4]),
+        case("FusedPadConv2D", ROW, *UNPADDED, **LONG_STEPS, padding="VALID", gives=ROW[:, :, 1::4]),
         case("LinSpace", f32(1e30), 1.0, 2, gives=f32([1e30, 1])),
     ],
 )
