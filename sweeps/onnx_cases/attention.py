@@ -9,7 +9,9 @@ def attention(case):
     batch, shared, group, queries, keys, width = case.integers(6, 1, 3)
     heads, past, flat = shared * group, case.pick(0, 2), case.flag()
     causal = case.maybe(1)
-    # onnxruntime lets a lone query behind a cache see every new key.
+    if past:
+        case.hardship.avoid("empty")  # onnxruntime takes no empty sequence, and we still give the cache back.
+    # onnxruntime lets a lone query behind a cache see every new key. The specification does not, so we refuse.
     require(not (causal and past and queries == 1 and keys > 1))
 
     def operand(count, steps):

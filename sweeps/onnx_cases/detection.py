@@ -34,6 +34,7 @@ def suppression(case):
 
 
 def roi_align(case):
+    case.hardship.avoid("nan", "infinity")  # A sample outside the image reads some cell, with a weight of 0.
     shape, count = case.integers(2, 1, 3) + case.integers(2, 1, 8), case.between(1, 4)
     case.node(
         "RoiAlign",
@@ -41,8 +42,7 @@ def roi_align(case):
         _regions(case, _boxes(case, [count], 8)),
         case.setting(case.integers(count, 0, shape[0] - 1)),
         coordinate_transformation_mode=case.maybe(case.pick("half_pixel", "output_half_pixel"), since=16),
-        # Its maximum keeps a NaN or not by the order of the samples.
-        mode=case.pick(None, "avg", *["max"] * (case.hardship.kind not in ("nan", "infinity"))),
+        mode=case.pick(None, "avg", "max"),
         output_height=case.maybe(case.between(1, 3)),
         output_width=case.maybe(case.between(1, 3)),
         sampling_ratio=case.maybe(case.between(0, 3)),

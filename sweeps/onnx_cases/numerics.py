@@ -117,7 +117,10 @@ def ordering(case):
 def softmax(case):
     shape = case.shape(2)
     x = case.feed(case.values(shape) * case.pick(1, 100))
-    case.node(case.pick("Softmax", "LogSoftmax", "Hardmax"), x, axis=case.maybe(case.axis(len(shape))))
+    op = case.pick("Softmax", "LogSoftmax", "Hardmax")
+    if op == "Hardmax":
+        case.hardship.avoid("nan")  # Which elements a NaN hides from onnxruntime depends on its place in a vector.
+    case.node(op, x, axis=case.maybe(case.axis(len(shape))))
 
 
 def gemm(case):

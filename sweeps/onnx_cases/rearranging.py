@@ -78,7 +78,7 @@ def slice_(case):
     shape = case.shape()
     count = case.between(1, len(shape))
     x, axes = _any_tensor(case, shape), case.maybe(case.axes(len(shape), count))
-    starts, ends = ([case.pick(*range(-7, 8), 2**30, -(2**31)) for _ in range(count)] for _ in range(2))
+    starts, ends = ([case.pick(*range(-7, 8), 2**30, 2**31 - 1, -(2**31)) for _ in range(count)] for _ in range(2))
     if case.opset < 10:
         case.node("Slice", x, starts=starts, ends=ends, axes=axes)
     else:
@@ -140,8 +140,7 @@ def select(case):
     elif op == "Trilu":
         case.node(op, case.data(shape), case.setting(case.maybe(case.between(-4, 4))), upper=case.maybe(0))
     elif op == "OneHot":
-        # Before opset 11 a negative index is out of range, but onnxruntime counts it from the back.
-        indices = case.feed(case.numbers.integers(-5 * (case.opset >= 11), 6, shape))
+        indices = case.feed(case.numbers.integers(-5, 6, shape))
         case.node(op, indices, case.setting(case.between(1, 4)), case.weight([2]), axis=case.maybe(axis))
     elif op == "ReverseSequence":
         batch = case.flag()

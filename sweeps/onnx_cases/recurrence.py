@@ -1,7 +1,5 @@
 """Recurrent layers."""
 
-from drawing import require
-
 # With how many of alpha and beta each takes.
 ACTIVATIONS = {
     "Relu": 0,
@@ -24,10 +22,9 @@ def _layer(case, op, gates, functions, states, **attributes):
     passes = 2 if direction == "bidirectional" else 1
     steps, batch, width, units = case.integers(4, 1, 4)
     names = [case.pick(*ACTIVATIONS) for _ in range(functions * passes * case.flag())]
-    if op == "RNN":
-        # onnxruntime's RNN reads an alpha and a beta for each direction, whether or not its function takes one.
-        require(len({ACTIVATIONS[name] for name in names}) < 2)
     alphas, betas = ([case.pick(0.1, 0.3, 0.7) for name in names if ACTIVATIONS[name] > i] for i in range(2))
+    if case.flag() and not {"Affine", "ScaledTanh"} & {*names}:
+        alphas = betas = []
 
     def weight(*shape):
         return case.setting(case.values([passes, *shape]) / 3, "float32")

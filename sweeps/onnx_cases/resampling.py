@@ -2,7 +2,7 @@
 
 from drawing import require
 
-SCALES = (0.3, 0.5, 0.6, 0.75, 1, 1.25, 1.5, 1.7, 2, 2.5, 3)
+SCALES = (0.3, 0.5, 0.6, 0.75, 1, 1.1, 1.25, 1.5, 1.7, 2, 2.5, 3)
 TRANSFORMATIONS = (
     None,
     "half_pixel_symmetric",
@@ -16,9 +16,7 @@ TRANSFORMATIONS = (
 
 def _spare_interpolation(case, mode):
     if mode not in (None, "nearest"):
-        case.hardship.avoid(
-            "nan", "infinity"
-        )  # onnxruntime multiplies cells that have no weight, and so spreads these.
+        case.hardship.avoid("nan", "infinity")  # onnxruntime spreads these, even from cells that have no weight.
         case.hardship.avoid("stray", "misfit")  # It interpolates along no batch or channel axis.
 
 
@@ -27,8 +25,6 @@ def upsample(case):
     shape, mode = [*case.integers(2, 1, 3), *case.integers(2, 2, 9)], case.pick(None, "nearest", "linear")
     _spare_interpolation(case, mode)
     scales = [1.0, 1.0, float(case.pick(*SCALES)), float(case.pick(*SCALES))]
-    # onnxruntime copies an image that keeps its shape, whatever the scales.
-    require([int(size * scale) for size, scale in zip(shape, scales)] != shape)
     if case.opset < 9:
         case.node("Upsample", case.data(shape), mode=mode, scales=scales)
     else:
@@ -55,13 +51,6 @@ def resize(case):
     policy = case.pick(None, "not_larger", "not_smaller") if axes and by_sizes else None
     antialias = mode and case.maybe(1, 18)
     require(transformation != "tf_half_pixel_for_nn" or case.opset < 13)
-    # onnxruntime copies an axis that keeps its length, whatever its scale or region, and antialiases no region.
-    resized = sizes if by_sizes else [int(shape[axis] * scale) for axis, scale in zip(listed, scales)]
-    if policy:
-        scale = (min if policy == "not_larger" else max)(size / shape[axis] for axis, size in zip(listed, sizes))
-        resized = [int(shape[axis] * scale + 0.5) for axis in listed]
-    kept = [size == shape[axis] for axis, size in zip(listed, resized) if axis > 1]
-    require(not all(kept) and not (any(kept) and (crops or antialias)) and not (crops and antialias))
     case.node(
         "Resize",
         case.data(shape),
@@ -81,7 +70,7 @@ def resize(case):
 
 
 def grid_sample(case):
-    case.hardship.avoid("nan", "infinity")  # onnxruntime converts such a place to an integer.
+    case.hardship.avoid("nan", "infinity", "overflow")  # onnxruntime converts such a place to an integer.
     rank, batch = case.pick(2, 2, 3), case.between(1, 2)
     modes = ("bilinear", "bicubic") if case.opset < 20 else ("linear", "cubic")
     case.node(
@@ -96,14 +85,15 @@ def grid_sample(case):
 
 def affine_grid(case):
     rank, batch = case.between(2, 3), case.between(1, 2)
-    # With aligned corners, onnxruntime and ONNX's reference put a lone cell at opposite ends.
-    size = case.setting([batch, 3, *case.integers(rank, 2, 5)])
+    size = case.setting([batch, 3, *case.integers(rank, 1, 5)])
     case.node("AffineGrid", case.data([batch, rank, rank + 1]), size, align_corners=case.maybe(1))
 
 
 def fourier_transform(case):
     case.hardship.avoid("nan", "infinity", "overflow")  # Which parts these reach depends on the algorithm.
     shape, inverse, onesided = case.integers(3, 2, 9), case.flag(), case.flag()
+    if inverse and onesided:
+        case.hardship.avoid("stray", "misfit")  # See below.
     x = case.data([*shape, 1 + inverse if onesided else case.between(1, 2)])
     axis = case.maybe(case.pick(1, 2, -2))
     bins = shape[{None: 1 if case.opset < 20 else 2, -2: 2}.get(axis, axis)]

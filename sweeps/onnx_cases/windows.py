@@ -12,7 +12,7 @@ def _window(case, rank, dilations_since=0):
     pads = [case.between(0, cells - 1) for cells in size * 2]
     return {
         "kernel_shape": size,
-        "strides": case.maybe(case.integers(rank, 1, 3)),
+        "strides": case.maybe(case.integers(rank, 1, case.pick(3, 7))),
         "dilations": case.maybe(case.integers(rank, 1, 3), dilations_since),
         "auto_pad": auto_pad,
         "pads": pads if auto_pad in (None, "NOTSET") and case.between(0, 3) else None,
@@ -23,10 +23,6 @@ def _steps_and_extents(window):
     ones = [1] * len(window["kernel_shape"])
     extents = [(size - 1) * gap + 1 for size, gap in zip(window["kernel_shape"], window["dilations"] or ones)]
     return window["strides"] or ones, extents
-
-
-def _is_same(window):
-    return (window["auto_pad"] or "").startswith("SAME")
 
 
 def _image(case, window, channels):
@@ -44,14 +40,13 @@ def convolution(case):
 
 
 def transposed_convolution(case):
+    case.hardship.empty_only_first_axes()  # We refuse an image without cells, to which onnxruntime may add some.
     rank, groups = case.pick(1, 2, 2, 3), case.between(1, 3)
     window, channels, per_group = _window(case, rank), groups * case.between(1, 3), case.between(1, 3)
     sizes, (steps, extents) = case.integers(rank, 1, 5), _steps_and_extents(window)
     extra = case.maybe([case.between(0, step - 1) for step in steps])
     covered = [(size - 1) * step + extent for size, step, extent in zip(sizes, steps, extents)]
     wanted = [max(size + case.between(-3, 2), 1) for size in covered] if case.between(0, 2) == 0 else None
-    # Where a stride is longer than its window, onnxruntime falls short of the length that SAME promises.
-    require(not _is_same(window) or all(step <= extent for step, extent in zip(steps, extents)))
     x = case.data([case.between(1, 2), channels, *sizes])
     w, b = case.weight([channels, per_group, *window["kernel_shape"]]), case.optional_weight([groups * per_group])
     case.node("ConvTranspose", x, w, b, group=groups, output_padding=extra, output_shape=wanted, **window)
@@ -61,15 +56,15 @@ def _pool(case, op, dilations_since, ceil_since, dtype="float32", **attributes):
     window = _window(case, case.pick(1, 2, 2, 2, 3), dilations_since)
     ceil_mode, shape = case.maybe(1, ceil_since), _image(case, window, case.pick(1, 3, 17))
     dilated = max(window["dilations"] or [1]) > 1
-    # Against the specification, onnxruntime pads SAME for the undilated window, and rounds VALID up.
-    require(not (dilated and _is_same(window)) and not (ceil_mode and window["auto_pad"] == "VALID"))
-    # Here it differs from ONNX's own tests on whether the overhang counts.
+    # Against ONNX's own tests, onnxruntime pads SAME for the undilated window, and does not count an overhang.
+    require(not (dilated and (window["auto_pad"] or "").startswith("SAME")))
     require(not (dilated and ceil_mode and attributes.get("count_include_pad")))
     case.node(op, case.data(shape, dtype), ceil_mode=ceil_mode, **window, **attributes)
 
 
 def max_pool(case):
     case.hardship.avoid("nan", "infinity")  # What onnxruntime makes of NaN and -inf depends on their place in a vector.
+    case.hardship.avoid("misfit")  # Of its versions, only the newest raise where SAME leaves a cell unread.
     dtype = case.pick("float32", "float32", "float64", "int8")
     _pool(case, "MaxPool", 10, 10, dtype, outputs=case.between(1, 2), storage_order=case.maybe(1, 8))
 
@@ -113,7 +108,7 @@ def _explicit_window(case, rank):
 
 def columns_to_image(case):
     window, image, counts = _explicit_window(case, case.between(1, 3))
-    # onnxruntime misplaces dilated blocks unless they have two axes.
+    # Unless dilated blocks have two axes, onnxruntime takes their extents for their sizes, and reads stray memory.
     require(len(counts) == 2 or not window["dilations"])
     block = window.pop("kernel_shape")
     x = case.data([image[0], image[1] * math.prod(block), math.prod(counts)])

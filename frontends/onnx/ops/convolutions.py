@@ -61,8 +61,12 @@ def conv_transpose(
             _split_crop((ops.known_length(x, axis) - 1) * stride + reach - size, auto_pad)
             for axis, stride, reach, size in zip(axes, sliding.stride, reaches, wanted, strict=True)
         ]
+        if any(extra - after >= step for (_, after), extra, step in zip(crops, extras, sliding.stride, strict=True)):
+            raise ShapeError(f"its output_shape {list(wanted)} calls for a larger input than {list(x.axes)}")
     elif auto_pad.startswith("SAME"):
-        crops = [_split_crop(reach - stride, auto_pad) for reach, stride in zip(reaches, sliding.stride, strict=True)]
+        # Where a stride is beyond the reach, onnxruntime falls short of the length that SAME promises.
+        totals = (max(reach - stride, 0) for reach, stride in zip(reaches, sliding.stride, strict=True))
+        crops = [_split_crop(total, auto_pad) for total in totals]
     padding = tuple((before, after - extra) for (before, after), extra in zip(crops, extras, strict=True))
     sliding = replace(sliding, padding=padding)
     y = ops.convolution_transpose(ops.widened(x), ops.widened(w), sliding, layout, layout, group)

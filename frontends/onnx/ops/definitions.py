@@ -13,6 +13,7 @@ from frontends.onnx.schema import SCHEMA, Message
 from frontends.onnx.scopes import Argument, Scope, opsets_of
 from frontends.onnx.tensors import ExternalData
 from ngcore import ops
+from ngcore.dtypes import INT64
 from ngcore.errors import Error, Unsupported, listing
 from ngcore.graph import Value
 
@@ -45,7 +46,7 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     if len(operands) > schema.max_input or node.output_count > schema.max_output:
         raise Error(f"it takes at most {schema.max_input} inputs and has at most {schema.max_output} outputs")
     if node.op == "Attention":
-        operands = _with_one_batch(operands)
+        operands = _checked_for_attention(operands, bool(attributes.get("is_causal")))
     function = _definition(schema, node, operands)
     ports = {name: input_port(name) for name in function.input}
     given = {port: operand for port, operand in zip(ports.values(), operands, strict=False) if operand is not None}
@@ -74,13 +75,17 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     return [port and next(results) for port in wanted]
 
 
-def _with_one_batch(operands: tuple[Value | None, ...]) -> tuple[Value | None, ...]:
-    """The definition's products would stretch a batch, or heads of values, of length 1."""
+def _checked_for_attention(operands: tuple[Value | None, ...], is_causal: bool) -> tuple[Value | None, ...]:
     q, k, v, *others = operands
     if q is None or k is None or v is None:
         raise Error("it needs queries, keys and values")
+    # The definition's products would stretch a batch, or heads of values, of length 1.
     k, v = (ops.with_length(x, 0, ops.length(q, 0), "its inputs have batches of {} and {}") for x in (k, v))
     v = ops.with_length(v, 1, ops.length(k, 1), "axis 1 has length {} in its values and {} in its keys")
+    if is_causal and len(others) > 1 and others[1] is not None:
+        # onnxruntime lets a lone query behind a cache see every new key, and the definition only the first.
+        queries, keys = (ops.cast(ops.length(x, -2), INT64) for x in (q, k))
+        q = ops.after(q, ops.check((queries != 1) | (keys < 2), "one causal query cannot come with {} new keys", keys))
     return q, k, v, *others
 
 

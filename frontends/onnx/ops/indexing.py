@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import is_length_of, scalar, size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
@@ -90,10 +89,10 @@ def tensor_scatter(
 
 
 @translator("OneHot")
-def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1, node: SourceNode) -> Value:
+def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
     indices, classes = ops.cast(indices, INT64), size_in(ops.cast(depth, INT64))
-    if node.version >= 11:
-        indices = ops.where(indices < 0, indices + classes, indices)
+    # The specification allows a negative index since opset 11, and onnxruntime in all.
+    indices = ops.where(indices < 0, indices + classes, indices)
     has_classes = ops.at_least(classes, 1, "its depth is {}, and must be at least {}")
     return ops.after(ops.one_hot(indices, classes, axis, on=values[1], off=values[0]), has_classes)
 

@@ -42,7 +42,8 @@ def batch_normalization(
     if training_mode or (node.version < 14 and any(node.proto.output[1:])):
         seen = ops.moments(batch, [0, *range(2, batch.rank)] if spatial else 0)
         for old, new in zip((mean, variance), seen, strict=True):
-            running.append(old * momentum + ops.cast(new, old.dtype) * (1 - momentum))
+            old, new = ops.of_one_shape([old, ops.cast(new, old.dtype)], "its old and new statistics")
+            running.append(old * momentum + new * (1 - momentum))
         mean, variance = seen
     y = ops.batch_norm(batch, scale, bias, mean, variance, 1, epsilon)
     return [ops.reshape(y, ops.lengths(x)), *running]

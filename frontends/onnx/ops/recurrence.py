@@ -29,7 +29,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float | None, ...]]] =
     "softsign": (ops.softsign, ()),
     "softplus": (ops.softplus, ()),
     "leakyrelu": (ops.leaky_relu, (0.01,)),
-    "thresholdedrelu": (ops.thresholded_relu, (1.0,)),
+    "thresholdedrelu": (ops.thresholded_relu, (0.0,)),  # onnxruntime's; that of the operator is 1
     "elu": (ops.elu, (1.0,)),
     "hardsigmoid": (ops.hard_sigmoid, (0.2, 0.5)),
     "affine": (lambda x, alpha, beta: alpha * x + beta, (None, None)),

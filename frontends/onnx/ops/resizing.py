@@ -59,15 +59,19 @@ def _half_pixel_symmetric(cell: Value, axis: Stretch) -> Value:
     return ops.cast(offset + (cell + 0.5) / scale - 0.5, FLOAT32)
 
 
+def _unless_unscaled(place: Value, cell: Value, axis: Stretch) -> Value:
+    """onnxruntime leaves an axis of scale 1 alone, even where the formula would shift or crop it."""
+    return ops.where(axis.scale == 1, cell, place)
+
+
 def _half_pixel_for_nn(cell: Value, axis: Stretch) -> Value:
-    # This is the one formula that would shift an axis which is not resized, such as the batch.
-    return ops.where(axis.scale == 1, cell, (cell + 0.5) / axis.scale)
+    return _unless_unscaled((cell + 0.5) / axis.scale, cell, axis)
 
 
 def _crop_and_resize(cell: Value, axis: Stretch) -> Value:
     last = axis.old - 1
     spread = axis.start * last + cell * (axis.end - axis.start) * last / (axis.new - 1)
-    return ops.where(axis.new > 1, spread, 0.5 * (axis.start + axis.end) * last)
+    return _unless_unscaled(ops.where(axis.new > 1, spread, 0.5 * (axis.start + axis.end) * last), cell, axis)
 
 
 COORDINATES: dict[Transformation, Callable[[Value, Stretch], Value]] = {
@@ -128,14 +132,14 @@ def resize(
 ) -> Value:
     axes, scales, sizes = positions(axes or None, x.rank), stated(scales), stated(sizes)
     if scales is not None and sizes is None:
-        stretches = _by_scales(x, axes, scales)
+        stretches = _by_scales(x, axes, scales, antialias)
     elif sizes is not None and scales is None:
-        stretches = _by_sizes(x, axes, sizes, keep_aspect_ratio_policy)
+        stretches = _by_sizes(x, axes, sizes, keep_aspect_ratio_policy, antialias)
     else:
         raise ShapeError("it needs either scales or sizes")
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     if crops:
-        stretches = _cropped(x, axes, stretches, roi)
+        stretches = _cropped(axes, stretches, roi)
     places = _coordinates(stretches, coordinate_transformation_mode)
     keeps_cells = sizes is not None and keep_aspect_ratio_policy == "stretch"
     if mode == "nearest":
@@ -153,21 +157,28 @@ def _length(x: Value, axis: int) -> Value:
     return ops.cast(ops.length(x, axis), FLOAT32)
 
 
-def _by_scales(x: Value, axes: Ints, scales: Value) -> dict[int, Stretch]:
+def _copying(stretches: dict[int, Stretch], antialias: bool) -> dict[int, Stretch]:
+    """Whatever the scales, onnxruntime copies a tensor that keeps its shape, and antialiases no axis that does."""
+    kept = {axis: each.new == each.old for axis, each in stretches.items()}
+    copied = kept if antialias else dict.fromkeys(kept, reduce(ops.bitwise_and, kept.values()))
+    return {axis: replace(each, scale=ops.where(copied[axis], 1, each.scale)) for axis, each in stretches.items()}
+
+
+def _by_scales(x: Value, axes: Ints, scales: Value, antialias: bool = False) -> dict[int, Stretch]:
     """The axes that change."""
     if ops.known_shape(scales) != (len(axes),):
         raise ShapeError(f"it needs a scale for each of {len(axes)} axes, and has {list(scales.axes)}")
     scales, stretches = ops.cast(scales, FLOAT32), {}
-    # Of scales that are computed, only these two things become facts, so that one graph serves all sizes.
+    # Of scales that are computed, only these comparisons become facts, so that one graph serves all sizes.
     if not ops.known(scales > 0).all():
         raise ShapeError(f"its scales must be positive, and are {ops.known(scales).tolist()}")
     for index in ops.known(scales != 1).nonzero()[0].tolist():
         old, scale = _length(x, axes[index]), scales[index]
         stretches[axes[index]] = Stretch(old, ops.floor(old * scale), scale)
-    return stretches
+    return _copying(stretches, antialias) if ops.known((scales > 1) & (scales < 2)).any() else stretches
 
 
-def _by_sizes(x: Value, axes: Ints, sizes: Value, policy: AspectPolicy) -> dict[int, Stretch]:
+def _by_sizes(x: Value, axes: Ints, sizes: Value, policy: AspectPolicy, antialias: bool) -> dict[int, Stretch]:
     """The axes that may change."""
     if len(wanted := sizes_in(sizes)) != len(axes):
         raise ShapeError(f"it needs a size for each of {len(axes)} axes, and has {len(wanted)}")
@@ -179,20 +190,16 @@ def _by_sizes(x: Value, axes: Ints, sizes: Value, policy: AspectPolicy) -> dict[
     if policy == "stretch":
         return stretches
     scale = reduce(ops.minimum if policy == "not_larger" else ops.maximum, (each.scale for each in stretches.values()))
-    return {axis: Stretch(each.old, ops.floor(scale * each.old + 0.5), scale) for axis, each in stretches.items()}
+    alike = {axis: Stretch(each.old, ops.floor(scale * each.old + 0.5), scale) for axis, each in stretches.items()}
+    return _copying(alike, antialias)
 
 
-def _cropped(x: Value, axes: Ints, stretches: dict[int, Stretch], roi: Value | None) -> dict[int, Stretch]:
-    """Add the region of interest, which also changes an axis that keeps its length."""
+def _cropped(axes: Ints, stretches: dict[int, Stretch], roi: Value | None) -> dict[int, Stretch]:
     if roi is None:
         raise ShapeError("tf_crop_and_resize needs a region of interest")
     bounds = [ops.cast(roi, FLOAT32)[i] for i in ops.known_indices(roi, 0)]
-    cropped = dict(stretches)
-    for axis, start, end in zip(axes, *begins_and_ends("roi", bounds, len(axes)), strict=True):
-        if axis in stretches or ops.known((start != 0) | (end != 1)):
-            whole = Stretch(_length(x, axis), _length(x, axis), ops.as_value(1.0))
-            cropped[axis] = replace(stretches.get(axis, whole), start=start, end=end)
-    return cropped
+    regions = zip(axes, *begins_and_ends("roi", bounds, len(axes)), strict=True)
+    return {axis: replace(stretches[axis], start=start, end=end) for axis, start, end in regions if axis in stretches}
 
 
 def _coordinates(stretches: dict[int, Stretch], transformation: Transformation) -> dict[int, Value]:
@@ -215,7 +222,7 @@ def _sample(
         return ops.resize(x, places, interpolation, widths, keeps_cells)
     if interpolation.method == "linear" and not antialias:
         for axes in _IMAGE_AXES.get(x.rank, ()):
-            if all(_is_unchanged(each) for axis, each in stretches.items() if axis not in axes):
+            if all(ops.known(each.scale == 1) for axis, each in stretches.items() if axis not in axes):
                 if keeps_cells:
                     places = {axis: not_vanishing(at, ops.length(x, axis)) for axis, at in places.items()}
                 return bilinear(x, places, axes, fixed_point=axes == (1, 2) and x.dtype.itemsize == 1)
@@ -223,7 +230,3 @@ def _sample(
         f"{'antialiased ' * antialias}{interpolation} resizing of {x.type} is not supported",
         "ONNX leaves the rounding open. Integers are resized as nearest, or as linear over an image's two axes.",
     )
-
-
-def _is_unchanged(axis: Stretch) -> bool:
-    return bool(ops.known((axis.scale == 1) & (axis.start == 0) & (axis.end == 1)))

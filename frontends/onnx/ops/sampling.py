@@ -50,9 +50,11 @@ def affine_grid(theta: Value, size: Value, *, align_corners: bool = False) -> Va
 
 
 def _centres(count: Size, align_corners: bool, dtype: DType) -> Value:
-    """The cells of an axis, on a scale where the axis runs from -1 to 1."""
+    """The cells of an axis, on a scale where the axis runs from -1 to 1. onnxruntime aligns a lone one with the end."""
     cells, length = ops.cast(ops.arange(0, count), dtype), ops.cast(count, dtype)
-    return 2 * cells / ops.maximum(length - 1, 1) - 1 if align_corners else (2 * cells + 1) / length - 1
+    if align_corners:
+        return ops.where(length > 1, 2 * cells / ops.maximum(length - 1, 1) - 1, 1)
+    return (2 * cells + 1) / length - 1
 
 
 @translator("GridSample")
@@ -109,7 +111,9 @@ def deform_conv(
 
     require_tensor([rank, cells], INT64.itemsize, "a window")
     shifts, places = by_sample(offset, cells, rank), []
-    for axis, (before, _) in enumerate(stated_pads(pads, rank)):
+    for axis, (before, after) in enumerate(stated_pads(pads, rank)):
+        fitting = (ops.length(x, axis + 2) + before + after - sliding.extent[axis]) // sliding.stride[axis] + 1
+        counts[axis] = ops.require_equal(counts[axis], fitting, "there are offsets for {} windows, and {} fit")
         within = ops.constant(np.indices(sliding.size)[axis].ravel() * sliding.dilation[axis] - before)
         starts = ops.arange(0, counts[axis]) * sliding.stride[axis]
         regular = ops.align(within, 0, rank + 1) + ops.align(starts, axis + 1, rank + 1)

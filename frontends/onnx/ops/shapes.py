@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
+import numpy as np
+
 from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
 from frontends.onnx.ops.registry import translator
@@ -104,6 +106,10 @@ def slice_(x: Value, starts: Value, ends: Value, axes: Ints = (), steps: Value |
     if steps is not None and not all(isinstance(step, int) and step > 0 for step in sizes_in(steps)):
         # Going backwards from before the first cell still gives that cell, where Python would give none.
         starts = ops.maximum(starts, -ops.int_vector([ops.length(x, axis) for axis in axes]))
+        # onnxruntime takes the largest integers for "to the end" in either direction.
+        ends = ops.int_vector(ends)
+        is_open = (ends == np.iinfo(np.int32).max) | (ends == np.iinfo(np.int64).max)
+        ends = ops.where(is_open & (steps < 0), -ops.END, ends)
     return ops.strided_slice(x, starts, ends, steps, axes)
 
 

@@ -34,6 +34,8 @@ def dft(
     size = size_in(dft_length) if dft_length is not None else 2 * (given - 1) if inverse and onesided else given
     signal = ops.after(_complex(ops.moveaxis(x, axis, -2)), ops.at_least(given, 1, "its signal is empty"))
     if inverse and onesided:
+        if ops.known_length(x, -1) != 2:
+            raise ShapeError(f"half a spectrum must be complex, and is {list(x.axes)}")
         y = fourier(_mirrored(_fitted(signal, size // 2 + 1), size), inverse=True)[..., :1]
     else:
         y = fourier(_fitted(signal, size), inverse)

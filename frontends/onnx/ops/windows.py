@@ -18,13 +18,15 @@ AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""]
 
 @dataclass(frozen=True)
 class SameByCropping:
-    """The SAME rule of pools, which share out a negative amount of padding too, rounding towards zero."""
+    """onnxruntime's SAME, which shares out a negative amount of padding too, rounding towards zero."""
 
     odd_cell_first: bool
+    # How many unread cells it leaves at the end before it shares: none in a pool, and one in a convolution.
+    slack: int
 
     def __call__(self, length: int, extent: int, stride: int) -> Pads:
         total = ops.same_total(length, extent, stride)
-        before = int((total + self.odd_cell_first) / 2)
+        before = int((total + self.odd_cell_first + self.slack * (total < 0)) / 2)
         return before, total - before
 
 
@@ -40,23 +42,24 @@ def stated_pads(pads: Ints, rank: int) -> tuple[Pads, ...]:
     return tuple(zip(*begins_and_ends("pads", pads or (0, 0) * rank, rank), strict=True))
 
 
-def window(size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad = "NOTSET") -> Window:
+def window(
+    size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad = "NOTSET", slack: int = 1
+) -> Window:
     if any(pads) and auto_pad not in ("NOTSET", ""):
         raise ShapeError(f"it has both pads {list(pads)} and auto_pad {auto_pad}")
-    same = Same(odd_cell_first=auto_pad == "SAME_LOWER")
-    return ops.window(
-        size, strides or 1, dilations or 1, same if auto_pad.startswith("SAME") else stated_pads(pads, len(size))
-    )
+    sliding = ops.window(size, strides or 1, dilations or 1, stated_pads(pads, len(size)))
+    if not auto_pad.startswith("SAME"):
+        return sliding
+    is_lower, axes = auto_pad == "SAME_LOWER", zip(sliding.stride, sliding.extent, strict=True)
+    # The two rules part only where windows can leave two more cells than the slack unread.
+    rules = (SameByCropping(is_lower, slack) if step > extent + slack + 1 else Same(is_lower) for step, extent in axes)
+    return replace(sliding, padding=tuple(rules))
 
 
 def pool_window(size: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: AutoPad, ceil_mode: bool) -> Window:
-    sliding = window(size, strides, dilations, pads, auto_pad)
-    if auto_pad.startswith("SAME"):
-        # The two rules part only where windows can leave two cells unread at the end.
-        cropping = SameByCropping(odd_cell_first=auto_pad == "SAME_LOWER")
-        axes = zip(sliding.padding, sliding.stride, sliding.extent, strict=True)
-        return replace(sliding, padding=tuple(cropping if step > extent + 1 else same for same, step, extent in axes))
-    if ceil_mode and auto_pad != "VALID":
+    sliding = window(size, strides, dilations, pads, auto_pad, slack=0)
+    # Against the specification, onnxruntime rounds VALID up too.
+    if ceil_mode and not auto_pad.startswith("SAME"):
         return replace(sliding, padding=tuple(RoundUp(*each) for each in stated_pads(pads, sliding.rank)))
     return sliding
 

@@ -80,9 +80,8 @@ def test_a_circular_cache_wraps():
     assert y.tolist() == [[2, 0, 1]]
 
 
-@pytest.mark.parametrize(("opset", "expected"), [(9, [[5, 5, 5]]), (11, [[5, 5, 8]])])
-def test_one_hot_counts_from_the_back_since_opset_11(opset, expected):
-    assert run("OneHot", [-1], floats([3]), floats([5, 8]), opset=opset).tolist() == expected
+def test_one_hot_counts_from_the_back():
+    assert run("OneHot", [-1], floats([3]), floats([5, 8])).tolist() == [[5, 5, 8]]
 
 
 def test_selections():

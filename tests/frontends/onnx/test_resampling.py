@@ -60,7 +60,7 @@ def test_opset_11_has_empty_tensors_for_what_is_left_out():
 
 def test_a_region_that_leaves_the_image():
     attributes = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
-    assert_close(run("Resize", RAMP, floats([0.5, 1.5]), None, [4], **attributes), [1.5, 2.5, 9, 9])
+    assert_close(run("Resize", RAMP, floats([0.5, 1.5]), None, [7], **attributes), [1.5, 2, 2.5, 3, 9, 9, 9])
 
 
 def test_antialiasing_widens_the_filter():

@@ -50,7 +50,7 @@ def test_conv_transpose(attributes, expected):
     [
         ("MaxPool", {"strides": [2]}, [3, 5]),
         ("MaxPool", {"strides": [2], "ceil_mode": 1}, [3, 5, 6]),
-        ("MaxPool", {"strides": [2], "ceil_mode": 1, "auto_pad": "VALID"}, [3, 5]),
+        ("MaxPool", {"strides": [2], "ceil_mode": 1, "auto_pad": "VALID"}, [3, 5, 6]),
         ("MaxPool", {"strides": [4], "ceil_mode": 1, "pads": [0, 2]}, [3, 6]),
         ("MaxPool", {"dilations": [2]}, [5, 6]),
         ("AveragePool", {"strides": [2], "pads": [1, 1], "ceil_mode": 1}, [1.5, 3, 5, 6]),
