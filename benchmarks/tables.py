@@ -2,11 +2,12 @@
 
     tables.py [--rows 1000000] [--rounds 3] [--folder DIR]
 
-The table has 20 numbers in a row, and the model is a dense layer and a sigmoid. ngimport's time is that of the whole
-command, from the start of Python to the written results. pandas' is that of `read_csv` alone, after its import. They
-take turns, and each figure is the best round's. A table of ten times the rows is then scored once.
+The table has 20 numbers in a row, and the model is a dense layer and a sigmoid. Each side is timed as a whole process,
+and as its one call after the imports. They take turns, and each figure is the best round's. A table of ten times the
+rows is then scored once.
 
-It fails above --max-ratio or --max-mib, or if a score is not NumPy's. The folder needs room for 3 GB.
+It fails if the whole command takes over --max-ratio times the call of `read_csv` alone, above --max-mib, or if a score
+is not NumPy's. The folder needs room for 3 GB.
 """
 
 import argparse
@@ -19,12 +20,18 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 WIDTH, DISTINCT_ROWS = 20, 100_000
-READ_CSV = """
-import sys, time, pandas
+TIMED = """
+import sys, time
+{}
 start = time.perf_counter(), time.process_time()
-pandas.read_csv(sys.argv[1])
+{}
 print(time.perf_counter() - start[0], time.process_time() - start[1])
 """
+READ_CSV = TIMED.format("import pandas", "pandas.read_csv(f'{sys.argv[1]}/in.csv')")
+RUN_BATCHES = TIMED.format(
+    "import ngimport.batches.running, ngimport.batches.table_items; model = ngimport.load(f'{sys.argv[1]}/model.onnx')",
+    "model.run_batches(f'{sys.argv[1]}/in.csv', f'{sys.argv[1]}/out.csv')",
+)
 
 
 class Cost(NamedTuple):
@@ -83,9 +90,14 @@ def score(folder: Path) -> Cost:
     return cost_of("-m", "ngimport", "run", folder / "model.onnx", "-i", folder / "in.csv", "-o", folder / "out.csv")[0]
 
 
-def read_with_pandas(folder: Path) -> Cost:
-    cost, printed = cost_of("-c", READ_CSV, folder / "in.csv")
-    return Cost(*map(float, printed.split()), cost.mib)
+def one_round(folder: Path) -> dict[str, Cost]:
+    (pandas, read), (ours, ran) = cost_of("-c", READ_CSV, folder), cost_of("-c", RUN_BATCHES, folder)
+    return {
+        "pandas.read_csv": Cost(*map(float, read.split()), pandas.mib),
+        "the same, as a process": pandas,
+        "Model.run_batches": Cost(*map(float, ran.split()), ours.mib),
+        "ngimport run": score(folder),
+    }
 
 
 def main() -> int:
@@ -104,18 +116,19 @@ def main() -> int:
     print("| | rows | file | time | CPU time | peak memory |\n| --- | --- | --- | --- | --- | --- |")
     with TemporaryDirectory(dir=options.folder) as name:
         apart(write, folder := Path(name), options.rows)
-        rounds = [(read_with_pandas(folder), score(folder)) for _ in range(options.rounds)]
+        rounds = [one_round(folder) for _ in range(options.rounds)]
         apart(check, folder, options.rows)
-        theirs, ours = map(min, zip(*rounds, strict=True))
-        show("pandas.read_csv", options.rows, theirs)
-        show("ngimport run", options.rows, ours)
+        best = {what: min(costs[what] for costs in rounds) for what in rounds[0]}
+        for what, cost in best.items():
+            show(what, options.rows, cost)
         apart(write, folder, 10 * options.rows)
         show("ngimport run", 10 * options.rows, larger := score(folder))
         apart(check, folder, 10 * options.rows)
-    ratio, peak = ours.seconds / theirs.seconds, max(larger.mib, *(cost.mib for _, cost in rounds))
-    print(
-        f"{ratio:.2f} times pandas' time, where {options.max_ratio} is allowed; {peak:.0f} of {options.max_mib:.0f} MiB"
-    )
+    read, process, call, command = (cost.seconds for cost in best.values())
+    ratio, peak = command / read, max(larger.mib, *(costs["ngimport run"].mib for costs in rounds))
+    print(f"call over call {call / read:.2f}; process over process {command / process:.2f}")
+    print(f"the command over the call is {ratio:.2f}, and {options.max_ratio} is allowed")
+    print(f"the peak is {peak:.0f} MiB, and {options.max_mib:.0f} is allowed")
     return int(ratio > options.max_ratio or peak > options.max_mib)
 
 
