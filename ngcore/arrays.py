@@ -78,11 +78,16 @@ def _to_text(item: str | bytes) -> str:
 
 
 def padded_text(strings: Array) -> Array:
-    """As a `U` array, which NumPy can save, unless that would be large and mostly padding, or change the text."""
+    """As a `U` array, which NumPy can save, where that suits it."""
+    return strings.astype(str) if suits_one_width(strings) else strings
+
+
+def suits_one_width(strings: Array) -> bool:
+    """Not if that would be large and mostly padding, or would change the text."""
     lengths = [len(text) for text in strings.flat]
     is_wasteful = max(lengths, default=0) * len(lengths) > max(_MOST_PADDING, 4 * sum(lengths))
     is_changed = any(isinstance(text, bytes) or text[-1:] == "\0" for text in strings.flat)
-    return strings if is_wasteful or is_changed else strings.astype(str)
+    return not (is_wasteful or is_changed)
 
 
 def to_box(given: Any, type: TensorType) -> Array:

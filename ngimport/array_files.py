@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from frontends.foreign import explain_lfs_pointer
 from frontends.formats import PathLike, contents
-from ngcore.dtypes import Array
+from ngcore.arrays import suits_one_width, to_array
+from ngcore.dtypes import STRING, Array
 from ngcore.errors import Error, listing, located
-from ngcore.files import drafted, load_arrays, save_arrays, write_array
+from ngcore.files import drafted, load_arrays, reading_arrays, save_arrays, write_array
 
 # What a job's archive says about its rows, beside the outputs. Neither is a tensor of any model.
 NAMES_KEY = "ngimport/names"
 FAILED_KEY = "ngimport/failed"
+# In front of the key of text that is stored as JSON, since one width would not suit it.
+_UNEVEN_TEXT = "ngimport/text/"
 
 
 def read_arrays(path: PathLike, is_name: Callable[[str], bool] = lambda key: False) -> Array | dict[str, Any]:
@@ -31,7 +37,7 @@ def read_arrays(path: PathLike, is_name: Callable[[str], bool] = lambda key: Fal
 
 
 def gather_lists(arrays: Mapping[str, Any], is_name: Callable[[str], bool]) -> dict[str, Any]:
-    arrays = {key: array for key, array in arrays.items() if key not in (NAMES_KEY, FAILED_KEY)}
+    arrays = dict(_unpacked(key, array) for key, array in arrays.items() if key not in (NAMES_KEY, FAILED_KEY))
     gathered: dict[str, Any] = {}
     for key, array in arrays.items():
         name = re.sub(r"\[\d+\]\Z", "", key)
@@ -43,6 +49,25 @@ def gather_lists(arrays: Mapping[str, Any], is_name: Callable[[str], bool]) -> d
     if lost := arrays.keys() - flattened(gathered).keys():
         raise Error(f"it has {min(lost)!r}, but not all the arrays numbered before that")
     return gathered
+
+
+def _unpacked(key: str, array: Any) -> tuple[str, Any]:
+    if not key.startswith(_UNEVEN_TEXT):
+        return key, array
+    with reading_arrays():
+        texts = np.array(json.loads(np.asarray(array).tobytes()), object)
+        return key.removeprefix(_UNEVEN_TEXT), to_array(texts, STRING)
+
+
+def with_text_packed(values: Mapping[str, Any]) -> dict[str, Array]:
+    """For a file that only ngimport and its recorders read. One long text would otherwise set the size of all."""
+    arrays = {}
+    for key, array in flattened(values).items():
+        if array.dtype == STRING and not suits_one_width(array):
+            arrays[_UNEVEN_TEXT + key] = np.frombuffer(json.dumps(to_array(array, STRING).tolist()).encode(), np.uint8)
+        else:
+            arrays[key] = array
+    return arrays
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Array]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ngcore.errors import Error
-from ngcore.mapping import mapped as mapped
 
 _FIXED_WIDTHS = {1: 8, 5: 4}
 

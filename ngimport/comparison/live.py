@@ -15,7 +15,7 @@ from ngcore.dtypes import Array
 from ngcore.errors import Error
 from ngcore.termination import temporary_folder
 from ngimport import environments, processes
-from ngimport.array_files import write_arrays
+from ngimport.array_files import with_text_packed, write_arrays
 from ngimport.comparison.reasons import reason_in
 from ngimport.comparison.recording import Recording, read_recording
 from ngimport.comparison.standalone import recorder_path
@@ -80,7 +80,7 @@ def record(
     interpreter = interpreter_for(framework, python)
     with temporary_folder() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
-        write_arrays(given, feeds)
+        write_arrays(given, with_text_packed(feeds))
         # With "=" and absolute paths, no name from a model or a user can be taken for a flag.
         command = [
             interpreter,

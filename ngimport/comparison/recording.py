@@ -14,9 +14,9 @@ from frontends.common.source import Source
 from frontends.formats import PathLike
 from ngcore.dtypes import Array
 from ngcore.errors import Error, located
-from ngimport.array_files import read_arrays, write_arrays
+from ngimport.array_files import read_arrays, with_text_packed, write_arrays
 
-# The second adds the outputs of later calls. A recording without those is still written in the first.
+# The second adds the outputs of later calls, and text of any length.
 FORMATS = (1, 2)
 _HEADER = "recording"
 
@@ -79,4 +79,4 @@ def write_recording(path: PathLike, recording: Recording, protected: Iterable[Pa
     groups = {"input": recording.inputs, "output": recording.outputs, "tensor": recording.tensors}
     groups |= {f"output{call}": outputs for call, outputs in enumerate(recording.later, 2)}
     arrays = {f"{prefix}/{name}": array for prefix, group in groups.items() for name, array in group.items()}
-    write_arrays(path, {_HEADER: np.array(recording.header), **arrays}, protected)
+    write_arrays(path, {_HEADER: np.array(recording.header), **with_text_packed(arrays)}, protected)

@@ -35,6 +35,7 @@ if MYPY:
     from typing import Any, Iterable, Iterator  # noqa: F401
 
 META_NET_DEF = "!!META_NET_DEF"
+UNEVEN_TEXT = "ngimport/text/"
 SUCCESSIVE_CALLS = 3
 TRAINING = (
     r"(?!(Stop|Scale|Negate|Zero)Gradient$)\w*Gradient"
@@ -248,8 +249,8 @@ def feed(net, feeds, fills):
     steps = numbered(net.op)
     outside = outside_reads(net) | (set(net.external_input) - sure_writes(net.op))
     for blob, array in feeds.items():
-        if array.dtype.kind == "U":
-            array = np.char.encode(array, "utf-8").astype(object)
+        if array.dtype.kind in "UO":
+            array = np.vectorize(lambda x: x.encode("utf-8"), [object])(array)
         writers = [index for index, step in enumerate(steps) if blob in step.keys]
         if blob in outside or not writers:
             run([filler(blob, array, fills.get(blob))])
@@ -317,7 +318,7 @@ def tensor_in(blob):
         array, _scale, _zero_point = array
     if not isinstance(array, np.ndarray):
         return None
-    return np.char.decode(array.astype(bytes), "utf-8", "replace") if array.dtype == object else array
+    return np.vectorize(lambda x: x.decode("utf-8", "replace"), [object])(array) if array.dtype == object else array
 
 
 def results(steps, fetched, layers, group):
@@ -355,7 +356,7 @@ def save(path, arrays):
     partial = path + ".partial"
     try:
         with zipfile.ZipFile(partial, "w", allowZip64=True) as archive:
-            for name, array in arrays:
+            for name, array in itertools.starmap(entry, arrays):
                 data = io.BytesIO()
                 np.save(data, array, allow_pickle=False)
                 archive.writestr(name + ".npy", data.getvalue())
@@ -369,6 +370,26 @@ def as_text(argument):
     # type: (Any) -> Any
     """Python 2 gives the command line as bytes."""
     return argument.decode("utf-8") if isinstance(argument, bytes) else argument
+
+
+def read_inputs(path):
+    # type: (str) -> dict[str, Any]
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = {name: archive[name] for name in archive.files}
+    for name in [name for name in arrays if name.startswith(UNEVEN_TEXT)]:
+        arrays[name[len(UNEVEN_TEXT) :]] = np.array(json.loads(arrays.pop(name).tobytes().decode()), object)
+    return arrays
+
+
+def entry(name, array):
+    # type: (str, Any) -> tuple[str, Any]
+    """NumPy's files hold text at one width. Where that would be mostly padding, or drop a NUL, it goes as JSON."""
+    if array.dtype != object:
+        return name, array
+    lengths = [len(text) for text in array.flat] or [0]
+    if max(lengths) * len(lengths) > max(1 << 22, 4 * sum(lengths)) or any(x[-1:] == "\0" for x in array.flat):
+        return UNEVEN_TEXT + name, np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8)
+    return name, array.astype("U")
 
 
 def main():
@@ -387,8 +408,7 @@ def main():
 
     workspace.GlobalInit(["caffe2", "--caffe2_log_level=2"])
     net, fills = load([options.model] + ([options.weights] if options.weights else []))
-    with np.load(options.inputs, allow_pickle=False) as archive:
-        feeds = {name: archive[name] for name in archive.files}
+    feeds = read_inputs(options.inputs)
     fetched = options.fetch or default_outputs(net)
     forward, lacking = forward_pass(net, feeds)
     is_training = not options.fetch and not lacking.isdisjoint(fetched)
@@ -407,7 +427,7 @@ def main():
             for pair in results(steps, fetched, (options.layers or is_training) and group not in later, group):
                 yield pair
 
-    about = json.dumps({"format": 2 if state else 1, "framework": "Caffe2", "version": caffe2_version()})
+    about = json.dumps({"format": 2, "framework": "Caffe2", "version": caffe2_version()})
     given = [("recording", np.array(about, "U"))] + [("input/" + name, array) for name, array in feeds.items()]
     save(options.output, itertools.chain(given, calls()))
 

@@ -336,7 +336,7 @@ def main():
     with np.load(arguments.inputs) as archive:
         feeds = {name: archive[name] for name in archive.files}
     results = run(arguments.model, feeds, arguments.fetch, arguments.layers)
-    about = json.dumps({"format": 1, "framework": "CNTK", "version": cntk.__version__})
+    about = json.dumps({"format": 2, "framework": "CNTK", "version": cntk.__version__})
     arrays = {"recording": np.array(about, "U")}  # type: dict[str, Any]
     arrays.update(("input/" + name, array) for name, array in feeds.items())
     for key, result in results.items():

@@ -23,6 +23,7 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 FRAMEWORK_MISSING = 3
+UNEVEN_TEXT = "ngimport/text/"
 # onnxruntime has no NumPy form for maps, bfloat16 or the types of fewer bits.
 RECORDABLE = r"(optional\()?(seq\()?tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)"
 TEXT_FORMS = {
@@ -174,12 +175,12 @@ def arrays_of(name, result):
         return []
     if not isinstance(result, np.ndarray):
         sys.exit("%r is a %s, which cannot be recorded" % (name, type(result).__name__))
-    return [(name, result.astype("U") if result.dtype == object else result)]
+    return [(name, result)]
 
 
 def record(path, inputs, fetched, layers, optimise=False):
     # type: (str, dict[str, Any], list[str], bool, bool) -> dict[str, Any]
-    about = {"format": 1, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
+    about = {"format": 2, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
     feeds = feeds_from(inputs, [])
     session = None if layers else session_as_stored(path, optimise, feeds, fetched)
     inner = []  # type: list[str]
@@ -204,6 +205,26 @@ def record(path, inputs, fetched, layers, optimise=False):
     return recording
 
 
+def read_inputs(path):
+    # type: (str) -> dict[str, Any]
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = {name: archive[name] for name in archive.files}
+    for name in [name for name in arrays if name.startswith(UNEVEN_TEXT)]:
+        arrays[name[len(UNEVEN_TEXT) :]] = np.array(json.loads(arrays.pop(name).tobytes().decode()), object)
+    return arrays
+
+
+def entry(name, array):
+    # type: (str, Any) -> tuple[str, Any]
+    """NumPy's files hold text at one width. Where that would be mostly padding, or drop a NUL, it goes as JSON."""
+    if array.dtype != object:
+        return name, array
+    lengths = [len(text) for text in array.flat] or [0]
+    if max(lengths) * len(lengths) > max(1 << 22, 4 * sum(lengths)) or any(x[-1:] == "\0" for x in array.flat):
+        return UNEVEN_TEXT + name, np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8)
+    return name, array.astype("U")
+
+
 def main():
     # type: () -> None
     # onnxruntime reports on its use over the network, unless this is set when it is imported.
@@ -220,11 +241,10 @@ def main():
     arguments = parser.parse_args()
     if arguments.weights or arguments.signature:
         parser.error("an ONNX model has neither a weights file nor signatures")
-    with np.load(arguments.inputs) as archive:
-        inputs = {name: archive[name] for name in archive.files}
+    inputs = read_inputs(arguments.inputs)
     recording = record(arguments.model, inputs, arguments.fetch, arguments.layers, arguments.optimise)
     with open(arguments.output, "wb") as file:
-        np.savez(file, **recording)
+        np.savez(file, **dict(entry(*pair) for pair in recording.items()))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 FRAMEWORK_MISSING = 3
+UNEVEN_TEXT = "ngimport/text/"
 SUCCESSIVE_CALLS = 3
 WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Resource)?StridedSliceAssign"
 OPTIMISER_STEPS = r"(Resource)?(Sparse)?Apply\w+"
@@ -413,7 +414,7 @@ def storable(result):
         return array.view(array.dtype[0])
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
-    return np.char.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array
+    return np.vectorize(lambda x: x.decode("utf-8"), [object])(array) if array.dtype.kind in "OS" else array
 
 
 def by_key(tensors, results):
@@ -491,9 +492,29 @@ def record(arguments, inputs):
         group = "output%d/" % number if number > 1 else "output/"
         recording.update((group + name, storable(result)) for name, result in zip(names, results))
     recording.update(by_key(inner, calls[0][len(names) :]))
-    about = {"format": 2 if has_state else 1, "framework": "TensorFlow", "version": tensorflow.__version__}
+    about = {"format": 2, "framework": "TensorFlow", "version": tensorflow.__version__}
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
+
+
+def read_inputs(path):
+    # type: (str) -> dict[str, Any]
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = {name: archive[name] for name in archive.files}
+    for name in [name for name in arrays if name.startswith(UNEVEN_TEXT)]:
+        arrays[name[len(UNEVEN_TEXT) :]] = np.array(json.loads(arrays.pop(name).tobytes().decode()), object)
+    return arrays
+
+
+def entry(name, array):
+    # type: (str, Any) -> tuple[str, Any]
+    """NumPy's files hold text at one width. Where that would be mostly padding, or drop a NUL, it goes as JSON."""
+    if array.dtype != object:
+        return name, array
+    lengths = [len(text) for text in array.flat] or [0]
+    if max(lengths) * len(lengths) > max(1 << 22, 4 * sum(lengths)) or any(x[-1:] == "\0" for x in array.flat):
+        return UNEVEN_TEXT + name, np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8)
+    return name, array.astype("U")
 
 
 def main():
@@ -510,11 +531,9 @@ def main():
     arguments = parser.parse_args([word.decode("utf-8") if isinstance(word, bytes) else word for word in sys.argv[1:]])
     # TensorFlow 2 picks its CPU kernels by the processor's make, and only oneDNN's take channels-first data.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with np.load(arguments.inputs) as archive:
-        inputs = {name: archive[name] for name in archive.files}
-    recording = record(arguments, inputs)
+    recording = record(arguments, read_inputs(arguments.inputs))
     with open(arguments.output, "wb") as file:
-        np.savez(file, **recording)
+        np.savez(file, **dict(entry(*pair) for pair in recording.items()))
 
 
 if __name__ == "__main__":
