@@ -78,6 +78,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         layers=summarise_layers(source, interface.inputs, predictions, sizes, sound, spec),
         command=run_command(path, options, shown, usual_outputs) if shown else None,
         notes=_notes(shown, predictions) if shown else [],
+        _weight_files=tuple(source.weight_files),
     )
 
 

@@ -15,6 +15,7 @@ from ngcore.dtypes import STRING
 from ngcore.errors import Error, listing
 from ngcore.files import drafted
 from ngcore.printing import printable
+from ngimport.fingerprints import protected_files
 from ngimport.fitting.lengths import is_open
 from ngimport.tables import table
 
@@ -69,6 +70,7 @@ class Inspection:
     # A shell command that runs the model, or its largest supported part. None if no part can run.
     command: str | None = None
     notes: list[str] = field(default_factory=list)
+    _weight_files: tuple[PathLike, ...] = ()
 
     @property
     def flops(self) -> int | None:
@@ -77,13 +79,13 @@ class Inspection:
         return None if None in counts else sum(filter(None, counts))
 
     def to_json(self) -> str:
-        fields = {**vars(self), "flops": self.flops}
+        fields = {name: x for name, x in vars(self).items() if not name.startswith("_")} | {"flops": self.flops}
         fields["signatures"] = {name: each._asdict() for name, each in self.signatures.items()}
         return json.dumps(fields, indent=2, default=_plain)
 
     def write_json(self, path: PathLike) -> None:
-        """It replaces no file but an earlier JSON one, and so never a model's."""
-        with drafted(path) as draft:
+        """It replaces no file but an earlier JSON one that is not the model's."""
+        with drafted(path, protected_files([self.path, *self._weight_files])) as draft:
             if os.path.isfile(path):
                 with open(path, "rb") as earlier:
                     if earlier.read(1) not in b"{":

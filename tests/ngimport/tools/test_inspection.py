@@ -238,6 +238,9 @@ def test_json_is_printed_or_written_but_never_over_a_model(command, classifier, 
     status, text = command(f"inspect {classifier} --json {classifier}")
     assert (status, "would overwrite" in text) == (2, True)
     assert command(f"inspect {classifier} {classifier}")[0] == 2
+    onnx.save(onnx.load(classifier), as_json := tmp_path / "model.json")
+    status, text = command(f"inspect {as_json} --json {as_json}")
+    assert (status, "would overwrite the model" in text) == (2, True)
 
 
 def test_a_long_model_lists_its_heaviest_layers_unless_asked(command, saved):
