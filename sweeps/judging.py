@@ -25,10 +25,11 @@ class Case:
             self.options["weights"] = self.folder / self.entries["weights"]
         self.feeds = read_arrays(self.folder / "inputs.npz")
         self.raises = "raises" in self.entries
+        # A framework that answers a wrong index or shape may have read stray memory.
+        self.may_be_wrong = self.entries["hardship"] in MAY_BE_WRONG
 
     def refusal_fault(self, error: ngimport.Error) -> str | None:
-        """A framework that answers a wrong index or shape may have read stray memory, so refusing is no fault."""
-        is_allowed = self.raises or self.entries["hardship"] in MAY_BE_WRONG
+        is_allowed = self.raises or self.may_be_wrong
         return None if is_allowed and not isinstance(error, Unforeseen) else f"refused: {error}"
 
     def answer_fault(self, results: dict) -> str | None:
@@ -113,7 +114,8 @@ def _run_exported(path: Path, feeds: dict) -> dict | str:
 def export_fault(case: Case) -> str | None:
     """A model that cannot be exported says so, which is no fault here."""
     expected = read_arrays(case.folder / "expected.npz")
-    if any(isinstance(x, list) for x in (*case.feeds.values(), *expected.values())):
+    has_lists = any(isinstance(x, list) for x in (*case.feeds.values(), *expected.values()))
+    if has_lists or (case.may_be_wrong and not case.raises):
         return None
     with TemporaryDirectory() as scratch:
         if not _export(case, path := Path(scratch, "exported.onnx")):

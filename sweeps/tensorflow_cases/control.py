@@ -126,6 +126,7 @@ def training_switch(draw):
 
 
 def growing(draw):
+    draw.hardship.avoid("empty")  # Then it never ends.
     x, limit = draw.ranked(draw.array(draw.integers(2, 1, 3))), draw.integer(0, 7)
     shapes = [tf.TensorShape([None, None])]
     return tf.while_loop(lambda y: tf.shape(y)[0] < limit, lambda y: [tf.concat([y * 2, x], 0)], [x], shapes)

@@ -29,8 +29,13 @@ def max_pool(
     data_format: DataFormat | None = None,
 ) -> Value:
     window, axes = _pooled(x, whole_window(ksize, strides, padding, explicit_paddings), data_format)
-    # It passes a NaN over, except in the kernel that pools channels.
-    return ops.max_pool(x, window, axes, floor=float(limits(x.dtype).min) if len(axes) == x.rank - 2 else None)
+    if len(axes) == x.rank - 2:
+        return ops.max_pool(x, window, axes, floor=float(limits(x.dtype).min))
+    # The kernel that pools channels sees a NaN, and takes whole groups only.
+    if (channel := layout_of(x, data_format).channel) in axes:
+        count, group = ops.length(x, channel), window.stride[axes.index(channel)]
+        x = ops.with_length(x, channel, count // group * group, "it has {} channels, and its windows cover {}")
+    return ops.max_pool(x, window, axes)
 
 
 @translator("AvgPool", "AvgPool3D")

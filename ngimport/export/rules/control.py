@@ -58,7 +58,8 @@ def scan(
     steps = sequences[0].shape[0]
     # Scan's state keeps its shape, and onnxruntime's takes no empty sequence, such as a cut at run time may leave.
     fed = {size for x in site.readers if x.node.primitive is PLACEHOLDER and not site.is_in_body for size in x.shape}
-    may_be_empty = steps == 0 if isinstance(steps, int) else steps not in fed
+    # Without a state it goes over samples or regions, of which none may be fed.
+    may_be_empty = steps == 0 if isinstance(steps, int) else steps not in fed or not carried
     counted = loops.numbered(sequences[0])
     is_steady = all(x.dtype != BOX and x.shape == own.shape for x, own in zip(initial, types, strict=False))
     if is_steady and not may_be_empty and counted is None:

@@ -29,7 +29,7 @@ def _as_image(x: Value, window: Window, axes: Ints, pool: Callable[[Value, Windo
     leading = ops.lengths(image)[: len(others)]
     if len(others) != 2:
         image = (
-            ops.expand_dims(image, range(2 - len(others)))
+            ops.expand_dims(image, range(len(others), 2))
             if len(others) < 2
             else ops.merge_axes(image, 0, len(others) - 1)
         )

@@ -14,6 +14,7 @@ IMAGE = GRID.reshape(1, 2, 3, 1)
 SPOILT = f32([1, nan, nan, nan]).reshape(1, 1, 4, 1)
 PAIRS = {"ksize": [1, 1, 2, 1], "strides": [1, 1, 2, 1], "padding": "VALID"}
 ROW, UNPADDED = f32(range(8)).reshape(1, 1, 8, 1), ([[0, 0]] * 4, [[[[1.0]]]])
+TWO_DEEP = [1, 1, 1, 2]
 LONG_STEPS = {"strides": [1, 1, 4, 1], "mode": "REFLECT"}
 STEPS = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
@@ -77,6 +78,7 @@ def test_result(apply, op, operands, attributes, expected):
             "Conv2DBackpropInput", [2, 2, 3, 1], [[[[1.0]]]], IMAGE, **STEPS, gives="a batch of 1, and the result of 2"
         ),
         case("ResizeBilinear", IMAGE, i32([0, 2]), gives="must be positive"),
+        case("MaxPool", GRID[None, None], ksize=TWO_DEEP, strides=TWO_DEEP, padding="SAME", gives="windows cover 2"),
         case("ResizeArea", IMAGE, i32([2, 0]), gives="must be positive"),
         case("RFFT", f32([1, 2]), [4], gives="2 numbers to transform, and needs 4"),
     ],

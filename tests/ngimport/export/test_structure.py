@@ -66,6 +66,10 @@ def test_scan(reverse):
     assert agree(function, [noise(4, 2), noise(2), 0], [noise(5, 2), noise(2), 5])["Scan"] == 1
 
 
+def test_a_map_over_fed_rows_takes_none():
+    agree(lambda x: ops.scan(lambda row: [-row], [], [x]), [noise(4, 2)], [noise(0, 2)])
+
+
 def test_a_scan_inside_a_branch_may_be_empty():
     def function(x, steps):
         cut = x[:steps]
