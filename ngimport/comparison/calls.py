@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from frontends.common.source import Source
 from ngcore.dtypes import Array
+from ngimport.comparison.batches import Arrays
 from ngimport.comparison.differences import Difference, over_trials
 from ngimport.comparison.recording import Recording
 from ngimport.runner import Call, Runner
 
-# The first call reads the stored state, the second a written one, and the third one that was written from that.
-CALLS = 3
+# Enough for what one call writes to pass through a short buffer. The recorders make as many.
+CALLS = 8
+# Far from the seeds of a comparison's other trials.
+_SEED_STEP = 1 << 32
 
 Calls: TypeAlias = Iterator[tuple[Call, dict[str, Any]]]
 
@@ -28,18 +34,33 @@ def handed_state(source: Source) -> dict[str, str]:
     return {name: next_value_name(name) for name in names if next_value_name(name) in source.outputs}
 
 
-def successive_calls(runner: Runner, feeds: Mapping[str, Any]) -> Calls:
-    """Each call on these feeds, with its results, for as long as they are asked for."""
-    handed = {name: output for name, output in handed_state(runner.source).items() if name not in feeds}
+def later_inputs(first: Arrays, make_up: Callable[[int], Arrays], seed: int) -> list[Arrays]:
+    """For each later call, made-up inputs of the same shapes. On equal ones, a stale state could pass for a new one."""
+
+    def fits(name: str, array: Any) -> bool:
+        return isinstance(array, np.ndarray) and array.shape == getattr(first.get(name), "shape", None)
+
+    drawn = (make_up(seed + call * _SEED_STEP) for call in range(1, CALLS) if first)
+    return [{name: array for name, array in each.items() if fits(name, array)} for each in drawn]
+
+
+def each_call(feeds: Mapping[str, Any], later: Iterable[Arrays] = ()) -> Iterator[Arrays]:
+    """The feeds of one call after another. `later` holds what differs from the first."""
+    return ({**feeds, **changes} for changes in chain([{}], later, repeat({})))
+
+
+def successive_calls(runner: Runner, feeds_by_call: Iterable[Arrays]) -> Calls:
+    """Each call with its results, for as long as they are asked for."""
     state: dict[str, Array] = {}
-    while True:
-        call = runner.prepare(feeds, None, state)
+    fed_back: Arrays = {}
+    for feeds in feeds_by_call:
+        call = runner.prepare(feeds | fed_back, None, state)
         results, written = call.with_state()
         yield call, results
         state |= written
-        if handed:
-            new = runner.run(feeds, handed.values())
-            feeds = {**feeds, **{name: new[output] for name, output in handed.items()}}
+        if handed := {name: output for name, output in handed_state(runner.source).items() if name not in feeds}:
+            new = runner.run(feeds | fed_back, handed.values())
+            fed_back = {name: new[output] for name, output in handed.items()}
 
 
 def calls_to_compare(recording: Recording, runner: Runner, notes: list[str]) -> list[dict[str, Any]]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,8 +28,8 @@ class Other:
     outputs: Collection[str]
     # From the names of outputs to those of the inputs that they cannot do without.
     needed: Callable[[list[str]], Collection[str]]
-    # From feeds and the names of outputs to those outputs, for one call after another.
-    calls: Callable[[Arrays, list[str]], Iterator[Arrays]]
+    # From each call's feeds, and the names of outputs, to those outputs for one call after another.
+    calls: Callable[[Iterable[Arrays], list[str]], Iterator[Arrays]]
     takes_lists: bool = False
     # From the names of outputs to whether a run for them leaves state.
     keeps_state: Callable[[list[str]], bool] = lambda outputs: False
@@ -82,11 +81,11 @@ class Counterpart:
     def keeps_state(self) -> bool:
         return self._other.keeps_state(list(dict.fromkeys(self._fetched.values())))
 
-    def calls(self, feeds: Arrays) -> Iterator[Arrays]:
+    def calls(self, feeds_by_call: Iterable[Arrays]) -> Iterator[Arrays]:
         """The results of one call after another."""
         if self._other.takes_lists or self._runner.source.framework != "cntk":
-            return self._calls(feeds)
-        return map(self._on_sequences, repeat(Batch(self._runner, feeds)))
+            return self._calls(feeds_by_call)
+        return (self._on_sequences(Batch(self._runner, feeds)) for feeds in feeds_by_call)
 
     def _on_sequences(self, batch: Batch) -> Arrays:
         if self._lacks_sequence_axis:
@@ -97,11 +96,14 @@ class Counterpart:
         return batch.singly(self._run)
 
     def _run(self, feeds: Arrays) -> Arrays:
-        return next(self._calls(feeds))
+        return next(self._calls([feeds]))
 
-    def _calls(self, feeds: Arrays) -> Iterator[Arrays]:
-        given = {theirs: self._moved(name, feeds[name]) for name, theirs in self._inputs.items() if name in feeds}
+    def _calls(self, feeds_by_call: Iterable[Arrays]) -> Iterator[Arrays]:
+        given = map(self._by_their_names, feeds_by_call)
         return map(self._by_our_names, self._other.calls(given, list(dict.fromkeys(self._fetched.values()))))
+
+    def _by_their_names(self, feeds: Arrays) -> Arrays:
+        return {theirs: self._moved(name, feeds[name]) for name, theirs in self._inputs.items() if name in feeds}
 
     def _by_our_names(self, results: Arrays) -> Arrays:
         moved = {name: self._moved(name, results.get(theirs), back=True) for name, theirs in self._fetched.items()}

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ngcore.dtypes import Array, is_float
 from ngcore.errors import Error, ShapeError, Unsupported, listing
+from ngcore.ops.checks import unchecked
+from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
 from ngimport.array_files import flattened
 from ngimport.inputs.feeds import Feeds
 from ngimport.inputs.seeding import FLOAT_STYLES, Style
-from ngimport.runner import Runner
+from ngimport.runner import Call, Runner
 
 
 def telling_feeds(runner: Runner, given: Mapping[str, Any], make_up: Callable[[Style], Feeds]) -> Feeds:
@@ -42,22 +45,51 @@ def _blank_share(runner: Runner, feeds: Mapping[str, Any]) -> float:
 
 
 def _shows_nothing(result: Any) -> bool:
-    """Detectors pad their results with zeros."""
-    return all(_is_void(array) for array in flattened({"": result}).values())
+    return _are_blank(flattened({"": result}).values())
 
 
-def _is_void(array: Array) -> bool:
-    if array.dtype.kind in "SUO":
-        return not array.size
-    return not np.any(np.nan_to_num(array.astype(np.float64), nan=0) if is_float(array.dtype) else array)
+def _are_blank(arrays: Iterable[Array]) -> bool:
+    """Whether they hold nothing but NaN and one of 0, 1 and -1: padding, or what a saturated function gives."""
+    seen: set[float] = set()
+    for array in arrays:
+        if array.dtype.kind in "SUOc":
+            if np.count_nonzero(array):
+                return False
+        elif (values := (floats := array.astype(np.float64))[~np.isnan(floats)]).size:
+            seen |= {values.min(), values.max()}
+    return len(seen) < 2 and seen <= {0, 1, -1}
 
 
-def lacking_evidence(expected: Mapping[str, Array], are_made_up: bool, notes: list[str]) -> list[str]:
-    """Why a match of these outputs would prove nothing, if so. Of inputs that the user chose, no result is a result."""
-    empty = [name for name, array in expected.items() if not array.size]
-    is_void = all(map(_is_void, expected.values())) and (empty or any(x.size > 1 for x in expected.values()))
-    if are_made_up and is_void:
-        return ["every output is empty or zero on all the inputs that were made up; pass real ones with -i (feeds=)"]
-    if empty:
+def lacking_evidence(
+    call: Call, names: Iterable[str], recorded: Sequence[Mapping[str, Any]], are_made_up: bool, notes: list[str]
+) -> list[str]:
+    """Why a match of these outputs, over all the `recorded` calls, would prove nothing of some.
+
+    Of inputs that the user chose, no result is a result.
+    """
+    parts = {name: [x for each in recorded for x in flattened({name: each.get(name)}).values()] for name in names}
+    parts = {name: arrays for name, arrays in parts.items() if name in recorded[0]}
+    if empty := [name for name, arrays in parts.items() if arrays and not any(array.size for array in arrays)]:
         notes.append(f"empty, so compared only in shape and dtype: {listing(empty)}")
-    return []
+    blank = [name for name, arrays in parts.items() if _are_blank(arrays)] if are_made_up else []
+    shown = [x for name in parts.keys() - blank for x in parts[name] if is_float(x.dtype)]
+    doubtful = [name for name in blank if not all(_is_plausible(x, shown) for x in parts[name])]
+    return [
+        f"output {name!r} is empty or constant on all the made-up inputs; pass real ones with -i (feeds=)"
+        for name in (_following_from_values(call, doubtful) if doubtful else ())
+    ]
+
+
+def _is_plausible(blank: Array, shown: list[Array]) -> bool:
+    """A single count or class is, and so is one class for all the scores, samples or pixels that another output has."""
+    if blank.size == 1 and not (blank.ndim and is_float(blank.dtype)):
+        return True
+    lengths = Counter(length for length in blank.shape if length != 1)
+    return any(lengths <= Counter(array.shape) for array in shown)
+
+
+def _following_from_values(call: Call, names: list[str]) -> list[str]:
+    """The others are the same for any inputs of these shapes."""
+    graph = specialize(bind_symbols(call.translation.graph), list(map(lengths_of, call.arrays)))
+    outputs = zip(call.cut.outputs, graph.outputs, strict=False)
+    return [name for name, value in outputs if name in names and not unchecked(value).is_static]

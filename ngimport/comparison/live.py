@@ -69,18 +69,20 @@ def record(
     weights: PathLike | None = None,
     signature: str | None = None,
     *,
+    later: Iterable[Mapping[str, Array]] = (),
     layers: bool = False,
     optimise: bool = False,
     timeout: float = TIME_LIMIT,
     inner_names: Iterable[str] = (),
 ) -> Recording:
-    """Only onnxruntime can be told to `optimise` the graph."""
+    """`later` holds other inputs for further calls. Only onnxruntime can be told to `optimise` the graph."""
     if not timeout > 0:
         raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
     interpreter = interpreter_for(framework, python)
     with temporary_folder() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
-        write_arrays(given, with_text_packed(feeds))
+        changes = {f"ngimport/input{call}/{name}": x for call, each in enumerate(later, 2) for name, x in each.items()}
+        write_arrays(given, with_text_packed({**feeds, **changes}))
         # With "=" and absolute paths, no name from a model or a user can be taken for a flag.
         command = [
             interpreter,

@@ -31,8 +31,9 @@ class Recording:
     tensors: dict[str, Any] = field(default_factory=dict)
     # As the recorder wrote it.
     header: str = ""
-    # The outputs of further calls on the same inputs, for a model with state.
+    # For a model with state: the outputs of further calls, and those of their inputs that are not the first call's.
     later: list[dict[str, Any]] = field(default_factory=list)
+    later_inputs: list[dict[str, Any]] = field(default_factory=list)
 
 
 def names_in(source: Source) -> set[str]:
@@ -72,11 +73,13 @@ def as_recording(arrays: dict[str, Any]) -> Recording:
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
     later = list(takewhile(bool, (under(f"output{call}/") for call in count(2))))
-    return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item(), later)
+    later_inputs = [under(f"input{call}/") for call, _ in enumerate(later, 2)]
+    return Recording(under("input/"), under("output/"), maker, under("tensor/"), header.item(), later, later_inputs)
 
 
 def write_recording(path: PathLike, recording: Recording, protected: Iterable[PathLike] = ()) -> None:
     groups = {"input": recording.inputs, "output": recording.outputs, "tensor": recording.tensors}
     groups |= {f"output{call}": outputs for call, outputs in enumerate(recording.later, 2)}
+    groups |= {f"input{call}": inputs for call, inputs in enumerate(recording.later_inputs, 2)}
     arrays = {f"{prefix}/{name}": array for prefix, group in groups.items() for name, array in group.items()}
     write_arrays(path, {_HEADER: np.array(recording.header), **with_text_packed(arrays)}, protected)

@@ -30,6 +30,8 @@ _MARGIN = 8
 _ULPS, _NARROW_ULPS = 4, 1
 # Frameworks compute these as a difference from 1, so their error does not shrink with a small result.
 _FROM_DIFFERENCES = {"sigmoid", "tanh", "expm1", "log1p", "erfc", "logaddexp"}
+# Where all of such a result is that small, the error would excuse any values at all.
+_MOST_OF_LARGEST = 0.02
 
 
 def _jitter(x: Array, *, generator: np.random.Generator, is_absolute: bool) -> Array:
@@ -37,7 +39,9 @@ def _jitter(x: Array, *, generator: np.random.Generator, is_absolute: bool) -> A
     step = (2 * generator.random(x.shape, FLOAT32) - 1) * float(limits(x.dtype).eps)
     exact = x.astype(wide, copy=False)
     if is_absolute:
-        return np.asarray(exact + step / 2)
+        # Frameworks take that difference in float32 or better.
+        unit = min(float(limits(wide).eps), _MOST_OF_LARGEST / _MARGIN * float(np.abs(exact).max(initial=0)))
+        return np.asarray(exact + step / float(limits(x.dtype).eps) * unit / 2)
     return np.asarray(exact + np.nan_to_num(exact, posinf=0, neginf=0) * step * (_ULPS, _NARROW_ULPS)[wide != x.dtype])
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ngcore.errors import Error, ShapeError, Unsupported, listing
 from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
 from ngimport.array_files import flattened
 from ngimport.comparison import pairing
-from ngimport.comparison.calls import Calls, calls_to_compare, over_calls, successive_calls
+from ngimport.comparison.batches import Arrays
+from ngimport.comparison.calls import Calls, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
 from ngimport.comparison.differences import Difference, differences, is_blank
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.layers.checking import LayerCheck
@@ -32,8 +33,10 @@ from ngimport.runner import Call, Runner
 # More than one sample, so that mixing samples up shows.
 SEEDED_BATCH = 2
 
-# From feeds and the names of the outputs to what the framework makes of them.
-Recorder = Callable[[Mapping[str, Any], list[str]], Recording]
+
+class Recorder(Protocol):
+    def __call__(self, feeds: Arrays, outputs: list[str], *, later: list[Arrays]) -> Recording:
+        """What the framework makes of these feeds, and of those that differ in `later` calls."""
 
 
 @dataclass(frozen=True)
@@ -100,23 +103,24 @@ class Comparison:
             seeded = self._made_up(arrays, seed)
             if is_repeat and not seeded:
                 raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
+            later = self._later_inputs(arrays, seeded, seed)
             arrays |= seeded
             notes += [] if is_repeat else seeded.notes
             try:
-                calls = successive_calls(self._runner, arrays)
+                calls = successive_calls(self._runner, each_call(arrays, later))
                 call, results = self._first(calls, seeded)
             except Error as error:
                 return self._trial_without_outputs(self._put_off(error), arrays, notes)
-        recording = self._recording(arrays)
+        recording = self._recording(arrays, later)
         recorded = calls_to_compare(recording, self._runner, notes)
         outputs = held_to_calls(self._runner, chain([(call, results)], calls), recorded, request)
         unoptimised = {}
         if self._options.get("backend") != "numpy" and not all(x.passed or is_blank(x) for x in outputs.values()):
             plain = make_runner(request.source, {**self._options, "backend": "numpy"}, self._fed)
-            unoptimised = held_to_calls(plain, successive_calls(plain, arrays), recorded, request)
+            unoptimised = held_to_calls(plain, successive_calls(plain, each_call(arrays, later)), recorded, request)
         layers = self._layers(arrays, recording, call) if request.layers else []
         expected = expected_for(results, recording.outputs)
-        inconclusive = lacking_evidence(expected, bool(seeded), notes)
+        inconclusive = lacking_evidence(call, results, recorded, bool(seeded), notes)
         if request.layers and not any(layer.own for layer in layers):
             inconclusive.append(pairing.why_no_layers(recording, request.source))
         if self._saved.outputs and not any(layer.is_culprit for layer in layers):
@@ -134,6 +138,11 @@ class Comparison:
             seeded.notes = [f"{note}; {warning}" for note in seeded.notes]
         return seeded
 
+    def _later_inputs(self, given: Arrays, seeded: Feeds, seed: int) -> list[Arrays]:
+        if isinstance(self._reference, Recording) or not self._runner.state:
+            return [pairing.converted(self._runner, each) for each in self._saved.later_inputs]
+        return later_inputs(seeded, partial(self._made_up, given), seed)
+
     def _first(self, calls: Calls, seeded: Feeds) -> tuple[Call, dict[str, Any]]:
         if self._failure:
             raise self._failure
@@ -149,9 +158,9 @@ class Comparison:
             error.hints += [f"It ran on {note}. Pass others with -i (feeds=)." for note in seeded.notes]
             raise
 
-    def _recording(self, arrays: dict[str, Any]) -> Recording:
-        reference = self._reference
-        return reference if isinstance(reference, Recording) else reference(arrays, list(self._interface.outputs))
+    def _recording(self, arrays: Arrays, later: list[Arrays]) -> Recording:
+        reference, outputs = self._reference, list(self._interface.outputs)
+        return reference if isinstance(reference, Recording) else reference(arrays, outputs, later=later)
 
     def _put_off(self, error: Error) -> Error:
         """A node that fails may only be the victim of an earlier one that changed a shape. The layers will tell."""
@@ -164,7 +173,7 @@ class Comparison:
         self, failure: Error, arrays: dict[str, Any], notes: list[str]
     ) -> tuple[Report, Recording]:
         try:
-            recording = self._recording(arrays)
+            recording = self._recording(arrays, [])
         except Error:
             raise failure from None
         layers = self._layers(arrays, recording, None)

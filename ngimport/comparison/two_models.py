@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,9 @@ import numpy as np
 from frontends.common.source import Source, TensorSpec
 from frontends.formats import PathLike
 from ngcore.errors import Error, ShapeError, listing, located
-from ngimport.array_files import flattened
 from ngimport.comparison import pairing
 from ngimport.comparison.batches import Arrays
-from ngimport.comparison.calls import CALLS, calls_to_compare, successive_calls
+from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.provenance import File, hashed, this_engine
@@ -66,7 +65,7 @@ class OtherFile:
         def keeps_state(outputs: list[str]) -> bool:
             return bool(runner_for(tuple(outputs)).state)
 
-        def calls(feeds: Arrays, outputs: list[str]) -> Iterator[Arrays]:
+        def calls(feeds: Iterable[Arrays], outputs: list[str]) -> Iterator[Arrays]:
             try:
                 with located(self.path):
                     yield from (results for _, results in successive_calls(runner_for(tuple(outputs)), feeds))
@@ -99,13 +98,18 @@ class ModelComparison:
 
     def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
         arrays = pairing.converted(self._runner, self._given)
-        seeded = seeded_for(self._counterpart, self._runner, arrays, self._batch, seed, self._request.ranges)
+        make_up = partial(seeded_for, self._counterpart, self._runner, dict(arrays), self._batch, self._request.ranges)
+        seeded = make_up(seed)
         if is_repeat and not seeded:
             raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
         arrays |= seeded
         names = list(self._counterpart.outputs)
         count = CALLS if self._runner.state or self._counterpart.keeps_state else 1
-        recording = self._recorder(arrays, names) if self._recorder else own_recording(self._runner, arrays, count)
+        later = later_inputs(seeded, make_up, seed) if self._runner.state else []
+        if self._recorder:
+            recording = self._recorder(arrays, names, later=later)
+        else:
+            recording = own_recording(self._runner, arrays, later, count)
         # A recorder makes one call of a model that writes nothing, since all would be alike.
         repeated = recording if recording.later else replace(recording, later=[recording.outputs] * (count - 1))
         report = held_to(repeated, self._counterpart, self._runner, arrays, self._request, bool(seeded))
@@ -120,7 +124,7 @@ def _fixed_batch(specs: Iterable[TensorSpec]) -> int:
 
 
 def seeded_for(
-    counterpart: Counterpart, runner: Runner, given: Arrays, batch: int, seed: int, ranges: Ranges | None
+    counterpart: Counterpart, runner: Runner, given: Arrays, batch: int, ranges: Ranges | None, seed: int
 ) -> Feeds:
     """Made-up inputs, with sequences of one length unless the other model can take several at once."""
     seeded = telling_feeds(runner, given, partial(seeded_feeds, runner, given, batch, seed, ranges))
@@ -132,9 +136,9 @@ def seeded_for(
     return seeded
 
 
-def own_recording(runner: Runner, feeds: Arrays, count: int) -> Recording:
-    first, *later = (results for _, results in islice(successive_calls(runner, feeds), count))
-    return Recording(feeds, first, this_engine(), later=later)
+def own_recording(runner: Runner, feeds: Arrays, later: list[Arrays], count: int) -> Recording:
+    first, *rest = (results for _, results in islice(successive_calls(runner, each_call(feeds, later)), count))
+    return Recording(feeds, first, this_engine(), later=rest, later_inputs=later)
 
 
 def held_to(
@@ -145,11 +149,13 @@ def held_to(
         raise Error(f"no output could be compared: the file has {listing(recording.outputs)}")
     notes: list[str] = []
     recorded = calls_to_compare(recording, runner, notes)
-    theirs = ({name: computed[name] for name in names} for computed in counterpart.calls(feeds))
-    ours = (call for call, _ in successive_calls(runner, feeds)) if recording.later else repeat(runner.prepare(feeds))
+    by_call = partial(each_call, feeds, [pairing.converted(runner, each) for each in recording.later_inputs])
+    theirs = ({name: computed[name] for name in names} for computed in counterpart.calls(by_call()))
+    first = runner.prepare(feeds)
+    ours = (call for call, _ in successive_calls(runner, by_call())) if recording.later else [first]
     outputs = held_to_calls(runner, zip(ours, theirs, strict=False), recorded, request)
     notes[:0] = dict.fromkeys(counterpart.notes)
-    inconclusive = lacking_evidence(flattened({name: recording.outputs[name] for name in names}), is_made_up, notes)
+    inconclusive = lacking_evidence(first, names, recorded, is_made_up, notes)
     if unrecorded := [name for name in counterpart.outputs if name not in names]:
         notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
     return Report(request.path, recording.maker, None, outputs, notes, inconclusive=inconclusive)

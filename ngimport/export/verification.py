@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from frontends.common.source import TensorSpec
 from ngcore.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays
-from ngimport.comparison.calls import CALLS
+from ngimport.comparison.calls import CALLS, later_inputs
 from ngimport.comparison.counterpart import Counterpart, Other
 from ngimport.comparison.provenance import this_engine
 from ngimport.comparison.recording import Recording
@@ -114,22 +114,25 @@ class Verification:
         other = Other(specs, list(boundary.outputs), lambda _: (), partial(self._calls, optimise))
         return Counterpart(self._runner, other, feeds, names)
 
-    def _calls(self, optimise: bool, feeds: Arrays, names: list[str]) -> Iterator[Arrays]:
+    def _calls(self, optimise: bool, feeds_by_call: Iterable[Arrays], names: list[str]) -> Iterator[Arrays]:
         state = self._model.boundary.state
         fetched = list(dict.fromkeys([*names, *state.values()]))
-        while True:
+        fed_back: Arrays = {}
+        for feeds in feeds_by_call:
             recording = live.record(
-                "onnx", sys.executable, self._draft, feeds, fetched, optimise=optimise, timeout=self._timeout
+                "onnx", sys.executable, self._draft, feeds | fed_back, fetched, optimise=optimise, timeout=self._timeout
             )
             self.engine = recording.maker or ""
             yield recording.outputs
-            feeds = feeds | {name: recording.outputs[new] for name, new in state.items()}
+            fed_back = {name: recording.outputs[new] for name, new in state.items()}
 
     def _sample(self, counterpart: Counterpart, feeds: Arrays, size: int, recording: Recording | None) -> _Sample:
-        seeded = seeded_for(counterpart, self._runner, feeds, size, self._seed, self._request.ranges)
-        arrays = feeds | seeded
-        calls = CALLS if self._model.boundary.state else 1
-        return _Sample(arrays, recording or own_recording(self._runner, arrays, calls), seeded.notes)
+        make_up = partial(seeded_for, counterpart, self._runner, feeds, size, self._request.ranges)
+        arrays = feeds | (seeded := make_up(self._seed))
+        if not recording:
+            later, count = (later_inputs(seeded, make_up, self._seed), CALLS) if self._model.boundary.state else ([], 1)
+            recording = own_recording(self._runner, arrays, later, count)
+        return _Sample(arrays, recording, seeded.notes)
 
     def _first_sample(self, counterpart: Counterpart, feeds: Arrays, recording: Recording | None) -> _Sample:
         errors = []

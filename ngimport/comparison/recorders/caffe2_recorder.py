@@ -3,7 +3,7 @@
     PYTHON caffe2_recorder.py MODEL --inputs IN.npz --output OUT.npz [--weights INIT_NET] [--fetch BLOB]... [--layers]
 
 With --layers it also records every write to a blob: the first as BLOB#1, the second as BLOB#2, and so on.
-A net that keeps a blob from one run to the next is run three times in a row.
+A net that keeps a blob from one run to the next is run eight times in a row.
 This file stands alone: it needs only NumPy and Caffe2, under Python 2.7 or 3.6 onward.
 Everything runs on the CPU, wherever the net was saved.
 """
@@ -36,7 +36,7 @@ if MYPY:
 
 META_NET_DEF = "!!META_NET_DEF"
 UNEVEN_TEXT = "ngimport/text/"
-SUCCESSIVE_CALLS = 3
+SUCCESSIVE_CALLS = 8
 TRAINING = (
     r"(?!(Stop|Scale|Negate|Zero)Gradient$)\w*Gradient"
     r"|\w*(SGD|Sgd|Ada(m|grad|delta)|Ftrl|RmsProp|Wngrad|YellowFin|Lars|LearningRate)"
@@ -381,6 +381,16 @@ def read_inputs(path):
     return arrays
 
 
+def by_call(given):
+    # type: (dict[str, Any]) -> list[dict[str, Any]]
+    """The first call's inputs, and for each later call those that differ."""
+    calls = [{} for _ in range(SUCCESSIVE_CALLS)]  # type: list[dict[str, Any]]
+    for key, array in given.items():
+        later = re.match(r"(?s)ngimport/input(\d)/(.*)", key)
+        calls[int(later.group(1)) - 1 if later else 0][later.group(2) if later else key] = array
+    return calls
+
+
 def entry(name, array):
     # type: (str, Any) -> tuple[str, Any]
     """NumPy's files hold text at one width. Where that would be mostly padding, or drop a NUL, it goes as JSON."""
@@ -408,7 +418,8 @@ def main():
 
     workspace.GlobalInit(["caffe2", "--caffe2_log_level=2"])
     net, fills = load([options.model] + ([options.weights] if options.weights else []))
-    feeds = read_inputs(options.inputs)
+    inputs = by_call(read_inputs(options.inputs))
+    feeds = inputs[0]
     fetched = options.fetch or default_outputs(net)
     forward, lacking = forward_pass(net, feeds)
     is_training = not options.fetch and not lacking.isdisjoint(fetched)
@@ -421,15 +432,16 @@ def main():
 
     def calls():
         # type: () -> Iterator[tuple[str, Any]]
-        later = ["output%d/" % number for number in range(2, SUCCESSIVE_CALLS + 1) if state]
-        for group in ["output/"] + later:
-            steps = needed(feed(net, feeds, fills), wanted)
-            for pair in results(steps, fetched, (options.layers or is_training) and group not in later, group):
+        for number, given in enumerate(inputs if state else [feeds], 1):
+            suffix = "%d/" % number if number > 1 else "/"
+            for name, array in given.items():
+                yield "input" + suffix + name, array
+            steps = needed(feed(net, dict(list(feeds.items()) + list(given.items())), fills), wanted)
+            for pair in results(steps, fetched, (options.layers or is_training) and number == 1, "output" + suffix):
                 yield pair
 
     about = json.dumps({"format": 2, "framework": "Caffe2", "version": caffe2_version()})
-    given = [("recording", np.array(about, "U"))] + [("input/" + name, array) for name, array in feeds.items()]
-    save(options.output, itertools.chain(given, calls()))
+    save(options.output, itertools.chain([("recording", np.array(about, "U"))], calls()))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 
 --layers also records the inner tensors, for `ngimport compare --layers`. Without --fetch, a training graph has only
 those recorded: all that the inputs give, among which ngimport finds the prediction.
-A model that writes to a variable is called three times in a row.
+A model that writes to a variable is called eight times in a row.
 
 This file stands alone, on Python 2.7 and 3.6 onward, and needs only NumPy and TensorFlow. Every kind of file
 runs in a session, as it would in TensorFlow Serving, because only a session can feed and fetch any tensor.
@@ -28,7 +28,7 @@ if MYPY:
 
 FRAMEWORK_MISSING = 3
 UNEVEN_TEXT = "ngimport/text/"
-SUCCESSIVE_CALLS = 3
+SUCCESSIVE_CALLS = 8
 WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Resource)?StridedSliceAssign"
 OPTIMISER_STEPS = r"(Resource)?(Sparse)?Apply\w+"
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
@@ -428,8 +428,8 @@ def by_key(tensors, results):
     return arrays
 
 
-def record(arguments, inputs):
-    # type: (Any, dict[str, Any]) -> dict[str, Any]
+def record(arguments, inputs, later):
+    # type: (Any, dict[str, Any], list[dict[str, Any]]) -> dict[str, Any]
     tensorflow = require("tensorflow")
     tf = tensorflow.compat.v1
     meta_graph, prefix, is_saved_model = read_model(tf, arguments.model)
@@ -460,8 +460,12 @@ def record(arguments, inputs):
     as_written.graph_options.rewrite_options.disable_meta_optimizer = True
     folder = arguments.model if os.path.isdir(arguments.model) else os.path.dirname(arguments.model)
 
+    def changed(changes):
+        # type: (dict[str, Any]) -> dict[str, Any]
+        return dict(list(feeds.items()) + [(tensor_name(name, input_infos), x) for name, x in changes.items()])
+
     def run(tensors, again=()):
-        # type: (list[Any], Iterable[list[Any]]) -> list[list[Any]]
+        # type: (list[Any], Iterable[tuple[list[Any], dict[str, Any]]]) -> list[list[Any]]
         """The results of successive calls, in a session of their own, which sees nothing that another wrote."""
         with tf.Session(config=as_written) as session:
             if prefix and matching(session.graph.get_operations(), VARIABLES):
@@ -469,8 +473,9 @@ def record(arguments, inputs):
             if meta_graph.HasField("object_graph_def"):
                 restore_originals(tf, session)
             initialise(session, meta_graph, folder)
+            results = (session.run([each, targets], fed)[0] for each, fed in [(tensors, feeds)] + list(again))
             # A result may share its memory with a variable.
-            return [[np.array(x) for x in session.run([each, targets], feeds)[0]] for each in [tensors] + list(again)]
+            return [[np.array(x) for x in each] for each in results]
 
     with import_graph(tf, meta_graph.graph_def).as_default() as graph:
         fetches = [readable(tf, graph.get_tensor_by_name(name)) for name in fetched]
@@ -478,7 +483,7 @@ def record(arguments, inputs):
         if is_training:
             # ngimport picks the prediction out of these.
             names, fetches, inner = [], [], inner_tensors(fetches, feeds)
-        again = [fetches] * (SUCCESSIVE_CALLS - 1) * has_state
+        again = [(fetches, changed(changes)) for changes in later if has_state]
         try:
             calls = run(fetches + inner, again)
         except (tf.errors.OpError, ValueError):
@@ -487,10 +492,11 @@ def record(arguments, inputs):
             inner = obtainable(tf, run, inner)
             calls = run(fetches + inner, again)
 
-    recording = {"input/" + name: array for name, array in inputs.items()}
-    for number, results in enumerate(calls, 1):
-        group = "output%d/" % number if number > 1 else "output/"
-        recording.update((group + name, storable(result)) for name, result in zip(names, results))
+    recording = {}  # type: dict[str, Any]
+    for number, (given, results) in enumerate(zip([inputs] + later, calls), 1):
+        suffix = "%d/" % number if number > 1 else "/"
+        recording.update(("input" + suffix + name, array) for name, array in given.items())
+        recording.update(("output" + suffix + name, storable(result)) for name, result in zip(names, results))
     recording.update(by_key(inner, calls[0][len(names) :]))
     about = {"format": 2, "framework": "TensorFlow", "version": tensorflow.__version__}
     recording["recording"] = np.array(json.dumps(about), "U")
@@ -504,6 +510,16 @@ def read_inputs(path):
     for name in [name for name in arrays if name.startswith(UNEVEN_TEXT)]:
         arrays[name[len(UNEVEN_TEXT) :]] = np.array(json.loads(arrays.pop(name).tobytes().decode()), object)
     return arrays
+
+
+def by_call(given):
+    # type: (dict[str, Any]) -> list[dict[str, Any]]
+    """The first call's inputs, and for each later call those that differ."""
+    calls = [{} for _ in range(SUCCESSIVE_CALLS)]  # type: list[dict[str, Any]]
+    for key, array in given.items():
+        later = re.match(r"(?s)ngimport/input(\d)/(.*)", key)
+        calls[int(later.group(1)) - 1 if later else 0][later.group(2) if later else key] = array
+    return calls
 
 
 def entry(name, array):
@@ -531,7 +547,8 @@ def main():
     arguments = parser.parse_args([word.decode("utf-8") if isinstance(word, bytes) else word for word in sys.argv[1:]])
     # TensorFlow 2 picks its CPU kernels by the processor's make, and only oneDNN's take channels-first data.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    recording = record(arguments, read_inputs(arguments.inputs))
+    calls = by_call(read_inputs(arguments.inputs))
+    recording = record(arguments, calls[0], calls[1:])
     with open(arguments.output, "wb") as file:
         np.savez(file, **dict(entry(*pair) for pair in recording.items()))
 

@@ -70,9 +70,34 @@ def test_made_up_inputs_that_give_no_results_prove_nothing(tmp_path):
     path = above(tmp_path, 1e30)
     for report in ngimport.compare(path), ngimport.compare(path, against=path):
         assert not report.passed
-        assert "every output is empty or zero" in str(report).splitlines()[-1]
+        assert "output 'y' is empty or constant" in str(report).splitlines()[-1]
     assert not ngimport.convert(path, tmp_path / "out.onnx")
     assert ngimport.compare(path, {"x": [1, 2]}).passed
+
+
+@pytest.mark.parametrize(
+    ("nodes", "passes"),
+    [
+        ("k = Greater(x, huge) i = NonZero(k) z = Cast<to = 1>(i)", False),
+        ("k = Greater(x, huge) b = Where(k, x, pad) z = Concat<axis = 1>(b, b, b)", False),
+        ("s = Add(x, huge) t = Sigmoid(s) z = Concat<axis = 1>(t, t, t)", False),
+        ("k = Greater(x, huge) z = Cast<to = 1>(k)", True),
+        ("s = Shape(x) c = ConstantOfShape(s) z = Concat<axis = 1>(c, c, c)", True),
+    ],
+    ids=["no boxes", "padding", "saturated", "a class for each score", "the same for any values"],
+)
+def test_one_output_that_shows_something_does_not_vouch_for_another(tmp_path, nodes, passes):
+    stored = {"huge": floats(1e30), "pad": floats(-1)}
+    text = f"g (float[N, 5] x) => (y, z) {{ y = Neg(x) {nodes} }}"
+    path = save(tmp_path, parse(text, initializers=stored))
+    assert ngimport.compare(path, against=path).passed == passes
+
+
+@pytest.mark.parametrize(("op", "w", "shift"), [("Sigmoid", 1, -18), ("Tanh", 1e-7, 0)])
+def test_a_tail_is_not_lost_in_the_error_of_its_function(tmp_path, op, w, shift):
+    nodes = f"h = Mul(x, w) s = Add(h, shift) y = {op}(s)"
+    a, b = (model(tmp_path, str(sign), nodes, w=sign * w, shift=shift) for sign in (1, -1))
+    assert not ngimport.compare(a, {"x": SAMPLES}, against=b).passed
 
 
 def test_inputs_that_give_results_are_tried_first(tmp_path):
