@@ -14,7 +14,7 @@ from ngcore.graph import Value
 from ngcore.ops.recurrence import Activation, Cell
 from ngcore.primitive import placeholder
 from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import results, tensor
+from ngimport.export.lowering.operators import operator, results, tensor
 from ngimport.export.lowering.sites import Rules, Site
 from ngimport.export.rules.activations import recognise
 
@@ -89,20 +89,15 @@ def _weights(named: Mapping[str, Value], cell: Cell, blocks: Sequence[int], unit
     return [each[None] for each in (*matrices, ops.concatenate(biases))]
 
 
-def _not_empty(x: Value, axes: Sequence[int]) -> Value:
-    """With a cell of zeros on each of these axes that is empty, for there onnxruntime aborts the whole process."""
-    doubtful = [axis for axis in axes if not differ(x.shape[axis], 0)]
-    if not doubtful:
+def _guarded(x: Value, name: str, has_lengths: bool) -> Value:
+    """onnxruntime aborts the process on an LSTM or GRU with an empty batch, and on a GRU with no steps or lengths.
+
+    A Reshape cannot work out a length beside an empty axis, so this one raises an error first. It copies nothing.
+    """
+    fatal = {"RNN": (), "LSTM": (1,), "GRU": (1,) if has_lengths else (0, 1)}[name]
+    if all(differ(x.shape[axis], 0) for axis in fatal):
         return x
-    needed = ops.constant([int(axis in doubtful) for axis in range(x.rank)])
-    return ops.pad(x, [0] * x.rank, ops.maximum(needed - ops.shape_of(x), 0))
-
-
-def _cropped(y: Value, sizes: Sequence[ops.Size]) -> Value:
-    """Without what `_not_empty` has added to its first axes."""
-    if all(isinstance(size, int) and size for size in sizes):
-        return y
-    return ops.strided_slice(y, [0] * len(sizes), sizes)
+    return operator("Reshape", [x, ops.constant([0, 0, -1] if 0 in fatal else [-1, 0, 0])], x.type)
 
 
 @rule("recurrent")
@@ -116,15 +111,15 @@ def recurrent(site: Site, x: Value, *operands: Value, given: Sequence[str], cell
         return None
     named = {name: ops.cast(value, FLOAT32) for name, value in named.items()}
     states = "hc" if form.operator == "LSTM" else "h"
-    starts = [named[k] if k in named and not _is_zeros(named[k]) else None for k in states]
-    initial = [None if start is None else ops.broadcast_to(start, [ops.length(x, 1), units]) for start in starts]
+    starts = {k for k in states if k in named and not _is_zeros(named[k])}
+    initial = [ops.broadcast_to(named[k], [ops.length(x, 1), units]) if k in starts else None for k in states]
     lengths = None if mask is None else ops.sum(ops.cast(mask, np.int32), 0)
-    fed = _not_empty(ops.widened(x), (0, 1) if lengths is None else (1,))
-    inputs = [fed, *_weights(named, cell, form.blocks, units), None if lengths is None else _not_empty(lengths, (0,))]
-    inputs += [None if state is None else _not_empty(state, (0,))[None] for state in initial]
+    guarded = _guarded(ops.widened(x), form.operator, has_lengths=lengths is not None)
+    inputs = [guarded, *_weights(named, cell, form.blocks, units), lengths]
+    inputs += [None if state is None else state[None] for state in initial]
     if "peepholes" in named:
         inputs.append(ops.reshape(ops.take(named["peepholes"], ops.int_vector([0, 2, 1])), [1, 3 * units]))
-    steps, batch = fed.shape[:2]
+    steps, batch = x.shape[:2]
     types = [tensor(FLOAT32, steps, 1, batch, units), *[tensor(FLOAT32, 1, batch, units)] * len(states)]
     settings = {
         "hidden_size": units,
@@ -132,12 +127,11 @@ def recurrent(site: Site, x: Value, *operands: Value, given: Sequence[str], cell
         "clip": cell.clip and float(cell.clip),
     }
     y, *stacked = results(form.operator, inputs, types, **settings, **activations, **form.attributes)
-    final = [_cropped(ops.squeeze(state, 0), [ops.length(x, 1)]) for state in stacked]
-    if lengths is not None:
-        # onnxruntime gives an empty sequence zeros instead of its initial state.
-        pairs = zip(final, initial, strict=True)
-        final = [new if old is None else ops.where(lengths[:, None] > 0, new, old) for new, old in pairs]
-    elif not differ(x.shape[0], 0):
-        has_run, pairs = ops.cast(ops.length(x, 0), INT64) > 0, zip(final, initial, strict=True)
-        final = [ops.where(has_run, new, 0 if old is None else old) for new, old in pairs]
-    return ops.pack(*(ops.cast(each, x.dtype) for each in (_cropped(ops.squeeze(y, 1), ops.lengths(x)[:2]), *final)))
+    final = [ops.squeeze(state, 0) for state in stacked]
+    if lengths is not None or not (isinstance(steps, int) and steps):
+        # onnxruntime gives an empty sequence zeros for its initial state, or leaves an LSTM's cell unwritten.
+        has_run = (ops.cast(ops.length(x, 0), INT64) if lengths is None else lengths[:, None]) > 0
+        for place, old in enumerate(initial):
+            if old is not None or (states[place] == "c" and lengths is None):
+                final[place] = ops.where(has_run, final[place], 0 if old is None else old)
+    return ops.pack(*(ops.cast(each, x.dtype) for each in (ops.squeeze(y, 1), *final)))

@@ -1,11 +1,12 @@
 import numpy as np
+import onnxruntime
 import pytest
 
 from frontends.caffe2.ops.windows import CaffePooling, LegacySame
 from frontends.cntk.ops.windows import Centred, Overhanging
 from ngcore import ops
 from ngcore.dtypes import FLOAT32
-from tests.ngimport.export.agreeing import agree, noise
+from tests.ngimport.export.agreeing import agree, exported, noise, session, traced
 
 FIRST, LAST, HWIO = map(ops.Layout.parse, ["NCHW", "NHWC", "HWIO"])
 PADDINGS = [
@@ -127,14 +128,22 @@ def test_recurrent_layers(cell, gates, operator, reverse):
     assert found.keys() & {"RNN", "GRU", "LSTM"} == {operator} - {None}
 
 
-@pytest.mark.parametrize("is_masked", [False, True])
-@pytest.mark.parametrize("start", [0, 0.5])
-@pytest.mark.parametrize(("cell", "gates", "operator"), CELLS[:4], ids=str)
-def test_recurrent_layers_take_an_empty_batch_and_no_steps(cell, gates, operator, start, is_masked):
-    def function(x, lengths):
-        own = ops.CellWeights(weights(2, 3 * gates), weights(3, 3 * gates), weights(3 * gates))
-        mask = ops.sequence_mask(lengths, ops.length(x, 0)) if is_masked else None
-        return ops.recurrent(x, cell, own, [ops.full([3], start, FLOAT32)], mask)
+def layer(cell, gates, start):
+    own = ops.CellWeights(weights(2, 3 * gates), weights(3, 3 * gates), weights(3 * gates))
+    return lambda x: ops.recurrent(x, cell, own, [ops.full([3], start, FLOAT32)] * (1 + (gates == 4)))
 
-    feeds = ([noise(steps, batch, 2), np.full(batch, steps)] for steps, batch in [(2, 3), (2, 0), (0, 3), (0, 0)])
-    assert agree(function, *feeds)[operator] == 1
+
+@pytest.mark.parametrize("start", [0, 0.5])
+def test_an_lstm_of_no_steps_keeps_its_state(start):
+    assert agree(layer(ops.LSTMCell(), 4, start), [noise(2, 3, 2)], [noise(0, 2, 2)])["LSTM"] == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "gates", "shape"), [(ops.LSTMCell(), 4, (2, 0)), (ops.GRUCell(), 3, (2, 0)), (ops.GRUCell(), 3, (0, 2))]
+)
+def test_what_would_abort_onnxruntime_is_an_error(cell, gates, shape):
+    model = exported(traced(layer(cell, gates, 0), [noise(2, 3, 2)], [noise(3, 2, 2)]))
+    optimised = onnxruntime.InferenceSession(model.SerializeToString())
+    for runtime in (session(model), optimised):
+        with pytest.raises(Exception, match="Reshape"):
+            runtime.run(None, {"x0": noise(*shape, 2)})
