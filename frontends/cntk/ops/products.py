@@ -6,7 +6,6 @@ from frontends.cntk.dynamic_axes import SUM_OVER_SEQUENCE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
 from ngcore import ops
-from ngcore.dtypes import FLOAT64
 from ngcore.errors import ShapeError
 
 # CNTK divides by no less than this.
@@ -47,9 +46,8 @@ def transpose_times(w: Variable, x: Variable, *, outputRank: int = 1) -> Variabl
 @translator("CosDistance")
 def cosine_distance(a: Variable, b: Variable) -> Variable:
     """Despite the name, the cosine itself. It is 0 where either sample is all zeros."""
-    # CNTK's norms do not overflow, and nor do the squares of float32 in float64.
-    left, right = (ops.cast(rows, FLOAT64) for rows in paired_vectors(a, b))
+    # CNTK's norms do not overflow, so large rows are scaled down first.
+    left, right = (rows / ops.maximum(ops.max(abs(rows), 1, keepdims=True), 1) for rows in paired_vectors(a, b))
     left_norm, right_norm = (ops.maximum(ops.norm(rows, 1), _LEAST_DIVISOR) for rows in (left, right))
-    result = widest([a, b])
-    cosines = ops.cast(ops.sum(left * right, 1) / left_norm / right_norm, agreeing(a, b)[0].value.dtype)
+    cosines, result = ops.sum(left * right, 1) / left_norm / right_norm, widest([a, b])
     return result.holding(cosines if result.batched else ops.reshape(cosines, a.sizes[:-1]))
