@@ -107,7 +107,13 @@ class Window:
         return count
 
     def counts(self, lengths: Sequence[Length]) -> list[Length]:
-        return [self.count_on(axis, n) if isinstance(n, int) else Symbol() for axis, n in enumerate(lengths)]
+        return [self.count_on(axis, n) if isinstance(n, int) else self._free(axis, n) for axis, n in enumerate(lengths)]
+
+    def _free(self, axis: int, length: Symbol) -> Symbol:
+        """A length that is seen not to change needs no check where two branches of a network meet."""
+        padding = self.padding[axis]
+        is_filled = isinstance(padding, Same) if callable(padding) else sum(padding) == self.extent[axis] - 1
+        return length if is_filled and self.stride[axis] == 1 else Symbol()
 
     def select(self, axes: Sequence[int]) -> Window:
         """The window on only these of its axes, in this order."""

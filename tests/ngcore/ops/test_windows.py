@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import ngcore as ng
 from ngcore import ops
+from ngcore.axes import Symbol
 from tests.ngcore.building import assert_close, laid_out, layouts, normal, run, windows
 
 
@@ -124,3 +125,12 @@ def test_channel_mismatch_names_both_counts(backend):
             backend=backend,
             free=True,
         )
+
+
+@pytest.mark.parametrize(
+    ("stride", "padding", "is_kept"),
+    [(1, ops.Same(), True), (1, [(2, 0)], True), (1, [(1, 0)], False), (2, ops.Same(), False), (2, [(1, 1)], False)],
+)
+def test_a_free_length_stays_the_same_symbol_only_if_it_cannot_change(stride, padding, is_kept):
+    length = Symbol()
+    assert (ops.window([3], stride, 1, padding).counts([length]) == [length]) == is_kept
