@@ -134,7 +134,9 @@ class _Walk:
         stages, later = self._stages, range(1, len(self._stages) - 1)
         end = next((i for i in later if any(map(self._is_of_loss, stages[i].nodes))), len(stages) - 1)
         if labelled := next((i for i in range(1, end) if self._takes_labels(stages[i], stages[i + 1 : end])), None):
-            return labelled
+            # To pick elements by a mask, it flattens them first.
+            is_flattened = stages[labelled].use is Use.LOOKUP and stages[labelled - 1].port.node.op == "Reshape"
+            return labelled - is_flattened
         if end < len(stages) - 1 or any(map(self._is_of_loss, stages[-1].nodes)):
             return end
         # With nothing to compare it with, a loss only sums the prediction up.
@@ -145,12 +147,24 @@ class _Walk:
         return [port for port in operands(node) if port.node not in self._own]
 
     def _is_of_loss(self, node: SourceNode) -> bool:
-        use, others, graph = use_of(node), self._others(node), self._graph
-        if node in graph.loss_nodes or use is Use.LOGARITHM or (use is Use.DISTANCE and others):
+        graph = self._graph
+        if node in graph.loss_nodes or self._is_distance(node):
             return True
-        if (use is Use.DIFFERENCE and others) or (use is Use.ADDITION and any(map(graph.is_data, others))):
-            return any(use_of(reader) is Use.PENALTY for reader in self._loss.flow.readers.get(Port(node), ()))
+        if use_of(node) is Use.LOGARITHM:
+            return not self._is_compared_as_it_is(node)
         return (graph.is_layer(node) and not self._loss.late_inputs) or self._is_shared(node)
+
+    def _is_distance(self, node: SourceNode) -> bool:
+        use, others = use_of(node), self._others(node)
+        if (use is Use.DIFFERENCE and others) or (use is Use.ADDITION and any(map(self._graph.is_data, others))):
+            return any(use_of(reader) is Use.PENALTY for reader in self._loss.flow.readers.get(Port(node), ()))
+        return use is Use.DISTANCE and bool(others)
+
+    def _is_compared_as_it_is(self, logarithm: SourceNode) -> bool:
+        """As in a softplus that is spelt out. A loss that takes the logarithm takes the target's too."""
+        distances = filter(self._is_distance, self._loss.flow.after_nodes([logarithm]))
+        targets = before(port for node in distances for port in self._others(node))
+        return bool(targets) and all(use_of(port.node) is not Use.LOGARITHM for port in targets)
 
     def _is_shared(self, layer: SourceNode) -> bool:
         """Whether it has another network's weights, which apply to other data too, as a discriminator's do."""

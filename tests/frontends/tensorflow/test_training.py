@@ -76,6 +76,22 @@ def case(program, *outputs, id, inputs=("x",)):
             "z = MatMul x w; y2 = Relu z; d = Sub y2 x; s = Square d; loss = Mean s 0; minimize loss w", "y2", id="mse"
         ),
         case(
+            "z = MatMul x w; e = Exp z; a = Add e 1.0; rate = Log a; loss = SquaredDifference rate y; minimize loss w",
+            "rate",
+            id="a softplus that is spelt out",
+        ),
+        case(
+            "z = MatMul x w; p = Exp z; l = Log p; ly = Log y; loss = SquaredDifference l ly; minimize loss w",
+            "p",
+            id="an error of logarithms",
+        ),
+        case(
+            """z = MatMul x w; flat = Reshape z 1; some = Gather flat mask; loss = SquaredDifference some y
+            minimize loss w""",
+            "z",
+            id="a masked error",
+        ),
+        case(
             "z = MatMul x w; a = Abs z; c = Minimum a 5.0; loss = SquaredDifference c y; minimize loss w",
             "c",
             id="a regression's own clipping",
