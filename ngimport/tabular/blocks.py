@@ -41,6 +41,8 @@ class Table:
     # Set for text with columns, which people write too.
     delimiter: str | None = None
     is_western: bool = False
+    # Whether a spreadsheet may have saved it where the comma is the decimal mark.
+    may_be_local: bool = False
     # A reader of text may give these columns as floats with this decimal mark, which is faster, where all cells are.
     float_columns: Collection[int] = ()
     decimal_mark: str = "."
@@ -77,4 +79,5 @@ class Table:
 
 
 def folded(heading: str) -> str:
-    return unicodedata.normalize("NFKC", heading).strip().casefold()
+    """NumPy writes its header as a comment."""
+    return unicodedata.normalize("NFKC", heading).strip().casefold().removeprefix("# ")

@@ -93,11 +93,15 @@ def read_delimited(file: TextIO, options: TableOptions, expected: Expectation) -
     if header and len(header.cells) == 1 and expected.takes_one_value and not delimiter:
         # Under one heading is one column, whatever its cells hold.
         found, rows = NO_DELIMITER, rows_with(NO_DELIMITER)
+    if not header and start == rows[0].start and head.startswith(found) and found != " ":
+        start = 0  # rows of empty cells, which are samples with nothing above them
     data = [row for row in rows if row.start >= start]
     width = width_of(data or rows)
     is_quoted = header is not None and head.split("\n")[header.start].startswith('"')
     table = _headed(header, [row.cells for row in data if len(row.cells) == width], width, found != "," or is_quoted)
     table.delimiter = found
+    # Excel's "Unicode text" has tabs in every country.
+    table.may_be_local = found == ";" or file.encoding.lower().startswith("utf-16")
     table.remarks["header rows left out"] = len(rows) - len(data)
     # In one column, a blank line is also how a spreadsheet saves an empty cell.
     skips = options.skip_blank_lines if options.skip_blank_lines is not None or width == 1 else True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ngcore.errors import Error, listing
@@ -16,6 +16,9 @@ from ngimport.tabular.options import NO_DELIMITER
 # How far down a header may be.
 TOP_ROWS = 25
 _WORD = re.compile(r"\W*[^\W\d]")
+_WHOLE, _YEAR = re.compile("-?[0-9]{1,9}"), re.compile("(19|20)[0-9][0-9]")
+# Above fewer, a row of whole numbers is nothing odd.
+_FEWEST_FRACTIONS = 8
 _HEADER_HINT = "Say which with --header or --no-header (header=)."
 
 
@@ -125,11 +128,24 @@ def _heading_among(above: list[Record], width: int, expected: Expectation) -> Re
     return max(reversed(headings), key=lambda row: row.filled, default=None)
 
 
+def _stands_out(rows: list[Record]) -> bool:
+    """Whether the first row has rising whole numbers, such as years, and the columns under them nothing like those."""
+    tops = {column: cell for column, cell in enumerate(rows[0].cells) if is_value(cell)}
+    if len(tops) < 2 or not all(map(_WHOLE.fullmatch, tops.values())):
+        return False
+    below = [cell for row in rows[1:] for column, cell in enumerate(row.cells) if column in tops and cell]
+    is_rising = all(int(earlier) < int(later) for earlier, later in pairwise(tops.values()))
+    kind, enough = (_YEAR, 1) if all(map(_YEAR.fullmatch, tops.values())) else (_WHOLE, _FEWEST_FRACTIONS)
+    return is_rising and len(below) >= enough and sum(map(bool, map(kind.fullmatch, below))) <= len(below) // 10
+
+
 def _is_numbered_header(rows: list[Record]) -> bool:
     """Unless it is told otherwise, pandas heads the columns with their numbers."""
     has_index = rows[0].cells[0] == ""
     cells = rows[0].cells[has_index:]
     if len(rows) < 2 or not cells or cells != list(map(str, range(len(cells)))):
+        if _stands_out(rows):
+            raise Error(f"its first row, {','.join(cells):.40}, could be data or a header of numbers", _HEADER_HINT)
         return False
     if has_index and rows[1].cells[0]:
         return True

@@ -44,10 +44,10 @@ class Numbers(NamedTuple):
 class NumberReader:
     """One table has one decimal mark: that of the first block that shows any."""
 
-    def __init__(self, mark: str | None, delimiter: str | None) -> None:
+    def __init__(self, mark: str | None, may_be_local: bool) -> None:
         self.mark = mark
-        # Spreadsheets use semicolons where the comma is taken, and 1.250 is then as likely a whole number.
-        self._doubtful = ",." if delimiter == ";" else ","
+        # There, 1.250 is as likely a whole number.
+        self._doubtful = ",." if may_be_local else ","
 
     @property
     def presumed_mark(self) -> str | None:

@@ -67,9 +67,8 @@ def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], op
         if table.delimiter and options.totals is not False:
             numbers = [rows.arrays[name] for name, each in wanted.items() if each.kind != "text"]
             others = [cells for column, cells in enumerate(block.columns) if column not in converter.text_columns]
-            left_out, doubt = totals.find(numbers, others, rows.size, is_last=following is None)
-            if doubt:
-                rows.faults[rows.size - 1] = doubt
+            left_out, doubts = totals.find(numbers, others, rows.size, is_last=following is None)
+            rows.faults.update(doubts)
         for row, fault in rows.faults.items():
             fault.within(f"{table.unit} {block.places[row]}")
         missing[[*rows.faults, *left_out]] = 0
@@ -82,7 +81,7 @@ def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], op
 class _Converter:
     def __init__(self, table: Table, wanted: Mapping[str, Selection], kept: list[int], decimal: str | None) -> None:
         self._table, self._wanted, self._kept = table, wanted, kept
-        self._numbers = NumberReader(decimal, table.delimiter)
+        self._numbers = NumberReader(decimal, table.may_be_local)
         self.text_columns = {column for each in wanted.values() if each.kind == "text" for column in each.columns}
         self._number_columns = [column for each in wanted.values() if each.kind != "text" for column in each.columns]
         # Of the columns of lists.

@@ -137,6 +137,9 @@ def test_text_is_read_as_it_was_meant(read, name, text, meant):
     [
         ("float[N, 2]", "0,1\n2,3\n", "pandas.*\n.*--no-header", {"header": {True: [[2, 3]], False: [[0, 1], [2, 3]]}}),
         ("float[N]", "0\n1.5\n", "pandas.*\n.*--no-header", {"header": {True: [1.5], False: [0, 1.5]}}),
+        ("float[N, 2]", "1,2\n" + "0.5,4.0\n" * 4, "of numbers\n.*--header", {"header": {True: [[0.5, 4]] * 4}}),
+        ("float[N, 2]", "2019,2020\n3,4\n", "header of numbers\n.*--header", {"header": {True: [[3, 4]]}}),
+        ("float[N]", "a\tx\n1\t1.250\n".encode("utf-16"), "point in.*\n.*--decimal", {"decimal": {",": [1250]}}),
         ("float[N]", "x\n\n1\n", "line 2.*blank.*\n.*--skip", {"skip_blank_lines": {False: [NAN, 1], True: [1]}}),
         ("float[N]", "x\n1\n  \n2\n", "line 3.*blank", {"skip_blank_lines": {False: [1, NAN, 2], True: [1, 2]}}),
         ("string[N]", "note\nfine\n", "or data\n.*--no-header", {"header": {True: ["fine"], False: ["note", "fine"]}}),
@@ -150,7 +153,7 @@ def test_text_is_read_as_it_was_meant(read, name, text, meant):
             "line 2: a quot.*\n.*--no-quotes",
             {"quotes": {False: ['"so', 'a "b"']}},
         ),
-        ("float[N]", "a,x\nBP,1\nTotal,7\n", "line 3.*totals\n.*--no-totals", {"totals": {True: [1], False: [1, 7]}}),
+        ("float[N]", "a,x\nBP,1\nTotal,7\n", "line 3.*totals.*\n.*--no-totals", {"totals": {True: [1], False: [1, 7]}}),
         ("float[N]", "1\n" * 6 + "6\n", "holds the sums.*\n.*--totals", {"totals": {True: [1] * 6}}),
         (
             "string[N]",
@@ -166,6 +169,27 @@ def test_where_a_file_is_ambiguous_the_message_names_what_settles_it(read, decla
     for option, readings in settled.items():
         for choice, meant in readings.items():
             assert_array_equal(read(text, f"{declared} x", **{option: choice})["x"], meant)
+
+
+def test_a_first_row_of_missing_values_is_a_sample(read):
+    assert_array_equal(read(",,\n1,2,3\n")["x"], [[NAN] * 3, [1, 2, 3]])
+
+
+def test_numpys_header_names_the_inputs(read):
+    feeds = read("# b,a\n1,2\n", "float[N] a, float[N] b", "y = Add(a, b)")
+    assert (feeds["a"].tolist(), feeds["b"].tolist()) == ([2], [1])
+
+
+def test_subtotals_under_any_name_are_left_out(read):
+    assert read("a,x\np,1\nq,2\nEast Total,3\nTotal Wine,5\nr,1\nAll,9\n", "float[N] x")["x"].tolist() == [1, 2, 5, 1]
+
+
+@pytest.mark.parametrize("footer", ["Average,1.5\nMax,2\n", "Total,4\nSource: a survey,\n"])
+def test_a_footer_of_several_rows_is_not_scored(onnx_model, saved, footer):
+    model, path = onnx_model("float[N] x", "y = Identity(x)"), saved(f"a,x\np,1\nq,2\n{footer}", "data.csv")
+    with pytest.raises(ngimport.Error, match=r"line 4.*totals.*\n.*--totals"):
+        ngimport.read_feeds(model, path)
+    assert ngimport.read_feeds(model, path, totals=True)["x"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
