@@ -66,7 +66,7 @@ class Bands(NamedTuple):
 
 
 def read_tiff(file: BinaryIO, steps: list[str]) -> Bands:
-    """The first page, upright."""
+    """The first picture, upright."""
     try:
         import tifffile
     except ImportError:
@@ -77,17 +77,22 @@ def read_tiff(file: BinaryIO, steps: list[str]) -> Bands:
     file.seek(0)
     with tifffile.TiffFile(file) as tiff:
         page = tiff.pages.first
-        steps += ["first frame only"] * (len(tiff.pages) > 1)
+        # Microscopes keep each channel on a page of its own.
+        axes = tiff.series[0].axes if len(tiff.pages) > 1 else ""
+        if "C" in axes and axes != "CYX":
+            raise Error(f"this is a stack of images with the axes {axes}", "Save one plane of it, with its channels.")
+        pages = [each.aspage() for each in tiff.series[0].pages if each] if axes == "CYX" else [page]
+        steps += ["first frame only"] * (len(tiff.pages) > len(pages))
         colours = getattr(page.photometric, "name", page.photometric)
         kind = _SAMPLE_KINDS.get(getattr(page.dtype, "kind", ""))
         described = f"a TIFF file of {page.bitspersample}-bit {kind or 'other'} {colours} samples"
         has_range = kind == "unsigned" and page.bitspersample <= 16
         if not kind or page.imagedepth > 1 or colours not in ("MINISBLACK", "RGB", "MINISWHITE" * has_range):
             raise Error(f"this is {described}, which is not supported", "Save its values with `numpy.save`.")
-        require_tensor(page.shaped, max(FLOAT32.itemsize, page.dtype.itemsize), "an image")
+        require_tensor((len(pages), *page.shaped), max(FLOAT32.itemsize, page.dtype.itemsize), "an image")
         try:
             # Its axes are [plane, depth, height, width, sample], and the bands are the first or the last.
-            stored = np.concatenate(page.asarray(squeeze=False)[:, 0], -1)
+            stored = np.concatenate([plane for each in pages for plane in each.asarray(squeeze=False)[:, 0]], -1)
         except (ValueError, ImportError, NotImplementedError) as error:
             hint = "Install that with `pip install imagecodecs`." if "imagecodecs" in str(error) else ""
             raise Error(f"this is {described}, and it cannot be decoded: {error}", hint) from None

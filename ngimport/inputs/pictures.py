@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +17,8 @@ from ngimport.inputs.bands import ON_WHITE, OPAQUE, UPRIGHT, Bands, read_tiff
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _RESAMPLING = Image.Resampling.BILINEAR
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# How ImageJ, OME and tifffile describe a file with a page for each channel.
+_CHANNELS_AS_PAGES = r'\nchannels=(?!1\b)|SizeC="(?!1")|"axes": "\w*C'
 # Of 16 bits of colour Pillow keeps the high byte. Told that they are in the other order, it keeps the low one.
 _OTHER_BYTE_ORDER = {
     f"{mode};16{order}": f"{mode};16{other}"
@@ -103,6 +106,8 @@ def _decoded(file: BinaryIO, channels: int | None, steps: list[str]) -> Image.Im
 def _suits_pillow(tiff: Image.Image, channels: int | None) -> bool:
     """It opens many other kinds of TIFF too, and gives wrong numbers for them."""
     tags = tiff.getexif()
+    if re.search(_CHANNELS_AS_PAGES, str(tags.get(ExifTags.Base.ImageDescription))) and tiff.mode != "RGB":
+        return False
     bits, kind = (np.ravel(tags.get(tag, 1))[0] for tag in (ExifTags.Base.BitsPerSample, ExifTags.Base.SampleFormat))
     extra = np.ravel(tags.get(ExifTags.Base.ExtraSamples, ())).tolist()
     is_unsigned, is_planar = kind == 1, tags.get(ExifTags.Base.PlanarConfiguration) == 2

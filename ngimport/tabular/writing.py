@@ -67,7 +67,7 @@ def write_parquet(path: Path, pieces: Iterator[pa.Table]) -> None:
 
 
 def write_json_lines(path: Path, pieces: Iterable[pa.Table]) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_text).encode
     with path.open("w", encoding="utf-8", newline="") as file:
         for piece in pieces:
             for batch in piece.to_batches(_JSON_ROWS):
@@ -78,6 +78,10 @@ def write_json_lines(path: Path, pieces: Iterable[pa.Table]) -> None:
                         file.write(encode(record) + "\n")
                     except ValueError:
                         file.write(encode(_finite(record)) + "\n")
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _with_shortest_floats(column: pa.Array) -> pa.Array:

@@ -132,3 +132,13 @@ def test_what_cannot_be_read_rightly_is_named(read, save_tiff, monkeypatch):
     monkeypatch.setitem(sys.modules, "tifffile", None)
     with pytest.raises(ngimport.Error, match="pip install tifffile"):
         read(4)
+
+
+@pytest.mark.parametrize("kind", [{"imagej": True}, {"ome": True, "photometric": "minisblack"}], ids=str)
+def test_channels_on_pages_of_their_own(read, tmp_path, kind):
+    pages = np.moveaxis(BYTES[..., :3], -1, 0)
+    tifffile.imwrite(tmp_path / "image", pages, metadata={"axes": "CYX"}, **kind)
+    assert read(3).tolist() == BYTES[..., :3].tolist()
+    tifffile.imwrite(tmp_path / "image", np.stack([pages] * 2), metadata={"axes": "ZCYX"}, **kind)
+    with pytest.raises(ngimport.Error, match="a stack of images with the axes ZCYX"):
+        read(3)
