@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from ngcore.caching import Recent
 from ngcore.containers import BOX, TupleType, type_of, unbox
 from ngcore.dtypes import Array, is_float
 from ngcore.errors import Error, Unsupported, listing, located, near_matches
+from ngcore.facts import MissingFact
 from ngcore.graph import Graph, Value, ancestors
 from ngcore.mapping import lasting
 from ngcore.named.scopes import unused_name
+from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
 from ngcore.runtime.executable import Executable, run_unchecked
 from ngimport.interface import as_names
 from ngimport.runner import Runner
@@ -35,7 +38,7 @@ class Differentiator:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._engine = runner, runner.engine
         self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._engine.lock, _CACHED)
-        self._executables: Recent[tuple[Translation, _Ports], Executable] = Recent(self._engine.lock, _CACHED)
+        self._executables: Recent[Hashable, Executable | None] = Recent(self._engine.lock, _CACHED)
 
     def __call__(
         self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None, state: Mapping[str, Array]
@@ -53,8 +56,7 @@ class Differentiator:
             )
             arrays = fed | weights
             variables = tuple(port for port in arrays if port in ports.values())
-            translation = cut.translation_for(list(arrays.values()))
-            executable = self._executables.get((translation, variables), lambda key: self._compile(cut, *key))
+            executable = self._executable(cut, list(arrays.values()), variables)
         _, *results = run_unchecked(executable, list(arrays.values()))
         found = dict(zip(variables, results, strict=True))
         return {
@@ -102,18 +104,25 @@ class Differentiator:
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
         return Cut(source.for_gradients(cut.nodes), inputs, cut.outputs, specs, Effects(cut.effects.checks)), weights
 
-    def _compile(self, cut: Cut, translation: Translation, wrt: _Ports) -> Executable:
-        graph = translation.graph
+    def _executable(self, cut: Cut, arrays: list[Array], wrt: _Ports) -> Executable:
+        """One for all shapes, unless the form of a saved gradient function depends on them."""
+        translation, lengths = cut.translation_for(arrays), tuple(map(lengths_of, arrays))
+
+        def general(_: object) -> Executable | None:
+            _require_differentiable(cut, translation, wrt)
+            with suppress(MissingFact):
+                return self._compile(cut, translation.graph, wrt)
+            return None
+
+        def special(_: object) -> Executable:
+            return self._compile(cut, specialize(bind_symbols(translation.graph), lengths), wrt)
+
+        cached = self._executables.get
+        return cached((translation, wrt), general) or cast(Executable, cached((translation, wrt, lengths), special))
+
+    def _compile(self, cut: Cut, graph: Graph, wrt: _Ports) -> Executable:
         inputs = dict(zip(cut.inputs.values(), graph.inputs, strict=True))
         variables, cost = [inputs[port] for port in wrt], _without_padding(graph.outputs[0])
-        for port in wrt:
-            if not is_continuous(inputs[port].type):
-                raise Error(f"there is no gradient by {port.node}, which is {inputs[port].type}, not floats")
-        check_floats(cost, [])
-        behind_facts = ancestors(translation.facts)
-        for port in wrt:
-            if not varying(behind_facts, [inputs[port]]).isdisjoint(translation.facts):
-                raise Unsupported(f"there is no gradient by {port.node}, which an operator takes as a setting")
         # With the cost among the outputs, feeds that the model refuses are refused here too.
         return Executable(Graph(graph.inputs, [cost, *derivatives(cost, variables)]), self._engine)
 
@@ -132,6 +141,18 @@ class Differentiator:
             if not is_float(array.dtype):
                 raise Error(f"there is no gradient by {type_of(array)}, which is not floats")
         return np.zeros(array.shape, array.dtype)
+
+
+def _require_differentiable(cut: Cut, translation: Translation, wrt: _Ports) -> None:
+    inputs = dict(zip(cut.inputs.values(), translation.graph.inputs, strict=True))
+    for port in wrt:
+        if not is_continuous(inputs[port].type):
+            raise Error(f"there is no gradient by {port.node}, which is {inputs[port].type}, not floats")
+    check_floats(_without_padding(translation.graph.outputs[0]), [])
+    behind_facts = ancestors(translation.facts)
+    for port in wrt:
+        if not varying(behind_facts, [inputs[port]]).isdisjoint(translation.facts):
+            raise Unsupported(f"there is no gradient by {port.node}, which an operator takes as a setting")
 
 
 def _without_padding(output: Value) -> Value:

@@ -9,6 +9,7 @@ from frontends.tensorflow.ops import (
     detection,
     elementwise,
     gathering,
+    gradients,
     lists,
     matrices,
     normalization,
