@@ -76,7 +76,7 @@ def lacking_evidence(
     doubtful = [name for name in blank if not all(_is_plausible(x, shown) for x in parts[name])]
     return [
         f"output {name!r} is empty or constant on all the made-up inputs; pass real ones with -i (feeds=)"
-        for name in (_following_from_values(call, doubtful) if doubtful else ())
+        for name in (_following_from_values(call, doubtful) if doubtful and len(blank) < len(parts) else doubtful)
     ]
 
 
@@ -91,5 +91,5 @@ def _is_plausible(blank: Array, shown: list[Array]) -> bool:
 def _following_from_values(call: Call, names: list[str]) -> list[str]:
     """The others are the same for any inputs of these shapes."""
     graph = specialize(bind_symbols(call.translation.graph), list(map(lengths_of, call.arrays)))
-    outputs = zip(call.cut.outputs, graph.outputs, strict=False)
-    return [name for name, value in outputs if name in names and not unchecked(value).is_static]
+    outputs = zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False)
+    return [name for name, value in outputs if name in names and not value.is_static and 0 not in value.shape]

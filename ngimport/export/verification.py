@@ -86,7 +86,7 @@ class Verification:
         except Error as error:
             self._notes.append(f"onnxruntime runs it only with {remedy}: {' '.join(str(error).split())}")
             return report
-        if optimised.passed:
+        if all(found.passed for found in optimised.outputs.values()):
             self._notes.append("it matches with onnxruntime's graph optimisations on as well")
             return report
         if _only_rounds_further(optimised):
@@ -171,7 +171,7 @@ class Verification:
 
 def _only_rounds_further(optimised: Report) -> bool:
     """The optimiser reorders sums, so its rounding comes on top of that which the tolerance allows the file."""
-    return not optimised.inconclusive and all(
+    return all(
         found.diagnosis and found.diagnosis.kind == "rounding" and (found.tolerance_used or 0) <= 2
         for found in optimised.outputs.values()
         if not found.passed

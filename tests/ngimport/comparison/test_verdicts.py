@@ -82,9 +82,10 @@ def test_made_up_inputs_that_give_no_results_prove_nothing(tmp_path):
         ("k = Greater(x, huge) b = Where(k, x, pad) z = Concat<axis = 1>(b, b, b)", False),
         ("s = Add(x, huge) t = Sigmoid(s) z = Concat<axis = 1>(t, t, t)", False),
         ("k = Greater(x, huge) z = Cast<to = 1>(k)", True),
+        ("s = Shape<end = 0>(x) z = Gather(x, s)", True),
         ("s = Shape(x) c = ConstantOfShape(s) z = Concat<axis = 1>(c, c, c)", True),
     ],
-    ids=["no boxes", "padding", "saturated", "a class for each score", "the same for any values"],
+    ids=["no boxes", "padding", "saturated", "a class for each score", "empty by its shape", "the same for any values"],
 )
 def test_one_output_that_shows_something_does_not_vouch_for_another(tmp_path, nodes, passes):
     stored = {"huge": floats(1e30), "pad": floats(-1)}
