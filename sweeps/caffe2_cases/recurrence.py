@@ -105,6 +105,7 @@ def windows(case):
 
 
 def units(case):
+    case.hardship.avoid("empty")  # With an empty state, Caffe2 does not look at the gates' batch.
     batch, size = case.integers(1, 4, 2)
     settings = case.some(forget_bias=0.5, drop_states=1, sequence_lengths=0)
     timing = [_lengths(case, 3, batch), case.input(np.int32([case.integer(0, 3)]))]

@@ -40,6 +40,7 @@ def binary(draw):
     if "int" in dtype:
         y = np.abs(y) if operator == "Pow" else np.where(y == 0, 3, y).astype(dtype)
     elif VERSION_1 and operator in ("Maximum", "Minimum"):
+        draw.hardship.avoid("nan")
         x, y = np.nan_to_num(x), np.nan_to_num(y)
     if operator in ("Xdivy", "Xlogy") and not x.all():
         draw.held.add("x0")  # At 0, some versions of TensorFlow give it no slope.
@@ -177,9 +178,12 @@ def segments(draw):
 
 def spectra(draw):
     draw.hardship.avoid("nan", "infinity", "overflow")  # Which parts these reach depends on the algorithm.
-    draw.hardship.empty_only_first_axes()  # TensorFlow leaves the spectrum of no samples unwritten.
-    length = draw.integer(2, 12)
-    spectrum = draw.op("RFFT", input=draw.input([*draw.shape(0, 2), draw.integer(length, 14)]), fft_length=(length,))
+    length, batch = draw.integer(2, 12), draw.shape(0, 2)
+    # TensorFlow leaves the spectrum of no samples unwritten.
+    draw.hardship.empty_only_first_axes()
+    if not batch:
+        draw.hardship.avoid("empty")
+    spectrum = draw.op("RFFT", input=draw.input([*batch, draw.integer(length, 14)]), fft_length=(length,))
     mixed = draw.op(draw.choice("FFT IFFT Conj"), input=tf.complex(tf.math.imag(spectrum), tf.math.real(spectrum)))
     restored = draw.op("IRFFT", input=mixed, fft_length=(draw.integer(2, length),))
     return [tf.abs(spectrum), tf.math.angle(spectrum + 30), tf.math.real(mixed), tf.math.imag(mixed), restored]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from drawing import IS_VERSION_2
 
 
 def strided_slice(draw):
@@ -107,7 +108,11 @@ def gathering(draw):
     indices = draw.setting(draw.random.randint(shape[axis], size=shape[:batch] + draw.shape(0, 2)))
     table = draw.weight(shape)
     if hasattr(table, "handle") and axis == batch:
+        if batch:
+            draw.differentiated = []  # TensorFlow's gradient takes no notice of the batch axes.
         return draw.op("ResourceGather", resource=table.handle, indices=indices, batch_dims=batch, dtype=tf.float32)
+    if not IS_VERSION_2 and 0 < batch < axis:
+        draw.differentiated = []  # TensorFlow 1.15's gradient then disagrees with 2's.
     return draw.op("GatherV2", params=table, indices=indices, axis=axis, batch_dims=batch)
 
 
