@@ -89,7 +89,7 @@ def test_bench(command):
         ("run classifier.onnx -i x=y.npy", "y.npy: no such file"),
         ("run classifier.onnx -i classifier.onnx", "not a NumPy .npy or .npz file"),
         ("run classifier.onnx -i feeds.npz -i loss=1", "'loss' is an output, and was given as an input"),
-        ("run classifier.onnx --fetch loss -i x.npy", "say which input 'x.npy' is for"),
+        ("run classifier.onnx --fetch loss -i x.npy", "input 'labels' was not fed"),
         ("run classifier.onnx -i feeds.npz -i x=x.npy", "input 'x' is given twice"),
         ("run classifier.onnx -i feeds.npz -o nowhere/out.npz", "cannot write 'nowhere/out.npz'"),
         ("run classifier.onnx -i feeds.npz -o ./classifier.onnx", "would overwrite"),
