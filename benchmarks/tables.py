@@ -6,8 +6,8 @@ The table has 20 numbers in a row, and the model is a dense layer and a sigmoid.
 and as its one call after the imports. They take turns, and each figure is the best round's. A table of ten times the
 rows is then scored once.
 
-It fails if ngimport takes over --max-ratio times pandas' time, as a call or as a process; above --max-mib; or if a score
-is not NumPy's. The folder needs room for 3 GB.
+It fails if ngimport takes over --max-ratio times pandas' time, as a call or as a process; above --max-mib; or if a
+score is not NumPy's. The folder needs room for 3 GB.
 """
 
 import argparse
@@ -127,9 +127,7 @@ def main() -> int:
     read, process, call, command = (cost.seconds for cost in best.values())
     ratio = max(call / read, command / process)
     peak = max(larger.mib, *(costs["ngimport run"].mib for costs in rounds))
-    print(
-        f"call over call {call / read:.2f}, process over process {command / process:.2f}; {options.max_ratio} is allowed"
-    )
+    print(f"call over call {call / read:.2f}, process over process {command / process:.2f}; limit {options.max_ratio}")
     print(f"the command, with its imports, over pandas' call alone: {command / read:.2f}")
     print(f"the peak is {peak:.0f} MiB, and {options.max_mib:.0f} is allowed")
     return int(ratio > options.max_ratio or peak > options.max_mib)
