@@ -1,6 +1,6 @@
 """Print docs/operators.md from the frontends' registries. `make docs` runs it."""
 
-from frontends.formats import FRAMEWORKS, registry
+from frontends.registry import FRAMEWORKS, registry
 
 INTRODUCTION = """\
 # Operators

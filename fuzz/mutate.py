@@ -19,7 +19,7 @@ from pathlib import Path
 from random import Random
 
 import ngimport
-from frontends.formats import FRAMEWORKS
+from frontends.registry import FRAMEWORKS
 from fuzz import seeds, trial
 from fuzz.mutations import mutant
 

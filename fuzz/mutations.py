@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from random import Random
 
-from frontends import formats
+from frontends import registry as formats
 from frontends.caffe2.recognition import RECORD_HEADER, is_minidb
 from frontends.tensorflow.checkpoints.table import table_entries
 from frontends.tensorflow.recognition import TABLE_MAGIC

@@ -15,7 +15,7 @@ import atheris
 
 with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
     import ngimport
-    from frontends import formats
+    from frontends import registry as formats
     from frontends.caffe2.recognition import is_minidb
     from frontends.cntk.recognition import Kind, kind_of
     from frontends.tensorflow.checkpoints import table

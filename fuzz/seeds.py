@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from ngimport.array_files import read_arrays
+from ngimport.feeds.array_files import read_arrays
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk import files as cntk
 from tests.frontends.cntk import test_version1 as version1

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import ngimport
 from fuzz.seeds import Seed
-from ngcore.errors import Unforeseen
+from ngcore.support.errors import Unforeseen
 
 # Low, so that whatever they allow takes seconds at most, and a trial that takes longer has found a hole in them.
 LIMITS = {"tensor": "2MiB", "memory": "32MiB", "nodes": 5000, "inlining": 5000, "nesting": 8}

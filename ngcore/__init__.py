@@ -1,11 +1,8 @@
 """The axis graph. These names are the named builder; `ngcore.positional` is the positional one."""
 
 from ngcore import positional
-from ngcore.autodiff.derivatives import deriv, stop_gradient
-from ngcore.autodiff.differences import check_derivative, numeric_derivative
-from ngcore.axes import Axis, Role
-from ngcore.errors import Error
-from ngcore.graph import Graph, Value
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.graph import Graph, Value
 from ngcore.named.arithmetic import (
     argmax,
     argmin,
@@ -27,6 +24,8 @@ from ngcore.named.arithmetic import (
     tanh,
     where,
 )
+from ngcore.named.derivatives import deriv, stop_gradient
+from ngcore.named.finite_differences import check_derivative, numeric_derivative
 from ngcore.named.functions import Function, freeze, function
 from ngcore.named.scopes import name_scope
 from ngcore.named.structure import (
@@ -45,6 +44,7 @@ from ngcore.named.tensor import Tensor, axis, constant, placeholder
 from ngcore.named.variables import Assignment, Variable, assign, persistent, variable, variables
 from ngcore.named.windows import average_pool, convolution, convolution_transpose, lp_pool, max_pool
 from ngcore.runtime.executable import compile
+from ngcore.support.errors import Error
 
 __all__ = [
     "Assignment",

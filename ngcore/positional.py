@@ -10,10 +10,9 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ngcore import primitive
-from ngcore.axes import TensorType, unnamed
-from ngcore.dtypes import FLOAT32, as_dtype
-from ngcore.graph import Value
+from ngcore.ir import primitive
+from ngcore.ir.axes import TensorType, unnamed
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import owned_array
 from ngcore.ops import (
     argmax,
@@ -55,6 +54,7 @@ from ngcore.ops import (
     where,
     while_loop,
 )
+from ngcore.support.dtypes import FLOAT32, as_dtype
 
 __all__ = [
     "argmax",

@@ -3,22 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ngimport import forking as forking
+from ngimport.support import forking as forking
 
 if TYPE_CHECKING:
-    from ngcore.errors import Error
-    from ngcore.limits import set_limits
+    from ngcore.support.errors import Error
+    from ngcore.support.limits import set_limits
     from ngimport import environments, onnx_backend
     from ngimport.batches.results import BatchResults
-    from ngimport.benchmark import bench
     from ngimport.comparison.comparing import compare
     from ngimport.comparison.report import Report
     from ngimport.comparison.standalone import write_recorder
-    from ngimport.custom import numpy_operator
+    from ngimport.execution.custom import numpy_operator
     from ngimport.export.converting import Conversion, convert
     from ngimport.export.networks import export_onnx
-    from ngimport.inputs.reading import read_feeds
+    from ngimport.feeds.reading import read_feeds
     from ngimport.inspection import inspect
+    from ngimport.inspection.timing import bench
     from ngimport.model import Model, load
 
 __all__ = [
@@ -45,20 +45,20 @@ __all__ = [
 _MODULES = ("environments", "onnx_backend")
 _HOMES = {
     "BatchResults": "ngimport.batches.results",
-    "Error": "ngcore.errors",
-    "bench": "ngimport.benchmark",
+    "Error": "ngcore.support.errors",
+    "bench": "ngimport.inspection.timing",
     "compare": "ngimport.comparison.comparing",
     "convert": "ngimport.export.converting",
     "Conversion": "ngimport.export.converting",
     "Report": "ngimport.comparison.report",
     "write_recorder": "ngimport.comparison.standalone",
-    "numpy_operator": "ngimport.custom",
+    "numpy_operator": "ngimport.execution.custom",
     "export_onnx": "ngimport.export.networks",
-    "read_feeds": "ngimport.inputs.reading",
+    "read_feeds": "ngimport.feeds.reading",
     "inspect": "ngimport.inspection",
     "Model": "ngimport.model",
     "load": "ngimport.model",
-    "set_limits": "ngcore.limits",
+    "set_limits": "ngcore.support.limits",
 }
 
 

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from numpy.typing import DTypeLike
 
-from frontends import formats
+from frontends import registry as formats
 from frontends.common.cut import stored_array
 from frontends.common.source import Port, TensorSpec
-from frontends.formats import PathLike
-from ngcore.caching import cached_property
-from ngcore.dtypes import Array
-from ngcore.errors import Error, listing, located
-from ngcore.garbage import collector_paused
-from ngcore.graph import Graph
-from ngcore.mapping import lasting
+from frontends.registry import PathLike
+from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
-from ngimport.custom import Operators, with_operators
-from ngimport.interface import Interface, Shape, as_names, without_labels
-from ngimport.origin import Origin, Recipe
-from ngimport.runner import Runner
-from ngimport.streams import Stream
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.garbage import collector_paused
+from ngcore.support.mapping import lasting
+from ngimport.execution.custom import Operators, with_operators
+from ngimport.execution.interface import Interface, Shape, as_names, without_labels
+from ngimport.execution.origin import Origin, Recipe
+from ngimport.execution.runner import Runner
+from ngimport.execution.streams import Stream
 
 if TYPE_CHECKING:
     from ngcore.nn import Layer
@@ -181,7 +181,7 @@ class Model:
 
     @cached_property
     def _differentiate(self) -> Callable[..., dict[str, Any]]:
-        from ngimport.gradients import Differentiator
+        from ngimport.training.gradients import Differentiator
 
         return Differentiator(self._runner)
 
@@ -190,7 +190,7 @@ class Model:
 
         Its variables are copies of the weights that `trainable` names, so training it leaves this model as it is.
         """
-        from ngimport.finetuning import Imported
+        from ngimport.training.finetuning import Imported
 
         return Imported(self._path, self._runner, outputs, trainable)
 

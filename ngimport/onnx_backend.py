@@ -14,10 +14,10 @@ from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
 from onnx.backend.base import BackendRep, namedtupledict
 
 from frontends.onnx.reader import source_of
-from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error, Unsupported, listing, located
+from ngcore.support.dtypes import STRING, Array
+from ngcore.support.errors import Error, Unsupported, listing, located
+from ngimport.execution.options import make_runner
 from ngimport.model import Model
-from ngimport.options import make_runner
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

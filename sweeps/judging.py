@@ -11,9 +11,9 @@ import numpy as np
 from hardships import MAY_BE_WRONG
 
 import ngimport
-from ngcore.errors import Unforeseen
-from ngimport.array_files import flattened, read_arrays
+from ngcore.support.errors import Unforeseen
 from ngimport.comparison.differences import Difference, difference, is_blank
+from ngimport.feeds.array_files import flattened, read_arrays
 
 
 class Case:

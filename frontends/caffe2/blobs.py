@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frontends.common.registry import Registry, Translator
 from frontends.common.source import Effects, Layer, Port, Source, SourceNode
+from frontends.common.translators import Registry, Translator
 from ngcore import ops
-from ngcore.caching import cached_property
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.caching import cached_property
+from ngcore.support.errors import Error
 
 # The operator of a node that stands for a blob before anything has written it.
 UNSET = "<unset>"

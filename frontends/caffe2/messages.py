@@ -8,8 +8,8 @@ import numpy as np
 
 from frontends.common.schema import Schema
 from frontends.common.wire import varint
-from ngcore.dtypes import STRING, Array, DType
-from ngcore.errors import Error, Unsupported
+from ngcore.support.dtypes import STRING, Array, DType
+from ngcore.support.errors import Error, Unsupported
 
 # Names are read as bytes, since Caffe2 never checks that they are UTF-8.
 SCHEMA = Schema(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from frontends.caffe2.messages import text
 from frontends.caffe2.nets import Net, Operator, Use
-from ngcore.caching import cached_property
-from ngcore.errors import Error
+from ngcore.support.caching import cached_property
+from ngcore.support.errors import Error
 
 
 class _Conditional(Operator):

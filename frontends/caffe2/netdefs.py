@@ -17,9 +17,9 @@ import numpy as np
 from frontends.caffe2.messages import SCHEMA, repeated_numbers, split_fields, text
 from frontends.caffe2.nesting import NESTING
 from frontends.caffe2.nets import Floats, Net, Operator
-from ngcore.dtypes import FLOAT32, Array
-from ngcore.errors import Error, listing, located
-from ngcore.mapping import require_unchanged, snapshot
+from ngcore.support.dtypes import FLOAT32, Array
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.mapping import require_unchanged, snapshot
 
 # Caffe2 looks for these in `ints` alone, and takes a single number for an empty list.
 _INTEGER_LISTS = {b"adjs", b"axes", b"dilations", b"dims", b"kernels", b"pads", b"split", b"strides"}

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from frontends.caffe2.messages import text
-from ngcore.caching import cached_property
-from ngcore.dtypes import Array
-from ngcore.errors import Error
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
 
 # The outputs that hold no tensor: a mask that stays empty at test time, and workspaces.
 _HOLLOW_OUTPUTS = {"Dropout": slice(1, None), "CreateScope": slice(None), "RecurrentNetwork": slice(-1, None)}

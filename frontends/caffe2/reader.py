@@ -17,9 +17,9 @@ from frontends.caffe2.workspace import Workspace
 from frontends.common.driver import tensors_read
 from frontends.common.prediction.choosing import keep_predictions
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.axes import unnamed
-from ngcore.dtypes import Array
-from ngcore.errors import Error, listing
+from ngcore.ir.axes import unnamed
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, listing
 
 _PASS_INIT_NET = "Pass the init net that was exported with this predict net, with --weights (weights=)."
 

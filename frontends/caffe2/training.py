@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from frontends.common.flow import Flow, before, operands
+from frontends.common.edges import Flow, before, operands
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
 from frontends.common.prediction.operators import Use, use_of

@@ -17,8 +17,8 @@ from frontends.caffe2.ops.fills import GIVEN_TENSOR_FILLS, given_tensor
 from frontends.caffe2.sharing import ALIASES, Sharing
 from frontends.common.driver import Body
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
-from ngcore.dtypes import Array
-from ngcore.limits import nested
+from ngcore.support.dtypes import Array
+from ngcore.support.limits import nested
 
 # Other engines are other ways to the same numbers. These round or quantise in ways of their own.
 _INEXACT_ENGINES = re.compile(r"DNNLOWP\w*|FAKE_\w+")

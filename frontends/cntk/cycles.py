@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from frontends.cntk.dynamic_axes import DELAYS
 from frontends.common.driver import needed_nodes
 from frontends.common.source import Port, SourceNode
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 
 def components(nodes: Sequence[SourceNode], given: Collection[Port]) -> list[list[SourceNode]]:

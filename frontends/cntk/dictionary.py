@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from frontends.common.schema import Schema
-from ngcore.dtypes import Array, DType, Ints
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.mapping import require_unchanged
+from ngcore.support.dtypes import Array, DType, Ints
+from ngcore.support.errors import Error, ShapeError, Unsupported
+from ngcore.support.mapping import require_unchanged
 
 SCHEMA = Schema(
     "cntk",

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from frontends.cntk.dictionary import StoredAxis
 from frontends.common.source import SourceNode
-from ngcore.axes import Axis, Role, Symbol
-from ngcore.traversal import post_order
+from ngcore.ir.axes import Axis, Role, Symbol
+from ngcore.support.traversal import post_order
 
 
 @dataclass(frozen=True)

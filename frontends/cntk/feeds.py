@@ -14,10 +14,10 @@ import numpy as np
 
 from frontends.cntk.dynamic_axes import DynamicAxes
 from frontends.common.source import Port, TensorSpec
-from ngcore.arrays import check_shape, to_array
-from ngcore.containers import BOX, Several, box, unbox
-from ngcore.dtypes import INT64, Array
-from ngcore.errors import ShapeError, located
+from ngcore.ir.arrays import check_shape, to_array
+from ngcore.ir.containers import BOX, Several, box, unbox
+from ngcore.support.dtypes import INT64, Array
+from ngcore.support.errors import ShapeError, located
 
 
 class Form(IntEnum):

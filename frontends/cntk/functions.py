@@ -14,8 +14,8 @@ from typing import Any
 from frontends.cntk.dictionary import StoredArray, StoredAxis, entry, list_entry
 from frontends.cntk.op_codes import OP_NAMES
 from frontends.common.source import Port, SourceNode, input_port, weight_port
-from ngcore.errors import Error, Unsupported
-from ngcore.traversal import post_order
+from ngcore.support.errors import Error, Unsupported
+from ngcore.support.traversal import post_order
 
 INPUT_KIND, PARAMETER_KIND, CONSTANT_KIND, PLACEHOLDER_KIND = 0, 2, 3, 4
 # Marks a function that the file does not have: it prepares an operand for a node of a version 1 file.

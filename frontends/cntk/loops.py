@@ -19,12 +19,12 @@ from frontends.cntk.variable import Variable, widest
 from frontends.common.driver import needed_nodes, result_at, translate_nodes
 from frontends.common.source import Port, SourceNode, TensorSpec
 from ngcore import ops
-from ngcore.caching import cached_property
-from ngcore.dtypes import INT64, DType
-from ngcore.errors import Error, ShapeError, located
-from ngcore.facts import MissingFact
-from ngcore.graph import Value, originating
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value, originating
 from ngcore.ops import Size
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import INT64, DType
+from ngcore.support.errors import Error, ShapeError, located
 
 if TYPE_CHECKING:
     from frontends.cntk.source import CntkSource

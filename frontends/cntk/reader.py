@@ -17,9 +17,9 @@ from frontends.cntk.version1 import conversion
 from frontends.common.driver import needed_nodes
 from frontends.common.prediction.operators import LOSSES, use_by_name
 from frontends.common.source import INPUT, WEIGHT, Port, Source, TensorSpec
-from ngcore.axes import unnamed
-from ngcore.errors import Error, located
-from ngcore.mapping import mapped, snapshot
+from ngcore.ir.axes import unnamed
+from ngcore.support.errors import Error, located
+from ngcore.support.mapping import mapped, snapshot
 
 _LAYOUTS: dict[Kind, tuple[Callable[[memoryview], dict[str, Any]], str]] = {
     Kind.MODEL: (dictionary.parse, "version 2 format"),

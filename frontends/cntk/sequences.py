@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
+from ngcore.support.dtypes import INT64
 
 
 def checked(integers: Value, faults: Value, complaint: str) -> Value:

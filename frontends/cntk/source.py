@@ -16,13 +16,13 @@ from frontends.cntk.variable import Variable, widest
 from frontends.common.cut import Cut
 from frontends.common.source import Layer, Port, Restore, Source, SourceNode, TensorSpec
 from ngcore import ops
-from ngcore.axes import Symbol
-from ngcore.caching import cached_property
-from ngcore.containers import BOX
-from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, listing
-from ngcore.facts import MissingFact
-from ngcore.graph import Value
+from ngcore.ir.axes import Symbol
+from ngcore.ir.containers import BOX
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, ShapeError, listing
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

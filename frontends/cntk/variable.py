@@ -14,11 +14,11 @@ from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.dynamic_axes import leading_axes
 from frontends.cntk.sequences import Sequences
 from ngcore import ops
-from ngcore.axes import Length, Role, differ
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Length, Role, differ
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

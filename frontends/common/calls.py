@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ngcore import limits
+from ngcore.support import limits
 
 _Callee = TypeVar("_Callee", bound=Hashable)
 

@@ -15,19 +15,19 @@ import numpy as np
 
 from frontends.common.driver import feeding, needed_nodes, require_supported, result_at
 from frontends.common.source import NO_EFFECTS, Effects, Port, Source, TensorSpec, declared_type
-from ngcore.axes import TensorType
-from ngcore.caching import cached_property
-from ngcore.containers import BOX, covers, loosened, type_of
-from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, last_resort, listing
-from ngcore.facts import MissingFact, consulting
-from ngcore.graph import Graph, Value, ancestors, originating
-from ngcore.mapping import require_unchanged
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import BOX, covers, loosened, type_of
+from ngcore.ir.facts import MissingFact, consulting
+from ngcore.ir.graph import Graph, Value, ancestors, originating
+from ngcore.ir.primitive import constant, placeholder, static_value
+from ngcore.ir.rewriting import rebuild
+from ngcore.ir.subgraphs import Compiled, current_engine
 from ngcore.ops.checks import after
-from ngcore.passes.rewriting import rebuild
-from ngcore.primitive import constant, placeholder, static_value
 from ngcore.runtime.executable import compile
-from ngcore.subgraphs import Compiled, current_engine
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, ShapeError, last_resort, listing
+from ngcore.support.mapping import require_unchanged
 
 _CACHED_TRANSLATIONS = 16
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from frontends.common.forbidden import refusal
-from frontends.common.registry import Registry
 from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
-from ngcore.caching import cached_property
-from ngcore.errors import Error, Unsupported, listing, located
-from ngcore.facts import MissingFact
-from ngcore.graph import Value, originating
-from ngcore.limits import require_within
-from ngcore.mapping import require_unchanged
-from ngcore.primitive import static_value
-from ngcore.traversal import post_order
+from frontends.common.translators import Registry
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value, originating
+from ngcore.ir.primitive import static_value
+from ngcore.support.caching import cached_property
+from ngcore.support.errors import Error, Unsupported, listing, located
+from ngcore.support.limits import require_within
+from ngcore.support.mapping import require_unchanged
+from ngcore.support.traversal import post_order
 
 _fed_weights: ContextVar[Mapping[Port, Any]] = ContextVar("fed weights")
 

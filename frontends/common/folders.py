@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from frontends.foreign import explain_lfs_pointer
-from ngcore.errors import Error
-from ngcore.mapping import mapped, snapshot
+from frontends.common.foreign_files import explain_lfs_pointer
+from ngcore.support.errors import Error
+from ngcore.support.mapping import mapped, snapshot
 
 
 def in_any_case(path: Path) -> Path:

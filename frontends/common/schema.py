@@ -12,8 +12,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
-from ngcore.caching import cached_property
-from ngcore.errors import Error
+from ngcore.support.caching import cached_property
+from ngcore.support.errors import Error
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _FIELD = re.compile(

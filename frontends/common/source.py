@@ -7,18 +7,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from ngcore.arrays import to_array, to_box
-from ngcore.axes import Axis, TensorType, unnamed
-from ngcore.caching import cached_property
-from ngcore.containers import BOX, ListType, OptionalType, type_of
-from ngcore.dtypes import FLOAT32, Array, DType, short_name
-from ngcore.errors import Error, listing
-from ngcore.facts import MissingFact
-from ngcore.graph import Value
-from ngcore.primitive import constant
+from ngcore.ir.arrays import to_array, to_box
+from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.containers import BOX, ListType, OptionalType, type_of
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import constant
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import FLOAT32, Array, DType, short_name
+from ngcore.support.errors import Error, listing
 
 if TYPE_CHECKING:
-    from frontends.common.registry import Registry
+    from frontends.common.translators import Registry
 
 # The operators of the nodes that have no translator.
 INPUT = "<input>"

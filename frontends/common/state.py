@@ -13,11 +13,11 @@ from typing import TypeVar
 from frontends.common.cut import Cut, stored_array
 from frontends.common.driver import needed_nodes, tensors_read
 from frontends.common.source import INPUT, Effects, Port, Source, TensorSpec
-from ngcore.axes import Symbol
-from ngcore.containers import join, type_of
-from ngcore.errors import Error
-from ngcore.graph import Value, ancestors
+from ngcore.ir.axes import Symbol
+from ngcore.ir.containers import join, type_of
+from ngcore.ir.graph import Value, ancestors
 from ngcore.ops.checks import unchecked
+from ngcore.support.errors import Error
 
 _Tensor = TypeVar("_Tensor")
 

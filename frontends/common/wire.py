@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 _FIXED_WIDTHS = {1: 8, 5: 4}
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ngcore.dtypes import DType, as_dtype
-from ngcore.errors import Unsupported
+from ngcore.support.dtypes import DType, as_dtype
+from ngcore.support.errors import Unsupported
 
 FLOAT, INT32 = 1, 6
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.registry import Registry, Translator
 from frontends.common.source import SourceNode
+from frontends.common.translators import Registry, Translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.elementwise import CAST
+from ngcore.support.dtypes import FLOAT32
 
 
 def _names(text: str) -> frozenset[str]:

@@ -17,7 +17,7 @@ from frontends.onnx.declarations import spec_of
 from frontends.onnx.schema import ATTRIBUTE_FIELDS, Message
 from frontends.onnx.scopes import Argument, FunctionKey, Scope, domain_of, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
-from ngcore.errors import Error, located
+from ngcore.support.errors import Error, located
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

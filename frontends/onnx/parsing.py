@@ -15,7 +15,7 @@ from frontends.common.wire import varint
 from frontends.onnx.recognition import text_form
 from frontends.onnx.schema import FLOAT_DATA_FIELD, GRAPH_FIELD, INITIALIZER_FIELD, RAW_DATA_FIELD, SCHEMA, Message
 from frontends.onnx.tensors import ExternalData, StoredTensor
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 _VARINT, _BYTES = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}

@@ -15,8 +15,8 @@ from frontends.onnx.recognition import is_external_data, is_tensor
 from frontends.onnx.schema import Message
 from frontends.onnx.scopes import Scope, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
-from ngcore.errors import Error
-from ngcore.mapping import mapped, snapshot
+from ngcore.support.errors import Error
+from ngcore.support.mapping import mapped, snapshot
 
 
 class OnnxSource(Source):

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from frontends.common.source import Port
 from frontends.onnx.schema import Message
-from ngcore.errors import Error, Unsupported
+from ngcore.support.errors import Error, Unsupported
 
 OLDEST_OPSET = 7
 # What the oldest release of the onnx package that ngimport allows knows. About a later opset, the package is asked.

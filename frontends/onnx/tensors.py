@@ -14,10 +14,10 @@ from frontends.common.folders import ModelFolder
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.recognition import is_external_data
 from frontends.onnx.schema import EXTERNAL_LOCATION, Message
-from ngcore.dtypes import STRING, Array, DType, is_float, is_integer, limits
-from ngcore.errors import Error, Unsupported, located
-from ngcore.limits import declared_bytes, require_tensor
-from ngcore.mapping import require_unchanged
+from ngcore.support.dtypes import STRING, Array, DType, is_float, is_integer, limits
+from ngcore.support.errors import Error, Unsupported, located
+from ngcore.support.limits import declared_bytes, require_tensor
+from ngcore.support.mapping import require_unchanged
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {

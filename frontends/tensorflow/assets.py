@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 
 def keep_assets(graph: FlatGraph) -> None:

@@ -7,8 +7,8 @@ from functools import cache, partial
 
 from frontends.common.source import WEIGHT, SourceNode
 from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
-from ngcore.dtypes import is_float
-from ngcore.errors import Error
+from ngcore.support.dtypes import is_float
+from ngcore.support.errors import Error
 
 
 def read_constants(nodes: Iterable[SourceNode]) -> list[SourceNode]:

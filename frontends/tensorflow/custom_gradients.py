@@ -12,8 +12,8 @@ from functools import cache, partial
 from typing import Any
 
 from frontends.common.driver import Body, require_supported
-from frontends.common.registry import Registry, Translator
 from frontends.common.source import Port, Source, SourceNode
+from frontends.common.translators import Registry, Translator
 from frontends.tensorflow.constants import read_constants
 from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.control.structuring import structure
@@ -21,9 +21,9 @@ from frontends.tensorflow.flat_graph import FlatGraph, Frame, Override
 from frontends.tensorflow.flattening import flatten_function
 from frontends.tensorflow.ops import REGISTRY
 from ngcore import ops
-from ngcore.errors import Error, Unsupported, located
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.surrogates import GradientRule
+from ngcore.support.errors import Error, Unsupported, located
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from frontends.tensorflow.flat_graph import tensor_name
 from frontends.tensorflow.results import result_dtype
 from frontends.tensorflow.tensors import shape_of
 from frontends.tensorflow.variables import VARIABLES
-from ngcore.axes import unnamed
+from ngcore.ir.axes import unnamed
 
 # Up to this version of the graph format, a placeholder's empty shape means an unknown one.
 _LAST_WITHOUT_SCALARS = 21

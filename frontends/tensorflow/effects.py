@@ -8,8 +8,8 @@ from frontends.common.source import Effects, Port, SourceNode
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.training import gradient_name
 from frontends.tensorflow.writes import OPTIMISER_STEP, History
-from ngcore.caching import cached_property
-from ngcore.traversal import post_order
+from ngcore.support.caching import cached_property
+from ngcore.support.traversal import post_order
 
 
 class Schedule:

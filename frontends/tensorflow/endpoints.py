@@ -14,7 +14,7 @@ from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.flat_graph import FlatGraph
 from frontends.tensorflow.variables import VARIABLES
 from frontends.tensorflow.writes import REFERENCE_WRITE
-from ngcore.traversal import post_order
+from ngcore.support.traversal import post_order
 
 _RECORD_KEEPING = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?")
 _CONDITION_COPY = re.compile(r"/(pred_id|switch_[tf])$")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from frontends.common.folders import ModelFolder, in_any_case
-from frontends.foreign import explain_by_magic
+from frontends.common.foreign_files import explain_by_magic
 from frontends.tensorflow.checkpoints.locating import prefix_of
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, Kind, binary_kind, text_kind
 from frontends.tensorflow.schema import SCHEMA
-from ngcore.errors import Error, listing, located
-from ngcore.mapping import mapped
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.mapping import mapped
 
 MESSAGES = {Kind.GRAPH: "GraphDef", Kind.META_GRAPH: "MetaGraphDef", Kind.SAVED_MODEL: "SavedModel"}
 

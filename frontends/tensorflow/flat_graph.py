@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.results import result_count
-from ngcore.traversal import post_order
+from ngcore.support.traversal import post_order
 
 _Neighbours: TypeAlias = Callable[[SourceNode], list[SourceNode]]
 

@@ -14,8 +14,8 @@ from frontends.tensorflow.call_sites import CALLS, check_calls
 from frontends.tensorflow.control.lowering import LOWERINGS
 from frontends.tensorflow.flat_graph import Boundary, FlatGraph, Frame, Override, split_name, tensor_name
 from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
-from ngcore import limits
-from ngcore.errors import Error, located, near_matches
+from ngcore.support import limits
+from ngcore.support.errors import Error, located, near_matches
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.flow import Flow
+from frontends.common.edges import Flow
 from frontends.common.prediction.choosing import keep_predictions
 from frontends.common.prediction.operators import Use, use_of
 from frontends.common.source import INPUT, Effects, Layer, Port, Source, SourceNode
@@ -33,8 +33,8 @@ from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.table_sources import attach_assets, table_initialisers
 from frontends.tensorflow.training import Optimisers, loss_nodes
 from frontends.tensorflow.writes import History, order_writes
-from ngcore.dtypes import STRING
-from ngcore.errors import Error, Unsupported, listing
+from ngcore.support.dtypes import STRING
+from ngcore.support.errors import Error, Unsupported, listing
 
 # What `tf.train.Saver()` calls its restore operation. A bare graph has no other record of it.
 _USUAL_RESTORE = "save/restore_all"

@@ -8,8 +8,8 @@ from typing import Any
 
 from frontends.common.source import INPUT, Port, Signature, SignatureNeeded, Source, SourceNode, TensorSpec, weight_port
 from frontends.tensorflow.tensors import dtype_of, shape_of, to_array, unstored_bytes
-from ngcore.axes import unnamed
-from ngcore.errors import Error, Unsupported, listing, near_matches
+from ngcore.ir.axes import unnamed
+from ngcore.support.errors import Error, Unsupported, listing, near_matches
 
 _DEFAULT = "serving_default"
 _INITIALISER = "__saved_model_init_op"

@@ -13,7 +13,7 @@ from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.variables import texts
-from ngcore.dtypes import STRING
+from ngcore.support.dtypes import STRING
 
 TABLE = re.compile(r"(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?")
 TEXT_FILLERS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
-from ngcore.dtypes import STRING, Array, DType, Ints, as_dtype
-from ngcore.errors import Error, Unsupported
-from ngcore.limits import declared_bytes, require_tensor
+from ngcore.support.dtypes import STRING, Array, DType, Ints, as_dtype
+from ngcore.support.errors import Error, Unsupported
+from ngcore.support.limits import declared_bytes, require_tensor
 
 Shape: TypeAlias = tuple[int | None, ...]
 

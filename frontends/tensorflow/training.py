@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from frontends.common.flow import Flow, before, operands
+from frontends.common.edges import Flow, before, operands
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
 from frontends.common.prediction.operators import Use, reads_values, use_of
@@ -14,7 +14,7 @@ from frontends.tensorflow.endpoints import Endpoints
 from frontends.tensorflow.flat_graph import FlatGraph, origin
 from frontends.tensorflow.variables import VARIABLES
 from frontends.tensorflow.writes import OPTIMISER_STEP, REFERENCE_WRITE
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 # `tf.gradients` calls a node's derivative SCOPE/NAME_grad/...
 _GRADIENT = re.compile(

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from frontends.common.source import WEIGHT, SourceNode
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
-from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error
-from ngcore.limits import require_parts
+from ngcore.support.dtypes import STRING, Array
+from ngcore.support.errors import Error
+from ngcore.support.limits import require_parts
 
 REFERENCE_VARIABLES = ("Variable", "VariableV2")
 VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")

@@ -14,12 +14,12 @@ from typing import TypeAlias
 
 from ngcore import ops
 from ngcore.autodiff.cotangents import added, as_value, varying
-from ngcore.containers import BOX
-from ngcore.dtypes import INT64
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.containers import BOX
+from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.primitive import Cotangent, Primitive, placeholder
+from ngcore.ir.subgraphs import Subgraph
 from ngcore.ops.control import SCAN, SWITCH, WHILE
-from ngcore.primitive import Cotangent, Primitive, placeholder
-from ngcore.subgraphs import Subgraph
+from ngcore.support.dtypes import INT64
 
 PullBack: TypeAlias = Callable[[Sequence[Value], Sequence[Cotangent], Sequence[Value]], list[Cotangent]]
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ngcore import ops
-from ngcore.axes import Symbol, TensorType
-from ngcore.containers import BOX, ListType, OptionalType, TupleType
-from ngcore.dtypes import INT64, is_float
-from ngcore.errors import Unsupported
-from ngcore.graph import Node, Value
+from ngcore.ir.axes import Symbol, TensorType
+from ngcore.ir.containers import BOX, ListType, OptionalType, TupleType
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import Cotangent
 from ngcore.ops import lists
-from ngcore.primitive import Cotangent
+from ngcore.support.dtypes import INT64, is_float
+from ngcore.support.errors import Unsupported
 
 
 def is_continuous(type: TensorType) -> bool:

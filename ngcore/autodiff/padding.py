@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ngcore import ops
-from ngcore.dtypes import is_float
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.primitive import Cotangent
 from ngcore.ops.control import SCAN, WHILE
 from ngcore.ops.elementwise import ELEMENTWISE, WHERE
 from ngcore.ops.products import MATMUL
-from ngcore.primitive import Cotangent
+from ngcore.support.dtypes import is_float
 
 
 def skips_steps(cost: Value) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ngcore.graph import Node, Value, ancestors, originating
-from ngcore.passes.rewriting import rebuild
-from ngcore.primitive import placeholder
-from ngcore.subgraphs import Subgraph
+from ngcore.ir.graph import Node, Value, ancestors, originating
+from ngcore.ir.primitive import placeholder
+from ngcore.ir.rewriting import rebuild
+from ngcore.ir.subgraphs import Subgraph
 
 
 def substitute(outputs: Sequence[Value], replacements: Mapping[Value, Value]) -> dict[Value, Value]:

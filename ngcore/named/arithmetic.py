@@ -8,8 +8,7 @@ from typing import Protocol
 from numpy.typing import DTypeLike
 
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import (
     AxisKey,
     AxisKeys,
@@ -21,6 +20,7 @@ from ngcore.named.tensor import (
     places,
     relabelled,
 )
+from ngcore.support.errors import ShapeError
 
 
 def _unary(operation: Callable[[Value], Value]) -> Callable[[Tensor], Tensor]:

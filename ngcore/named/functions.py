@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ngcore.errors import Error
-from ngcore.graph import Graph, Value
+from ngcore.ir.graph import Graph, Value
+from ngcore.ir.primitive import constant
+from ngcore.ir.rewriting import rebuild, replay
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Assignment, Variable, by_unique_name, oldest_first, store, variables_between
-from ngcore.passes.rewriting import rebuild, replay
-from ngcore.primitive import constant
 from ngcore.runtime.executable import compile
+from ngcore.support.errors import Error
 
 _Built: TypeAlias = Tensor | Value
 Outputs: TypeAlias = _Built | Sequence[_Built] | Mapping[str, _Built]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 
-from ngcore.errors import Error
-from ngcore.graph import originating
+from ngcore.ir.graph import originating
+from ngcore.support.errors import Error
 
 _prefix: ContextVar[str] = ContextVar("prefix", default="")
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from ngcore import ops
-from ngcore.axes import Axis, differ
-from ngcore.axes import position as position_in
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, differ
+from ngcore.ir.axes import position as position_in
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import (
     AxisKey,
     AxisKeys,
@@ -21,6 +20,7 @@ from ngcore.named.tensor import (
     places,
     relabelled,
 )
+from ngcore.support.errors import ShapeError
 
 
 def cast_axes(x: Tensor | Value, axes: Iterable[Axis]) -> Tensor:

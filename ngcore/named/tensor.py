@@ -8,13 +8,14 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ngcore import ops, primitive
-from ngcore.axes import Axis, Length, Role, Symbol, TensorType
-from ngcore.dtypes import FLOAT32, DType, as_dtype
-from ngcore.errors import ShapeError, near_matches
-from ngcore.graph import Value
+from ngcore import ops
+from ngcore.ir import primitive
+from ngcore.ir.axes import Axis, Length, Role, Symbol, TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.operators import Operators
 from ngcore.named.scopes import scoped
-from ngcore.operators import Operators
+from ngcore.support.dtypes import FLOAT32, DType, as_dtype
+from ngcore.support.errors import ShapeError, near_matches
 
 AxisKey: TypeAlias = Axis | str | Role
 AxisKeys: TypeAlias = AxisKey | Iterable[AxisKey]

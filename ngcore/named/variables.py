@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import ops
-from ngcore.arrays import check_shape, to_array
-from ngcore.axes import Axis, TensorType
-from ngcore.dtypes import FLOAT32, Array, Ints, as_dtype, is_float
-from ngcore.errors import Error, ShapeError, located
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.arrays import check_shape, to_array
+from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.primitive import PLACEHOLDER
 from ngcore.named.scopes import scoped, unused_name
 from ngcore.named.structure import broadcast
 from ngcore.named.tensor import Tensor, check_has_axes
-from ngcore.primitive import PLACEHOLDER
+from ngcore.support.dtypes import FLOAT32, Array, Ints, as_dtype, is_float
+from ngcore.support.errors import Error, ShapeError, located
 
 # An array, a number that fills the axes, or a function from a shape to an array.
 Initial: TypeAlias = ArrayLike | Callable[[Ints], ArrayLike]

@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 from ngcore import ops
-from ngcore.axes import SPATIAL_ROLES, Axis, Role, differ
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import SPATIAL_ROLES, Axis, Role, differ
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, place, places, relabelled
+from ngcore.support.errors import ShapeError
 
 Steps: TypeAlias = int | Mapping[AxisKey, int]
 _Pad: TypeAlias = int | tuple[int, int] | Literal["same", "valid"]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.named import arithmetic
 from ngcore.named.tensor import AxisKeys, Tensor, by_name
 from ngcore.nn.layer import Transform, checked_step
 from ngcore.nn.roles import channel_axes
+from ngcore.support.errors import ShapeError
 
 
 class _Elementwise:

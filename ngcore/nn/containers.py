@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ngcore import ops
-from ngcore.axes import Length, differ
-from ngcore.errors import Error, ShapeError
+from ngcore.ir.axes import Length, differ
 from ngcore.named.structure import axes_with_order, concatenate
 from ngcore.named.tensor import AxisKey, Tensor, check_has_axes, relabelled
 from ngcore.nn.layer import Layer, Transform, checked_step
 from ngcore.nn.roles import Output, channel_axes, default_output, feature_axes, output_axes
+from ngcore.support.errors import Error, ShapeError
 
 
 class Sequential(Layer):

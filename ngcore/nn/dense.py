@@ -5,8 +5,7 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ngcore import ops
-from ngcore.axes import Axis
-from ngcore.dtypes import FLOAT32
+from ngcore.ir.axes import Axis
 from ngcore.named.arithmetic import dot
 from ngcore.named.scopes import unused_name
 from ngcore.named.structure import cast_axes
@@ -17,6 +16,7 @@ from ngcore.nn.initializers import GLOROT, Gaussian, as_matrix
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import Output, apart_from, channel_axes, feature_axes, output_axes, weighted
 from ngcore.nn.settings import require_count
+from ngcore.support.dtypes import FLOAT32
 
 _SMALL_GAUSSIAN = Gaussian()
 

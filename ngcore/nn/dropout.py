@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.dtypes import Array, Ints
-from ngcore.errors import Error
 from ngcore.named.arithmetic import cast
 from ngcore.named.tensor import Tensor
 from ngcore.nn import modes
 from ngcore.nn.layer import Layer
 from ngcore.nn.randomness import generator, random_bits
+from ngcore.support.dtypes import Array, Ints
+from ngcore.support.errors import Error
 
 
 class Dropout(Layer):

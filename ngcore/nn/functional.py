@@ -7,7 +7,6 @@ a `ReLU` or `LeakyReLU` as one step.
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.named import windows
 from ngcore.named.arithmetic import dot
 from ngcore.named.structure import axes_with_order
@@ -15,6 +14,7 @@ from ngcore.named.tensor import Tensor, check_has_axes, derived, places
 from ngcore.named.windows import Padding, Steps
 from ngcore.nn.activations import activated
 from ngcore.nn.layer import Transform
+from ngcore.support.errors import ShapeError
 
 
 def finished(y: Tensor, bias: Tensor | None, activation: Transform | None) -> Tensor:

@@ -9,11 +9,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Axis
-from ngcore.dtypes import Array, Ints
-from ngcore.errors import Error
+from ngcore.ir.axes import Axis
 from ngcore.named.variables import Initial
 from ngcore.nn.randomness import generator
+from ngcore.support.dtypes import Array, Ints
+from ngcore.support.errors import Error
 
 _Distribution: TypeAlias = Literal["uniform", "gaussian"]
 

@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import Axis
-from ngcore.dtypes import FLOAT32, as_dtype, is_float
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis
+from ngcore.ir.graph import Value
 from ngcore.named.scopes import name_scope, unused_name
 from ngcore.named.tensor import Tensor, check_lengths
 from ngcore.named.variables import Initial, Variable, oldest_first, persistent, variable
+from ngcore.support.dtypes import FLOAT32, as_dtype, is_float
+from ngcore.support.errors import Error, ShapeError
 
 # Wherever a layer is taken, a plain function will do.
 Transform: TypeAlias = Callable[[Tensor], Tensor]

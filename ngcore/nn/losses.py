@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ngcore import ops
-from ngcore.axes import Axis, Role
-from ngcore.dtypes import is_float, is_integer
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, lined_up, place, relabelled
 from ngcore.ops.bounds import not_negative, within
+from ngcore.support.dtypes import is_float, is_integer
+from ngcore.support.errors import Error, ShapeError
 
 
 def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-from ngcore.graph import ancestors, originating
+from ngcore.ir.graph import ancestors, originating
 from ngcore.named.scopes import current_scope
 from ngcore.named.tensor import Tensor, derived
 from ngcore.named.variables import Assignment, Variable, assign

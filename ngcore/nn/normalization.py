@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.errors import Error
 from ngcore.named.arithmetic import cast, maximum
 from ngcore.named.tensor import AxisKeys, Tensor
 from ngcore.named.variables import Variable
@@ -12,6 +11,7 @@ from ngcore.nn.functional import batch_norm
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import channel_axes, weighted, with_channel
 from ngcore.nn.settings import require_not_negative
+from ngcore.support.errors import Error
 
 
 class BatchNorm(Layer):

@@ -6,14 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from ngcore.dtypes import FLOAT64, working_dtype
-from ngcore.errors import Error
 from ngcore.named import arithmetic
 from ngcore.named.arithmetic import cast, maximum, minimum, sqrt
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Assignment, Variable, assign, persistent
 from ngcore.nn.rates import Rate, fixed_rate
 from ngcore.nn.settings import require_fraction, require_not_negative, require_positive
+from ngcore.support.dtypes import FLOAT64, working_dtype
+from ngcore.support.errors import Error
 
 # Makes a slot, which is what an optimiser remembers about one variable and starts at 0, from the slot's name and
 # the function that gives its next value. Returns that next value.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore import ops
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.named.tensor import Tensor, relabelled
+from ngcore.support.errors import Error
 
 _generator = np.random.default_rng()
 

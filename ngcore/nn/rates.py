@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ngcore.dtypes import FLOAT64, INT64
 from ngcore.named import arithmetic
 from ngcore.named.arithmetic import cast, minimum
 from ngcore.named.tensor import Tensor, axis, constant
 from ngcore.nn.settings import require_count, require_not_negative, require_positive
+from ngcore.support.dtypes import FLOAT64, INT64
 
 Rate: TypeAlias = Callable[[Tensor], Tensor]
 

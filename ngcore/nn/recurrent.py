@@ -8,10 +8,8 @@ from typing import ClassVar, Literal, TypeAlias
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import Axis, Role
-from ngcore.dtypes import INT64, Array, DType, Ints, is_integer
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.graph import Value
 from ngcore.named import arithmetic
 from ngcore.named.structure import axes_with_order, cast_axes
 from ngcore.named.tensor import Tensor, check_has_axes, lined_up, relabelled
@@ -21,6 +19,8 @@ from ngcore.nn.layer import Layer, Transform, checked_step
 from ngcore.nn.roles import apart_from, feature_axes, one_output_axis, weighted, with_role
 from ngcore.ops.bounds import within
 from ngcore.ops.recurrence import Cell
+from ngcore.support.dtypes import INT64, Array, DType, Ints, is_integer
+from ngcore.support.errors import Error, ShapeError
 
 _Direction: TypeAlias = Literal["forward", "backward", "both"]
 _Join: TypeAlias = Literal["concatenate", "sum"]

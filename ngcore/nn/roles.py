@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ngcore.axes import SPATIAL_ROLES, Axis, Role
-from ngcore.errors import Error, ShapeError
+from ngcore.ir.axes import SPATIAL_ROLES, Axis, Role
 from ngcore.named.scopes import unused_name
 from ngcore.named.structure import expand_dims
 from ngcore.named.tensor import AxisKeys, Tensor, places
+from ngcore.support.errors import Error, ShapeError
 
 # A size, an axis, or several axes.
 Output: TypeAlias = int | Axis | Sequence[Axis]

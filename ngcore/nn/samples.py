@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ngcore.arrays import check_shape, to_array
-from ngcore.axes import Axis, Role, Symbol
-from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, located
+from ngcore.ir.arrays import check_shape, to_array
+from ngcore.ir.axes import Axis, Role, Symbol
 from ngcore.named.tensor import Tensor
 from ngcore.nn.settings import require_count
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, ShapeError, located
 
 _BATCH_SIZE = 32
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from numbers import Integral, Real
 
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 
 def require_count(least: int, **settings: object) -> None:

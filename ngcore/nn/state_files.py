@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ngcore.dtypes import Array, is_integer, short_name
-from ngcore.errors import Error, listing, located
-from ngcore.files import PathLike, load_arrays, save_arrays, storable
 from ngcore.named.variables import Variable
+from ngcore.support.dtypes import Array, is_integer, short_name
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike, load_arrays, save_arrays, storable
 
 VERSION = 1
 _VERSION_KEY = "training_state_version"

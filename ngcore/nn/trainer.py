@@ -8,11 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.autodiff.derivatives import deriv
-from ngcore.dtypes import INT64, Array, is_float, working_dtype
-from ngcore.errors import Error, listing, located
-from ngcore.files import PathLike
 from ngcore.named.arithmetic import cast, mean
+from ngcore.named.derivatives import deriv
 from ngcore.named.functions import function
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Variable, assign, by_unique_name, persistent, store, variables
@@ -22,6 +19,9 @@ from ngcore.nn.randomness import generator
 from ngcore.nn.samples import Samples
 from ngcore.nn.settings import require_count
 from ngcore.nn.state_files import read_state, write_state
+from ngcore.support.dtypes import INT64, Array, is_float, working_dtype
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike
 
 
 class Diverged(Error):

@@ -11,8 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from ngcore.axes import Axis, Role
-from ngcore.errors import Error, ShapeError
+from ngcore.ir.axes import Axis, Role
 from ngcore.named import arithmetic, windows
 from ngcore.named.structure import cast_axes
 from ngcore.named.tensor import AxisKey, Tensor
@@ -23,6 +22,7 @@ from ngcore.nn.initializers import GLOROT
 from ngcore.nn.layer import Layer, Transform
 from ngcore.nn.roles import apart_from, channel_axes, one_output_axis, sliding_axes, weighted, with_channel
 from ngcore.nn.settings import require_count
+from ngcore.support.errors import Error, ShapeError
 
 
 def _window_sizes(x: Tensor, size: Steps) -> Mapping[AxisKey, int]:

@@ -4,7 +4,8 @@ The names here are those that most networks need. Special families, such as `det
 `segments` and `fourier`, are imported by their own modules.
 """
 
-from ngcore.facts import known
+from ngcore.ir.facts import known
+from ngcore.ir.primitive import constant
 from ngcore.ops.activations import (
     SELU_ALPHA,
     SELU_SCALE,
@@ -198,4 +199,3 @@ from ngcore.ops.surrogates import forbid_gradient, stop_gradient, with_derivativ
 from ngcore.ops.tuples import absent, is_present, pack, present_item, some, unpack
 from ngcore.ops.window_cells import overlap_add, patches
 from ngcore.ops.windows import Layout, Padding, PaddingRule, Pads, RoundUp, Same, Window, same_total, window
-from ngcore.primitive import constant

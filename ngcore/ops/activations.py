@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from ngcore.axes import positions
-from ngcore.dtypes import Ints
-from ngcore.graph import Value
+from ngcore.ir.axes import positions
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import composite_with
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import (
     Operand,
@@ -30,7 +30,7 @@ from ngcore.ops.elementwise import (
 from ngcore.ops.gathering import one_hot
 from ngcore.ops.reductions import Axes
 from ngcore.ops.shapes import length
-from ngcore.primitive import composite_with
+from ngcore.support.dtypes import Ints
 
 _Rest = ParamSpec("_Rest")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from numpy.typing import DTypeLike
 
-from ngcore.axes import TensorType
-from ngcore.dtypes import STRING, DType, as_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.primitive import Primitive
+from ngcore.ir.axes import TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
+from ngcore.support.dtypes import STRING, DType, as_dtype
+from ngcore.support.errors import ShapeError
 
 
 def _reinterpret_type(x: Value, *, dtype: DType) -> TensorType:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ngcore.axes import position
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops.shapes import inverse, length, lengths, merge_axes, reshape, split_axis, swapaxes, transpose
 from ngcore.ops.windows import Layout
 

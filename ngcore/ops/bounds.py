@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ngcore.axes import Symbol, differ
-from ngcore.dtypes import INT64
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Symbol, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import constant
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.elementwise import cast, minimum
 from ngcore.ops.shapes import Size, concatenate, lengths, with_length
 from ngcore.ops.slicing import require_equal
-from ngcore.primitive import constant
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import ShapeError
 
 
 def not_negative(numbers: Value, complaint: str) -> Value:

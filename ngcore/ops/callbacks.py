@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import TensorType
-from ngcore.containers import Several, TupleType, box, covers, type_of
-from ngcore.dtypes import Array
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import Several, TupleType, box, covers, type_of
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant
 from ngcore.ops.tuples import unpack
-from ngcore.primitive import Primitive, constant
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
 
 Describe = Callable[..., Sequence[TensorType]]
 

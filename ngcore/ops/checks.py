@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.axes import TensorType
-from ngcore.dtypes import BOOL, Array
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant, static_value
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import is_inf, is_nan
-from ngcore.primitive import Primitive, constant, static_value
+from ngcore.support.dtypes import BOOL, Array
+from ngcore.support.errors import Error, ShapeError
 
 _SHOWN_ELEMENTS = 8
 

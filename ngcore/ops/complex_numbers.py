@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.axes import Axis, TensorType, differ
-from ngcore.dtypes import FLOAT32, FLOAT64, Array
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.primitive import Primitive
+from ngcore.ir.axes import Axis, TensorType, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
+from ngcore.support.dtypes import FLOAT32, FLOAT64, Array
+from ngcore.support.errors import ShapeError
 
 
 def _to_pairs_type(z: Value) -> TensorType:

@@ -14,18 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import Axis, Symbol, TensorType, differ
-from ngcore.containers import BOX, ListType, Several, TupleType, box, join, unbox
-from ngcore.dtypes import BOOL, INT64, Array
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.facts import MissingFact, known
-from ngcore.graph import Value
-from ngcore.limits import require_parts, require_tensor
+from ngcore.ir.axes import Axis, Symbol, TensorType, differ
+from ngcore.ir.containers import BOX, ListType, Several, TupleType, box, join, unbox
+from ngcore.ir.facts import MissingFact, known
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ir.subgraphs import Function, Subgraph, Trace, close, current_engine, trace
 from ngcore.ops.elementwise import cast
 from ngcore.ops.shapes import known_shape, label, reshape
 from ngcore.ops.tuples import pack, unpack
-from ngcore.primitive import Primitive, static_value
-from ngcore.subgraphs import Function, Subgraph, Trace, close, current_engine, trace
+from ngcore.support.dtypes import BOOL, INT64, Array
+from ngcore.support.errors import Error, ShapeError, Unsupported
+from ngcore.support.limits import require_parts, require_tensor
 
 
 def _raise(*, error: str, type: TensorType) -> Array:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import Axis, Length, TensorType, differ
-from ngcore.dtypes import Array
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Length, TensorType, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, composite
 from ngcore.ops import windows
 from ngcore.ops.elementwise import common_dtype
 from ngcore.ops.products import contract, multiply_matrices
@@ -31,7 +30,8 @@ from ngcore.ops.shapes import (
 from ngcore.ops.slicing import flip
 from ngcore.ops.window_cells import image_patches, overlap_add
 from ngcore.ops.windows import Layout, Window
-from ngcore.primitive import Primitive, composite
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import ShapeError
 
 
 def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: Layout, groups: int) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import Axis, Symbol, TensorType, unnamed
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant, static_value
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, length, lengths
-from ngcore.primitive import Primitive, constant, static_value
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
+from ngcore.support.errors import ShapeError
 
 
 def full(shape: Sizes, fill: Operand, dtype: DTypeLike | None = None) -> Value:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.axes import TensorType, differ
-from ngcore.dtypes import BOOL, is_float, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.forking import call_blas
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import eye
 from ngcore.ops.elementwise import where
 from ngcore.ops.shapes import length
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import BOOL, is_float, working_dtype
+from ngcore.support.errors import ShapeError
+from ngcore.support.forking import call_blas
 
 
 def _determinant_type(x: Value) -> TensorType:

@@ -11,12 +11,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import TensorType, broadcast_axes
-from ngcore.dtypes import BOOL, FLOAT32, INT64, STRING, Array, DType, as_dtype, is_float, is_integer, working_dtype
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, broadcast_axes
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import DerivativeRule, Primitive, constant
 from ngcore.ops import error_function
-from ngcore.primitive import DerivativeRule, Primitive, constant
+from ngcore.support.dtypes import (
+    BOOL,
+    FLOAT32,
+    INT64,
+    STRING,
+    Array,
+    DType,
+    as_dtype,
+    is_float,
+    is_integer,
+    working_dtype,
+)
+from ngcore.support.errors import Error, ShapeError, Unsupported
 
 Operand: TypeAlias = Value | float | Array
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import Length, Symbol
-from ngcore.dtypes import Array, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
-from ngcore.primitive import static_value
+from ngcore.ir.axes import Length, Symbol
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import static_value
+from ngcore.support.dtypes import Array, is_integer
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 _LONGEST = 64  # NumPy's highest rank
 

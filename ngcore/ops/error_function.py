@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from ngcore.dtypes import FLOAT64, Array, DType, working_dtype
+from ngcore.support.dtypes import FLOAT64, Array, DType, working_dtype
 
 _POINTS_PER_UNIT = 128
 _LIMIT = 28  # erfc underflows float64 beyond this

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import TensorType, differ
-from ngcore.dtypes import Array, is_float, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.elementwise import cast
 from ngcore.ops.shapes import length
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import Array, is_float, working_dtype
+from ngcore.support.errors import ShapeError
 
 
 def _fourier_type(x: Value, *, inverse: bool) -> TensorType:

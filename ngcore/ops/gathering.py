@@ -7,10 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Axis, Symbol, TensorType, broadcast_axes, differ, position
-from ngcore.dtypes import INT64, Array, is_integer
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Symbol, TensorType, broadcast_axes, differ, position
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
 from ngcore.ops.entries import moving
@@ -27,7 +26,8 @@ from ngcore.ops.shapes import (
     transpose,
     with_length,
 )
-from ngcore.primitive import Primitive, constant
+from ngcore.support.dtypes import INT64, Array, is_integer
+from ngcore.support.errors import Error, ShapeError
 
 Combine: TypeAlias = Literal["replace", "add", "multiply", "maximum", "minimum"]
 

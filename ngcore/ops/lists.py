@@ -10,19 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import TensorType, position, unnamed
-from ngcore.containers import Elements, ElementShape, ListType, box, unbox
-from ngcore.dtypes import INT64, STRING, Array, DType, as_dtype
-from ngcore.errors import Error, ShapeError
-from ngcore.facts import known
-from ngcore.graph import Value
-from ngcore.limits import require_parts, require_tensor
+from ngcore.ir.axes import TensorType, position, unnamed
+from ngcore.ir.containers import Elements, ElementShape, ListType, box, unbox
+from ngcore.ir.facts import known
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import cast, where
 from ngcore.ops.entries import entries
 from ngcore.ops.gathering import last_writes, put_back, take
 from ngcore.ops.shapes import Size, Sizes, int_vector, length, moveaxis, reshape
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import INT64, STRING, Array, DType, as_dtype
+from ngcore.support.errors import Error, ShapeError
+from ngcore.support.limits import require_parts, require_tensor
 
 
 def list_type(x: Value) -> ListType:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ngcore.axes import position
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.activations import log_softmax, softplus
 from ngcore.ops.gathering import take_along_axis

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ngcore.axes import position, positions
-from ngcore.dtypes import Ints
-from ngcore.graph import Value
+from ngcore.ir.axes import position, positions
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import composite
 from ngcore.ops import reductions
 from ngcore.ops.activations import rounded_once
 from ngcore.ops.elementwise import cast, power, sqrt, square, widened
@@ -12,7 +12,7 @@ from ngcore.ops.pooling import sum_pool
 from ngcore.ops.reductions import Axes
 from ngcore.ops.shapes import align, lengths, reshape, split_axis, squeeze, with_length
 from ngcore.ops.windows import window
-from ngcore.primitive import composite
+from ngcore.support.dtypes import Ints
 
 
 def moments(x: Value, axes: Axes, keepdims: bool = False) -> tuple[Value, Value]:

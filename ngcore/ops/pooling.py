@@ -9,10 +9,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import positions
-from ngcore.dtypes import INT64, Array, Ints, extremes, is_float, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import positions
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, composite
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import absolute, cast, is_nan, maximum, power, sqrt, square, where, widened
@@ -38,7 +37,8 @@ from ngcore.ops.window_cells import (
     windowed_type,
 )
 from ngcore.ops.windows import Pads, Window
-from ngcore.primitive import Primitive, composite
+from ngcore.support.dtypes import INT64, Array, Ints, extremes, is_float, working_dtype
+from ngcore.support.errors import ShapeError
 
 # Which cells an average divides by: those of the input, the whole window, or the input's and so much padding.
 Counted: TypeAlias = Literal["input", "window"] | tuple[Pads, ...]

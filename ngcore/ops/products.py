@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import TensorType, broadcast_axes, differ
-from ngcore.dtypes import Array, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.forking import call_blas
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, broadcast_axes, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import common_dtype
 from ngcore.ops.gathering import pick
 from ngcore.ops.shapes import as_matrix, expand_dims, length, lengths, merge_axes, reshape, squeeze, swapaxes, transpose
 from ngcore.ops.slicing import require_equal
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import Array, working_dtype
+from ngcore.support.errors import ShapeError
+from ngcore.support.forking import call_blas
 
 
 def _matmul_type(a: Value, b: Value) -> TensorType:

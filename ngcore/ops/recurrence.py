@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ngcore.axes import Axis, Role
-from ngcore.dtypes import INT64, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import composite
 from ngcore.ops.control import scan
 from ngcore.ops.creation import arange, full
 from ngcore.ops.elementwise import cast, clip, sigmoid, tanh, where
@@ -17,7 +16,8 @@ from ngcore.ops.products import matmul
 from ngcore.ops.shapes import Size, broadcast_to, label, length, with_length
 from ngcore.ops.slicing import split
 from ngcore.ops.tuples import pack, unpack
-from ngcore.primitive import composite
+from ngcore.support.dtypes import INT64, working_dtype
+from ngcore.support.errors import ShapeError
 
 # It must be hashable: a function, or a frozen dataclass that holds its parameters.
 Activation: TypeAlias = Callable[[Value], Value]

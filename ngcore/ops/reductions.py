@@ -8,10 +8,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import TensorType, differ, position, positions
-from ngcore.dtypes import FLOAT64, INT64, Array, DType, Ints, extremes, is_float, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, differ, position, positions
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import PRIMITIVES, Primitive
 from ngcore.ops.control import scan
 from ngcore.ops.creation import full, full_like
 from ngcore.ops.elementwise import (
@@ -31,7 +30,8 @@ from ngcore.ops.elementwise import (
 from ngcore.ops.gathering import take_along_axis
 from ngcore.ops.shapes import Size, broadcast_to, expand_dims, length, lengths, moveaxis, product, squeeze
 from ngcore.ops.slicing import flip, pad, require_equal, slice_axis
-from ngcore.primitive import PRIMITIVES, Primitive
+from ngcore.support.dtypes import FLOAT64, INT64, Array, DType, Ints, extremes, is_float, is_integer
+from ngcore.support.errors import ShapeError
 
 Axes: TypeAlias = int | Iterable[int] | None
 # Whether a search for an extreme takes a NaN for one. One that starts from the first element never leaves a NaN there.

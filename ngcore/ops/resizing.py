@@ -10,17 +10,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from ngcore.axes import Axis, position
-from ngcore.dtypes import FLOAT32, INT64, Ints, is_float
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, position
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import composite
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import absolute, cast, ceil, clip, floor, maximum, minimum, where, widened
 from ngcore.ops.gathering import take
 from ngcore.ops.shapes import Size, align, label, length
-from ngcore.primitive import composite
+from ngcore.support.dtypes import FLOAT32, INT64, Ints, is_float
+from ngcore.support.errors import ShapeError
 
 
 @dataclass(frozen=True)

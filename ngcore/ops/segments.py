@@ -6,10 +6,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Axis, TensorType, differ, positions, unnamed
-from ngcore.dtypes import INT64, STRING, Array, is_integer
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, TensorType, differ, positions, unnamed
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
@@ -30,7 +29,8 @@ from ngcore.ops.shapes import (
     with_length,
 )
 from ngcore.ops.slicing import pad
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import INT64, STRING, Array, is_integer
+from ngcore.support.errors import Error, ShapeError
 
 SegmentReduction: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
 

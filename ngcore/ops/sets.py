@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngcore.axes import TensorType
-from ngcore.dtypes import INT64, Array, is_float, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import full, indices_along
 from ngcore.ops.elementwise import Operand, common_dtype
 from ngcore.ops.gathering import take
 from ngcore.ops.reductions import argsort
 from ngcore.ops.segments import ids_to_lengths, segment_reduce
 from ngcore.ops.shapes import as_matrix, concatenate, length, lengths, merge_axes, moveaxis, with_length
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import INT64, Array, is_float, working_dtype
+from ngcore.support.errors import ShapeError
 
 
 def _dense_ranks(rows: Array) -> Any:

@@ -10,15 +10,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Axis, Length, Role, Symbol, TensorType, differ, position, positions, unnamed
-from ngcore.dtypes import INT64, Array, Ints, is_integer
-from ngcore.errors import ShapeError
-from ngcore.facts import known
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.axes import Axis, Length, Role, Symbol, TensorType, differ, position, positions, unnamed
+from ngcore.ir.facts import known
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant, passed_on
 from ngcore.ops.elementwise import cast, common_dtype
 from ngcore.ops.entries import Unknown, entries, moving
-from ngcore.primitive import Primitive, constant, passed_on
+from ngcore.support.dtypes import INT64, Array, Ints, is_integer
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 # A length as builders take it: an integer where it is known, else an int64 scalar. Arithmetic works on both.
 Size: TypeAlias = int | Value

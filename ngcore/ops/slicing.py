@@ -7,17 +7,17 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Length, Symbol, TensorType, position, positions
-from ngcore.dtypes import BOOL, INT64, Array, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts, require_tensor
+from ngcore.ir.axes import Length, Symbol, TensorType, position, positions
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
 from ngcore.ops.entries import Unknown, entries, moving
 from ngcore.ops.gathering import put_back, take
 from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, lengths, reshape, with_length
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import BOOL, INT64, Array, Ints
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts, require_tensor
 
 # Bounds are clamped, so these lie beyond either end of any axis.
 END = 2**63 - 1

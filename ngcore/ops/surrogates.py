@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ngcore.dtypes import is_float
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Cotangent, composite_with
 from ngcore.ops.creation import full_like
 from ngcore.ops.tuples import pack, unpack
-from ngcore.primitive import Cotangent, composite_with
+from ngcore.support.dtypes import is_float
 
 
 @composite_with(lambda grad, y, x: [])

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ngcore.axes import TensorType
-from ngcore.containers import Maybe, OptionalType, Several, TupleType, box, loosened, type_of, unbox
-from ngcore.dtypes import BOOL, Array
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
-from ngcore.primitive import Primitive, constant, passed_on
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import Maybe, OptionalType, Several, TupleType, box, loosened, type_of, unbox
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, constant, passed_on
+from ngcore.support.dtypes import BOOL, Array
+from ngcore.support.errors import Error, ShapeError
 
 PACK = Primitive(
     "pack",

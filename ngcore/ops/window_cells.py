@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import TensorType, differ, positions, unnamed
-from ngcore.dtypes import Array, Ints, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType, differ, positions, unnamed
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import cast
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import Sizes, int_vector, inverse, length, merge_axes, moveaxis, reshape, transpose
 from ngcore.ops.slicing import pad_array
 from ngcore.ops.windows import Window
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import Array, Ints, working_dtype
+from ngcore.support.errors import ShapeError
 
 
 def windowed_type(x: Value, *, window: Window, axes: Ints, **others: Any) -> TensorType:

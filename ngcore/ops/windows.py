@@ -9,11 +9,11 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from ngcore.axes import SPATIAL_ROLES, Length, Role, Symbol
-from ngcore.dtypes import Array, Ints
-from ngcore.errors import ShapeError
-from ngcore.limits import require_within
+from ngcore.ir.axes import SPATIAL_ROLES, Length, Role, Symbol
 from ngcore.ops.slicing import pad_array
+from ngcore.support.dtypes import Array, Ints
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_within
 
 Pads: TypeAlias = tuple[int, int]
 

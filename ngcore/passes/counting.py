@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import Array, is_integer
-from ngcore.errors import Error
-from ngcore.graph import Graph, Node, Value, originating
+from ngcore.ir.graph import Graph, Node, Value, originating
+from ngcore.ir.primitive import constant, evaluate, static_value
+from ngcore.ir.rewriting import copy, rebuild, rewrite
+from ngcore.ir.subgraphs import current_engine
 from ngcore.ops import lists
 from ngcore.ops.control import WHILE, scan
 from ngcore.ops.tuples import pack
-from ngcore.passes.rewriting import copy, rebuild, rewrite
-from ngcore.primitive import constant, evaluate, static_value
-from ngcore.subgraphs import current_engine
+from ngcore.support.dtypes import Array, is_integer
+from ngcore.support.errors import Error
 
 # Running ahead costs about as much as one run of the loop, and a scan holds the items of all its steps.
 _MOST_STEPS = 10_000

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.primitive import static_value
+from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.pooling import MAX_POOL
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import EXPAND_DIMS, LENGTH, TRANSPOSE
 from ngcore.ops.slicing import PAD
-from ngcore.passes.rewriting import rebuild, rewrite
-from ngcore.primitive import static_value
+from ngcore.support.dtypes import FLOAT32
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE = (each.primitive for each in (ops.add, ops.subtract, ops.multiply, ops.divide))
 _CANCELLING = 100

@@ -7,16 +7,16 @@ Masks worked out from the time go the same way, and often leave a body that is a
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.containers import BOX
-from ngcore.graph import Graph, Node, Value, originating
+from ngcore.ir.containers import BOX
+from ngcore.ir.graph import Graph, Node, Value, originating
+from ngcore.ir.primitive import depends_on_data
+from ngcore.ir.rewriting import copy, rebuild, rewrite
 from ngcore.ops.control import SCAN, scan
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import BROADCAST, CONCATENATE, EXPAND_DIMS, LABEL, RESHAPE, SQUEEZE, WITH_LENGTH
 from ngcore.ops.slicing import SLICE
 from ngcore.ops.tuples import pack
-from ngcore.passes.rewriting import copy, rebuild, rewrite
-from ngcore.primitive import depends_on_data
 
 # Along `axes` of the first operand, as the other operands say.
 _ALONG_AXES = (EXPAND_DIMS, SQUEEZE, SLICE, WITH_LENGTH)

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.graph import Graph, Node, Value, originating
+from ngcore.ir.graph import Graph, Node, Value, originating
+from ngcore.ir.primitive import Primitive
+from ngcore.ir.rewriting import rebuild
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.gathering import TAKE
@@ -30,8 +31,7 @@ from ngcore.ops.shapes import (
     unchanged_ends,
 )
 from ngcore.ops.slicing import PAD, SLICE
-from ngcore.passes.rewriting import rebuild
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import Ints
 
 
 class Stored(NamedTuple):

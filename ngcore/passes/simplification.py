@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Container, Hashable, Iterable, Sequence
 from typing import Any
 
-from ngcore.axes import TensorType
-from ngcore.containers import BOX, Several, TupleType, unbox
-from ngcore.dtypes import Array
-from ngcore.errors import ShapeError
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import BOX, Several, TupleType, unbox
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.primitive import CONSTANT, inlining_composites, placeholder
+from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
-from ngcore.passes.rewriting import rebuild, rewrite
-from ngcore.primitive import CONSTANT, inlining_composites, placeholder
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import ShapeError
 
 Lengths = tuple[Any, ...]
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.pooling import MAX_POOL
 from ngcore.passes.folding import is_laid_out
-from ngcore.passes.rewriting import rebuild, rewrite
+from ngcore.support.dtypes import Ints
 
 
 def push_strides_up(graph: Graph) -> Graph:

@@ -8,23 +8,23 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ngcore.arrays import check_shape, from_box, to_array, to_box
-from ngcore.axes import Symbol
-from ngcore.caching import BuildLock
-from ngcore.containers import BOX
-from ngcore.dtypes import Array
-from ngcore.errors import Error, ShapeError, last_resort, located
-from ngcore.footprint import require_bytes
-from ngcore.garbage import collector_paused
-from ngcore.graph import Graph, next_serial, stored_arrays
-from ngcore.mapping import files_behind
+from ngcore.ir.arrays import check_shape, from_box, to_array, to_box
+from ngcore.ir.axes import Symbol
+from ngcore.ir.containers import BOX
+from ngcore.ir.footprint import require_bytes
+from ngcore.ir.graph import Graph, next_serial, stored_arrays
+from ngcore.ir.subgraphs import Compiled, running_on
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.availability import backend_in_effect
 from ngcore.runtime.numpy_backend import NumpyBackend
 from ngcore.runtime.plan import Plan, SharedConstants, StartAgain, new_arena
 from ngcore.runtime.plan_cache import body_plans, graph_plans
-from ngcore.subgraphs import Compiled, running_on
+from ngcore.support.caching import BuildLock
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, ShapeError, last_resort, located
+from ngcore.support.garbage import collector_paused
+from ngcore.support.mapping import files_behind
 
 MAX_ITERATIONS = 100_000
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ngcore.graph import Graph
+from ngcore.ir.graph import Graph
 from ngcore.passes.simplification import expand_composites
 from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants
 

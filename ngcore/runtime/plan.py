@@ -12,15 +12,15 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ngcore.axes import TensorType
-from ngcore.containers import BOX
-from ngcore.dtypes import Array
-from ngcore.errors import Error
-from ngcore.footprint import require_bytes, require_memory
-from ngcore.graph import Graph, Node, Value, ancestors
-from ngcore.mapping import copied, release
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import BOX
+from ngcore.ir.footprint import require_bytes, require_memory
+from ngcore.ir.graph import Graph, Node, Value, ancestors
+from ngcore.ir.primitive import depends_on_data, evaluate, static_value
 from ngcore.passes.simplification import identity
-from ngcore.primitive import depends_on_data, evaluate, static_value
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
+from ngcore.support.mapping import copied, release
 
 CACHE_LINE_FLOATS = 16
 # Roughly what describes one task, in Python and in C.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ngcore.caching import BuildLock, Recent
 from ngcore.runtime.plan import Plan
+from ngcore.support.caching import BuildLock, Recent
 
 # A text model meets hundreds of lengths, and its plans are small. Those of another model may each hold a large table.
 _FEWEST_PLANS, _MOST_PLANS = 32, 512

@@ -10,14 +10,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from ngcore.dtypes import INT64, STRING, Array, DType, Ints
-from ngcore.errors import Error
-from ngcore.files import archive_member, write_array, write_in_pieces
-from ngimport.array_files import FAILED_KEY, NAMES_KEY
-from ngimport.batches.finding import Found
+from ngcore.support.dtypes import INT64, STRING, Array, DType, Ints
+from ngcore.support.errors import Error
+from ngcore.support.files import archive_member, write_array, write_in_pieces
+from ngimport.batches.find_inputs import Found
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.journal import Column, Journal
-from ngimport.runner import with_text_arrays
+from ngimport.execution.runner import with_text_arrays
+from ngimport.feeds.array_files import FAILED_KEY, NAMES_KEY
 
 _KEPT_AT_ONCE = 1 << 16
 
@@ -75,7 +75,7 @@ def _kept(found: Found, count: int, taken: Collection[str]) -> dict[str, tuple[D
     spans = [range(start, min(start + _KEPT_AT_ONCE, count)) for start in range(0, count, _KEPT_AT_ONCE)]
 
     def pieces(title: str, as_text: bool) -> Iterator[Array]:
-        from ngimport.tabular.arrow import to_array, to_texts  # which brings Arrow
+        from ngimport.feeds.tabular.arrow import to_array, to_texts  # which brings Arrow
 
         return ((to_texts if as_text else to_array)(found.kept(span, taken)[title]) for span in spans)
 

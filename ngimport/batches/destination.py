@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ngcore.errors import Error
-from ngcore.files import PathLike, drafted, require_replaceable, writing
-from ngcore.termination import unwinding_on_termination
+from ngcore.support.errors import Error
+from ngcore.support.files import PathLike, drafted, require_replaceable, writing
+from ngcore.support.termination import unwinding_on_termination
 from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
 from ngimport.batches.job import Job, Trial

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ngcore.errors import Error, listing
-from ngcore.files import is_array_file
-from ngimport.inputs.heads import head_if_nameless
-from ngimport.inputs.images import is_image_item
-from ngimport.inputs.onnx_data import data_sets
-from ngimport.inputs.text import counted
+from ngcore.support.errors import Error, listing
+from ngcore.support.files import is_array_file
+from ngimport.feeds.heads import head_if_nameless
+from ngimport.feeds.images import is_image_item
+from ngimport.feeds.onnx_data import data_sets
+from ngimport.feeds.text import counted
 
 PROGRESS_SUFFIX = ".partial"
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 from ngimport.batches.folders import FileItems
 from ngimport.batches.items import as_array
 from ngimport.batches.job import Job
 from ngimport.batches.stored import StoredArray
 from ngimport.comparison.provenance import this_engine
-from ngimport.fingerprints import stamp
-from ngimport.origin import Origin
+from ngimport.execution.origin import Origin
+from ngimport.support.fingerprints import stamp
 
 _HASHED_AT_ONCE = 1 << 20
 # Results are the same for any number of threads, and other parts of the identity cover the rest.

@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngcore.dtypes import Array
-from ngcore.errors import Error, last_resort, listing
-from ngimport.batches.finding import SELF_NAMED, Found
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, last_resort, listing
+from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
 from ngimport.batches.stored import RowReader, StoredArray
-from ngimport.inputs.concrete import concrete_flow
-from ngimport.inputs.feeds import Feeds, notes_of, steps_of
-from ngimport.inputs.images import ImageInput
-from ngimport.inputs.options import ReadOptions
-from ngimport.inputs.reading import read_files, target_of
+from ngimport.feeds.concrete import concrete_flow
+from ngimport.feeds.feeds import Feeds, notes_of, steps_of
+from ngimport.feeds.images import ImageInput
+from ngimport.feeds.options import ReadOptions
+from ngimport.feeds.reading import read_files, target_of
 from ngimport.model import Model, runner_of
 
 Item: TypeAlias = dict[str, Any]

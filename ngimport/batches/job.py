@@ -11,21 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngcore.containers import BOX, type_of
-from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error
-from ngcore.files import storable
-from ngcore.independence import ItemAxis
+from ngcore.ir.containers import BOX, type_of
+from ngcore.passes.independence import ItemAxis
 from ngcore.runtime.executable import plan_of
-from ngimport.batches.finding import SELF_NAMED, Found
+from ngcore.support.dtypes import STRING, Array
+from ngcore.support.errors import Error
+from ngcore.support.files import storable
+from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
 from ngimport.batches.ranking import Labels, ranked, ranked_rows, scores_of
 from ngimport.batches.scoring import Row, Scorer
-from ngimport.inputs.feeds import notes_of, steps_of
-from ngimport.interface import feeds_labels, prediction_note
+from ngimport.execution.interface import feeds_labels, prediction_note
+from ngimport.execution.runner import Runner
+from ngimport.feeds.feeds import notes_of, steps_of
 from ngimport.model import Model, runner_of
-from ngimport.runner import Runner
 
 # How many items a job is tried on before it starts, and how many may fail before it is given up.
 _TRIED_ITEMS = 4

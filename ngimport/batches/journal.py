@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ngcore.dtypes import STRING, Array, DType, Ints
-from ngcore.errors import Error, located
+from ngcore.support.dtypes import STRING, Array, DType, Ints
+from ngcore.support.errors import Error, located
 from ngimport.batches.job import Outcome, Run
 
 # Format 1 had no steps, held text at a fixed width, and knew a table by its values.

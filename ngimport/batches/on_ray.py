@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.errors import Error
-from ngcore.limits import set_limits
+from ngcore.support.errors import Error
+from ngcore.support.limits import set_limits
 from ngimport.batches.job import Job, Outcome, Worker
+from ngimport.execution.origin import Recipe
 from ngimport.model import load
-from ngimport.origin import Recipe
 
 LOCAL = "local"
 

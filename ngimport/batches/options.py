@@ -8,11 +8,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ngcore.dtypes import Array
-from ngcore.errors import Error
-from ngcore.files import PathLike
-from ngimport.inputs.options import FileOptions
-from ngimport.tabular.options import Columns
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
+from ngcore.support.files import PathLike
+from ngimport.feeds.options import FileOptions
+from ngimport.feeds.tabular.options import Columns
 
 # What `read_feeds` takes, and arrays or lists of items in place of files.
 Inputs: TypeAlias = PathLike | Array | Sequence[Any] | Mapping[str, Any]

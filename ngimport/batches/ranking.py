@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from frontends.foreign import explain_lfs_pointer
-from frontends.formats import contents
-from ngcore.caching import cached_property
-from ngcore.dtypes import INT64, STRING, Array
-from ngcore.errors import Error, listing, located
-from ngcore.files import PathLike, storable
+from frontends.common.foreign_files import explain_lfs_pointer
+from frontends.registry import contents
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import INT64, STRING, Array
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike, storable
 from ngimport.batches.scoring import Row
-from ngimport.inputs.heads import read_head, refuse_foreign
-from ngimport.inputs.text import counted
-from ngimport.tabular.decoding import ENCODING_HINT, garbled, is_taken_for_western, open_text
+from ngimport.feeds.heads import read_head, refuse_foreign
+from ngimport.feeds.tabular.decoding import ENCODING_HINT, garbled, is_taken_for_western, open_text
+from ngimport.feeds.text import counted
 
 TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"
 

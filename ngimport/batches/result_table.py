@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error
+from ngcore.support.dtypes import STRING, Array
+from ngcore.support.errors import Error
 from ngimport.batches.job import Job
 from ngimport.batches.journal import Column, Journal
 from ngimport.batches.ranking import TOP_INDICES, TOP_LABELS, TOP_SCORES
 from ngimport.batches.spreadsheet import as_text, spelled_out
-from ngimport.tabular.arrow import from_numbers, from_texts
-from ngimport.tabular.writing import write_delimited, write_json_lines, write_parquet
+from ngimport.feeds.tabular.arrow import from_numbers, from_texts
+from ngimport.feeds.tabular.writing import write_delimited, write_json_lines, write_parquet
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _VALUES_AT_ONCE = 1 << 19

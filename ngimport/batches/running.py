@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import chain
 
-from ngcore.errors import Error
-from ngcore.files import PathLike
-from ngcore.termination import temporary_folder
+from ngcore.support.errors import Error
+from ngcore.support.files import PathLike
+from ngcore.support.termination import temporary_folder
 from ngimport.batches.arrays import arrays_in_memory
 from ngimport.batches.destination import Destination
-from ngimport.batches.finding import Found, find_inputs
+from ngimport.batches.find_inputs import Found, find_inputs
 from ngimport.batches.identity import identity_of
 from ngimport.batches.job import Job, Outcome, Worker, try_job
 from ngimport.batches.journal import FORMAT, Journal, open_journal
@@ -23,9 +23,9 @@ from ngimport.batches.options import BatchOptions, Inputs, check_options, is_tab
 from ngimport.batches.progress import Reporter
 from ngimport.batches.ranking import read_labels
 from ngimport.batches.results import BatchResults
-from ngimport.fingerprints import ChangedFile, protected_files, require_same
-from ngimport.inputs.options import ReadOptions
+from ngimport.feeds.options import ReadOptions
 from ngimport.model import Model, origin_of, recipe_of
+from ngimport.support.fingerprints import ChangedFile, protected_files, require_same
 
 
 def run_batches(model: Model, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:

@@ -14,18 +14,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.cut import Translation
-from ngcore.axes import TensorType
-from ngcore.caching import Recent
-from ngcore.containers import type_of
-from ngcore.dtypes import Array
-from ngcore.errors import Error, last_resort
-from ngcore.graph import Graph
-from ngcore.independence import ItemAxis, item_axes
-from ngimport.array_files import flattened
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import type_of
+from ngcore.ir.graph import Graph
+from ngcore.passes.independence import ItemAxis, item_axes
+from ngcore.support.caching import Recent
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, last_resort
 from ngimport.batches.items import Item, Stack
-from ngimport.inputs.reading import target_of
-from ngimport.interface import find_input
-from ngimport.runner import Call, Runner
+from ngimport.execution.interface import find_input
+from ngimport.execution.runner import Call, Runner
+from ngimport.feeds.array_files import flattened
+from ngimport.feeds.reading import target_of
 
 Row: TypeAlias = dict[str, Array]
 # For each output, where it has the items, or None if it is the same for all.

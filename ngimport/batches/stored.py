@@ -17,10 +17,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from ngcore.dtypes import Array, DType, Ints
-from ngcore.errors import Error, located
-from ngcore.files import reading_arrays
-from ngcore.limits import require_within
+from ngcore.support.dtypes import Array, DType, Ints
+from ngcore.support.errors import Error, located
+from ngcore.support.files import reading_arrays
+from ngcore.support.limits import require_within
 
 # How much is read at once where a read costs more than its bytes.
 _WINDOW = 16 << 20

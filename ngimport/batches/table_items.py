@@ -17,13 +17,13 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from ngcore.dtypes import FLOAT32, FLOAT64, Array, Ints
-from ngcore.errors import Error, located
-from ngcore.files import scratch_file, writing
-from ngimport.inputs.feeds import UnreadableRow
-from ngimport.inputs.tables import TableFeeder
-from ngimport.tabular.arrow import as_strings
-from ngimport.tabular.rows import Rows
+from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, Ints
+from ngcore.support.errors import Error, located
+from ngcore.support.files import scratch_file, writing
+from ngimport.feeds.feeds import UnreadableRow
+from ngimport.feeds.tables import TableFeeder
+from ngimport.feeds.tabular.arrow import as_strings
+from ngimport.feeds.tabular.rows import Rows
 
 
 class StoredTable:

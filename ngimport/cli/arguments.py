@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ngcore.errors import Error
 from ngcore.runtime.executable import MAX_ITERATIONS
+from ngcore.support.errors import Error
 from ngimport.cli.groups import Group
-from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.images import ImageOptions
-from ngimport.inputs.options import ReadOptions
-from ngimport.inputs.reading import read_files
-from ngimport.options import LoadOptions
-from ngimport.tabular.options import TableOptions
+from ngimport.execution.options import LoadOptions
+from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.images import ImageOptions
+from ngimport.feeds.options import ReadOptions
+from ngimport.feeds.reading import read_files
+from ngimport.feeds.tabular.options import TableOptions
 
 
 def _model_option(flag: str, metavar: str, help: str) -> Any:

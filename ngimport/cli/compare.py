@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 import ngimport
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
 from ngimport.cli.terminal import show

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from ngimport import environments
 from ngimport.cli.terminal import show
-from ngimport.tables import table
+from ngimport.support.text_tables import table
 
 env = Typer(no_args_is_help=True)
 

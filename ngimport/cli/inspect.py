@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import ngimport
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 from ngimport.cli.arguments import ModelOptions, ModelPath
 from ngimport.cli.terminal import show
-from ngimport.tables import table
+from ngimport.support.text_tables import table
 
 
 def inspect(

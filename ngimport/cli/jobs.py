@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ngcore.errors import Error, located
-from ngcore.printing import printable
+from ngcore.ir.printing import printable
+from ngcore.support.errors import Error, located
+from ngimport.batches.memory_budget import has_folder_of_items, has_large_array
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_options, is_npy
-from ngimport.batches.outgrowing import has_folder_of_items, has_large_array
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import show, tell
-from ngimport.inputs.options import ReadOptions
-from ngimport.inputs.text import counted
+from ngimport.execution.options import LoadOptions, choose_interface, read_source
+from ngimport.feeds.options import ReadOptions
+from ngimport.feeds.text import counted
 from ngimport.model import Model, load
-from ngimport.options import LoadOptions, choose_interface, read_source
 
 # The rest of `batches` brings SQLite and the progress bar, which one run does without.
 if TYPE_CHECKING:
-    from ngimport.batches.finding import Found
+    from ngimport.batches.find_inputs import Found
     from ngimport.batches.results import BatchResults
 
 
@@ -71,7 +71,7 @@ class JobCommand:
 
     @cached_property
     def _found(self) -> Found:
-        from ngimport.batches.finding import find_inputs
+        from ngimport.batches.find_inputs import find_inputs
 
         reading = replace(self.reading, tables=replace(self.reading.tables, keep=self.options["keep"]))
         return find_inputs(self.path, self.loading, self.inputs, reading, self.options)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import Array, short_name
-from ngcore.files import storable
-from ngimport.array_files import flattened
+from ngcore.support.dtypes import Array, short_name
+from ngcore.support.files import storable
 from ngimport.cli.terminal import show
-from ngimport.tables import shortened, table
+from ngimport.feeds.array_files import flattened
+from ngimport.support.text_tables import shortened, table
 
 _SHOWN_VALUES = 6
 _SHOWN_CHARACTERS = 200

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import ngimport
-from frontends.formats import FRAMEWORKS
+from frontends.registry import FRAMEWORKS
 from ngimport.cli.terminal import show
-from ngimport.shell import as_operand, shell_line
+from ngimport.support.shell import as_operand, shell_line
 
 _INSTRUCTIONS = """\
 Wrote {path}. It needs only NumPy and {title}, under Python 2.7 or 3.

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from ngimport.comparison.report import Report
-from ngimport.shell import shell_line
+from ngimport.support.shell import shell_line
 
 MISMATCH = 1
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ngcore.errors import Error, located
-from ngcore.files import PathLike, require_replaceable
-from ngcore.limits import LimitExceeded
-from ngcore.printing import printable
-from ngimport.array_files import write_arrays, write_only_array
+from ngcore.ir.printing import printable
+from ngcore.support.errors import Error, located
+from ngcore.support.files import PathLike, require_replaceable
+from ngcore.support.limits import LimitExceeded
+from ngimport.batches.memory_budget import has_folder_of_items
 from ngimport.batches.options import (
     DEFAULT_BATCH_SIZE,
     BatchOptions,
@@ -19,16 +19,16 @@ from ngimport.batches.options import (
     is_table,
     require_known_extension,
 )
-from ngimport.batches.outgrowing import has_folder_of_items
 from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
 from ngimport.cli.jobs import JobCommand
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import tell
-from ngimport.fingerprints import protected_files
-from ngimport.inputs.feeds import UnreadableRow
-from ngimport.inputs.reading import parse_files
-from ngimport.inputs.seeding import seeded_feeds
-from ngimport.options import make_runner, read_source
+from ngimport.execution.options import make_runner, read_source
+from ngimport.feeds.array_files import write_arrays, write_only_array
+from ngimport.feeds.feeds import UnreadableRow
+from ngimport.feeds.reading import parse_files
+from ngimport.feeds.seeding import seeded_feeds
+from ngimport.support.fingerprints import protected_files
 
 
 def _job_option(flag: str, metavar: str | None, help: str, min: int | None = None) -> Any:

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.arrays import from_box
-from ngcore.axes import Role
-from ngcore.dtypes import INT64, Array
-from ngcore.errors import Error
-from ngimport.inputs.cntk_inputs import sequence_axis
-from ngimport.interface import find_input
-from ngimport.runner import Runner
+from ngcore.ir.arrays import from_box
+from ngcore.ir.axes import Role
+from ngcore.support.dtypes import INT64, Array
+from ngcore.support.errors import Error
+from ngimport.execution.interface import find_input
+from ngimport.execution.runner import Runner
+from ngimport.feeds.cntk_inputs import sequence_axis
 
 Arrays: TypeAlias = dict[str, Any]
 # From feeds to results, both by the source's names. The lengths of NAME's sequences go by `lengths_name(NAME)`.

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.source import Source
-from ngcore.dtypes import Array
+from ngcore.support.dtypes import Array
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.differences import Difference, over_trials
 from ngimport.comparison.recording import Recording
-from ngimport.runner import Call, Runner
+from ngimport.execution.runner import Call, Runner
 
 # Enough for what one call writes to pass through a short buffer. The recorders make as many.
 CALLS = 8

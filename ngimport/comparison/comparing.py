@@ -10,11 +10,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
-from frontends import formats
+from frontends import registry as formats
 from frontends.common.source import Source
-from frontends.formats import PathLike
-from ngcore.errors import Error, listing, located
+from frontends.registry import PathLike
 from ngcore.runtime.availability import backend_in_effect, backend_notes
+from ngcore.support.errors import Error, listing, located
 from ngimport.comparison import live
 from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
@@ -24,11 +24,11 @@ from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Request
 from ngimport.comparison.two_models import ModelComparison, OtherFile
-from ngimport.fingerprints import protected_files
-from ngimport.inputs.feeds import files_of, notes_of
-from ngimport.inputs.onnx_data import data_sets, read_data_set
-from ngimport.inputs.seeding import Ranges
-from ngimport.options import LoadOptions, as_feeds, read_source
+from ngimport.execution.options import LoadOptions, as_feeds, read_source
+from ngimport.feeds.feeds import files_of, notes_of
+from ngimport.feeds.onnx_data import data_sets, read_data_set
+from ngimport.feeds.seeding import Ranges
+from ngimport.support.fingerprints import protected_files
 
 
 def compare(

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.source import TensorSpec
-from ngcore.errors import Error, listing, near_matches
+from ngcore.support.errors import Error, listing, near_matches
 from ngimport.comparison.batches import Arrays, Batch, fed_sequence_axis, lengths_name
 from ngimport.comparison.tolerances import OTHERS
-from ngimport.runner import Runner
+from ngimport.execution.runner import Runner
 
 # "NHWC:NCHW" is the source's order of axes, and then the other model's. One for all tensors of that rank, or by name.
 Layouts: TypeAlias = str | Mapping[str, str] | None

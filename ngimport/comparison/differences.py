@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ngcore.axes import Role
-from ngcore.dtypes import FLOAT32, Array, DType
-from ngcore.files import storable
+from ngcore.ir.axes import Role
+from ngcore.support.dtypes import FLOAT32, Array, DType
+from ngcore.support.files import storable
 from ngimport.comparison import scales
 from ngimport.comparison.diagnosis import Context, Diagnosis, Mismatch, diagnose
 from ngimport.comparison.sketches import Sketch, sketch

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import Array, is_float
-from ngcore.errors import Error, ShapeError, Unsupported, listing
 from ngcore.ops.checks import unchecked
 from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
-from ngimport.array_files import flattened
-from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.seeding import FLOAT_STYLES, Style
-from ngimport.runner import Call, Runner
+from ngcore.support.dtypes import Array, is_float
+from ngcore.support.errors import Error, ShapeError, Unsupported, listing
+from ngimport.execution.runner import Call, Runner
+from ngimport.feeds.array_files import flattened
+from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.seeding import FLOAT_STYLES, Style
 
 
 def telling_feeds(runner: Runner, given: Mapping[str, Any], make_up: Callable[[Style], Feeds]) -> Feeds:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from frontends.common.source import SourceNode
-from ngcore.dtypes import Array, is_float
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.primitive import CONSTANT, PLACEHOLDER
 from ngcore.ops import elementwise, shapes, slicing
-from ngcore.primitive import CONSTANT, PLACEHOLDER
+from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
 

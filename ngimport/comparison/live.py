@@ -10,15 +10,16 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from frontends.formats import PathLike
-from ngcore.dtypes import Array
-from ngcore.errors import Error
-from ngcore.termination import temporary_folder
-from ngimport import environments, processes
-from ngimport.array_files import with_text_packed, write_arrays
+from frontends.registry import PathLike
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
+from ngcore.support.termination import temporary_folder
+from ngimport import environments
 from ngimport.comparison.reasons import reason_in
 from ngimport.comparison.recording import Recording, read_recording
 from ngimport.comparison.standalone import recorder_path
+from ngimport.feeds.array_files import with_text_packed, write_arrays
+from ngimport.support import processes
 
 # Seconds that a framework gets to load and run a model.
 TIME_LIMIT = 600.0

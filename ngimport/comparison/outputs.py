@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from frontends.common.source import Port
-from ngcore.axes import Role
-from ngcore.dtypes import Array, is_integer
-from ngcore.errors import Error
-from ngcore.graph import Graph, Value
+from ngcore.ir.axes import Role
+from ngcore.ir.graph import Graph, Value
 from ngcore.ops.checks import unchecked
 from ngcore.runtime.executable import REFERENCE, Engine, Executable
-from ngimport.array_files import flattened
+from ngcore.support.dtypes import Array, is_integer
+from ngcore.support.errors import Error
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.lineage import context_of, ranked_by
 from ngimport.comparison.rounding import jittered, noise_of
-from ngimport.runner import Call
+from ngimport.execution.runner import Call
+from ngimport.feeds.array_files import flattened
 
 # One further run may draw the same by chance, where an output has few values.
 _REDRAWS = 3

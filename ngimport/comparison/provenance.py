@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from frontends.formats import PathLike
+from frontends.registry import PathLike
 from ngimport.comparison.tolerances import Setting
-from ngimport.fingerprints import model_files, sha256
+from ngimport.support.fingerprints import model_files, sha256
 
 _MOST_ITEMS = 12
 _OF_MODELS = ("model", "weights", "other model", "other weights")

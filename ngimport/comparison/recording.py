@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from frontends.common.source import Source
-from frontends.formats import PathLike
-from ngcore.dtypes import Array
-from ngcore.errors import Error, located
-from ngimport.array_files import read_arrays, with_text_packed, write_arrays
+from frontends.registry import PathLike
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, located
+from ngimport.feeds.array_files import read_arrays, with_text_packed, write_arrays
 
 # The second adds the outputs of later calls, and text of any length.
 FORMATS = (1, 2)

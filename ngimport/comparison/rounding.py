@@ -12,13 +12,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ngcore.dtypes import FLOAT32, Array, is_float, limits
-from ngcore.errors import Error
-from ngcore.graph import Graph, Node, Value
-from ngcore.passes.rewriting import rebuild, rewrite
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.primitive import Primitive
+from ngcore.ir.rewriting import rebuild, rewrite
+from ngcore.ir.subgraphs import with_bodies_changed
 from ngcore.passes.simplification import bind_symbols, expand_composites, lengths_of, specialize
-from ngcore.primitive import Primitive
-from ngcore.subgraphs import with_bodies_changed
+from ngcore.support.dtypes import FLOAT32, Array, is_float, limits
+from ngcore.support.errors import Error
 from ngimport.comparison.lineage import rounds
 
 _Key = TypeVar("_Key")

@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from ngcore.dtypes import Array
+from ngcore.support.dtypes import Array
 from ngimport.comparison.tolerances import DOUBLE, Tolerance, default_tolerance
 
 _MASK_RATIO = 100

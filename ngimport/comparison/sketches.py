@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngcore.axes import SPATIAL_ROLES, Role
-from ngcore.dtypes import Array
+from ngcore.ir.axes import SPATIAL_ROLES, Role
+from ngcore.support.dtypes import Array
 from ngimport.comparison.diagnosis.evidence import axis_name
 
 _MOST_CELLS = 32

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from frontends.formats import FRAMEWORKS, PathLike
-from ngcore.errors import Error, listing, near_matches
-from ngcore.files import drafted
+from frontends.registry import FRAMEWORKS, PathLike
+from ngcore.support.errors import Error, listing, near_matches
+from ngcore.support.files import drafted
 
 
 def recorder_path(framework: str) -> Path:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TypeAlias
 
-from ngcore.dtypes import DType
-from ngcore.errors import Error, listing, near_matches
+from ngcore.support.dtypes import DType
+from ngcore.support.errors import Error, listing, near_matches
 
 # What a user gives for `rtol` or `atol`: one number, or numbers by output. None leaves it to the dtype.
 Setting: TypeAlias = float | Mapping[str, float] | None

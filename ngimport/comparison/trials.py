@@ -11,9 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from frontends.common.source import Port, Source
-from ngcore.errors import Error, ShapeError, Unsupported, listing
 from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
-from ngimport.array_files import flattened
+from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 from ngimport.comparison import pairing
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.calls import Calls, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
@@ -24,11 +23,12 @@ from ngimport.comparison.outputs import axis_roles, expected_for, output_context
 from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Layer, Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
-from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.seeding import Ranges, seeded_feeds
-from ngimport.interface import find_input
-from ngimport.options import LoadOptions, choose_interface, make_runner
-from ngimport.runner import Call, Runner
+from ngimport.execution.interface import find_input
+from ngimport.execution.options import LoadOptions, choose_interface, make_runner
+from ngimport.execution.runner import Call, Runner
+from ngimport.feeds.array_files import flattened
+from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.seeding import Ranges, seeded_feeds
 
 # More than one sample, so that mixing samples up shows.
 SEEDED_BATCH = 2

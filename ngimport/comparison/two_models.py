@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from frontends.common.source import Source, TensorSpec
-from frontends.formats import PathLike
-from ngcore.errors import Error, ShapeError, listing, located
+from frontends.registry import PathLike
+from ngcore.support.errors import Error, ShapeError, listing, located
 from ngimport.comparison import pairing
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
@@ -24,11 +24,11 @@ from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import check_tolerances
 from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
-from ngimport.inputs.feeds import Feeds
-from ngimport.inputs.seeding import Ranges, seeded_feeds
-from ngimport.interface import as_names, output_port
-from ngimport.options import LoadOptions, make_runner
-from ngimport.runner import Runner
+from ngimport.execution.interface import as_names, output_port
+from ngimport.execution.options import LoadOptions, make_runner
+from ngimport.execution.runner import Runner
+from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.seeding import Ranges, seeded_feeds
 
 _ENGINE_OPTIONS = ("backend", "threads", "max_iterations", "winograd")
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ngcore.errors import Error, located
-from ngimport import processes
+from ngcore.support.errors import Error, located
 from ngimport.environments.recipes import Recipe, recipe_for
 from ngimport.environments.store import LAUNCHER, OWNER_MARK, ROOT_VARIABLE, Environment, environment, this_platform
+from ngimport.support import processes
 
 _CONDA_FORGE = Path(__file__).with_name("conda_forge.py")
 # Compiling every module would take longer than the download, and few are ever imported.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ngcore.errors import Error, listing, near_matches
+from ngcore.support.errors import Error, listing, near_matches
 
 # Platforms are spelled as `platform.system()` and `platform.machine()` give them.
 _LINUX = "Linux x86_64"

@@ -12,9 +12,9 @@ from typing import Any, Unpack
 
 from frontends.common.source import Source, TensorSpec
 from frontends.onnx.declarations import spec_of
-from ngcore.errors import Error, located
-from ngcore.files import PathLike
-from ngcore.printing import printable
+from ngcore.ir.printing import printable
+from ngcore.support.errors import Error, located
+from ngcore.support.files import PathLike
 from ngimport.comparison import live, pairing
 from ngimport.comparison.comparing import check_count, recordings_at
 from ngimport.comparison.provenance import File, Provenance, hashed, python_call
@@ -22,14 +22,14 @@ from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
+from ngimport.execution.options import LoadOptions, as_feeds, engine_for, make_runner, read_source
 from ngimport.export.interface.boundary import Choices
 from ngimport.export.models import ExportedModel, export_completed
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, has_runtime
-from ngimport.inputs.feeds import files_of, notes_of
-from ngimport.inputs.seeding import Ranges
-from ngimport.options import LoadOptions, as_feeds, engine_for, make_runner, read_source
-from ngimport.tables import table
+from ngimport.feeds.feeds import files_of, notes_of
+from ngimport.feeds.seeding import Ranges
+from ngimport.support.text_tables import table
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,14 +15,14 @@ from importlib.metadata import version
 import onnx
 from onnx import helper, numpy_helper
 
-from ngcore.dtypes import Array
-from ngcore.errors import Error, Unsupported
-from ngcore.graph import Graph, stored_arrays
-from ngcore.mapping import require_unchanged
+from ngcore.ir.graph import Graph, stored_arrays
 from ngcore.passes.simplification import bind_symbols
-from ngimport.export.lowering.checks import CheckKeeper
-from ngimport.export.lowering.lowering import Problems, lower
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, Unsupported
+from ngcore.support.mapping import require_unchanged
 from ngimport.export.rules import RULES
+from ngimport.export.selection.apply_rules import Problems, lower
+from ngimport.export.selection.checks import CheckKeeper
 from ngimport.export.serializing.programs import main_program
 from ngimport.export.serializing.protos import graph_proto
 

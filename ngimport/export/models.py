@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ngcore.dtypes import Array
-from ngcore.errors import Error, listing
-from ngcore.facts import MissingFact
-from ngcore.files import PathLike
-from ngcore.garbage import collector_paused
-from ngcore.graph import Graph
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Graph
+from ngcore.ir.subgraphs import running_on
 from ngcore.runtime.executable import REFERENCE, Engine
-from ngcore.subgraphs import running_on
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, listing
+from ngcore.support.files import PathLike
+from ngcore.support.garbage import collector_paused
+from ngimport.execution.runner import Runner
 from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
 from ngimport.export.interface.boundary import Boundary, Choices, boundary_of
@@ -23,7 +24,6 @@ from ngimport.export.interface.completing import Completion, completions
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.saving import write_model
-from ngimport.runner import Runner
 
 
 class ExportedModel(NamedTuple):

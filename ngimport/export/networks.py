@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ngcore.errors import Error, listing
-from ngcore.files import PathLike
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.named.functions import freeze
 from ngcore.named.tensor import Tensor
+from ngcore.support.errors import Error, listing
+from ngcore.support.files import PathLike
 from ngimport.export.graphs import DEFAULT_OPSET, export_graph
 from ngimport.export.saving import write_model
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frontends.common.source import TensorSpec
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays
 from ngimport.comparison.calls import CALLS, later_inputs
@@ -24,9 +24,9 @@ from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.trials import Request
 from ngimport.comparison.two_models import held_to, own_recording, seeded_for
+from ngimport.execution.interface import find_input
+from ngimport.execution.runner import Runner
 from ngimport.export.models import ExportedModel, draws_at_random
-from ngimport.interface import find_input
-from ngimport.runner import Runner
 
 # In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
 _FIRST_SIZES = (3, 2, 1, 64)

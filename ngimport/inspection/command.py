@@ -6,13 +6,13 @@ import os
 from collections.abc import Mapping
 
 from frontends.common.source import Port
-from frontends.formats import PathLike
-from ngcore.dtypes import FLOAT32, STRING
-from ngimport.fitting.lengths import is_open
+from frontends.registry import PathLike
+from ngcore.support.dtypes import FLOAT32, STRING
+from ngimport.execution.interface import as_names
+from ngimport.execution.options import LoadOptions
+from ngimport.feeds.shapes.lengths import is_open
 from ngimport.inspection.example import SEED, Example
-from ngimport.interface import as_names
-from ngimport.options import LoadOptions
-from ngimport.shell import as_operand, shell_line
+from ngimport.support.shell import as_operand, shell_line
 
 
 def run_command(path: PathLike, options: LoadOptions, example: Example, own_outputs: Mapping[str, Port]) -> str:

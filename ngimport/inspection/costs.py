@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from ngcore.axes import Length
-from ngcore.graph import Node
+from ngcore.ir.axes import Length
+from ngcore.ir.graph import Node
 from ngcore.ops.control import SCAN, SWITCH
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.products import MATMUL
-from ngimport.fitting.lengths import expansion
+from ngimport.feeds.shapes.lengths import expansion
 
 
 def flops(nodes: Iterable[Node]) -> int | None:

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.axes import Axis, Role
-from ngcore.errors import Error
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.runtime.executable import REFERENCE
-from ngimport.fitting.freedom import loosened
-from ngimport.fitting.lengths import is_open
-from ngimport.fitting.search import Trial, fit, graph_values
-from ngimport.inputs.layouts import layout_in_graph
-from ngimport.inputs.seeding import seeded_feeds
+from ngcore.support.errors import Error
+from ngimport.execution.interface import Interface
+from ngimport.execution.runner import Runner
+from ngimport.feeds.layouts import layout_in_graph
+from ngimport.feeds.seeding import seeded_feeds
+from ngimport.feeds.shapes.freedom import loosened
+from ngimport.feeds.shapes.lengths import is_open
+from ngimport.feeds.shapes.search import Trial, fit, graph_values
 from ngimport.inspection.costs import flops
 from ngimport.inspection.parts import Part
-from ngimport.interface import Interface
-from ngimport.runner import Runner
 
 SEED = 0
 

@@ -8,21 +8,21 @@ from typing import Unpack
 
 from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
-from frontends.common.flow import operands
+from frontends.common.edges import operands
 from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, SourceNode, TensorSpec
 from frontends.common.state import stored_spec
-from frontends.formats import PathLike
-from ngcore.errors import Error, listing, located
+from frontends.registry import PathLike
 from ngcore.runtime.executable import REFERENCE
-from ngimport.fitting.lengths import is_open
+from ngcore.support.errors import Error, listing, located
+from ngimport.execution.interface import Interface, UnclearPrediction
+from ngimport.execution.options import LoadOptions, choose_interface, read_source
+from ngimport.execution.runner import Runner
+from ngimport.feeds.shapes.lengths import is_open
 from ngimport.inspection.command import run_command
 from ngimport.inspection.example import Example, example_for
 from ngimport.inspection.layers import summarise_layers
 from ngimport.inspection.parts import main_part, supported_parts
 from ngimport.inspection.result import Inspection
-from ngimport.interface import Interface, UnclearPrediction
-from ngimport.options import LoadOptions, choose_interface, read_source
-from ngimport.runner import Runner
 
 
 def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:

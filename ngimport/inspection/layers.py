@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from frontends.common.driver import needed_nodes
-from frontends.common.flow import Flow, operands
+from frontends.common.edges import Flow, operands
 from frontends.common.source import Layer, Port, Source, TensorSpec
-from ngcore.graph import Node
-from ngcore.traversal import post_order
+from ngcore.ir.graph import Node
+from ngcore.support.traversal import post_order
 from ngimport.inspection.costs import flops
 from ngimport.inspection.example import Example
 from ngimport.inspection.result import LayerSummary

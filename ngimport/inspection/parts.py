@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from frontends.common.driver import needed_nodes, unsupported
-from frontends.common.flow import Flow, before, operands
+from frontends.common.edges import Flow, before, operands
 from frontends.common.prediction.operators import Use, reads_values, use_of
 from frontends.common.source import Port, Source, SourceNode
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from frontends.common.source import Signature, TensorSpec
-from frontends.formats import PathLike
-from ngcore.axes import Role
-from ngcore.dtypes import STRING
-from ngcore.errors import Error, listing
-from ngcore.files import drafted
-from ngcore.printing import printable
-from ngimport.fingerprints import protected_files
-from ngimport.fitting.lengths import is_open
-from ngimport.tables import table
+from frontends.registry import PathLike
+from ngcore.ir.axes import Role
+from ngcore.ir.printing import printable
+from ngcore.support.dtypes import STRING
+from ngcore.support.errors import Error, listing
+from ngcore.support.files import drafted
+from ngimport.feeds.shapes.lengths import is_open
+from ngimport.support.fingerprints import protected_files
+from ngimport.support.text_tables import table
 
 # Of a model with more layers than the first, the text shows the second number unless asked for all.
 _MANY_LAYERS, _SHOWN_LAYERS = 200, 20

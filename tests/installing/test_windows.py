@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ngimport import processes
-from ngimport.shell import shell_line
+from ngimport.support import processes
+from ngimport.support.shell import shell_line
 
 MODELS = Path(__file__).parents[2] / "models"
 FILES = {"onnx": "digits.onnx", "tensorflow": "digits", "caffe2": "predict_net.pb", "cntk": "digits.model"}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ngcore as ng
-from ngcore.arrays import to_array
+from ngcore.ir.arrays import to_array
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 
 import ngcore as ng
 from ngcore import ops, positional
-from ngcore.containers import type_of
-from ngcore.independence import ItemAxis, item_axes
+from ngcore.ir.containers import type_of
 from ngcore.ops.recurrence import CellWeights, LSTMCell, recurrent
+from ngcore.passes.independence import ItemAxis, item_axes
 from tests.ngcore.building import assert_close, normal
 
 c = ops.constant

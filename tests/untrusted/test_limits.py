@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import ngimport
 from ngcore import ops, positional
-from ngcore.errors import ShapeError
+from ngcore.support.errors import ShapeError
 from ngimport.cli import main
 from tests.frontends.caffe2 import builders as c2
 from tests.frontends.cntk.files import Network

@@ -7,9 +7,9 @@ import numpy as np
 from frontends.caffe2.blobs import Blob, Unset
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.errors import Unsupported
 
 _LARGEST = float(np.finfo(np.float32).max)
 

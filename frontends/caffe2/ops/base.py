@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 
 from frontends.caffe2.blobs import BlobRegistry
 from ngcore import ops
-from ngcore.dtypes import INT64, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, is_integer
+from ngcore.support.errors import ShapeError
 
 # A Caffe2 operator asks for its arguments by name and never sees the others, of which real files are full.
 # So a translator names each argument that its operator asks for, unless that one only tunes speed or training.

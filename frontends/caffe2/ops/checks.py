@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import translator
 from ngcore import ops
-from ngcore.dtypes import BOOL
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL
 
 # Which result of each translator is its check. Caffe2 itself has no such results.
 CHECK_RESULTS = {"Assert": 0, "EnforceFinite": 0, "NanCheck": 1, "Fail": 0, "ThrowException": 0, "LogFatal": 0}

@@ -13,9 +13,9 @@ from frontends.caffe2.blobs import Blob, Grid, Quantized, Unset, tensor_in
 from frontends.caffe2.ops.base import translator
 from frontends.common.driver import Body
 from ngcore import ops
-from ngcore.dtypes import BOOL
-from ngcore.errors import ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL
+from ngcore.support.errors import ShapeError, Unsupported
 
 _Forms: TypeAlias = tuple[Grid | Unset | None, ...]
 _Branch: TypeAlias = Callable[[], list[Blob]]

@@ -8,8 +8,8 @@ from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import EXPLICIT, LegacyPad, kernel_of, spelt, stated_pads, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.errors import Error
 
 
 @translator("Conv", "Conv1D", "Conv2D", "Conv3D", "ConvRelu")

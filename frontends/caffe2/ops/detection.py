@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 
 from frontends.caffe2.ops.base import Order, flat, layout_of, not_negative, translator
-from frontends.common.registry import Floats
 from frontends.common.source import SourceNode
+from frontends.common.translators import Floats
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import detection
 from ngcore.ops.segments import best_in_segments, ids_to_lengths, lengths_to_ids, segment_starts
+from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.errors import Error, ShapeError, Unsupported
 
 
 def _require_upright(rotated: bool) -> None:

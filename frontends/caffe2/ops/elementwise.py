@@ -12,10 +12,10 @@ from frontends.caffe2.messages import dtype_of
 from frontends.caffe2.ops.base import flat, translator
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import FLOAT32, is_float
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import differ
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, is_float
+from ngcore.support.errors import Error, ShapeError
 
 UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.absolute,

@@ -13,9 +13,9 @@ from frontends.caffe2.nets import Floats
 from frontends.caffe2.ops.base import translator
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64, STRING, Array, Ints, is_integer
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64, STRING, Array, Ints, is_integer
+from ngcore.support.errors import Error
 
 # Each with its data type. Only the first lets an argument change that.
 GIVEN_TENSOR_FILLS = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import flat, not_negative, translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 
 
 @translator("Gather")

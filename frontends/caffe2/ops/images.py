@@ -11,9 +11,9 @@ from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from frontends.caffe2.ops.windows import stated_pads
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.errors import ShapeError
 
 _OPAQUE = 255
 

@@ -17,10 +17,10 @@ from frontends.caffe2.ops.base import Order, translator
 from frontends.caffe2.ops.fills import given_tensor
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Array, Ints
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import quantization
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, Ints
+from ngcore.support.errors import Error
 
 _CODES = np.arange(256)
 _PROBABILITIES = Grid(np.float32(1 / 256), 0)

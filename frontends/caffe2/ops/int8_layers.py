@@ -14,10 +14,10 @@ from frontends.caffe2.ops.int8 import centred, result, rounded_shift, stated_gri
 from frontends.caffe2.ops.windows import LegacyPad, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import detection, quantization
 from ngcore.ops.bits import reinterpret
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64
 
 # RoIAlign's bilinear weights are whole numbers of this many parts.
 _WEIGHT_PARTS = 255

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import translator
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.errors import ShapeError
 
 _LEAST_DETERMINANT = 1e-4
 _LONGEST_STEP = 1.5

@@ -6,9 +6,9 @@ from typing import Literal
 
 from frontends.caffe2.ops.base import flat, not_negative, translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64
 
 _LEAST_PROBABILITY = 1e-20
 _SUM_TOLERANCE = 1e-5

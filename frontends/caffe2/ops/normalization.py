@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.errors import Error, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.errors import Error, Unsupported
 
 _LEAST_NORM = 1e-12
 

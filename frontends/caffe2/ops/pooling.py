@@ -6,9 +6,9 @@ from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import LegacyPad, window_of
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.dtypes import limits
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import limits
+from ngcore.support.errors import Unsupported
 
 
 def pool_window(node: SourceNode, layout: ops.Layout, legacy_pad: LegacyPad) -> ops.Window:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import flat, translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import INT64
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
 
 _LEAST_SQUARED_NORM = 1e-12
 

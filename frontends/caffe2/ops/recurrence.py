@@ -11,9 +11,9 @@ from frontends.caffe2.nesting import Link, RecurrentNetwork
 from frontends.caffe2.ops.base import flat, translator
 from frontends.common.driver import Body
 from ngcore import ops
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.graph import Value
+from ngcore.support.errors import Error, ShapeError, Unsupported
+from ngcore.support.limits import require_parts
 
 
 def _written_links(wiring: RecurrentNetwork) -> dict[str, Link]:

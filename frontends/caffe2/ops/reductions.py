@@ -9,11 +9,11 @@ from typing import Any, Literal
 from frontends.caffe2.ops.base import flat, translator
 from frontends.caffe2.ops.segments import REDUCERS, by_lengths
 from ngcore import ops
-from ngcore.axes import position, positions
-from ngcore.dtypes import INT64, Ints, limits
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position, positions
+from ngcore.ir.graph import Value
 from ngcore.ops.segments import unpack_segments
+from ngcore.support.dtypes import INT64, Ints, limits
+from ngcore.support.errors import ShapeError
 
 
 def _if_any(y: Value, x: Value, axes: ops.Axes, otherwise: float) -> Value:

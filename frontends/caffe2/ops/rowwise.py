@@ -14,10 +14,10 @@ from numpy.typing import DTypeLike
 from frontends.caffe2.ops.base import translator
 from frontends.caffe2.ops.segments import REDUCERS, by_lengths, looked_up, weighted
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
+from ngcore.support.dtypes import FLOAT32
+from ngcore.support.errors import Error, ShapeError
 
 _LEAST_RANGE = 1e-8
 _LEAST_SEPARATE_RANGE = 1e-10

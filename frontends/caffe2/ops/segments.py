@@ -11,10 +11,10 @@ from typing import TypeAlias
 
 from frontends.caffe2.ops.base import not_negative, translator
 from ngcore import ops
-from ngcore.dtypes import limits
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.segments import lengths_to_ids, places_in_segments, segment_reduce
+from ngcore.support.dtypes import limits
+from ngcore.support.errors import Error
 
 # From the rows, their ids and the number of segments, which is the fewest if None. An empty segment gives zeros.
 Reducer: TypeAlias = Callable[[Value, Value, ops.Size | None], Value]

@@ -9,11 +9,11 @@ import numpy as np
 from frontends.caffe2.ops.base import flat, not_negative, translator
 from frontends.caffe2.ops.segments import looked_up
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops import segments
+from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.errors import Error, ShapeError
 
 _MASKED_DIAGONALS = {
     "upper": ops.greater,

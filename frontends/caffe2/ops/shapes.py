@@ -7,11 +7,11 @@ import numpy as np
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import INT64, Ints
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops.entries import entries
+from ngcore.support.dtypes import INT64, Ints
+from ngcore.support.errors import Error, ShapeError
 
 # Concat and Split take the order to be about images, whatever their inputs' rank.
 _CHANNEL_AXES = {"NCHW": 1, "NHWC": 3}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import Error, ShapeError, Unsupported
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Error, ShapeError, Unsupported
 
 LegacyPad: TypeAlias = Literal[0, 1, 2, 3]
 EXPLICIT, VALID, SAME, CAFFE_POOLING = range(4)

@@ -6,8 +6,8 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.errors import ShapeError
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import ShapeError
 
 
 @translator("UnpackBatch")

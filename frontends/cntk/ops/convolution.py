@@ -15,11 +15,11 @@ from frontends.cntk.ops.windows import Centred, paddings, per_axis, settled, wit
 from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
-from ngcore.axes import Length, Symbol
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import Length, Symbol
+from ngcore.ir.graph import Value
 from ngcore.ops import Layout, Size, Window
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError, Unsupported
 
 # `kernelShape` repeats the filter's shape.
 _WITHOUT_EFFECT = ["maxTempMemSizeInSamples", "kernelShape"]

@@ -8,7 +8,7 @@ from frontends.cntk.ops.elementwise import clipped_log
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
 from ngcore import ops
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 
 
 def _real_vectors(*operands: Variable) -> list[Value]:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Node, Value, ancestors
+from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.pooling import POOLS
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 # In the order of the `offset` attribute.
 _WIDTH_AND_HEIGHT = (-1, -2)

@@ -6,10 +6,10 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.sequences import Sequences, checked
 from frontends.cntk.variable import Variable
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Error
 
 
 def backwards(x: Variable) -> Variable:

@@ -11,7 +11,7 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, aligned, widest
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 
 # CNTK's constants, which are float32 in a float64 model too.
 _LEAST_IN_LOG, _LOG_OF_LEAST = np.array([1e-37, -85.1], np.float32).tolist()

@@ -9,10 +9,10 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.ops.windows import paddings, per_axis, settled, without_first_axis
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError, Unsupported
+from ngcore.ir.axes import differ
 from ngcore.ops import Window
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError, Unsupported
 
 _MAX = 0
 

@@ -6,7 +6,7 @@ from frontends.cntk.dynamic_axes import SUM_OVER_SEQUENCE
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, paired_vectors, widest
 from ngcore import ops
-from ngcore.errors import ShapeError
+from ngcore.support.errors import ShapeError
 
 # CNTK divides by no less than this.
 _LEAST_DIVISOR = 1e-30

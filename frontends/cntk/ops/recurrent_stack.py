@@ -7,10 +7,10 @@ from typing import Literal
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.graph import Value
 from ngcore.ops.recurrence import Cell
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 # Each kind of cell, and its number of gates.
 _CELLS: dict[str, tuple[Cell, int]] = {

@@ -8,8 +8,8 @@ from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable
 from ngcore import ops
-from ngcore.errors import Error, ShapeError, Unsupported, listing
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 
 _Reduce = Callable[[Value, Sequence[int], bool], Value]
 

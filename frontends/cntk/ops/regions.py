@@ -8,10 +8,10 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable, agreeing, widest
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
+from ngcore.ir.axes import differ
 from ngcore.ops.detection import roi_max_pool
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 
 @translator("ROIPooling")

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from frontends.cntk.dictionary import dtype_of
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable
-from frontends.common.registry import Floats
+from frontends.common.translators import Floats
 from ngcore import ops
-from ngcore.dtypes import DType, Ints
-from ngcore.errors import Unsupported, listing
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Sizes
+from ngcore.support.dtypes import DType, Ints
+from ngcore.support.errors import Unsupported, listing
 
 
 def _uniform(shape: Sizes, dtype: DType, low: float, high: float) -> Value:

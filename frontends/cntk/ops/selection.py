@@ -10,10 +10,10 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.sequences import Sequences, checked
 from frontends.cntk.variable import Variable, widest
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import FLOAT64, INT64
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import differ
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT64, INT64
+from ngcore.support.errors import ShapeError
 
 
 def _numbers(x: Variable) -> Value:

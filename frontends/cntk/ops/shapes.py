@@ -9,10 +9,10 @@ from frontends.cntk.dictionary import FREE, INFERRED, StoredAxis
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, agreeing, widest
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import PadMode, Size
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Error, ShapeError
 
 _PAD_MODES: tuple[PadMode, ...] = ("constant", "reflect", "symmetric")
 # Within NumPy's limit. It keeps a damaged axis number from asking for millions of new axes.

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ngcore.axes import Length
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
+from ngcore.ir.axes import Length
 from ngcore.ops import Padding, Pads, Window
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 _Entry = TypeVar("_Entry")
 

@@ -11,8 +11,8 @@ from frontends.cntk.dynamic_axes import DELAYS
 from frontends.cntk.functions import AUXILIARY, CONSTANT_KIND, INPUT_KIND, PLACEHOLDER_KIND
 from frontends.cntk.version1.nodes import FIELD_READERS, PRIMITIVES, Node, is_between_nodes
 from frontends.cntk.version1.stream import Stream
-from ngcore.dtypes import Ints
-from ngcore.errors import Error, Unsupported, located
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Error, Unsupported, located
 
 _VERSIONS = range(8, 32)
 _DATA_TYPES = {"float": FLOAT, "double": DOUBLE}

@@ -21,8 +21,8 @@ from frontends.cntk.dictionary import (
     sequence_axis,
 )
 from frontends.cntk.version1.stream import Stream
-from ngcore.dtypes import Ints
-from ngcore.errors import Error, Unsupported
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Error, Unsupported
 
 
 @dataclass

@@ -7,8 +7,8 @@ import struct
 from typing import Any
 
 from frontends.cntk.dictionary import DOUBLE, FLOAT, StoredArray
-from ngcore.dtypes import Ints
-from ngcore.errors import Error, Unsupported
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Error, Unsupported
 
 # UTF-16, up to a zero.
 _TEXT = re.compile(rb"((?:[^\0].|\0[^\0])*+)\0\0", re.DOTALL)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from frontends.common.flow import Flow, before, operands
+from frontends.common.edges import Flow, before, operands
 from frontends.common.prediction.operators import LAYERS, LOSSES, Use, reads_values, use_of
 from frontends.common.source import Port, SourceNode
 

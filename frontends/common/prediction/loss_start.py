@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from frontends.common.flow import Flow, before, operands
+from frontends.common.edges import Flow, before, operands
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
 from frontends.common.source import Port, SourceNode
-from ngcore.caching import cached_property
+from ngcore.support.caching import cached_property
 
 _GUARDS = (Use.CLIP, Use.ADDITION, Use.DIFFERENCE, Use.DIVISION, Use.REARRANGEMENT)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from frontends.common.flow import before, operands
+from frontends.common.edges import before, operands
 from frontends.common.prediction.graphs import ForwardGraph
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
 from frontends.common.source import Port, SourceNode

@@ -7,9 +7,9 @@ from typing import Literal
 
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT64, is_integer
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT64, is_integer
 
 SOFTMAXES: dict[str, Callable[[Value, ops.Axes], Value]] = {"Softmax": ops.softmax, "LogSoftmax": ops.log_softmax}
 

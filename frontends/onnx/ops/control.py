@@ -11,12 +11,12 @@ from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.sequences import sequence_at
 from ngcore import ops
-from ngcore.containers import ListType, OptionalType
-from ngcore.dtypes import BOOL, INT64, Ints
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.facts import MissingFact
-from ngcore.graph import Value
+from ngcore.ir.containers import ListType, OptionalType
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
+from ngcore.support.dtypes import BOOL, INT64, Ints
+from ngcore.support.errors import Error, ShapeError, Unsupported
 
 _Function: TypeAlias = Callable[..., list[Value]]
 

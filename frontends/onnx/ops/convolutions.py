@@ -8,10 +8,10 @@ from dataclasses import replace
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, filter_size, spatial_axes, stated_pads, window
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Layout, Pads
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 
 @translator("Conv")

@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from frontends.common.registry import Floats
+from frontends.common.translators import Floats
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar, stored
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.tensors import StoredTensor
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64, STRING, DType, Ints
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64, STRING, DType, Ints
+from ngcore.support.errors import Error, ShapeError
 
 
 @translator("Constant")

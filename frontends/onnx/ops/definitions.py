@@ -13,9 +13,9 @@ from frontends.onnx.schema import SCHEMA, Message
 from frontends.onnx.scopes import Argument, Scope, opsets_of
 from frontends.onnx.tensors import ExternalData
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.errors import Error, Unsupported, listing
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Error, Unsupported, listing
 
 # By the opset that introduced each.
 DEFINED = {

@@ -9,10 +9,10 @@ from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import scalar, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Layout, detection
+from ngcore.support.dtypes import INT64, Ints
+from ngcore.support.errors import ShapeError
 
 _IMAGES = Layout.channels_first(4)
 

@@ -12,11 +12,11 @@ from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer, limits
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.quantization import PowerRounding, narrow_float
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer, limits
+from ngcore.support.errors import Unsupported
 
 UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.absolute,

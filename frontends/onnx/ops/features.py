@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from frontends.common.registry import Floats
+from frontends.common.translators import Floats
 from frontends.onnx.ops.operands import scalar, stored
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.tensors import StoredTensor
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, STRING, Ints
-from ngcore.errors import Error
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.sets import lookup
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, STRING, Ints
+from ngcore.support.errors import Error
 
 
 def _column(what: str, tensor: StoredTensor | None, floats: Floats, integers: Ints, strings: tuple[str, ...]) -> Value:

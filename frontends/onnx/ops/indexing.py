@@ -8,11 +8,11 @@ from typing import Literal
 from frontends.onnx.ops.operands import is_length_of, scalar, size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT64, INT64, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops import segments
+from ngcore.support.dtypes import FLOAT64, INT64, is_integer
+from ngcore.support.errors import ShapeError
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 

@@ -7,8 +7,8 @@ from functools import reduce
 from itertools import product
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64, DType
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64, DType
 
 # The fixed-point weight that stands for 1.
 _WHOLE = 1024

@@ -6,8 +6,8 @@ from typing import Literal
 
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
 
 Reduction = Literal["none", "sum", "mean"]
 

@@ -14,11 +14,11 @@ from frontends.onnx.ops.quantization import dynamic_quantize_linear
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, DType, Ints
-from ngcore.errors import Error, ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops.quantization import dequantize, integer_matmul, quantize, requantize, saturate, spread
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, DType, Ints
+from ngcore.support.errors import Error, ShapeError, Unsupported
 
 
 class _Code(NamedTuple):

@@ -10,10 +10,10 @@ from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import spatial_axes
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT64, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT64, Ints
+from ngcore.support.errors import ShapeError
 
 
 @translator("BatchNormalization")

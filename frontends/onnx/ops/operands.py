@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from frontends.onnx.tensors import StoredTensor
 from ngcore import ops
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
 from ngcore.ops.entries import entries
+from ngcore.support.errors import Error, ShapeError
 
 _Item = TypeVar("_Item")
 

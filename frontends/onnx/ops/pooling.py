@@ -9,10 +9,10 @@ from frontends.onnx.ops.operands import sizes_in
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes, stated_pads, window
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Pads, Window
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import Unsupported
 
 
 @translator("MaxPool")

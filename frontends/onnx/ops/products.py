@@ -6,10 +6,10 @@ from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT64, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.determinants import determinant
+from ngcore.support.dtypes import FLOAT64, is_integer
+from ngcore.support.errors import ShapeError
 
 
 @translator("MatMul")

@@ -11,9 +11,7 @@ from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, filter_size, window
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Layout
 from ngcore.ops.quantization import (
     dequantize,
@@ -24,6 +22,8 @@ from ngcore.ops.quantization import (
     requantize,
     spread,
 )
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 
 @translator("QuantizeLinear", "com.microsoft.QuantizeLinear")

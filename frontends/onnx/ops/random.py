@@ -7,8 +7,8 @@ from frontends.onnx.element_types import FLOAT, INT32, dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import BOOL, FLOAT64, Ints
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL, FLOAT64, Ints
 
 
 @translator("RandomUniform", ignore=["seed"])

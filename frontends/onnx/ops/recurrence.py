@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
-from frontends.common.registry import Floats
+from frontends.common.translators import Floats
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import INT64
-from ngcore.errors import Error, ShapeError, Unsupported, listing
-from ngcore.graph import Value
+from ngcore.ir.axes import differ
+from ngcore.ir.graph import Value
 from ngcore.ops.recurrence import Activation, Cell
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 
 Direction = Literal["forward", "reverse", "bidirectional"]
 Names = tuple[str, ...]

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 from frontends.onnx.ops.operands import size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT64, Ints, is_integer
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Axes, sets
+from ngcore.support.dtypes import FLOAT64, Ints, is_integer
 
 _Reduce: TypeAlias = Callable[[Value, Axes, bool], Value]
 

@@ -15,12 +15,12 @@ from frontends.onnx.ops.integer_resizing import bilinear
 from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import positions
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, Ints, is_float
-from ngcore.errors import ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.axes import positions
+from ngcore.ir.graph import Value
 from ngcore.ops import Interpolation
 from ngcore.ops.resizing import not_vanishing
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Ints, is_float
+from ngcore.support.errors import ShapeError, Unsupported
 
 Mode = Literal["nearest", "linear", "cubic"]
 NearestMode = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]

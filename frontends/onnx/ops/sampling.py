@@ -14,11 +14,11 @@ from frontends.onnx.ops.operands import sizes_in
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import filter_size, spatial_axes, stated_pads, window
 from ngcore import ops
-from ngcore.dtypes import INT64, DType, Ints, is_float
-from ngcore.errors import ShapeError, Unsupported
-from ngcore.graph import Value
-from ngcore.limits import require_tensor
+from ngcore.ir.graph import Value
 from ngcore.ops import Interpolation, Size
+from ngcore.support.dtypes import INT64, DType, Ints, is_float
+from ngcore.support.errors import ShapeError, Unsupported
+from ngcore.support.limits import require_tensor
 
 Padding = Literal["zeros", "border", "reflection"]
 

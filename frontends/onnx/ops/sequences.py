@@ -10,12 +10,12 @@ from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.schema import SCHEMA, Message
 from ngcore import ops
-from ngcore.containers import OptionalType
-from ngcore.dtypes import INT64
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.containers import OptionalType
+from ngcore.ir.graph import Value
 from ngcore.ops.shapes import BROADCAST
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Error, ShapeError
+from ngcore.support.limits import require_parts
 
 
 def _readable(sequence: Value) -> Value:

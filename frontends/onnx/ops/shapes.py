@@ -10,12 +10,12 @@ from frontends.common.source import SourceNode
 from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import positions
-from ngcore.dtypes import INT64, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.axes import positions
+from ngcore.ir.graph import Value
 from ngcore.ops import Layout, Size
+from ngcore.support.dtypes import INT64, Ints
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 
 @translator("Shape")

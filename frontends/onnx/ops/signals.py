@@ -9,12 +9,12 @@ from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.ops.operands import scalar, size_in
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT64
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops import Size
 from ngcore.ops.fourier import fourier
+from ngcore.support.dtypes import FLOAT64
+from ngcore.support.errors import ShapeError
 
 
 @translator("DFT")

@@ -7,10 +7,10 @@ from typing import Literal
 
 from frontends.onnx.ops.operands import begins_and_ends
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Pads, RoundUp, Same, Window
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 # Some exporters write an empty string for NOTSET.
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""]

@@ -15,9 +15,9 @@ from frontends.tensorflow.checkpoints.pieces import Region, assemble, stored_reg
 from frontends.tensorflow.checkpoints.table import checksum, read_table
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import dtype_of, from_bytes, stored_shape, strings
-from ngcore.dtypes import STRING, Array
-from ngcore.errors import Error, Unsupported, located
-from ngcore.mapping import require_unchanged
+from ngcore.support.dtypes import STRING, Array
+from ngcore.support.errors import Error, Unsupported, located
+from ngcore.support.mapping import require_unchanged
 
 
 class Bundle:

@@ -12,8 +12,8 @@ from frontends.tensorflow.checkpoints.bundle import Bundle
 from frontends.tensorflow.checkpoints.pieces import cut
 from frontends.tensorflow.checkpoints.single_file import SingleFile
 from frontends.tensorflow.recognition import SHARD_SUFFIX
-from ngcore.dtypes import Array
-from ngcore.errors import Error, listing, located, near_matches
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, listing, located, near_matches
 
 
 def prefix_of(path: Path) -> Path:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import Array, Ints
-from ngcore.errors import Error
-from ngcore.limits import require_within
+from ngcore.support.dtypes import Array, Ints
+from ngcore.support.errors import Error
+from ngcore.support.limits import require_within
 
 Region = tuple[slice, ...]
 

@@ -10,8 +10,8 @@ from frontends.tensorflow.checkpoints.pieces import assemble, stored_region
 from frontends.tensorflow.checkpoints.table import read_table
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import listed_values, stored_shape
-from ngcore.dtypes import Array
-from ngcore.mapping import require_unchanged
+from ngcore.support.dtypes import Array
+from ngcore.support.mapping import require_unchanged
 
 
 class SingleFile:

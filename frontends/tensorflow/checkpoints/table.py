@@ -13,8 +13,8 @@ import numpy as np
 from frontends.common.folders import ModelFolder
 from frontends.common.wire import varint
 from frontends.tensorflow.recognition import TABLE_MAGIC
-from ngcore.errors import Error, located
-from ngcore.mapping import pieces
+from ngcore.support.errors import Error, located
+from ngcore.support.mapping import pieces
 
 _FOOTER_SIZE = 48
 _UNCOMPRESSED, _SNAPPY = 0, 1

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.flat_graph import Boundary, FlatGraph
-from ngcore.errors import Error
+from ngcore.support.errors import Error
 
 # Adds a call to the graph, from its name, its function, its number of arguments and what it waits for.
 Call: TypeAlias = Callable[[str, Any, int, Iterable[SourceNode]], Boundary]

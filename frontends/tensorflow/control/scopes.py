@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
-from ngcore.errors import Error, located
+from ngcore.support.errors import Error, located
 
 SWITCHES = ("Switch", "_SwitchN")
 # These hand their first operand on unchanged.

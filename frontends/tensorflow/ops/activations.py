@@ -8,8 +8,8 @@ from frontends.tensorflow.ops.elementwise import unary
 from frontends.tensorflow.ops.operands import not_negative
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "Elu": ops.elu,

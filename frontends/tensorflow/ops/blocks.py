@@ -6,8 +6,8 @@ from frontends.tensorflow.ops.operands import before_and_after
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import DataFormat, layout_of
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import Ints
 
 
 @translator("DepthToSpace")

@@ -9,8 +9,8 @@ from frontends.common.source import SourceNode
 from frontends.tensorflow.ops.operands import INT32
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import BOOL, INT64, STRING, Ints
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL, INT64, STRING, Ints
 
 
 def _truth(x: Value) -> Value:

@@ -12,9 +12,9 @@ from frontends.tensorflow.ops.resizing import resize_bilinear
 from frontends.tensorflow.ops.slicing import Mirror, mirror_pad
 from frontends.tensorflow.ops.windows import DataFormat, Padding, layout_of, spatial_window
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 
 def _filter_layout(w: Value) -> ops.Layout:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from frontends.tensorflow.ops.operands import not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import STRING, DType, is_integer
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import STRING, DType, is_integer
 
 # TensorFlow's random streams cannot be reproduced, with or without these.
 _SEEDS = ("seed", "seed2")

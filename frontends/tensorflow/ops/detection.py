@@ -8,9 +8,9 @@ from typing import Literal
 from frontends.tensorflow.ops.operands import INT32, not_negative, size, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import detection, segments
+from ngcore.support.dtypes import FLOAT32, INT64
 
 
 def _limit(count: Value) -> ops.Size:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Literal
 
-from frontends.common.registry import Floats
+from frontends.common.translators import Floats
 from frontends.tensorflow.ops.operands import INT32, not_negative, real
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, DType, extremes, is_float, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, DType, extremes, is_float, is_integer
+from ngcore.support.errors import ShapeError
 
 
 def _truncate(x: Value) -> Value:

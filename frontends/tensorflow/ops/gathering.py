@@ -8,10 +8,10 @@ from typing import Literal, TypeAlias
 from frontends.tensorflow.ops.operands import INT32, not_negative, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, DType
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import sets
+from ngcore.support.dtypes import INT64, DType
+from ngcore.support.errors import ShapeError
 
 # On a CPU, all three make an index that is out of range an error.
 IndexPolicy: TypeAlias = Literal["", "DEFAULT", "ERROR"]

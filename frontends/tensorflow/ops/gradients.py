@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 
 
 @translator("TanhGrad")

@@ -6,8 +6,8 @@ from frontends.tensorflow.ops.operands import INT32, not_negative, size, sizes
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.tensors import Shape
 from ngcore import ops
-from ngcore.dtypes import INT64, DType
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, DType
 
 _TYPES = ("element_dtype", "shape_type", "dtype")
 

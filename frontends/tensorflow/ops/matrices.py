@@ -7,9 +7,9 @@ from typing import Literal
 from frontends.tensorflow.ops.operands import real, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, DType
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, DType
+from ngcore.support.errors import ShapeError
 
 # Hints that a product is part of a gradient.
 _HINTS = ("grad_a", "grad_b", "grad_x", "grad_y")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import DataFormat
 from ngcore import ops
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 
 
 @translator("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.errors import ShapeError, Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import ShapeError, Unsupported
 
 INT32 = np.dtype(np.int32)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.tensors import Shape
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.errors import ShapeError
 
 
 @translator("Identity", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import DataFormat, Padding, acts_on, layout_of, spatial_window, whole_window
 from ngcore import ops
-from ngcore.dtypes import INT64, DType, Ints, limits
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, DType, Ints, limits
+from ngcore.support.errors import ShapeError
 
 
 def _pooled(x: Value, window: ops.Window, data_format: DataFormat | None) -> tuple[ops.Window, list[int]]:

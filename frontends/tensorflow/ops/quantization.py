@@ -8,10 +8,10 @@ import numpy as np
 
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, DType
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.quantization import fake_quantize, spread
+from ngcore.support.dtypes import FLOAT32, FLOAT64, DType
+from ngcore.support.errors import ShapeError
 
 _Rounding: TypeAlias = Literal["HALF_TO_EVEN", "HALF_UP"]
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from frontends.tensorflow.ops.operands import at_most, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.segments import places_in_segments
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import ShapeError
 
 # The cell's names for the results i, cs, f, o, ci, co and h.
 _LSTM_RESULTS = ("i", "cell", "f", "o", "c", "squashed", "h")

@@ -8,9 +8,9 @@ from typing import Literal
 from frontends.tensorflow.ops.operands import INT32, real, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.axes import position
-from ngcore.dtypes import INT64, DType, Ints
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, DType, Ints
 
 REDUCTIONS: dict[str, Callable[[Value, ops.Axes, bool], Value]] = {
     "All": ops.min,

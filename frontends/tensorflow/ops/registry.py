@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.common.registry import Registry
+from frontends.common.translators import Registry
 
 # These repeat the number or the dtypes of a node's operands.
 _OPERAND_ATTRIBUTES = (

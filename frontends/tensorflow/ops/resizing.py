@@ -11,9 +11,9 @@ from frontends.tensorflow.ops.operands import sizes
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import layout_of
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.errors import Error, ShapeError
 
 # Bicubic weights come from a table with this many steps between two cells.
 _CUBIC_STEPS = 1024

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from frontends.tensorflow.ops.operands import at_most, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, limits
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.graph import Value
 from ngcore.ops.segments import SegmentReduction, ids_to_lengths, segment_count, segment_reduce
+from ngcore.support.dtypes import INT64, limits
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 REDUCTIONS: dict[str, SegmentReduction] = {"Sum": "sum", "Prod": "prod", "Max": "max", "Min": "min", "Mean": "mean"}
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from frontends.tensorflow.ops.operands import INT32, real, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, DType, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
-from ngcore.limits import require_parts
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, DType, Ints
+from ngcore.support.errors import ShapeError
+from ngcore.support.limits import require_parts
 
 
 @translator("Shape", "ShapeN", "VariableShape")

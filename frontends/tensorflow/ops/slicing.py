@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 from frontends.tensorflow.ops.operands import at_most, before_and_after, not_negative, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import INT64, Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import segments
+from ngcore.support.dtypes import INT64, Ints
+from ngcore.support.errors import ShapeError
 
 Mirror: TypeAlias = Literal["REFLECT", "SYMMETRIC"]
 

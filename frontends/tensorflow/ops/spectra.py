@@ -10,10 +10,10 @@ from frontends.tensorflow.ops.elementwise import unary
 from frontends.tensorflow.ops.operands import size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
-from ngcore.dtypes import FLOAT64, INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.complex_numbers import from_pairs, to_pairs
 from ngcore.ops.fourier import fourier
+from ngcore.support.dtypes import FLOAT64, INT64
 
 # These only repeat the precision of the operand.
 _PRECISIONS = ("Tout", "Treal", "Tcomplex")

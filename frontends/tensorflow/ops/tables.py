@@ -10,10 +10,10 @@ import numpy as np
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.tensors import strings
 from ngcore import ops
-from ngcore.dtypes import INT64, STRING, Array, DType
-from ngcore.errors import Error, located
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import sets
+from ngcore.support.dtypes import INT64, STRING, Array, DType
+from ngcore.support.errors import Error, located
 
 # In place of a column's number.
 _LINE_NUMBER, _WHOLE_LINE = -1, -2

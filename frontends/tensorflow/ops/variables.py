@@ -9,10 +9,10 @@ from frontends.tensorflow.ops.operands import not_negative
 from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.slicing import strided_slice
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import differ
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 _NO_EFFECT = ("dtype", "use_locking", "validate_shape")
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import Ints
+from ngcore.support.errors import ShapeError
 
 DataFormat: TypeAlias = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
 Padding: TypeAlias = Literal["SAME", "VALID", "EXPLICIT"]

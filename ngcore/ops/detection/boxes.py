@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.elementwise import exp, maximum, minimum
 from ngcore.ops.shapes import concatenate, with_length
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngcore.errors import Error, ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.detection.boxes import box_sizes, checked_boxes, clip_boxes, decode_boxes
@@ -16,6 +15,7 @@ from ngcore.ops.elementwise import cast
 from ngcore.ops.gathering import argwhere, index_columns, pick, take
 from ngcore.ops.shapes import lengths, merge_axes, reshape, stack, transpose, with_length
 from ngcore.ops.slicing import END
+from ngcore.support.errors import Error, ShapeError
 
 
 class Proposals(NamedTuple):

@@ -14,19 +14,19 @@ from typing import Any, Literal
 import numpy as np
 
 from ngcore.autodiff.sweep import derivative_of
-from ngcore.axes import TensorType, unnamed
-from ngcore.dtypes import FLOAT32, INT64, Array, is_float, is_integer, limits
-from ngcore.errors import Error, ShapeError
-from ngcore.forking import call_blas
-from ngcore.graph import Value
-from ngcore.limits import require_tensor
-from ngcore.ops.detection import restated
+from ngcore.ir.axes import TensorType, unnamed
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
+from ngcore.ops.detection import differentiable_regions as restated
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import cast, widened
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import Sizes, int_vector, inverse, length, transpose, with_length
 from ngcore.ops.windows import Layout
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import FLOAT32, INT64, Array, is_float, is_integer, limits
+from ngcore.support.errors import Error, ShapeError
+from ngcore.support.forking import call_blas
+from ngcore.support.limits import require_tensor
 
 
 def _regions_type(x: Value, boxes: Value, images: Value, size: Value, **settings: Any) -> TensorType:

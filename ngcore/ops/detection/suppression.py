@@ -10,17 +10,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ngcore.axes import Axis, TensorType, differ
-from ngcore.dtypes import FLOAT64, INT64, Array, is_float
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Axis, TensorType, differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import Operand, cast, widened
 from ngcore.ops.gathering import argwhere, index_columns, pick, take
 from ngcore.ops.shapes import Size, broadcast_to, length, lengths, merge_axes, reshape, with_length
 from ngcore.ops.slicing import END
-from ngcore.primitive import Primitive
+from ngcore.support.dtypes import FLOAT64, INT64, Array, is_float
+from ngcore.support.errors import ShapeError
 
 
 @dataclass(frozen=True)

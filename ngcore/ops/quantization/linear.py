@@ -5,10 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import position
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, as_dtype, extremes, is_float, is_integer, working_dtype
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import position
+from ngcore.ir.graph import Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, floor, is_nan, maximum, minimum, rint, where, widened
@@ -16,6 +14,8 @@ from ngcore.ops.gathering import take
 from ngcore.ops.quantization.narrowing import narrow_float, saturate
 from ngcore.ops.shapes import align, broadcast_to, length, lengths, reshape, with_length
 from ngcore.ops.surrogates import with_derivative_of
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, as_dtype, extremes, is_float, is_integer, working_dtype
+from ngcore.support.errors import ShapeError
 
 
 def spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:

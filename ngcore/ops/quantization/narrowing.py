@@ -7,12 +7,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.axes import TensorType
-from ngcore.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive, composite
 from ngcore.ops.elementwise import cast, clip, minimum, where, widened
-from ngcore.primitive import Primitive, composite
+from ngcore.support.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
+from ngcore.support.errors import ShapeError
 
 PowerRounding: TypeAlias = Literal["up", "down", "nearest"]
 

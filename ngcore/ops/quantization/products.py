@@ -13,10 +13,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngcore.axes import Symbol
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64, extremes, is_integer
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.axes import Symbol
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import static_value
 from ngcore.ops.convolutions import convolution
 from ngcore.ops.elementwise import Operand, as_value, cast
 from ngcore.ops.products import matmul
@@ -24,7 +23,8 @@ from ngcore.ops.quantization.linear import spread
 from ngcore.ops.shapes import merge_axes, split_axis, with_length
 from ngcore.ops.slicing import slice_axis
 from ngcore.ops.windows import Layout, Window
-from ngcore.primitive import static_value
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, extremes, is_integer
+from ngcore.support.errors import ShapeError
 
 _EXACT_IN_FLOAT32 = 2**24
 # With fewer terms in a run than this, adding up the runs costs more than one product in float64.

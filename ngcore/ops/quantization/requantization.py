@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.elementwise import Operand, absolute, cast, clip, left_shift, right_shift, rint, sign
 from ngcore.ops.quantization.narrowing import saturate
+from ngcore.support.dtypes import FLOAT32, INT64
 
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer

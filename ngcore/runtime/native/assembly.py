@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ngcore.dtypes import FLOAT32, Array
-from ngcore.errors import Error
-from ngcore.graph import Value, originating
+from ngcore.ir.graph import Value, originating
+from ngcore.ir.primitive import static_value
 from ngcore.kernels import Constant, PackedFilter, Program, Region, Slabs, Strided, pack_filter
-from ngcore.mapping import copied, release
 from ngcore.passes.folding import without_scale
-from ngcore.primitive import static_value
 from ngcore.runtime.native.calls import Call, Filter
 from ngcore.runtime.native.views import Buffer, View
 from ngcore.runtime.plan import PlanBuilder, release_sources
+from ngcore.support.dtypes import FLOAT32, Array
+from ngcore.support.errors import Error
+from ngcore.support.mapping import copied, release
 
 ARENA = 0
 

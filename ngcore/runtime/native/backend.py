@@ -8,8 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ngcore.dtypes import Array, Ints
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value
 from ngcore.kernels import Program, default_threads, instruction_sets
 from ngcore.ops.control import SCAN
 from ngcore.passes.counting import count_loops
@@ -28,6 +27,7 @@ from ngcore.runtime.native.lowering.adjoints import COMPOSITES
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants, Slots, StartAgain, Step, Task
+from ngcore.support.dtypes import Array, Ints
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
     partial(expand_composites, kept=COMPOSITES),

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ngcore.dtypes import Array
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.kernels import Convolution, PackedFilter, Pooling, Program, Region, Strided
 from ngcore.runtime.native.views import View
 from ngcore.runtime.plan import Task
+from ngcore.support.dtypes import Array
 
 
 class Filter(NamedTuple):

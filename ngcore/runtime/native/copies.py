@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.kernels import Operation
 from ngcore.ops.shapes import inverse
 from ngcore.runtime.native.calls import Assembler, Call

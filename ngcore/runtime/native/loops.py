@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngcore.containers import Several, box
-from ngcore.dtypes import BOOL, FLOAT32, Array, Ints
-from ngcore.graph import Graph, Node
+from ngcore.ir.containers import Several, box
+from ngcore.ir.graph import Graph, Node
+from ngcore.ir.primitive import depends_on_data, placeholder
 from ngcore.kernels import Program
-from ngcore.primitive import depends_on_data, placeholder
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
 from ngcore.runtime.native.calls import Call
 from ngcore.runtime.native.lowering import lower
 from ngcore.runtime.native.views import Buffer, View, fixed, is_dense
 from ngcore.runtime.plan import PlanBuilder, Slots, Task, new_arena
+from ngcore.support.dtypes import BOOL, FLOAT32, Array, Ints
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol, TypeAlias
 
-from ngcore.graph import Graph, Node, Value, ancestors
+from ngcore.ir.graph import Graph, Node, Value, ancestors
 from ngcore.ops.shapes import CONCATENATE, TRANSPOSE, inverse
 from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.copies import copies

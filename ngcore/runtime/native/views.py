@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngcore.dtypes import FLOAT32, Ints
-from ngcore.graph import Node, Value
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import Primitive, static_value
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.shapes import BROADCAST, RESHAPES, TRANSPOSE
 from ngcore.ops.slicing import SLICE
-from ngcore.primitive import Primitive, static_value
+from ngcore.support.dtypes import FLOAT32, Ints
 
 # The most axes that the kernels can walk whatever their strides.
 STRIDED_RANK = 5

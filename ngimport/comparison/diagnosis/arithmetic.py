@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ngcore.dtypes import Array, as_dtype, is_float, is_integer
+from ngcore.support.dtypes import Array, as_dtype, is_float, is_integer
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
 from ngimport.comparison.tolerances import DOUBLE, SINGLE, Tolerance, default_tolerance
 

@@ -7,8 +7,8 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
-from ngcore.axes import SPATIAL_ROLES, Role
-from ngcore.dtypes import Ints
+from ngcore.ir.axes import SPATIAL_ROLES, Role
+from ngcore.support.dtypes import Ints
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch, sample
 
 # Bounds on the searches, which grow exponentially with the number of axes.

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ngcore.axes import Role
-from ngcore.dtypes import Array
+from ngcore.ir.axes import Role
+from ngcore.support.dtypes import Array
 from ngimport.comparison.tolerances import DOUBLE, Tolerance
 
 Index: TypeAlias = tuple[Array, ...]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ngcore.axes import SPATIAL_ROLES
+from ngcore.ir.axes import SPATIAL_ROLES
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
 
 _WIDEST_BORDER = 4

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngcore.axes import Role
-from ngcore.dtypes import Array
+from ngcore.ir.axes import Role
+from ngcore.support.dtypes import Array
 from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch, sample
 
 # A line can be drawn through any two points, so each fitted number must be borne out by this many wrong values.

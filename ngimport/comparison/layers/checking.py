@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from frontends.common.source import Port, Source
-from ngcore.axes import Role
-from ngcore.dtypes import Array
-from ngcore.errors import Error, listing
-from ngcore.files import storable
-from ngimport.array_files import flattened
+from ngcore.ir.axes import Role
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, listing
+from ngcore.support.files import storable
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import Difference, difference, is_blank, worst
 from ngimport.comparison.layers.conditioning import is_ill_conditioned
@@ -26,7 +25,8 @@ from ngimport.comparison.outputs import in_kind
 from ngimport.comparison.report import Layer
 from ngimport.comparison.rounding import noise_of
 from ngimport.comparison.tolerances import OTHERS, Setting, setting_for
-from ngimport.interface import Interface
+from ngimport.execution.interface import Interface
+from ngimport.feeds.array_files import flattened
 
 # By a tensor, and the place in it if it is a list.
 _Numbered = dict[tuple[Port, int], Array]

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.dtypes import Array, is_float, limits
-from ngcore.errors import Error
+from ngcore.support.dtypes import Array, is_float, limits
+from ngcore.support.errors import Error
 from ngimport.comparison.layers.isolation import Tensors
 from ngimport.comparison.tolerances import Tolerance
 

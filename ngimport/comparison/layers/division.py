@@ -10,8 +10,8 @@ from typing import Any
 
 from frontends.common.driver import needed_nodes
 from frontends.common.source import Layer, Port, Source, SourceNode
-from ngcore.errors import Error
-from ngcore.traversal import post_order
+from ngcore.support.errors import Error
+from ngcore.support.traversal import post_order
 from ngimport.comparison.lineage import only_moves
 
 

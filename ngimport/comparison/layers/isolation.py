@@ -8,13 +8,13 @@ from typing import Any
 
 from frontends.common.cut import Cut, Translation
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.dtypes import STRING, Array
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
+from ngcore.ir.subgraphs import running_on
 from ngcore.runtime.executable import Executable, choose_engine
-from ngcore.subgraphs import running_on
+from ngcore.support.dtypes import STRING, Array
 from ngimport.comparison.layers.division import Piece
 from ngimport.comparison.rounding import jittered
-from ngimport.runner import with_text_arrays
+from ngimport.execution.runner import with_text_arrays
 
 # Each an array, or a list of them.
 Tensors = Mapping[Port, Any]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from ngcore.printing import printable
+from ngcore.ir.printing import printable
 from ngimport.comparison.differences import Difference
 from ngimport.comparison.rendering import wording
-from ngimport.tables import shortened, table
+from ngimport.support.text_tables import shortened, table
 
 if TYPE_CHECKING:
     from ngimport.comparison.report import Layer, Report

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING
 
-from ngcore.errors import listing
+from ngcore.support.errors import listing
 from ngimport.comparison.differences import Difference, is_blank
 from ngimport.comparison.tolerances import OTHERS, Setting
 

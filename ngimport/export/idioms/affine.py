@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from ngcore import ops
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.entries import entries
 
 _ALL = (0, ops.END, 1)

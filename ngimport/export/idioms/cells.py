@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.recurrence import Cell
-from ngcore.passes.rewriting import rebuild, rewrite
+from ngcore.support.dtypes import FLOAT32
 from ngimport.export.idioms.affine import Affine, NotAffine, Product, as_product
-from ngimport.export.lowering.matching import matches
+from ngimport.export.selection.matching import matches
 
 
 class _Block(NamedTuple):

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from ngcore import ops
-from ngcore.axes import Symbol
-from ngcore.dtypes import INT64, is_float
-from ngcore.graph import Graph, Node, Value, ancestors
+from ngcore.ir.axes import Symbol
+from ngcore.ir.graph import Graph, Node, Value, ancestors
+from ngcore.ir.rewriting import copy, replay
 from ngcore.ops.entries import Unknown, entries
-from ngcore.passes.rewriting import copy, replay
-from ngimport.export.lowering import loops
-from ngimport.export.lowering.matching import scalar, uncast
-from ngimport.export.lowering.stacks import rows_of, without_lists
+from ngcore.support.dtypes import INT64, is_float
+from ngimport.export.selection import loops
+from ngimport.export.selection.matching import scalar, uncast
+from ngimport.export.selection.stacks import rows_of, without_lists
 
 
 def as_scan(node: Node, body: Graph, operands: Sequence[Value], writes: Mapping[int, Node]) -> Value | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.graph import Value
-from ngimport.export.lowering.matching import matches, scalar
+from ngcore.ir.graph import Value
+from ngimport.export.selection.matching import matches, scalar
 
 _NEUTRAL = {"add": 0, "divide": 1, "multiply": 1}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, Ints, is_float
-from ngcore.graph import Value
-from ngimport.export.lowering.matching import Formula, matches, scalar
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL, Ints, is_float
+from ngimport.export.selection.matching import Formula, matches, scalar
 
 # Each spelling with its usual form, which has the same parameters. All but the first must be static.
 _ACTIVATIONS: list[tuple[Formula, Formula]] = [

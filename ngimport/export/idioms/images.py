@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ngcore import ops
-from ngcore.dtypes import Ints, is_float
-from ngcore.graph import Value, originating
+from ngcore.ir.graph import Value, originating
+from ngcore.ir.primitive import static_value
 from ngcore.ops.shapes import RESHAPES
-from ngcore.primitive import static_value
-from ngimport.export.lowering.matching import scalar
+from ngcore.support.dtypes import Ints, is_float
+from ngimport.export.selection.matching import scalar
 
 
 def _operand(y: Value | None, primitive: str) -> Value | None:

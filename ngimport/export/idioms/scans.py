@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from ngcore import ops
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.rewriting import copy, replay
 from ngcore.ops.control import SCAN
 from ngcore.ops.tuples import ITEM
-from ngcore.passes.rewriting import copy, replay
 from ngimport.export.idioms.cells import as_layer
-from ngimport.export.lowering.loops import numbered
-from ngimport.export.lowering.matching import scalar
+from ngimport.export.selection.loops import numbered
+from ngimport.export.selection.matching import scalar
 
 
 def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collection[int]) -> Value:

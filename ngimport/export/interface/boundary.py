@@ -10,20 +10,20 @@ from frontends.common.cut import delivered, name_values, stored_array
 from frontends.common.driver import needed_nodes
 from frontends.common.source import Effects, Port, Source, TensorSpec, declared_type
 from frontends.common.state import StateSearch, effects_of
-from ngcore.arrays import check_shape
-from ngcore.containers import TupleType, covers, type_of
-from ngcore.dtypes import Array
-from ngcore.errors import Error, Unsupported, listing, located, near_matches
-from ngcore.facts import MissingFact, consulting
-from ngcore.graph import Graph, Value, originating
+from ngcore.ir.arrays import check_shape
+from ngcore.ir.containers import TupleType, covers, type_of
+from ngcore.ir.facts import MissingFact, consulting
+from ngcore.ir.graph import Graph, Value, originating
+from ngcore.ir.primitive import constant, placeholder
 from ngcore.named.scopes import unused_name
-from ngcore.primitive import constant, placeholder
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error, Unsupported, listing, located, near_matches
 from ngimport.comparison.batches import fed_sequence_axis, lengths_name
 from ngimport.comparison.calls import next_value_name
+from ngimport.execution.runner import Runner
 from ngimport.export.interface import gaps, sequences
 from ngimport.export.interface.lengths import with_batch_named
-from ngimport.inputs.cntk_inputs import sequence_axis
-from ngimport.runner import Runner
+from ngimport.feeds.cntk_inputs import sequence_axis
 
 
 @dataclass(frozen=True)

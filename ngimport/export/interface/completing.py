@@ -9,16 +9,16 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from frontends.common.source import Port, TensorSpec
-from ngcore.arrays import from_box
-from ngcore.axes import unnamed
-from ngcore.dtypes import FLOAT32, short_name
-from ngcore.errors import Error, located
-from ngimport.fitting.freedom import loosened
-from ngimport.fitting.search import fit
-from ngimport.inputs.cntk_inputs import sequence_axis
-from ngimport.inputs.concrete import concrete_flow
-from ngimport.interface import find_input
-from ngimport.runner import Runner
+from ngcore.ir.arrays import from_box
+from ngcore.ir.axes import unnamed
+from ngcore.support.dtypes import FLOAT32, short_name
+from ngcore.support.errors import Error, located
+from ngimport.execution.interface import find_input
+from ngimport.execution.runner import Runner
+from ngimport.feeds.cntk_inputs import sequence_axis
+from ngimport.feeds.concrete import concrete_flow
+from ngimport.feeds.shapes.freedom import loosened
+from ngimport.feeds.shapes.search import fit
 
 
 class Completion(NamedTuple):

@@ -10,12 +10,12 @@ from onnx import helper
 
 from frontends.common.cut import Cut
 from frontends.common.source import Port, Source, TensorSpec
-from ngcore.axes import unnamed
-from ngcore.dtypes import Array, is_float, is_integer
-from ngcore.errors import Error
-from ngcore.primitive import static_value
+from ngcore.ir.axes import unnamed
+from ngcore.ir.primitive import static_value
+from ngcore.support.dtypes import Array, is_float, is_integer
+from ngcore.support.errors import Error
+from ngimport.execution.runner import Runner
 from ngimport.export.graphs import Exported
-from ngimport.runner import Runner
 
 
 def defaults_of(runner: Runner, fixed: Collection[str]) -> dict[str, Array]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from frontends.common.source import TensorSpec
-from ngcore.errors import listing
-from ngcore.facts import MissingFact
-from ngcore.graph import Value, ancestors
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Value, ancestors
 from ngcore.ops.shapes import LENGTH
-from ngimport.shell import shell_line
+from ngcore.support.errors import listing
+from ngimport.support.shell import shell_line
 
 
 def require_types(specs: Mapping[str, TensorSpec]) -> None:

@@ -8,8 +8,8 @@ from dataclasses import replace
 import onnx
 
 from frontends.common.source import Port, TensorSpec
-from ngcore.axes import Role, Symbol
-from ngcore.graph import Value
+from ngcore.ir.axes import Role, Symbol
+from ngcore.ir.graph import Value
 
 
 def with_batch_named(specs: Mapping[Port, TensorSpec]) -> dict[Port, TensorSpec]:

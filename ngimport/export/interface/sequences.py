@@ -8,11 +8,11 @@ from dataclasses import replace
 from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES
 from frontends.common.source import Port, Source, SourceNode, TensorSpec
 from ngcore import ops
-from ngcore.axes import Axis, Role, Symbol, TensorType
-from ngcore.dtypes import INT64
-from ngcore.errors import Error, listing
-from ngcore.graph import Value
-from ngcore.primitive import placeholder
+from ngcore.ir.axes import Axis, Role, Symbol, TensorType
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import placeholder
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Error, listing
 from ngimport.comparison.batches import fed_sequence_axis
 
 

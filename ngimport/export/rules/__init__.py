@@ -1,6 +1,5 @@
 """What each primitive and composite is in ONNX. Families that recognise several nodes as one come first."""
 
-from ngimport.export.lowering.sites import Rules
 from ngimport.export.rules import (
     activations,
     bits,
@@ -23,6 +22,7 @@ from ngimport.export.rules import (
     small_values,
     suppression,
 )
+from ngimport.export.selection.sites import Rules
 
 _FUSING = (small_values, activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)

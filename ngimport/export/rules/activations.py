@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.graph import Value
-from ngimport.export.lowering.matching import Formula, matches, pattern, scalar
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32
+from ngimport.export.selection.matching import Formula, matches, pattern, scalar
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
+from ngcore.support.errors import Unsupported
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

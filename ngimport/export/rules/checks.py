@@ -7,12 +7,12 @@ from functools import reduce
 import numpy as np
 
 from ngcore import ops
-from ngcore.containers import BOX
-from ngcore.dtypes import INT64
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngimport.export.lowering.operators import operator
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.containers import BOX
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64
+from ngcore.support.errors import Unsupported
+from ngimport.export.selection.operators import operator
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from ngcore import ops
-from ngcore.axes import TensorType
-from ngcore.containers import BOX, Elements, Maybe, TupleType, unbox
-from ngcore.dtypes import BOOL, INT64, Array
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngcore.primitive import PLACEHOLDER
-from ngcore.subgraphs import Subgraph, trace
-from ngimport.export.lowering import loops
-from ngimport.export.lowering.failures import failure
-from ngimport.export.lowering.operators import operator
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import BOX, Elements, Maybe, TupleType, unbox
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import PLACEHOLDER
+from ngcore.ir.subgraphs import Subgraph, trace
+from ngcore.support.dtypes import BOOL, INT64, Array
+from ngcore.support.errors import Unsupported
 from ngimport.export.rules.lists import from_elements
+from ngimport.export.selection import loops
+from ngimport.export.selection.failures import failure
+from ngimport.export.selection.operators import operator
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

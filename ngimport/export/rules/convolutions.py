@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Node, Value
+from ngcore.ir.graph import Node, Value
 from ngcore.ops import Layout, Pads, Window
 from ngcore.ops.entries import entries
-from ngimport.export.lowering.layouts import first_order
-from ngimport.export.lowering.operators import tensor
-from ngimport.export.lowering.probing import is_smooth, probe
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.support.errors import ShapeError
 from ngimport.export.rules import windows
 from ngimport.export.rules.indexing import scatter_rows
+from ngimport.export.selection.layouts import first_order
+from ngimport.export.selection.operators import tensor
+from ngimport.export.selection.probing import is_smooth, probe
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, FLOAT32, FLOAT64, STRING, DType, is_float, is_integer
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngcore.primitive import static_value
-from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import element_type, operator
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import static_value
+from ngcore.support.dtypes import BOOL, FLOAT32, FLOAT64, STRING, DType, is_float, is_integer
+from ngcore.support.errors import Unsupported
 from ngimport.export.rules.reductions import dense_ranks
+from ngimport.export.selection.matching import scalar
+from ngimport.export.selection.operators import element_type, operator
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

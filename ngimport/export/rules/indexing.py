@@ -8,11 +8,11 @@ from functools import reduce
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import broadcast_axes
-from ngcore.dtypes import BOOL, INT64, extremes, is_float
-from ngcore.graph import Value
-from ngimport.export.lowering.operators import operator, tensor
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.ir.axes import broadcast_axes
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import BOOL, INT64, extremes, is_float
+from ngimport.export.selection.operators import operator, tensor
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

@@ -12,17 +12,17 @@ from collections.abc import Callable
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import TensorType
-from ngcore.containers import Elements, ListType
-from ngcore.dtypes import INT64, DType
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngcore.subgraphs import trace
-from ngimport.export.lowering.loops import counted_loop
-from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import element_type, operator, results, tensor
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import Elements, ListType
+from ngcore.ir.graph import Value
+from ngcore.ir.subgraphs import trace
+from ngcore.support.dtypes import INT64, DType
+from ngcore.support.errors import Unsupported
 from ngimport.export.rules.shapes import shape_of
+from ngimport.export.selection.loops import counted_loop
+from ngimport.export.selection.matching import scalar
+from ngimport.export.selection.operators import element_type, operator, results, tensor
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.dtypes import Ints
-from ngcore.graph import Value
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import Ints
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

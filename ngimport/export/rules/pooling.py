@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from ngcore import ops
-from ngcore.axes import TensorType
-from ngcore.dtypes import Ints, extremes
-from ngcore.graph import Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.graph import Value
 from ngcore.ops import Counted, Window
-from ngimport.export.lowering.matching import matches
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.support.dtypes import Ints, extremes
 from ngimport.export.rules import windows
+from ngimport.export.selection.matching import matches
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

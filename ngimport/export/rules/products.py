@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.shapes import TRANSPOSE
-from ngimport.export.lowering.sites import Rules, Site
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

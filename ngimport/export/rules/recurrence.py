@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import differ
-from ngcore.dtypes import FLOAT32, INT64, working_dtype
-from ngcore.graph import Value
+from ngcore.ir.axes import differ
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import placeholder
 from ngcore.ops.recurrence import Activation, Cell
-from ngcore.primitive import placeholder
-from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import operator, results, tensor
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.support.dtypes import FLOAT32, INT64, working_dtype
 from ngimport.export.rules.activations import recognise
+from ngimport.export.selection.matching import scalar
+from ngimport.export.selection.operators import operator, results, tensor
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, INT64, Ints, extremes, is_float, is_integer
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.entries import entries
-from ngimport.export.lowering.dtypes import working
-from ngimport.export.lowering.loops import counted_loop
-from ngimport.export.lowering.operators import results, tensor
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.support.dtypes import BOOL, INT64, Ints, extremes, is_float, is_integer
+from ngimport.export.selection.dtypes import working
+from ngimport.export.selection.loops import counted_loop
+from ngimport.export.selection.operators import results, tensor
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
-from ngcore.ops.detection import restated
-from ngimport.export.lowering.operators import tensor
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.ir.graph import Value
+from ngcore.ops.detection import differentiable_regions as restated
+from ngcore.support.errors import Unsupported
+from ngimport.export.selection.operators import tensor
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

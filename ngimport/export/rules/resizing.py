@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64, Array, Ints
-from ngcore.graph import Value, ancestors
+from ngcore.ir.graph import Value, ancestors
 from ngcore.ops import Interpolation
 from ngcore.ops.creation import ARANGE
-from ngimport.export.lowering.probing import is_smooth, probe
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.support.dtypes import FLOAT32, INT64, Array, Ints
+from ngimport.export.selection.probing import is_smooth, probe
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

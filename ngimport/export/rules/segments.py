@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.dtypes import INT64, extremes, is_float, is_integer
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.segments import SegmentReduction
-from ngimport.export.lowering.operators import results, tensor
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.support.dtypes import INT64, extremes, is_float, is_integer
 from ngimport.export.rules.indexing import scatter_rows
 from ngimport.export.rules.reductions import dense_ranks
+from ngimport.export.selection.operators import results, tensor
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

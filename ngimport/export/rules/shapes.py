@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import Length
-from ngcore.dtypes import INT64, Ints
-from ngcore.graph import Value
+from ngcore.ir.axes import Length
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import PLACEHOLDER, static_value
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
-from ngcore.primitive import PLACEHOLDER, static_value
-from ngimport.export.lowering.dtypes import runs_in
-from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import operator, tensor
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.support.dtypes import INT64, Ints
+from ngimport.export.selection.dtypes import runs_in
+from ngimport.export.selection.matching import scalar
+from ngimport.export.selection.operators import operator, tensor
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

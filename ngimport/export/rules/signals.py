@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT64, DType
-from ngcore.errors import Unsupported
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.complex_numbers import to_pairs
-from ngimport.export.lowering.sites import Rules, Site, emit
+from ngcore.support.dtypes import FLOAT64, DType
+from ngcore.support.errors import Unsupported
+from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 

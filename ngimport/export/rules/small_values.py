@@ -12,8 +12,8 @@ import math
 import numpy as np
 
 from ngcore import ops
-from ngcore.graph import Node, Value
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.ir.graph import Node, Value
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, FLOAT64, INT64
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops.detection.suppression import Suppression
-from ngimport.export.lowering.matching import scalar
-from ngimport.export.lowering.operators import operator, tensor
-from ngimport.export.lowering.sites import Rules, Site
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64
+from ngimport.export.selection.matching import scalar
+from ngimport.export.selection.operators import operator, tensor
+from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from ngcore import ops
-from ngcore.errors import ShapeError
-from ngcore.graph import Value
+from ngcore.ir.graph import Value
 from ngcore.ops import Pads, Window
 from ngcore.ops.entries import entries
-from ngimport.export.lowering.matching import scalar
+from ngcore.support.errors import ShapeError
+from ngimport.export.selection.matching import scalar
 
 Amounts = tuple[ops.Size, ops.Size]
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.axes import TensorType
-from ngcore.containers import TupleType
-from ngcore.dtypes import Array
-from ngcore.graph import Graph, Node, Value
+from ngcore.ir.axes import TensorType
+from ngcore.ir.containers import TupleType
+from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.primitive import CONSTANT
 from ngcore.ops.tuples import ITEM
-from ngcore.primitive import CONSTANT
+from ngcore.support.dtypes import Array
 
 # Shape inference inside a body sees only the body's own initialisers, so it gets copies of those up to this size.
 _LOCAL_SIZE = 32

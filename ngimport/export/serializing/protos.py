@@ -8,10 +8,10 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from ngcore.axes import Length, Symbol, TensorType
-from ngcore.containers import ListType, OptionalType
-from ngcore.dtypes import Array
-from ngimport.export.lowering.operators import element_type
+from ngcore.ir.axes import Length, Symbol, TensorType
+from ngcore.ir.containers import ListType, OptionalType
+from ngcore.support.dtypes import Array
+from ngimport.export.selection.operators import element_type
 from ngimport.export.serializing.programs import Program, Step
 
 # Initialisers of more bytes than this are handed over apart, so that they can be written without a copy.

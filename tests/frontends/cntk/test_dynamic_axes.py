@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngcore.axes import Role
+from ngcore.ir.axes import Role
 from tests.frontends.cntk.files import ALL_AXES, STEPS, counting
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import ngimport
-from frontends.common.registry import Registry
 from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
+from frontends.common.translators import Registry
 from ngcore import ops
-from ngcore.axes import unnamed
-from ngcore.dtypes import FLOAT32, INT64, Ints
-from ngcore.graph import Value
-from ngimport.options import make_runner
+from ngcore.ir.axes import unnamed
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32, INT64, Ints
+from ngimport.execution.options import make_runner
 
 REGISTRY = Registry(ignored=lambda attribute: attribute.startswith("_"))
 translated = []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ngcore import ops
-from ngcore.axes import Axis
+from ngcore.ir.axes import Axis
 from ngcore.ops import complex_numbers, determinants, fourier, segments
 
 c = ops.constant

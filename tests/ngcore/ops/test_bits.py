@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops.bits import reinterpret
+from ngcore.support.errors import ShapeError
 
 
 def test_the_bits_of_a_float():

@@ -3,9 +3,9 @@ import pytest
 
 import ngcore as ng
 from ngcore import ops, positional
-from ngcore.errors import Error
-from ngcore.graph import Graph
+from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import plan_of
+from ngcore.support.errors import Error
 
 
 def compiled(function, backend):

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops.complex_numbers import from_pairs, to_pairs
+from ngcore.support.errors import ShapeError
 
 
 @pytest.mark.parametrize(("real", "complex"), [(np.float32, np.complex64), (np.float64, np.complex128)])

@@ -9,10 +9,10 @@ import pytest
 
 import ngcore as ng
 from ngcore import ops, positional
-from ngcore.axes import TensorType, unnamed
-from ngcore.containers import ListType, OptionalType
-from ngcore.facts import MissingFact
-from ngcore.primitive import placeholder
+from ngcore.ir.axes import TensorType, unnamed
+from ngcore.ir.containers import ListType, OptionalType
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.primitive import placeholder
 from tests.ngcore.building import assert_close, graph_of, native_steps, normal, run
 
 ZERO = ops.constant(0)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops.determinants import determinant
+from ngcore.support.errors import ShapeError
 
 
 def test_each_matrix_of_a_stack():

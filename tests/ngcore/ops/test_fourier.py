@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops.fourier import fourier
+from ngcore.support.errors import ShapeError
 
 
 def test_a_delayed_impulse_turns_once_around_the_circle():

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops import quantization as q
+from ngcore.support.errors import ShapeError
 from tests.ngcore.building import assert_close, native_steps, normal, run
 from tests.ngcore.onnx_oracle import onnx_result
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import Error
 from ngcore.ops.detection import crop_and_resize, roi_align, roi_max_pool
+from ngcore.support.errors import Error
 from tests.ngcore.building import assert_close, normal, run
 from tests.ngcore.onnx_oracle import onnx_result
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import Error
 from ngcore.ops import segments
+from ngcore.support.errors import Error
 from tests.ngcore.building import assert_close, normal, run
 from tests.ngcore.onnx_oracle import onnx_result
 

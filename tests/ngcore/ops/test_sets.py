@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops.sets import lookup, unique
+from ngcore.support.errors import ShapeError
 from tests.ngcore.building import run
 from tests.ngcore.onnx_oracle import onnx_result
 

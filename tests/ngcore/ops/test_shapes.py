@@ -5,7 +5,7 @@ import pytest
 
 import ngcore as ng
 from ngcore import ops, positional
-from ngcore.facts import MissingFact
+from ngcore.ir.facts import MissingFact
 from tests.ngcore.building import assert_close, normal, run
 
 X = normal(4, 6, 5)

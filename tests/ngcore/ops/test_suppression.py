@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.errors import ShapeError
 from ngcore.ops import detection
 from ngcore.ops.detection import Suppression, non_max_suppression
+from ngcore.support.errors import ShapeError
 from tests.ngcore.building import assert_close, normal, run
 from tests.ngcore.onnx_oracle import onnx_result
 

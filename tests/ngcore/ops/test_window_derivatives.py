@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ngcore import ops
-from ngcore.autodiff.derivatives import deriv
+from ngcore.named.derivatives import deriv
 from tests.ngcore.building import assert_close, laid_out, layouts, normal, run, windows
 
 STEP = 1e-6

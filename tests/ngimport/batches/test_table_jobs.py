@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import ngimport
 from ngimport.batches import result_table
 from ngimport.batches.job import Worker
-from ngimport.tabular import blocks, delimited
+from ngimport.feeds.tabular import blocks, delimited
 from tests.allocations import peak_bytes
 
 TABLE = 'customer,a,b,note\n007,1.5,2,"=1+1, ""so"""\nB-2,oops,3,\n1e5,,0.1,é\n'

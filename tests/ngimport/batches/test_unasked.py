@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngimport.batches import outgrowing
+from ngimport.batches import memory_budget as outgrowing
 
 
 @pytest.mark.parametrize(("count", "keys"), [(3, ["y"]), (33, ["y", "ngimport/names"])])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from ngcore.axes import Role
+from ngcore.ir.axes import Role
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import difference
 

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ngcore.axes import Role
+from ngcore.ir.axes import Role
 from ngimport import Error
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import difference, differences, over_trials, worst

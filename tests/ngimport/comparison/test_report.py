@@ -12,7 +12,7 @@ from ngimport import Error
 from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import hashed, python_call
 from ngimport.comparison.report import Layer, merged
-from ngimport.tables import table
+from ngimport.support.text_tables import table
 
 # From the standard's own example.
 SHA256_OF_ABC = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"

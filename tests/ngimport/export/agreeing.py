@@ -10,7 +10,7 @@ import onnxruntime
 
 import ngcore
 import ngimport
-from ngcore.graph import Graph
+from ngcore.ir.graph import Graph
 from ngcore.positional import placeholder
 from ngimport.export.graphs import DEFAULT_OPSET, export_graph
 

@@ -8,11 +8,11 @@ from onnx import numpy_helper
 import ngcore.ops
 from frontends.common.source import SourceNode
 from ngcore import ops
-from ngcore.errors import Error, Unsupported
-from ngcore.graph import Graph, originating
+from ngcore.ir.graph import Graph, originating
+from ngcore.ir.primitive import PRIMITIVES
 from ngcore.ops.callbacks import call_numpy
 from ngcore.positional import placeholder
-from ngcore.primitive import PRIMITIVES
+from ngcore.support.errors import Error, Unsupported
 from ngimport.export.graphs import OPSETS, export_graph
 from ngimport.export.rules import RULES
 from tests.ngimport.export.agreeing import agree, exported, noise

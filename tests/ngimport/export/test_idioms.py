@@ -6,7 +6,7 @@ import pytest
 
 from frontends.tensorflow.ops.blocks import batch_to_space_nd, space_to_batch_nd
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
+from ngcore.support.dtypes import FLOAT32
 from tests.ngimport.export.agreeing import agree, exported, noise, traced
 
 LAST, HWIO = map(ops.Layout.parse, ["NHWC", "HWIO"])

@@ -5,7 +5,7 @@ import pytest
 from frontends.caffe2.ops.windows import CaffePooling, LegacySame
 from frontends.cntk.ops.windows import Centred, Overhanging
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
+from ngcore.support.dtypes import FLOAT32
 from tests.ngimport.export.agreeing import agree, exported, noise, session, traced
 
 FIRST, LAST, HWIO = map(ops.Layout.parse, ["NCHW", "NHWC", "HWIO"])

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, INT64
-from ngcore.errors import Unsupported
 from ngcore.ops import detection, lists
 from ngcore.ops.detection.suppression import Suppression
+from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.errors import Unsupported
 from tests.ngimport.export.agreeing import agree, exported, noise, session, traced
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngcore.caching import cached_property
+from ngcore.support.caching import cached_property
 from tests.ngimport.serving import models
 
 PATIENCE = 60
@@ -146,7 +146,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
 
 
-@pytest.mark.parametrize("module", ["numpy/__init__.py", "frontends/onnx/reader.py", "ngimport/gradients.py"])
+@pytest.mark.parametrize("module", ["numpy/__init__.py", "frontends/onnx/reader.py", "ngimport/training/gradients.py"])
 def test_while_another_thread_imports_what_a_first_call_needs(module):
     path = Path(__file__).parents[3] / "models/onnx/digits.onnx"
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORK_IN_AN_IMPORT, path, module]

@@ -12,8 +12,8 @@ import pytest
 import ngimport
 from frontends.common.source import Signature, SignatureNeeded
 from ngcore import positional
-from ngcore.errors import ShapeError, located
-from ngcore.facts import MissingFact
+from ngcore.ir.facts import MissingFact
+from ngcore.support.errors import ShapeError, located
 from ngimport.model import recipe_of
 
 

@@ -8,9 +8,9 @@ import pytest
 
 import ngimport
 from ngcore import positional
-from ngcore.garbage import collector_paused
-from ngcore.primitive import static_value
+from ngcore.ir.primitive import static_value
 from ngcore.runtime.native import assembly
+from ngcore.support.garbage import collector_paused
 from tests.ngimport.serving import models
 
 THREADS, PATIENCE = 6, 60

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 import ngimport
 from frontends.tensorflow.schema import SCHEMA
-from ngcore.graph import next_serial
+from ngcore.ir.graph import next_serial
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow import builders as tf
 

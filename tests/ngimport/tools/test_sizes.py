@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 import ngimport
-from ngimport.inputs.seeding import seeded_feeds
+from ngimport.feeds.seeding import seeded_feeds
 from ngimport.model import runner_of
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow.builders import (

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ngcore.graph import Graph, Node
+from ngcore.ir.graph import Graph, Node
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.pooling import POOLS
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE
 from ngcore.ops.slicing import PAD
 from ngcore.ops.window_cells import OVERLAP_ADD
-from ngcore.primitive import Primitive
 from ngcore.runtime.native.lowering.adjoints import COMPOSITES, spread
 from ngcore.runtime.native.lowering.formulas import join_formula
 from ngcore.runtime.native.lowering.movement import concatenate, pad, take_view

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32
-from ngcore.graph import Node
+from ngcore.ir.graph import Node
 from ngcore.ops.window_cells import OVERLAP_ADD
 from ngcore.runtime.native.calls import Assembler, Call
 from ngcore.runtime.native.lowering.movement import padded
@@ -14,6 +13,7 @@ from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geome
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import View, fixed, is_dense
 from ngcore.runtime.plan import Task
+from ngcore.support.dtypes import FLOAT32
 
 
 def filter_gradient(node: Node, schedule: Schedule) -> bool:

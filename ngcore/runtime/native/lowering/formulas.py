@@ -7,15 +7,15 @@ same rows, whether a file has one operator for them or spells them out.
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.dtypes import BOOL, Ints
-from ngcore.graph import Node, Value
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import static_value
 from ngcore.kernels import Operation
 from ngcore.ops.elementwise import CAST, WHERE
-from ngcore.primitive import static_value
 from ngcore.runtime.native.calls import Assembler, Call
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
 from ngcore.runtime.plan import Task
+from ngcore.support.dtypes import BOOL, Ints
 
 # The kernel has these under the same names.
 _ARITHMETIC = {

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ngcore.graph import Node, Value
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import static_value
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
-from ngcore.primitive import static_value
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View
 

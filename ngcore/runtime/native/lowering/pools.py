@@ -7,16 +7,16 @@ import math
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import FLOAT32, Ints
-from ngcore.graph import Node
+from ngcore.ir.graph import Node
+from ngcore.ir.primitive import Primitive
 from ngcore.kernels import Pooling
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL, divisors
-from ngcore.primitive import Primitive
 from ngcore.runtime.native.calls import Assembler, Call, Stage
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import fixed
 from ngcore.runtime.plan import Task
+from ngcore.support.dtypes import FLOAT32, Ints
 
 REDUCTION_POOLS = {ops.mean.primitive: AVERAGE_POOL, ops.sum.primitive: SUM_POOL, ops.max.primitive: MAX_POOL}
 

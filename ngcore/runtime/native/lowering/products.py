@@ -8,19 +8,19 @@ from dataclasses import replace
 import numpy as np
 
 from ngcore import ops
-from ngcore.dtypes import Array, is_integer
-from ngcore.graph import Node
+from ngcore.ir.graph import Node
+from ngcore.ir.primitive import static_value
 from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry, PackedFilter, filter_layout
 from ngcore.ops.elementwise import CAST
 from ngcore.passes.folding import is_laid_out, without_scale
-from ngcore.primitive import static_value
 from ngcore.runtime.native.calls import Assembler, Call, Filter, Stage
-from ngcore.runtime.native.lowering.tails import Tail
+from ngcore.runtime.native.lowering.epilogues import Tail
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
 from ngcore.runtime.native.lowering.winograd import choose_tile
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
 from ngcore.runtime.plan import Task
+from ngcore.support.dtypes import Array, is_integer
 
 _ONE_CELL = ops.window([1])
 # Enough to tell trained weights from made ones. To take the first for the second costs only time.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ngcore import ops
-from ngcore.dtypes import Ints
 from ngcore.kernels import Geometry
 from ngcore.runtime.native.views import View
+from ngcore.support.dtypes import Ints
 
 KERNEL_RANKS = (1, 2, 3)
 

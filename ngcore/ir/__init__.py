@@ -1,0 +1,1 @@
+"""The graph itself: lengths, axes, types, nodes, primitives and subgraphs. It knows no particular operation."""

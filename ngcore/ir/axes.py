@@ -1,0 +1,137 @@
+"""Axes, and the tensor types made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TypeAlias
+
+from ngcore.support.dtypes import DType, Ints, short_name
+from ngcore.support.errors import ShapeError, printable
+from ngcore.support.limits import declared_bytes
+
+
+class Role(Enum):
+    """What an axis is for. The value is the name that such an axis gets by default."""
+
+    NONE = ""
+    BATCH = "N"
+    SEQUENCE = "T"
+    CHANNEL = "C"
+    DEPTH = "D"
+    HEIGHT = "H"
+    WIDTH = "W"
+
+
+SPATIAL_ROLES = (Role.DEPTH, Role.HEIGHT, Role.WIDTH)
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """A length that only a run settles. Symbols are equal by identity; the name is for people."""
+
+    name: str = "?"
+
+    def __repr__(self) -> str:
+        return printable(self.name)
+
+
+Length: TypeAlias = int | Symbol
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str = ""
+    role: Role = Role.NONE
+    length: Length = field(default_factory=Symbol)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.length, int) and self.length < 0:
+            raise ShapeError(f"an axis cannot have length {self.length}")
+
+    def resized(self, length: Length) -> Axis:
+        return Axis(self.name, self.role, length)
+
+    def with_default_role(self, role: Role) -> Axis:
+        """This axis, given `role` and that role's name where it has none of its own."""
+        return self if self.role is not Role.NONE else Axis(self.name or role.value, role, self.length)
+
+    def __repr__(self) -> str:
+        if self.name and isinstance(self.length, Symbol):
+            return printable(self.name)
+        return f"{printable(self.name)}={self.length}" if self.name else str(self.length)
+
+
+def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
+    """Axes without names or roles; None is a free length."""
+    return tuple(Axis(length=Symbol() if length is None else length) for length in lengths)
+
+
+@dataclass(frozen=True)
+class TensorType:
+    dtype: DType
+    axes: tuple[Axis, ...]
+    shape: tuple[Length, ...] = field(init=False, compare=False)
+    # The same, unless a length is symbolic.
+    fixed_shape: Ints | None = field(init=False, compare=False)
+    # What the limits are held against.
+    least_bytes: int = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        shape = tuple([axis.length for axis in self.axes])
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "fixed_shape", shape if all(isinstance(n, int) for n in shape) else None)
+        object.__setattr__(self, "least_bytes", declared_bytes(shape, self.dtype.itemsize))
+
+    @property
+    def least_size(self) -> int:
+        return declared_bytes(self.shape, 1)
+
+    def __repr__(self) -> str:
+        return f"{short_name(self.dtype)}{list(self.axes)}"
+
+
+def differ(a: Length, b: Length) -> bool:
+    """Whether two lengths are known to be unequal."""
+    return isinstance(a, int) and isinstance(b, int) and a != b
+
+
+def position(axis: int, rank: int) -> int:
+    """Check an axis number, and count it from the front."""
+    if not -rank <= axis < rank:
+        raise ShapeError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return int(axis) % rank
+
+
+def positions(axes: int | Iterable[int] | None, rank: int) -> Ints:
+    """`position` for several distinct axes; None means all of them."""
+    if axes is None:
+        return tuple(range(rank))
+    found = tuple(position(axis, rank) for axis in (axes if isinstance(axes, Iterable) else [axes]))
+    if len(set(found)) != len(found):
+        raise ShapeError(f"the axes {list(found)} name one axis twice")
+    return found
+
+
+def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
+    """NumPy's broadcasting, keeping what names and roles the operands have."""
+    first, *others = [axes for axes in operands if axes] or [()]
+    if others.count(first) == len(others):
+        return first
+    merged = []
+    for back in range(max(map(len, operands), default=0), 0, -1):
+        column = [axes[-back] for axes in operands if len(axes) >= back]
+        long = [axis for axis in column if axis.length != 1] or column
+        if len(long) == 1:
+            merged.append(long[0])
+            continue
+        lengths = {axis.length for axis in long}
+        fixed = {length for length in lengths if isinstance(length, int)}
+        if len(fixed) > 1:
+            raise ShapeError(f"the shapes {' and '.join(str(list(axes)) for axes in operands)} do not broadcast")
+        # Either of two symbols may turn out to be 1, so the result can be said to equal neither.
+        length = fixed.pop() if fixed else lengths.pop() if len(lengths) == 1 else Symbol(str(long[0].length))
+        label = next((axis for axis in long if axis.name), long[0])
+        merged.append(label if label.length == length else label.resized(length))
+    return tuple(merged)

@@ -1,0 +1,67 @@
+"""Asking for a value's contents while a graph is being built.
+
+Most requests are answered from constants. The rest go to whoever is building the graph, who may hold
+sample inputs to work the answer out from, and who must then remember that the graph depends on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import static_value
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
+
+_witness: ContextVar[Callable[[Value], Array] | None] = ContextVar("witness", default=None)
+_is_guessing = ContextVar("is guessing", default=False)
+
+
+class MissingFact(Error):
+    """The graph cannot be built without something that only the inputs can tell."""
+
+    def __init__(self, message: str, *hints: str, value: Value | None = None) -> None:
+        super().__init__(message, *hints)
+        self.value = value
+
+    def __getstate__(self) -> dict[str, object]:
+        """The value means nothing in another process, and would take its graph and the weights along."""
+        return vars(self) | {"value": None}
+
+
+def known(value: Value, likely: int | None = None) -> Array:
+    """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do.
+
+    What is `likely` serves while `guessing`.
+    """
+    if value.is_static:
+        return static_value(value)
+    if witness := _witness.get():
+        return witness(value)
+    if likely is not None and _is_guessing.get():
+        return np.array(likely)
+    raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
+
+
+@contextmanager
+def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
+    token = _witness.set(witness)
+    try:
+        yield
+    finally:
+        _witness.reset(token)
+
+
+@contextmanager
+def guessing() -> Iterator[None]:
+    """For a graph that is built only to see what it asks of its inputs, and is never run."""
+    token = _is_guessing.set(True)
+    try:
+        with consulting(None):
+            yield
+    finally:
+        _is_guessing.reset(token)

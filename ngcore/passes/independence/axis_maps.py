@@ -1,0 +1,118 @@
+"""For each primitive, the axis of its result along which each axis of an operand goes on, cell by cell.
+
+A primitive that is not here counts as mixing all that it reads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias
+
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import static_value
+from ngcore.ops.elementwise import ELEMENTWISE
+from ngcore.ops.entries import entries
+
+# For one operand, from those of its axes that go on to the result's. The others are summed over, indexed or moved.
+# None for an operand that only says what shape the result has.
+AxisMap: TypeAlias = dict[int, int] | None
+_Rule: TypeAlias = Callable[..., Sequence[AxisMap]]
+# More than any tensor has, for the elements of a list, whose rank the list's type need not fix.
+_ANY_AXIS = range(64)
+
+
+def axis_maps(node: Node, operands: Sequence[Value], result: Value) -> Sequence[AxisMap]:
+    """`operands` and `result` have the batch's lengths."""
+    rule = _aligned if node.primitive in ELEMENTWISE else _RULES.get(node.primitive.name)
+    maps = rule(result, *operands, **node.attributes) if rule else []
+    return [*maps, *[{}] * (len(operands) - len(maps))]
+
+
+def _shifted(axes: Collection[int], by: int) -> dict[int, int]:
+    return {axis: axis + by for axis in axes}
+
+
+def _aligned(y: Value, *operands: Value, **_: Any) -> list[AxisMap]:
+    return [_shifted(range(x.rank), y.rank - x.rank) for x in operands]
+
+
+def _along(
+    y: Value, x: Value, *others: Value, axes: Collection[int] = (), axis: int | None = None, **_: Any
+) -> list[AxisMap]:
+    """It works along some axes of its first operand, which it may drop."""
+    kept = [each for each in range(x.rank) if each not in axes and each != axis]
+    return [{each: place if y.rank < x.rank else each for place, each in enumerate(kept)}]
+
+
+def _leading(y: Value, x: Value, **_: Any) -> list[AxisMap]:
+    """It works along the last axis, or adds or removes one."""
+    return [_shifted(range(min(x.rank, y.rank) - 1), 0)]
+
+
+def _pad(
+    y: Value, x: Value, before: Value, after: Value, fill: Value, *, axes: Sequence[int], **_: Any
+) -> list[AxisMap]:
+    amounts = zip(axes, entries(before), entries(after), strict=True)
+    return _along(y, x, axes=[axis for axis, *pair in amounts if pair != [0, 0]])
+
+
+def _slice(y: Value, x: Value, starts: Value, stops: Value, steps: Value, *, axes: Sequence[int]) -> list[AxisMap]:
+    """Given the starts and the steps, the stops only say what shape the result has."""
+    bounds = zip(axes, entries(starts), entries(steps), strict=True)
+    cut = [axis for axis, *pair in bounds if pair != [0, 1] or x.shape[axis] != y.shape[axis]]
+    return [*_along(y, x, axes=cut), {}, None]
+
+
+def _matmul(y: Value, a: Value, b: Value) -> list[AxisMap]:
+    left, right = (_shifted(range(x.rank - 2), y.rank - x.rank) for x in (a, b))
+    return [left | {a.rank - 2: y.rank - 2}, right | {b.rank - 1: y.rank - 1}]
+
+
+def _take(y: Value, x: Value, indices: Value, *, axis: int) -> list[AxisMap]:
+    others = _shifted(range(axis), 0) | _shifted(range(axis + 1, x.rank), indices.rank - 1)
+    return [others, _shifted(range(indices.rank), axis)]
+
+
+def _pick(y: Value, x: Value, *indices: Value) -> list[AxisMap]:
+    rank = max(index.rank for index in indices)
+    own = _shifted(range(len(indices), x.rank), rank - len(indices))
+    maps: list[AxisMap] = [own, *(_shifted(range(index.rank), rank - index.rank) for index in indices)]
+    for axis, index in enumerate(indices):
+        if (counted := _counted_axis(index, x.shape[axis])) is not None:
+            own[axis], maps[1 + axis] = counted + rank - index.rank, None
+    return maps
+
+
+def _counted_axis(index: Value, length: object) -> int | None:
+    """The axis along which `index` is 0, 1, 2 and so on to `length`, if it is nothing else."""
+    if not index.is_static or index.type.least_size != length or length not in index.shape:
+        return None
+    return (
+        index.shape.index(length) if static_value(index).ravel().tolist() == [*range(index.type.least_size)] else None
+    )
+
+
+_ELEMENTS, _ROWS = _shifted(_ANY_AXIS, 0), _shifted(_ANY_AXIS[1:], -1)
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(["sum", "prod", "mean", "max", "min", "argmax", "argmin", "accumulate", "argsort"], _along),
+    **dict.fromkeys(["max_pool", "sum_pool", "average_pool"], _along),
+    **dict.fromkeys(["fourier", "reinterpret", "to_pairs", "from_pairs"], _leading),
+    "broadcast": lambda y, x, shape: [*_aligned(y, x), None],
+    "checked_lengths": lambda y, lengths, limit, **_: _aligned(y, lengths),
+    "concatenate": lambda y, *parts, axis: [_along(y, x, axis=axis)[0] for x in parts],
+    "convolution": lambda y, x, w, *, layout, **_: [{layout.batch: layout.batch}],
+    "find_sorted": lambda y, keys, queries: [{}, *_aligned(y, queries)],
+    "list_gather": lambda y, x, indices, **_: [_shifted(range(y.rank - 1), 1)],
+    "list_read": lambda y, x, index, **_: [_ELEMENTS],
+    "list_scatter": lambda y, x, indices, rows, **_: [_ELEMENTS, {}, _ROWS],
+    "list_unstack": lambda y, x: [_ROWS],
+    "list_write": lambda y, x, index, element, **_: [_ELEMENTS, {}, _ELEMENTS],
+    "matmul": _matmul,
+    "overlap_add": lambda y, patches, spatial, **_: [{0: 0}],
+    "pad": _pad,
+    "patches": lambda y, x, fill, *, axes, **_: [_shifted(range(min(axes)), 0)],
+    "pick": _pick,
+    "slice": _slice,
+    "take": _take,
+    "transpose": lambda y, x, *, order: [{axis: place for place, axis in enumerate(order)}],
+}

@@ -1,0 +1,95 @@
+"""Finding the element-wise nodes that a kernel can do as it stores its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ngcore import ops
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import static_value
+from ngcore.ops.elementwise import WHERE
+from ngcore.passes.folding import ADD, SUBTRACT, channel_vector
+
+MAXIMUM, MINIMUM = ops.maximum.primitive, ops.minimum.primitive
+GREATER, MULTIPLY = ops.greater.primitive, ops.multiply.primitive
+
+
+def _number(value: Value) -> float:
+    """NaN unless it is one constant."""
+    return float(static_value(value).item()) if value.is_static and set(value.shape) <= {1} else math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """The nodes after a kernel's own that make up an `Epilogue`, and their last `result`."""
+
+    result: Value
+    nodes: tuple[Node, ...] = ()
+    bias: Value | None = None
+    residual: Value | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    slope: float = 1
+
+    @property
+    def is_clamped(self) -> bool:
+        return (self.low, self.high) != (-math.inf, math.inf)
+
+    def extended(self, node: Node) -> Tail | None:
+        """This tail followed by `node`, which reads its result, if that is still of the same form."""
+        y, (result,) = self.result, node.outputs
+        if node.primitive not in (ADD, SUBTRACT, MAXIMUM, MINIMUM) or result.shape != y.shape:
+            return None
+        other = node.inputs[node.inputs[0] is y]
+        longer = replace(self, result=result, nodes=(*self.nodes, node))
+        if node.primitive in (MAXIMUM, MINIMUM):
+            bound = _number(other)
+            # The comparison also turns away NaN.
+            if not self.low <= bound <= self.high:
+                return None
+            return replace(longer, low=bound) if node.primitive is MAXIMUM else replace(longer, high=bound)
+        if self.is_clamped or self.slope != 1 or self.residual is not None:
+            return None
+        vector = channel_vector(other, y)
+        if vector is not None and self.bias is None and (node.primitive is ADD or node.inputs[0] is y):
+            return replace(longer, bias=vector if node.primitive is ADD else -vector)
+        return replace(longer, residual=other) if node.primitive is ADD and other.shape == y.shape else None
+
+    def leaking(self, nodes: Sequence[Node], consumers: Mapping[Value, list[Node | None]]) -> Tail | None:
+        """This tail followed by the three readers of its result y, if they are where(y > 0, y, y * slope)."""
+        y, choice = self.result, next((node for node in nodes if node.primitive is WHERE), None)
+        if choice is None or self.is_clamped or self.slope != 1 or choice.outputs[0].shape != y.shape:
+            return None
+        test, product = choice.inputs[0].node, choice.inputs[2].node
+        is_leaky = (
+            {choice, test, product} == set(nodes)
+            and (test.primitive, product.primitive) == (GREATER, MULTIPLY)
+            and choice.inputs[1] is test.inputs[0] is y
+            and _number(test.inputs[1]) == 0
+            and all(len(consumers[node.outputs[0]]) == 1 for node in (test, product))
+        )
+        if not is_leaky or math.isnan(slope := _number(product.inputs[product.inputs[0] is y])):
+            return None
+        return replace(self, result=choice.outputs[0], nodes=(*self.nodes, test, product, choice), slope=slope)
+
+    def grown(self, consumers: Mapping[Value, list[Node | None]], taken: Container[Node]) -> Tail:
+        """The longest such tail, through values that nothing else reads."""
+        tail = self
+        while True:
+            readers = consumers[tail.result]
+            free = [node for node in readers[:3] if node and node not in taken]
+            if len(free) != len(readers):
+                return tail
+            if not (longer := tail.extended(free[0]) if len(free) == 1 else tail.leaking(free, consumers)):
+                return tail
+            tail = longer
+
+    def __str__(self) -> str:
+        parts = [name for name in ("bias", "residual") if getattr(self, name) is not None]
+        if self.slope != 1:
+            parts.append(f"leaky_relu({self.slope:g})")
+        if self.is_clamped:
+            parts.append("relu" if (self.low, self.high) == (0, math.inf) else f"clip({self.low:g}, {self.high:g})")
+        return ", ".join(parts)

@@ -1,0 +1,129 @@
+"""A user's own operators, for what a frontend lacks."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import update_wrapper
+from typing import Any, TypeAlias
+from warnings import warn
+
+from numpy.typing import DTypeLike
+
+from frontends.common.driver import with_bodies
+from frontends.common.source import INPUT, WEIGHT, Source, SourceNode, TensorSpec
+from frontends.common.translators import Registry, Translator
+from ngcore.ir.axes import TensorType, unnamed
+from ngcore.ir.graph import Value
+from ngcore.named.tensor import Tensor
+from ngcore.ops.callbacks import call_numpy
+from ngcore.support.dtypes import Array, as_dtype
+from ngcore.support.errors import Error
+
+Operators: TypeAlias = Mapping[str, Callable[..., Any]]
+Result: TypeAlias = tuple[DTypeLike, Sequence[int | None]]
+
+
+def numpy_operator(
+    function: Callable[..., Any], result: Callable[..., Result | list[Result]] | None = None
+) -> Callable[..., Any]:
+    """A translator, for `load(operators=...)`, that calls a NumPy function each time the model runs.
+
+    `function` takes the node's inputs as read-only arrays and its attributes as keywords. Its result has the
+    dtype and shape of the first input, unless `result` says otherwise: that takes each input's `dtype` and
+    `shape` (None is a free length) and the attributes, and gives (dtype, shape), or a list of those.
+    """
+    return _NumpyOperator(function, result)
+
+
+class _NumpyOperator:
+    """A class rather than a closure, so that a model that uses one can be pickled."""
+
+    def __init__(self, function: Callable[..., Any], result: Callable[..., Result | list[Result]] | None) -> None:
+        update_wrapper(self, function)
+        self._function, self._result = function, result
+        # Whatever the function's own annotations say, its inputs must reach this as graph values.
+        signature = inspect.signature(function, eval_str=True)
+        parameters = [
+            p if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else p.replace(annotation=Value)
+            for p in signature.parameters.values()
+        ]
+        self.__signature__ = signature.replace(parameters=parameters)
+
+    def __call__(self, /, *operands: Any, **attributes: Any) -> list[Value]:
+        function, result = self._function, self._result
+
+        def filled(values: Iterable[Any]) -> list[Any]:
+            """The operands with `values` in place of the graph values; the rest are parameters' defaults."""
+            remaining = iter(values)
+            return [next(remaining) if isinstance(operand, Value) else operand for operand in operands]
+
+        def describe(*values: Value) -> list[TensorType]:
+            if result is None:
+                return [values[0].type]
+            stated = result(*filled(TensorSpec.of(value.type) for value in values), **attributes)
+            results = stated if isinstance(stated, list) else [stated]
+            return [TensorType(as_dtype(dtype), unnamed(shape)) for dtype, shape in results]
+
+        def call(*arrays: Array) -> Any:
+            return function(*filled(arrays), **attributes)
+
+        return call_numpy(call, describe, *(operand for operand in operands if isinstance(operand, Value)))
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # Used as a decorator, this has taken the name by which pickle would look for the function.
+        name = getattr(self, "__name__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return _NumpyOperator, (self._function, self._result)
+
+
+@dataclass(frozen=True)
+class _UsersTranslator(Translator):
+    """It sees plain values, whatever wrappers its frontend uses."""
+
+    source: Source
+
+    def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
+        results = super().__call__(
+            node, [None if operand is None else self.source.leave(operand) for operand in operands]
+        )
+        if not all(isinstance(result, Value | Tensor) for result in results):
+            raise Error(
+                "its translator must return graph values", "Wrap a NumPy function in `ngimport.numpy_operator`."
+            )
+        return [self.source.adopt(result.value, operands) for result in results]
+
+
+class _Extended(Registry):
+    def __init__(self, source: Source, operators: Operators) -> None:
+        self._base = source.registry
+        self._own = {
+            op: _UsersTranslator(function, 0, self._base.ignores, source) for op, function in operators.items()
+        }
+        super().__init__(self._base.ignores)
+
+    def find(self, node: SourceNode) -> Translator | None:
+        return self._own.get(node.op) or self._base.find(node)
+
+
+def _check_names(source: Source, operators: Operators) -> None:
+    """A name that the model lacks is no error, since one mapping may serve many. One that ngimport knows is no slip."""
+    used = {node.op for node in with_bodies(source.nodes)} - {INPUT, WEIGHT}
+    # A name such as "com.example.Gelu" is also meant by its last part.
+    spellings = {spelling.lower(): op for op in sorted(used - operators.keys()) for spelling in (op, op.split(".")[-1])}
+    for name in operators.keys() - used - {*source.registry.operators()}:
+        meant = get_close_matches(str(name).strip().lower(), spellings, n=1)
+        hint = f"; did you mean {spellings[meant[0]]!r}?" if meant else ""
+        warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=4)
+
+
+def with_operators(source: Source, operators: Operators | None) -> Source:
+    """Let the user's translators take precedence, for this one source."""
+    if operators:
+        _check_names(source, operators)
+        source.registry = _Extended(source, operators)
+    return source

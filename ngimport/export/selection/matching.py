@@ -1,0 +1,66 @@
+"""Recognising a formula. The pattern is the function that builds it, so its meaning stays written once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from inspect import signature
+
+import numpy as np
+
+from ngcore.ir.graph import Value
+from ngcore.ir.primitive import PLACEHOLDER, inlining_composites, placeholder, static_value
+from ngcore.support.dtypes import FLOAT32
+from ngimport.export.selection.operators import tensor
+
+Formula = Callable[..., Value]
+_Bindings = dict[Value, Value]
+
+_COMMUTATIVE = ("add", "multiply", "maximum", "minimum")
+
+
+def scalar(value: Value) -> float | None:
+    """The number that `value` always is, if it is one."""
+    if not value.is_static or any(size != 1 for size in value.shape) or value.dtype.kind in "cO":
+        return None
+    return float(static_value(value).reshape(()))
+
+
+def uncast(x: Value) -> Value:
+    """`x` before any casts between the integers that serve as indices."""
+    while x.node.primitive.name == "cast" and {x.dtype.name, x.node.inputs[0].dtype.name} == {"int32", "int64"}:
+        x = x.node.inputs[0]
+    return x
+
+
+@cache
+def pattern(formula: Formula) -> tuple[list[Value], Value]:
+    """The formula's parameters and its result."""
+    parameters = [placeholder(tensor(FLOAT32)) for _ in signature(formula).parameters]
+    with inlining_composites():
+        return parameters, formula(*parameters)
+
+
+def matches(value: Value, formula: Formula) -> Iterator[list[Value]]:
+    """Each list of operands from which `formula` builds `value`, whose shape is that of the first."""
+    parameters, result = pattern(formula)
+    for bound in _unify(result, value, {}):
+        if bound[parameters[0]].shape == value.shape:
+            yield [bound[parameter] for parameter in parameters]
+
+
+def _unify(wanted: Value, found: Value, bound: _Bindings) -> Iterator[_Bindings]:
+    if wanted.node.primitive is PLACEHOLDER:
+        if bound.get(wanted, found) is found:
+            yield {**bound, wanted: found}
+    elif wanted.is_static:
+        with np.errstate(over="ignore"):
+            if (number := scalar(found)) is not None and np.float32(number) == scalar(wanted):
+                yield bound
+    elif wanted.node.primitive is found.node.primitive:
+        operands = found.node.inputs
+        for order in (operands, operands[::-1])[: 1 + (found.node.primitive.name in _COMMUTATIVE)]:
+            partial = [bound]
+            for pair in zip(wanted.node.inputs, order, strict=True):
+                partial = [longer for each in partial for longer in _unify(*pair, each)]
+            yield from partial

@@ -1,0 +1,148 @@
+"""Choosing what a file leaves open about its inputs, dtypes and lengths, so that the model takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from frontends.common.source import Port, TensorSpec, declared_type
+from ngcore.ir.axes import Axis, Length, Role, TensorType, unnamed
+from ngcore.ir.containers import type_of
+from ngcore.ir.primitive import static_value
+from ngcore.ops.gathering import TAKE
+from ngcore.support.dtypes import FLOAT32, Ints
+from ngcore.support.errors import Error, listing, located
+from ngimport.execution.interface import find_input
+from ngimport.execution.runner import Runner
+from ngimport.feeds.cntk_inputs import takes_sequences
+from ngimport.feeds.flow import Flow
+from ngimport.feeds.shapes.flaws import count_flaws
+from ngimport.feeds.shapes.lengths import open_positions
+from ngimport.feeds.shapes.search import Trial, fit, graph_values
+from ngimport.support.shell import shell_line
+
+# It survives the five halvings of most image networks.
+_FREE_LENGTH = 64
+# For a transformer with few positions.
+_SHORTER_LENGTHS = (32, 16, 8, 4)
+# Of a CNTK sequence: enough for the usual windows and delays.
+_STEPS = 12
+
+
+def concrete_flow(runner: Runner, given: Mapping[str, Any], batch: int) -> Flow:
+    """The flow of the first types that the model takes, or else of the first that were tried."""
+    fed = {find_input(runner.source, name): _type_of_feed(runner, name, value) for name, value in given.items()}
+    inputs = runner.needed_inputs()
+    known = {name: fed[port] for name, port in inputs.items() if port in fed}
+    tried: list[Flow] = []
+    for specs in _choices(runner, inputs, known, batch):
+        types = known | {name: type for name, spec in specs.items() if (type := declared_type(spec))}
+        if all(types != flow.types for flow in tried):
+            flow = Flow(runner, types)
+            if not flow.error and _tables_suffice(flow) and not count_flaws(flow.nodes):
+                return flow
+            tried.append(flow)
+    if translated := [flow for flow in tried if not flow.error]:
+        return min(translated, key=lambda flow: count_flaws(flow.nodes))
+    if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
+        quoted = shell_line(unshaped[:1])
+        raise Error(
+            f"the file gives no shape for input {listing(unshaped)}, and none that the model takes was found",
+            f"Pass an array with -i {quoted}=FILE.npy (feeds=).",
+            f"Or give its shape, as in --shape {quoted}=1,3,224,224 (input_shapes=).",
+        )
+    return tried[0]
+
+
+def _choices(
+    runner: Runner, inputs: Mapping[str, Port], known: Mapping[str, TensorType], batch: int
+) -> Iterator[dict[str, TensorSpec]]:
+    """Complete specs for the inputs that are not `known`, the likeliest first."""
+    declared = {name: runner.spec(port) for name, port in inputs.items() if name not in known}
+    # Inputs that go together, such as tokens and their mask, have free axes of one name or at least one length.
+    settled = [
+        (axis.name, length)
+        for name, type in known.items()
+        for axis, length in list(zip(runner.spec(inputs[name]).axes or (), type.shape, strict=False))[1:]
+        if isinstance(length, int) and not isinstance(axis.length, int)
+    ]
+    named = {name: length for name, length in settled if name}
+
+    def length(name: str, place: int, axis: Axis, rows: int, free: int) -> int:
+        if isinstance(axis.length, int):
+            return axis.length
+        if axis.role is Role.SEQUENCE:
+            return named.get(axis.name, _STEPS if takes_sequences(runner.source, inputs[name]) else rows)
+        return named.get(axis.name, rows if place == 0 or axis.role is Role.BATCH else free)
+
+    def filled(specs: Mapping[str, TensorSpec], lengths: Iterable[int]) -> Iterator[dict[str, TensorSpec]]:
+        for free, rows in product(lengths, [batch] if known else [batch, 1]):
+            yield {
+                name: TensorSpec(
+                    spec.dtype or FLOAT32,
+                    tuple(axis.resized(length(name, i, axis, rows, free)) for i, axis in enumerate(spec.axes or ())),
+                    spec.kind,
+                )
+                for name, spec in specs.items()
+            }
+
+    ranked = all(spec.axes is not None for spec in declared.values())
+    # A file that shows a typical shape knows better than the usual lengths.
+    if ranked and runner.source.typical.keys().isdisjoint(inputs.values()):
+        yield from filled(declared, [*(length for _, length in settled), _FREE_LENGTH])
+    specs = {name: TensorSpec.of(type) for name, type in known.items()} | declared
+    found = fit(runner.source, runner.whole.nodes, {port: specs[name] for name, port in inputs.items()}).specs
+    yield from filled({name: _freed(found[inputs[name]], spec) for name, spec in declared.items()}, [_FREE_LENGTH])
+    if ranked:
+        yield from filled(declared, _SHORTER_LENGTHS)
+
+
+def _freed(found: TensorSpec, declared: TensorSpec) -> TensorSpec:
+    """The search settles on one sample and one step, and here those lengths are free again."""
+    axes = found.axes or ()
+    outline = replace(declared, axes=declared.axes or unnamed([None] * len(axes)))
+    chosen = open_positions(outline)
+    pairs = enumerate(zip(axes, outline.axes or (), strict=True))
+    return replace(found, axes=tuple(axis if i in chosen or axis.length != 1 else free for i, (axis, free) in pairs))
+
+
+def shape_instead_of(runner: Runner, name: str, shape: Ints) -> Ints | None:
+    """Another shape for one image, if the model refuses this one though its file leaves the size free."""
+    source, nodes, port = runner.source, runner.whole.nodes, find_input(runner.source, name)
+    declared = {each: runner.spec(each) for each in runner.needed_inputs().values()}
+    spec = runner.spec(port)
+    if port not in declared or (spec.axes is not None and len(spec.axes) != len(shape)):
+        return None
+    own = fit(source, nodes, declared | {port: replace(spec, axes=unnamed(shape))})
+    outline = spec.axes or unnamed([None] * len(shape))
+    found = fit(source, nodes, declared | {port: replace(spec, axes=outline)})
+    # A reshape to so many columns turns the surplus of a large image into further samples.
+    if not found.fits or (own.fits and (_rows(runner, own) == {1} or _rows(runner, found) != {1})):
+        return None
+    return tuple(length or 0 for length in found.specs[port].shape or ())
+
+
+def _rows(runner: Runner, trial: Trial) -> set[Length]:
+    """The lengths of the outputs' first axes."""
+    outputs = {port: trial.values[port] for port in runner.interface.outputs.values() if port in trial.values}
+    return {value.shape[0] for value in graph_values(runner.source, outputs).values() if value.rank}
+
+
+def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:
+    source, port = runner.source, find_input(runner.source, name)
+    spec = runner.spec(port)
+    with located(f"input {name!r}"):
+        arranged, _ = source.arrange({port: source.accept(port, given, spec)}, {port: spec})
+    return type_of(arranged[port])
+
+
+def _tables_suffice(flow: Flow) -> bool:
+    """Whether indices that follow from the lengths alone, such as a transformer's positions, are in range."""
+    for node in flow.nodes:
+        if node.primitive is TAKE and node.inputs[1].is_static:
+            rows = node.inputs[0].shape[node.attributes["axis"]]
+            if isinstance(rows, int) and (static_value(node.inputs[1]) >= rows).any():
+                return False
+    return True

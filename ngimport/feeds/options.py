@@ -1,0 +1,45 @@
+"""What a user can say about the files of inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypedDict
+
+from ngimport.feeds.images import ImageOptions
+from ngimport.feeds.tabular.options import Columns, TableOptions
+
+
+class FileOptions(TypedDict, total=False):
+    # An image's values are (pixel - mean) × scale, for pixels of 0 to 255, with one number or one for each channel.
+    mean: float | Sequence[float] | None
+    scale: float | Sequence[float] | None
+    # "rgb" or "bgr".
+    channel_order: str | None
+    # "crop", "stretch" or "pad".
+    fit: str | None
+    # Such as "NCHW", for a model whose graph does not show it.
+    layout: str | None
+    # The columns of a table that feed the only input, or each input.
+    columns: Columns | Mapping[str, Columns] | None
+    # For what a table's file leaves in doubt.
+    header: bool | None
+    delimiter: str | None
+    decimal: str | None
+    quotes: bool | None
+    totals: bool | None
+    skip_blank_lines: bool | None
+    encoding: str | None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    images: ImageOptions = field(default_factory=ImageOptions)
+    tables: TableOptions = field(default_factory=TableOptions)
+
+    @staticmethod
+    def among(given: Mapping[str, Any]) -> ReadOptions:
+        def chosen(kind: Any) -> Any:
+            return kind(**{each.name: given.get(each.name) for each in fields(kind)})
+
+        return ReadOptions(chosen(ImageOptions), chosen(TableOptions))

@@ -1,0 +1,298 @@
+"""From the files that a user names to a model's feeds. A file's format is told from its content."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, cast
+
+import numpy as np
+
+from frontends.common.foreign_files import explain_lfs_pointer
+from frontends.common.source import Source
+from frontends.registry import PathLike, contents
+from ngcore.ir.arrays import padded_text
+from ngcore.support.caching import cached_property
+from ngcore.support.dtypes import STRING
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import is_array_file
+from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
+from ngimport.execution.interface import find_input, without_labels
+from ngimport.execution.options import LoadOptions, fed_outputs, make_runner, read_source
+from ngimport.execution.runner import Runner
+from ngimport.feeds.cntk_inputs import is_sparse, takes_sequences
+from ngimport.feeds.cntk_text import is_cntk_text, paired, parse_streams, stream_values
+from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.heads import is_text, read_head, refuse_foreign
+from ngimport.feeds.images import ImageInput, is_image, is_image_item
+from ngimport.feeds.onnx_data import data_sets, read_data_set, read_value
+from ngimport.feeds.options import FileOptions, ReadOptions
+from ngimport.feeds.tabular.decoding import open_text
+from ngimport.feeds.tabular.options import PARQUET_MAGIC
+from ngimport.feeds.text import Target, counted
+from ngimport.model import Model, runner_of
+from ngimport.support.fingerprints import unchanged
+
+# Arrow is slow to import, and only tables need it.
+if TYPE_CHECKING:
+    from ngimport.feeds.tables import TableFeeder
+
+Files: TypeAlias = PathLike | Iterable[PathLike] | Mapping[str, PathLike | Iterable[PathLike]]
+
+
+class FeedOptions(FileOptions, LoadOptions, total=False):
+    pass
+
+
+def read_feeds(model: PathLike | Model, files: Files, **options: Unpack[FeedOptions]) -> Feeds:
+    """Read .npy, .npz, tables, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
+
+    `model` is a loaded model, or a path with `load`'s options. `files` is what `-i` takes, a list of those, or
+    a mapping from input names to files. The result is a dict of arrays, whose `notes` say what was done.
+
+    `ngimport.feeds.options.FileOptions` describes the options for images and tables.
+    """
+    own = {name: value for name, value in options.items() if name in FileOptions.__optional_keys__}
+    loading = cast(LoadOptions, {name: value for name, value in options.items() if name not in own})
+    feeds = read_files(model, files, loading, ReadOptions.among(own))
+    feeds.update({name: padded_text(x) for name, x in feeds.items() if isinstance(x, np.ndarray) and x.dtype == STRING})
+    return feeds
+
+
+class Given(NamedTuple):
+    # The input that it is for, if the user said.
+    name: str | None
+    # A path, or beside a name a literal.
+    text: str
+
+
+def read_files(model: PathLike | Model, files: Files, options: LoadOptions, reading: ReadOptions) -> Feeds:
+    if isinstance(model, Model) and options:
+        raise TypeError(f"a loaded model takes no {min(options)!r}")
+    return Reader(model, options, reading, parse_files(files)).read()
+
+
+def parse_files(files: Files) -> list[Given]:
+    if isinstance(files, Mapping):
+        return [Given(name, text) for name, given in files.items() for text in _texts(given)]
+    return [_item(text) for text in _texts(files)]
+
+
+def is_archive_name(text: str) -> bool:
+    return text.lower().endswith(".npz")
+
+
+def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
+    paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise Error("only paths can be read; arrays need no reading, and go beside what is read")
+    return [os.fspath(path) for path in paths]
+
+
+def _item(text: str) -> Given:
+    name, equals, value = text.partition("=")
+    return Given(name, value) if equals and not os.path.exists(text) else Given(None, text)
+
+
+def _literal(text: str) -> Any:
+    """Raises ValueError for whatever is none."""
+    if text.lstrip("+-") in ("inf", "nan"):
+        return float(text)
+    with suppress(SyntaxError, TypeError):
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
+    raise ValueError(text)
+
+
+class Reader:
+    """It opens the model only for a file that cannot be read without."""
+
+    def __init__(self, model: PathLike | Model, options: LoadOptions, reading: ReadOptions, items: list[Given]) -> None:
+        self._model, self._options, self._reading, self._items = model, options, reading, items
+        self._feeds = Feeds()
+        # Images are read last, since all those for one input make one batch.
+        self._images: dict[str, list[Path]] = {}
+        self._feeders: list[TableFeeder] = []
+
+    def read(self) -> Feeds:
+        # Archives come first: they may cut the graph, and what they feed leaves fewer inputs to choose from.
+        for item in sorted(self._items, key=lambda item: not is_archive_name(item.text)):
+            self._read_item(*item)
+        if self._reading.images and not self._has_images():
+            raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")
+        if (tables := self._reading.tables).columns and not self._has_tables():
+            raise Error("--columns applies to tables, and no input is one")
+        if self._feeders and (unused := tables.columns_by_input.keys() - {"", *self._feeds}):
+            raise Error(f"--columns names {listing(sorted(unused))}, and no table feeds such an input")
+        for name, paths in self._images.items():
+            self._read_images(name, paths)
+        return self._feeds
+
+    def _has_images(self) -> bool:
+        return bool(self._images)
+
+    def _has_tables(self) -> bool:
+        return bool(self._feeders)
+
+    @cached_property
+    def _source(self) -> Source:
+        model = self._model
+        return runner_of(model).source if isinstance(model, Model) else read_source(model, self._options)
+
+    @cached_property
+    def _runner(self) -> Runner:
+        if isinstance(self._model, Model):
+            return runner_of(self._model)
+        source, names = self._source, {**self._feeds, **{item.name: None for item in self._items if item.name}}
+        with located(self._model):
+            outputs = fed_outputs(source, self._options, names)
+            return make_runner(source, self._options, [name for name in names if name not in outputs])
+
+    def _target(self, name: str) -> Target:
+        return target_of(self._runner, name)
+
+    def _targets(self, name: str | None) -> dict[str, Target]:
+        return {each: self._target(each) for each in ([name] if name else self._open_inputs())}
+
+    def _open_inputs(self) -> list[str]:
+        """Those that a file without a name may be for."""
+        inputs = self._runner.interface.inputs
+        if len(inputs) == 1:
+            return list(inputs)
+        taken = {find_input(self._source, name) for name in [*self._feeds, *(x.name for x in self._items)] if name}
+        return [name for name, port in self._runner.needed_inputs().items() if port not in taken]
+
+    def _only_input(self, path: Path) -> str:
+        names = list(
+            without_labels(self._source, {name: find_input(self._source, name) for name in self._open_inputs()})
+        )
+        if len(names) != 1:
+            inputs = listing(self._runner.interface.inputs)
+            raise Error(f"say which input {str(path)!r} is for, as in -i NAME=FILE; the inputs are {inputs}")
+        return names[0]
+
+    def _add(self, arrays: Mapping[str, Any]) -> None:
+        if twice := arrays.keys() & self._feeds.keys():
+            raise Error(f"input {listing(sorted(twice))} is given twice")
+        self._feeds.update(arrays)
+
+    def _read_item(self, name: str | None, text: str) -> None:
+        if not text:
+            raise Error(f"-i {name + '=' if name else ''} is not followed by a file or a value")
+        stream = None
+        if name is not None and not os.path.exists(text):
+            # Whatever is no literal was meant as a file, and reading it says what is wrong.
+            with suppress(ValueError):
+                return self._add({name: _literal(text)})
+            if os.path.isfile(text.rpartition("#")[0]):
+                text, _, stream = text.rpartition("#")
+        path = Path(text)
+        try:
+            return self._read_folder(name, path) if path.is_dir() else self._read_file(name, path, stream)
+        except OSError as error:
+            raise Error(f"cannot read {text!r}: {error.strerror}") from None
+
+    def _read_folder(self, name: str | None, folder: Path) -> None:
+        if len(sets := data_sets(folder)) > 1:
+            raise Error(f"{folder} holds {len(sets)} sets of test data", f"Choose one, such as {sets[0]}.")
+        if sets:
+            read = read_data_set(sets[0], self._source, "input")
+            self._add(_chosen(name, read, folder))
+            self._feeds.files += read.files
+        elif paths := [path for path in sorted(folder.glob("[!.]*")) if is_image_item(path) and not path.is_dir()]:
+            self._images.setdefault(name or self._only_input(folder), []).extend(paths)
+        else:
+            raise Error(f"{folder}: this folder holds neither images nor ONNX's test data (input_0.pb and so on)")
+
+    def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
+        with located(path):
+            explain_lfs_pointer(contents(path))
+            refuse_foreign(head := read_head(path))
+            kind = self._kind_of(path, head)
+            if stream is not None and kind != "CNTK text":
+                raise Error(f"#{stream} names a stream, and only CNTK's text format has those")
+        if kind == "image":
+            self._images.setdefault(name or self._only_input(path), []).append(path)
+            return
+        self._feeds.files.append(str(path))
+        with unchanged(path):
+            if kind == "arrays":
+                self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
+            elif kind == "ONNX value":
+                name = name or self._only_input(path)
+                self._add({name: read_value(path, self._target(name).spec.kind)[1]})
+            elif kind == "CNTK text":
+                self._read_cntk_text(name, path, stream)
+            else:
+                self._read_table(name, path)
+
+    def _kind_of(self, path: Path, head: bytes) -> Literal["arrays", "image", "ONNX value", "CNTK text", "table"]:
+        if is_array_file(head):
+            return "arrays"
+        if is_image(path, head):
+            return "image"
+        if path.suffix.lower() == ".pb":
+            return "ONNX value"
+        if head.startswith(PARQUET_MAGIC):
+            return "table"
+        if not is_text(path, head):
+            raise Error("this is not a NumPy .npy or .npz file, an image, a table or CNTK's text format")
+        # Its marks are ASCII, in any encoding but for the zero bytes of UTF-16.
+        return "CNTK text" if is_cntk_text(head.replace(b"\0", b"").decode("ascii", "ignore")) else "table"
+
+    def _add_arrays(self, name: str | None, path: Path, arrays: Any) -> None:
+        if not isinstance(arrays, dict):
+            return self._add({name or self._only_input(path): arrays})
+        with located(path):
+            recording = as_recording(arrays)
+        return self._add(_chosen(name, recording.inputs if recording.maker and name not in arrays else arrays, path))
+
+    def _read_cntk_text(self, name: str | None, path: Path, stream: str | None) -> None:
+        targets = self._targets(name)
+        with located(path), open_text(path, self._reading.tables.encoding) as file:
+            streams = parse_streams(file.read())
+            pairs = paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
+            self._add({each: stream_values(streams, alias, targets[each]) for each, alias in pairs.items()})
+        count = counted(len(streams.starts), "sequence")
+        for each, alias in pairs.items():
+            short = streams.by_name[alias].short_lines
+            filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
+            self._feeds.notes.append(f"input {each!r} is the stream {alias!r} of {path}: {count}{filled}")
+
+    def _read_table(self, name: str | None, path: Path) -> None:
+        from ngimport.feeds.tables import TableFeeder
+
+        self._feeders.append(TableFeeder(path, self._targets(name), self._reading.tables))
+        feeds = self._table_feeds(self._feeders[-1])
+        self._add(feeds)
+        self._feeds.notes += feeds.notes
+        self._feeds.steps += feeds.steps
+
+    def _table_feeds(self, feeder: TableFeeder) -> Feeds:
+        return feeder.read()
+
+    def _read_images(self, name: str, paths: list[Path]) -> None:
+        images = ImageInput(self._runner, name, self._reading.images)
+        with located(f"input {name!r}"):
+            array, steps = images.read(paths)
+        self._add({name: array})
+        self._feeds.files += map(str, paths)
+        self._feeds.notes.append(
+            f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {'; '.join(steps)}"
+        )
+
+
+def target_of(runner: Runner, name: str) -> Target:
+    port = find_input(runner.source, name)
+    return Target(runner.spec(port), takes_sequences(runner.source, port), is_sparse(runner.source, port))
+
+
+def _chosen(name: str | None, arrays: Mapping[str, Any], path: Path) -> Mapping[str, Any]:
+    """All of a file's arrays, or for one input the array of its name, or else the only one."""
+    if name is None:
+        return arrays
+    if name not in arrays and len(arrays) != 1:
+        raise Error(f"{path}: it has no array {name!r}, only {listing(arrays)}")
+    return {name: arrays[name] if name in arrays else next(iter(arrays.values()))}

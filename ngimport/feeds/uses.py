@@ -1,0 +1,267 @@
+"""Working out which values are valid for an input, from the nodes that they reach unchanged or shifted."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from frontends.common.source import SourceNode
+from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import static_value
+from ngcore.ops.shapes import RESHAPES
+from ngcore.support.dtypes import Array, is_float, is_integer
+from ngimport.feeds.domains import (
+    Boxes,
+    Domain,
+    ImageSize,
+    Integers,
+    Keys,
+    Mask,
+    Probabilities,
+    SegmentIds,
+    SegmentLengths,
+    SequenceLengths,
+    Uniform,
+)
+from ngimport.feeds.flow import Flow
+
+_RESHAPES = {primitive.name for primitive in RESHAPES}
+_ROUNDINGS = {"cast", "floor", "ceil", "rint"}
+# For each primitive that passes values on as they are, the operands that it does so for.
+_PASSED_ON = {
+    **dict.fromkeys([*_RESHAPES, *_ROUNDINGS, "transpose", "broadcast", "slice", "pad", "take", "pick"], slice(1)),
+    **dict.fromkeys(["list_unstack", "list_split", "list_read", "list_gather", "list_concatenate"], slice(1)),
+    **dict.fromkeys(["list_write", "list_insert", "list_scatter"], slice(0, 3, 2)),
+    "concatenate": slice(None),
+    "where": slice(1, 3),
+}
+# A float that is clipped needs no care of ours, but an index should still span its table.
+_PASSED_ON_IF_INTEGER = {"minimum": slice(2), "maximum": slice(2), "max": slice(1)}
+_REAL_DOMAINS = {
+    **dict.fromkeys(["sqrt", "log", "log1p"], Uniform(0.1, 2)),
+    **dict.fromkeys(["asin", "acos", "atanh"], Uniform(-0.9, 0.9)),
+    "acosh": Uniform(1, 3),
+}
+# With a factor of 1, a loop that shrinks something until it is small, such as an image pyramid, never ends.
+_SHRINKING = Uniform(0.5, 0.5)
+_LABEL_READER = re.compile(r"CrossEntropy|Logistic")
+_USUAL_SIDE = 600
+_DIVISORS = Integers(1, 9, "divisors")
+# A larger bound is no length, but stands for "no limit".
+_LONGEST_SEQUENCE = 2**16
+_LARGEST_COORDINATE = 2**15  # which float16 can hold
+# Of two uses, the one whose values are likelier to suit the other comes first.
+_PRECEDENCE = [SegmentLengths, SegmentIds, Boxes, Keys, Integers, SequenceLengths, Mask, Probabilities, Uniform]
+# The source operators that take an `im_info`, and as which of their inputs.
+_IMAGE_SIZE_PLACES = {"GenerateProposals": 2, "GenerateProposalsCPP": 2, "BBoxTransform": 2}
+
+
+class _Trail(NamedTuple):
+    """A value that holds an input's own, plus something from `least` to `most`."""
+
+    value: Value
+    least: float = 0
+    most: float = 0
+    # The cells of the input's last axis that it holds; None for all.
+    columns: range | None = None
+    # Whether its last axis is still those cells.
+    aligned: bool = True
+
+
+def domains_of(flow: Flow, name: str) -> dict[range | None, Domain]:
+    """What the graph requires of an input, under None, or of some cells of its last axis."""
+    found: dict[range | None, list[Domain]] = {}
+    if size := _image_size(flow, name):
+        return {None: size}
+    trails = [_Trail(flow.inputs[name])]
+    seen = set()
+    for trail in trails:
+        for node, place in flow.readers(trail.value):
+            for domain in _required(flow, trail, node, place):
+                found.setdefault(trail.columns, []).append(domain)
+            if (onward := _followed(flow, trail, node, place)) and (onward.value, onward.columns) not in seen:
+                seen.add((onward.value, onward.columns))
+                trails.append(onward)
+    return {columns: _narrowest(domains) for columns, domains in found.items()}
+
+
+def _image_size(flow: Flow, name: str) -> ImageSize | None:
+    """That of the largest input, if this one is what a detector clips its boxes to."""
+    shapes = [shape for x in flow.inputs.values() if (shape := x.type.fixed_shape) and len(shape) == 4]
+    if flow.inputs[name].shape[-1:] != (3,) or flow.inputs[name].rank > 2:
+        return None
+    is_read_so = any(_IMAGE_SIZE_PLACES.get(node.op) == place for node, place in flow.source_readers(name))
+    if not (is_read_so or (shapes and re.search(r"(im|image)_?info", name, re.IGNORECASE))):
+        return None
+    _, *lengths = max(shapes, key=math.prod, default=(1, 3, _USUAL_SIDE, _USUAL_SIDE))
+    height, width = lengths[1:] if lengths[0] <= lengths[2] else lengths[:2]
+    # The other inputs may be feature maps of a larger image.
+    return ImageSize(height, width) if min(lengths) <= 4 else ImageSize(_USUAL_SIDE, _USUAL_SIDE)
+
+
+def _weighs_a_loss(flow: Flow, product: Node, value: Value) -> bool:
+    """Whether the product is part of a cross-entropy, be it one operator or spelt out with `value` the logarithm."""
+    if isinstance(product.origin, SourceNode) and _LABEL_READER.search(product.origin.op):
+        return True
+    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "transpose", "cast", "negative"}:
+        value = value.node.inputs[0]
+    return value.node.primitive.name in ("log", "log_softmax") and not value.is_static
+
+
+def _narrowest(domains: list[Domain]) -> Domain:
+    first = min(domains, key=lambda domain: _PRECEDENCE.index(type(domain)))
+    ranges = [domain for domain in domains if isinstance(domain, Integers | Uniform) and type(domain) is type(first)]
+    if isinstance(first, SequenceLengths):
+        return SequenceLengths(min(each.longest for each in domains if isinstance(each, SequenceLengths)))
+    if isinstance(first, SegmentIds):
+        return SegmentIds(min(each.count for each in domains if isinstance(each, SegmentIds)))
+    if not ranges or (low := max(each.low for each in ranges)) > (high := min(each.high for each in ranges)):
+        return first
+    return Integers(int(low), int(high), first.what) if isinstance(first, Integers) else Uniform(low, high)
+
+
+def _contents(flow: Flow, value: Value) -> Array | None:
+    value = flow.behind(value)
+    return static_value(value) if value.is_static and 0 not in value.shape else None
+
+
+def _followed(flow: Flow, trail: _Trail, node: Node, place: int) -> _Trail | None:
+    name, operand, (result,) = node.primitive.name, node.inputs[place], node.outputs
+    passed = _PASSED_ON.get(name) or (is_integer(operand.dtype) and _PASSED_ON_IF_INTEGER.get(name))
+    same_last_axis = name != "transpose" and operand.shape[-1:] == result.shape[-1:]
+    onward = trail._replace(value=result, aligned=trail.aligned and same_last_axis)
+    if passed and place in range(len(node.inputs))[passed]:
+        chosen = _chosen_columns(flow, trail, node) if trail.aligned and operand.rank else None
+        return onward if chosen is None else onward._replace(columns=chosen, aligned=name == "slice")
+    if name == "add" or (name == "subtract" and place == 0):
+        other = node.inputs[1 - place]
+        # Frontends keep a check in the graph by adding its result, which is zero.
+        if other.node.primitive.name == "require_equal" or _is_cast_check(other):
+            return onward
+        if is_integer(operand.dtype) or other.type.fixed_shape in ((), (1,)):
+            if (shift := _contents(flow, other)) is None or shift.dtype.kind not in "iuf":
+                return None
+            least, most = sorted(float(end) * (1 if name == "add" else -1) for end in (shift.min(), shift.max()))
+            return onward._replace(least=trail.least + least, most=trail.most + most)
+    return None
+
+
+def _is_cast_check(value: Value) -> bool:
+    return value.node.primitive.name == "cast" and value.node.inputs[0].node.primitive.name == "require_equal"
+
+
+def _chosen_columns(flow: Flow, trail: _Trail, node: Node) -> range | None:
+    """The columns that a node cuts out of the last axis, if it does."""
+    name, x = node.primitive.name, node.inputs[0]
+    if name not in ("take", "slice") or not isinstance(width := x.shape[-1], int):
+        return None
+    columns = range(width) if trail.columns is None else trail.columns
+    bounds = [bound for operand in node.inputs[1:] if (bound := _contents(flow, operand)) is not None]
+    if len(bounds) < len(node.inputs) - 1 or len(columns) != width:
+        return None
+    if name == "take":
+        if node.attributes["axis"] != x.rank - 1 or bounds[0].size != 1:
+            return None
+        return columns[bounds[0].item() :][:1]
+    if x.rank - 1 not in (axes := node.attributes["axes"]):
+        return None
+    return columns[slice(*(int(bound[axes.index(x.rank - 1)]) for bound in bounds))]
+
+
+def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Domain]:
+    name, operand = node.primitive.name, node.inputs[place]
+    if count := _indexed_length(flow, node, place):
+        low, high = max(0, -trail.least), count - 1 - trail.most
+        # Nothing is left on the path that wraps negative indices round by adding the length.
+        if low <= high < np.inf:
+            yield Integers(int(low), int(high), "indices")
+    elif trail.least < 0:
+        return
+    elif name in _REAL_DOMAINS:
+        yield _REAL_DOMAINS[name]
+    elif name == "power" and place == 0 and is_float(operand.dtype):
+        if (exponent := _contents(flow, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
+            yield _REAL_DOMAINS["sqrt"]
+    elif name == "multiply" and operand.rank and _weighs_a_loss(flow, node, node.inputs[1 - place]):
+        yield Probabilities()
+    elif name == "multiply" and not trail.value.rank and is_float(operand.dtype):
+        if node.inputs[1 - place] in flow.carried:
+            yield _SHRINKING
+    elif name == "find_sorted" and place == 1 and (keys := _contents(flow, node.inputs[0])) is not None:
+        yield Keys(keys)
+    elif name.startswith("roi_") and place == 1 and (shape := node.inputs[0].type.fixed_shape):
+        if (extent := min(shape[1:3]) / (node.attributes.get("scale") or 1)) > 0:
+            yield Boxes(min(extent, _LARGEST_COORDINATE))
+    elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(flow, node.outputs[0])):
+        yield SegmentLengths(total)
+    elif name == "accumulate" and isinstance(node.origin, SourceNode) and node.origin.op == "Where":
+        yield Mask()  # CNTK's flags for the steps to keep
+    elif is_integer(operand.dtype):
+        yield from _required_of_integers(flow, node, place)
+
+
+def _required_of_integers(flow: Flow, node: Node, place: int) -> Iterator[Domain]:
+    name = node.primitive.name
+    if name in ("divide", "floor_divide", "mod", "fmod") and place == 1:
+        yield _DIVISORS
+    elif name == "segment_reduce" and place == 1 and isinstance(rows := node.inputs[1].shape[0], int):
+        count = node.outputs[0].shape[0]
+        yield SegmentIds(count if isinstance(count, int) else (rows + 1) // 2)
+    elif name in ("less", "less_equal", "greater", "greater_equal"):
+        if steps := _counted(flow, node.inputs[1 - place]):
+            yield SequenceLengths(steps)
+    elif (name == "checked_lengths" and place == 0) or name in ("minimum", "require_equal"):
+        bound = _contents(flow, node.inputs[1 - place])
+        if bound is not None and 0 < bound.min() <= _LONGEST_SEQUENCE:
+            yield SequenceLengths(int(bound.min()))
+
+
+def _indexed_length(flow: Flow, node: Node, place: int) -> int | None:
+    """The length of the axis that this operand indexes, if it does."""
+    name, table = node.primitive.name, node.inputs[0]
+    if name == "equal":
+        return _counted(flow, node.inputs[1 - place])
+    if name == "take" and place == 1:
+        axis = node.attributes["axis"]
+    elif name == "pick" and place >= 1:
+        axis = place - 1
+    elif (name == "scatter" and place >= 2) or (name.startswith("roi_") and place == 2):
+        axis = place - 2
+    else:
+        return None
+    length = table.shape[axis]
+    return length if isinstance(length, int) else None
+
+
+def _counted(flow: Flow, value: Value) -> int | None:
+    """n, if `value` is 0 to n - 1: the classes of a one-hot encoding, or the steps of a sequence."""
+    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "cast"} or _is_step(flow, value):
+        value = value.node.inputs[0]
+    if (numbers := _contents(flow, value)) is None or numbers.dtype.kind not in "iuf":
+        return None
+    return numbers.size if numbers.size > 1 and np.array_equal(numbers.ravel(), np.arange(numbers.size)) else None
+
+
+def _is_step(flow: Flow, value: Value) -> bool:
+    """Whether it is cut from what a loop steps along."""
+    return value.node.primitive.name == "slice" and flow.behind(value.node.inputs[0]) is not value.node.inputs[0]
+
+
+def _held_to(flow: Flow, total: Value) -> int | None:
+    """The number that a sum of lengths, or the count of the ids that they expand to, is checked against."""
+    waiting = [total]
+    for value in waiting:
+        for node, place in flow.readers(value):
+            name = node.primitive.name
+            if name == "with_length":
+                if isinstance(length := node.outputs[0].shape[node.attributes["axes"][0]], int):
+                    return length
+            elif name == "require_equal" and (wanted := _contents(flow, node.inputs[1 - place])) is not None:
+                return int(wanted.item())
+            elif name in {*_RESHAPES, "cast", "length"} and place == 0:
+                waiting += node.outputs
+    return None

@@ -1,0 +1,1 @@
+"""Terminal text, processes and file hashes. Nothing here knows of models."""

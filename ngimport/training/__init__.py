@@ -1,0 +1,1 @@
+"""Gradients and fine-tuning of an imported model."""

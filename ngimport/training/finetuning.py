@@ -1,0 +1,147 @@
+"""An imported model as a layer of a new network, with chosen weights as its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from frontends.common.cut import Cut, stored_array
+from frontends.common.driver import needed_nodes, with_bodies
+from frontends.common.source import Effects, Port, TensorSpec
+from frontends.common.state import effects_of
+from ngcore.ir.axes import Axis, Role, Symbol, differ
+from ngcore.ir.containers import BOX
+from ngcore.ir.facts import MissingFact
+from ngcore.ir.graph import Graph, Value
+from ngcore.ir.rewriting import copy, replay
+from ngcore.named.scopes import unused_name
+from ngcore.named.tensor import Tensor, relabelled
+from ngcore.nn.layer import Layer
+from ngcore.support.dtypes import is_float
+from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
+from ngimport.execution.interface import as_names, find_output
+from ngimport.execution.runner import Runner
+
+
+class Imported(Layer):
+    """Made by `Model.as_layer`. It takes a tensor for each input that its outputs need, in the model's order."""
+
+    def __init__(
+        self, path: str, runner: Runner, outputs: str | Iterable[str] | None, trainable: Iterable[str]
+    ) -> None:
+        super().__init__()
+        self._path, self._source, interface = path, runner.source, runner.interface
+        with located(path):
+            self._outputs = {name: find_output(self._source, name) for name in as_names(outputs)} or interface.outputs
+            fed = set(interface.inputs.values())
+            nodes = needed_nodes(self._outputs.values(), fed)
+            self._source = self._source.for_gradients(nodes)
+            read = {*self._outputs.values(), *(port for node in nodes for port in node.inputs if port)}
+            self._inputs = {name: port for name, port in interface.inputs.items() if port in read}
+            self._declared = interface.specs
+            self._checks = effects_of(self._source, self._outputs.values(), fed & read).checks
+            # In the file's order, so that a state file does not depend on how the caller listed them.
+            used = read | {Port(node) for node in with_bodies(nodes) if node.load}
+            chosen = {self._checked_weight(name, used) for name in as_names(trainable)}
+            self._weights = {name: port for name, port in self._source.weights.items() if port in chosen}
+
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        with located(self._path):
+            if len(inputs) != len(self._inputs) or not all(isinstance(x, Tensor) for x in inputs):
+                raise Error(f"this layer takes a named tensor for each of the inputs {listing(self._inputs)}")
+            given = dict(zip(self._inputs.values(), inputs, strict=True))
+            for name, port in self._inputs.items():
+                with located(f"input {name!r}"):
+                    _check_input(given[port], self._declared.get(port, TensorSpec()))
+            values = {port: x.value for port, x in given.items()}
+            values |= {port: self._variable_for(name, port) for name, port in self._weights.items()}
+            results = [_named(y, inputs) for y in replay(self._graph(values), copy, list(values.values()))]
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _graph(self, values: Mapping[Port, Value]) -> Graph:
+        """The model with the weights as further inputs. The caller's tensors settle whatever the file leaves open."""
+        specs = self._declared | {port: TensorSpec(x.dtype, _bare(x.axes)) for port, x in values.items()}
+
+        def translated(weights: Iterable[str]) -> Graph:
+            inputs = self._inputs | {name: self._weights[name] for name in weights}
+            return Cut(self._source, inputs, self._outputs, specs, Effects(self._checks)).general().graph
+
+        with suppress(MissingFact):
+            return translated(self._weights)
+        # This fails too, and says why, unless a weight is the cause.
+        translated([])
+        for name in self._weights:
+            try:
+                translated([name])
+            except MissingFact:
+                raise Error(f"weight {name!r} cannot be trained, since an operator takes it as a setting") from None
+        return translated(self._weights)
+
+    def _checked_weight(self, name: str, used: set[Port]) -> Port:
+        weights = self._source.weights
+        if name not in weights:
+            raise Error(
+                f"the model has no weight {name!r}; its weights are {listing(weights)}",
+                near_matches(str(name), weights),
+            )
+        if weights[name] not in used or weights[name] in self._inputs.values():
+            raise Error(f"weight {name!r} cannot be trained, since {listing(self._outputs)} is computed without it")
+        if not is_float(dtype := stored_array(self._source, weights[name]).dtype):
+            raise Error(f"weight {name!r} cannot be trained, since it has dtype {dtype}")
+        return weights[name]
+
+    def _variable_for(self, name: str, port: Port) -> Value:
+        """Without its axes' names, which would otherwise find their way into the results."""
+        array = stored_array(self._source, port)
+        axes = [Axis(f"axis{i}", length=n) for i, n in enumerate(array.shape)]
+        return relabelled(self.variable(name, array, axes, array.dtype).value, _bare(axes))
+
+
+def _bare(axes: Sequence[Axis]) -> tuple[Axis, ...]:
+    return tuple(Axis(length=axis.length) for axis in axes)
+
+
+def _check_input(x: Tensor, spec: TensorSpec) -> None:
+    """A model takes its axes by position, whatever they are called."""
+    if spec.kind != "tensor":
+        raise Error(f"it is {spec}, and a layer takes only tensors")
+    axes = x.axes if spec.axes is None else spec.axes
+    if spec.dtype not in (None, x.dtype) or len(axes) != len(x.axes) or any(map(_clash, axes, x.axes)):
+        raise ShapeError(
+            f"the model takes {spec}, and is given {x.value.type}",
+            "`axes_with_order` reorders a tensor's axes, and `load(input_shapes=)` changes what the model takes.",
+        )
+
+
+def _clash(declared: Axis, given: Axis) -> bool:
+    return differ(declared.length, given.length) or len({declared.role, given.role} - {Role.NONE}) > 1
+
+
+def _named(y: Value, inputs: Sequence[Tensor]) -> Tensor:
+    """`y` with distinct axis names, and with the inputs' batch and sequence axes where it has those."""
+    if y.dtype == BOX:
+        raise Error(f"an output is {y.type}, and a layer gives only tensors")
+    dynamic = [axis for x in inputs for axis in x.axes if axis.role in (Role.BATCH, Role.SEQUENCE)]
+    axes = [next((known for known in dynamic if _is_same(known, axis)), axis) for axis in y.axes]
+    # A reshape forgets which axis was the batch, but hardly ever moves it from the front. A loop over time does.
+    unplaced = [axis for axis in dynamic if axis.role is Role.SEQUENCE and axis not in axes]
+    batch = next((x.axes[0] for x in inputs if x.axes and x.axes[0].role is Role.BATCH), None)
+    if batch and batch not in axes:
+        places = [at for at, axis in enumerate(axes) if axis.role is Role.NONE and _may_be_same(batch, axis)]
+        if places == [0] or (0 in places and not unplaced):
+            axes[0] = batch
+    labels: list[Axis] = []
+    for at, axis in enumerate(axes):
+        labels.append(replace(axis, name=unused_name(axis.name or f"axis{at}", [each.name for each in labels], "_")))
+    return Tensor(relabelled(y, labels))
+
+
+def _is_same(known: Axis, axis: Axis) -> bool:
+    if isinstance(axis.length, Symbol) and axis.length is known.length:
+        return True
+    return axis.role is known.role and not differ(known.length, axis.length)
+
+
+def _may_be_same(known: Axis, axis: Axis) -> bool:
+    return isinstance(axis.length, Symbol) or axis.length == known.length
