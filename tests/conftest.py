@@ -1,9 +1,11 @@
 import signal
+import subprocess
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ngcore.support.errors import Unforeseen
 from ngimport import environments
 
 # The same examples on every run, and no deadline: a busy machine must not fail a test.
@@ -14,6 +16,42 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send one would then wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+# All that is left of an Unforeseen, or of an exception that reached the command, when another process prints it.
+_PRINTED_FAULTS = ("this is a fault in ngimport", "a fault in ngimport itself")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unforeseen: the test provokes an Unforeseen on purpose")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Fails a test during which an Unforeseen is made, whoever catches it.
+
+    It is an Error, so a test that expects a refusal would otherwise pass with a reader that is simply broken.
+    """
+    faults = []
+    initialize, communicate = Unforeseen.__init__, subprocess.Popen.communicate
+
+    def noting(error, *arguments):
+        initialize(error, *arguments)
+        faults.append(error)
+
+    def listening(process, *arguments, **options):
+        streams = communicate(process, *arguments, **options)
+        faults.extend(Exception(text) for text in map(str, streams) if any(sign in text for sign in _PRINTED_FAULTS))
+        return streams
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("unforeseen"):
+            patch.setattr(Unforeseen, "__init__", noting)
+            patch.setattr(subprocess.Popen, "communicate", listening)
+        result = yield
+    if faults:
+        raise ExceptionGroup("the test passed over failures that no check foresaw", faults)
+    return result
 
 
 @pytest.fixture(params=["numpy", "native"])

@@ -190,7 +190,7 @@ def test_a_pickle_is_never_opened(tmp_path):
 
     (tmp_path / "model.pb").write_bytes(pickle.dumps(Marker()))
     np.save(tmp_path / "x.npy", np.array([Marker()]))
-    with pytest.raises(ngimport.Error):
+    with pytest.raises(ngimport.Error, match="not a model file"):
         ngimport.load(tmp_path / "model.pb")
     with pytest.raises(ngimport.Error, match="pickle"):
         ngimport.read_feeds(onnx_model(tmp_path), f"x={tmp_path / 'x.npy'}")

@@ -288,6 +288,7 @@ NESTED_TEXTS = {
 }
 
 
+@pytest.mark.unforeseen  # protobuf's text parser has no limit but Python's own
 @pytest.mark.parametrize("form", NESTED_TEXTS)
 def test_deeply_nested_text(tmp_path, form):
     with pytest.raises(ngimport.Error, match=r"nested too deeply|not a whole"):
