@@ -23,7 +23,7 @@ def run(blocks, folder):
     (folder / "page.py").write_text(as_program(blocks), "utf-8")
     variables = {
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), str(ROOT)]),
         "PYTHONUTF8": "1",
     }
     command = [sys.executable, "page.py"]
