@@ -12,7 +12,7 @@ from ngcore import ops
 from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.ir.primitive import Cotangent
 from ngcore.ops.control import SCAN, WHILE
-from ngcore.ops.elementwise import ELEMENTWISE, WHERE
+from ngcore.ops.elementwise import WHERE
 from ngcore.ops.products import MATMUL
 from ngcore.support.dtypes import is_float
 
@@ -31,7 +31,7 @@ def zero_where_unused(node: Node, grad: Cotangent, by_result: Cotangent) -> Cota
     """The derivative by an operand, for an operator that works on each element or on each row by itself."""
     if not (isinstance(grad, Value) and isinstance(by_result, Value)) or grad is by_result or node.primitive is WHERE:
         return grad
-    if node.primitive in ELEMENTWISE or (node.primitive.expand and grad.shape == by_result.shape):
+    if node.primitive.elementwise or (node.primitive.expand and grad.shape == by_result.shape):
         return ops.where((by_result == 0) & (grad != grad), 0, grad)
     return grad
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.operators import Operators
+from ngcore.ir.printing import format_graph
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.traversal import post_order
@@ -16,6 +17,7 @@ from ngcore.support.traversal import post_order
 if TYPE_CHECKING:
     from ngcore.ir.primitive import Primitive
 
+# Ambient, since every function that builds a node, users' own included, would otherwise have to pass it on.
 _origin: ContextVar[object] = ContextVar("origin", default=None)
 
 # Nodes are numbered as they are built, which tells those made inside a subgraph from those made before it.
@@ -44,6 +46,9 @@ class Value(Operators):
 
     __slots__ = ("array", "axes", "dtype", "entries", "is_static", "name", "node", "rank", "shape", "type")
 
+    # What Python's operators and indexing build. This layer knows no operation, so `ngcore.ops` fills it in.
+    operations: ClassVar[dict[str, Callable[..., Value]]] = {}
+
     def __init__(self, node: Node, type: TensorType) -> None:
         self.node, self.type = node, type
         # Copies, since passes read these more than anything else.
@@ -65,16 +70,11 @@ class Value(Operators):
         self.name = name
         return self
 
-    # The operations are built on Value, so these two can only import them when called.
     def _apply(self, operation: str, *operands: Any) -> Any:
-        from ngcore.ops import elementwise
-
-        return getattr(elementwise, operation)(*operands)
+        return self.operations[operation](*operands)
 
     def __getitem__(self, key: Any) -> Value:
-        from ngcore.ops.slicing import subscript
-
-        return subscript(self, key)
+        return self.operations["subscript"](self, key)
 
     def __repr__(self) -> str:
         return f"<{self.name or self.node.primitive.name}: {self.type}>"
@@ -83,7 +83,17 @@ class Value(Operators):
 class Node:
     """A primitive applied to values. It has one result; several travel as a tuple."""
 
-    __slots__ = ("attributes", "inputs", "is_pure", "is_static", "origin", "outputs", "primitive", "serial")
+    __slots__ = (
+        "attributes",
+        "inputs",
+        "is_pure",
+        "is_static",
+        "origin",
+        "outputs",
+        "primitive",
+        "serial",
+        "subgraphs",
+    )
 
     def __init__(
         self, primitive: Primitive, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Iterable[TensorType]
@@ -93,18 +103,19 @@ class Node:
         self.attributes = attributes
         self.origin = _origin.get()
         self.serial = next_serial()
-        inner = [node for graph in self.subgraphs for node in graph.nodes] if attributes else ()
+        self.subgraphs = _graphs_among(attributes.values()) if attributes else ()
+        inner = [node for graph in self.subgraphs for node in graph.nodes] if self.subgraphs else ()
         self.is_pure: bool = primitive.pure and all(node.is_pure for node in inner)
         self.is_static: bool = self.is_pure and all(value.is_static for value in inputs)
         self.outputs: tuple[Value, ...] = tuple([Value(self, type) for type in types])
 
-    @property
-    def subgraphs(self) -> list[Graph]:
-        given = [each for value in self.attributes.values() for each in (value if type(value) is tuple else [value])]
-        return [each for each in given if isinstance(each, Graph)]
-
     def __repr__(self) -> str:
         return f"<node {self.primitive.name}>"
+
+
+def _graphs_among(attributes: Iterable[Any]) -> tuple[Graph, ...]:
+    given = [each for value in attributes for each in (value if type(value) is tuple else [value])]
+    return tuple([each for each in given if isinstance(each, Graph)])
 
 
 def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda value: False) -> list[Node]:
@@ -121,7 +132,7 @@ def stored_arrays(graph: Graph) -> Iterator[Array]:
     graphs = [graph]
     for each in graphs:
         for node in each.nodes:
-            graphs += node.subgraphs if node.attributes else ()
+            graphs += node.subgraphs
             if not node.inputs and (array := node.outputs[0].array) is not None:
                 yield array
 
@@ -156,8 +167,6 @@ class Graph:
         return readers
 
     def __str__(self) -> str:
-        from ngcore.ir.printing import format_graph
-
         return format_graph(self)
 
     def __repr__(self) -> str:

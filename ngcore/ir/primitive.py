@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import wraps
 from itertools import count
-from typing import Any, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,7 +25,6 @@ _KEPT_SIZE = 4096
 # Of a long run of those, one in so many is kept too, or each reader along it would start from the beginning.
 _KEPT_EVERY = 32
 
-_inlining: ContextVar[bool] = ContextVar("inlining", default=False)
 _Parameters = ParamSpec("_Parameters")
 
 # The cost's derivative by one value. None is zero, and a tuple's derivative is a Python tuple of its items'.
@@ -40,10 +37,11 @@ DerivativeRule: TypeAlias = Callable[..., Sequence[Cotangent]]
 PRIMITIVES: dict[str, Primitive] = {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Primitive:
     """An operation with one result. Its rules take the operands by position and the attributes by keyword."""
 
+    # For people. Code compares primitives themselves, or asks for a property.
     name: str
     # From values to the result's type. It runs again on integer lengths before any array is touched.
     infer: Callable[..., TensorType]
@@ -62,13 +60,25 @@ class Primitive:
     derivative: DerivativeRule | str | None = None
     # Whether operands stretch as in NumPy. The rule then leaves summing over the stretched axes to its caller.
     broadcasts: bool = False
+    # For a primitive that is differentiated by an expansion which would be too slow to run in its place.
+    restate: Callable[..., Value] | None = None
+    # Whether it treats every position alike, so that passes may move it across a change of layout.
+    elementwise: bool = False
+    # Whether its two operands may change places.
+    commutative: bool = False
+    # Whether it keeps its first operand's elements in their row-major order, so that a contiguous one needs no copy.
+    reshapes: bool = False
+    # Whether it turns floats into integer codes, through which a derivative is an error and not zero.
+    quantizes: bool = False
 
     def __post_init__(self) -> None:
-        PRIMITIVES[self.name] = self
+        if PRIMITIVES.setdefault(self.name, self) is not self:
+            raise ValueError(f"there is already a primitive named {self.name!r}")
+
+    def __repr__(self) -> str:
+        return self.name
 
     def __call__(self, *inputs: Value, **attributes: Any) -> Value:
-        if self.expand and _inlining.get():
-            return self.expand(*inputs, **attributes)
         return (self.simplify or self.build)(*inputs, **attributes)
 
     def build(self, *inputs: Value, **attributes: Any) -> Value:
@@ -187,22 +197,21 @@ def static_value(value: Value) -> Array:
     return array
 
 
-@contextmanager
-def inlining_composites() -> Iterator[None]:
-    """Inside, a composite builds its expansion instead of one node."""
-    token = _inlining.set(True)
-    try:
-        yield
-    finally:
-        _inlining.reset(token)
+class Composite(Primitive, Generic[_Parameters]):
+    """A primitive that is called as the function that it expands to."""
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *inputs: _Parameters.args, **attributes: _Parameters.kwargs) -> Value: ...  # type: ignore[override]
 
 
 def composite(
-    expand: Callable[_Parameters, Value], derivative: DerivativeRule | str | None = None
-) -> Callable[_Parameters, Value]:
+    expand: Callable[_Parameters, Value], derivative: DerivativeRule | str | None = None, **properties: Any
+) -> Composite[_Parameters]:
     """Make a function over operations build a single node, which a pass expands or a backend takes whole.
 
-    The function takes values by position and hashable attributes by keyword.
+    The function takes values by position and hashable attributes by keyword. Give a `derivative` where that of the
+    expansion would be unstable, or another one than is meant.
     """
     body: Callable[..., Value] = expand
 
@@ -210,21 +219,6 @@ def composite(
         return body(*inputs, **attributes).type
 
     def evaluate(*arrays: Array, **attributes: Any) -> Array:
-        with inlining_composites():
-            return static_value(body(*map(constant, arrays), **attributes))
+        return static_value(body(*map(constant, arrays), **attributes))
 
-    name = expand.__name__.lstrip("_")
-    primitive: Callable[..., Value] = Primitive(name, infer, evaluate, expand=body, derivative=derivative)
-
-    @wraps(expand)
-    def build(*inputs: _Parameters.args, **attributes: _Parameters.kwargs) -> Value:
-        return primitive(*inputs, **attributes)
-
-    return build
-
-
-def composite_with(
-    derivative: DerivativeRule | str,
-) -> Callable[[Callable[_Parameters, Value]], Callable[_Parameters, Value]]:
-    """`composite`, for a function whose expansion would give an unstable derivative, or another one than is meant."""
-    return lambda expand: composite(expand, derivative)
+    return Composite(expand.__name__.lstrip("_"), infer, evaluate, expand=body, derivative=derivative, **properties)

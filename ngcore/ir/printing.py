@@ -1,16 +1,16 @@
-"""A graph as a readable program."""
+"""A graph as a readable program. A graph prints itself with this, so the protocols state what is read of one."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import CONSTANT
 from ngcore.support.dtypes import short_name
 from ngcore.support.errors import printable as printable
 
@@ -18,41 +18,68 @@ _INLINE_SIZE = 8
 _SHOWN_ELSEWHERE = ("type", "labels", "branches", "test", "body", "complaint")
 
 
-def format_graph(graph: Graph) -> str:
+class _Value(Protocol):
+    name: str
+    type: TensorType
+
+
+class _Graph(Protocol):
+    @property
+    def inputs(self) -> Sequence[_Value]: ...
+    @property
+    def outputs(self) -> Sequence[_Value]: ...
+    @property
+    def nodes(self) -> Sequence[_Node]: ...
+
+
+class _Node(Protocol):
+    @property
+    def primitive(self) -> object: ...
+    @property
+    def inputs(self) -> Sequence[_Value]: ...
+    @property
+    def outputs(self) -> Sequence[_Value]: ...
+    @property
+    def attributes(self) -> Mapping[str, Any]: ...
+    @property
+    def subgraphs(self) -> Sequence[_Graph]: ...
+
+
+def format_graph(graph: _Graph) -> str:
     return "\n".join(_Printer().lines("graph", graph))
 
 
 class _Printer:
     def __init__(self) -> None:
-        self._labels: dict[Value, str] = {}
+        self._labels: dict[_Value, str] = {}
         self._taken: Counter[str] = Counter()
 
-    def _declare(self, value: Value) -> str:
+    def _declare(self, value: _Value) -> str:
         stem = printable(value.name) or "%"
         count = self._taken[stem]
         self._labels[value] = f"%{count}" if stem == "%" else f"{stem}#{count}" if count else stem
         self._taken[stem] += 1
         return f"{self._labels[value]}: {value.type}"
 
-    def lines(self, title: str, graph: Graph) -> list[str]:
+    def lines(self, title: str, graph: _Graph) -> list[str]:
         head, body = f"{title}({', '.join(map(self._declare, graph.inputs))}):", []
         for node in graph.nodes:
             (result,) = node.outputs
             if result in self._labels:  # a weight that an enclosing graph has declared
                 continue
-            if node.primitive is not CONSTANT:
-                arguments = [self._labels[value] for value in node.inputs] + format_attributes(node)
-                body.append(f"{self._declare(result)} = {node.primitive.name}({', '.join(arguments)})")
+            if (array := node.attributes.get("array")) is None:  # only a constant has one
+                arguments = [self._labels[value] for value in node.inputs] + _format_attributes(node)
+                body.append(f"{self._declare(result)} = {node.primitive}({', '.join(arguments)})")
                 body += [f"  {line}" for subgraph in node.subgraphs for line in self.lines("graph", subgraph)]
-            elif not result.name and result.dtype != BOX and node.attributes["array"].size <= _INLINE_SIZE:
-                self._labels[result] = np.array2string(node.attributes["array"], separator=", ").replace("\n", "")
+            elif not result.name and array.dtype != BOX and array.size <= _INLINE_SIZE:
+                self._labels[result] = np.array2string(array, separator=", ").replace("\n", "")
             else:
                 body.append(f"{self._declare(result)} = constant")
         body.append(f"return {', '.join(self._labels[value] for value in graph.outputs)}")
         return [head, *(f"  {line}" for line in body)]
 
 
-def format_attributes(node: Node) -> list[str]:
+def _format_attributes(node: _Node) -> list[str]:
     shown = {name: value for name, value in node.attributes.items() if name not in _SHOWN_ELSEWHERE}
     return [_format_attribute(name, value) for name, value in shown.items() if value is not None]
 

@@ -74,15 +74,20 @@ class Subgraph(Graph):
         return replay(self, copy, operands)
 
 
-def with_bodies_changed(node: Node, operands: Sequence[Value], change: Callable[[Graph], Graph]) -> Value:
-    """A branch or a loop on `operands`, with what `change` makes of each subgraph. It must keep their types."""
+def changed_bodies(node: Node, change: Callable[[Subgraph], Graph]) -> dict[str, Any]:
+    """The attributes of a branch or a loop, with what `change` makes of each subgraph."""
 
     def changed(given: Any) -> Any:
         if type(given) is tuple:
             return tuple(map(changed, given))
         return Subgraph((new := change(given)).inputs, new.outputs) if isinstance(given, Subgraph) else given
 
-    return node.primitive.build(*operands, **{name: changed(given) for name, given in node.attributes.items()})
+    return {name: changed(given) for name, given in node.attributes.items()}
+
+
+def with_bodies_changed(node: Node, operands: Sequence[Value], change: Callable[[Graph], Graph]) -> Value:
+    """A branch or a loop on `operands` that is not traced again, so `change` must keep the subgraphs' types."""
+    return node.primitive.build(*operands, **changed_bodies(node, change))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcore.kernels import _native
+from ngcore.kernels._native import Steps, packing
 from ngcore.kernels.footprints import footprint
 from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import SPATIAL_AXES, Constant, Region, check_float32, constant, integer
@@ -114,8 +114,8 @@ def pack_filter(
 def _pack(
     source: NDArray[Any], scale: NDArray[Any] | None, memory: NDArray[np.float32], layout: PackedFilter, threads: int
 ) -> None:
-    steps, panels = _native.Steps(layout.instruction_set, threads), Region(Constant(memory))
-    steps.append(_native.packing(source, source.strides, footprint("panels", panels, 1, layout.floats), layout, scale))
+    steps, panels = Steps(layout.instruction_set, threads), Region(Constant(memory))
+    steps.append(packing(source, source.strides, footprint("panels", panels, 1, layout.floats), layout, scale))
     steps.run(())
 
 

@@ -7,7 +7,21 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ngcore.kernels import _native
+from ngcore.kernels._native import (
+    MAX_STAGES,
+    STACK_AXES,
+    Step,
+    Steps,
+    chain,
+    convolution,
+    filter_gradient,
+    formula,
+    matmul,
+    packing,
+    pool,
+    spread,
+    transpose,
+)
 from ngcore.kernels.filters import PackedFilter
 from ngcore.kernels.footprints import Footprint, dense_footprint, footprint, strided_footprint
 from ngcore.kernels.formulas import Operation, assemble
@@ -17,7 +31,6 @@ from ngcore.kernels.permutations import as_transposition
 from ngcore.kernels.stacks import Ints, filled_up, merge_axes
 
 NO_EPILOGUE = Epilogue()
-MAX_STAGES = _native.MAX_STAGES
 # Stands for the images between the stages of a chain, which lie in no buffer.
 _BETWEEN_STAGES = Region(0)
 
@@ -41,7 +54,7 @@ class Pooling(NamedTuple):
 
 
 class _Stage(NamedTuple):
-    step: _native.Step
+    step: Step
     source: Footprint
     target: Footprint
     residual: Footprint | None = None
@@ -58,7 +71,7 @@ class Program:
     def __init__(self, instruction_set: str, threads: int) -> None:
         check_instruction_set(instruction_set)
         self._instruction_set = instruction_set
-        self._steps = _native.Steps(instruction_set, integer("threads", threads))
+        self._steps = Steps(instruction_set, integer("threads", threads))
 
     def windows(self, x: Region, y: Region, *stages: Convolution | Pooling, alarm: Region | None = None) -> None:
         """Add a convolution or a pool; or several in a row, on 2-D images that are then never held whole.
@@ -83,7 +96,7 @@ class Program:
         if built[-1].residual == target:
             sources.pop()
         sources += [("the filter", each.panels) for each in built if each.panels]
-        step = _native.chain([each.step for each in built]) if between else built[0].step
+        step = chain([each.step for each in built]) if between else built[0].step
         self._append(step, [target, flag] if flag else [target], sources)
 
     def pack(self, weights: Strided, filter: PackedFilter) -> None:
@@ -93,7 +106,7 @@ class Program:
         shape = (filter.out_channels, math.prod(filter.size), filter.in_channels // filter.groups)
         source, target = strided_footprint("weights", weights, shape), footprint("y", filter.panels, 1, filter.floats)
         byte_strides = tuple(4 * stride for stride in weights.strides)
-        self._append(_native.packing(source, byte_strides, target, filter, None), [target], [("weights", source)])
+        self._append(packing(source, byte_strides, target, filter, None), [target], [("weights", source)])
 
     def filter_gradient(
         self, x: Region, gradient: Region, y: Region, geometry: Geometry, inputs: int, outputs: int, groups: int
@@ -107,7 +120,7 @@ class Program:
             raise ValueError("the windows must lie inside x")
         source, given = _images(x, gradient, full, inputs, outputs)
         target = footprint("y", y, math.prod(full.size) * inputs // groups, outputs)
-        step = _native.filter_gradient(source, given, target, full, groups)
+        step = filter_gradient(source, given, target, full, groups)
         self._append(step, [target], [("x", source), ("the gradient", given)])
 
     def spread(
@@ -133,7 +146,7 @@ class Program:
         )
         if any(each and each.pitch != channels for each in (target, seen)) or (by_cell and seen):
             raise ValueError("y and the image must be dense, and a maximum gets only one value")
-        step = _native.spread(source, target, full, channels * by_cell, seen)
+        step = spread(source, target, full, channels * by_cell, seen)
         self._append(step, [target], [("x", source), *([("the image", seen)] if seen else [])])
 
     def matmul(self, a: Strided, b: Strided, y: Strided, stack: Ints, rows: int, inner: int, columns: int) -> None:
@@ -149,9 +162,9 @@ class Program:
         ]
         if ends[0][1] != 1 or ends[2][1] != 1 or 1 not in ends[1]:
             raise ValueError("the rows of a and y, and the rows or the columns of b, must be dense")
-        stack, fronts = filled_up(*merge_axes(stack, [x.strides[:-2] for x in operands]), _native.STACK_AXES)
+        stack, fronts = filled_up(*merge_axes(stack, [x.strides[:-2] for x in operands]), STACK_AXES)
         a, b, y = (x._replace(strides=front + end) for x, front, end in zip(operands, fronts, ends, strict=True))
-        self._append(_native.matmul(a, b, y, stack, rows, inner, columns), [target], [("a", left), ("b", right)])
+        self._append(matmul(a, b, y, stack, rows, inner, columns), [target], [("a", left), ("b", right)])
 
     def transpose(self, x: Region, y: Region, shape: Ints, order: Ints) -> None:
         """Add `y = np.transpose(x.reshape(shape), order)`, both dense."""
@@ -161,7 +174,7 @@ class Program:
             raise ValueError(f"{order} is not an order of the axes of shape {shape}")
         source = dense_footprint("x", x, math.prod(shape), shape[-1] if shape else 1)
         target = dense_footprint("y", y, math.prod(shape), shape[order[-1]] if shape else 1)
-        self._append(_native.transpose(source, target, as_transposition(shape, order)), [target], [("x", source)])
+        self._append(transpose(source, target, as_transposition(shape, order)), [target], [("x", source)])
 
     def formula(
         self, shape: Ints, inputs: Sequence[Strided], operations: Sequence[Operation], outputs: Mapping[int, Strided]
@@ -170,7 +183,7 @@ class Program:
         shape = tuple(integer("a length", length) for length in shape)
         sources = [("an input", strided_footprint("an input", x, shape)) for x in inputs]
         targets = [strided_footprint("an output", y, shape) for y in outputs.values()]
-        self._append(_native.formula(*assemble(shape, inputs, operations, outputs)), targets, sources)
+        self._append(formula(*assemble(shape, inputs, operations, outputs)), targets, sources)
 
     def run(self, buffers: Sequence[NDArray[Any]], timed: bool = False) -> list[float]:
         """Run all the steps, without the GIL. If `timed`, give the seconds that each took."""
@@ -189,7 +202,7 @@ class Program:
             channels = integer("channels", stage.channels)
             source, target = _images(x, y, geometry, channels, channels)
             divisors = constant("divisors", stage.divisors, tuple(stage.geometry.target))
-            return _Stage(_native.pool(source, target, geometry, channels, divisors, stage.floor), source, target)
+            return _Stage(pool(source, target, geometry, channels, divisors, stage.floor), source, target)
         _, filter, (bias, added, low, high, slope) = stage
         self._check_filter(filter, stage.geometry, alarm)
         if math.isnan(low) or math.isnan(high):
@@ -200,7 +213,7 @@ class Program:
         if filter.panels is None:
             raise ValueError("the filter is not packed")
         panels = footprint("the filter", filter.panels, 1, filter.floats)
-        step = _native.convolution(source, target, geometry, filter, panels, bias, residual, slope, low, high, alarm)
+        step = convolution(source, target, geometry, filter, panels, bias, residual, slope, low, high, alarm)
         return _Stage(step, source, target, residual, panels)
 
     def _check_filter(self, filter: PackedFilter, geometry: Geometry, alarm: Footprint | None) -> None:
@@ -213,9 +226,7 @@ class Program:
         if filter.tile and (alarm is None or {*geometry.stride, *geometry.dilation} != {1}):
             raise ValueError("Winograd's convolution has no stride or dilation, stands alone, and needs an alarm")
 
-    def _append(
-        self, step: _native.Step, targets: Sequence[Footprint], sources: Iterable[tuple[str, Footprint]]
-    ) -> None:
+    def _append(self, step: Step, targets: Sequence[Footprint], sources: Iterable[tuple[str, Footprint]]) -> None:
         uses = []
         for target in targets:
             if isinstance(target.buffer, Constant):

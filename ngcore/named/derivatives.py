@@ -12,10 +12,11 @@ from ngcore.autodiff.substitution import substitute
 from ngcore.autodiff.sweep import no_derivative, pull_back
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import PRIMITIVES, Cotangent, placeholder
+from ngcore.ir.primitive import Cotangent, placeholder
 from ngcore.named.tensor import Tensor, derived
 from ngcore.ops.elementwise import CAST
 from ngcore.ops.shapes import LENGTH
+from ngcore.ops.surrogates import STOP_GRADIENT
 from ngcore.support.dtypes import is_float, is_integer
 from ngcore.support.errors import Error
 
@@ -72,7 +73,9 @@ def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:
         return _by_constants(cost, variables)
     grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables, padded=skips_steps(cost))
     # Zeros would pass for an answer, and so would the part of one that goes round a quantised layer.
-    _refuse_integer_paths(cost, variables, lambda node: node.primitive.name == "quantization")
+    _refuse_integer_paths(
+        cost, variables, lambda node: node.primitive.quantizes or node.primitive.name == "quantization"
+    )
     _refuse_integer_paths(cost, [x for x, grad in zip(variables, grads, strict=True) if grad is None], lambda _: True)
     return list(map(as_value, grads, variables))
 
@@ -99,7 +102,7 @@ def _refuse_integer_paths(cost: Value, variables: Sequence[Value], counts: Calla
     reached: dict[Value, Node | None] = dict.fromkeys(variables)
     for node in ancestors([cost]) if variables else ():
         (result,), operands = node.outputs, [x for x in node.inputs if x in reached]
-        if node.primitive in (LENGTH, PRIMITIVES["stop_gradient"]):
+        if node.primitive in (LENGTH, STOP_GRADIENT):
             continue
         if is_continuous(result.type) and node.primitive is not CAST:
             operands = [x for x in operands if is_continuous(x.type)]

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec
 
 from ngcore.ir.axes import positions
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite_with
+from ngcore.ir.primitive import composite
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import (
     Operand,
@@ -111,14 +111,15 @@ def _log_softmax_derivative(grad: Value, y: Value, x: Value, *, axes: Ints) -> l
     return [grad - exp(y) * reductions.sum(grad, axes, keepdims=True)]
 
 
-@composite_with(_softmax_derivative)
 @rounded_once
 def _softmax(x: Value, *, axes: Ints) -> Value:
     weights = exp(x - reductions.max(x, axes, keepdims=True))
     return weights / reductions.sum(weights, axes, keepdims=True)
 
 
-@composite_with(_log_softmax_derivative)
+SOFTMAX = composite(_softmax, _softmax_derivative)
+
+
 @rounded_once
 def _log_softmax(x: Value, *, axes: Ints) -> Value:
     shifted = x - reductions.max(x, axes, keepdims=True)
@@ -128,13 +129,16 @@ def _log_softmax(x: Value, *, axes: Ints) -> Value:
     return shifted - log1p(rest)
 
 
+LOG_SOFTMAX = composite(_log_softmax, _log_softmax_derivative)
+
+
 def softmax(x: Value, axes: Axes = -1) -> Value:
     """Normalise over all of `axes` at once."""
-    return _softmax(x, axes=positions(axes, x.rank))
+    return SOFTMAX(x, axes=positions(axes, x.rank))
 
 
 def log_softmax(x: Value, axes: Axes = -1) -> Value:
-    return _log_softmax(x, axes=positions(axes, x.rank))
+    return LOG_SOFTMAX(x, axes=positions(axes, x.rank))
 
 
 def hardmax(x: Value, axis: int = -1) -> Value:

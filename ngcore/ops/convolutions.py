@@ -80,7 +80,7 @@ def _convolution_derivative(
     grad: Value, y: Value, x: Value, w: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
 ) -> list[Value]:
     x, w, grad = transpose(x, layout.order), transpose(w, filter.order), transpose(grad, layout.order)
-    by_x, by_w = _input_gradient(x, w, grad, window, groups), filter_gradient(x, grad, window=window, groups=groups)
+    by_x, by_w = _input_gradient(x, w, grad, window, groups), FILTER_GRADIENT(x, grad, window=window, groups=groups)
     return [transpose(by_x, inverse(layout.order)), transpose(moveaxis(by_w, -1, 0), inverse(filter.order))]
 
 
@@ -96,8 +96,7 @@ def _input_gradient(x: Value, w: Value, grad: Value, window: Window, groups: int
     return convolution(grad, mirrored, windows.window(window.size, 1, window.dilation, rest), last, last, groups)
 
 
-@composite
-def filter_gradient(x: Value, gradient: Value, *, window: Window, groups: int) -> Value:
+def _filter_gradient(x: Value, gradient: Value, *, window: Window, groups: int) -> Value:
     """A convolution's derivative by its filter, as [cells..., inputs of a group, outputs]. Channels are last."""
     places, cells = range(window.rank + 1), [("cell", axis) for axis in range(window.rank)]
     operands = [
@@ -105,6 +104,9 @@ def filter_gradient(x: Value, gradient: Value, *, window: Window, groups: int) -
         (split_axis(gradient, -1, [groups, -1]), [*places, "group", "output"]),
     ]
     return merge_axes(contract(operands, [*cells, "input", "group", "output"]), window.rank + 1, window.rank + 3)
+
+
+FILTER_GRADIENT = composite(_filter_gradient)
 
 
 CONVOLUTION = Primitive("convolution", _convolution_type, _convolution, derivative=_convolution_derivative)
@@ -115,7 +117,6 @@ def convolution(x: Value, w: Value, window: Window, layout: Layout, filter: Layo
     return CONVOLUTION(x, w, window=window, layout=layout, filter=filter, groups=int(groups))
 
 
-@composite
 def _convolution_transpose(
     x: Value, w: Value, spatial: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
 ) -> Value:
@@ -131,6 +132,9 @@ def _convolution_transpose(
     y = overlap_add(patches, spatial, window)
     axes = _result_axes(x, layout, list(y.shape[1:-1]), y.shape[-1])
     return label(transpose(y, inverse(layout.order)), axes)
+
+
+CONVOLUTION_TRANSPOSE = composite(_convolution_transpose)
 
 
 def convolution_transpose(
@@ -149,6 +153,6 @@ def convolution_transpose(
             if callable(pads):
                 raise ShapeError("a transposed convolution that pads by a rule needs the lengths of its result")
             spatial.append((length(x, axis) - 1) * stride + (extent - sum(pads)))
-    return _convolution_transpose(
+    return CONVOLUTION_TRANSPOSE(
         x, w, int_vector(spatial), window=window, layout=layout, filter=filter, groups=int(groups)
     )

@@ -101,18 +101,13 @@ def _diagonal_numbers(rows: Size, columns: Size) -> Value:
     return arange(0, columns) - align(arange(0, rows), 0, 2)
 
 
-def _random(name: str, draw: Callable[[np.random.Generator, list[int], DType], Array]) -> Callable[..., Value]:
-    primitive = Primitive(
+def _random(name: str, draw: Callable[[np.random.Generator, list[int], DType], Array]) -> Primitive:
+    return Primitive(
         name,
         lambda shape, *, dtype: TensorType(dtype, unnamed(entries(shape))),
         lambda shape, *, dtype: draw(np.random.default_rng(), shape.tolist(), dtype),
         pure=False,
     )
-
-    def build(shape: Sizes, dtype: DTypeLike = FLOAT32) -> Value:
-        return primitive(int_vector(shape), dtype=as_dtype(dtype))
-
-    return build
 
 
 def _uniform(generator: np.random.Generator, shape: list[int], dtype: DType) -> Array:
@@ -123,5 +118,13 @@ def _uniform(generator: np.random.Generator, shape: list[int], dtype: DType) -> 
 
 
 # No source framework's stream can be reproduced, so these take no seed.
-random_uniform = _random("random_uniform", _uniform)
-random_normal = _random("random_normal", lambda generator, shape, dtype: generator.standard_normal(shape))
+RANDOM_UNIFORM = _random("random_uniform", _uniform)
+RANDOM_NORMAL = _random("random_normal", lambda generator, shape, dtype: generator.standard_normal(shape))
+
+
+def random_uniform(shape: Sizes, dtype: DTypeLike = FLOAT32) -> Value:
+    return RANDOM_UNIFORM(int_vector(shape), dtype=as_dtype(dtype))
+
+
+def random_normal(shape: Sizes, dtype: DTypeLike = FLOAT32) -> Value:
+    return RANDOM_NORMAL(int_vector(shape), dtype=as_dtype(dtype))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -31,7 +30,6 @@ from ngcore.support.errors import Error, ShapeError, Unsupported
 
 Operand: TypeAlias = Value | float | Array
 
-# The primitives that treat every position alike, which passes may move across a change of layout.
 ELEMENTWISE: set[Primitive] = set()
 
 
@@ -60,14 +58,14 @@ def common_dtype(name: str, *values: Value) -> DType:
     return values[0].dtype
 
 
-@dataclass(frozen=True)
-class Elementwise:
-    """The builder of one element-wise primitive."""
+class Elementwise(Primitive):
+    """An element-wise primitive that takes plain numbers and arrays too."""
 
-    primitive: Primitive
-
-    def __call__(self, *operands: Operand) -> Value:
-        return self.primitive(*as_values(*operands))
+    def __call__(self, *operands: Any, **attributes: Any) -> Value:
+        for operand in operands:
+            if type(operand) is not Value:
+                return self.build(*as_values(*operands), **attributes)
+        return self.build(*operands, **attributes)
 
 
 _KINDS: dict[str, Callable[[DType], bool]] = {
@@ -84,6 +82,7 @@ def elementwise(
     kind: str = "any",
     result: DType | None = None,
     derivative: DerivativeRule | None = None,
+    commutative: bool = False,
 ) -> Elementwise:
     def infer(*operands: Value) -> TensorType:
         dtype = common_dtype(name, *operands)
@@ -91,9 +90,12 @@ def elementwise(
             raise ShapeError(f"{name} needs {kind} operands, not {dtype}")
         return TensorType(result or dtype, broadcast_axes(*(operand.axes for operand in operands)))
 
-    primitive = Primitive(name, infer, evaluate, derivative=derivative, broadcasts=True)
+    primitive = Elementwise(
+        name, infer, evaluate, derivative=derivative, broadcasts=True, elementwise=True, commutative=commutative
+    )
     ELEMENTWISE.add(primitive)
-    return Elementwise(primitive)
+    Value.operations[name] = primitive
+    return primitive
 
 
 def _sigmoid(x: Array) -> Any:
@@ -187,9 +189,11 @@ sigmoid = _unary("sigmoid", _sigmoid, lambda grad, x, y: grad * y * (1 - y))
 is_nan = elementwise("is_nan", np.isnan, "numeric", BOOL)
 is_inf = elementwise("is_inf", np.isinf, "numeric", BOOL)
 
-add = elementwise("add", np.add, derivative=lambda grad, z, x, y: [grad, grad])
+add = elementwise("add", np.add, derivative=lambda grad, z, x, y: [grad, grad], commutative=True)
 subtract = elementwise("subtract", np.subtract, "numeric", derivative=lambda grad, z, x, y: [grad, -grad])
-multiply = elementwise("multiply", np.multiply, "numeric", derivative=lambda grad, z, x, y: [grad * y, grad * x])
+multiply = elementwise(
+    "multiply", np.multiply, "numeric", derivative=lambda grad, z, x, y: [grad * y, grad * x], commutative=True
+)
 divide = elementwise("divide", _divide, "numeric", derivative=lambda grad, z, x, y: [grad / y, -grad * z / y])
 floor_divide = elementwise("floor_divide", lambda x, y: x // _checked_divisor(y), "numeric", derivative=_stepwise)
 # The first has the divisor's sign, and the second the dividend's.
@@ -197,8 +201,8 @@ mod = elementwise("mod", lambda x, y: np.mod(x, _checked_divisor(y)), "numeric",
 fmod = elementwise("fmod", lambda x, y: np.fmod(x, _checked_divisor(y)), "numeric", derivative=_remainder_derivative)
 power = elementwise("power", _power, "numeric", derivative=_power_derivative)
 # At a tie the derivative goes to the second operand, which makes ReLU flat at 0, as it is in every framework.
-maximum = elementwise("maximum", np.maximum, derivative=lambda grad, z, x, y: _chosen(grad, z > y))
-minimum = elementwise("minimum", np.minimum, derivative=lambda grad, z, x, y: _chosen(grad, z < y))
+maximum = elementwise("maximum", np.maximum, derivative=lambda grad, z, x, y: _chosen(grad, z > y), commutative=True)
+minimum = elementwise("minimum", np.minimum, derivative=lambda grad, z, x, y: _chosen(grad, z < y), commutative=True)
 atan2 = elementwise(
     "atan2",
     np.arctan2,
@@ -241,6 +245,7 @@ WHERE = Primitive(
     np.where,
     derivative=lambda grad, z, condition, x, y: [None, *_chosen(grad, condition)],
     broadcasts=True,
+    elementwise=True,
 )
 CAST = Primitive(
     "cast",
@@ -248,6 +253,7 @@ CAST = Primitive(
     lambda x, *, dtype: (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype),
     track=_cast_entries,
     derivative=lambda grad, y, x, *, dtype: [cast(grad, x.dtype)],
+    elementwise=True,
 )
 ELEMENTWISE.update([WHERE, CAST])
 
@@ -264,6 +270,13 @@ def cast(x: Operand, dtype: DTypeLike) -> Value:
     if x.dtype != dtype and STRING in (x.dtype, dtype):
         raise ShapeError(f"cannot cast {x.dtype} to {dtype}: frameworks differ in how they write numbers as text")
     return x if x.dtype == dtype else CAST(x, dtype=dtype)
+
+
+def uncast(x: Value) -> Value:
+    """`x` before any casts between the integers that serve as indices."""
+    while x.node.primitive is CAST and {x.dtype.name, x.node.inputs[0].dtype.name} == {"int32", "int64"}:
+        x = x.node.inputs[0]
+    return x
 
 
 def widened(x: Value) -> Value:

@@ -41,7 +41,6 @@ def scale_and_shift(x: Value, scale: Value | None, bias: Value | None, axis: int
     return x if bias is None else _matching(x, bias, axis) + per_channel(bias, x, axis)
 
 
-@composite
 def _batch_norm(
     x: Value, scale: Value, bias: Value, mean: Value, variance: Value, *, axis: int, epsilon: float
 ) -> Value:
@@ -54,21 +53,26 @@ def _batch_norm(
     return cast((wide - mean) * factor + bias, x.dtype)
 
 
+BATCH_NORM = composite(_batch_norm)
+
+
 def batch_norm(x: Value, scale: Value, bias: Value, mean: Value, variance: Value, axis: int, epsilon: float) -> Value:
     """Normalise by given statistics, which run along the axes from `axis` on."""
-    return _batch_norm(x, scale, bias, mean, variance, axis=position(axis, x.rank), epsilon=float(epsilon))
+    return BATCH_NORM(x, scale, bias, mean, variance, axis=position(axis, x.rank), epsilon=float(epsilon))
 
 
-@composite
 @rounded_once
 def _standardize(x: Value, *, axes: Ints, epsilon: float) -> Value:
     mean, variance = moments(x, axes, keepdims=True)
     return (x - mean) / sqrt(variance + epsilon)
 
 
+STANDARDIZE = composite(_standardize)
+
+
 def standardize(x: Value, axes: Axes, epsilon: float) -> Value:
     """Give `x` mean 0 and variance 1 over `axes`: the heart of layer, instance and group normalisation."""
-    return _standardize(x, axes=positions(axes, x.rank), epsilon=float(epsilon))
+    return STANDARDIZE(x, axes=positions(axes, x.rank), epsilon=float(epsilon))
 
 
 def standardize_groups(x: Value, groups: int, channel: int, epsilon: float) -> Value:
@@ -83,7 +87,6 @@ def local_response_scale(x: Value, axis: int, before: int, after: int, alpha: fl
     return bias + alpha * sum_pool(square(x), window([before + 1 + after], padding=[(before, after)]), [axis])
 
 
-@composite
 @rounded_once
 def _local_response_norm(
     x: Value, *, axis: int, before: int, after: int, alpha: float, beta: float, bias: float
@@ -91,7 +94,10 @@ def _local_response_norm(
     return x * power(local_response_scale(x, axis, before, after, alpha, bias), -beta)
 
 
+LOCAL_RESPONSE_NORM = composite(_local_response_norm)
+
+
 def local_response_norm(x: Value, axis: int, before: int, after: int, alpha: float, beta: float, bias: float) -> Value:
     """x / `local_response_scale` ** beta."""
     axis = position(axis, x.rank)
-    return _local_response_norm(x, axis=axis, before=before, after=after, alpha=alpha, beta=beta, bias=bias)
+    return LOCAL_RESPONSE_NORM(x, axis=axis, before=before, after=after, alpha=alpha, beta=beta, bias=bias)

@@ -82,16 +82,17 @@ def _average_pool(x: Array, *, window: Window, axes: Ints, counted: Counted) -> 
     return total / np.expand_dims(counts, [i for i in range(x.ndim) if i not in axes]).astype(total.dtype)
 
 
-@composite
-def spread_evenly(values: Value, spatial: Value, *, window: Window) -> Value:
+def _spread_evenly(values: Value, spatial: Value, *, window: Window) -> Value:
     """Add each window's value to all its cells, in images of the lengths `spatial`: the adjoint of `sum_pool`."""
     *windows, channels = lengths(values)
     for_cells = expand_dims(values, range(window.rank + 1, 2 * window.rank + 1))
     return overlap_add(broadcast_to(for_cells, [*windows, *window.size, channels]), spatial, window)
 
 
-@composite
-def spread_to_maximum(values: Value, x: Value, *, window: Window) -> Value:
+SPREAD_EVENLY = composite(_spread_evenly)
+
+
+def _spread_to_maximum(values: Value, x: Value, *, window: Window) -> Value:
     """Add each window's value to the cell where `x` has its first maximum, as TensorFlow and CNTK do."""
     axis, spatial = window.rank + 1, lengths(x)[1:-1]
 
@@ -105,14 +106,17 @@ def spread_to_maximum(values: Value, x: Value, *, window: Window) -> Value:
     return overlap_add(split_axis(given, axis, window.size), spatial, window)
 
 
+SPREAD_TO_MAXIMUM = composite(_spread_to_maximum)
+
+
 def _max_pool_derivative(
     grad: Value, y: Value, x: Value, *, window: Window, axes: Ints, floor: float | None
 ) -> list[Value]:
-    return [from_images(spread_to_maximum(as_images(grad, axes), as_images(x, axes), window=window), x, axes)]
+    return [from_images(SPREAD_TO_MAXIMUM(as_images(grad, axes), as_images(x, axes), window=window), x, axes)]
 
 
 def _sum_pool_derivative(grad: Value, y: Value, x: Value, *, window: Window, axes: Ints) -> list[Value]:
-    return [from_images(spread_evenly(as_images(grad, axes), lengths_on(x, axes), window=window), x, axes)]
+    return [from_images(SPREAD_EVENLY(as_images(grad, axes), lengths_on(x, axes), window=window), x, axes)]
 
 
 def _average_pool_derivative(

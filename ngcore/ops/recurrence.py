@@ -133,7 +133,6 @@ def sequence_mask(lengths: Value, steps: Size) -> Value:
     return arange(0, steps)[:, None] < cast(lengths, INT64)
 
 
-@composite
 def _recurrent(x: Value, *operands: Value, given: tuple[str, ...], cell: Cell, reverse: bool) -> Value:
     wide = working_dtype(x.dtype)
     named = {name: value if name == "mask" else cast(value, wide) for name, value in zip(given, operands, strict=True)}
@@ -165,6 +164,9 @@ def _recurrent(x: Value, *operands: Value, given: tuple[str, ...], cell: Cell, r
     return pack(label(outputs, [*roles, Axis()]), *final)
 
 
+RECURRENT = composite(_recurrent)
+
+
 def recurrent(
     x: Value,
     cell: Cell,
@@ -182,4 +184,4 @@ def recurrent(
         raise ShapeError(f"a recurrent layer takes [time, batch, inputs], not {list(x.axes)}")
     optional = {**weights._asdict(), **dict(zip("hc", initial, strict=False)), "mask": mask}
     given = {name: value for name, value in optional.items() if value is not None}
-    return unpack(_recurrent(x, *given.values(), given=tuple(given), cell=cell, reverse=bool(reverse)))
+    return unpack(RECURRENT(x, *given.values(), given=tuple(given), cell=cell, reverse=bool(reverse)))

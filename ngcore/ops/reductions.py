@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ngcore.ir.axes import TensorType, differ, position, positions
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import PRIMITIVES, Primitive
+from ngcore.ir.primitive import Primitive
 from ngcore.ops.control import scan
 from ngcore.ops.creation import full, full_like
 from ngcore.ops.elementwise import (
     absolute,
+    add,
     cast,
     exp,
     is_inf,
     is_nan,
     log,
+    logaddexp,
+    maximum,
     minimum,
+    multiply,
     power,
     sqrt,
     square,
@@ -37,18 +41,13 @@ Axes: TypeAlias = int | Iterable[int] | None
 # Whether a search for an extreme takes a NaN for one. One that starts from the first element never leaves a NaN there.
 NanWins: TypeAlias = Literal["always", "if_first", "never"]
 
-REDUCTIONS: set[Primitive] = set()
 
+class Reduction(Primitive):
+    """`axes=None` reduces every axis, and an empty list none."""
 
-@dataclass(frozen=True)
-class Reduction:
-    """The builder of one reduction. `axes=None` reduces every axis, and an empty list none."""
-
-    primitive: Primitive
-
-    def __call__(self, x: Value, axes: Axes = None, keepdims: bool = False) -> Value:
+    def __call__(self, x: Value, axes: Axes = None, keepdims: bool = False) -> Value:  # type: ignore[override]
         axes = tuple(sorted(positions(axes, x.rank)))
-        return self.primitive(x, axes=axes, keepdims=bool(keepdims)) if axes else x
+        return (self.simplify or self.build)(x, axes=axes, keepdims=bool(keepdims)) if axes else x
 
 
 def _reduced_type(x: Value, *, axes: Ints, keepdims: bool) -> TensorType:
@@ -68,15 +67,13 @@ def _reduction(
         dropped = () if keepdims else axes
         return [spread(expand_dims(grad, dropped), expand_dims(y, dropped), x, axes)]
 
-    primitive = Primitive(
+    return Reduction(
         name,
         _reduced_type,
         lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims),
         simplify=simplify,
         derivative=derivative,
     )
-    REDUCTIONS.add(primitive)
-    return Reduction(primitive)
 
 
 def _accumulator(x: Array) -> DType:
@@ -95,7 +92,7 @@ def _mean(x: Array, axis: Ints, keepdims: bool) -> Any:
 def _plain_unless_empty(x: Value, *, axes: Ints, keepdims: bool) -> Value:
     if is_integer(x.dtype) or all(differ(x.shape[axis], 0) for axis in axes):
         return mean(x, axes, keepdims)
-    return mean_or_zero.primitive.build(x, axes=axes, keepdims=keepdims)
+    return mean_or_zero.build(x, axes=axes, keepdims=keepdims)
 
 
 def _mean_derivative(grad: Value, y: Value, x: Value, axes: Ints) -> Value:
@@ -161,16 +158,19 @@ def _arg_type(x: Value, *, axis: int, keepdims: bool, nan_wins: NanWins) -> Tens
     return TensorType(INT64, _reduced_type(x, axes=(axis,), keepdims=keepdims).axes)
 
 
-def _arg_extreme(name: str, find: Callable[..., Any], loser: float) -> Callable[..., Value]:
-    def evaluate(x: Array, *, axis: int, keepdims: bool, nan_wins: NanWins) -> Any:
-        if nan_wins == "always" or not is_float(x.dtype) or not (losing := np.isnan(x)).any():
-            return find(x, axis, keepdims=keepdims)
-        if nan_wins == "if_first":
-            np.moveaxis(losing, axis, 0)[0] = False
-        return find(np.where(losing, loser, x), axis, keepdims=keepdims)
+def _find(find: Callable[..., Any], loser: float, x: Array, *, axis: int, keepdims: bool, nan_wins: NanWins) -> Any:
+    if nan_wins == "always" or not is_float(x.dtype) or not (losing := np.isnan(x)).any():
+        return find(x, axis, keepdims=keepdims)
+    if nan_wins == "if_first":
+        np.moveaxis(losing, axis, 0)[0] = False
+    return find(np.where(losing, loser, x), axis, keepdims=keepdims)
 
-    primitive = Primitive(name, _arg_type, evaluate)
 
+ARGMAX = Primitive("argmax", _arg_type, partial(_find, np.argmax, -np.inf))
+ARGMIN = Primitive("argmin", _arg_type, partial(_find, np.argmin, np.inf))
+
+
+def _arg_extreme(primitive: Primitive) -> Callable[..., Value]:
     def build(
         x: Value, axis: int = -1, keepdims: bool = False, last: bool = False, nan_wins: NanWins = "always"
     ) -> Value:
@@ -187,8 +187,10 @@ def _arg_extreme(name: str, find: Callable[..., Any], loser: float) -> Callable[
     return build
 
 
-argmax = _arg_extreme("argmax", np.argmax, -np.inf)
-argmin = _arg_extreme("argmin", np.argmin, np.inf)
+argmax, argmin = _arg_extreme(ARGMAX), _arg_extreme(ARGMIN)
+
+# How running totals may combine, under NumPy's names.
+COMBINING = {"add": add, "multiply": multiply, "logaddexp": logaddexp, "maximum": maximum}
 
 
 def _shifted(x: Value, axis: int, combine: str) -> Value:
@@ -201,7 +203,7 @@ def _accumulate_derivative(grad: Value, y: Value, x: Value, *, axis: int, combin
     if combine == "add":
         return [accumulate(grad, axis, reverse=True)]
     # Each total combines the one before with an element, so that operation's own rule links them.
-    rule = PRIMITIVES[combine].derivative
+    rule = COMBINING[combine].derivative
     assert callable(rule)
     by_element, by_previous = rule(full_like(y, 1), y, x, _shifted(y, axis, combine))
     assert isinstance(by_element, Value) and isinstance(by_previous, Value)

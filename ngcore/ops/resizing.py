@@ -79,7 +79,6 @@ def not_vanishing(coordinates: Value, old: Size) -> Value:
     return after(coordinates, check((new > 0) | (old == 0), "the new length of an axis must be positive"))
 
 
-@composite
 def _resize(x: Value, *operands: Value, axes: Ints, interpolation: Interpolation, keeps_cells: bool) -> Value:
     if interpolation.method != "nearest" and not is_float(x.dtype):
         raise ShapeError(f"{interpolation.method} interpolation needs floating-point operands, not {x.dtype}")
@@ -88,6 +87,9 @@ def _resize(x: Value, *operands: Value, axes: Ints, interpolation: Interpolation
         coordinates = not_vanishing(operands[i], length(x, axis)) if keeps_cells else operands[i]
         y = _resample(y, axis, coordinates, stretches[i] if stretches else None, interpolation)
     return label(cast(y, x.dtype), [Axis(axis.name, axis.role) for axis in x.axes])
+
+
+RESIZE = composite(_resize)
 
 
 def resize(
@@ -104,4 +106,4 @@ def resize(
     """
     widths = [stretches[axis] for axis in coordinates] if stretches else []
     axes = tuple(position(axis, x.rank) for axis in coordinates)
-    return _resize(x, *coordinates.values(), *widths, axes=axes, interpolation=interpolation, keeps_cells=keeps_cells)
+    return RESIZE(x, *coordinates.values(), *widths, axes=axes, interpolation=interpolation, keeps_cells=keeps_cells)

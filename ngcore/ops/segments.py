@@ -52,7 +52,7 @@ def _reduce(rows: Array, ids: Array, count: Array, empty: Array, *, reduction: S
     sizes = np.bincount(ids[order].astype(np.intp), minlength=count.item())
     starts = np.cumsum(sizes) - sizes
     result = np.full((len(sizes), *rows.shape[1:]), empty, rows.dtype)
-    reduce = getattr(reductions, reduction).primitive.evaluate
+    reduce = getattr(reductions, reduction).evaluate
     # Segments of one size make a dense block, and n rows allow fewer than sqrt(2n) different sizes.
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)

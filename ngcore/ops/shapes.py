@@ -195,6 +195,7 @@ RESHAPE = Primitive(
     _reshape,
     track=moving(_reshape),
     derivative=lambda grad, y, x, shape: [reshape(grad, lengths(x))],
+    reshapes=True,
 )
 
 
@@ -255,6 +256,7 @@ EXPAND_DIMS = Primitive(
     _expand_dims,
     track=moving(_expand_dims),
     derivative=lambda grad, y, x, *, axes: [squeeze(grad, axes)],
+    reshapes=True,
 )
 SQUEEZE = Primitive(
     "squeeze",
@@ -262,6 +264,7 @@ SQUEEZE = Primitive(
     _squeeze,
     track=moving(_squeeze),
     derivative=lambda grad, y, x, *, axes: [expand_dims(grad, axes)],
+    reshapes=True,
 )
 
 
@@ -355,7 +358,7 @@ def _label_type(x: Value, *, labels: tuple[tuple[str, Role], ...]) -> TensorType
     return TensorType(x.dtype, tuple(Axis(*label, size) for label, size in zip(labels, x.shape, strict=True)))
 
 
-LABEL = Primitive("label", _label_type, lambda x, *, labels: x, derivative=passed_on)
+LABEL = Primitive("label", _label_type, lambda x, *, labels: x, derivative=passed_on, reshapes=True)
 
 
 def label(x: Value, axes: Sequence[Axis]) -> Value:
@@ -386,7 +389,7 @@ def _unless_settled(x: Value, size: Value, *, axes: Ints, complaint: str) -> Val
 
 
 WITH_LENGTH: Primitive = Primitive(
-    "with_length", _with_length_type, _with_length, simplify=_unless_settled, derivative=passed_on
+    "with_length", _with_length_type, _with_length, simplify=_unless_settled, derivative=passed_on, reshapes=True
 )
 
 

@@ -125,6 +125,9 @@ def subscript(x: Value, key: Any) -> Value:
     return x
 
 
+Value.operations["subscript"] = subscript
+
+
 def _require_equal_type(size: Value, wanted: Value, *, complaint: str) -> TensorType:
     (left,), (right,) = entries(int_vector(size)), entries(int_vector(wanted))
     if isinstance(left, int) and isinstance(right, int) and left != right:

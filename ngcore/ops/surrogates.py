@@ -9,25 +9,31 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Cotangent, composite_with
+from ngcore.ir.primitive import Cotangent, composite
 from ngcore.ops.creation import full_like
 from ngcore.ops.tuples import pack, unpack
 from ngcore.support.dtypes import is_float
 
 
-@composite_with(lambda grad, y, x: [])
 def _stop_gradient(x: Value) -> Value:
     return x
 
 
-@composite_with("the model forbids it")
+STOP_GRADIENT = composite(_stop_gradient, lambda grad, y, x: [])
+
+
 def _forbid_gradient(x: Value) -> Value:
     return x
 
 
-@composite_with(lambda grad, y, x, surrogate: [None, grad])
+FORBID_GRADIENT = composite(_forbid_gradient, "the model forbids it")
+
+
 def _with_derivative_of(x: Value, surrogate: Value) -> Value:
     return x
+
+
+WITH_DERIVATIVE_OF = composite(_with_derivative_of, lambda grad, y, x, surrogate: [None, grad])
 
 
 def _is_discrete(x: Value) -> bool:
@@ -37,17 +43,17 @@ def _is_discrete(x: Value) -> bool:
 
 def stop_gradient(x: Value) -> Value:
     """`x`, which a derivative takes for a constant."""
-    return x if _is_discrete(x) else _stop_gradient(x)
+    return x if _is_discrete(x) else STOP_GRADIENT(x)
 
 
 def forbid_gradient(x: Value) -> Value:
     """`x`, through which a derivative is an error."""
-    return x if _is_discrete(x) else _forbid_gradient(x)
+    return x if _is_discrete(x) else FORBID_GRADIENT(x)
 
 
 def with_derivative_of(x: Value, surrogate: Value) -> Value:
     """`x`, differentiated as if it were `surrogate`, which has the same type."""
-    return _with_derivative_of(x, surrogate) if is_float(x.dtype) else x
+    return WITH_DERIVATIVE_OF(x, surrogate) if is_float(x.dtype) else x
 
 
 # From the derivatives by some results, the operands that they came from and any other values, to those by the operands.
@@ -65,17 +71,19 @@ def _zeros_like(x: Value) -> Value:
     return x if x.dtype.hasobject else full_like(x, 0)
 
 
-@composite_with(_by_rule)
 def _with_gradient(*values: Value, results: int, operands: int, rule: GradientRule) -> Value:
     return pack(*values[:results])
+
+
+WITH_GRADIENT = composite(_with_gradient, _by_rule)
 
 
 def with_gradient(
     results: Sequence[Value], operands: Sequence[Value], others: Sequence[Value], rule: GradientRule
 ) -> list[Value]:
     """The `results`, whose derivative goes by `rule` to the `operands`. The rule may read the `others` too."""
-    packed = _with_gradient(*results, *operands, *others, results=len(results), operands=len(operands), rule=rule)
+    packed = WITH_GRADIENT(*results, *operands, *others, results=len(results), operands=len(operands), rule=rule)
     return [x if _is_discrete(x) else y for x, y in zip(results, unpack(packed), strict=True)]
 
 
-SURROGATES = ("stop_gradient", "forbid_gradient", "with_derivative_of", "with_gradient")
+SURROGATES = (STOP_GRADIENT, FORBID_GRADIENT, WITH_DERIVATIVE_OF, WITH_GRADIENT)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.matching import matches
 from ngcore.ir.primitive import static_value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.convolutions import CONVOLUTION
@@ -18,7 +19,6 @@ from ngcore.ops.shapes import EXPAND_DIMS, LENGTH, TRANSPOSE
 from ngcore.ops.slicing import PAD
 from ngcore.support.dtypes import FLOAT32
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE = (each.primitive for each in (ops.add, ops.subtract, ops.multiply, ops.divide))
 _CANCELLING = 100
 
 
@@ -62,7 +62,7 @@ class _Layer(NamedTuple):
 
     def then(self, node: Node, vector: Value) -> _Layer | None:
         """This layer followed by `node`, if it stays a layer."""
-        if node.primitive in (ADD, SUBTRACT):
+        if node.primitive in (ops.add, ops.subtract):
             bias = node.primitive(ops.cast(0, FLOAT32) if self.bias is None else self.bias, vector)
             # Adding and then taking away a huge number is a way to round, which folding would undo.
             cancels = self.bias is not None and _largest(self.bias) > _CANCELLING * (1 + _largest(bias))
@@ -76,7 +76,7 @@ class _Layer(NamedTuple):
 
 def without_scale(weights: Value) -> tuple[Value, Value | None]:
     """Undo `_Layer.build` on a filter or a matrix: the weights as stored, and the scale of each output if any."""
-    if weights.node.primitive is MULTIPLY:
+    if weights.node.primitive is ops.multiply:
         stored, scale = weights.node.inputs
         per_output = (*weights.shape[:1], *[1] * (weights.rank - 1)) if weights.rank > 2 else weights.shape[1:]
         if stored.shape == weights.shape and scale.shape == per_output and weights.shape[0] != 1:
@@ -103,8 +103,8 @@ def fold_scales_and_biases(graph: Graph) -> Graph:
     for node in graph.nodes:
         if _has_static_weights(node):
             layers[node.outputs[0]] = _Layer(node)
-        elif node.primitive in (ADD, SUBTRACT, MULTIPLY, DIVIDE) and not node.is_static:
-            side = int(node.primitive in (ADD, MULTIPLY) and node.inputs[0].is_static)
+        elif node.primitive in (ops.add, ops.subtract, ops.multiply, ops.divide) and not node.is_static:
+            side = int(node.primitive in (ops.add, ops.multiply) and node.inputs[0].is_static)
             y = node.inputs[side]
             vector = channel_vector(node.inputs[1 - side], y) if y in layers and y in read_once else None
             if vector is not None and (longer := layers[y].then(node, vector)):
@@ -139,10 +139,14 @@ def fold_zero_padding(graph: Graph) -> Graph:
     return rewrite(graph, rule)
 
 
+def _at_least(x: Value, floor: Value) -> Value:
+    return ops.maximum(x, floor)
+
+
 def _zeros_never_win(x: Value, window: ops.Window) -> bool:
     """Whether every window holds a cell of `x`, and `x` comes from a ReLU."""
-    floor = x.node.inputs[-1] if x.node.primitive is ops.maximum.primitive else None
-    if floor is None or not floor.is_static or not (static_value(floor) >= 0).all() or set(window.dilation) != {1}:
+    floors = (floor for _, floor in matches(x, _at_least) if floor.is_static)
+    if not any((static_value(floor) >= 0).all() for floor in floors) or set(window.dilation) != {1}:
         return False
     pads = zip(window.padding, window.size, strict=True)
     return all(not callable(pair) and min(pair) >= 0 and max(pair) < size for pair, size in pads) and 0 not in x.shape

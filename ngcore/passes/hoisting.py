@@ -12,7 +12,6 @@ from ngcore.ir.graph import Graph, Node, Value, originating
 from ngcore.ir.primitive import depends_on_data
 from ngcore.ir.rewriting import copy, rebuild, rewrite
 from ngcore.ops.control import SCAN, scan
-from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import BROADCAST, CONCATENATE, EXPAND_DIMS, LABEL, RESHAPE, SQUEEZE, WITH_LENGTH
 from ngcore.ops.slicing import SLICE
@@ -67,7 +66,7 @@ def _hoist(node: Node, operands: list[Value]) -> Value:
 def _is_cheap(node: Node) -> bool:
     """It costs little, even if the loop has no steps."""
     moves = node.primitive in (*_ALONG_AXES, RESHAPE, LABEL, CONCATENATE, BROADCAST)
-    return node.outputs[0].dtype != BOX and (moves or node.primitive in ELEMENTWISE)
+    return node.outputs[0].dtype != BOX and (moves or node.primitive.elementwise)
 
 
 def _for_all_steps(node: Node, stacked: dict[Value, Value], constant: dict[Value, Value]) -> Value | None:
@@ -75,7 +74,7 @@ def _for_all_steps(node: Node, stacked: dict[Value, Value], constant: dict[Value
     inputs, primitive, rank = node.inputs, node.primitive, node.outputs[0].rank
     if not any(x in stacked for x in inputs) or not all(x in stacked or x in constant for x in inputs):
         return None
-    if primitive in ELEMENTWISE:
+    if primitive.elementwise:
         # An item that is broadcast against something large would take that much memory for every step.
         if rank > 2 and all(x.shape != node.outputs[0].shape for x in inputs if x in stacked):
             return None

@@ -15,10 +15,9 @@ from ngcore.ir.graph import Graph, Node, Value, originating
 from ngcore.ir.primitive import Primitive
 from ngcore.ir.rewriting import rebuild
 from ngcore.ops.convolutions import CONVOLUTION
-from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.pooling import POOLS
-from ngcore.ops.reductions import REDUCTIONS
+from ngcore.ops.reductions import Reduction
 from ngcore.ops.shapes import (
     CONCATENATE,
     EXPAND_DIMS,
@@ -59,14 +58,14 @@ class Stored(NamedTuple):
         return self.arranged(range(len(self.order)))
 
 
-def choose_layouts(graph: Graph, overrides: Mapping[str, Callable[..., Stored]] | None = None) -> Graph:
-    """`overrides` has other rules by a primitive's name, for a target that wants another order than the kernels."""
+def choose_layouts(graph: Graph, overrides: Mapping[Primitive, Callable[..., Stored]] | None = None) -> Graph:
+    """`overrides` has other rules, for a target that wants another order than the kernels."""
     stored = {value: Stored.plain(value) for value in graph.inputs}
     for node in graph.nodes:
         (old,) = node.outputs
         operands = [stored[value] for value in node.inputs]
         with originating(node.origin):
-            rule = (overrides or {}).get(node.primitive.name) or _RULES.get(node.primitive, as_written)
+            rule = (overrides or {}).get(node.primitive) or _rule_for(node.primitive)
             stored[old] = (as_written if node.is_static else rule)(node, *operands)
         new = stored[old]
         new.value.name = new.value.name or (old.name if new.is_plain else reordered_name(old.name, new.order))
@@ -191,6 +190,11 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
     CONCATENATE: _concatenate,
     TAKE: _take,
     **dict.fromkeys(POOLS, _pool),
-    **dict.fromkeys(ELEMENTWISE, _elementwise),
-    **dict.fromkeys([*REDUCTIONS, SQUEEZE, SLICE, PAD, WITH_LENGTH], renumbered),
+    **dict.fromkeys([SQUEEZE, SLICE, PAD, WITH_LENGTH], renumbered),
 }
+
+
+def _rule_for(primitive: Primitive) -> Callable[..., Stored]:
+    if primitive.elementwise:
+        return _elementwise
+    return renumbered if isinstance(primitive, Reduction) else _RULES.get(primitive, as_written)

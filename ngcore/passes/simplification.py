@@ -12,8 +12,9 @@ from typing import Any
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Several, TupleType, unbox
 from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import CONSTANT, inlining_composites, placeholder
+from ngcore.ir.primitive import CONSTANT, Primitive, placeholder
 from ngcore.ir.rewriting import rebuild, rewrite
+from ngcore.ir.subgraphs import changed_bodies
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import ShapeError
@@ -39,16 +40,26 @@ def bind_symbols(graph: Graph) -> Graph:
     return rewrite(graph, rule) if any(node.primitive is SYMBOL_LENGTH for node in graph.nodes) else graph
 
 
-def expand_composites(graph: Graph, kept: Container[str] = ()) -> Graph:
-    """All but those whose names are `kept`."""
+def expand_composites(graph: Graph, kept: Container[Primitive] = ()) -> Graph:
+    """All but those that are `kept`, also inside branches and loops."""
+
+    def has_any(graph: Graph) -> bool:
+        for node in graph.nodes:
+            if (node.primitive.expand and node.primitive not in kept) or any(map(has_any, node.subgraphs)):
+                return True
+        return False
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        if not node.primitive.expand:
-            return rebuild(node, operands)
-        return (node.primitive.build if node.primitive.name in kept else node.primitive)(*operands, **node.attributes)
+        if node.primitive.expand and node.primitive not in kept:
+            return node.primitive.expand(*operands, **node.attributes)
+        if node.subgraphs and any(map(has_any, node.subgraphs)):
+            return node.primitive(*operands, **changed_bodies(node, lambda body: expand_composites(body, kept)))
+        return rebuild(node, operands)
 
-    with inlining_composites():
-        return rewrite(graph, rule)
+    # An expansion may be built of other composites.
+    while has_any(graph):
+        graph = rewrite(graph, rule)
+    return graph
 
 
 def identity(node: Node, operands: Iterable[Hashable]) -> Hashable:

@@ -11,7 +11,6 @@ from dataclasses import replace
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.rewriting import rebuild, rewrite
-from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.pooling import MAX_POOL
 from ngcore.passes.folding import is_laid_out
 from ngcore.support.dtypes import Ints
@@ -28,7 +27,7 @@ def push_strides_up(graph: Graph) -> Graph:
             return _with_window(node, operands, ops.window([1] * (operands[0].rank - 2)))
         if stride is None:
             return rebuild(node, operands)
-        if node.primitive in ELEMENTWISE:
+        if node.primitive.elementwise:
             pairs = zip(node.inputs, operands, strict=True)
             return rebuild(node, [new if old in thinned else _subsampled(new, stride) for old, new in pairs])
         # A padding rule would answer otherwise for the longer stride.
@@ -47,14 +46,14 @@ def _thinned(graph: Graph) -> dict[Value, Ints]:
     for node in reversed(graph.nodes):
         (y,) = node.outputs
         stride, *others = wanted[y]
-        can_thin = _has_window(node) or (node.primitive in ELEMENTWISE and y.type.fixed_shape is not None)
+        can_thin = _has_window(node) or (node.primitive.elementwise and y.type.fixed_shape is not None)
         if stride and max(stride) > 1 and not others and can_thin and not node.is_static:
             thinned[y] = stride
         for index, x in enumerate(node.inputs):
             passed = None
             if index == 0 and _is_pointwise(node):
                 passed = _stride(node, thinned.get(y))
-            elif node.primitive in ELEMENTWISE and x.shape == y.shape:
+            elif node.primitive.elementwise and x.shape == y.shape:
                 passed = thinned.get(y)
             wanted.setdefault(x, set()).add(passed)
     return thinned

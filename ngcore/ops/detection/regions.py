@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ngcore.autodiff.sweep import derivative_of
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
@@ -40,10 +39,8 @@ def _regions_type(x: Value, boxes: Value, images: Value, size: Value, **settings
     return TensorType(x.dtype, (boxes.axes[0], *unnamed(grid), x.axes[-1]))
 
 
-def _for_each_region(
-    name: str, one_region: Callable[..., Any], restatement: Callable[..., Value]
-) -> Callable[..., Value]:
-    """A builder from a function of one image [height, width, channels], one box and the grid's size."""
+def _for_each_region(name: str, one_region: Callable[..., Any], restatement: Callable[..., Value]) -> Primitive:
+    """From a function of one image [height, width, channels], one box and the grid's size."""
 
     def evaluate(x: Array, boxes: Array, images: Array, size: Array, **settings: Any) -> Array:
         if (outside := images[(images < 0) | (images >= len(x))]).size:
@@ -56,17 +53,18 @@ def _for_each_region(
             result[region] = one_region(x[image], box, grid, **settings)
         return result
 
-    primitive = Primitive(name, _regions_type, evaluate, derivative=derivative_of(restatement))
+    return Primitive(name, _regions_type, evaluate, restate=restatement)
 
-    def build(x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, **settings: Any) -> Value:
-        if (x.rank, boxes.rank, images.rank) != (4, 2, 1) or not is_integer(images.dtype):
-            found = f"{x.type}, {boxes.type} and {images.type}"
-            raise ShapeError(f"{name} needs images of rank 4, a matrix of boxes and a vector of integers, not {found}")
-        images = with_length(cast(images, INT64), 0, length(boxes, 0), "there are {} image numbers for {} boxes")
-        operands = widened(transpose(x, layout.order)), widened(checked_boxes(boxes)), images, int_vector(size)
-        return transpose(cast(primitive(*operands, **settings), x.dtype), inverse(layout.order))
 
-    return build
+def _build(
+    primitive: Primitive, x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, **settings: Any
+) -> Value:
+    if (x.rank, boxes.rank, images.rank) != (4, 2, 1) or not is_integer(images.dtype):
+        found = f"{x.type}, {boxes.type} and {images.type}"
+        raise ShapeError(f"{primitive} needs images of rank 4, a matrix of boxes and a vector of integers, not {found}")
+    images = with_length(cast(images, INT64), 0, length(boxes, 0), "there are {} image numbers for {} boxes")
+    operands = widened(transpose(x, layout.order)), widened(checked_boxes(boxes)), images, int_vector(size)
+    return transpose(cast(primitive(*operands, **settings), x.dtype), inverse(layout.order))
 
 
 def _round_half_away(x: Array) -> Any:
@@ -158,9 +156,9 @@ def _crop_region(image: Array, box: Array, grid: list[int], *, method: str, fill
     return crop
 
 
-_roi_max_pool = _for_each_region("roi_max_pool", _max_pool_region, restated.roi_max_pool)
-_roi_align = _for_each_region("roi_align", _align_region, restated.roi_align)
-_crop_and_resize = _for_each_region("crop_and_resize", _crop_region, restated.crop_and_resize)
+ROI_MAX_POOL = _for_each_region("roi_max_pool", _max_pool_region, restated.roi_max_pool)
+ROI_ALIGN = _for_each_region("roi_align", _align_region, restated.roi_align)
+CROP_AND_RESIZE = _for_each_region("crop_and_resize", _crop_region, restated.crop_and_resize)
 
 
 def roi_max_pool(x: Value, boxes: Value, images: Value, size: Sizes, layout: Layout, scale: float = 1.0) -> Value:
@@ -168,7 +166,7 @@ def roi_max_pool(x: Value, boxes: Value, images: Value, size: Sizes, layout: Lay
 
     Boxes are (x1, y1, x2, y2). They are multiplied by `scale` and rounded, and both corners belong to the region.
     """
-    return _roi_max_pool(x, boxes, images, size, layout, scale=float(scale))
+    return _build(ROI_MAX_POOL, x, boxes, images, size, layout, scale=float(scale))
 
 
 def roi_align(
@@ -190,7 +188,7 @@ def roi_align(
     "byte_sum" is for quantised models: the sum over the samples, with each weight rounded to a count of 255ths.
     """
     settings = {"scale": float(scale), "samples": int(samples), "aligned": bool(aligned), "mode": mode}
-    return _roi_align(x, boxes, images, size, layout, **settings)
+    return _build(ROI_ALIGN, x, boxes, images, size, layout, **settings)
 
 
 def crop_and_resize(
@@ -206,4 +204,4 @@ def crop_and_resize(
 
     Boxes are (y1, x1, y2, x2), where 0 is the first cell and 1 the last. A grid of one cell samples the middle.
     """
-    return _crop_and_resize(cast(x, FLOAT32), boxes, images, size, layout, method=method, fill=float(fill))
+    return _build(CROP_AND_RESIZE, cast(x, FLOAT32), boxes, images, size, layout, method=method, fill=float(fill))

@@ -8,10 +8,24 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
+from ngcore import ops
 from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
-from ngcore.ops.elementwise import ELEMENTWISE
+from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ops import lists
+from ngcore.ops.bits import REINTERPRET
+from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS
+from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.entries import entries
+from ngcore.ops.fourier import FOURIER
+from ngcore.ops.gathering import PICK, TAKE
+from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL
+from ngcore.ops.products import MATMUL
+from ngcore.ops.reductions import ACCUMULATE, ARGMAX, ARGMIN, ARGSORT
+from ngcore.ops.segments import CHECKED_LENGTHS
+from ngcore.ops.sets import FIND_SORTED
+from ngcore.ops.shapes import BROADCAST, CONCATENATE, TRANSPOSE
+from ngcore.ops.slicing import PAD, SLICE
+from ngcore.ops.window_cells import OVERLAP_ADD, PATCHES
 
 # For one operand, from those of its axes that go on to the result's. The others are summed over, indexed or moved.
 # None for an operand that only says what shape the result has.
@@ -23,7 +37,7 @@ _ANY_AXIS = range(64)
 
 def axis_maps(node: Node, operands: Sequence[Value], result: Value) -> Sequence[AxisMap]:
     """`operands` and `result` have the batch's lengths."""
-    rule = _aligned if node.primitive in ELEMENTWISE else _RULES.get(node.primitive.name)
+    rule = _aligned if node.primitive.elementwise else _RULES.get(node.primitive)
     maps = rule(result, *operands, **node.attributes) if rule else []
     return [*maps, *[{}] * (len(operands) - len(maps))]
 
@@ -93,26 +107,26 @@ def _counted_axis(index: Value, length: object) -> int | None:
 
 
 _ELEMENTS, _ROWS = _shifted(_ANY_AXIS, 0), _shifted(_ANY_AXIS[1:], -1)
-_RULES: dict[str, _Rule] = {
-    **dict.fromkeys(["sum", "prod", "mean", "max", "min", "argmax", "argmin", "accumulate", "argsort"], _along),
-    **dict.fromkeys(["max_pool", "sum_pool", "average_pool"], _along),
-    **dict.fromkeys(["fourier", "reinterpret", "to_pairs", "from_pairs"], _leading),
-    "broadcast": lambda y, x, shape: [*_aligned(y, x), None],
-    "checked_lengths": lambda y, lengths, limit, **_: _aligned(y, lengths),
-    "concatenate": lambda y, *parts, axis: [_along(y, x, axis=axis)[0] for x in parts],
-    "convolution": lambda y, x, w, *, layout, **_: [{layout.batch: layout.batch}],
-    "find_sorted": lambda y, keys, queries: [{}, *_aligned(y, queries)],
-    "list_gather": lambda y, x, indices, **_: [_shifted(range(y.rank - 1), 1)],
-    "list_read": lambda y, x, index, **_: [_ELEMENTS],
-    "list_scatter": lambda y, x, indices, rows, **_: [_ELEMENTS, {}, _ROWS],
-    "list_unstack": lambda y, x: [_ROWS],
-    "list_write": lambda y, x, index, element, **_: [_ELEMENTS, {}, _ELEMENTS],
-    "matmul": _matmul,
-    "overlap_add": lambda y, patches, spatial, **_: [{0: 0}],
-    "pad": _pad,
-    "patches": lambda y, x, fill, *, axes, **_: [_shifted(range(min(axes)), 0)],
-    "pick": _pick,
-    "slice": _slice,
-    "take": _take,
-    "transpose": lambda y, x, *, order: [{axis: place for place, axis in enumerate(order)}],
+_RULES: dict[Primitive, _Rule] = {
+    **dict.fromkeys([ops.sum, ops.prod, ops.mean, ops.max, ops.min, ARGMAX, ARGMIN, ACCUMULATE, ARGSORT], _along),
+    **dict.fromkeys([MAX_POOL, SUM_POOL, AVERAGE_POOL], _along),
+    **dict.fromkeys([FOURIER, REINTERPRET, TO_PAIRS, FROM_PAIRS], _leading),
+    BROADCAST: lambda y, x, shape: [*_aligned(y, x), None],
+    CHECKED_LENGTHS: lambda y, lengths, limit, **_: _aligned(y, lengths),
+    CONCATENATE: lambda y, *parts, axis: [_along(y, x, axis=axis)[0] for x in parts],
+    CONVOLUTION: lambda y, x, w, *, layout, **_: [{layout.batch: layout.batch}],
+    FIND_SORTED: lambda y, keys, queries: [{}, *_aligned(y, queries)],
+    lists.GATHER: lambda y, x, indices, **_: [_shifted(range(y.rank - 1), 1)],
+    lists.READ: lambda y, x, index, **_: [_ELEMENTS],
+    lists.SCATTER: lambda y, x, indices, rows, **_: [_ELEMENTS, {}, _ROWS],
+    lists.UNSTACK: lambda y, x: [_ROWS],
+    lists.WRITE: lambda y, x, index, element, **_: [_ELEMENTS, {}, _ELEMENTS],
+    MATMUL: _matmul,
+    OVERLAP_ADD: lambda y, patches, spatial, **_: [{0: 0}],
+    PAD: _pad,
+    PATCHES: lambda y, x, fill, *, axes, **_: [_shifted(range(min(axes)), 0)],
+    PICK: _pick,
+    SLICE: _slice,
+    TAKE: _take,
+    TRANSPOSE: lambda y, x, *, order: [{axis: place for place, axis in enumerate(order)}],
 }

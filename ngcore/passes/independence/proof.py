@@ -13,7 +13,13 @@ from ngcore.ir.containers import BOX, TupleType
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.primitive import placeholder, static_value
 from ngcore.ir.rewriting import copy
-from ngcore.ops.shapes import RESHAPES
+from ngcore.ops import lists
+from ngcore.ops.checks import AFTER, CHECK
+from ngcore.ops.control import SWITCH
+from ngcore.ops.gathering import TAKE
+from ngcore.ops.shapes import BROADCAST, LENGTH
+from ngcore.ops.slicing import REQUIRE_EQUAL
+from ngcore.ops.tuples import ITEM, PACK
 from ngcore.passes.independence.axis_maps import AxisMap, axis_maps
 from ngcore.passes.independence.traces import Dependence, ItemAxis, Trace, Whole, grown_axis, is_alike_for_all
 from ngcore.passes.simplification import bind_symbols, expand_composites
@@ -75,17 +81,17 @@ class _Proof:
         return trace.dependence
 
     def _trace(self, node: Node, operands: list[Trace]) -> Trace:
-        name = node.primitive.name
-        if name == "item" and isinstance(items := operands[0].dependence, list):
+        primitive = node.primitive
+        if primitive is ITEM and isinstance(items := operands[0].dependence, list):
             item: Trace = items[node.attributes["index"]]
             return item
-        if name == "after":
+        if primitive is AFTER:
             return operands[-1]
-        if name == "switch" and operands[0].batch.is_static and operands[0].dependence is Whole.SHARED:
+        if primitive is SWITCH and operands[0].batch.is_static and operands[0].dependence is Whole.SHARED:
             return _packed(
                 self.through(node.attributes["branches"][int(static_value(operands[0].batch))], operands[1:])
             )
-        if name == "new_list":  # its shape is a hint, which would blur that of the elements
+        if primitive is lists.NEW:  # its shape is a hint, which would blur that of the elements
             empty = ops.new_list(node.attributes["dtype"], operands[0].batch)
             return Trace(empty, empty, Whole.SHARED if operands[0].dependence is Whole.SHARED else Whole.MIXED)
         batch = copy(node, [x.batch for x in operands])
@@ -97,23 +103,23 @@ class _Proof:
         return trace if self._keeps_its_shape(trace) else trace._replace(dependence=_spoilt(operands))
 
     def _dependence(self, node: Node, operands: list[Trace], result: Trace) -> Dependence:
-        name, kinds = node.primitive.name, [x.dependence for x in operands]
-        if name == "pack":
+        primitive, kinds = node.primitive, [x.dependence for x in operands]
+        if primitive is PACK:
             return operands
         if not node.is_pure and not node.subgraphs:  # each element is drawn by itself
             return grown_axis(result, self._count) or Whole.MIXED
         # A check is true or raises, and two sizes that are checked are equal.
-        if name == "check" or (name == "require_equal" and Whole.SHARED in kinds):
+        if primitive is CHECK or (primitive is REQUIRE_EQUAL and Whole.SHARED in kinds):
             return Whole.SHARED
-        if name in ("length", "list_length") and isinstance(kinds[0], ItemAxis):
+        if primitive in (LENGTH, lists.LENGTH) and isinstance(kinds[0], ItemAxis):
             return Whole.COUNTED if kinds[0].axis == node.attributes.get("axis") else Whole.SHARED
-        if name == "take" and isinstance(kinds[0], ItemAxis) and kinds[0].axis == node.attributes["axis"]:
+        if primitive is TAKE and isinstance(kinds[0], ItemAxis) and kinds[0].axis == node.attributes["axis"]:
             return self._taken_from_own_cells(kinds[0], *operands)
         if node.subgraphs:
             return self._of_control_flow(node, operands, result)
-        if node.primitive in RESHAPES:
+        if node.primitive.reshapes:
             return self._reshaped(operands, result.batch)
-        is_stretched = name == "broadcast" and kinds[0] is Whole.SHARED and operands[1].batch.is_static
+        is_stretched = primitive is BROADCAST and kinds[0] is Whole.SHARED and operands[1].batch.is_static
         if is_stretched and (place := grown_axis(result, self._count)):
             return place
         return self._combined(operands, axis_maps(node, [x.batch for x in operands], result.batch), result.batch)
@@ -148,7 +154,7 @@ class _Proof:
 
     def _serves(self, trace: Trace, place: ItemAxis) -> bool:
         """Whether it can stand where the items are expected to be at `place`."""
-        is_new_list = trace.batch.dtype == BOX and trace.batch.node.primitive.name == "new_list"
+        is_new_list = trace.batch.dtype == BOX and trace.batch.node.primitive is lists.NEW
         return self.settled(trace) == place or is_new_list or is_alike_for_all(trace, place, self._count)
 
     def _reshaped(self, operands: list[Trace], result: Value) -> Dependence:
@@ -186,7 +192,7 @@ class _Proof:
     def _of_control_flow(self, node: Node, operands: list[Trace], result: Trace) -> Dependence:
         pairs = zip(ops.unpack(result.batch), ops.unpack(result.alone), strict=True)
         results = [Trace(batch, alone, Whole.MIXED) for batch, alone in pairs]
-        if node.primitive.name != "switch":
+        if node.primitive is not SWITCH:
             kinds = self._of_loop(node, operands, results)
         elif operands[0].dependence is Whole.SHARED:
             branches = (self.through(branch, operands[1:]) for branch in node.attributes["branches"])

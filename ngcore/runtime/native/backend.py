@@ -22,15 +22,14 @@ from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
 from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.chaining import chained
 from ngcore.runtime.native.loops import loop_step, suits_kernels
-from ngcore.runtime.native.lowering import lower
-from ngcore.runtime.native.lowering.adjoints import COMPOSITES
+from ngcore.runtime.native.lowering import RULES, lower
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants, Slots, StartAgain, Step, Task
 from ngcore.support.dtypes import Array, Ints
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
-    partial(expand_composites, kept=COMPOSITES),
+    partial(expand_composites, kept=RULES),
     choose_layouts,
     merge_common_subexpressions,
     fold_zero_padding,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import Primitive, static_value
 from ngcore.ops.gathering import TAKE
-from ngcore.ops.shapes import BROADCAST, RESHAPES, TRANSPOSE
+from ngcore.ops.shapes import BROADCAST, TRANSPOSE
 from ngcore.ops.slicing import SLICE
 from ngcore.support.dtypes import FLOAT32, Ints
 
@@ -124,5 +124,4 @@ VIEWS: dict[Primitive, Callable[[Node, View], View | None]] = {
     BROADCAST: lambda node, x: x.broadcast(fixed(node.outputs[0])),
     SLICE: _slice,
     TAKE: _take,
-    **dict.fromkeys(RESHAPES, lambda node, x: x.reshaped(fixed(node.outputs[0]))),
 }

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.entries import entries
+from ngcore.ops.products import MATMUL
+from ngcore.ops.shapes import CONCATENATE, RESHAPE, TRANSPOSE
+from ngcore.ops.slicing import SLICE
 
 _ALL = (0, ops.END, 1)
 
@@ -56,20 +59,20 @@ class Affine:
 
     def _add(self, term: Value, start: int, whole: int) -> list[tuple[Value, int, int]]:
         """Take in the columns from `start` on of a term that should have `whole`, or return the terms that it sums."""
-        name, inputs, stop = term.node.primitive.name, term.node.inputs, start + self._width
+        primitive, inputs, stop = term.node.primitive, term.node.inputs, start + self._width
         if term.is_static:
             self.bias += _as_row(term, whole)[start:stop]
         elif term.rank != 2 or _width(term) != whole or term in self.columns:
             raise NotAffine
         elif term in self._sources:
             self.columns[term] = slice(start, stop)
-        elif name == "add":
+        elif primitive is ops.add:
             return [(each, start, whole) for each in inputs]
-        elif name == "slice":
+        elif primitive is SLICE:
             return [(inputs[0], start + _first_column(term), _width(inputs[0]))]
-        elif name == "matmul" and inputs[1].is_static:
+        elif primitive is MATMUL and inputs[1].is_static:
             self._add_product(inputs[0], inputs[1][:, start:stop])
-        elif name == "multiply" and _static_last(term)[0] is self._seen and self.peephole is None:
+        elif primitive is ops.multiply and _static_last(term)[0] is self._seen and self.peephole is None:
             self.peephole = _as_row(_static_last(term)[1], self._width)
         else:
             raise NotAffine
@@ -78,7 +81,7 @@ class Affine:
     def _add_product(self, x: Value, matrix: Value) -> None:
         if x in self._sources and x not in self.matrices:
             self.matrices[x] = matrix
-        elif x.node.primitive.name == "concatenate" and x.node.attributes["axis"] == 1:
+        elif x.node.primitive is CONCATENATE and x.node.attributes["axis"] == 1:
             for part in x.node.inputs:
                 self._add_product(part, matrix[: _width(part)])
                 matrix = matrix[_width(part) :]
@@ -108,22 +111,22 @@ class Product(NamedTuple):
 
 def as_product(y: Value) -> Product:
     """Since it was made, a product's rows may have been moved and some of its columns dropped."""
-    node, name, width = y.node, y.node.primitive.name, _width(y)
-    if name == "matmul" and node.inputs[1].is_static and node.inputs[1].rank == 2:
+    node, primitive, width = y.node, y.node.primitive, _width(y)
+    if primitive is MATMUL and node.inputs[1].is_static and node.inputs[1].rank == 2:
         x, weights = node.inputs
         return Product(x, weights, ops.full([width], 0, y.dtype), (id(x),))
-    if name == "add" and _static_last(y)[0].shape == y.shape:
+    if primitive is ops.add and _static_last(y)[0].shape == y.shape:
         inner = as_product(_static_last(y)[0])
         return inner._replace(bias=inner.bias + _as_row(_static_last(y)[1], width))
-    if name not in ("reshape", "slice", "transpose"):
+    if primitive not in (RESHAPE, SLICE, TRANSPOSE):
         raise NotAffine
     inner, (operand, *settings) = as_product(node.inputs[0]), node.inputs
-    if name == "slice" and y.rank - 1 in node.attributes["axes"]:
+    if primitive is SLICE and y.rank - 1 in node.attributes["axes"]:
         columns = slice(first := _first_column(y), first + width)
         return inner._replace(weights=inner.weights[:, columns], bias=inner.bias[columns])
     if _width(operand) != width or node.attributes.get("order", [y.rank - 1])[-1] != y.rank - 1:
         raise NotAffine
-    move: Hashable = (name, *map(id, settings), *node.attributes.values())
-    if name == "reshape":
+    move: Hashable = (primitive, *map(id, settings), *node.attributes.values())
+    if primitive is RESHAPE:
         move, settings = y.shape[:-1], [ops.concatenate([settings[0][:-1], ops.int_vector([_width(inner.x)])])]
     return inner._replace(x=node.primitive(inner.x, *settings, **node.attributes), route=(*inner.route, move))

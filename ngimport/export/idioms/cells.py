@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.matching import matches
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.recurrence import Cell
+from ngcore.ops.slicing import SLICE
 from ngcore.support.dtypes import FLOAT32
 from ngimport.export.idioms.affine import Affine, NotAffine, Product, as_product
-from ngimport.export.selection.matching import matches
 
 
 class _Block(NamedTuple):
@@ -61,7 +62,7 @@ def _steps(body: Graph, carried: int) -> Iterator[_Step]:
     if carried != 1:
         return
     ((h, y),) = new.items()
-    if y.node.primitive.name == "tanh":
+    if y.node.primitive is ops.tanh:
         yield _Step(ops.PlainCell(), [h], [_Block(y.node.inputs[0], h)])
     for old, update, candidate in matches(y, _gru):
         for gated in (node.outputs[0] for node in body.nodes if old is h):
@@ -69,14 +70,14 @@ def _steps(body: Graph, carried: int) -> Iterator[_Step]:
                 gates = [_Block(update, h), _Block(reset, h)]
                 if scaled is h:
                     yield _Step(ops.GRUCell(), [h], [*gates, _Block(candidate, gated)])
-                elif candidate.node.primitive.name == "add" and gated in set(candidate.node.inputs):
+                elif candidate.node.primitive is ops.add and gated in set(candidate.node.inputs):
                     driven = candidate.node.inputs[candidate.node.inputs[0] is gated]
                     yield _Step(ops.GRUCell(reset_after=True), [h], [*gates, _Block(driven, h, scaled)])
 
 
 def _split_first(node: Node, operands: list[Value]) -> Value:
     """Gates that are squashed together and then split, as gates that are split and then squashed."""
-    if node.primitive.name == "slice" and (squashed := operands[0].node).primitive.name == "sigmoid":
+    if node.primitive is SLICE and (squashed := operands[0].node).primitive is ops.sigmoid:
         return ops.sigmoid(node.primitive(*squashed.inputs, *operands[1:], **node.attributes))
     return rebuild(node, operands)
 

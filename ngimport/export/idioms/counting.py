@@ -8,11 +8,14 @@ from functools import reduce
 from ngcore import ops
 from ngcore.ir.axes import Symbol
 from ngcore.ir.graph import Graph, Node, Value, ancestors
+from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
+from ngcore.ops import lists
+from ngcore.ops.elementwise import uncast
 from ngcore.ops.entries import Unknown, entries
+from ngcore.ops.gathering import TAKE
 from ngcore.support.dtypes import INT64, is_float
 from ngimport.export.selection import loops
-from ngimport.export.selection.matching import scalar, uncast
 from ngimport.export.selection.stacks import rows_of, without_lists
 
 
@@ -64,9 +67,9 @@ def _bounds(test: Graph, operands: Sequence[Value], counters: Sequence[int], car
     conditions, bounds = list(test.outputs), []
     while conditions:
         node = conditions.pop().node
-        if node.primitive.name == "bitwise_and":
+        if node.primitive is ops.bitwise_and:
             conditions += node.inputs
-        elif node.primitive.name == "less" and node.inputs[0] in numbers and not node.inputs[1].rank:
+        elif node.primitive is ops.less and node.inputs[0] in numbers and not node.inputs[1].rank:
             bounds.append(node.inputs[1])
         else:
             return []
@@ -94,10 +97,10 @@ def _read_in_order(
     """The nodes that read the step's row of a tensor with one for each step, and those tensors."""
     found = {}
     for node in body.nodes:
-        is_read = node.primitive.name == "list_read" or (node.primitive.name == "take" and not node.attributes["axis"])
+        is_read = node.primitive is lists.READ or (node.primitive is TAKE and not node.attributes["axis"])
         if is_read and node.inputs[0] in captured and uncast(node.inputs[1]) in numbers:
             whole = captured[node.inputs[0]]
-            rows = whole if node.primitive.name == "take" else rows_of(whole)
+            rows = whole if node.primitive is TAKE else rows_of(whole)
             if rows is not None and rows.rank == node.outputs[0].rank + 1 and rows.shape[0] == _entry(count):
                 found[node] = rows
     return found

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngimport.export.selection.matching import matches, scalar
+from ngcore.ir.matching import matches, scalar
+from ngcore.ir.primitive import Primitive
+from ngcore.ops.creation import RANDOM_UNIFORM
+from ngcore.ops.elementwise import CAST
 
-_NEUTRAL = {"add": 0, "divide": 1, "multiply": 1}
+_NEUTRAL: dict[Primitive, int] = {ops.add: 0, ops.divide: 1, ops.multiply: 1}
 
 
 def _bare(x: Value) -> Value:
     """`x` before it was scaled by 1 or shifted by 0."""
-    while (name := x.node.primitive.name) in _NEUTRAL:
+    while (primitive := x.node.primitive) in _NEUTRAL:
         operand, number = x.node.inputs
-        if scalar(number) != _NEUTRAL[name] or operand.shape != x.shape:
+        if scalar(number) != _NEUTRAL[primitive] or operand.shape != x.shape:
             break
         x = operand
     return x
@@ -28,9 +31,9 @@ def _compared(noise: Value) -> Value:
 
 
 def _keeps_all(mask: Value) -> bool:
-    is_cast = mask.node.primitive.name == "cast"
+    is_cast = mask.node.primitive is CAST
     found = matches(mask.node.inputs[0], _compared) if is_cast else matches(mask, _floored)
-    return any(_bare(noise).node.primitive.name == "random_uniform" for (noise,) in found)
+    return any(_bare(noise).node.primitive is RANDOM_UNIFORM for (noise,) in found)
 
 
 def idle_dropout(y: Value) -> Value | None:

@@ -6,8 +6,9 @@ import operator
 
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import Formula, matches, scalar
+from ngcore.ops.elementwise import CAST
 from ngcore.support.dtypes import BOOL, Ints, is_float
-from ngimport.export.selection.matching import Formula, matches, scalar
 
 # Each spelling with its usual form, which has the same parameters. All but the first must be static.
 _ACTIVATIONS: list[tuple[Formula, Formula]] = [
@@ -33,7 +34,7 @@ def _is_not_zero(x: Value) -> Value:
 def condition(y: Value) -> Value | None:
     """CNTK's comparisons give numbers, which its selections compare with 0 again."""
     for (number,) in matches(y, _is_not_zero):
-        if number.node.primitive.name == "cast" and number.node.inputs[0].dtype == BOOL:
+        if number.node.primitive is CAST and number.node.inputs[0].dtype == BOOL:
             return number.node.inputs[0]
     return None
 
@@ -66,10 +67,10 @@ def softmax(y: Value) -> Value | None:
 def _normalised_axes(shifted: Value, total: Value) -> Ints | None:
     """The axes, if `shifted` is some x less its maximum over them, and `total` sums its exponential over the same."""
     for x, peak in matches(shifted, operator.sub):
-        if (peak.node.primitive.name, total.node.primitive.name) != ("max", "sum") or peak.node.inputs[0] is not x:
+        if (peak.node.primitive, total.node.primitive) != (ops.max, ops.sum) or peak.node.inputs[0] is not x:
             continue
         is_alike = peak.node.attributes == total.node.attributes and peak.node.attributes["keepdims"]
         terms = total.node.inputs[0].node
-        if is_alike and terms.primitive.name == "exp" and terms.inputs[0] is shifted:
+        if is_alike and terms.primitive is ops.exp and terms.inputs[0] is shifted:
             return tuple(peak.node.attributes["axes"])
     return None

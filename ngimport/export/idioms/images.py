@@ -6,19 +6,21 @@ from dataclasses import replace
 
 from ngcore import ops
 from ngcore.ir.graph import Value, originating
-from ngcore.ir.primitive import static_value
-from ngcore.ops.shapes import RESHAPES
+from ngcore.ir.matching import scalar
+from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ops.convolutions import CONVOLUTION
+from ngcore.ops.shapes import BROADCAST, EXPAND_DIMS, RESHAPE, SQUEEZE, TRANSPOSE
+from ngcore.ops.slicing import PAD
 from ngcore.support.dtypes import Ints, is_float
-from ngimport.export.selection.matching import scalar
 
 
-def _operand(y: Value | None, primitive: str) -> Value | None:
-    return y.node.inputs[0] if y is not None and y.node.primitive.name == primitive else None
+def _operand(y: Value | None, primitive: Primitive) -> Value | None:
+    return y.node.inputs[0] if y is not None and y.node.primitive is primitive else None
 
 
 def _regrouped(y: Value | None, axis: int, old: int, new: int) -> Value | None:
     """The operand, if `y` makes `new` axes of `old` ones from `axis` on, and leaves the others alone."""
-    if y is None or (x := _operand(y, "reshape")) is None or x.rank - old != y.rank - new:
+    if y is None or (x := _operand(y, RESHAPE)) is None or x.rank - old != y.rank - new:
         return None
     return x if (x.shape[:axis], x.shape[axis + old :]) == (y.shape[:axis], y.shape[axis + new :]) else None
 
@@ -33,7 +35,7 @@ def _from_batch(y: Value, count: int) -> tuple[Value, Ints] | None:
     spread: Value | None = y
     for axis in range(count, 0, -1):
         spread = _regrouped(spread, axis, 2, 1)
-    if spread is None or (cells := _operand(spread, "transpose")) is None:
+    if spread is None or (cells := _operand(spread, TRANSPOSE)) is None:
         return None
     block = tuple(size for size in cells.shape[:count] if isinstance(size, int))
     if len(block) < count or ops.inverse(spread.node.attributes["order"]) != _cells_first(count, cells.rank):
@@ -44,7 +46,7 @@ def _from_batch(y: Value, count: int) -> tuple[Value, Ints] | None:
 def _to_batch(y: Value, block: Ints) -> Value | None:
     """The operand, if `y` moves the cells of each such block to the batch."""
     cells = _regrouped(y, 0, len(block) + 1, 1)
-    if cells is None or (x := _operand(cells, "transpose")) is None or cells.shape[: len(block)] != block:
+    if cells is None or (x := _operand(cells, TRANSPOSE)) is None or cells.shape[: len(block)] != block:
         return None
     found = x if cells.node.attributes["order"] == _cells_first(len(block), x.rank) else None
     for axis in range(1, len(block) + 1):
@@ -63,9 +65,9 @@ def atrous_convolution(y: Value) -> Value | None:
         return None
     convolved, block = found
     # A convolution over one axis is given another before it, of length 1.
-    added = (1,) if _has_unit_axis(convolved, "squeeze") else ()
+    added = (1,) if _has_unit_axis(convolved, SQUEEZE) else ()
     node = convolved.node.inputs[0].node if added else convolved.node
-    if node.primitive.name != "convolution" or (added and not _has_unit_axis(node.inputs[0], "expand_dims")):
+    if node.primitive is not CONVOLUTION or (added and not _has_unit_axis(node.inputs[0], EXPAND_DIMS)):
         return None
     (folded, w), window = node.inputs, node.attributes["window"]
     is_plain = _is_dense(window) and set(window.dilation) == {1}
@@ -78,14 +80,14 @@ def atrous_convolution(y: Value) -> Value | None:
         return ops.squeeze(node.primitive(ops.expand_dims(x, added), w, **attributes), added)
 
 
-def _has_unit_axis(y: Value, primitive: str) -> bool:
-    return y.node.primitive.name == primitive and y.node.attributes["axes"] == (1,)
+def _has_unit_axis(y: Value, primitive: Primitive) -> bool:
+    return y.node.primitive is primitive and y.node.attributes["axes"] == (1,)
 
 
 def _zeros_added(y: Value) -> dict[int, tuple[int, int]] | None:
     """Before and after, for each axis, if `y` pads with fixed numbers of zeros."""
     node = y.node
-    if node.primitive.name != "pad" or node.attributes["mode"] != "constant" or scalar(node.inputs[3]) != 0:
+    if node.primitive is not PAD or node.attributes["mode"] != "constant" or scalar(node.inputs[3]) != 0:
         return None
     if not node.inputs[1].is_static or not node.inputs[2].is_static:
         return None
@@ -96,7 +98,7 @@ def _zeros_added(y: Value) -> dict[int, tuple[int, int]] | None:
 def cropped_convolution(y: Value) -> Value | None:
     """An atrous convolution is padded to whole blocks, and cropped afterwards. Padding less does the same."""
     node = y.node.inputs[0].node
-    if node.primitive.name != "convolution" or not _is_dense(node.attributes["window"]):
+    if node.primitive is not CONVOLUTION or not _is_dense(node.attributes["window"]):
         return None
     (padded, w), axes = node.inputs, node.attributes["layout"].spatial
     crops, pads = _zeros_added(y), _zeros_added(padded)
@@ -112,12 +114,12 @@ def cropped_convolution(y: Value) -> Value | None:
 def _repeated(y: Value) -> tuple[Value, int, int] | None:
     """The operand, the axis and the count, if `y` repeats each cell along one axis."""
     copies = y
-    while copies.node.primitive in RESHAPES:
+    while copies.node.primitive.reshapes:
         copies = copies.node.inputs[0]
-    if (single := _operand(copies, "broadcast")) is None or single.rank != copies.rank:
+    if (single := _operand(copies, BROADCAST)) is None or single.rank != copies.rank:
         return None
     x, grown = single, [place for place, size in enumerate(copies.shape) if size != single.shape[place]]
-    while x.node.primitive in RESHAPES and x.rank != y.rank:
+    while x.node.primitive.reshapes and x.rank != y.rank:
         x = x.node.inputs[0]
     if x.rank != y.rank or len(grown) != 1 or not isinstance(count := copies.shape[grown[0]], int):
         return None
@@ -142,10 +144,10 @@ def upsampling(y: Value) -> Value | None:
 def dense_after_flattening(y: Value) -> Value | None:
     """Reordering the weights' rows spares a transpose back to channels last."""
     flat, w = y.node.inputs
-    if not w.is_static or w.rank != 2 or flat.rank != 2 or (image := _operand(flat, "reshape")) is None:
+    if not w.is_static or w.rank != 2 or flat.rank != 2 or (image := _operand(flat, RESHAPE)) is None:
         return None
     sizes = [size for size in image.shape[1:] if isinstance(size, int) and size]
-    if (x := _operand(image, "transpose")) is None or len(sizes) != image.rank - 1 or ops.product(sizes) != w.shape[0]:
+    if (x := _operand(image, TRANSPOSE)) is None or len(sizes) != image.rank - 1 or ops.product(sizes) != w.shape[0]:
         return None
     if (order := image.node.attributes["order"])[0]:
         return None

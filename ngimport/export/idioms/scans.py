@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
 from ngcore.ops.control import SCAN
 from ngcore.ops.tuples import ITEM
 from ngimport.export.idioms.cells import as_layer
 from ngimport.export.selection.loops import numbered
-from ngimport.export.selection.matching import scalar
 
 
 def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collection[int]) -> Value:

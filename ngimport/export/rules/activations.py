@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import Formula, matches, pattern, scalar
 from ngcore.support.dtypes import FLOAT32
-from ngimport.export.selection.matching import Formula, matches, pattern, scalar
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
@@ -49,13 +49,13 @@ def recognise(y: Value, opset: int) -> tuple[str, Value, dict[str, Any]] | None:
     return None
 
 
-@rule(*{pattern(each.formula)[1].node.primitive.name for each in _ACTIVATIONS})
+@rule(*{pattern(each.formula)[1].node.primitive for each in _ACTIVATIONS})
 def activation(site: Site, *operands: Value) -> Value | None:
     found = recognise(site.value, site.opset)
     return site.emit(found[0], found[1], **found[2]) if found and site.can_run(found[0]) else None
 
 
-@rule(pattern(ops.leaky_relu)[1].node.primitive.name)
+@rule(pattern(ops.leaky_relu)[1].node.primitive)
 def parametric_relu(site: Site, *operands: Value) -> Value | None:
     found = next(matches(site.value, ops.leaky_relu), None)
     return site.emit("PRelu", *found) if found and site.can_run("PRelu") else None
@@ -65,7 +65,7 @@ def _clip(x: Value, low: Value, high: Value) -> Value:
     return ops.minimum(ops.maximum(x, low), high)
 
 
-@rule("minimum")
+@rule(ops.minimum)
 def clip(site: Site, *operands: Value) -> Value | None:
     for x, *bounds in matches(site.value, _clip) if site.opset >= 12 or site.type.dtype == FLOAT32 else ():
         low, high = map(scalar, bounds)

@@ -6,19 +6,26 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ir.primitive import Primitive
+from ngcore.ops.bits import REINTERPRET
 from ngcore.support.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 
-_LOGIC = {"bitwise_not": "Not", "bitwise_and": "And", "bitwise_or": "Or", "bitwise_xor": "Xor"}
+_LOGIC: dict[Primitive, str] = {
+    ops.bitwise_not: "Not",
+    ops.bitwise_and: "And",
+    ops.bitwise_or: "Or",
+    ops.bitwise_xor: "Xor",
+}
 _POWERS_OF_TWO = np.uint64(1) << np.arange(64, dtype=np.uint64)
 
 
 @rule(*_LOGIC)
 def logic(site: Site, *operands: Value) -> Value:
-    name, dtype = _LOGIC[site.node.primitive.name], site.type.dtype
+    name, dtype = _LOGIC[site.node.primitive], site.type.dtype
     if dtype == BOOL or site.opset >= 18:
         return site.emit(name if dtype == BOOL else f"Bitwise{name}", *operands)
     if name == "Not":
@@ -28,20 +35,20 @@ def logic(site: Site, *operands: Value) -> Value:
     return ops.cast(ops.matmul(ops.cast(bits, INT64), ops.constant(powers.astype(INT64))), dtype)
 
 
-@rule("left_shift", "right_shift")
+@rule(ops.left_shift, ops.right_shift)
 def shift(site: Site, x: Value, count: Value) -> Value:
     """As arithmetic, since BitShift takes no signed numbers and leaves long shifts undefined."""
     width = 8 * x.dtype.itemsize
     count = ops.cast(count, INT64)
     count = ops.where((count < 0) | (count > width), width, count)
-    if site.node.primitive.name == "left_shift":
+    if site.node.primitive is ops.left_shift:
         return x * ops.take(ops.constant(np.append(_POWERS_OF_TWO[:width], np.uint64(0)).astype(x.dtype)), count)
     # In two halves, so that each divisor fits the dtype.
     powers = ops.constant(_POWERS_OF_TWO[: width // 2 + 1].astype(x.dtype))
     return x // ops.take(powers, count // 2) // ops.take(powers, count - count // 2)
 
 
-@rule("reinterpret")
+@rule(REINTERPRET)
 def reinterpret(site: Site, x: Value, *, dtype: DType) -> Value:
     if dtype == x.dtype or (is_integer(dtype) and is_integer(x.dtype)):
         return ops.cast(x, dtype)

@@ -9,6 +9,7 @@ import numpy as np
 from ngcore import ops
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Value
+from ngcore.ops.checks import AFTER, CHECK
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.operators import operator
@@ -17,12 +18,12 @@ from ngimport.export.selection.sites import Rules, Site
 rule = Rules()
 
 
-@rule("check")
+@rule(CHECK)
 def check(site: Site, condition: Value, *shown: Value, complaint: str) -> Value:
     return operator("Gather", [ops.constant(np.ones(1, bool)), ops.cast(~condition, INT64)], site.type)
 
 
-@rule("after")
+@rule(AFTER)
 def after(site: Site, *operands: Value) -> Value:
     """A choice between `x` and itself, lest a tool prune the checks as nodes that nothing reads."""
     *checks, x = operands

@@ -9,8 +9,12 @@ from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Elements, Maybe, TupleType, unbox
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import PLACEHOLDER
+from ngcore.ir.primitive import CONSTANT, PLACEHOLDER, Primitive
 from ngcore.ir.subgraphs import Subgraph, trace
+from ngcore.ops.callbacks import CALL
+from ngcore.ops.control import FAIL, SCAN, SWITCH, WHILE
+from ngcore.ops.elementwise import CAST
+from ngcore.ops.tuples import IS_PRESENT, PACK, PRESENT_ITEM, SOME
 from ngcore.support.dtypes import BOOL, INT64, Array
 from ngcore.support.errors import Unsupported
 from ngimport.export.rules.lists import from_elements
@@ -22,9 +26,9 @@ from ngimport.export.selection.sites import Rules, Site
 rule = Rules()
 
 
-@rule("switch")
+@rule(SWITCH)
 def switch(site: Site, index: Value, *captured: Value, branches: Sequence[Subgraph], type: TupleType) -> Value:
-    source = index.node.inputs[0] if index.node.primitive.name == "cast" else index
+    source = index.node.inputs[0] if index.node.primitive is CAST else index
     is_boolean = source.dtype == BOOL and len(branches) == 2
 
     def among(count: int) -> Sequence[Value]:
@@ -40,12 +44,12 @@ def switch(site: Site, index: Value, *captured: Value, branches: Sequence[Subgra
     return ops.pack(*among(len(branches)))
 
 
-@rule("while")
+@rule(WHILE)
 def while_loop(site: Site, *operands: Value, body: Subgraph, **attributes: Any) -> Value:
     return loops.while_loop(site.node, body, operands)
 
 
-@rule("scan")
+@rule(SCAN)
 def scan(
     site: Site, *operands: Value, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType
 ) -> Value:
@@ -93,22 +97,22 @@ def scan(
     return ops.pack(*values[:carried], *stacks)
 
 
-@rule("fail")
+@rule(FAIL)
 def fail(site: Site, *, error: str, type: TensorType) -> Value:
     return failure(type)
 
 
-@rule("pack")
+@rule(PACK)
 def pack(site: Site, *items: Value) -> Value:
     raise Unsupported("ONNX has no tuples")
 
 
-@rule("numpy_function")
+@rule(CALL)
 def numpy_function(site: Site, *operands: Value, **attributes: Any) -> Value:
     raise Unsupported("it runs a Python function; write its translator with ngcore's operations instead")
 
 
-@rule("constant")
+@rule(CONSTANT)
 def container(site: Site, *, array: Array, axes: object) -> Value:
     contents = unbox(array)
     if isinstance(contents, Elements):
@@ -120,9 +124,13 @@ def container(site: Site, *, array: Array, axes: object) -> Value:
     return ops.some(ops.constant(contents.item))
 
 
-_OPTIONALS = {"some": "Optional", "is_present": "OptionalHasElement", "present_item": "OptionalGetElement"}
+_OPTIONALS: dict[Primitive, str] = {
+    SOME: "Optional",
+    IS_PRESENT: "OptionalHasElement",
+    PRESENT_ITEM: "OptionalGetElement",
+}
 
 
 @rule(*_OPTIONALS)
 def optional(site: Site, x: Value) -> Value:
-    return operator(_OPTIONALS[site.node.primitive.name], [x], site.type)
+    return operator(_OPTIONALS[site.node.primitive], [x], site.type)

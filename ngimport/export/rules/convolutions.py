@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import Primitive
 from ngcore.ops import Layout, Pads, Window
+from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
 from ngcore.ops.entries import entries
+from ngcore.ops.window_cells import OVERLAP_ADD
 from ngcore.support.errors import ShapeError
 from ngimport.export.rules import windows
 from ngimport.export.rules.indexing import scatter_rows
@@ -19,18 +22,18 @@ from ngimport.export.selection.sites import Rules, Site, emit
 rule = Rules()
 
 
-@rule("add")
+@rule(ops.add)
 def with_bias(site: Site, *operands: Value) -> Value | None:
     for y, bias in (operands, operands[::-1]):
-        name = y.node.primitive.name
-        if name in _BUILDERS and site.absorbs(y, name) and site.can_run("Conv") and y.shape == site.type.shape:
+        made_by = y.node.primitive
+        if made_by in _BUILDERS and site.absorbs(y, made_by) and site.can_run("Conv") and y.shape == site.type.shape:
             channel, sizes = y.node.attributes["layout"].channel, (1,) * (y.rank - bias.rank) + bias.shape
             if sizes == tuple(size if axis == channel else 1 for axis, size in enumerate(y.shape)):
                 return _in_own_layout(y.node, ops.merge_axes(bias, 0, bias.rank))
     return None
 
 
-@rule("convolution", "convolution_transpose")
+@rule(CONVOLUTION, CONVOLUTION_TRANSPOSE)
 def without_bias(site: Site, *operands: Value, window: Window, **attributes: object) -> Value | None:
     if site.can_run("Conv") and window.rank:
         return _in_own_layout(site.node, None)
@@ -41,9 +44,7 @@ def _in_own_layout(node: Node, bias: Value | None) -> Value:
     order, (x, w, *spatial) = first_order(node.attributes["layout"]), node.inputs
     x, w = ops.transpose(x, order), ops.transpose(w, first_order(node.attributes["filter"]))
     shape = [node.outputs[0].shape[axis] for axis in order]
-    y = _BUILDERS[node.primitive.name](
-        x, w, bias, node.attributes["window"], node.attributes["groups"], shape, *spatial
-    )
+    y = _BUILDERS[node.primitive](x, w, bias, node.attributes["window"], node.attributes["groups"], shape, *spatial)
     return ops.transpose(y, ops.inverse(order))
 
 
@@ -96,10 +97,10 @@ def _transposed(
     return y if bias is None else y + ops.align(bias, 1, y.rank)
 
 
-_BUILDERS: dict[str, Callable[..., Value]] = {"convolution": _convolution, "convolution_transpose": _transposed}
+_BUILDERS: dict[Primitive, Callable[..., Value]] = {CONVOLUTION: _convolution, CONVOLUTION_TRANSPOSE: _transposed}
 
 
-@rule("convolution")
+@rule(CONVOLUTION)
 def as_product(site: Site, x: Value, w: Value, *, window: Window, layout: Layout, filter: Layout, groups: int) -> Value:
     """For the dtypes that Conv lacks."""
     x, w = ops.transpose(x, first_order(layout)), ops.transpose(w, first_order(filter))
@@ -113,7 +114,7 @@ def as_product(site: Site, x: Value, w: Value, *, window: Window, layout: Layout
     return ops.transpose(y, ops.inverse(first_order(layout)))
 
 
-@rule("overlap_add")
+@rule(OVERLAP_ADD)
 def overlap_add(site: Site, patches: Value, spatial: Value, *, window: Window) -> Value:
     """One axis at a time: each window's cells are added to the rows that they cover."""
     y = ops.widened(patches)

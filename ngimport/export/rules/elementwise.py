@@ -10,31 +10,38 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.matching import scalar
+from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ops.creation import RANDOM_NORMAL, RANDOM_UNIFORM
+from ngcore.ops.elementwise import CAST, WHERE
+from ngcore.ops.shapes import LENGTH
 from ngcore.support.dtypes import BOOL, FLOAT32, FLOAT64, STRING, DType, is_float, is_integer
 from ngcore.support.errors import Unsupported
 from ngimport.export.rules.reductions import dense_ranks
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import element_type, operator
 from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 
-_NAMESAKES = "Acos Acosh Add Asin Asinh Atan Atanh Ceil Cos Cosh Equal Erf Exp Floor Greater Less Log Sigmoid Sign Sin"
-_OPERATORS = {name.lower(): name for name in f"{_NAMESAKES} Sinh Sqrt Tan Tanh Where".split()} | {
-    "absolute": "Abs",
-    "divide": "Div",
-    "greater_equal": "GreaterOrEqual",
-    "is_inf": "IsInf",
-    "is_nan": "IsNaN",
-    "less_equal": "LessOrEqual",
-    "maximum": "Max",
-    "minimum": "Min",
-    "multiply": "Mul",
-    "negative": "Neg",
-    "power": "Pow",
-    "rint": "Round",
-    "subtract": "Sub",
+_NAMESAKES = (
+    *(ops.acos, ops.acosh, ops.asin, ops.asinh, ops.atan, ops.atanh, ops.cos, ops.cosh, ops.sin, ops.sinh, ops.tan),
+    *(ops.tanh, ops.erf, ops.exp, ops.log, ops.sigmoid, ops.sqrt, ops.add, ops.ceil, ops.floor, ops.sign),
+    *(ops.equal, ops.greater, ops.less, WHERE),
+)
+_OPERATORS: dict[Primitive, str] = {each: each.name.capitalize() for each in _NAMESAKES} | {
+    ops.absolute: "Abs",
+    ops.divide: "Div",
+    ops.greater_equal: "GreaterOrEqual",
+    ops.is_inf: "IsInf",
+    ops.is_nan: "IsNaN",
+    ops.less_equal: "LessOrEqual",
+    ops.maximum: "Max",
+    ops.minimum: "Min",
+    ops.multiply: "Mul",
+    ops.negative: "Neg",
+    ops.power: "Pow",
+    ops.rint: "Round",
+    ops.subtract: "Sub",
 }
 
 
@@ -89,77 +96,77 @@ def _erf(x: Value) -> Value:
     return x * ops.sum(heights * (weights / math.sqrt(math.pi)), -1)
 
 
-_FORMULAS: dict[str, Callable[..., Value]] = {
-    "atan2": _atan2,
-    "erfc": lambda x: 1 - ops.erf(x),
-    "expm1": _expm1,
-    "log1p": _log1p,
-    "logaddexp": _logaddexp,
+_FORMULAS: dict[Primitive, Callable[..., Value]] = {
+    ops.atan2: _atan2,
+    ops.erfc: lambda x: 1 - ops.erf(x),
+    ops.expm1: _expm1,
+    ops.log1p: _log1p,
+    ops.logaddexp: _logaddexp,
 }
 # onnxruntime has these in float32 alone.
-_IN_FLOAT64: dict[str, Callable[..., Value]] = {
-    "acos": lambda x: 2 * ops.atan(ops.sqrt((1 - x) / (1 + x))),
-    "acosh": lambda x: 2 * ops.asinh(ops.sqrt((x - 1) / 2)),
-    "asin": lambda x: ops.atan(x / ops.sqrt((1 - x) * (1 + x))),
-    "asinh": _asinh,
-    "atan": _atan,
-    "atanh": lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
-    "cosh": lambda x: (ops.exp(x) + ops.exp(-x)) / 2,
-    "erf": _erf,
-    "sinh": _sinh,
-    "tan": lambda x: ops.sin(x) / ops.cos(x),
+_IN_FLOAT64: dict[Primitive, Callable[..., Value]] = {
+    ops.acos: lambda x: 2 * ops.atan(ops.sqrt((1 - x) / (1 + x))),
+    ops.acosh: lambda x: 2 * ops.asinh(ops.sqrt((x - 1) / 2)),
+    ops.asin: lambda x: ops.atan(x / ops.sqrt((1 - x) * (1 + x))),
+    ops.asinh: _asinh,
+    ops.atan: _atan,
+    ops.atanh: lambda x: (ops.log1p(x) - ops.log1p(-x)) / 2,
+    ops.cosh: lambda x: (ops.exp(x) + ops.exp(-x)) / 2,
+    ops.erf: _erf,
+    ops.sinh: _sinh,
+    ops.tan: lambda x: ops.sin(x) / ops.cos(x),
 }
 
 
 @rule(*_FORMULAS)
 def formula(site: Site, *operands: Value) -> Value:
-    return ops.cast(_FORMULAS[site.node.primitive.name](*map(ops.widened, operands)), site.type.dtype)
+    return ops.cast(_FORMULAS[site.node.primitive](*map(ops.widened, operands)), site.type.dtype)
 
 
 @rule(*_IN_FLOAT64)
 def in_float64(site: Site, x: Value) -> Value | None:
-    return _IN_FLOAT64[site.node.primitive.name](x) if x.dtype == FLOAT64 else None
+    return _IN_FLOAT64[site.node.primitive](x) if x.dtype == FLOAT64 else None
 
 
-@rule("floor", "ceil")
+@rule(ops.floor, ops.ceil)
 def already_whole(site: Site, x: Value) -> Value | None:
     return x if is_integer(x.dtype) else None
 
 
-@rule("absolute")
+@rule(ops.absolute)
 def already_positive(site: Site, x: Value) -> Value | None:
     return x if x.dtype.kind == "u" else None
 
 
-@rule("is_nan", "is_inf")
+@rule(ops.is_nan, ops.is_inf)
 def always_finite(site: Site, x: Value) -> Value | None:
     return ops.full_like(x, False, BOOL) if is_integer(x.dtype) else None
 
 
-@rule("not_equal")
+@rule(ops.not_equal)
 def not_equal(site: Site, x: Value, y: Value) -> Value:
     return ~(x == y)
 
 
-@rule("greater_equal", "less_equal")
+@rule(ops.greater_equal, ops.less_equal)
 def strictly_or_equal(site: Site, x: Value, y: Value) -> Value | None:
     if site.opset >= 12:
         return None
-    return (x > y if site.node.primitive.name == "greater_equal" else x < y) | (x == y)
+    return (x > y if site.node.primitive is ops.greater_equal else x < y) | (x == y)
 
 
-@rule("maximum", "minimum")
+@rule(ops.maximum, ops.minimum)
 def by_comparing(site: Site, x: Value, y: Value) -> Value | None:
     if site.opset >= 12 or is_float(x.dtype):
         return None
-    return ops.where(x > y if site.node.primitive.name == "maximum" else x < y, x, y)
+    return ops.where(x > y if site.node.primitive is ops.maximum else x < y, x, y)
 
 
-@rule("add", "equal")
+@rule(ops.add, ops.equal)
 def on_strings(site: Site, x: Value, y: Value) -> Value | None:
     if x.dtype != STRING:
         return None
-    if site.node.primitive.name == "add":
+    if site.node.primitive is ops.add:
         return site.emit("StringConcat", x, y)
     if site.opset >= 19:
         return None
@@ -168,18 +175,18 @@ def on_strings(site: Site, x: Value, y: Value) -> Value | None:
     return ops.reshape(ranks[:cut], ops.lengths(x)) == ops.reshape(ranks[cut:], ops.lengths(y))
 
 
-@rule("where")
+@rule(WHERE)
 def where_on_booleans(site: Site, condition: Value, x: Value, y: Value) -> Value | None:
     return (condition & x) | (~condition & y) if x.dtype == BOOL else None
 
 
-@rule("fmod")
+@rule(ops.fmod)
 def remainder(site: Site, x: Value, y: Value) -> Value:
     # onnxruntime takes the remainder of integers in floating point.
     return x - ops.divide(x, y) * y if is_integer(x.dtype) else site.emit("Mod", x, y, fmod=1)
 
 
-@rule("mod")
+@rule(ops.mod)
 def modulus(site: Site, x: Value, y: Value) -> Value:
     if is_integer(x.dtype):
         return site.emit("Mod", x, y)
@@ -187,7 +194,7 @@ def modulus(site: Site, x: Value, y: Value) -> Value:
     return ops.where((rest != 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
 
 
-@rule("floor_divide")
+@rule(ops.floor_divide)
 def floor_divide(site: Site, x: Value, y: Value) -> Value:
     if not is_integer(x.dtype):
         # Flooring the rounded quotient would be one too high for 1 // 0.1.
@@ -195,14 +202,14 @@ def floor_divide(site: Site, x: Value, y: Value) -> Value:
         rest = ops.fmod(wide, by)
         whole = ops.rint((wide - rest) / by) - ops.cast((rest != 0) & ((rest < 0) ^ (by < 0)), wide.dtype)
         return ops.cast(ops.where(by == 0, wide / by, whole), x.dtype)
-    is_length = x.node.primitive.name == "length" and (scalar(y) or 0) > 0
+    is_length = x.node.primitive is LENGTH and (scalar(y) or 0) > 0
     if x.dtype.kind == "u" or is_length:
         return ops.divide(x, y)
     quotient = ops.divide(x, y)
     return quotient - ops.cast((quotient * y != x) & ((x < 0) ^ (y < 0)), x.dtype)
 
 
-@rule("power")
+@rule(ops.power)
 def integer_power(site: Site, x: Value, y: Value) -> Value | None:
     """By repeated squaring, since onnxruntime's Pow rounds large integers."""
     if not is_integer(x.dtype):
@@ -217,12 +224,12 @@ def integer_power(site: Site, x: Value, y: Value) -> Value | None:
 
 @rule(*_OPERATORS)
 def namesake(site: Site, *operands: Value) -> Value:
-    return site.emit(_OPERATORS[site.node.primitive.name], *operands)
+    return site.emit(_OPERATORS[site.node.primitive], *operands)
 
 
-@rule("cast")
+@rule(CAST)
 def cast(site: Site, x: Value, *, dtype: DType) -> Value:
-    if x.node.primitive.name == "cast" and _holds(x.dtype, (source := x.node.inputs[0]).dtype):
+    if x.node.primitive is CAST and _holds(x.dtype, (source := x.node.inputs[0]).dtype):
         return source if source.dtype == dtype else cast(site, source, dtype=dtype)
     if dtype.name.startswith(("float4", "float6_", "int2", "int4", "uint2", "uint4")):
         raise Unsupported(f"ONNX runtimes do not agree on how to round to {dtype}")
@@ -235,7 +242,7 @@ def _holds(wide: DType, narrow: DType) -> bool:
     return narrow == BOOL or (wide.kind == narrow.kind and wide.kind in "iuf" and wide.itemsize > narrow.itemsize)
 
 
-@rule("random_uniform", "random_normal")
+@rule(RANDOM_UNIFORM, RANDOM_NORMAL)
 def random(site: Site, shape: Value, *, dtype: DType) -> Value:
-    name = "RandomUniformLike" if site.node.primitive.name == "random_uniform" else "RandomNormalLike"
+    name = "RandomUniformLike" if site.node.primitive is RANDOM_UNIFORM else "RandomNormalLike"
     return emit(name, [ops.full(shape, 0, dtype)], site.type)

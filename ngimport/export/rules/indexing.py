@@ -10,6 +10,8 @@ import numpy as np
 from ngcore import ops
 from ngcore.ir.axes import broadcast_axes
 from ngcore.ir.graph import Value
+from ngcore.ops.creation import ARANGE, SUMMED_RANGE
+from ngcore.ops.gathering import NONZERO, PICK, SCATTER, TAKE
 from ngcore.support.dtypes import BOOL, INT64, extremes, is_float
 from ngimport.export.selection.operators import operator, tensor
 from ngimport.export.selection.sites import Rules, Site, emit
@@ -21,7 +23,7 @@ _COMBINATIONS = {"add": ("add", 16), "multiply": ("mul", 16), "maximum": ("max",
 _REDUCTIONS = {"add": ops.sum, "multiply": ops.prod, "maximum": ops.max, "minimum": ops.min}
 
 
-@rule("arange")
+@rule(ARANGE)
 def arange(site: Site, start: Value, stop: Value, step: Value) -> Value:
     if not is_float(start.dtype):
         return site.emit("Range", start, stop, step)
@@ -31,12 +33,12 @@ def arange(site: Site, start: Value, stop: Value, step: Value) -> Value:
     return ops.cast(start + ops.cast(numbers, start.dtype) * step, site.type.dtype)
 
 
-@rule("summed_range")
+@rule(SUMMED_RANGE)
 def summed_range(site: Site, start: Value, stop: Value, step: Value) -> Value:
     return site.emit("Range", start, stop, step)
 
 
-@rule("take")
+@rule(TAKE)
 def take(site: Site, x: Value, indices: Value, *, axis: int) -> Value:
     if x.dtype.hasobject and axis < x.rank - 1:
         # onnxruntime copies only the first string of each row, so these are gathered one by one.
@@ -59,7 +61,7 @@ def _tuples(indices: Sequence[Value]) -> Value:
 def _unstacked(columns: Sequence[Value]) -> Value | None:
     """The tensor whose last axis these are, in order."""
     nodes = [column.node for column in columns]
-    if any(node.primitive.name != "take" or not node.inputs[1].is_static or node.inputs[1].rank for node in nodes):
+    if any(node.primitive is not TAKE or not node.inputs[1].is_static or node.inputs[1].rank for node in nodes):
         return None
     whole = nodes[0].inputs[0]
     found = [(node.inputs[0] is whole, node.attributes["axis"], ops.known(node.inputs[1]).item()) for node in nodes]
@@ -67,12 +69,12 @@ def _unstacked(columns: Sequence[Value]) -> Value | None:
     return whole if is_whole else None
 
 
-@rule("pick")
+@rule(PICK)
 def pick(site: Site, x: Value, *indices: Value) -> Value:
     return ops.take(x, indices[0]) if len(indices) == 1 else site.emit("GatherND", x, _tuples(indices))
 
 
-@rule("scatter")
+@rule(SCATTER)
 def scatter(site: Site, x: Value, updates: Value, *indices: Value, combine: ops.Combine) -> Value:
     # On one axis of rows, since onnxruntime's ScatterND lets repeated indices race.
     places = ops.constant(0)
@@ -99,7 +101,7 @@ def scatter_rows(rows: Value, places: Value, updates: Value, combine: ops.Combin
     return _REDUCTIONS[combine](ops.concatenate([rows[:, None], ops.where(belongs, updates, neutral)], 1), 1)
 
 
-@rule("nonzero")
+@rule(NONZERO)
 def nonzero(site: Site, x: Value) -> Value:
     flags = ops.cast(x, BOOL) if x.rank else ops.cast(x, BOOL)[None]
     found = operator("NonZero", [flags], tensor(INT64, flags.rank, site.type.shape[0]))

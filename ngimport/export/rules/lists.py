@@ -15,12 +15,13 @@ from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import Elements, ListType
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.subgraphs import trace
+from ngcore.ops import lists
 from ngcore.support.dtypes import INT64, DType
 from ngcore.support.errors import Unsupported
 from ngimport.export.rules.shapes import shape_of
 from ngimport.export.selection.loops import counted_loop
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import element_type, operator, results, tensor
 from ngimport.export.selection.sites import Rules, Site
 
@@ -82,35 +83,35 @@ def from_elements(site: Site, elements: Elements) -> Value:
     return operator("SequenceConstruct", items, elements.type) if items else _empty(elements.type)
 
 
-@rule("new_list")
+@rule(lists.NEW)
 def new_list(site: Site, count: Value, *shape: Value, dtype: DType) -> Value:
     return _empty(site.type) if scalar(count) == 0 else _extended(_empty(site.type), count, _gap(dtype, *shape))
 
 
-@rule("list_length")
+@rule(lists.LENGTH)
 def length(site: Site, x: Value) -> Value:
     return operator("SequenceLength", [x], site.type)
 
 
-@rule("list_resize")
+@rule(lists.RESIZE)
 def resize(site: Site, x: Value, count: Value) -> Value:
     surplus = ops.maximum(ops.list_length(x) - count, 0)
     (cut,) = counted_loop(surplus, lambda _, items: [ops.list_erase(items)], [x], [x.type])
     return _extended(cut, count, _gap(ops.list_type(x).element_dtype))
 
 
-@rule("list_insert")
+@rule(lists.INSERT)
 def insert(site: Site, x: Value, index: Value, element: Value) -> Value:
-    is_last = index.node.primitive.name == "list_length" and index.node.inputs[0] is x
+    is_last = index.node.primitive is lists.LENGTH and index.node.inputs[0] is x
     return _inserted(x, _stored(site, element), None if is_last else index)
 
 
-@rule("list_erase")
+@rule(lists.ERASE)
 def erase(site: Site, x: Value, index: Value) -> Value:
     return operator("SequenceErase", [x, index], site.type)
 
 
-@rule("list_write")
+@rule(lists.WRITE)
 def write(site: Site, x: Value, index: Value, element: Value, *, grow: bool) -> Value:
     return _replaced(_extended(x, index + 1, _gap(element.dtype)) if grow else x, index, _stored(site, element))
 
@@ -120,7 +121,7 @@ def _replaced(x: Value, index: Value, element: Value) -> Value:
     return ops.list_erase(_inserted(x, element, place), place + 1)
 
 
-@rule("list_scatter")
+@rule(lists.SCATTER)
 def scatter(site: Site, x: Value, indices: Value, rows: Value, *, grow: bool) -> Value:
     def step(number: Value, items: Value) -> list[Value]:
         return [ops.list_write(items, indices[number], rows[number], grow)]
@@ -128,7 +129,7 @@ def scatter(site: Site, x: Value, indices: Value, rows: Value, *, grow: bool) ->
     return counted_loop(ops.length(rows, 0), step, [x], [site.type])[0]
 
 
-@rule("list_split")
+@rule(lists.SPLIT)
 def split(site: Site, x: Value, sizes: Value, *, axis: int) -> Value:
     if _can_split(site, x):
         return operator("SplitToSequence", [x, sizes], site.type, axis=axis)
@@ -140,7 +141,7 @@ def split(site: Site, x: Value, sizes: Value, *, axis: int) -> Value:
     return counted_loop(ops.length(sizes, 0), step, [_empty(site.type)], [site.type])[0]
 
 
-@rule("list_unstack")
+@rule(lists.UNSTACK)
 def unstack(site: Site, x: Value) -> Value:
     if _can_split(site, x):
         return operator("SplitToSequence", [x], site.type, keepdims=0)
@@ -194,7 +195,7 @@ def _either(condition: Value, type: TensorType, then: Callable[[], Value], other
     return results("If", [condition], [type], **branches)[0]
 
 
-@rule("list_clear")
+@rule(lists.CLEAR)
 def clear(site: Site, x: Value, indices: Value) -> Value:
     places, gap = ops.merge_axes(indices, 0, indices.rank), _gap(ops.list_type(x).element_dtype)
 
@@ -204,7 +205,7 @@ def clear(site: Site, x: Value, indices: Value) -> Value:
     return counted_loop(ops.length(places, 0), step, [x], [x.type])[0]
 
 
-@rule("list_add")
+@rule(lists.ADD)
 def add(site: Site, x: Value, y: Value) -> Value:
     def step(number: Value, items: Value) -> list[Value]:
         a, b = _stored_at(x, number), _stored_at(y, number)
@@ -217,12 +218,12 @@ def add(site: Site, x: Value, y: Value) -> Value:
     return counted_loop(ops.list_length(x), step, [_empty(site.type)], [site.type])[0]
 
 
-@rule("list_read")
+@rule(lists.READ)
 def read(site: Site, x: Value, index: Value, *, rank: int) -> Value:
     return _element(site, x, index, rank)
 
 
-@rule("list_gather")
+@rule(lists.GATHER)
 def gather(site: Site, x: Value, indices: Value, *, rank: int) -> Value:
     shape, count = _held_shape(site, x, rank), ops.length(indices, 0)
 
@@ -238,7 +239,7 @@ def gather(site: Site, x: Value, indices: Value, *, rank: int) -> Value:
     return operator("ConcatFromSequence", [_inserted(chosen, filler)], stacked, axis=0, new_axis=1)[:-1]
 
 
-@rule("list_concatenate")
+@rule(lists.CONCATENATE)
 def concatenate(site: Site, x: Value, *, axis: int, rank: int) -> Value:
     shape = _held_shape(site, x, rank)
     if site.has_gaps:
@@ -253,7 +254,7 @@ def concatenate(site: Site, x: Value, *, axis: int, rank: int) -> Value:
     return operator("ConcatFromSequence", [_inserted(x, nothing)], site.type, axis=axis)
 
 
-@rule("list_lengths")
+@rule(lists.ELEMENT_LENGTHS)
 def element_lengths(site: Site, x: Value, *, axis: int, rank: int) -> Value:
     def step(number: Value) -> list[Value]:
         return [ops.cast(ops.length(_element(site, x, number, rank), axis), INT64)]

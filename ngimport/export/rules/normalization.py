@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
+from ngcore.ops.normalization import BATCH_NORM, LOCAL_RESPONSE_NORM, STANDARDIZE
 from ngcore.support.dtypes import Ints
 from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
 
 
-@rule("softmax", "log_softmax")
+@rule(SOFTMAX, LOG_SOFTMAX)
 def softmax(site: Site, x: Value, *, axes: Ints) -> Value | None:
-    name = "Softmax" if site.node.primitive.name == "softmax" else "LogSoftmax"
+    name = "Softmax" if site.node.primitive is SOFTMAX else "LogSoftmax"
     long = sorted(axis for axis in axes if x.shape[axis] != 1) or list(axes[:1])
     if not long or long[-1] - long[0] >= len(long):
         return None
@@ -24,7 +26,7 @@ def softmax(site: Site, x: Value, *, axes: Ints) -> Value | None:
     return y if merged is x else ops.reshape(y, ops.lengths(x))
 
 
-@rule("batch_norm")
+@rule(BATCH_NORM)
 def batch_norm(site: Site, x: Value, *parameters: Value, axis: int, epsilon: float) -> Value | None:
     if not axis or any(each.rank != 1 or each.dtype != x.dtype for each in parameters):
         return None
@@ -54,25 +56,25 @@ def _standardized(site: Site, y: Value, scale: Value | None = None, bias: Value 
     return site.emit("LayerNormalization", x, scale, bias, axis=axes[0], epsilon=epsilon)
 
 
-@rule("standardize")
+@rule(STANDARDIZE)
 def standardize(site: Site, x: Value, *, axes: Ints, epsilon: float) -> Value | None:
     return _standardized(site, site.value)
 
 
-@rule("multiply")
+@rule(ops.multiply)
 def standardize_and_scale(site: Site, y: Value, scale: Value) -> Value | None:
-    return _standardized(site, y, scale) if site.absorbs(y, "standardize") else None
+    return _standardized(site, y, scale) if site.absorbs(y, STANDARDIZE) else None
 
 
-@rule("add")
+@rule(ops.add)
 def standardize_scale_and_shift(site: Site, scaled: Value, bias: Value) -> Value | None:
-    if not site.absorbs(scaled, "multiply") or not site.absorbs(scaled.node.inputs[0], "standardize"):
+    if not site.absorbs(scaled, ops.multiply) or not site.absorbs(scaled.node.inputs[0], STANDARDIZE):
         return None
     y, scale = scaled.node.inputs
     return _standardized(site, y, scale, bias)
 
 
-@rule("local_response_norm")
+@rule(LOCAL_RESPONSE_NORM)
 def local_response_norm(
     site: Site, x: Value, *, axis: int, before: int, after: int, alpha: float, beta: float, bias: float
 ) -> Value | None:

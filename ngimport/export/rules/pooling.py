@@ -9,10 +9,12 @@ from typing import Any
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import matches
 from ngcore.ops import Counted, Window
+from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL
+from ngcore.ops.window_cells import PATCHES
 from ngcore.support.dtypes import Ints, extremes
 from ngimport.export.rules import windows
-from ngimport.export.selection.matching import matches
 from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
@@ -58,7 +60,7 @@ def _separably(x: Value, window: Window, axes: Ints, reduce: Callable[..., Value
     return x
 
 
-@rule("max_pool")
+@rule(MAX_POOL)
 def max_pool(site: Site, x: Value, *, window: Window, axes: Ints, floor: float | None) -> Value:
     """The `floor` is left to the runtime: a guard against NaN in front of every pool would slow every network."""
     lowest = extremes(x.dtype)[0]
@@ -76,7 +78,7 @@ def max_pool(site: Site, x: Value, *, window: Window, axes: Ints, floor: float |
     return _as_image(x, window, axes, pool)
 
 
-@rule("sum_pool")
+@rule(SUM_POOL)
 def sum_pool(site: Site, x: Value, *, window: Window, axes: Ints) -> Value:
     return ops.cast(_separably(ops.widened(x), window, axes, ops.sum, 0), x.dtype)
 
@@ -99,14 +101,14 @@ def _counts_whole_windows(x: Value, window: Window, axes: Ints, counted: Counted
     return counted == "window" or all(within)
 
 
-@rule("average_pool")
+@rule(AVERAGE_POOL)
 def whole_average(site: Site, x: Value, *, window: Window, axes: Ints, counted: Counted) -> Value | None:
     if tuple(x.shape[axis] for axis in axes) != window.size or any(map(any, window.pads(window.size))):
         return None
     return ops.mean(x, axes, keepdims=True)
 
 
-@rule("average_pool")
+@rule(AVERAGE_POOL)
 def average_pool(site: Site, x: Value, *, window: Window, axes: Ints, counted: Counted) -> Value:
     cells, is_whole = math.prod(window.size), _counts_whole_windows(x, window, axes, counted)
     if not site.can_run("AveragePool") or not 0 < len(axes) <= _MOST_AXES or set(window.dilation) != {1}:
@@ -128,7 +130,7 @@ def average_pool(site: Site, x: Value, *, window: Window, axes: Ints, counted: C
     return y if is_whole or is_stated else y * (cells / _divisors(x, window, axes, counted))
 
 
-@rule("patches")
+@rule(PATCHES)
 def patches(site: Site, x: Value, fill: Value, *, window: Window, axes: Ints) -> Value:
     x = windows.padded(x, windows.amounts(x, window, axes), axes, fill)
     for place, axis in enumerate(axes):

@@ -10,11 +10,13 @@ import numpy as np
 from ngcore import ops
 from ngcore.ir.axes import differ
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.primitive import placeholder
-from ngcore.ops.recurrence import Activation, Cell
+from ngcore.ops.creation import ARANGE
+from ngcore.ops.recurrence import RECURRENT, Activation, Cell
+from ngcore.ops.shapes import BROADCAST, EXPAND_DIMS, RESHAPE, TRANSPOSE
 from ngcore.support.dtypes import FLOAT32, INT64, working_dtype
 from ngimport.export.rules.activations import recognise
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import operator, results, tensor
 from ngimport.export.selection.sites import Rules, Site
 
@@ -60,20 +62,20 @@ def _activation_attributes(functions: Sequence[Activation], opset: int) -> dict[
 def _marks_prefixes(mask: Value) -> bool:
     """Whether it is made by comparing the steps' numbers with a length for each sequence."""
     time = 0
-    if mask.node.primitive.name == "transpose":
+    if mask.node.primitive is TRANSPOSE:
         mask, time = mask.node.inputs[0], 1
-    if mask.node.primitive.name != "less":
+    if mask.node.primitive is not ops.less:
         return False
     steps, ends = mask.node.inputs
     along = [(1,) * (2 - each.rank) + each.shape for each in (steps, ends)]
-    if steps.node.primitive.name == "expand_dims":
+    if steps.node.primitive is EXPAND_DIMS:
         steps = steps.node.inputs[0]
-    counts_up = steps.node.primitive.name == "arange" and scalar(steps.node.inputs[2]) == 1
+    counts_up = steps.node.primitive is ARANGE and scalar(steps.node.inputs[2]) == 1
     return counts_up and along[0][1 - time] == 1 and along[1][time] == 1
 
 
 def _is_zeros(x: Value) -> bool:
-    while x.node.primitive.name in ("broadcast", "reshape"):
+    while x.node.primitive in (BROADCAST, RESHAPE):
         x = x.node.inputs[0]
     return scalar(x) == 0
 
@@ -100,7 +102,7 @@ def _guarded(x: Value, name: str, has_lengths: bool) -> Value:
     return operator("Reshape", [x, ops.constant([0, 0, -1] if 0 in fatal else [-1, 0, 0])], x.type)
 
 
-@rule("recurrent")
+@rule(RECURRENT)
 def recurrent(site: Site, x: Value, *operands: Value, given: Sequence[str], cell: Cell, reverse: bool) -> Value | None:
     named, form = dict(zip(given, operands, strict=True)), _form(cell)
     mask, units = named.pop("mask", None), named["state"].shape[0]

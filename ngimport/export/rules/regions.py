@@ -5,6 +5,7 @@ from __future__ import annotations
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.detection import differentiable_regions as restated
+from ngcore.ops.detection.regions import CROP_AND_RESIZE, ROI_ALIGN, ROI_MAX_POOL
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.operators import tensor
 from ngimport.export.selection.sites import Rules, Site, emit
@@ -25,13 +26,13 @@ def _channels_first(site: Site, name: str, x: Value, *others: Value, **attribute
     return ops.moveaxis(y, 1, 3)
 
 
-@rule("roi_max_pool")
+@rule(ROI_MAX_POOL)
 def roi_max_pool(site: Site, x: Value, boxes: Value, images: Value, size: Value, *, scale: float) -> Value:
     regions = ops.concatenate([ops.cast(images, x.dtype)[:, None], ops.cast(boxes, x.dtype)], 1)
     return _channels_first(site, "MaxRoiPool", x, regions, pooled_shape=_grid(site), spatial_scale=scale)
 
 
-@rule("roi_align")
+@rule(ROI_ALIGN)
 def roi_align(
     site: Site,
     x: Value,
@@ -60,6 +61,6 @@ def roi_align(
     return _channels_first(site, "RoiAlign", x, ops.cast(boxes, x.dtype), images, **attributes)
 
 
-@rule("crop_and_resize")
+@rule(CROP_AND_RESIZE)
 def crop_and_resize(site: Site, *operands: Value, method: str, fill: float) -> Value:
     return restated.crop_and_resize(*operands, method=method, fill=fill)

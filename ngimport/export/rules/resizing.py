@@ -12,6 +12,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value, ancestors
 from ngcore.ops import Interpolation
 from ngcore.ops.creation import ARANGE
+from ngcore.ops.resizing import RESIZE
 from ngcore.support.dtypes import FLOAT32, INT64, Array, Ints
 from ngimport.export.selection.probing import is_smooth, probe
 from ngimport.export.selection.sites import Rules, Site
@@ -64,7 +65,7 @@ def _modes(samples: Sequence[tuple[Array, int]], is_nearest: bool) -> Iterator[t
             yield mode
 
 
-@rule("resize")
+@rule(RESIZE)
 def resize(
     site: Site, x: Value, *coordinates: Value, axes: Ints, interpolation: Interpolation, keeps_cells: bool
 ) -> Value | None:

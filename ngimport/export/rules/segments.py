@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.segments import SegmentReduction
+from ngcore.ops.segments import CHECKED_LENGTHS, LENGTHS_TO_IDS, SEGMENT_REDUCE, SegmentReduction
+from ngcore.ops.sets import DENSE_RANKS, FIND_SORTED
 from ngcore.support.dtypes import INT64, extremes, is_float, is_integer
 from ngimport.export.rules.indexing import scatter_rows
 from ngimport.export.rules.reductions import dense_ranks
@@ -14,7 +15,7 @@ from ngimport.export.selection.sites import Rules, Site
 rule = Rules()
 
 
-@rule("segment_reduce")
+@rule(SEGMENT_REDUCE)
 def segment_reduce(
     site: Site, rows: Value, ids: Value, count: Value, empty: Value, *, reduction: SegmentReduction
 ) -> Value:
@@ -37,7 +38,7 @@ def segment_reduce(
     return ops.where(sizes > 0, ops.cast(totals, rows.dtype), empty)
 
 
-@rule("lengths_to_ids")
+@rule(LENGTHS_TO_IDS)
 def lengths_to_ids(site: Site, sizes: Value) -> Value:
     """A row's id is the number of segments that end at or before it."""
     sizes = ops.cast(sizes, INT64)
@@ -45,7 +46,7 @@ def lengths_to_ids(site: Site, sizes: Value) -> Value:
     return ops.accumulate(scatter_rows(zeros, ends, ops.full_like(ends, 1), "add", site.opset), 0)[:-1]
 
 
-@rule("checked_lengths")
+@rule(CHECKED_LENGTHS)
 def checked_lengths(site: Site, sizes: Value, longest: Value) -> Value:
     return ops.cast(sizes, INT64)
 
@@ -60,7 +61,7 @@ def _ranks(vector: Value, nan_is_one_value: bool) -> Value:
     return dense_ranks(ops.where(is_nan, beyond, ranks))
 
 
-@rule("dense_ranks")
+@rule(DENSE_RANKS)
 def ranks_of_rows(site: Site, rows: Value) -> Value:
     ranks = _ranks(ops.merge_axes(rows, 0, 2), nan_is_one_value=False)
     if rows.shape[1] == 1:
@@ -69,7 +70,7 @@ def ranks_of_rows(site: Site, rows: Value) -> Value:
     return results("Unique", [ops.reshape(ranks, ops.lengths(rows))], types, axis=0)[2]
 
 
-@rule("find_sorted")
+@rule(FIND_SORTED)
 def find_sorted(site: Site, keys: Value, queries: Value) -> Value:
     """Keys and queries are ranked together, and a table gives the last key of each rank."""
     both, count = ops.concatenate([keys, ops.merge_axes(queries, 0, queries.rank)]), ops.length(keys, 0)

@@ -10,12 +10,23 @@ import numpy as np
 from ngcore import ops
 from ngcore.ir.axes import Length
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.primitive import PLACEHOLDER, static_value
 from ngcore.ops.entries import entries
-from ngcore.ops.shapes import RESHAPES, TRANSPOSE
+from ngcore.ops.shapes import (
+    BROADCAST,
+    CONCATENATE,
+    EXPAND_DIMS,
+    LABEL,
+    LENGTH,
+    RESHAPE,
+    SQUEEZE,
+    TRANSPOSE,
+    WITH_LENGTH,
+)
+from ngcore.ops.slicing import PAD, REQUIRE_EQUAL, SLICE
 from ngcore.support.dtypes import INT64, Ints
 from ngimport.export.selection.dtypes import runs_in
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import operator, tensor
 from ngimport.export.selection.sites import Rules, Site
 
@@ -29,12 +40,12 @@ def shape_of(x: Value) -> Value:
     return operator("Shape", [x], tensor(INT64, x.rank))
 
 
-@rule("label", "with_length", "require_equal")
+@rule(LABEL, WITH_LENGTH, REQUIRE_EQUAL)
 def unchanged(site: Site, x: Value, *checked_against: Value, **attributes: Any) -> Value:
     return x
 
 
-@rule("length")
+@rule(LENGTH)
 def length(site: Site, x: Value, *, axis: int) -> Value:
     return site.emit("Gather", shape_of(_after_fusing(site, x)), ops.constant(axis))
 
@@ -42,7 +53,7 @@ def length(site: Site, x: Value, *, axis: int) -> Value:
 def _after_fusing(site: Site, x: Value) -> Value:
     """`x` after the scales and biases that follow it, lest it be made a second time without them for its shape."""
     while len(readers := site.element_readers(x)) == 1 and (reader := readers[0]):
-        is_affine = reader.primitive.name in ("add", "multiply") and any(each.is_static for each in reader.inputs)
+        is_affine = reader.primitive in (ops.add, ops.multiply) and any(each.is_static for each in reader.inputs)
         if not is_affine or reader.outputs[0].shape != x.shape or x.node.primitive is PLACEHOLDER:
             break
         (x,) = reader.outputs
@@ -52,7 +63,7 @@ def _after_fusing(site: Site, x: Value) -> Value:
 def _keeps_order(x: Value) -> bool:
     """Whether `x` has its operand's elements in the same row-major order."""
     if x.node.primitive is not TRANSPOSE:
-        return x.node.primitive in RESHAPES
+        return x.node.primitive.reshapes
     moved = [axis for axis, size in zip(x.node.attributes["order"], x.shape, strict=True) if size != 1]
     return moved == sorted(moved)
 
@@ -72,15 +83,15 @@ def _is_flattening(old: Sequence[Length], new: Sequence[Length]) -> bool:
     return old[0] == new[0] != 0 and any(isinstance(size, int) and size for size in new)
 
 
-@rule("reshape", "expand_dims")
+@rule(RESHAPE, EXPAND_DIMS)
 def length_as_vector(site: Site, x: Value, *settings: Value, **attributes: Any) -> Value | None:
-    if x.node.primitive.name != "length" or site.type.shape != (1,):
+    if x.node.primitive is not LENGTH or site.type.shape != (1,):
         return None
     shape = shape_of(_after_fusing(site, x.node.inputs[0]))
     return site.emit("Gather", shape, ops.int_vector([x.node.attributes["axis"]]))
 
 
-@rule("reshape", "expand_dims", "squeeze", "transpose")
+@rule(RESHAPE, EXPAND_DIMS, SQUEEZE, TRANSPOSE)
 def run_of_reshapes(site: Site, x: Value, *settings: Value, **attributes: Any) -> Value | None:
     """One Reshape for several in a row, or none where they undo each other."""
     if not _keeps_order(site.value):
@@ -93,13 +104,13 @@ def run_of_reshapes(site: Site, x: Value, *settings: Value, **attributes: Any) -
             return source
         if source.rank > site.value.rank == 2 and _is_flattening(source.shape, site.type.shape):
             return site.emit("Flatten", source)
-        is_simple = source is x and site.node.primitive.name in ("expand_dims", "squeeze")
+        is_simple = source is x and site.node.primitive in (EXPAND_DIMS, SQUEEZE)
         if not is_simple and (target := _constant_target(source.shape, site.type.shape)) is not None:
             return site.emit("Reshape", source, ops.int_vector(target))
     return None
 
 
-@rule("reshape")
+@rule(RESHAPE)
 def reshape(site: Site, x: Value, shape: Value) -> Value:
     if site.opset >= 14:
         return site.emit("Reshape", x, shape, allowzero=1)
@@ -110,27 +121,27 @@ def reshape(site: Site, x: Value, shape: Value) -> Value:
     return site.emit("Reshape", operator("Expand", [column, zeros], tensor(x.dtype, *[None] * (rank + 1))), shape)
 
 
-@rule("expand_dims", "squeeze")
+@rule(EXPAND_DIMS, SQUEEZE)
 def unit_axes(site: Site, x: Value, *, axes: Ints) -> Value:
-    name = "Squeeze" if site.node.primitive.name == "squeeze" else "Unsqueeze"
+    name = "Squeeze" if site.node.primitive is SQUEEZE else "Unsqueeze"
     return site.emit(name, x, ops.int_vector(axes)) if site.opset >= 13 else site.emit(name, x, axes=axes)
 
 
-@rule("transpose")
+@rule(TRANSPOSE)
 def transpose(site: Site, x: Value, *, order: Ints) -> Value:
     if x.node.primitive is TRANSPOSE:
         return ops.transpose(x.node.inputs[0], [x.node.attributes["order"][axis] for axis in order])
     return site.emit("Transpose", x, perm=order)
 
 
-@rule("broadcast")
+@rule(BROADCAST)
 def broadcast(site: Site, x: Value, shape: Value) -> Value:
     if x.dtype.name == "bfloat16":
         return ops.cast(ops.broadcast_to(ops.widened(x), shape), x.dtype)
     return site.emit("Expand", x, shape)
 
 
-@rule("concatenate")
+@rule(CONCATENATE)
 def concatenate(site: Site, *parts: Value, axis: int) -> Value:
     whole = _measured(parts)
     return site.emit("Concat", *parts, axis=axis) if whole is None else shape_of(_after_fusing(site, whole))
@@ -141,11 +152,11 @@ def _measured(parts: Sequence[Value]) -> Value | None:
     if parts[0].dtype != INT64 or parts[0].rank != 1 or any(part.shape != (1,) for part in parts):
         return None
     sizes = tuple(entries(part)[0] for part in parts)
-    lengths = [x.node for part in parts for x in part.node.inputs[:1] if x.node.primitive.name == "length"]
+    lengths = [x.node for part in parts for x in part.node.inputs[:1] if x.node.primitive is LENGTH]
     return next((node.inputs[0] for node in lengths if node.inputs[0].shape == sizes), None)
 
 
-@rule("slice")
+@rule(SLICE)
 def strided_slice(site: Site, x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> Value:
     bounds = list(zip(entries(starts), entries(stops), entries(steps), strict=True))
     if all(each == (0, ops.END, 1) for each in bounds):
@@ -162,7 +173,7 @@ def strided_slice(site: Site, x: Value, starts: Value, stops: Value, steps: Valu
     )
 
 
-@rule("pad")
+@rule(PAD)
 def pad(
     site: Site, x: Value, before: Value, after: Value, fill: Value, *, axes: Ints, mode: ops.PadMode, once: bool
 ) -> Value:

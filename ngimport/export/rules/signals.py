@@ -6,7 +6,9 @@ import math
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.complex_numbers import to_pairs
+from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS, to_pairs
+from ngcore.ops.elementwise import CAST
+from ngcore.ops.fourier import FOURIER
 from ngcore.support.dtypes import FLOAT64, DType
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.sites import Rules, Site, emit
@@ -18,7 +20,7 @@ rule = Rules()
 _LONGEST_PRODUCT = 1024
 
 
-@rule("fourier")
+@rule(FOURIER)
 def by_operator(site: Site, x: Value, *, inverse: bool) -> Value | None:
     size = x.shape[-2]
     if site.opset < 17 or (isinstance(size, int) and size <= _LONGEST_PRODUCT and size.bit_count() > 1):
@@ -27,7 +29,7 @@ def by_operator(site: Site, x: Value, *, inverse: bool) -> Value | None:
     return ops.reshape(emit("DFT", [signals], signals.type, inverse=inverse or None), ops.lengths(x))
 
 
-@rule("fourier")
+@rule(FOURIER)
 def by_product(site: Site, x: Value, *, inverse: bool) -> Value:
     size = ops.cast(ops.length(x, -2), "int64")
     numbers = ops.arange(0, size)
@@ -40,29 +42,29 @@ def by_product(site: Site, x: Value, *, inverse: bool) -> Value:
     return ops.cast(y / ops.cast(size, wide.dtype) if inverse else y, x.dtype)
 
 
-@rule("to_pairs")
+@rule(TO_PAIRS)
 def pairs(site: Site, z: Value) -> Value:
-    name, operands = z.node.primitive.name, z.node.inputs
-    if name == "from_pairs":
+    primitive, operands = z.node.primitive, z.node.inputs
+    if primitive is FROM_PAIRS:
         return operands[0]
-    if name == "cast":
+    if primitive is CAST:
         (x,) = operands
         return ops.cast(
             to_pairs(x) if x.dtype.kind == "c" else ops.stack([x, ops.full_like(x, 0)], -1), site.type.dtype
         )
-    if name in ("add", "subtract", "negative"):
+    if primitive in (ops.add, ops.subtract, ops.negative):
         return z.node.primitive(*map(to_pairs, operands))
-    if name == "multiply":
+    if primitive is ops.multiply:
         (a, b), (c, d) = ((to_pairs(each)[..., 0], to_pairs(each)[..., 1]) for each in operands)
         return ops.stack([a * c - b * d, a * d + b * c], -1)
     raise Unsupported("ONNX has no arithmetic on complex numbers")
 
 
-@rule("cast")
+@rule(CAST)
 def real_part(site: Site, z: Value, *, dtype: DType) -> Value | None:
     return ops.cast(to_pairs(z)[..., 0], dtype) if z.dtype.kind == "c" and dtype.kind not in "cb" else None
 
 
-@rule("from_pairs")
+@rule(FROM_PAIRS)
 def complex_result(site: Site, pairs: Value) -> Value:
     raise Unsupported("ONNX has no arithmetic on complex numbers")

@@ -13,25 +13,31 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value
+from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
+from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
+from ngcore.ops.normalization import BATCH_NORM, STANDARDIZE
+from ngcore.ops.products import MATMUL
+from ngcore.ops.recurrence import RECURRENT
+from ngcore.ops.shapes import LENGTH
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
 
 # These add a value up with others of its kind, see no difference between tiny numbers, or read no elements.
 _BLIND = (
-    *("convolution", "convolution_transpose", "matmul", "recurrent", "batch_norm", "standardize"),
-    *("exp", "sigmoid", "softmax", "log_softmax"),
-    "length",
+    *(CONVOLUTION, CONVOLUTION_TRANSPOSE, MATMUL, RECURRENT, BATCH_NORM, STANDARDIZE),
+    *(ops.exp, ops.sigmoid, SOFTMAX, LOG_SOFTMAX),
+    LENGTH,
 )
-_MAGNIFYING = ("log", "power", "sqrt")
+_MAGNIFYING = (ops.log, ops.power, ops.sqrt)
 # From here on, `1 - erf` has fewer than five digits.
 _TAIL_START = 1.5
 _STEP, _STEPS = 0.25, 26
 
 
 def _is_blind(reader: Node, site: Site) -> bool:
-    is_gate = site.is_in_body and reader.primitive.name == "multiply" and not any(x.is_static for x in reader.inputs)
-    return is_gate or reader.primitive.name in _BLIND
+    is_gate = site.is_in_body and reader.primitive is ops.multiply and not any(x.is_static for x in reader.inputs)
+    return is_gate or reader.primitive in _BLIND
 
 
 def _tail_can_matter(site: Site) -> bool:
@@ -42,7 +48,7 @@ def _tail_can_matter(site: Site) -> bool:
         for reader in site.readers.get(waiting.pop(), [None]):
             if reader and _is_blind(reader, site):
                 continue
-            if not reader or reader.primitive.name in _MAGNIFYING or (result := reader.outputs[0]).dtype.kind in "biu":
+            if not reader or reader.primitive in _MAGNIFYING or (result := reader.outputs[0]).dtype.kind in "biu":
                 return True
             if result not in seen:
                 seen.add(result)
@@ -50,12 +56,12 @@ def _tail_can_matter(site: Site) -> bool:
     return False
 
 
-@rule("sigmoid")
+@rule(ops.sigmoid)
 def sigmoid(site: Site, x: Value) -> Value | None:
     return ops.cast(1 / (1 + ops.exp(-ops.widened(x))), x.dtype) if _tail_can_matter(site) else None
 
 
-@rule("erfc")
+@rule(ops.erfc)
 def erfc(site: Site, x: Value) -> Value | None:
     """For x > 0 it is x·exp(-x²)/π times the integral of exp(-t²)/(t² + x²), for which the trapezoidal rule excels."""
     if not _tail_can_matter(site):

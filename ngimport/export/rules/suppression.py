@@ -6,9 +6,10 @@ import math
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.detection.suppression import Suppression
+from ngcore.ir.matching import scalar
+from ngcore.ops.detection.suppression import SUPPRESS, Suppression
+from ngcore.ops.shapes import BROADCAST
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import operator, tensor
 from ngimport.export.selection.sites import Rules, Site
 
@@ -19,7 +20,7 @@ def _rows(indices: Value, scores: Value) -> Value:
     return ops.stack([ops.cast(indices, FLOAT64), ops.cast(scores, FLOAT64)], -1)
 
 
-@rule("non_max_suppression")
+@rule(SUPPRESS)
 def by_operator(
     site: Site,
     boxes: Value,
@@ -37,7 +38,7 @@ def by_operator(
         return None
     # Each group is a class, in which the other groups' boxes have no chance.
     by_class = scores[None]
-    if groups.node.primitive.name != "broadcast" or groups.node.inputs[0].rank:
+    if groups.node.primitive is not BROADCAST or groups.node.inputs[0].rank:
         classes = ops.arange(ops.minimum(ops.min(groups), 0), ops.maximum(ops.max(groups), 0) + 1)
         by_class = ops.where(classes[:, None] == groups, scores, -math.inf)
     count = ops.clip(limit, 0, ops.length(scores, 0))
@@ -58,7 +59,7 @@ def _overlaps(boxes: Value, best: Value, rule: Suppression) -> Value:
     return ops.where(overlaps > 0, overlaps, 0) if rule.any_corners else overlaps
 
 
-@rule("non_max_suppression")
+@rule(SUPPRESS)
 def by_loop(
     site: Site,
     boxes: Value,

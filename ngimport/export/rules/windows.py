@@ -8,10 +8,12 @@ from typing import Any
 
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ir.matching import scalar
 from ngcore.ops import Pads, Window
 from ngcore.ops.entries import entries
+from ngcore.ops.shapes import TRANSPOSE
+from ngcore.ops.slicing import PAD
 from ngcore.support.errors import ShapeError
-from ngimport.export.selection.matching import scalar
 
 Amounts = tuple[ops.Size, ops.Size]
 
@@ -130,9 +132,9 @@ def stated_padding(x: Value, window: Window, is_pool: bool) -> dict[str, Any] | 
 
 def with_zeros_in_window(x: Value, window: Window) -> tuple[Value, Window]:
     """Take over a Pad that comes just before."""
-    is_transposed = x.node.primitive.name == "transpose"
+    is_transposed = x.node.primitive is TRANSPOSE
     pad, order = (x.node.inputs[0].node, x.node.attributes["order"]) if is_transposed else (x.node, range(x.rank))
-    if pad.primitive.name != "pad" or pad.attributes["mode"] != "constant" or scalar(pad.inputs[3]) != 0:
+    if pad.primitive is not PAD or pad.attributes["mode"] != "constant" or scalar(pad.inputs[3]) != 0:
         return x, window
     added = dict(
         zip(map(order.index, pad.attributes["axes"]), zip(*map(entries, pad.inputs[1:3]), strict=True), strict=True)

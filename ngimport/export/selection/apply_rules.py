@@ -14,6 +14,8 @@ from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, ListType, OptionalType
 from ngcore.ir.graph import Graph, Node, Value, ancestors, originating
 from ngcore.ir.primitive import CONSTANT, constant, static_value
+from ngcore.ops import lists
+from ngcore.ops.shapes import BROADCAST
 from ngcore.ops.tuples import ITEM, PACK
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported
@@ -72,9 +74,9 @@ class _Job:
 
 def _leaves_gaps(graph: Graph) -> bool:
     def makes_gap(node: Node) -> bool:
-        if node.primitive.name == "new_list":
+        if node.primitive is lists.NEW:
             return not node.inputs[0].is_static or bool(static_value(node.inputs[0]))
-        return node.primitive.name in ("list_resize", "list_clear") or bool(node.attributes.get("grow"))
+        return node.primitive in (lists.RESIZE, lists.CLEAR) or bool(node.attributes.get("grow"))
 
     return any(makes_gap(node) or any(map(_leaves_gaps, node.subgraphs)) for node in graph.nodes)
 
@@ -133,7 +135,7 @@ class _Lowering:
         if node.primitive is ITEM:
             return self._item(node.inputs[0], node.attributes["index"])
         site = Site(node, self._job.opset, self._readers, self._job.has_gaps, self._is_body)
-        for rule in self._job.rules.by_primitive.get(node.primitive.name, ()):
+        for rule in self._job.rules.by_primitive.get(node.primitive, ()):
             if (found := rule(site, *node.inputs, **node.attributes)) is not None:
                 return found
         if node.primitive.expand:
@@ -170,7 +172,7 @@ def _without_idle_captures(
 
 
 def _is_large_fill(value: Value) -> bool:
-    if value.node.primitive.name != "broadcast" or value.type.fixed_shape is None:
+    if value.node.primitive is not BROADCAST or value.type.fixed_shape is None:
         return False
     count = ops.product(value.type.fixed_shape)
     return isinstance(count, int) and count > _LARGEST_FILL

@@ -6,11 +6,17 @@ from collections.abc import Callable, Sequence
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node
+from ngcore.ir.primitive import Primitive
+from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
+from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
+from ngcore.ops.normalization import BATCH_NORM, LOCAL_RESPONSE_NORM, STANDARDIZE
+from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL
+from ngcore.ops.resizing import RESIZE
 from ngcore.passes.layout import Stored, as_written, choose_layouts, renumbered
 from ngcore.support.dtypes import Ints
 
-_CONVOLUTIONS = ("convolution", "convolution_transpose")
-_POOLS = ("max_pool", "average_pool", "sum_pool")
+_CONVOLUTIONS = (CONVOLUTION, CONVOLUTION_TRANSPOSE)
+_POOLS = (MAX_POOL, AVERAGE_POOL, SUM_POOL)
 
 
 def channels_first(graph: Graph) -> Graph:
@@ -24,9 +30,9 @@ def first_order(layout: ops.Layout) -> Ints:
 
 def _needs_transposes(node: Node) -> bool:
     plain = tuple(range(node.outputs[0].rank))
-    if node.primitive.name in _CONVOLUTIONS:
+    if node.primitive in _CONVOLUTIONS:
         return first_order(node.attributes["layout"]) != plain
-    return node.primitive.name in (*_POOLS, "resize") and _spatial_last(plain, node.attributes["axes"]) != plain
+    return node.primitive in (*_POOLS, RESIZE) and _spatial_last(plain, node.attributes["axes"]) != plain
 
 
 def _spatial_last(order: Ints, axes: Sequence[int]) -> Ints:
@@ -61,10 +67,10 @@ def _along_channels(node: Node, x: Stored, *parameters: Stored) -> Stored:
     return Stored(node.primitive(x.value, *(each.value for each in parameters), **attributes), x.order)
 
 
-_RULES: dict[str, Callable[..., Stored]] = {
+_RULES: dict[Primitive, Callable[..., Stored]] = {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),
     **dict.fromkeys(_POOLS, _spatial),
-    "resize": _resize,
-    **dict.fromkeys(["batch_norm", "local_response_norm"], _along_channels),
-    **dict.fromkeys(["softmax", "log_softmax", "standardize"], renumbered),
+    RESIZE: _resize,
+    **dict.fromkeys([BATCH_NORM, LOCAL_RESPONSE_NORM], _along_channels),
+    **dict.fromkeys([SOFTMAX, LOG_SOFTMAX, STANDARDIZE], renumbered),
 }

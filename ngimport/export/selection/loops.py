@@ -8,13 +8,14 @@ from ngcore import ops
 from ngcore.ir.axes import Axis, Length, TensorType
 from ngcore.ir.containers import loosened
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
 from ngcore.ir.subgraphs import Function, trace
 from ngcore.ops import lists
+from ngcore.ops.elementwise import uncast
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import BROADCAST
 from ngcore.support.dtypes import BOOL, INT64, is_integer
-from ngimport.export.selection.matching import scalar, uncast
 from ngimport.export.selection.operators import results, tensor
 from ngimport.export.selection.stacks import counts_up, without_lists
 
@@ -142,7 +143,7 @@ def counters(body: Graph, operands: Sequence[Value]) -> list[int]:
     """The places of the carried integers that start at 0 and grow by 1."""
 
     def counts(old: Value, new: Value, first: Value) -> bool:
-        if new.node.primitive.name != "add" or old.rank or not is_integer(old.dtype):
+        if new.node.primitive is not ops.add or old.rank or not is_integer(old.dtype):
             return False
         return new.node.inputs[0] is old and (scalar(first), scalar(new.node.inputs[1])) == (0, 1)
 

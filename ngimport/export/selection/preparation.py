@@ -7,34 +7,39 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from ngcore import ops
 from ngcore.ir.axes import Length
 from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import CONSTANT
+from ngcore.ir.matching import scalar
+from ngcore.ir.primitive import CONSTANT, Primitive
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.control import SCAN, WHILE
+from ngcore.ops.elementwise import CAST, WHERE
+from ngcore.ops.gathering import TAKE
+from ngcore.ops.products import MATMUL
+from ngcore.ops.shapes import LABEL, LENGTH, RESHAPE
+from ngcore.ops.slicing import PAD, REQUIRE_EQUAL, SLICE
 from ngcore.ops.surrogates import SURROGATES
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import INT64, is_integer
 from ngimport.export.idioms import counting, dropout, formulas, images, scans
 from ngimport.export.selection import loops
 from ngimport.export.selection.layouts import channels_first
-from ngimport.export.selection.matching import scalar
 from ngimport.export.selection.operators import OPERATOR
 from ngimport.export.selection.stacks import without_lists
 
 # The right operand with which an operation on integers does nothing.
-_NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "floor_divide": 1}
+_NEUTRAL: dict[Primitive, int] = {ops.add: 0, ops.subtract: 0, ops.multiply: 1, ops.divide: 1, ops.floor_divide: 1}
 
 # By the primitive that ends them.
-_IDIOMS: dict[str, list[Callable[[Value], Value | None]]] = {
-    "add": [formulas.activation],
-    "divide": [formulas.softmax],
-    "matmul": [images.dense_after_flattening],
-    "multiply": [formulas.softmax, dropout.idle_dropout],
-    "not_equal": [formulas.condition],
-    "pad": [images.cropped_convolution],
-    "reshape": [images.atrous_convolution, images.upsampling],
-    "subtract": [formulas.softmax],
-    "take": [scans.last_state],
-    "where": [formulas.activation],
+_IDIOMS: dict[Primitive, list[Callable[[Value], Value | None]]] = {
+    ops.add: [formulas.activation],
+    ops.divide: [formulas.softmax],
+    MATMUL: [images.dense_after_flattening],
+    ops.multiply: [formulas.softmax, dropout.idle_dropout],
+    ops.not_equal: [formulas.condition],
+    PAD: [images.cropped_convolution],
+    RESHAPE: [images.atrous_convolution, images.upsampling],
+    ops.subtract: [formulas.softmax],
+    TAKE: [scans.last_state],
+    WHERE: [formulas.activation],
 }
 
 
@@ -54,13 +59,13 @@ def _simplify(graph: Graph) -> Graph:
         return value
 
     def simplified(node: Node, operands: list[Value]) -> Value:
-        if node.primitive.name in SURROGATES and node.primitive.expand:
+        if node.primitive in SURROGATES and node.primitive.expand:
             return node.primitive.expand(*operands, **node.attributes)
-        if node.primitive.name == "length":
+        if node.primitive is LENGTH:
             size = operands[0].shape[node.attributes["axis"]]
             source = carriers.get(size, (operands[0], node.attributes["axis"]))
             return ops.cast(ops.length(*source), INT64)
-        known = rebuild(node, operands).entries if node.primitive.name in ("take", "slice", "cast") else None
+        known = rebuild(node, operands).entries if node.primitive in (TAKE, SLICE, CAST) else None
         if known is not None and all(isinstance(size, int) or size in carriers for size in known.flat):
             # Part of a shape, which is simpler to read afresh than to cut out.
             sizes = [size if isinstance(size, int) else ops.length(*carriers[size]) for size in known.flat]
@@ -82,7 +87,7 @@ def _simplify(graph: Graph) -> Graph:
 
 
 def _in_usual_form(value: Value) -> Value:
-    for idiom in () if value.is_static else _IDIOMS.get(value.node.primitive.name, ()):
+    for idiom in () if value.is_static else _IDIOMS.get(value.node.primitive, ()):
         if (found := idiom(value)) is not None:
             return found
     return value
@@ -104,13 +109,13 @@ def _loop(node: Node, operands: list[Value], readers: Mapping[Value, Sequence[No
 
 def _operand_alone(node: Node, operands: list[Value]) -> Value | None:
     """The operand that equals the result. The checks that the file keeps have been made nodes of their own."""
-    name = node.primitive.name
-    if name == "require_equal":
+    primitive = node.primitive
+    if primitive is REQUIRE_EQUAL:
         return operands[operands[1].is_static]
-    if name == "label":
+    if primitive is LABEL:
         return operands[0]
-    if name == "where" and scalar(operands[0]) == 1 and operands[1].shape == node.outputs[0].shape:
+    if primitive is WHERE and scalar(operands[0]) == 1 and operands[1].shape == node.outputs[0].shape:
         return operands[1]
-    if name in _NEUTRAL and is_integer(operands[0].dtype) and not operands[1].rank:
-        return operands[0] if scalar(operands[1]) == _NEUTRAL[name] else None
+    if primitive in _NEUTRAL and is_integer(operands[0].dtype) and not operands[1].rank:
+        return operands[0] if scalar(operands[1]) == _NEUTRAL[primitive] else None
     return None

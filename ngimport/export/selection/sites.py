@@ -9,6 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Node, Value
+from ngcore.ir.primitive import Primitive
+from ngcore.ops.shapes import LENGTH
 from ngcore.support.dtypes import BOOL
 from ngimport.export.selection.dtypes import runs_in, working
 from ngimport.export.selection.operators import operator
@@ -22,14 +24,14 @@ _PREDICATES = ("Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "
 
 @dataclass
 class Rules:
-    """For each primitive's name, the rules to try in order. A composite that none takes is expanded."""
+    """For each primitive, the rules to try in order. A composite that none takes is expanded."""
 
-    by_primitive: dict[str, list[Rule]] = field(default_factory=dict)
+    by_primitive: dict[Primitive, list[Rule]] = field(default_factory=dict)
 
-    def __call__(self, *primitives: str) -> Callable[[_Rule], _Rule]:
+    def __call__(self, *primitives: Primitive) -> Callable[[_Rule], _Rule]:
         def register(rule: _Rule) -> _Rule:
-            for name in primitives:
-                self.by_primitive.setdefault(name, []).append(rule)
+            for primitive in primitives:
+                self.by_primitive.setdefault(primitive, []).append(rule)
             return rule
 
         return register
@@ -38,8 +40,8 @@ class Rules:
     def joined(*families: Rules) -> Rules:
         whole = Rules()
         for family in families:
-            for name, rules in family.by_primitive.items():
-                whole.by_primitive.setdefault(name, []).extend(rules)
+            for primitive, rules in family.by_primitive.items():
+                whole.by_primitive.setdefault(primitive, []).extend(rules)
         return whole
 
 
@@ -64,11 +66,11 @@ class Site:
 
     def element_readers(self, value: Value) -> list[Node | None]:
         """Those that need more than its shape. None is an output of the graph."""
-        return [each for each in self.readers.get(value, ()) if not each or each.primitive.name != "length"]
+        return [each for each in self.readers.get(value, ()) if not each or each.primitive is not LENGTH]
 
-    def absorbs(self, value: Value, primitive: str) -> bool:
+    def absorbs(self, value: Value, primitive: Primitive) -> bool:
         """Whether `primitive` makes `value` for one reader alone, which can therefore do that work itself."""
-        return value.node.primitive.name == primitive and not value.is_static and len(self.element_readers(value)) <= 1
+        return value.node.primitive is primitive and not value.is_static and len(self.element_readers(value)) <= 1
 
     def can_run(self, name: str) -> bool:
         return runs_in(name, self.type.dtype) is not None

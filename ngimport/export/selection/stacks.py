@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value
+from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import Rule
 from ngcore.ops import lists
 from ngcore.ops.creation import ARANGE
+from ngcore.ops.elementwise import uncast
 from ngcore.ops.entries import entries
 from ngcore.support.dtypes import INT64
-from ngimport.export.selection.matching import scalar, uncast
 
 
 def counts_up(indices: Value) -> bool:

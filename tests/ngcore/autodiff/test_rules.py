@@ -53,7 +53,7 @@ def test_every_primitive_has_a_rule_or_a_reason():
     lacking = {
         name
         for name, primitive in all_primitives().items()
-        if not (primitive.derivative or primitive.expand or primitive in SUBGRAPH_RULES)
+        if not (primitive.derivative or primitive.expand or primitive.restate or primitive in SUBGRAPH_RULES)
     }
     # The exporter, once imported, adds a primitive for the nodes that it writes.
     assert lacking - {"onnx"} == {*GIVE_NO_FLOATS.split(), *TAKE_NO_FLOATS.split()}
@@ -70,6 +70,6 @@ def test_every_rule_is_applied_in_a_case(monkeypatch):
     ruled = {
         primitive
         for primitive in all_primitives().values()
-        if callable(primitive.derivative) or primitive in SUBGRAPH_RULES
+        if callable(primitive.derivative) or primitive.restate or primitive in SUBGRAPH_RULES
     }
     assert not {primitive.name for primitive in ruled - applied}

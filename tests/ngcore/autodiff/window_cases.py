@@ -28,7 +28,7 @@ def over_regions(pool, **settings):
 
 def crop_in_float64(x, boxes, *others, method):
     """The public function rounds to float32, as TensorFlow does."""
-    return regions._crop_and_resize(x, boxes / 2, *others, method=method, fill=7.0)
+    return regions._build(regions.CROP_AND_RESIZE, x, boxes / 2, *others, method=method, fill=7.0)
 
 
 CASES = {

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngcore import ops
-from ngcore.ops.convolutions import filter_gradient
-from ngcore.ops.pooling import spread_evenly, spread_to_maximum
+from ngcore.ops.convolutions import FILTER_GRADIENT
+from ngcore.ops.pooling import SPREAD_EVENLY, SPREAD_TO_MAXIMUM
 from tests.ngcore.building import normal, windows
 from tests.ngcore.runtime.harness import channels, check, each_instruction_set, threads
 
@@ -16,7 +16,7 @@ from tests.ngcore.runtime.harness import channels, check, each_instruction_set, 
 def test_filter_gradient(instruction_set, drawn, groups, inputs, outputs, threads):
     window, lengths = drawn
     arrays = [normal(3, *lengths, groups * inputs), normal(3, *window.counts(lengths), groups * outputs)]
-    kernels = check(lambda x, g: filter_gradient(x, g, window=window, groups=groups), arrays, threads, instruction_set)
+    kernels = check(lambda x, g: FILTER_GRADIENT(x, g, window=window, groups=groups), arrays, threads, instruction_set)
     assert set(kernels) - {"copy"} == {"filter_gradient"}
 
 
@@ -29,7 +29,7 @@ def test_spreading(instruction_set, drawn, channels, threads, special):
         x.flat[::5], x.flat[::7] = -np.inf, np.nan
 
     def build(values, x):
-        return spread_to_maximum(values, x, window=window), spread_evenly(
+        return SPREAD_TO_MAXIMUM(values, x, window=window), SPREAD_EVENLY(
             values, ops.int_vector(lengths), window=window
         )
 
@@ -54,7 +54,7 @@ def test_a_large_layer_in_training(instruction_set):
 
     def build(x, w):
         y = ops.convolution(x, w, window, last, last)
-        return y, filter_gradient(x, y, window=window, groups=1), ops.sum(y, [0, 1, 2])
+        return y, FILTER_GRADIENT(x, y, window=window, groups=1), ops.sum(y, [0, 1, 2])
 
     kernels = check(build, [normal(30, 14, 14, 48), normal(64, 3, 3, 48) / 20], 2, instruction_set)
     assert set(kernels) == {"pack", "convolution", "copy", "filter_gradient", "sum_pool"}

@@ -21,9 +21,9 @@ from tests.ngimport.export.agreeing import agree, exported, noise
 def test_every_primitive_has_a_rule_or_an_expansion():
     for module in pkgutil.walk_packages(ngcore.ops.__path__, "ngcore.ops."):
         importlib.import_module(module.name)
-    lacking = {name for name, each in PRIMITIVES.items() if not each.expand and name not in RULES.by_primitive}
-    handled_by_the_lowering, only_in_comparisons = {"item", "onnx", "placeholder", "symbol_length"}, {"jitter"}
-    assert lacking - handled_by_the_lowering - only_in_comparisons == {"list_rank", "power_of_two"}
+    lacking = {name for name, each in PRIMITIVES.items() if not each.expand and each not in RULES.by_primitive}
+    need_no_rule, only_in_comparisons = {"item", "onnx", "placeholder", "symbol_length"}, {"jitter"}
+    assert lacking - need_no_rule - only_in_comparisons == {"list_rank", "power_of_two"}
 
 
 @pytest.mark.parametrize("opset", OPSETS)

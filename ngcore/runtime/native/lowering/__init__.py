@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from ngcore.ir.graph import Graph, Node
 from ngcore.ir.primitive import Primitive
-from ngcore.ops.convolutions import CONVOLUTION
-from ngcore.ops.pooling import POOLS
+from ngcore.ops.convolutions import CONVOLUTION, FILTER_GRADIENT
+from ngcore.ops.pooling import POOLS, SPREAD_EVENLY, SPREAD_TO_MAXIMUM
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE
 from ngcore.ops.slicing import PAD
 from ngcore.ops.window_cells import OVERLAP_ADD
-from ngcore.runtime.native.lowering.adjoints import COMPOSITES, spread
+from ngcore.runtime.native.lowering.adjoints import filter_gradient, spread
 from ngcore.runtime.native.lowering.formulas import join_formula
 from ngcore.runtime.native.lowering.movement import concatenate, pad, take_view
 from ngcore.runtime.native.lowering.pools import REDUCTION_POOLS, pool, reduction
@@ -20,13 +20,14 @@ from ngcore.runtime.native.lowering.products import convolution, matmul
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import VIEWS, is_dense
 
-# Each says whether it took the node.
-_RULES: dict[Primitive, Callable[[Node, Schedule], bool]] = {
+# Each says whether it took the node. A composite that has a rule here is not expanded.
+RULES: dict[Primitive, Callable[[Node, Schedule], bool]] = {
     CONVOLUTION: convolution,
     MATMUL: matmul,
     CONCATENATE: concatenate,
     PAD: pad,
-    OVERLAP_ADD: spread,
+    FILTER_GRADIENT: filter_gradient,
+    **dict.fromkeys([OVERLAP_ADD, SPREAD_EVENLY, SPREAD_TO_MAXIMUM], spread),
     **dict.fromkeys(VIEWS, take_view),
     **dict.fromkeys(POOLS, pool),
     **dict.fromkeys(REDUCTION_POOLS, reduction),
@@ -47,5 +48,5 @@ def lower(graph: Graph, instruction_set: str, winograd: bool) -> Schedule:
 
 
 def _by_rule(node: Node, schedule: Schedule) -> bool:
-    rule = COMPOSITES.get(node.primitive.name) if node.primitive.expand else _RULES.get(node.primitive)
+    rule = take_view if node.primitive.reshapes else RULES.get(node.primitive)
     return rule is not None and is_dense(node.inputs[0]) and is_dense(node.outputs[0]) and rule(node, schedule)

@@ -61,7 +61,3 @@ def spread(node: Node, schedule: Schedule) -> bool:
     task = Task.of(node.primitive.name, y, describe(windows, window))
     schedule.work.append(Call(task, node.origin, [source, image] if image else [source], [target], emit))
     return True
-
-
-# The composites that the kernels take whole, by name.
-COMPOSITES = {"filter_gradient": filter_gradient, "spread_evenly": spread, "spread_to_maximum": spread}

@@ -8,17 +8,9 @@ from dataclasses import dataclass, replace
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.matching import matches, scalar
 from ngcore.ops.elementwise import WHERE
-from ngcore.passes.folding import ADD, SUBTRACT, channel_vector
-
-MAXIMUM, MINIMUM = ops.maximum.primitive, ops.minimum.primitive
-GREATER, MULTIPLY = ops.greater.primitive, ops.multiply.primitive
-
-
-def _number(value: Value) -> float:
-    """NaN unless it is one constant."""
-    return float(static_value(value).item()) if value.is_static and set(value.shape) <= {1} else math.nan
+from ngcore.passes.folding import channel_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +32,21 @@ class Tail:
     def extended(self, node: Node) -> Tail | None:
         """This tail followed by `node`, which reads its result, if that is still of the same form."""
         y, (result,) = self.result, node.outputs
-        if node.primitive not in (ADD, SUBTRACT, MAXIMUM, MINIMUM) or result.shape != y.shape:
+        if node.primitive not in (ops.add, ops.subtract, ops.maximum, ops.minimum) or result.shape != y.shape:
             return None
         other = node.inputs[node.inputs[0] is y]
         longer = replace(self, result=result, nodes=(*self.nodes, node))
-        if node.primitive in (MAXIMUM, MINIMUM):
-            bound = _number(other)
+        if node.primitive in (ops.maximum, ops.minimum):
             # The comparison also turns away NaN.
-            if not self.low <= bound <= self.high:
+            if (bound := scalar(other)) is None or not self.low <= bound <= self.high:
                 return None
-            return replace(longer, low=bound) if node.primitive is MAXIMUM else replace(longer, high=bound)
+            return replace(longer, low=bound) if node.primitive is ops.maximum else replace(longer, high=bound)
         if self.is_clamped or self.slope != 1 or self.residual is not None:
             return None
         vector = channel_vector(other, y)
-        if vector is not None and self.bias is None and (node.primitive is ADD or node.inputs[0] is y):
-            return replace(longer, bias=vector if node.primitive is ADD else -vector)
-        return replace(longer, residual=other) if node.primitive is ADD and other.shape == y.shape else None
+        if vector is not None and self.bias is None and (node.primitive is ops.add or node.inputs[0] is y):
+            return replace(longer, bias=vector if node.primitive is ops.add else -vector)
+        return replace(longer, residual=other) if node.primitive is ops.add and other.shape == y.shape else None
 
     def leaking(self, nodes: Sequence[Node], consumers: Mapping[Value, list[Node | None]]) -> Tail | None:
         """This tail followed by the three readers of its result y, if they are where(y > 0, y, y * slope)."""
@@ -63,14 +54,10 @@ class Tail:
         if choice is None or self.is_clamped or self.slope != 1 or choice.outputs[0].shape != y.shape:
             return None
         test, product = choice.inputs[0].node, choice.inputs[2].node
-        is_leaky = (
-            {choice, test, product} == set(nodes)
-            and (test.primitive, product.primitive) == (GREATER, MULTIPLY)
-            and choice.inputs[1] is test.inputs[0] is y
-            and _number(test.inputs[1]) == 0
-            and all(len(consumers[node.outputs[0]]) == 1 for node in (test, product))
-        )
-        if not is_leaky or math.isnan(slope := _number(product.inputs[product.inputs[0] is y])):
+        slope = next((scalar(slope) for x, slope in matches(choice.outputs[0], ops.leaky_relu) if x is y), None)
+        if slope is None or math.isnan(slope) or {choice, test, product} != set(nodes):
+            return None
+        if any(len(consumers[node.outputs[0]]) > 1 for node in (test, product)):
             return None
         return replace(self, result=choice.outputs[0], nodes=(*self.nodes, test, product, choice), slope=slope)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.primitive import Primitive, static_value
 from ngcore.kernels import Operation
 from ngcore.ops.elementwise import CAST, WHERE
 from ngcore.runtime.native.calls import Assembler, Call
@@ -19,16 +19,12 @@ from ngcore.support.dtypes import BOOL, Ints
 
 # The kernel has these under the same names.
 _ARITHMETIC = {
-    each.primitive
-    for each in (
-        *(ops.negative, ops.absolute, ops.sqrt, ops.exp, ops.tanh, ops.sigmoid, ops.erf),
-        *(ops.add, ops.subtract, ops.multiply, ops.divide, ops.maximum, ops.minimum),
-    )
+    *(ops.negative, ops.absolute, ops.sqrt, ops.exp, ops.tanh, ops.sigmoid, ops.erf),
+    *(ops.add, ops.subtract, ops.multiply, ops.divide, ops.maximum, ops.minimum),
 }
-_COMPARISONS = {each.primitive for each in (ops.less, ops.less_equal, ops.equal)}
-_MIRRORED = {ops.greater.primitive: "less", ops.greater_equal.primitive: "less_equal"}
-_REDUCTIONS = {ops.sum.primitive: "row_sum", ops.mean.primitive: "row_mean", ops.max.primitive: "row_max"}
-_POWER = ops.power.primitive
+_COMPARISONS = {ops.less, ops.less_equal, ops.equal}
+_MIRRORED: dict[Primitive, str] = {ops.greater: "less", ops.greater_equal: "less_equal"}
+_REDUCTIONS: dict[Primitive, str] = {ops.sum: "row_sum", ops.mean: "row_mean", ops.max: "row_max"}
 
 # Each thread holds a whole row for every temporary.
 _LONGEST_ROW = 2**18
@@ -64,7 +60,7 @@ def _is_taken(node: Node, schedule: Schedule) -> bool:
     if primitive in _REDUCTIONS:
         (x,) = node.inputs
         return _fits(x, x) and node.attributes["axes"] == (x.rank - 1,) and fixed(x)[-1] <= _LONGEST_ROW
-    if primitive is _POWER:
+    if primitive is ops.power:
         return _fits(y, *node.inputs) and _small_exponent(node) is not None
     return _reads_truth(node) or (primitive in _ARITHMETIC and _fits(y, *node.inputs))
 
@@ -136,13 +132,13 @@ def _has_plain_rows(view: View) -> bool:
 
 
 def _read_by(node: Node) -> tuple[Value, ...]:
-    return node.inputs[:1] if node.primitive is _POWER else node.inputs
+    return node.inputs[:1] if node.primitive is ops.power else node.inputs
 
 
 def _operations(node: Node, sources: list[int], number: int) -> list[Operation]:
     """`number` is the one that the first operation's result gets."""
     primitive, x = node.primitive, sources[0]
-    if primitive is _POWER:
+    if primitive is ops.power:
         return [Operation("multiply", (x, x)), Operation("multiply", (number, x))][: (_small_exponent(node) or 0) - 1]
     if primitive in _MIRRORED:
         return [Operation(_MIRRORED[primitive], tuple(reversed(sources)))]

@@ -6,16 +6,24 @@ from collections.abc import Sequence
 
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import static_value
-from ngcore.ops.shapes import RESHAPES, TRANSPOSE
+from ngcore.ops.shapes import TRANSPOSE
 from ngcore.runtime.native.schedule import Schedule
-from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View
+from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View, fixed
+
+
+def _reshaped(node: Node, x: View) -> View | None:
+    return x.reshaped(fixed(node.outputs[0]))
 
 
 def take_view(node: Node, schedule: Schedule) -> bool:
-    (x, *settings), (y,), rule = node.inputs, node.outputs, VIEWS[node.primitive]
+    (x, *settings), (y,), rule = (
+        node.inputs,
+        node.outputs,
+        _reshaped if node.primitive.reshapes else VIEWS[node.primitive],
+    )
     if not all(setting.is_static for setting in settings):
         return False
-    if node.primitive in RESHAPES:
+    if node.primitive.reshapes:
         # Only the transposing kernel takes any rank, and it needs a source without gaps.
         accepts = View.is_contiguous if y.rank > STRIDED_RANK else lambda view: rule(node, view) is not None
         view = rule(node, schedule.operand(x, accepts))

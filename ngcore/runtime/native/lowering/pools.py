@@ -18,7 +18,7 @@ from ngcore.runtime.native.views import fixed
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import FLOAT32, Ints
 
-REDUCTION_POOLS = {ops.mean.primitive: AVERAGE_POOL, ops.sum.primitive: SUM_POOL, ops.max.primitive: MAX_POOL}
+REDUCTION_POOLS: dict[Primitive, Primitive] = {ops.mean: AVERAGE_POOL, ops.sum: SUM_POOL, ops.max: MAX_POOL}
 
 # The pooling kernel sums in float32, so more cells go to NumPy, which sums in float64. Along one axis it takes
 # subtotals, and can go much further.

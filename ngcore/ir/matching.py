@@ -8,15 +8,13 @@ from inspect import signature
 
 import numpy as np
 
+from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import PLACEHOLDER, inlining_composites, placeholder, static_value
+from ngcore.ir.primitive import PLACEHOLDER, placeholder, static_value
 from ngcore.support.dtypes import FLOAT32
-from ngimport.export.selection.operators import tensor
 
 Formula = Callable[..., Value]
 _Bindings = dict[Value, Value]
-
-_COMMUTATIVE = ("add", "multiply", "maximum", "minimum")
 
 
 def scalar(value: Value) -> float | None:
@@ -26,19 +24,11 @@ def scalar(value: Value) -> float | None:
     return float(static_value(value).reshape(()))
 
 
-def uncast(x: Value) -> Value:
-    """`x` before any casts between the integers that serve as indices."""
-    while x.node.primitive.name == "cast" and {x.dtype.name, x.node.inputs[0].dtype.name} == {"int32", "int64"}:
-        x = x.node.inputs[0]
-    return x
-
-
 @cache
 def pattern(formula: Formula) -> tuple[list[Value], Value]:
     """The formula's parameters and its result."""
-    parameters = [placeholder(tensor(FLOAT32)) for _ in signature(formula).parameters]
-    with inlining_composites():
-        return parameters, formula(*parameters)
+    parameters = [placeholder(TensorType(FLOAT32, ())) for _ in signature(formula).parameters]
+    return parameters, formula(*parameters)
 
 
 def matches(value: Value, formula: Formula) -> Iterator[list[Value]]:
@@ -59,7 +49,7 @@ def _unify(wanted: Value, found: Value, bound: _Bindings) -> Iterator[_Bindings]
                 yield bound
     elif wanted.node.primitive is found.node.primitive:
         operands = found.node.inputs
-        for order in (operands, operands[::-1])[: 1 + (found.node.primitive.name in _COMMUTATIVE)]:
+        for order in (operands, operands[::-1])[: 1 + found.node.primitive.commutative]:
             partial = [bound]
             for pair in zip(wanted.node.inputs, order, strict=True):
                 partial = [longer for each in partial for longer in _unify(*pair, each)]

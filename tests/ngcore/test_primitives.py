@@ -1,0 +1,37 @@
+"""What holds for all primitives and composites."""
+
+import numpy as np
+import pytest
+
+from ngcore import ops
+from ngcore.ir.primitive import PRIMITIVES, Primitive, composite
+from ngcore.ops.callbacks import call_numpy
+from ngcore.passes.simplification import expand_composites
+from tests.ngcore.building import graph_of
+
+
+def test_a_name_cannot_be_taken_twice():
+    def softmax(x):
+        return x
+
+    with pytest.raises(ValueError, match="already a primitive named 'add'"):
+        Primitive("add", lambda x: x.type, np.negative)
+    with pytest.raises(ValueError, match="already a primitive named 'softmax'"):
+        composite(softmax)
+    assert PRIMITIVES["add"] is ops.add
+
+
+def test_numpy_functions_may_share_a_name():
+    x = ops.constant(np.arange(3.0))
+    results = [call_numpy(function, lambda x: [x.type], x)[0] for function in (lambda x: x + 1, lambda x: x * 2)]
+    assert [ops.known(y).tolist() for y in results] == [[1, 2, 3], [0, 2, 4]]
+
+
+def test_composites_are_expanded_inside_composites_and_loops():
+    def layer(x, w):
+        return ops.recurrent(x, ops.PlainCell(ops.softmax), ops.CellWeights(w, w))[0]
+
+    graph = expand_composites(graph_of(layer, np.ones((3, 1, 2), "f"), np.ones((2, 2), "f")))
+    (body,) = [body for node in graph.nodes for body in node.subgraphs]
+    assert ops.exp in {node.primitive for node in body.nodes}
+    assert not any(node.primitive.expand for node in (*graph.nodes, *body.nodes))
