@@ -20,6 +20,7 @@ from ngcore.ir.axes import Symbol
 from ngcore.ir.containers import BOX
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Value
+from ngcore.runtime.executable import REFERENCE
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, listing
@@ -70,7 +71,7 @@ class CntkSource(Source):
         if port not in self.declared:
             try:
                 result = self.leave(
-                    Cut(self, self.inputs, {port.node.name: port}, self.declared).general().values[port]
+                    Cut(self, REFERENCE, self.inputs, {port.node.name: port}, self.declared).general().values[port]
                 )
             except Error:
                 return TensorSpec()

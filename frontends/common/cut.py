@@ -21,9 +21,9 @@ from ngcore.ir.facts import MissingFact, consulting
 from ngcore.ir.graph import Graph, Value, ancestors, originating
 from ngcore.ir.primitive import constant, placeholder, static_value
 from ngcore.ir.rewriting import rebuild
-from ngcore.ir.subgraphs import Compiled, current_engine
+from ngcore.ir.subgraphs import Compiled
 from ngcore.ops.checks import after
-from ngcore.runtime.executable import compile
+from ngcore.runtime.executable import REFERENCE, Engine, compile
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, listing
@@ -63,11 +63,12 @@ class _Witness:
 class Translation:
     graph: Graph
     values: dict[Port, Any]
+    engine: Engine
     facts: dict[Value, Array] = field(default_factory=dict)
 
     @cached_property
     def _fact_finder(self) -> Compiled:
-        return current_engine().compile(Graph(self.graph.inputs, list(self.facts)))
+        return self.engine.compile(Graph(self.graph.inputs, list(self.facts)))
 
     def holds_for(self, arrays: Sequence[Array]) -> bool:
         if not all(map(_is_of_kind, arrays, self.graph.inputs)):
@@ -98,12 +99,14 @@ class Cut:
     def __init__(
         self,
         source: Source,
+        engine: Engine,
         inputs: Mapping[str, Port],
         outputs: Mapping[str, Port],
         specs: Mapping[Port, TensorSpec],
         effects: Effects = NO_EFFECTS,
     ) -> None:
-        self.source, self.inputs, self.outputs, self.effects = source, dict(inputs), dict(outputs), effects
+        self.source, self.engine = source, engine
+        self.inputs, self.outputs, self.effects = dict(inputs), dict(outputs), effects
         self.parameters = [*inputs.items(), *effects.reads.items()]
         self.specs = {port: specs.get(port, TensorSpec()) for _, port in self.parameters}
         self.nodes = needed_nodes([*effects.checks, *outputs.values(), *effects.writes.values()], self.specs)
@@ -111,7 +114,8 @@ class Cut:
         # As much as can be translated without feeds.
         self.values: dict[Port, Any] = {}
         self._lacking: list[MissingFact] = []
-        self._general = self._translate_without_feeds()
+        with engine.building():
+            self._general = self._translate_without_feeds()
         # The latest first. It is replaced whole, since other threads may be going through it.
         self._by_facts: tuple[Translation, ...] = ()
 
@@ -145,7 +149,7 @@ class Cut:
         tried = (self._general, *self._by_facts)
         if found := _first_that_holds(tried, arrays):
             return found
-        with current_engine().building():
+        with self.engine.building():
             if found := _first_that_holds((each for each in self._by_facts if each not in tried), arrays):
                 return found
             translation = self._translate_with(arrays)
@@ -162,7 +166,7 @@ class Cut:
             values = self._enter(dict(zip(self.specs, placeholders, strict=True)))
             with feeding(values):
                 self.source.translate(self.nodes, values)
-            return Translation(self._graph(placeholders, values), values, witness.facts)
+            return Translation(self._graph(placeholders, values), values, self.engine, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
         types = {port: declared_type(spec) for port, spec in self.specs.items()}
@@ -175,7 +179,7 @@ class Cut:
                 self.source.translate(self.nodes, self.values, self._lacking)
             if self._lacking:
                 return None
-            return Translation(self._graph(list(placeholders.values()), self.values), self.values)
+            return Translation(self._graph(list(placeholders.values()), self.values), self.values, self.engine)
 
     def _enter(self, placeholders: Mapping[Port, Value]) -> dict[Port, Any]:
         return {port: self.source.enter(port, value) for port, value in placeholders.items()}
@@ -206,7 +210,7 @@ def stored_array(source: Source, port: Port) -> Array:
         with last_resort("reading a weight"):
             require_unchanged(stored := port.node.load())
             return stored
-    array: Array = compile(Cut(source, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
+    array: Array = compile(Cut(source, REFERENCE, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
     return array
 
 

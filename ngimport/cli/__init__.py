@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-import ngimport
 from ngimport.cli.commands import application
 from ngimport.cli.terminal import escape_unencodable, tell
 
@@ -23,10 +22,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail("there is not enough memory for this model and these inputs")
     except Exception as error:
         # Not an `except` clause of its own, which would import the whole of ngcore at the exit of `--help`.
-        if isinstance(error, ngimport.Error):
+        from ngcore.support.errors import Error, Unforeseen
+
+        if isinstance(error, Error):
             _fail(str(error))
         # Python's own status for this would be 1, which scripts would read as a mismatch.
-        _fail(f"a fault in ngimport itself: {type(error).__name__}: {error}\n  The same call from Python shows where.")
+        fault = f"a fault in ngimport itself: {type(error).__name__}: {error}"
+        _fail(str(Unforeseen(fault, "The same call from Python shows where.")))
 
 
 def _fail(message: str) -> None:

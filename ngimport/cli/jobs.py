@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ngcore.ir.printing import printable
-from ngcore.support.errors import Error, located
+from ngcore.support.errors import Error, located, printable
 from ngimport.batches.memory_budget import has_folder_of_items, has_large_array
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_options, is_npy
 from ngimport.cli.previews import show_arrays

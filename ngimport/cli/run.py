@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ngcore.ir.printing import printable
-from ngcore.support.errors import Error, located
+from ngcore.support.errors import Error, located, printable
 from ngcore.support.files import PathLike, require_replaceable
 from ngcore.support.limits import LimitExceeded
 from ngimport.batches.memory_budget import has_folder_of_items

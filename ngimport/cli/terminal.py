@@ -28,7 +28,7 @@ def tell(message: str) -> None:
 
 def _harmless(text: object) -> str:
     """Whatever path a model's text took to get here, it controls no terminal."""
-    from ngcore.ir.printing import printable  # which brings NumPy, and `--help` has no use for
+    from ngcore.support.errors import printable  # which brings NumPy, and `--help` has no use for
 
     return "\n".join(map(printable, str(text).split("\n")))
 

@@ -15,6 +15,7 @@ from frontends.common.edges import before, operands
 from frontends.common.source import INPUT, Port, Source, TensorSpec
 from frontends.common.state import effects_of
 from ngcore.ir.axes import Symbol, unnamed
+from ngcore.runtime.executable import REFERENCE
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING, DType, as_dtype
 from ngcore.support.errors import Error, listing, near_matches
@@ -170,7 +171,8 @@ def _feed_spec(source: Source, port: Port) -> TensorSpec:
     if spec.dtype is None and port.node.op != INPUT:
         # A cut is often made to leave out what cannot be translated.
         with suppress(Error):
-            upstream = Cut(source, unfed_inputs(source, [port], set()), {port.node.name: port}, source.declared)
+            inputs = unfed_inputs(source, [port], set())
+            upstream = Cut(source, REFERENCE, inputs, {port.node.name: port}, source.declared)
             return replace(spec, dtype=upstream.general().graph.outputs[0].dtype)
     return spec
 

@@ -14,7 +14,6 @@ from frontends.common.source import INPUT, Effects, Port, Restore, Source, Sourc
 from frontends.common.state import cut_with_state, effects_of
 from ngcore.ir.arrays import check_shape, from_box, padded_text
 from ngcore.ir.containers import BOX, type_of
-from ngcore.ir.subgraphs import running_on
 from ngcore.runtime.executable import Engine, Executable, run_unchecked
 from ngcore.support.caching import Recent
 from ngcore.support.dtypes import STRING, Array
@@ -93,11 +92,10 @@ class Runner:
         self.source, self.interface, self.engine = source, interface, engine
         inputs, outputs, specs = interface.inputs, interface.outputs, interface.specs
         effects = effects_of(source, outputs.values(), set(inputs.values()))
-        with running_on(engine):
-            # A first run, in which the state is still a set of weights; and any run.
-            self.whole = self.each_run = Cut(source, inputs, outputs, specs, Effects(effects.checks))
-            if effects.writes:
-                self.each_run = cut_with_state(source, inputs, outputs, specs, effects)
+        # A first run, in which the state is still a set of weights; and any run.
+        self.whole = self.each_run = Cut(source, engine, inputs, outputs, specs, Effects(effects.checks))
+        if effects.writes:
+            self.each_run = cut_with_state(source, engine, inputs, outputs, specs, effects)
         self.state = {name: source.variables[name] for name in self.each_run.effects.writes}
         self._needed = tensors_read([*outputs.values(), *effects.checks, *effects.writes.values()], self.whole.specs)
         self._feedable = source.optional_inputs | source.inputs | interface.inputs
@@ -171,8 +169,7 @@ class Runner:
         arrays = [given[port] for port in cut.inputs.values()]
         arrays += [state[x] if x in state else stored_array(self.source, port) for x, port in cut.effects.reads.items()]
         try:
-            with running_on(self.engine):
-                translation = cut.translation_for(arrays)
+            translation = cut.translation_for(arrays)
             executable = self._executables.get(translation, self._compile)
             return Call(cut, executable, arrays, restore, translation)
         except ShapeError as error:
@@ -204,8 +201,7 @@ class Runner:
         if is_usual and set(ports.values()) == set(inputs.values()):
             return self.each_run, ports
         distinct = {name: port for port, name in {port: name for name, port in ports.items()}.items()}
-        with self.engine.building():
-            return cut_with_state(source, distinct, outputs, self.interface.specs, effects, kept), ports
+        return cut_with_state(source, self.engine, distinct, outputs, self.interface.specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:
         if name in self._feedable:

@@ -12,8 +12,7 @@ from typing import Any, Unpack
 
 from frontends.common.source import Source, TensorSpec
 from frontends.onnx.declarations import spec_of
-from ngcore.ir.printing import printable
-from ngcore.support.errors import Error, located
+from ngcore.support.errors import Error, located, printable
 from ngcore.support.files import PathLike
 from ngimport.comparison import live, pairing
 from ngimport.comparison.comparing import check_count, recordings_at

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Graph
-from ngcore.ir.subgraphs import running_on
 from ngcore.runtime.executable import REFERENCE, Engine
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing
@@ -65,7 +64,7 @@ def export_completed(
 
 def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> ExportedModel:
     """Inputs with a default stay inputs, unless the graph is then one for training, or one that ONNX cannot hold."""
-    with collector_paused(), running_on(REFERENCE):
+    with collector_paused():
         defaults = defaults_of(runner, choices.constants)
         name, model = Path(source_path).stem or "model", None
         if optional := specs_for(runner.source, defaults):

@@ -11,9 +11,8 @@ from typing import Any
 from frontends.common.source import Signature, TensorSpec
 from frontends.registry import PathLike
 from ngcore.ir.axes import Role
-from ngcore.ir.printing import printable
 from ngcore.support.dtypes import STRING
-from ngcore.support.errors import Error, listing
+from ngcore.support.errors import Error, listing, printable
 from ngcore.support.files import drafted
 from ngimport.feeds.shapes.lengths import is_open
 from ngimport.support.fingerprints import protected_files

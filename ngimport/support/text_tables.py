@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from unicodedata import combining, east_asian_width
 
-from ngcore.ir.printing import printable
+from ngcore.support.errors import printable
 
 
 def table(rows: Iterable[Sequence[object]], right: Container[int] = (), indent: int = 2) -> list[str]:

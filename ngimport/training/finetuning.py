@@ -18,6 +18,7 @@ from ngcore.ir.rewriting import copy, replay
 from ngcore.named.scopes import unused_name
 from ngcore.named.tensor import Tensor, relabelled
 from ngcore.nn.layer import Layer
+from ngcore.runtime.executable import REFERENCE
 from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
 from ngimport.execution.interface import as_names, find_output
@@ -65,7 +66,7 @@ class Imported(Layer):
 
         def translated(weights: Iterable[str]) -> Graph:
             inputs = self._inputs | {name: self._weights[name] for name in weights}
-            return Cut(self._source, inputs, self._outputs, specs, Effects(self._checks)).general().graph
+            return Cut(self._source, REFERENCE, inputs, self._outputs, specs, Effects(self._checks)).general().graph
 
         with suppress(MissingFact):
             return translated(self._weights)

@@ -102,7 +102,8 @@ class Differentiator:
         for port in (*cut.effects.reads.values(), *weights):
             inputs[unused_name(port.node.name, inputs, "#")] = port
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
-        return Cut(source.for_gradients(cut.nodes), inputs, cut.outputs, specs, Effects(cut.effects.checks)), weights
+        checks = Effects(cut.effects.checks)
+        return Cut(source.for_gradients(cut.nodes), self._engine, inputs, cut.outputs, specs, checks), weights
 
     def _executable(self, cut: Cut, arrays: list[Array], wrt: _Ports) -> Executable:
         """One for all shapes, unless the form of a saved gradient function depends on them."""

@@ -9,7 +9,6 @@ from typing import Any
 from frontends.common.cut import Cut, Translation
 from frontends.common.source import Port, Source, TensorSpec
 from ngcore.ir.graph import Value
-from ngcore.ir.subgraphs import running_on
 from ngcore.runtime.executable import Executable, choose_engine
 from ngcore.support.dtypes import STRING, Array
 from ngimport.comparison.layers.division import Piece
@@ -32,8 +31,7 @@ class Isolated:
             port: source.spec_in_layers(port, fed[port]) if port in fed else _spec_of(like[port])
             for port in piece.inputs
         }
-        with running_on(engine):
-            self._cut = Cut(source, _named(source, piece.inputs), _named(source, piece.outputs), specs)
+        self._cut = Cut(source, engine, _named(source, piece.inputs), _named(source, piece.outputs), specs)
         self._compiled = cache(lambda translation: Executable(translation.graph, engine))
         # The graph's value for each result of the latest run.
         self.values: dict[Port, Value] = {}
@@ -52,8 +50,7 @@ class Isolated:
         source, specs = self._cut.source, self._cut.specs
         given, _ = source.arrange({port: source.accept(port, tensors[port], specs[port]) for port in specs}, specs)
         arrays = [given[port] for port in specs]
-        with running_on(self._engine):
-            return self._cut.translation_for(arrays), arrays
+        return self._cut.translation_for(arrays), arrays
 
     def _results(self, executable: Executable, arrays: list[Array]) -> dict[Port, Any]:
         results = zip(self._cut.outputs.values(), executable(*arrays), strict=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ngcore.ir.printing import printable
+from ngcore.support.errors import printable
 from ngimport.comparison.rendering import figures, wording
 
 if TYPE_CHECKING:

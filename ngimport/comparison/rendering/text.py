@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from ngcore.ir.printing import printable
+from ngcore.support.errors import printable
 from ngimport.comparison.differences import Difference
 from ngimport.comparison.rendering import wording
 from ngimport.support.text_tables import shortened, table

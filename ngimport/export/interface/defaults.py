@@ -12,6 +12,7 @@ from frontends.common.cut import Cut
 from frontends.common.source import Port, Source, TensorSpec
 from ngcore.ir.axes import unnamed
 from ngcore.ir.primitive import static_value
+from ngcore.runtime.executable import REFERENCE
 from ngcore.support.dtypes import Array, is_float, is_integer
 from ngcore.support.errors import Error
 from ngimport.execution.runner import Runner
@@ -26,7 +27,7 @@ def defaults_of(runner: Runner, fixed: Collection[str]) -> dict[str, Array]:
     for port, name in {port: name for name, port in reversed(source.optional_inputs.items())}.items():
         if port.node in nodes and name not in fixed and port in source.with_default:
             with suppress(Error):  # it is computed from other inputs
-                defaults[name] = static_value(Cut(source, {}, {name: port}, {}).general().graph.outputs[0])
+                defaults[name] = static_value(Cut(source, REFERENCE, {}, {name: port}, {}).general().graph.outputs[0])
     return dict(reversed(defaults.items()))
 
 
