@@ -68,7 +68,7 @@ class Primitive:
     commutative: bool = False
     # Whether it keeps its first operand's elements in their row-major order, so that a contiguous one needs no copy.
     reshapes: bool = False
-    # Whether it turns floats into integer codes, through which a derivative is an error and not zero.
+    # Whether it turns numbers into integer codes or reads codes as numbers. A derivative through codes is an error.
     quantizes: bool = False
 
     def __post_init__(self) -> None:
@@ -206,19 +206,24 @@ class Composite(Primitive, Generic[_Parameters]):
 
 
 def composite(
-    expand: Callable[_Parameters, Value], derivative: DerivativeRule | str | None = None, **properties: Any
+    expand: Callable[_Parameters, Value],
+    derivative: DerivativeRule | str | None = None,
+    *,
+    infer: Callable[..., TensorType] | None = None,
+    **properties: Any,
 ) -> Composite[_Parameters]:
     """Make a function over operations build a single node, which a pass expands or a backend takes whole.
 
     The function takes values by position and hashable attributes by keyword. Give a `derivative` where that of the
-    expansion would be unstable, or another one than is meant.
+    expansion would be unstable, or another one than is meant, and `infer` where expanding costs too much for a type.
     """
     body: Callable[..., Value] = expand
 
-    def infer(*inputs: Value, **attributes: Any) -> TensorType:
+    def expanded_type(*inputs: Value, **attributes: Any) -> TensorType:
         return body(*inputs, **attributes).type
 
     def evaluate(*arrays: Array, **attributes: Any) -> Array:
         return static_value(body(*map(constant, arrays), **attributes))
 
-    return Composite(expand.__name__.lstrip("_"), infer, evaluate, expand=body, derivative=derivative, **properties)
+    name = expand.__name__.lstrip("_")
+    return Composite(name, infer or expanded_type, evaluate, expand=body, derivative=derivative, **properties)

@@ -104,7 +104,7 @@ def _refuse_integer_paths(cost: Value, variables: Sequence[Value], counts: Calla
         (result,), operands = node.outputs, [x for x in node.inputs if x in reached]
         if node.primitive in (LENGTH, STOP_GRADIENT):
             continue
-        if is_continuous(result.type) and node.primitive is not CAST:
+        if is_continuous(result.type) and not (node.primitive is CAST or node.primitive.quantizes):
             operands = [x for x in operands if is_continuous(x.type)]
         gives_integers = is_integer(result.dtype) and all(x.dtype != BOX for x in operands)
         if operands and (gives_integers or is_continuous(result.type)):
