@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from frontends import registry as formats
 from frontends.common.cut import stored_array
-from frontends.common.source import Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec
 from frontends.registry import PathLike
 from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine

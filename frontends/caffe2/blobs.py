@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frontends.common.source import Effects, Layer, Port, Source, SourceNode
+from frontends.common.driver import Driver
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Effects, Source, SourceLayer
 from frontends.common.translators import Registry, Translator
 from ngcore import ops
 from ngcore.ir.graph import Value
@@ -128,10 +130,8 @@ class BlobRegistry(Registry):
 
 @dataclass(eq=False, repr=False)
 class Caffe2Source(Source):
-    """To a user an int8 tensor is its codes, on the grid that its operator states."""
-
     # The predict net's operators, and each of their writes by its key in a recording.
-    operators: list[Layer] = field(default_factory=list)
+    operators: list[SourceLayer] = field(default_factory=list)
     writes: dict[str, Port] = field(default_factory=dict)
     checks: list[Port] = field(default_factory=list)
     # The last value of each of the `variables`.
@@ -146,13 +146,17 @@ class Caffe2Source(Source):
             checks = [port for port in checks if places[port.node] <= last]
         return Effects(checks, writes=self.updates)
 
-    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+    def layers(self, nodes: Sequence[SourceNode]) -> list[SourceLayer]:
         """An operator's other nodes come along: those for the blobs that a subnet only works in."""
         needed = set(nodes)
         return [layer for layer in self.operators if not needed.isdisjoint(layer.nodes)]
 
     def recorded_port(self, key: str) -> Port | None:
         return self.writes.get(key)
+
+
+class Caffe2Driver(Driver):
+    """To a user an int8 tensor is its codes, on the grid that its operator states."""
 
     def enter(self, port: Port, value: Value) -> Blob:
         if port.output or not port.node.op.startswith("Int8") or port.node.op == "Int8Dequantize":

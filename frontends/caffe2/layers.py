@@ -9,13 +9,14 @@ from collections.abc import Iterable
 from frontends.caffe2.blobs import UNSET
 from frontends.caffe2.nets import Net, Operator
 from frontends.caffe2.workspace import Workspace
-from frontends.common.source import Layer, Port
+from frontends.common.nodes import Port
+from frontends.common.source import SourceLayer
 
 # These spell out a weight, and a wrong weight is the fault of the layer that reads it.
 _WEIGHT_FILLS = re.compile(r"(Int8)?Given\w*Fill")
 
 
-def run_in_layers(workspace: Workspace, net: Net, wanted: Iterable[str]) -> tuple[list[Layer], dict[str, Port]]:
+def run_in_layers(workspace: Workspace, net: Net, wanted: Iterable[str]) -> tuple[list[SourceLayer], dict[str, Port]]:
     """Play the net through. Return its layers, and what they write: `conv1#2` is the second write to `conv1`."""
     layers, writes = [], {}
     counts: Counter[str] = Counter()
@@ -27,7 +28,7 @@ def run_in_layers(workspace: Workspace, net: Net, wanted: Iterable[str]) -> tupl
         if _WEIGHT_FILLS.fullmatch(operator.type):
             continue
         nodes = dict.fromkeys(node for node in workspace.nodes[start:] if node.op != UNSET)
-        layers.append(Layer(names.of(operator, counts), operator.type, list(nodes)))
+        layers.append(SourceLayer(names.of(operator, counts), operator.type, list(nodes)))
         for blob in operator.listed_writes:
             if (port := workspace.blobs.get(blob)) and port.node in nodes:
                 writes[f"{blob}#{counts[blob]}"] = port

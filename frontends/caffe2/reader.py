@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from frontends.caffe2 import roles
-from frontends.caffe2.blobs import Caffe2Source
+from frontends.caffe2.blobs import Caffe2Driver, Caffe2Source
 from frontends.caffe2.files import Bundle, open_model
 from frontends.caffe2.layers import run_in_layers
 from frontends.caffe2.nets import Net
@@ -15,8 +15,10 @@ from frontends.caffe2.state import state_blobs
 from frontends.caffe2.training import networks_in
 from frontends.caffe2.workspace import Workspace
 from frontends.common.driver import tensors_read
+from frontends.common.nodes import Port
 from frontends.common.prediction.choosing import keep_predictions
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing
@@ -28,7 +30,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if signature is not None:
         raise Error("a Caffe2 model has no signatures", "Choose its outputs with --fetch (outputs=).")
     bundle = open_model(path, weights)
-    source = Caffe2Source("caffe2", bundle.description, REGISTRY, weights_path=bundle.found)
+    source = Caffe2Source("caffe2", bundle.description, Caffe2Driver(REGISTRY), weights_path=bundle.found)
     predict, workspace = bundle.predict, Workspace(source)
 
     filled = _initialise(workspace, bundle)

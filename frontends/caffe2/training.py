@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from frontends.common.edges import Flow, before, operands
+from frontends.common.nodes import INPUT, Port
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
 from frontends.common.prediction.operators import Use, use_of
-from frontends.common.source import INPUT, Port, Source
+from frontends.common.source import Source
 
 # ScaleGradient, NegateGradient and StopGradient belong to the forward pass.
 TRAINING_OPERATOR = re.compile(

@@ -16,7 +16,8 @@ from frontends.caffe2.ops.checks import CHECK_RESULTS
 from frontends.caffe2.ops.fills import GIVEN_TENSOR_FILLS, given_tensor
 from frontends.caffe2.sharing import ALIASES, Sharing
 from frontends.common.driver import Body
-from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
+from frontends.common.source import Source
 from ngcore.support.dtypes import Array
 from ngcore.support.limits import nested
 
@@ -180,7 +181,7 @@ class _Subnet(Workspace):
         return CHECKED
 
     def body(self, inputs: Iterable[str], outputs: Iterable[str]) -> Body:
-        return Body(self._source, [self._inputs[blob] for blob in inputs], self._read(outputs))
+        return Body(self._source.driver, [self._inputs[blob] for blob in inputs], self._read(outputs))
 
 
 def _true() -> Array:

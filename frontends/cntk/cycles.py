@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from frontends.cntk.dynamic_axes import DELAYS
 from frontends.common.driver import needed_nodes
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from ngcore.support.errors import Error
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from frontends.cntk.dictionary import StoredAxis
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore.ir.axes import Axis, Role, Symbol
 from ngcore.support.traversal import post_order
 

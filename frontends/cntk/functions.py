@@ -13,7 +13,7 @@ from typing import Any
 
 from frontends.cntk.dictionary import StoredArray, StoredAxis, entry, list_entry
 from frontends.cntk.op_codes import OP_NAMES
-from frontends.common.source import Port, SourceNode, input_port, weight_port
+from frontends.common.nodes import Port, SourceNode, input_port, weight_port
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.traversal import post_order
 

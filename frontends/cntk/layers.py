@@ -9,10 +9,11 @@ from frontends.cntk.cycles import components, is_cycle
 from frontends.cntk.dynamic_axes import DELAYS
 from frontends.cntk.functions import Functions
 from frontends.common.driver import needed_nodes
-from frontends.common.source import Layer, Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import SourceLayer
 
 
-def layers_of(functions: Functions) -> list[Layer]:
+def layers_of(functions: Functions) -> list[SourceLayer]:
     """Each under its name if no other layer has that, else under the uid of its first result."""
     outline = _outline(functions)
     groups = components(outline, ())
@@ -28,7 +29,7 @@ def layers_of(functions: Functions) -> list[Layer]:
         # What PackedIndex yields depends on how CNTK packs a batch, so it counts as part of its reader.
         nodes = [node for each in group for node in functions.primitives(each.name) if node.op != "PackedIndex"]
         op = chief.op if not is_cycle(group, ()) else _recurrence(functions, chief)
-        layers.append(Layer(name if name and counts[name] == 1 else uid, op, nodes))
+        layers.append(SourceLayer(name if name and counts[name] == 1 else uid, op, nodes))
     return layers
 
 

@@ -8,16 +8,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from typing import TYPE_CHECKING
 
 from frontends.cntk.cycles import components, is_cycle, step_order
+from frontends.cntk.declarations import Declarations
 from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES
 from frontends.cntk.ops.batches import reconcile_dynamic_axis
 from frontends.cntk.ops.delays import backwards, delayed_sizes, prehistory
 from frontends.cntk.sequences import Sequences
 from frontends.cntk.variable import Variable, widest
-from frontends.common.driver import needed_nodes, result_at, translate_nodes
-from frontends.common.source import Port, SourceNode, TensorSpec
+from frontends.common.driver import Driver, needed_nodes, result_at
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.specs import TensorSpec
 from ngcore import ops
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Value, originating
@@ -26,26 +27,25 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import INT64, DType
 from ngcore.support.errors import Error, ShapeError, located
 
-if TYPE_CHECKING:
-    from frontends.cntk.source import CntkSource
-
 Values = dict[Port, Variable]
 
 
-def translate_with_loops(source: CntkSource, nodes: Sequence[SourceNode], values: Values) -> None:
+def translate_with_loops(
+    driver: Driver, declarations: Declarations, nodes: Sequence[SourceNode], values: Values
+) -> None:
     given, groups = set(values), components(nodes, values)
     group_of = {node: group for group in groups for node in group}
     exported = {port for node in nodes for port in _operands(node) if group_of.get(port.node) is not group_of[node]}
     for cyclic, run in groupby(groups, lambda group: is_cycle(group, given)):
         if not cyclic:
-            translate_nodes(source, chain.from_iterable(run), values)
+            driver.translate_nodes(chain.from_iterable(run), values)
             continue
         for members in run:
             try:
-                _Loop(source, members, values).translate(exported)
+                _Loop(driver, declarations, members, values).translate(exported)
             except MissingFact:
                 # Nothing inside a step can be a fact, but the free lengths of what goes into it can.
-                _Loop(source, members, values, pinned=True).translate(exported)
+                _Loop(driver, declarations, members, values, pinned=True).translate(exported)
 
 
 def _operands(node: SourceNode) -> list[Port]:
@@ -84,8 +84,15 @@ class _Delay:
 
 
 class _Loop:
-    def __init__(self, source: CntkSource, members: list[SourceNode], values: Values, pinned: bool = False) -> None:
-        self.source, self.members, self.values = source, members, values
+    def __init__(
+        self,
+        driver: Driver,
+        declarations: Declarations,
+        members: list[SourceNode],
+        values: Values,
+        pinned: bool = False,
+    ) -> None:
+        self.driver, self.declarations, self.members, self.values = driver, declarations, members, values
         inside = set(members)
         read = (port for node in members for port in _operands(node) if port in values or port.node not in inside)
         self.outside: Values = {port: result_at(port, values) for port in read}
@@ -94,7 +101,7 @@ class _Loop:
         self.order = step_order(members, self.outside)
         self.delays = [node for node in members if node.op in DELAYS]
         for node in self.order:
-            if node.op in OVER_WHOLE_SEQUENCES or source.dynamic[node].sequence is None:
+            if node.op in OVER_WHOLE_SEQUENCES or declarations.dynamic[node].sequence is None:
                 with located(node):
                     raise Error("it is on a cycle, but does not work step by step along the cycle's sequences")
 
@@ -107,7 +114,7 @@ class _Loop:
         with originating(self.delays[0]):
             self.values.update(zip(stacked, self._scan(stacked), strict=True))
         # The others follow from those for all steps at once, which costs nothing unless one is fetched.
-        translate_nodes(self.source, [*self.delays, *self.order], self.values)
+        self.driver.translate_nodes([*self.delays, *self.order], self.values)
 
     @cached_property
     def _like(self) -> Variable:
@@ -144,7 +151,7 @@ class _Loop:
             given = {Port(delay.node): delay.result(x) for delay, x in zip(delays, carried, strict=True)}
             given |= dict(zip(scanned, items, strict=True))
             values = self.outside | {port: Variable(x, True, now) for port, x in given.items()}
-            translate_nodes(self.source, self.order, values)
+            self.driver.translate_nodes(self.order, values)
             state = [delay.advanced(x, values[delay.operand]) for delay, x in zip(delays, carried, strict=True)]
             return [*state, *(values[port].value for port in stacked)]
 
@@ -158,18 +165,18 @@ class _Loop:
         That starts from the shapes that the file declares on the cycle, with 1 for a free length, and is done on
         stand-ins of which only the shapes are ever used.
         """
-        specs = self.source.on_cycles
+        specs = self.declarations.on_cycles
         results = (Port(node, index) for node in self.members for index in range(node.output_count))
         seeds = {port: specs[port] for port in results if port in specs}
         ports = [Port(node) for node in self.delays]
         if not _is_acyclic(needed_nodes(ports, {*self.outside, *seeds}), {*self.outside, *seeds}):
             seeds = dict.fromkeys(ports, TensorSpec()) | seeds
         values = self.outside | {port: self._stand_in(spec) for port, spec in seeds.items()}
-        translate_nodes(self.source, needed_nodes(ports, values), values)
+        self.driver.translate_nodes(needed_nodes(ports, values), values)
         states = {port: values[port] for port in ports}
         for _ in range(len(ports) + 1):
             values = self.outside | states
-            translate_nodes(self.source, self.order, values)
+            self.driver.translate_nodes(self.order, values)
             former, states = states, {port: self._grown(port.node, values) for port in ports}
             if _fixed_lengths(states) == _fixed_lengths(former):
                 break

@@ -8,7 +8,7 @@ sees its sequences padded with their last steps, where it is as finite as on the
 from __future__ import annotations
 
 from frontends.cntk.variable import Variable
-from frontends.common.source import Port
+from frontends.common.nodes import Port
 from ngcore import ops
 
 

@@ -7,16 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from frontends.cntk import dictionary
+from frontends.cntk.declarations import Declarations
 from frontends.cntk.dictionary import UNKNOWN_SHAPE, StoredAxis, dtype_of, entry, list_entry
-from frontends.cntk.dynamic_axes import DynamicAxes, leading_axes, propagate
+from frontends.cntk.driver import CntkDriver
+from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES, DynamicAxes, leading_axes, propagate
 from frontends.cntk.functions import INPUT_KIND, Functions
 from frontends.cntk.ops import REGISTRY
+from frontends.cntk.packing import CntkPacking
 from frontends.cntk.recognition import Kind, kind_of
 from frontends.cntk.source import CntkSource
 from frontends.cntk.version1 import conversion
 from frontends.common.driver import needed_nodes
+from frontends.common.nodes import INPUT, WEIGHT, Port
 from frontends.common.prediction.operators import LOSSES, use_by_name
-from frontends.common.source import INPUT, WEIGHT, Port, Source, TensorSpec
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
 from ngcore.support.errors import Error, located
 from ngcore.support.mapping import mapped, snapshot
@@ -38,21 +43,27 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         raise Error("a CNTK model has no signatures", "Choose its outputs with --fetch (outputs=).")
     parse, layout = _LAYOUTS[kind or Kind.MODEL]
     functions = Functions(parse(snapshot(data)))
-    source = CntkSource("cntk", f"CNTK, {layout}", REGISTRY, functions=functions)
+    declarations = Declarations()
+    driver = CntkDriver(REGISTRY, declarations)
+    source = CntkSource("cntk", f"CNTK, {layout}", driver, declared=declarations.specs, functions=functions)
     source.outputs = functions.by_name(functions.outputs)
     leaves = _used_leaves(functions, source.outputs)
     source.nodes = [*(functions.port(uid).node for uid in leaves), *functions.nodes.values()]
     inputs = [uid for uid in leaves if functions.port(uid).node.op == INPUT]
     source.inputs = functions.by_name(inputs)
-    source.sparse = {functions.port(uid) for uid in inputs if functions.variables[uid].get("is_sparse")}
     _name_tensors(source, functions, leaves)
     for uid in inputs:
         port = functions.port(uid)
         with located(port.node):
-            source.dynamic[port.node], source.declared[port] = _declaration(functions.variables[uid])
-    source.dynamic = propagate(source.nodes, source.dynamic)
+            declarations.dynamic[port.node], declarations.specs[port] = _declaration(functions.variables[uid])
+    declarations.dynamic = propagate(source.nodes, declarations.dynamic)
     source.loss_nodes = {node for uid in _criteria(functions) for node in functions.primitives(uid)}
-    source.on_cycles = _placeholder_specs(functions)
+    declarations.on_cycles = _placeholder_specs(functions)
+    source.packing = CntkPacking(
+        declarations,
+        along_sequences={node for node in source.nodes if node.op in DELAYS or node.op in OVER_WHOLE_SEQUENCES},
+        sparse={functions.port(uid) for uid in inputs if functions.variables[uid].get("is_sparse")},
+    )
     return source
 
 

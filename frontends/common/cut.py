@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.driver import feeding, needed_nodes, require_supported, result_at
-from frontends.common.source import NO_EFFECTS, Effects, Port, Source, TensorSpec, declared_type
+from frontends.common.driver import needed_nodes, require_supported, result_at
+from frontends.common.nodes import Port
+from frontends.common.source import NO_EFFECTS, Effects, Source
+from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, covers, loosened, type_of
 from ngcore.ir.facts import MissingFact, consulting
@@ -110,7 +112,7 @@ class Cut:
         self.parameters = [*inputs.items(), *effects.reads.items()]
         self.specs = {port: specs.get(port, TensorSpec()) for _, port in self.parameters}
         self.nodes = needed_nodes([*effects.checks, *outputs.values(), *effects.writes.values()], self.specs)
-        require_supported(source.registry, self.nodes)
+        require_supported(source.driver.registry, self.nodes)
         # As much as can be translated without feeds.
         self.values: dict[Port, Any] = {}
         self._lacking: list[MissingFact] = []
@@ -164,8 +166,7 @@ class Cut:
         witness = _Witness(placeholders, arrays)
         with consulting(witness), last_resort("translating it"):
             values = self._enter(dict(zip(self.specs, placeholders, strict=True)))
-            with feeding(values):
-                self.source.translate(self.nodes, values)
+            self.source.driver.translate(self.nodes, values)
             return Translation(self._graph(placeholders, values), values, self.engine, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
@@ -175,14 +176,13 @@ class Cut:
             return None
         with consulting(None), last_resort("translating it"):
             self.values = self._enter(placeholders)
-            with feeding(self.values):
-                self.source.translate(self.nodes, self.values, self._lacking)
+            self.source.driver.translate(self.nodes, self.values, self._lacking)
             if self._lacking:
                 return None
             return Translation(self._graph(list(placeholders.values()), self.values), self.values, self.engine)
 
     def _enter(self, placeholders: Mapping[Port, Value]) -> dict[Port, Any]:
-        return {port: self.source.enter(port, value) for port, value in placeholders.items()}
+        return {port: self.source.driver.enter(port, value) for port, value in placeholders.items()}
 
     def _graph(self, placeholders: Sequence[Value], values: Mapping[Port, Any]) -> Graph:
         results = [*self.outputs.items(), *self.effects.writes.items()]
@@ -195,12 +195,12 @@ class Cut:
 
 def delivered(source: Source, ports: Iterable[Port], checks: Iterable[Port], values: Mapping[Port, Any]) -> list[Value]:
     """These tensors as a graph's outputs, each of which waits for all the checks."""
-    passed = [source.leave(result_at(port, values)) for port in checks]
+    passed = [source.driver.leave(result_at(port, values)) for port in checks]
     outputs = []
     for port in ports:
         result = result_at(port, values)
         with originating(port.node):
-            outputs.append(after(source.deliver(result), *passed))
+            outputs.append(after(source.driver.deliver(result), *passed))
     return outputs
 
 

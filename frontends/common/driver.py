@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 from frontends.common.forbidden import refusal
-from frontends.common.source import INPUT, WEIGHT, Port, Source, SourceNode
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.translators import Registry
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Value, originating
@@ -19,18 +18,6 @@ from ngcore.support.errors import Error, Unsupported, listing, located
 from ngcore.support.limits import require_within
 from ngcore.support.mapping import require_unchanged
 from ngcore.support.traversal import post_order
-
-_fed_weights: ContextVar[Mapping[Port, Any]] = ContextVar("fed weights")
-
-
-@contextmanager
-def feeding(values: Mapping[Port, Any]) -> Iterator[None]:
-    """Let the weights among `values` stand for the stored ones inside bodies too, where a file may define them."""
-    token = _fed_weights.set({port: value for port, value in values.items() if port.node.load})
-    try:
-        yield
-    finally:
-        _fed_weights.reset(token)
 
 
 def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[SourceNode]:
@@ -55,9 +42,11 @@ class Body:
     reader lists it both there and among the enclosing node's inputs, so that the driver sees the dependence.
     """
 
-    source: Source
+    driver: Driver
     inputs: list[Port]
     outputs: list[Port]
+    # A file may define a weight inside a body, and a cut may feed that weight.
+    fed_weights: Mapping[Port, Any] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def nodes(self) -> list[SourceNode]:
@@ -66,9 +55,14 @@ class Body:
     def __call__(self, *operands: Any) -> list[Any]:
         if len(operands) != len(self.inputs):
             raise Error(f"its body takes {len(self.inputs)} values, and is given {len(operands)}")
-        values = {**_fed_weights.get({}), **dict(zip(self.inputs, operands, strict=True))}
-        translate_nodes(self.source, self.nodes, values)
+        values = {**self.fed_weights, **dict(zip(self.inputs, operands, strict=True))}
+        self.driver.translate_nodes(self.nodes, values, fed_weights=self.fed_weights)
         return [result_at(port, values) for port in self.outputs]
+
+
+def _bodies(node: SourceNode) -> list[Body]:
+    attributes = (each for given in node.attributes.values() for each in (given if type(given) is list else [given]))
+    return [each for each in attributes if isinstance(each, Body)]
 
 
 def with_bodies(nodes: Iterable[SourceNode]) -> list[SourceNode]:
@@ -76,10 +70,7 @@ def with_bodies(nodes: Iterable[SourceNode]) -> list[SourceNode]:
     found = dict.fromkeys(nodes)
     waiting = list(found)
     for node in waiting:
-        attributes = (
-            each for given in node.attributes.values() for each in (given if type(given) is list else [given])
-        )
-        inner = [each for body in attributes if isinstance(body, Body) for each in body.nodes if each not in found]
+        inner = [each for body in _bodies(node) for each in body.nodes if each not in found]
         found |= dict.fromkeys(inner)
         waiting += inner
     return list(found)
@@ -117,37 +108,108 @@ def require_room(nodes: Iterable[SourceNode]) -> None:
     require_within("memory", "the tensors that it declares without storing them need", sum(unstored.values()))
 
 
-def translate_nodes(
-    source: Source, nodes: Iterable[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
-) -> None:
-    """Add each node's results to `values`.
+@dataclass(eq=False, repr=False)
+class Driver:
+    """Translates nodes. A frontend extends this if its translators work on wrappers, or its graphs have cycles."""
 
-    With a list for `missing`, a node that lacks a fact is noted there and left out, as is all that needs it.
-    """
-    done: set[SourceNode] = set()
-    left_out: set[SourceNode] = set()
-    for node in nodes:
-        absent = [port for port in node.inputs if port and port not in values]
-        if missing is not None and (node.op == INPUT or any(port.node in left_out for port in absent)):
-            left_out.add(node)
-            continue
+    registry: Registry
+
+    def enter(self, port: Port, value: Value) -> Any:
+        """A fed value or a weight, as the translators take it."""
+        return value
+
+    def leave(self, result: Any) -> Value:
+        """A translator's result, as a plain value."""
+        value: Value = result
+        return value
+
+    def deliver(self, result: Any) -> Value:
+        """A translator's result as an output of the graph, which may be a box for the source's packing to open."""
+        return self.leave(result)
+
+    def adopt(self, value: Value, operands: Sequence[Any]) -> Any:
+        """The result of a user's own translator, which saw `operands` as plain values."""
+        return value
+
+    def for_gradients(self) -> Driver:
+        """The driver for nodes of which a derivative is to be taken."""
+        return self
+
+    def translate(
+        self, nodes: Sequence[SourceNode], values: dict[Port, Any], missing: list[MissingFact] | None = None
+    ) -> None:
+        """Add the results of a cut's nodes to `values`, which starts with what is fed.
+
+        With a list for `missing`, a node that lacks a fact is noted there and left out, as is all that needs it.
+        """
+        require_room(nodes)
+        self.translate_nodes(nodes, values, missing, {port: x for port, x in values.items() if port.node.load})
+
+    def translate_nodes(
+        self,
+        nodes: Iterable[SourceNode],
+        values: dict[Port, Any],
+        missing: list[MissingFact] | None = None,
+        fed_weights: Mapping[Port, Any] = {},
+    ) -> None:
+        """The same for any nodes that each come after their inputs."""
+        done: set[SourceNode] = set()
+        left_out: set[SourceNode] = set()
+        for node in nodes:
+            absent = [port for port in node.inputs if port and port not in values]
+            if missing is not None and (node.op == INPUT or any(port.node in left_out for port in absent)):
+                left_out.add(node)
+                continue
+            try:
+                with originating(node):
+                    if absent:
+                        port = absent[0]
+                        raise _absent(port) if port.node in done else Error(f"it is on a cycle, through {port.node}")
+                    results = self._translate(node, [port and values[port] for port in node.inputs], fed_weights)
+            except MissingFact as fact:
+                if missing is None:
+                    raise
+                missing.append(fact)
+                left_out.add(node)
+                continue
+            done.add(node)
+            for index, result in enumerate(results):
+                if result is not None:
+                    # A fed output of this node keeps its fed value.
+                    values.setdefault(Port(node, index), result)
+
+    def _translate(self, node: SourceNode, operands: list[Any], fed_weights: Mapping[Port, Any]) -> list[Any]:
+        if node.op == INPUT:
+            raise Error("it was not fed")
         try:
-            with originating(node):
-                if absent:
-                    port = absent[0]
-                    raise _absent(port) if port.node in done else Error(f"it is on a cycle, through {port.node}")
-                results = _translate(source, node, [port and values[port] for port in node.inputs])
-        except MissingFact as fact:
-            if missing is None:
-                raise
-            missing.append(fact)
-            left_out.add(node)
-            continue
-        done.add(node)
-        for index, result in enumerate(results):
-            if result is not None:
-                # A fed output of this node keeps its fed value.
-                values.setdefault(Port(node, index), result)
+            if node.load:
+                require_unchanged(static_value(node.weight))
+                return [self.enter(Port(node), node.weight)]
+            translator = self.registry.find(node)
+            assert translator, "require_supported comes first"
+            return translator(_with_fed_weights(node, fed_weights) if fed_weights else node, operands)
+        except (ValueError, IndexError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
+            # Attributes that no framework would have accepted, such as a list of the wrong length.
+            shapes = [operand.type if isinstance(operand, Value) else operand for operand in operands]
+            raise Error(f"it cannot be translated with these attributes and the inputs {shapes}: {error}") from error
+
+
+def _with_fed_weights(node: SourceNode, weights: Mapping[Port, Any]) -> SourceNode:
+    """A copy whose bodies take these in place of the stored weights. Other cuts share the node itself."""
+
+    def bound(attribute: Any) -> Any:
+        if type(attribute) is list:
+            return list(map(bound, attribute))
+        if isinstance(attribute, Body):
+            attribute = copy(attribute)
+            attribute.fed_weights = weights
+        return attribute
+
+    if not _bodies(node):
+        return node
+    node = copy(node)
+    node.attributes = {name: bound(attribute) for name, attribute in node.attributes.items()}
+    return node
 
 
 def result_at(port: Port, values: Mapping[Port, Any]) -> Any:
@@ -158,19 +220,3 @@ def result_at(port: Port, values: Mapping[Port, Any]) -> Any:
 
 def _absent(port: Port) -> Error:
     return Unsupported(f"output {port.output} of {port.node} does not exist or is not supported")
-
-
-def _translate(source: Source, node: SourceNode, operands: list[Any]) -> list[Any]:
-    if node.op == INPUT:
-        raise Error("it was not fed")
-    try:
-        if node.load:
-            require_unchanged(static_value(node.weight))
-            return [source.enter(Port(node), node.weight)]
-        translator = source.registry.find(node)
-        assert translator, "require_supported comes first"
-        return translator(node, operands)
-    except (ValueError, IndexError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
-        # Attributes that no framework would have accepted, such as a list of the wrong length.
-        shapes = [operand.type if isinstance(operand, Value) else operand for operand in operands]
-        raise Error(f"it cannot be translated with these attributes and the inputs {shapes}: {error}") from error

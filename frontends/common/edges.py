@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from ngcore.support.traversal import post_order
 
 

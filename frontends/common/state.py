@@ -12,7 +12,9 @@ from typing import TypeVar
 
 from frontends.common.cut import Cut, stored_array
 from frontends.common.driver import needed_nodes, tensors_read
-from frontends.common.source import INPUT, Effects, Port, Source, TensorSpec
+from frontends.common.nodes import INPUT, Port
+from frontends.common.source import Effects, Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Symbol
 from ngcore.ir.containers import join, type_of
 from ngcore.ir.graph import Value, ancestors

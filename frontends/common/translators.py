@@ -28,7 +28,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore.ir.facts import known
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import constant

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from frontends.onnx.element_types import DTYPE_NAMES, dtype_of, type_name
 from frontends.onnx.schema import Message
 from ngcore.ir.axes import Axis, Symbol

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.common.translators import Registry, Translator
 from ngcore import ops
 from ngcore.ir.graph import Value

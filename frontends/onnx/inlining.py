@@ -11,7 +11,9 @@ from itertools import zip_longest
 from typing import Any
 
 from frontends.common.driver import Body
-from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
+from frontends.common.nodes import Port, SourceNode, input_port, weight_port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.onnx.call_sites import check_calls
 from frontends.onnx.declarations import spec_of
 from frontends.onnx.schema import ATTRIBUTE_FIELDS, Message
@@ -127,7 +129,10 @@ class _Linker:
             scope.define(info.name, port)
         require_text(*scope.names)
         specs = ([spec_of(info.type) for info in side] for side in (declared, graph.output))
-        subgraph, region = Subgraph(self._source, inputs, [], *specs), _Region(leaves=[*inputs, *weights.values()])
+        subgraph, region = (
+            Subgraph(self._source.driver, inputs, [], *specs),
+            _Region(leaves=[*inputs, *weights.values()]),
+        )
         self._opened[subgraph] = graph, scope, region
         self._waiting.append((scope, region))
         return subgraph

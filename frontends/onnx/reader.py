@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from frontends.common.source import WEIGHT, Layer, Port, Source, SourceNode, input_port, weight_port
+from frontends.common.driver import Driver
+from frontends.common.nodes import WEIGHT, Port, SourceNode, input_port, weight_port
+from frontends.common.source import Source, SourceLayer
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops import REGISTRY
@@ -20,7 +22,7 @@ from ngcore.support.mapping import mapped, snapshot
 
 
 class OnnxSource(Source):
-    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+    def layers(self, nodes: Sequence[SourceNode]) -> list[SourceLayer]:
         """A call of one of the model's functions is one layer: the tensors inside it have no names."""
         calls: dict[tuple[str, str], list[SourceNode]] = {}
         others = []
@@ -29,7 +31,7 @@ class OnnxSource(Source):
                 calls.setdefault(node.scope.call, []).append(node)
             elif not _casts_a_weight(node):
                 others.append(node)
-        return [*super().layers(others), *(Layer(name, op, body) for (name, op), body in calls.items())]
+        return [*super().layers(others), *(SourceLayer(name, op, body) for (name, op), body in calls.items())]
 
 
 def _casts_a_weight(node: SourceNode) -> bool:
@@ -62,9 +64,9 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
     graph, opsets = model.graph, opsets_of(model.opset_import)
     if not graph.output:
         raise Error("its graph has no outputs, so it may be truncated or damaged")
-    source = OnnxSource("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", REGISTRY)
+    source = OnnxSource("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", Driver(REGISTRY))
     source.producer = f"{model.producer_name} {model.producer_version}".strip() or None
-    source.other_files = external.opened
+    source.other_files, source.names_lengths = external.opened, True
     stored = (*initializers, *initializers_of(graph, external))
     source.weights = {each.name: weight_port(each.name, each.array, each.unstored_bytes) for each in stored}
     leaves = {info.name: _add_input(source, info) for info in graph.input} | source.weights

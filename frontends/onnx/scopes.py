@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
-from frontends.common.source import Port
+from frontends.common.nodes import Port
 from frontends.onnx.schema import Message
 from ngcore.support.errors import Error, Unsupported
 

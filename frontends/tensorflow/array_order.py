@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import reduce
 from operator import or_
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.control.scopes import CONDUITS, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 

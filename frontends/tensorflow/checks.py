@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from frontends.common.source import INPUT, WEIGHT, Port, SourceNode
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.tensorflow.control.scopes import SWITCHES, Branch, Loop, Scope, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from frontends.tensorflow.ops import REGISTRY

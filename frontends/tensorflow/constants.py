@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache, partial
 
-from frontends.common.source import WEIGHT, SourceNode
+from frontends.common.nodes import WEIGHT, SourceNode
 from frontends.tensorflow.tensors import dtype_or_name, to_array, unstored_bytes
 from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error

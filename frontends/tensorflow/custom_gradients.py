@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from frontends.common.driver import Body, require_supported
-from frontends.common.source import Port, Source, SourceNode
+from frontends.common.driver import Body, Driver, require_supported
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source
 from frontends.common.translators import Registry, Translator
 from frontends.tensorflow.constants import read_constants
 from frontends.tensorflow.control.scopes import Scopes
@@ -102,13 +103,13 @@ def _function_body(graph_def: Any, name: str) -> Body:
     with located(f"its gradient function {name!r}"):
         graph, inputs, outputs = flatten_function(graph_def, name)
         scopes = Scopes(graph)
-        source = Source("tensorflow", name, attach_gradients(graph, graph_def), graph.nodes)
+        source = Source("tensorflow", name, Driver(attach_gradients(graph, graph_def)), graph.nodes)
         source.outputs = {str(place): port for place, port in enumerate(outputs)}
         scopes.cut_loops()
         read_constants(graph.nodes)
         structure(source, graph, scopes)
-        body = Body(source, inputs, outputs)
-        require_supported(source.registry, body.nodes)
+        body = Body(source.driver, inputs, outputs)
+        require_supported(source.driver.registry, body.nodes)
         return body
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from frontends.common.source import Source, SourceNode, TensorSpec
+from frontends.common.nodes import SourceNode
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.tensorflow.flat_graph import tensor_name
 from frontends.tensorflow.results import result_dtype
 from frontends.tensorflow.tensors import shape_of
@@ -21,7 +23,7 @@ def declare_types(source: Source, graph_def: Any) -> None:
     for name, port in source.tensors.items():
         node, shape = port.node, None
         is_placeholder = node.op.startswith("Placeholder")
-        known = is_placeholder or node.op in ("Const", *VARIABLES) or source.registry.find(node) is not None
+        known = is_placeholder or node.op in ("Const", *VARIABLES) or source.driver.registry.find(node) is not None
         dtype = result_dtype(node, port.output, known)
         if is_placeholder:
             shape = _stated_shape(node, graph_def.versions.producer)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from frontends.common.source import Effects, Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Effects
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.training import gradient_name
 from frontends.tensorflow.writes import OPTIMISER_STEP, History

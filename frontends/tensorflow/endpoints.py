@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import Use, use_of
-from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.control.scopes import Scopes
 from frontends.tensorflow.flat_graph import FlatGraph
 from frontends.tensorflow.variables import VARIABLES

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from frontends.common.source import INPUT, Port, SourceNode
+from frontends.common.nodes import INPUT, Port, SourceNode
 from frontends.tensorflow.attributes import FunctionReference, read_attributes
 from frontends.tensorflow.call_sites import CALLS, check_calls
 from frontends.tensorflow.control.lowering import LOWERINGS

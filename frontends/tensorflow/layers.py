@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from frontends.common.source import INPUT, WEIGHT, Layer, Port, SourceNode
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
+from frontends.common.source import SourceLayer
 from frontends.tensorflow.flat_graph import operands
 
 _CONTROL_FLOW = ("If", "Case", "While")
 
 
-def group_layers(nodes: Sequence[SourceNode], edges: Collection[SourceNode], containers: set[Port]) -> list[Layer]:
+def group_layers(
+    nodes: Sequence[SourceNode], edges: Collection[SourceNode], containers: set[Port]
+) -> list[SourceLayer]:
     """`nodes` come after their inputs. `edges` are the copies that the reader put around calls, branches and loops.
 
     A branch or a loop takes in the nodes that hand its results on, and those that read the lists which it filled,
     since TensorFlow gives up nothing before that. Elsewhere, what only makes a list or a copy is no layer.
     """
-    layers: list[Layer] = []
+    layers: list[SourceLayer] = []
     groups: dict[SourceNode, list[SourceNode]] = {}
     for node in nodes:
         is_plumbing = node in edges or node.op in ("Enter", "Exit", "Merge")
@@ -25,12 +28,12 @@ def group_layers(nodes: Sequence[SourceNode], edges: Collection[SourceNode], con
             groups[node] = [node]
             # A choice is named after its first Merge, which lies in the name scope that the user gave it.
             name = node.name if node.op == "While" else node.name.rpartition("/")[0] or node.name
-            layers.append(Layer(name, node.op, groups[node]))
+            layers.append(SourceLayer(name, node.op, groups[node]))
         elif served:
             groups[node] = groups[served[0]]
             groups[node].append(node)
         elif not (is_plumbing or node.op in (INPUT, WEIGHT) or _makes_only_containers(node, containers)):
-            layers.append(Layer(node.name, node.op, [node]))
+            layers.append(SourceLayer(node.name, node.op, [node]))
     return layers
 
 

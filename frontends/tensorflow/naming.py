@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from frontends.common.source import Port
+from frontends.common.nodes import Port
 from frontends.tensorflow.control.scopes import CONDUITS, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.table_sources import TABLE

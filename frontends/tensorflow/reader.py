@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from frontends.common.driver import needed_nodes, with_bodies
+from frontends.common.driver import Driver, needed_nodes, with_bodies
 from frontends.common.edges import Flow
+from frontends.common.nodes import INPUT, Port, SourceNode
 from frontends.common.prediction.choosing import keep_predictions
 from frontends.common.prediction.operators import Use, use_of
-from frontends.common.source import INPUT, Effects, Layer, Port, Source, SourceNode
+from frontends.common.source import Effects, Source, SourceLayer
 from frontends.common.state import effects_of
 from frontends.tensorflow import signatures, variables
 from frontends.tensorflow.array_order import order_array_writes
@@ -61,7 +62,7 @@ class TensorFlowSource(Source):
             raise Unsupported(f"{name!r} cannot be fed or fetched: {self.withdrawn[name]}")
         return self.tensors.get(name)
 
-    def layers(self, nodes: Sequence[SourceNode]) -> list[Layer]:
+    def layers(self, nodes: Sequence[SourceNode]) -> list[SourceLayer]:
         return group_layers(nodes, self.edges, self.containers)
 
 
@@ -74,7 +75,9 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     graph = flatten(file.graph_def)
     registry = attach_gradients(graph, file.graph_def, file.meta_graph.object_graph_def)
     scopes = Scopes(graph)
-    source = TensorFlowSource("tensorflow", _describe(file, signature), registry, graph.nodes, tensors=graph.tensors)
+    source = TensorFlowSource(
+        "tensorflow", _describe(file, signature), Driver(registry), graph.nodes, tensors=graph.tensors
+    )
     source.producer = _producer(file)
     source.signatures, source.signature = signatures.summaries(file.meta_graph), signature
     source.containers, source.edges = find_containers(scopes), graph.edges

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore.support.dtypes import BOOL, FLOAT32, INT64, DType
 
 # A higher count can only come from a damaged file, and naming that many tensors would exhaust memory.

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from frontends.common.source import INPUT, Port, Signature, SignatureNeeded, Source, SourceNode, TensorSpec, weight_port
+from frontends.common.nodes import INPUT, Port, SourceNode, weight_port
+from frontends.common.source import Signature, SignatureNeeded, Source
+from frontends.common.specs import TensorSpec
 from frontends.tensorflow.tensors import dtype_of, shape_of, to_array, unstored_bytes
 from ngcore.ir.axes import unnamed
 from ngcore.support.errors import Error, Unsupported, listing, near_matches

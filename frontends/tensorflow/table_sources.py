@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from frontends.common.source import WEIGHT, SourceNode
+from frontends.common.nodes import WEIGHT, SourceNode
 from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from frontends.common.edges import Flow, before, operands
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
 from frontends.common.prediction.operators import Use, reads_values, use_of
-from frontends.common.source import Port, SourceNode
 from frontends.tensorflow.endpoints import Endpoints
 from frontends.tensorflow.flat_graph import FlatGraph, origin
 from frontends.tensorflow.variables import VARIABLES

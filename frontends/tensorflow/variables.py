@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-from frontends.common.source import WEIGHT, SourceNode
+from frontends.common.nodes import WEIGHT, SourceNode
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.support.dtypes import STRING, Array

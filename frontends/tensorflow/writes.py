@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.control.scopes import CONDUITS, SWITCHES, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.table_sources import TABLE, TABLE_FILLERS

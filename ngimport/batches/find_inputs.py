@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike, Stamp, is_array_file

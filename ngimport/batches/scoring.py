@@ -139,7 +139,7 @@ class Scorer:
         return self._runner.run({**self._constants, **feeds}, self._outputs)
 
     def _arrays(self, results: dict[str, Any]) -> Row:
-        if self._runner.source.framework != "cntk":
+        if not self._runner.source.packing.takes_ragged_batches:
             return flattened(results)
         return {name: np.stack(x) if isinstance(x, list) else x for name, x in results.items()}
 

@@ -1,4 +1,4 @@
-"""CNTK's batches of sequences, for a model that takes and gives only dense arrays."""
+"""Ragged batches of sequences, for a model that takes and gives only dense arrays."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import from_box
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import INT64, Array
 from ngcore.support.errors import Error
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.cntk_inputs import sequence_axis
 
 Arrays: TypeAlias = dict[str, Any]
 # From feeds to results, both by the source's names. The lengths of NAME's sequences go by `lengths_name(NAME)`.
@@ -25,13 +24,6 @@ def lengths_name(name: str) -> str:
     return f"{name}_lengths"
 
 
-def fed_sequence_axis(source: Source, port: Port, spec: TensorSpec) -> str | None:
-    """The name of the input's sequence axis, unless the caller's `input_shapes` leave that out."""
-    declared = source.declared.get(port, TensorSpec()).axes
-    is_left_out = declared is not None and spec.axes is not None and len(spec.axes) < len(declared)
-    return None if is_left_out else sequence_axis(source, port)
-
-
 class Batch:
     """One set of feeds. Each way to run it gives results in the form that the source itself would."""
 
@@ -39,9 +31,9 @@ class Batch:
         self._runner, self._feeds, source = runner, dict(feeds), runner.source
         ports = {name: find_input(source, name) for name in feeds}
         specs = {port: runner.spec(port) for port in ports.values()}
-        axes = {name: axis for name, port in ports.items() if (axis := fed_sequence_axis(source, port, specs[port]))}
-        accepted = {ports[name]: source.accept(ports[name], feeds[name], specs[ports[name]]) for name in axes}
-        arranged, self._restore = source.arrange(accepted, specs)
+        axes = {name: axis for name, port in ports.items() if (axis := source.packing.sequence_axis(port, specs[port]))}
+        accepted = {ports[name]: source.packing.accept(ports[name], feeds[name], specs[ports[name]]) for name in axes}
+        arranged, self._restore = source.packing.arrange(accepted, specs)
         self.sequences = {name: _rows(from_box(arranged[ports[name]])) for name in axes}
         self._lengths = {axes[name]: lengths_of(rows) for name, rows in self.sequences.items()}
         self._batched = [name for name, port in ports.items() if _has_batch(specs[port])]
@@ -88,7 +80,7 @@ class Batch:
 
     def _axis_of(self, output: str) -> str | None:
         port = self._runner.interface.outputs.get(output)
-        return sequence_axis(self._runner.source, port) if port else None
+        return self._runner.source.packing.sequence_axis(port) if port else None
 
     def _trimmed(self, results: Arrays, fed: Mapping[str, Array]) -> Arrays:
         """Sequences as lists, without their padding. A result of the wrong shape stays, to be reported as that."""

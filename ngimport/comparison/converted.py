@@ -55,7 +55,7 @@ def _reordered(tensors: Mapping[str, Any], source: Source) -> dict[str, Any]:
 
 def _dense_rank(source: Source, name: str) -> int | None:
     """None for an input that takes a list itself."""
-    if source.framework != "onnx" or name not in source.inputs:
+    if source.packing.takes_ragged_batches or name not in source.inputs:
         return None
     spec = source.spec_of(source.inputs[name])
     return len(spec.axes) if spec.axes and spec.kind == "tensor" else None

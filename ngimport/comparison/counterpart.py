@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.support.errors import Error, listing, near_matches
-from ngimport.comparison.batches import Arrays, Batch, fed_sequence_axis, lengths_name
+from ngimport.comparison.batches import Arrays, Batch, lengths_name
 from ngimport.comparison.tolerances import OTHERS
 from ngimport.execution.runner import Runner
 
@@ -53,7 +53,7 @@ class Counterpart:
 
         specs = {name: runner.spec(port) for name, port in runner.interface.inputs.items() if name in inputs}
         ports = runner.interface.inputs
-        self.sequential = [name for name in specs if fed_sequence_axis(runner.source, ports[name], specs[name])]
+        self.sequential = [name for name in specs if runner.source.packing.sequence_axis(ports[name], specs[name])]
         self.outputs = self._paired("output", outputs, other.outputs, other.outputs, names)
         self._require_outputs(outputs)
         self._fetched = self.outputs | _lengths_among(other.outputs, self.outputs, outputs, taken=outputs)
@@ -83,7 +83,7 @@ class Counterpart:
 
     def calls(self, feeds_by_call: Iterable[Arrays]) -> Iterator[Arrays]:
         """The results of one call after another."""
-        if self._other.takes_lists or self._runner.source.framework != "cntk":
+        if self._other.takes_lists or not self._runner.source.packing.takes_ragged_batches:
             return self._calls(feeds_by_call)
         return (self._on_sequences(Batch(self._runner, feeds)) for feeds in feeds_by_call)
 

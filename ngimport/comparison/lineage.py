@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.ir.primitive import CONSTANT, PLACEHOLDER
 from ngcore.ops import elementwise, shapes, slicing

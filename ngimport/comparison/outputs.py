@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.source import Port
+from frontends.common.nodes import Port
 from ngcore.ir.axes import Role
 from ngcore.ir.graph import Graph, Value
 from ngcore.ops.checks import unchecked
@@ -80,5 +80,5 @@ def axis_roles(call: Call) -> dict[Port, tuple[Role, ...]]:
     roles = {}
     for port, result in call.translation.values.items():
         with suppress(Error):  # a frontend's own object that is no tensor
-            roles[port] = tuple(axis.role for axis in call.cut.source.leave(result).axes)
+            roles[port] = tuple(axis.role for axis in call.cut.source.driver.leave(result).axes)
     return roles

@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from frontends.common.cut import stored_array
-from frontends.common.source import Port, Source
+from frontends.common.nodes import Port
+from frontends.common.source import Source
 from ngcore.ir.arrays import from_box
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
@@ -154,7 +155,7 @@ def converted(runner: Runner, feeds: Mapping[str, Any]) -> dict[str, Any]:
     for name, given in feeds.items():
         port = find_input(runner.source, name)
         with located(f"input {name!r}"):
-            accepted = from_box(runner.source.accept(port, given, runner.spec(port)))
+            accepted = from_box(runner.source.packing.accept(port, given, runner.spec(port)))
         if isinstance(accepted, tuple):  # a ragged batch, which the framework packs in its own way
             accepted = [sequence[:length] for sequence, length in zip(*accepted, strict=True)]
         arrays[name] = with_text_arrays(accepted)

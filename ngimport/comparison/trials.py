@@ -10,7 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from frontends.common.source import Port, Source
+from frontends.common.nodes import Port
+from frontends.common.source import Source
 from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
 from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 from ngimport.comparison import pairing

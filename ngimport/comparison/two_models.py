@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.source import Source, TensorSpec
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.registry import PathLike
 from ngcore.support.errors import Error, ShapeError, listing, located
 from ngimport.comparison import pairing
@@ -79,7 +80,7 @@ class OtherFile:
 
         specs = {name: source.spec_of(port) for name, port in inputs.items()}
         outputs = [*dict.fromkeys([*source.outputs, *inner])]
-        return Other(specs, outputs, needed, calls, source.framework == "cntk", keeps_state)
+        return Other(specs, outputs, needed, calls, source.packing.takes_ragged_batches, keeps_state)
 
 
 class ModelComparison:

@@ -14,7 +14,9 @@ from warnings import warn
 from numpy.typing import DTypeLike
 
 from frontends.common.driver import with_bodies
-from frontends.common.source import INPUT, WEIGHT, Source, SourceNode, TensorSpec
+from frontends.common.nodes import INPUT, WEIGHT, SourceNode
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.common.translators import Registry, Translator
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.graph import Value
@@ -89,18 +91,18 @@ class _UsersTranslator(Translator):
 
     def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
         results = super().__call__(
-            node, [None if operand is None else self.source.leave(operand) for operand in operands]
+            node, [None if operand is None else self.source.driver.leave(operand) for operand in operands]
         )
         if not all(isinstance(result, Value | Tensor) for result in results):
             raise Error(
                 "its translator must return graph values", "Wrap a NumPy function in `ngimport.numpy_operator`."
             )
-        return [self.source.adopt(result.value, operands) for result in results]
+        return [self.source.driver.adopt(result.value, operands) for result in results]
 
 
 class _Extended(Registry):
     def __init__(self, source: Source, operators: Operators) -> None:
-        self._base = source.registry
+        self._base = source.driver.registry
         self._own = {
             op: _UsersTranslator(function, 0, self._base.ignores, source) for op, function in operators.items()
         }
@@ -115,7 +117,7 @@ def _check_names(source: Source, operators: Operators) -> None:
     used = {node.op for node in with_bodies(source.nodes)} - {INPUT, WEIGHT}
     # A name such as "com.example.Gelu" is also meant by its last part.
     spellings = {spelling.lower(): op for op in sorted(used - operators.keys()) for spelling in (op, op.split(".")[-1])}
-    for name in operators.keys() - used - {*source.registry.operators()}:
+    for name in operators.keys() - used - {*source.driver.registry.operators()}:
         meant = get_close_matches(str(name).strip().lower(), spellings, n=1)
         hint = f"; did you mean {spellings[meant[0]]!r}?" if meant else ""
         warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=4)
@@ -125,5 +127,5 @@ def with_operators(source: Source, operators: Operators | None) -> Source:
     """Let the user's translators take precedence, for this one source."""
     if operators:
         _check_names(source, operators)
-        source.registry = _Extended(source, operators)
+        source.driver.registry = _Extended(source, operators)
     return source

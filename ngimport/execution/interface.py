@@ -12,7 +12,9 @@ from numpy.typing import DTypeLike
 from frontends.common.cut import Cut
 from frontends.common.driver import needed_nodes
 from frontends.common.edges import before, operands
-from frontends.common.source import INPUT, Port, Source, TensorSpec
+from frontends.common.nodes import INPUT, Port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.common.state import effects_of
 from ngcore.ir.axes import Symbol, unnamed
 from ngcore.runtime.executable import REFERENCE

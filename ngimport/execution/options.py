@@ -8,7 +8,8 @@ from typing import Any, TypedDict
 from numpy.typing import DTypeLike
 
 from frontends import registry as formats
-from frontends.common.source import Port, Source
+from frontends.common.nodes import Port
+from frontends.common.source import Source
 from frontends.registry import PathLike
 from ngcore.runtime.executable import MAX_ITERATIONS, Engine, choose_engine
 from ngcore.support.errors import Error, listing

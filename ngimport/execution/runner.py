@@ -10,7 +10,10 @@ import numpy as np
 
 from frontends.common.cut import Cut, Translation, stored_array
 from frontends.common.driver import needed_nodes, tensors_read
-from frontends.common.source import INPUT, Effects, Port, Restore, Source, SourceNode, TensorSpec
+from frontends.common.nodes import INPUT, Port, SourceNode
+from frontends.common.packing import Restore
+from frontends.common.source import Effects, Source
+from frontends.common.specs import TensorSpec
 from frontends.common.state import cut_with_state, effects_of
 from ngcore.ir.arrays import check_shape, from_box, padded_text
 from ngcore.ir.containers import BOX, type_of
@@ -110,7 +113,7 @@ class Runner:
         if port in self.whole.specs or port not in self.whole.values:
             return self.interface.specs.get(port, TensorSpec())
         try:
-            value = self.source.leave(self.whole.values[port])
+            value = self.source.driver.leave(self.whole.values[port])
         except Error:  # a frontend's own object that is no tensor, such as a variable's handle
             return TensorSpec()
         return TensorSpec.of(value.type)
@@ -158,10 +161,10 @@ class Runner:
         given: dict[Port, Array] = {}
         for name, port in ports.items():
             with located(f"input {name!r}"):
-                array = self.source.accept(port, feeds[name], cut.specs[port])
+                array = self.source.packing.accept(port, feeds[name], cut.specs[port])
             if not _are_equal(given.setdefault(port, array), array):
                 raise Error(f"the feeds {listing(x for x in ports if ports[x] == port)} name one tensor, and differ")
-        given, restore = self.source.arrange(given, cut.specs)
+        given, restore = self.source.packing.arrange(given, cut.specs)
         for name, port in ports.items():
             if (axes := cut.specs[port].axes) is not None and given[port].dtype != BOX:
                 with located(f"input {name!r}"):

@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from frontends.common.source import Source, TensorSpec
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.onnx.declarations import spec_of
 from ngcore.support.errors import Error, located, printable
 from ngcore.support.files import PathLike

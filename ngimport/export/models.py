@@ -73,7 +73,7 @@ def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Ex
                 if not draws_at_random(boundary.graph):
                     model = _exported(boundary, name, choices, {each: defaults[each] for each in optional})
         model = model or _exported(boundary_of(runner, choices, {}), name, choices, {})
-    if runner.source.framework == "onnx":
+    if runner.source.names_lengths:
         restore_names(model.exported.model.graph, model.boundary.inputs)
     if built_in := [each for each in defaults if each not in model.defaults]:
         model.boundary.notes.append(f"the default of {listing(built_in)} is built in; --feed keeps an input")

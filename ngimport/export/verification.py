@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.support.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.batches import Arrays

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from frontends.common.source import Port, TensorSpec, declared_type
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.axes import Axis, Length, Role, TensorType, unnamed
 from ngcore.ir.containers import type_of
 from ngcore.ir.primitive import static_value
@@ -16,7 +17,6 @@ from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error, listing, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.cntk_inputs import takes_sequences
 from ngimport.feeds.flow import Flow
 from ngimport.feeds.shapes.flaws import count_flaws
 from ngimport.feeds.shapes.lengths import open_positions
@@ -74,7 +74,7 @@ def _choices(
         if isinstance(axis.length, int):
             return axis.length
         if axis.role is Role.SEQUENCE:
-            return named.get(axis.name, _STEPS if takes_sequences(runner.source, inputs[name]) else rows)
+            return named.get(axis.name, _STEPS if runner.source.packing.takes_sequences(inputs[name]) else rows)
         return named.get(axis.name, rows if place == 0 or axis.role is Role.BATCH else free)
 
     def filled(specs: Mapping[str, TensorSpec], lengths: Iterable[int]) -> Iterator[dict[str, TensorSpec]]:
@@ -134,7 +134,7 @@ def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:
     source, port = runner.source, find_input(runner.source, name)
     spec = runner.spec(port)
     with located(f"input {name!r}"):
-        arranged, _ = source.arrange({port: source.accept(port, given, spec)}, {port: spec})
+        arranged, _ = source.packing.arrange({port: source.packing.accept(port, given, spec)}, {port: spec})
     return type_of(arranged[port])
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from ngcore.ir.axes import TensorType
 from ngcore.ir.facts import consulting
 from ngcore.ir.graph import Node, Value, ancestors
@@ -30,9 +30,9 @@ class Flow:
         try:
             for name, value in self.inputs.items():
                 port = runner.interface.inputs[name]
-                self._results[port] = self._source.enter(port, value)
+                self._results[port] = self._source.driver.enter(port, value)
             with consulting(None):
-                self._source.translate(runner.whole.nodes, self._results, [])
+                self._source.driver.translate(runner.whole.nodes, self._results, [])
         except Error as error:
             self.error = error
 
@@ -42,7 +42,7 @@ class Flow:
         values = []
         for result in self._results.values():
             with suppress(Error):  # a frontend's own object that is no tensor
-                values.append(self._source.deliver(result))
+                values.append(self._source.driver.deliver(result))
         nodes = ancestors(values)
         for node in nodes:
             nodes += [inner for graph in node.subgraphs for inner in graph.nodes]

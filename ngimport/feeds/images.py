@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.support.dtypes import FLOAT32, Array, is_integer
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.limits import require_tensor

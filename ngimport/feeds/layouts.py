@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
-from frontends.common.source import Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Length, Role, TensorType, unnamed
 from ngcore.ir.graph import Node, Value
 from ngcore.ops.convolutions import CONVOLUTION

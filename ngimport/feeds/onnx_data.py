@@ -10,7 +10,9 @@ from typing import Any, Literal
 from google.protobuf.message import DecodeError
 
 from frontends.common.foreign_files import explain_lfs_pointer
-from frontends.common.source import Kind, Port, Source, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Source
+from frontends.common.specs import Kind, TensorSpec
 from frontends.registry import PathLike, contents
 from ngcore.support.errors import Error, listing, located
 from ngimport.execution.runner import with_text_arrays

@@ -23,7 +23,6 @@ from ngimport.comparison.recording import as_recording, names_in, read_named_arr
 from ngimport.execution.interface import find_input, without_labels
 from ngimport.execution.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.execution.runner import Runner
-from ngimport.feeds.cntk_inputs import is_sparse, takes_sequences
 from ngimport.feeds.cntk_text import is_cntk_text, paired, parse_streams, stream_values
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.heads import is_text, read_head, refuse_foreign
@@ -286,7 +285,7 @@ class Reader:
 
 def target_of(runner: Runner, name: str) -> Target:
     port = find_input(runner.source, name)
-    return Target(runner.spec(port), takes_sequences(runner.source, port), is_sparse(runner.source, port))
+    return Target(runner.spec(port), runner.source.packing.takes_sequences(port), port in runner.source.packing.sparse)
 
 
 def _chosen(name: str | None, arrays: Mapping[str, Any], path: Path) -> Mapping[str, Any]:

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frontends.common.source import Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import to_array
 from ngcore.support.dtypes import BOOL, STRING, Array, DType, Ints, is_integer, limits
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.limits import declared_bytes, require_tensor, require_within
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner, with_text_arrays
-from ngimport.feeds.cntk_inputs import is_sparse, sequence_axis, takes_sequences
 from ngimport.feeds.concrete import concrete_flow
 from ngimport.feeds.domains import (
     Boxes,
@@ -100,12 +100,16 @@ def seeded_feeds(
     batch = next((len(x) for x in given.values() if isinstance(x, list) or np.ndim(x) > 1), batch)
     flow = concrete_flow(runner, given, batch)
     generator = np.random.default_rng(seed)
-    steps = {sequence_axis(source, port): _steps(value) for port, value in fed.items() if takes_sequences(source, port)}
+    steps = {
+        source.packing.sequence_axis(port): _steps(value)
+        for port, value in fed.items()
+        if source.packing.takes_sequences(port)
+    }
     specs, recipes = {name: TensorSpec.of(flow.types[name]) for name in missing}, {}
     for name, port in missing.items():
         with located(f"input {name!r}"):
             required = domains_of(flow, name)
-            recipes[name] = _recipe(name, specs[name], required, ends.get(port), is_sparse(source, port), style)
+            recipes[name] = _recipe(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
     total = sum(declared_bytes(recipe.shape, recipe.dtype.itemsize) for recipe in recipes.values())
     require_within("memory", "the inputs that are made up need", total)
     feeds, told = Feeds(), []
@@ -113,7 +117,7 @@ def seeded_feeds(
         spec, recipe = specs[name], recipes[name]
         with located(f"input {name!r}"):
             if _is_ragged(runner, port):
-                if (axis := sequence_axis(source, port)) not in steps:
+                if (axis := source.packing.sequence_axis(port)) not in steps:
                     steps[axis] = _ragged_steps(recipe.shape, generator)
                 recipe = replace(recipe, shape=(len(steps[axis]), max(steps[axis]), *recipe.shape[2:]))
                 padded = recipe.draw(generator)
@@ -135,7 +139,7 @@ def seeded_feeds(
 
 def _is_ragged(runner: Runner, port: Port) -> bool:
     """Whether the input takes sequences, whose length the caller has left free."""
-    return takes_sequences(runner.source, port) and (runner.spec(port).shape or ())[1:2] == (None,)
+    return runner.source.packing.takes_sequences(port) and (runner.spec(port).shape or ())[1:2] == (None,)
 
 
 def _steps(sequences: Any) -> list[int]:

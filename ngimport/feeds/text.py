@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import BOOL, FLOAT32, STRING, Array, Ints, is_integer
 from ngcore.support.errors import Error

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import static_value
 from ngcore.ops.shapes import RESHAPES

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from frontends.common.source import Port
+from frontends.common.nodes import Port
 from frontends.registry import PathLike
 from ngcore.support.dtypes import FLOAT32, STRING
 from ngimport.execution.interface import as_names

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Axis, Role
 from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.runtime.executable import REFERENCE

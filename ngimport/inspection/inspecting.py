@@ -9,7 +9,9 @@ from typing import Unpack
 from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
 from frontends.common.edges import operands
-from frontends.common.source import INPUT, WEIGHT, Port, SignatureNeeded, Source, SourceNode, TensorSpec
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
+from frontends.common.source import SignatureNeeded, Source
+from frontends.common.specs import TensorSpec
 from frontends.common.state import stored_spec
 from frontends.registry import PathLike
 from ngcore.runtime.executable import REFERENCE
@@ -60,7 +62,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         outputs=specs(interface.outputs),
         tensors=specs(source.tensors),
         operators=dict(Counter(node.op for node in nodes if node.op not in (INPUT, WEIGHT)).most_common()),
-        unsupported=list(unsupported(source.registry, nodes)),
+        unsupported=list(unsupported(source.driver.registry, nodes)),
         parameters=None if unreadable else sum(sizes.values()),
         problem=doubt or problem,
         producer=source.producer,

@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from frontends.common.driver import needed_nodes
 from frontends.common.edges import Flow, operands
-from frontends.common.source import Layer, Port, Source, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Source, SourceLayer
+from frontends.common.specs import TensorSpec
 from ngcore.ir.graph import Node
 from ngcore.support.traversal import post_order
 from ngimport.inspection.costs import flops
@@ -46,7 +48,7 @@ def summarise_layers(
     unclaimed = set(flow.nodes).difference(*(layer.nodes for layer in layers))
     uncounted = dict(sizes)
 
-    def summary(layer: Layer) -> LayerSummary:
+    def summary(layer: SourceLayer) -> LayerSummary:
         nodes = post_order(layer.nodes, lambda node: [port.node for port in operands(node) if port.node in unclaimed])
         unclaimed.difference_update(nodes)
         result = Port(max(layer.nodes, key=place.__getitem__))

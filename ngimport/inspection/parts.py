@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from frontends.common.driver import needed_nodes, unsupported
 from frontends.common.edges import Flow, before, operands
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import Use, reads_values, use_of
-from frontends.common.source import Port, Source, SourceNode
+from frontends.common.source import Source
 
 # Of the weights. A smaller part says nothing about the model.
 _FAIR_SHARE = 0.1
@@ -25,7 +26,7 @@ def supported_parts(source: Source, inputs: Mapping[str, Port], outputs: Mapping
     """In the model's order. If every operator is supported, the one part is the whole."""
     given = set(inputs.values())
     flow = Flow(needed_nodes(outputs.values(), given))
-    barriers = {node for node in flow.nodes if unsupported(source.registry, [node])}
+    barriers = {node for node in flow.nodes if unsupported(source.driver.registry, [node])}
     if not barriers:
         return [Part({}, dict(outputs), flow.nodes)]
     feedable = {port for node in barriers for port in flow.results[node]} & source.names.keys()

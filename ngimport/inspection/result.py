@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from frontends.common.source import Signature, TensorSpec
+from frontends.common.source import Signature
+from frontends.common.specs import TensorSpec
 from frontends.registry import PathLike
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import STRING

@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from frontends.common.cut import Cut, stored_array
 from frontends.common.driver import needed_nodes, with_bodies
-from frontends.common.source import Effects, Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Effects
+from frontends.common.specs import TensorSpec
 from frontends.common.state import effects_of
 from ngcore.ir.axes import Axis, Role, Symbol, differ
 from ngcore.ir.containers import BOX
@@ -23,6 +25,7 @@ from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
 from ngimport.execution.interface import as_names, find_output
 from ngimport.execution.runner import Runner
+from ngimport.training.gradients import for_gradients
 
 
 class Imported(Layer):
@@ -32,12 +35,11 @@ class Imported(Layer):
         self, path: str, runner: Runner, outputs: str | Iterable[str] | None, trainable: Iterable[str]
     ) -> None:
         super().__init__()
-        self._path, self._source, interface = path, runner.source, runner.interface
+        self._path, self._source, interface = path, for_gradients(runner.source), runner.interface
         with located(path):
             self._outputs = {name: find_output(self._source, name) for name in as_names(outputs)} or interface.outputs
             fed = set(interface.inputs.values())
             nodes = needed_nodes(self._outputs.values(), fed)
-            self._source = self._source.for_gradients(nodes)
             read = {*self._outputs.values(), *(port for node in nodes for port in node.inputs if port)}
             self._inputs = {name: port for name, port in interface.inputs.items() if port in read}
             self._declared = interface.specs

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any, cast
 
 import numpy as np
 
 from frontends.common.cut import Cut, Translation, stored_array
 from frontends.common.driver import with_bodies
-from frontends.common.source import Effects, Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Effects, Source
+from frontends.common.specs import TensorSpec
 from ngcore import ops
 from ngcore.autodiff.cotangents import is_continuous, varying
 from ngcore.ir.arrays import from_box
@@ -30,6 +33,13 @@ from ngimport.execution.runner import Runner
 
 _CACHED = 16
 _Ports = tuple[Port, ...]
+
+
+def for_gradients(source: Source) -> Source:
+    """The source, as it must be translated if a derivative is to be taken."""
+    source = copy(source)
+    source.driver = source.driver.for_gradients()
+    return source
 
 
 class Differentiator:
@@ -103,7 +113,7 @@ class Differentiator:
             inputs[unused_name(port.node.name, inputs, "#")] = port
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
         checks = Effects(cut.effects.checks)
-        return Cut(source.for_gradients(cut.nodes), self._engine, inputs, cut.outputs, specs, checks), weights
+        return Cut(for_gradients(source), self._engine, inputs, cut.outputs, specs, checks), weights
 
     def _executable(self, cut: Cut, arrays: list[Array], wrt: _Ports) -> Executable:
         """One for all shapes, unless the form of a saved gradient function depends on them."""
@@ -132,7 +142,7 @@ class Differentiator:
         source = self._runner.source
         with located(repr(name)):
             if feed is not None:
-                array = source.accept(port, feed, self._runner.interface.specs.get(port, TensorSpec()))
+                array = source.packing.accept(port, feed, self._runner.interface.specs.get(port, TensorSpec()))
             elif name in source.weights or port in source.weights.values():
                 array = stored_array(source, port)
             else:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import EXPLICIT, LegacyPad, kernel_of, spelt, stated_pads, window_of
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.errors import Error

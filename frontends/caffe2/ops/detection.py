@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from frontends.caffe2.ops.base import Order, flat, layout_of, not_negative, translator
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.common.translators import Floats
 from ngcore import ops
 from ngcore.ir.graph import Value

@@ -10,7 +10,7 @@ import numpy as np
 
 from frontends.caffe2.messages import dtype_of
 from frontends.caffe2.ops.base import flat, translator
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.axes import differ
 from ngcore.ir.graph import Value

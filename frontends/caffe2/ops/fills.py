@@ -11,7 +11,7 @@ import numpy as np
 from frontends.caffe2.messages import dtype_of, text
 from frontends.caffe2.nets import Floats
 from frontends.caffe2.ops.base import translator
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, INT64, STRING, Array, Ints, is_integer

@@ -9,7 +9,7 @@ import numpy as np
 
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
 from frontends.caffe2.ops.windows import stated_pads
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, INT64

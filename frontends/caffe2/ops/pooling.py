@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from frontends.caffe2.ops.base import Order, layout_of, translator
 from frontends.caffe2.ops.windows import LegacyPad, window_of
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import limits

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from frontends.caffe2.ops.base import Order, flat, layout_of, translator
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.axes import position
 from ngcore.ir.graph import Value

@@ -9,7 +9,7 @@ import numpy as np
 from frontends.cntk.dictionary import dtype_of
 from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable, aligned, widest
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 

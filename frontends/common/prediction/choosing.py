@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from frontends.common.driver import needed_nodes, unsupported
+from frontends.common.nodes import Port
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.loss_start import Loss
 from frontends.common.prediction.networks import Network
 from frontends.common.prediction.operators import LOSSES, use_of
-from frontends.common.source import Port, Source, Training
+from frontends.common.source import Source, Training
 
 _LOSS_NAME = re.compile(r"loss|cost|entropy|accuracy|metric|(^|[\W_])(ce|errs?|errors?|mse)($|[\W\d_])", re.I)
 
@@ -19,7 +20,7 @@ def keep_predictions(source: Source, networks: Sequence[Network]) -> None:
     """For a graph with an optimiser, whose outputs are what the networks predict and nothing else."""
 
     def lacking(ports: Iterable[Port]) -> set[str]:
-        return set(unsupported(source.registry, needed_nodes(ports)))
+        return set(unsupported(source.driver.registry, needed_nodes(ports)))
 
     # A readout is a courtesy, which must not keep the model from running.
     ports = [port for network in networks for port in network.scores]

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from frontends.common.edges import Flow, before, operands
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import LAYERS, LOSSES, Use, reads_values, use_of
-from frontends.common.source import Port, SourceNode
 
 # What TensorFlow calls a node that is given no name, where that is not its operator's.
 _DEFAULT_NAME = re.compile(r"(true|floor)?div|(un)?stack|switch[tf]|predid|to(float|double|int)|hasvalidnonscalarshape")

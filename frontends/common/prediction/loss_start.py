@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from frontends.common.edges import Flow, before, operands
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
-from frontends.common.source import Port, SourceNode
 from ngcore.support.caching import cached_property
 
 _GUARDS = (Use.CLIP, Use.ADDITION, Use.DIFFERENCE, Use.DIVISION, Use.REARRANGEMENT)

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.loss_start import Ending, Loss
 from frontends.common.prediction.operators import LAYERS, Use, use_of
 from frontends.common.prediction.readouts import readouts
-from frontends.common.source import Port, SourceNode
 
 
 class Network(NamedTuple):

@@ -6,7 +6,7 @@ import re
 from enum import Enum
 from functools import lru_cache
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 
 
 class Use(Enum):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from frontends.common.edges import before, operands
+from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
-from frontends.common.source import Port, SourceNode
 
 
 def readouts(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from frontends.onnx.inlining import OnnxNode, Subgraph
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from frontends.common.driver import Body, require_supported
-from frontends.common.source import Source, input_port
+from frontends.common.driver import Body, Driver, require_supported
+from frontends.common.nodes import input_port
+from frontends.common.source import Source
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.ops.registry import REGISTRY, translator
 from frontends.onnx.schema import SCHEMA, Message
@@ -61,7 +62,7 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
         # A definition may hold the nodes of a graph attribute, which read the names around this node.
         outer=node.scope,
     )
-    source = Source("onnx", node.op, REGISTRY)
+    source = Source("onnx", node.op, Driver(REGISTRY))
     link(source, scope, [], ExternalData())
     wanted = [
         scope.find(formal) if actual else None
@@ -69,7 +70,7 @@ def from_definition(*operands: Value | None, node: OnnxNode, **attributes: Any) 
     ]
     outside = dict(zip(node.captured, captured, strict=True))
     bound = given | outside
-    body = Body(source, list(bound), [port for port in wanted if port])
+    body = Body(source.driver, list(bound), [port for port in wanted if port])
     require_supported(REGISTRY, body.nodes)
     results = iter(body(*bound.values()))
     return [port and next(results) for port in wanted]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Literal
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.onnx.ops.operands import scalar, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.onnx.ops.operands import sizes_in
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes, stated_pads, window

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from ngcore import ops

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.onnx.element_types import FLOAT, INT32, dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from frontends.common.source import declared_type
+from frontends.common.specs import declared_type
 from frontends.onnx.declarations import spec_of
 from frontends.onnx.element_types import FLOAT, dtype_of
 from frontends.onnx.ops.registry import translator

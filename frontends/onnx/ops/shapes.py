@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.onnx.ops.operands import begins_and_ends, is_length_of, sizes_in, stated
 from frontends.onnx.ops.registry import translator
 from ngcore import ops

@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from frontends.common.source import Port, SourceNode
+from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.support.errors import Error, located
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from frontends.common.driver import Body
-from frontends.common.source import INPUT, Port, Source, SourceNode
+from frontends.common.nodes import INPUT, Port, SourceNode
+from frontends.common.source import Source
 from frontends.common.state import remembered
 from frontends.tensorflow.control.scopes import SWITCHES, Branch, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
@@ -107,7 +108,7 @@ class _Structuring:
         results = [[operands(merge)[positions[merge][each.number]] for merge in merges] for each in branches]
         read = [self._captured(*each)[1] for each in zip(results, branches, strict=True)]
         captured = list(dict.fromkeys(port for ports in read for port in ports))
-        bodies = [Body(self._source, captured, ports) for ports in results]
+        bodies = [Body(self._source.driver, captured, ports) for ports in results]
         op = "If" if branches[0].switch.op == "Switch" else "Case"
         node = self._graph.add(merges[0].name, op, self._selectors[merges[0]], *captured, branches=bodies)
         self._scopes.place(node, beside=merges[0])
@@ -126,9 +127,9 @@ class _Structuring:
             "While",
             *(operands(merge)[0] for merge in carried),
             *captured,
-            test=Body(self._source, parameters, [condition]),
-            step=Body(self._source, parameters, [loop.carried[merge] for merge in carried]),
-            finish=Body(self._source, parameters, results),
+            test=Body(self._source.driver, parameters, [condition]),
+            step=Body(self._source.driver, parameters, [loop.carried[merge] for merge in carried]),
+            finish=Body(self._source.driver, parameters, results),
         )
         self._scopes.place(node, beside=exits[0])
         for output, each in enumerate(exits):

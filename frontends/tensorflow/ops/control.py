@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from frontends.common.driver import Body
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from frontends.tensorflow.ops.operands import INT32
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.source import Port, Source
+from frontends.common.nodes import Port
+from frontends.common.source import Source
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from frontends.common.driver import needed_nodes
-from frontends.common.source import Layer, Port, Source, SourceNode
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source, SourceLayer
 from ngcore.support.errors import Error
 from ngcore.support.traversal import post_order
 from ngimport.comparison.lineage import only_moves
@@ -65,14 +66,16 @@ def _constant_nodes(nodes: Sequence[SourceNode], fed: Collection[Port]) -> dict[
     return constant
 
 
-def _without_carriers(source: Source, layers: Iterable[Layer], constant: Mapping[SourceNode, None]) -> list[Layer]:
+def _without_carriers(
+    source: Source, layers: Iterable[SourceLayer], constant: Mapping[SourceNode, None]
+) -> list[SourceLayer]:
     """Leave out what only brings a weight to its reader, so that a changed weight is the reader's fault."""
     values: dict[Port, Any] = {}
     # What cannot be translated stays a layer, and fails in its turn.
     with suppress(Error):
-        source.translate(list(constant), values, [])
+        source.driver.translate(list(constant), values, [])
 
-    def is_carrier(layer: Layer) -> bool:
+    def is_carrier(layer: SourceLayer) -> bool:
         if not all(node in constant for node in layer.nodes):
             return False
         ports = [Port(node, output) for node in layer.nodes for output in range(node.output_count)]
@@ -83,7 +86,7 @@ def _without_carriers(source: Source, layers: Iterable[Layer], constant: Mapping
     return [layer for layer in layers if not is_carrier(layer)]
 
 
-def _in_graph_order(source: Source, layers: Sequence[Layer]) -> list[Layer]:
+def _in_graph_order(source: Source, layers: Sequence[SourceLayer]) -> list[SourceLayer]:
     """The file's order, as far as that puts each layer after those that it reads."""
     places = {node: place for place, node in enumerate(source.nodes)}
     members = {node: layer.nodes for layer in layers for node in layer.nodes}

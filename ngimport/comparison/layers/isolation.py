@@ -7,7 +7,9 @@ from functools import cache, partial
 from typing import Any
 
 from frontends.common.cut import Cut, Translation
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.graph import Value
 from ngcore.runtime.executable import Executable, choose_engine
 from ngcore.support.dtypes import STRING, Array
@@ -28,7 +30,7 @@ class Isolated:
         # An engine keeps what it makes of the weights, so one for all the pieces would come to hold them all.
         self._engine = engine = choose_engine("numpy", max_iterations=max_iterations)
         specs = {
-            port: source.spec_in_layers(port, fed[port]) if port in fed else _spec_of(like[port])
+            port: source.packing.recorded_spec(port, fed[port]) if port in fed else _spec_of(like[port])
             for port in piece.inputs
         }
         self._cut = Cut(source, engine, _named(source, piece.inputs), _named(source, piece.outputs), specs)
@@ -48,13 +50,15 @@ class Isolated:
 
     def _prepared(self, tensors: Tensors) -> tuple[Translation, list[Array]]:
         source, specs = self._cut.source, self._cut.specs
-        given, _ = source.arrange({port: source.accept(port, tensors[port], specs[port]) for port in specs}, specs)
+        given, _ = source.packing.arrange(
+            {port: source.packing.accept(port, tensors[port], specs[port]) for port in specs}, specs
+        )
         arrays = [given[port] for port in specs]
         return self._cut.translation_for(arrays), arrays
 
     def _results(self, executable: Executable, arrays: list[Array]) -> dict[Port, Any]:
         results = zip(self._cut.outputs.values(), executable(*arrays), strict=True)
-        return {port: self._cut.source.as_recorded(port, with_text_arrays(result)) for port, result in results}
+        return {port: self._cut.source.packing.as_recorded(with_text_arrays(result)) for port, result in results}
 
 
 def _spec_of(tensor: Any) -> TensorSpec:

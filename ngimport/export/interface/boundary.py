@@ -8,7 +8,9 @@ from typing import Any
 
 from frontends.common.cut import delivered, name_values, stored_array
 from frontends.common.driver import needed_nodes
-from frontends.common.source import Effects, Port, Source, TensorSpec, declared_type
+from frontends.common.nodes import Port
+from frontends.common.source import Effects, Source
+from frontends.common.specs import TensorSpec, declared_type
 from frontends.common.state import StateSearch, effects_of
 from ngcore.ir.arrays import check_shape
 from ngcore.ir.containers import TupleType, covers, type_of
@@ -18,12 +20,11 @@ from ngcore.ir.primitive import constant, placeholder
 from ngcore.named.scopes import unused_name
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported, listing, located, near_matches
-from ngimport.comparison.batches import fed_sequence_axis, lengths_name
+from ngimport.comparison.batches import lengths_name
 from ngimport.comparison.calls import next_value_name
 from ngimport.execution.runner import Runner
 from ngimport.export.interface import gaps, sequences
 from ngimport.export.interface.lengths import with_batch_named
-from ngimport.feeds.cntk_inputs import sequence_axis
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Boundary:
 
     def _fitting(self, port: Port, given: Any) -> Array:
         spec = self._runner.spec(port)
-        array = self._source.accept(port, given, spec)
+        array = self._source.packing.accept(port, given, spec)
         if spec.axes is not None and spec.kind == "tensor":
             check_shape(array.shape, spec.axes)
         return array
@@ -136,7 +137,7 @@ class Boundary:
             else:
                 self.notes.append(f"input {name!r} is left out: nothing reads it, and it has no type")
         for name, port in ports.items():
-            if port in fed and (axis := fed_sequence_axis(self._source, port, specs[port])):
+            if port in fed and (axis := self._source.packing.sequence_axis(port, specs[port])):
                 fed[port] = self._as_sequences(name, axis)
         return fed
 
@@ -168,11 +169,11 @@ class Boundary:
         drop, ragged = self._choices.drop_sequence_axis, self._choices.ragged
         if drop and ragged:
             raise Error("--drop-sequence-axis and --ragged exclude each other: without the axis nothing is ragged")
-        if not any(fed_sequence_axis(self._source, port, spec) for port, spec in specs.items()):
+        if not any(self._source.packing.sequence_axis(port, spec) for port, spec in specs.items()):
             self.notes += ["no input has a CNTK sequence axis, so the option for it changes nothing"] * (drop or ragged)
         elif drop:
             return sequences.without_sequence_axis(self._source, specs, self._nodes)
-        elif not sequences.along_sequences(self._nodes):
+        elif not sequences.along_sequences(self._source, self._nodes):
             self.notes.append("nothing works along the sequence axis; --drop-sequence-axis leaves it out")
         elif not ragged:
             self.notes.append("the sequences of one batch must be equally long; --ragged adds an input for lengths")
@@ -187,9 +188,9 @@ class Boundary:
         return padded if lengths is None else sequences.packed(padded, lengths)
 
     def _translated(self, given: Mapping[Port, Value]) -> dict[Port, Any]:
-        values = {port: self._source.enter(port, value) for port, value in given.items()}
+        values = {port: self._source.driver.enter(port, value) for port, value in given.items()}
         lacking: list[MissingFact] = []
-        self._source.translate(self._nodes, values, lacking)
+        self._source.driver.translate(self._nodes, values, lacking)
         gaps.require_facts(lacking, self.own_inputs)
         name_values(self._source, self._runner.interface.outputs, values)
         return values
@@ -203,7 +204,7 @@ class Boundary:
                 (value,) = delivered(self._source, [port], self.state_search.effects.checks, values)
                 if isinstance(value.type, TupleType):
                     value, counts = sequences.unpacked(value)
-                    if sequence_axis(self._source, port) not in self._lengths:
+                    if self._source.packing.sequence_axis(port) not in self._lengths:
                         lengths[self._new_lengths_name(name)] = counts
             self.outputs[name] = value
         self.outputs |= lengths

@@ -8,14 +8,14 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from frontends.common.source import Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import from_box
 from ngcore.ir.axes import unnamed
 from ngcore.support.dtypes import FLOAT32, short_name
 from ngcore.support.errors import Error, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.cntk_inputs import sequence_axis
 from ngimport.feeds.concrete import concrete_flow
 from ngimport.feeds.shapes.freedom import loosened
 from ngimport.feeds.shapes.search import fit
@@ -87,11 +87,11 @@ def _like(runner: Runner, name: str, sample: Any, notes: list[str]) -> TensorSpe
     port = runner.interface.inputs[name]
     spec = runner.spec(port)
     with located(f"input {name!r}"):
-        accepted = from_box(runner.source.accept(port, sample, spec))
+        accepted = from_box(runner.source.packing.accept(port, sample, spec))
     array = accepted[0] if isinstance(accepted, tuple) else accepted  # a ragged batch, and its lengths
     if spec.axes is not None:
         return replace(spec, dtype=array.dtype)
-    free = 2 if sequence_axis(runner.source, port) else 1
+    free = 2 if runner.source.packing.sequence_axis(port) else 1
     axes = unnamed(None if place < free else length for place, length in enumerate(array.shape))
     notes.append(f"the source has no shape for {name!r}; {list(axes)} is that of the given input")
     return TensorSpec(array.dtype, axes)

@@ -9,7 +9,9 @@ from dataclasses import replace
 from onnx import helper
 
 from frontends.common.cut import Cut
-from frontends.common.source import Port, Source, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
 from ngcore.ir.primitive import static_value
 from ngcore.runtime.executable import REFERENCE

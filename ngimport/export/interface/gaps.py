@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from frontends.common.source import TensorSpec
+from frontends.common.specs import TensorSpec
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Value, ancestors
 from ngcore.ops.shapes import LENGTH

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import onnx
 
-from frontends.common.source import Port, TensorSpec
+from frontends.common.nodes import Port
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Role, Symbol
 from ngcore.ir.graph import Value
 
@@ -24,7 +25,7 @@ def with_batch_named(specs: Mapping[Port, TensorSpec]) -> dict[Port, TensorSpec]
 
 
 def restore_names(graph: onnx.GraphProto, inputs: Mapping[str, Value]) -> None:
-    """Lengths that an ONNX source calls alike are called alike again, though the translation never relied on that."""
+    """Lengths that the source calls alike are called alike again, though the translation never relied on that."""
     stated = {
         dimension.dim_param: axis.name
         for info, value in zip(graph.input, inputs.values(), strict=True)

@@ -1,35 +1,35 @@
-"""CNTK's dynamic axes at the edge of an ONNX file, which knows only dense tensors."""
+"""Ragged batches at the edge of an ONNX file, which knows only dense tensors."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from frontends.cntk.dynamic_axes import DELAYS, OVER_WHOLE_SEQUENCES
-from frontends.common.source import Port, Source, SourceNode, TensorSpec
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore import ops
 from ngcore.ir.axes import Axis, Role, Symbol, TensorType
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import placeholder
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import Error, listing
-from ngimport.comparison.batches import fed_sequence_axis
 
 
-def along_sequences(nodes: Iterable[SourceNode]) -> list[SourceNode]:
-    return [node for node in nodes if node.op in DELAYS or node.op in OVER_WHOLE_SEQUENCES]
+def along_sequences(source: Source, nodes: Iterable[SourceNode]) -> list[SourceNode]:
+    return [node for node in nodes if node in source.packing.along_sequences]
 
 
 def with_shared_lengths(source: Source, specs: Mapping[Port, TensorSpec]) -> dict[Port, TensorSpec]:
-    """CNTK's inputs all have one batch size, and those on one sequence axis have as many steps."""
-    if source.framework != "cntk":
+    """Such inputs all have one batch size, and those on one sequence axis have as many steps."""
+    if not source.packing.takes_ragged_batches:
         return dict(specs)
     symbols: dict[tuple[Role, str | None], Symbol] = {}
 
     def shared(port: Port, axis: Axis) -> Axis:
         if axis.role not in (Role.BATCH, Role.SEQUENCE) or isinstance(axis.length, int):
             return axis
-        name = fed_sequence_axis(source, port, specs[port]) if axis.role is Role.SEQUENCE else None
+        name = source.packing.sequence_axis(port, specs[port]) if axis.role is Role.SEQUENCE else None
         return axis.resized(symbols.setdefault((axis.role, name), Symbol(axis.name)))
 
     return {
@@ -41,7 +41,7 @@ def with_shared_lengths(source: Source, specs: Mapping[Port, TensorSpec]) -> dic
 def without_sequence_axis(
     source: Source, specs: Mapping[Port, TensorSpec], nodes: Iterable[SourceNode]
 ) -> dict[Port, TensorSpec]:
-    if users := along_sequences(nodes):
+    if users := along_sequences(source, nodes):
         raise Error(
             f"the sequence axis cannot be dropped, since these work along it: {listing(users, limit=4)}",
             "Leave --drop-sequence-axis (drop_sequence_axis=) out.",
@@ -50,7 +50,7 @@ def without_sequence_axis(
         raise Error(f"the sequence axis cannot be dropped, since the file has no shape for {listing(unshaped)}")
     return {
         port: replace(spec, axes=(spec.axes[0], *spec.axes[2:]))
-        if spec.axes and fed_sequence_axis(source, port, spec)
+        if spec.axes and source.packing.sequence_axis(port, spec)
         else spec
         for port, spec in specs.items()
     }

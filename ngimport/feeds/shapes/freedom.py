@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from frontends.common.source import Port, Source, SourceNode, TensorSpec
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Length, Symbol
 from ngimport.feeds.shapes.lengths import Dictates
 from ngimport.feeds.shapes.search import Trial, attempt

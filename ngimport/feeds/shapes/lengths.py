@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from frontends.common.source import Port, SourceNode, TensorSpec
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Axis, Length, Role, TensorType
 from ngcore.ir.graph import Node, ancestors
 from ngcore.ops.convolutions import CONVOLUTION

@@ -17,7 +17,9 @@ from typing import Any
 import numpy as np
 
 from frontends.common.driver import needed_nodes
-from frontends.common.source import Port, Source, SourceNode, TensorSpec, declared_type
+from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.axes import Axis, Role, unnamed
 from ngcore.ir.facts import guessing
 from ngcore.ir.graph import Node, Value, ancestors, next_serial
@@ -71,7 +73,7 @@ def graph_values(source: Source, results: Mapping[Port, Any]) -> dict[Port, Valu
     values = {}
     for port, result in results.items():
         with suppress(Error):
-            values[port] = source.leave(result)
+            values[port] = source.driver.leave(result)
     return values
 
 
@@ -87,8 +89,8 @@ def attempt(source: Source, nodes: Sequence[SourceNode], specs: dict[Port, Tenso
         with guessing():
             for port, spec in specs.items():
                 if type := declared_type(spec):
-                    values[port] = source.enter(port, placeholder(type))
-            source.translate(nodes, values, [])
+                    values[port] = source.driver.enter(port, placeholder(type))
+            source.driver.translate(nodes, values, [])
     except Error as error:
         failure = error
     return Trial(specs, values, failure is None, failure, ancestors(graph_values(source, values).values()))
@@ -192,7 +194,7 @@ class _Search:
             if self._is_spent():
                 return 0
             values = self._attempt(best.specs | {port: _filled(outline, sizes)}, is_probe=True).values
-            return math.prod(self._source.leave(values[maps]).type.fixed_shape or [0]) if maps in values else 0
+            return math.prod(self._source.driver.leave(values[maps]).type.fixed_shape or [0]) if maps in values else 0
 
         solve = planes_giving if len(open_positions(outline)) == 2 else lengths_giving
         yield from (_filled(outline, sizes) for sizes in solve(rows * columns, features))

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import ngimport
-from frontends.common.source import Port, Source, SourceNode, TensorSpec, input_port, weight_port
+from frontends.common.driver import Driver
+from frontends.common.nodes import Port, SourceNode, input_port, weight_port
+from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.common.translators import Registry
 from ngcore import ops
 from ngcore.ir.axes import unnamed
@@ -44,7 +47,7 @@ def node(name, op, *inputs, version=0, **attributes):
 
 
 def model(inputs, outputs, declared=None, /, **options):
-    source = Source("toy", "a toy", REGISTRY, declared=declared or {})
+    source = Source("toy", "a toy", Driver(REGISTRY), declared=declared or {})
     source.inputs, source.outputs = ({port.node.name: port for port in ports} for ports in (inputs, outputs))
     source.tensors = {port.node.name: port for output in outputs for port in (output, *output.node.inputs)}
     return ngimport.Model("toy", make_runner(source, options))

@@ -7,20 +7,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from frontends.cntk.dynamic_axes import DynamicAxes
-from frontends.common.source import Port, TensorSpec
+from frontends.cntk.declarations import Declarations
+from frontends.cntk.dynamic_axes import DynamicAxes, leading_axes
+from frontends.common.nodes import Port
+from frontends.common.packing import Packing, Restore
+from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import check_shape, to_array
 from ngcore.ir.containers import BOX, Several, box, unbox
 from ngcore.support.dtypes import INT64, Array
 from ngcore.support.errors import ShapeError, located
 
 
-class Form(IntEnum):
+class _Form(IntEnum):
     """How a tensor with a sequence axis is passed. In the first two, every sequence has one step."""
 
     PLAIN_BATCH = 0
@@ -29,14 +33,65 @@ class Form(IntEnum):
     LIST = 3
 
 
-def dense_array(given: Any, spec: TensorSpec) -> Array:
+@dataclass(eq=False, repr=False)
+class CntkPacking(Packing):
+    takes_ragged_batches = True
+
+    declarations: Declarations
+
+    def accept(self, port: Port, given: Any, spec: TensorSpec) -> Array:
+        if isinstance(given, list | tuple) and given and self.declarations.fed_axes(port, spec).sequence is not None:
+            return _from_list(given, spec)
+        return _dense_array(given, spec)
+
+    def arrange(
+        self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]
+    ) -> tuple[dict[Port, Array], Restore]:
+        """Many feed-forward models have a sequence axis that nothing uses, so a feed may go without it."""
+        arranged, forms = dict(feeds), []
+        axes = {port: self.declarations.fed_axes(port, specs[port]) for port in feeds}
+        for port in feeds:
+            if axes[port].sequence is not None:
+                arranged[port], form = _with_sequence_axis(feeds[port], specs[port])
+                forms.append(form)
+                if form < _Form.SEQUENCES and self.along_sequences:
+                    raise ShapeError(
+                        f"input {port.node.name!r} has shape {list(feeds[port].shape)}, and {specs[port]} is expected",
+                        "The model works along its sequences, so pass a list with an array for each: [x] for one.",
+                    )
+        # A feed of the wrong rank is reported as such.
+        fitting = [p for p, x in arranged.items() if x.dtype == BOX or x.ndim == len(specs[p].axes or x.shape)]
+        _require_same_lengths(arranged, {port: axes[port] for port in fitting})
+        answer = max(forms, default=_Form.SEQUENCES)
+        has_sequences = all(axes[port] == self.declarations.dynamic_axes(port) for port in feeds)
+
+        def restore(port: Port, result: Any) -> Any:
+            sequential = self.declarations.dynamic_axes(port).sequence is not None
+            return _in_form(result, answer) if isinstance(result, tuple) or (sequential and has_sequences) else result
+
+        return arranged, restore
+
+    def as_recorded(self, result: Any) -> Any:
+        return _in_form(result, _Form.SEQUENCES)
+
+    def recorded_spec(self, port: Port, spec: TensorSpec) -> TensorSpec:
+        """Recorded tensors have their sequence axis, so a feed that goes without gets it back."""
+        if spec.axes is None or self.declarations.fed_axes(port, spec) == self.declarations.dynamic_axes(port):
+            return spec
+        return TensorSpec(spec.dtype, (*leading_axes(2), *spec.axes[1:]))
+
+    def sequence_axis(self, port: Port, spec: TensorSpec | None = None) -> str | None:
+        return self.declarations.fed_axes(port, spec or TensorSpec()).sequence
+
+
+def _dense_array(given: Any, spec: TensorSpec) -> Array:
     """Sparse matrices, such as SciPy's, are told by their `toarray` method."""
     return to_array(given.toarray() if hasattr(given, "toarray") else given, spec.dtype)
 
 
-def from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
+def _from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
     """A list of sequences as a box, or a list of samples as an array."""
-    items = [dense_array(item, spec) for item in given]
+    items = [_dense_array(item, spec) for item in given]
     if spec.axes is not None and all(item.ndim != len(spec.axes) - 1 for item in items):
         return to_array(items, spec.dtype)
     for index, item in enumerate(items):
@@ -54,35 +109,35 @@ def from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
     return box(Several((padded, lengths)))
 
 
-def with_sequence_axis(array: Array, spec: TensorSpec) -> tuple[Array, Form]:
+def _with_sequence_axis(array: Array, spec: TensorSpec) -> tuple[Array, _Form]:
     """A feed as its input is declared, and the form in which it came."""
     if array.dtype == BOX:
-        return array, Form.LIST
+        return array, _Form.LIST
     if spec.shape is None:
-        return array, Form.SEQUENCES
+        return array, _Form.SEQUENCES
     sample = spec.shape[2:]
     fixed = [length for length in sample if length is not None]
     if array.ndim == len(sample) + 1:
-        return array[:, None], Form.PLAIN_BATCH
+        return array[:, None], _Form.PLAIN_BATCH
     if len(fixed) == len(sample) > 1 and array.shape[1:] == (math.prod(fixed),):
-        return array.reshape(len(array), 1, *fixed), Form.FLAT_ROWS
-    return array, Form.SEQUENCES
+        return array.reshape(len(array), 1, *fixed), _Form.FLAT_ROWS
+    return array, _Form.SEQUENCES
 
 
-def in_form(result: Array | tuple[Array, Array], form: Form) -> Array | list[Array]:
+def _in_form(result: Array | tuple[Array, Array], form: _Form) -> Array | list[Array]:
     """A result that has a sequence axis. Sequences of unequal length can only be a list."""
     if isinstance(result, tuple):
         result, lengths = result
         if (lengths != result.shape[1]).any():
             return [row[:length] for row, length in zip(result, lengths, strict=True)]
-    if form is Form.LIST:
+    if form is _Form.LIST:
         return list(result)
-    if form is Form.SEQUENCES:
+    if form is _Form.SEQUENCES:
         return result
-    return result.reshape(len(result), math.prod(result.shape[1:])) if form is Form.FLAT_ROWS else result.squeeze(1)
+    return result.reshape(len(result), math.prod(result.shape[1:])) if form is _Form.FLAT_ROWS else result.squeeze(1)
 
 
-def require_same_lengths(feeds: Mapping[Port, Array], axes: Mapping[Port, DynamicAxes]) -> None:
+def _require_same_lengths(feeds: Mapping[Port, Array], axes: Mapping[Port, DynamicAxes]) -> None:
     """Left alone, a batch of one would broadcast against a larger one, which CNTK refuses."""
     first_batch: tuple[str, int] | None = None
     first_on_axis: dict[str, tuple[str, Array]] = {}
