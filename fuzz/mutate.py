@@ -20,7 +20,7 @@ from random import Random
 
 import ngimport
 from frontends.registry import FRAMEWORKS
-from fuzz import seeds, trial
+from fuzz import attempts, seeds
 from fuzz.mutations import mutant
 
 _CPU_SECONDS = 20
@@ -50,10 +50,10 @@ class Campaign:
     def work(self, numbers: range, connection) -> None:
         """In a process of its own, which any mutant might kill."""
         faulthandler.enable(sys.__stderr__)
-        ngimport.set_limits(**trial.LIMITS)
+        ngimport.set_limits(**attempts.LIMITS)
         signal.signal(signal.SIGPROF, _hang)
         for seed in self._built_in:
-            assert trial.attempt(seed) == "ran", seed.options
+            assert attempts.attempt(seed) == "ran", seed.options
         used = int(Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         resource.setrlimit(resource.RLIMIT_AS, (used + _SPARE_ADDRESS_SPACE, resource.RLIM_INFINITY))
         for number in numbers:
@@ -62,9 +62,9 @@ class Campaign:
             faulthandler.dump_traceback_later(10 * _CPU_SECONDS, file=sys.__stderr__, exit=True)
             signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
             try:
-                outcome = trial.attempt(*changed), ""
+                outcome = attempts.attempt(*changed), ""
             except (Exception, Hang) as error:
-                outcome = trial.signature(error), "".join(traceback.format_exception(error, limit=-6, chain=False))
+                outcome = attempts.signature(error), "".join(traceback.format_exception(error, limit=-6, chain=False))
             signal.setitimer(signal.ITIMER_PROF, 0)
             connection.send(outcome)
 

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
     from frontends.caffe2.recognition import is_minidb
     from frontends.cntk.recognition import Kind, kind_of
     from frontends.tensorflow.checkpoints import table
-    from fuzz import seeds, trial
+    from fuzz import attempts, seeds
     from fuzz.mutations import Mutator
 
     for framework in formats.FRAMEWORKS:
@@ -57,10 +57,10 @@ def main() -> None:
         Path(corpus, f"seed-{number}").write_bytes(seed.files[name])
     seed, name = found[0]
     table.checksum = lambda *parts: _AnyChecksum()
-    ngimport.set_limits(**trial.LIMITS)
+    ngimport.set_limits(**attempts.LIMITS)
 
     def attempt(data: bytes) -> None:
-        trial.attempt(replace(seed, files=seed.files | {name: data}))
+        attempts.attempt(replace(seed, files=seed.files | {name: data}))
 
     def mutate(data: bytes, most: int, number: int) -> bytes:
         """Half the time by structure, if there is any left."""

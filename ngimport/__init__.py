@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from ngimport import environments, onnx_backend
     from ngimport.batches.results import BatchResults
     from ngimport.comparison.comparing import compare
+    from ngimport.comparison.recorder_scripts import write_recorder
     from ngimport.comparison.report import Report
-    from ngimport.comparison.standalone import write_recorder
-    from ngimport.execution.custom import numpy_operator
+    from ngimport.execution.user_operators import numpy_operator
     from ngimport.export.converting import Conversion, convert
     from ngimport.export.networks import export_onnx
     from ngimport.feeds.reading import read_feeds
@@ -51,8 +51,8 @@ _HOMES = {
     "convert": "ngimport.export.converting",
     "Conversion": "ngimport.export.converting",
     "Report": "ngimport.comparison.report",
-    "write_recorder": "ngimport.comparison.standalone",
-    "numpy_operator": "ngimport.execution.custom",
+    "write_recorder": "ngimport.comparison.recorder_scripts",
+    "numpy_operator": "ngimport.execution.user_operators",
     "export_onnx": "ngimport.export.networks",
     "read_feeds": "ngimport.feeds.reading",
     "inspect": "ngimport.inspection",

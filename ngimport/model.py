@@ -21,11 +21,11 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.garbage import collector_paused
 from ngcore.support.mapping import lasting
-from ngimport.execution.custom import Operators, with_operators
 from ngimport.execution.interface import Interface, Shape, as_names, without_labels
 from ngimport.execution.origin import Origin, Recipe
 from ngimport.execution.runner import Runner
 from ngimport.execution.streams import Stream
+from ngimport.execution.user_operators import Operators, with_operators
 
 if TYPE_CHECKING:
     from ngcore.nn import Layer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from frontends.common.edges import Flow, before, operands
+from frontends.common.edges import Edges, before, operands
 from frontends.common.nodes import INPUT, Port
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
@@ -22,7 +22,7 @@ def networks_in(source: Source) -> list[Network]:
     """There are none without a backward pass."""
     if not (seeds := [node for node in source.nodes if TRAINING_OPERATOR.fullmatch(node.op)]):
         return []
-    backward = Flow(source.nodes).after_nodes(seeds)
+    backward = Edges(source.nodes).after_nodes(seeds)
     nodes = [node for node in source.nodes if node not in backward]
     # The backward pass starts from ones in the shape of the loss.
     read = (port for node in seeds for port in before(operands(node), lambda each: each.op == "ConstantFill"))

@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from frontends.common.forbidden import refusal
+from frontends.common.forbidden_operators import refusal
 from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.translators import Registry
 from ngcore.ir.facts import MissingFact

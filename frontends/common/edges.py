@@ -16,7 +16,7 @@ def _any(node: SourceNode) -> bool:
     return True
 
 
-class Flow:
+class Edges:
     """The edges between some nodes, which may form cycles."""
 
     def __init__(self, nodes: Iterable[SourceNode]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from frontends.common.calls import require_inlinable
+from frontends.common.inlining_limits import require_inlinable
 from frontends.onnx.schema import Message
 from frontends.onnx.scopes import FunctionKey, domain_of
 

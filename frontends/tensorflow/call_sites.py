@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from frontends.common.calls import require_inlinable
-from frontends.tensorflow.control.lowering import LOWERINGS
+from frontends.common.inlining_limits import require_inlinable
+from frontends.tensorflow.control.expansion import EXPANSIONS
 
 # These call the function in their attribute `f`. Batching requests together changes no request's result.
 CALLS = ("PartitionedCall", "StatefulPartitionedCall", "BatchFunction")
@@ -38,7 +38,7 @@ def check_calls(nodes: Iterable[Any], functions: Mapping[str, Any]) -> set[str]:
     def calls_in(body: Iterable[Any], outer: Mapping[str, tuple[_Site, ...]]) -> list[_Site]:
         found: list[_Site] = []
         for node in body:
-            if node.op in LOWERINGS or node.op in CALLS:
+            if node.op in EXPANSIONS or node.op in CALLS:
                 found += (each for attribute in node.attr.values() for each in named_by(attribute, outer))
             elif node.op in functions:
                 found.append(site(node.op, node.attr, outer))

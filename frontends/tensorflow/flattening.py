@@ -11,7 +11,7 @@ from typing import Any
 from frontends.common.nodes import INPUT, Port, SourceNode
 from frontends.tensorflow.attributes import FunctionReference, read_attributes
 from frontends.tensorflow.call_sites import CALLS, check_calls
-from frontends.tensorflow.control.lowering import LOWERINGS
+from frontends.tensorflow.control.expansion import EXPANSIONS
 from frontends.tensorflow.flat_graph import Boundary, FlatGraph, Frame, Override, split_name, tensor_name
 from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
 from ngcore.support import limits
@@ -19,7 +19,7 @@ from ngcore.support.errors import Error, located, near_matches
 
 
 @dataclass
-class _Call:
+class _PendingBody:
     function: Any
     bindings: Mapping[str, Any]
     callers: tuple[Frame, ...]
@@ -34,7 +34,7 @@ class _Library:
         self.functions = {function.signature.name: function for function in graph_def.library.function}
         self.gradients = {each.function_name: each.gradient_func for each in graph_def.library.gradient}
         self._recursive = check_calls(outermost, self.functions) if self.functions else set()
-        self.waiting: deque[_Call] = deque()
+        self.waiting: deque[_PendingBody] = deque()
 
     def call(
         self, callers: tuple[Frame, ...], name: str, callee: Any, argument_count: int, after: Iterable[SourceNode]
@@ -54,7 +54,7 @@ class _Library:
             self._graph.controls[boundary.end].append(refused)
             boundary.give(Port(refused, output) for output in range(len(boundary.results)))
         else:
-            self.waiting.append(_Call(function, callee.attributes, callers, boundary))
+            self.waiting.append(_PendingBody(function, callee.attributes, callers, boundary))
         return boundary
 
     def add_bodies(self) -> None:
@@ -66,7 +66,7 @@ class _Library:
 class _Namespace:
     """The top level or one call's body, in which nodes refer to each other."""
 
-    def __init__(self, graph: FlatGraph, library: _Library, call: _Call | None = None) -> None:
+    def __init__(self, graph: FlatGraph, library: _Library, call: _PendingBody | None = None) -> None:
         self._graph, self._library, self._call = graph, library, call
         self._prefix = f"{call.boundary.end.name}/" if call else ""
         self._arguments: dict[str, SourceNode] = {}
@@ -103,7 +103,7 @@ class _Namespace:
             for output, port in enumerate(self._results(node)):
                 self._graph.tensors.setdefault(tensor_name(node.name, output), port)
 
-    def _with_own_gradient(self, call: _Call, results: list[Port]) -> list[Port]:
+    def _with_own_gradient(self, call: _PendingBody, results: list[Port]) -> list[Port]:
         """Through one node with the arguments, as `tf.custom_gradient` would put them."""
         if not (gradient := self._library.gradients.get(call.function.signature.name)):
             return results
@@ -118,7 +118,7 @@ class _Namespace:
         attributes = read_attributes(definition.attr, outer.bindings if outer else {})
         after = [outer.boundary.start] if outer else []
         call = partial(self._library.call, self._frames)
-        if op not in (*LOWERINGS, *CALLS) and op not in self._library.functions:
+        if op not in (*EXPANSIONS, *CALLS) and op not in self._library.functions:
             if "frame_name" in attributes:
                 # Each call of a function has loops of its own.
                 attributes["frame_name"] = f"{self._prefix}{attributes['frame_name']}"
@@ -128,8 +128,8 @@ class _Namespace:
                 self._graph.custom_gradients[node] = Override(override, self._frames)
             return node
         count = sum(not reference.startswith("^") for reference in definition.input)
-        if op in LOWERINGS:
-            return LOWERINGS[op](self._graph, call, name, attributes, count, after).end
+        if op in EXPANSIONS:
+            return EXPANSIONS[op](self._graph, call, name, attributes, count, after).end
         if op in CALLS:
             return call(name, attributes.get("f"), count, after).end
         end = call(name, FunctionReference(op, attributes), count, after).end

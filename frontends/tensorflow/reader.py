@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from frontends.common.driver import Driver, needed_nodes, with_bodies
-from frontends.common.edges import Flow
+from frontends.common.edges import Edges
 from frontends.common.nodes import INPUT, Port, SourceNode
 from frontends.common.prediction.choosing import keep_predictions
 from frontends.common.prediction.operators import Use, use_of
@@ -161,7 +161,7 @@ def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scope
 def _mark_inputs(graph: FlatGraph) -> None:
     """A placeholder whose default comes from an input pipeline has to be fed, since none runs here."""
     pipelines = [node for node in graph.nodes if use_of(node) is Use.PIPELINE]
-    piped = Flow(graph.nodes).after_nodes(pipelines) if pipelines else set()
+    piped = Edges(graph.nodes).after_nodes(pipelines) if pipelines else set()
     for node in graph.nodes:
         if node.op in ("Placeholder", "PlaceholderV2") or (node.op == "PlaceholderWithDefault" and node in piped):
             node.op, node.inputs = INPUT, []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from frontends.common.edges import Flow, before, operands
+from frontends.common.edges import Edges, before, operands
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.networks import Network, trained_networks
@@ -46,8 +46,8 @@ class Optimisers:
         self._steps = {node: _variables_of(node) for node in endpoints.nodes if OPTIMISER_STEP.fullmatch(node.op)}
         self._gradients = {node: found for node in endpoints.nodes if (found := gradient_name(node))}
         # Without variables there is nothing to train, and a gradient is a result like any other.
-        self._flow = Flow(endpoints.nodes if endpoints.variables else ())
-        self._backward = self._flow.after_nodes([*self._steps, *self._gradients])
+        self._edges = Edges(endpoints.nodes if endpoints.variables else ())
+        self._backward = self._edges.after_nodes([*self._steps, *self._gradients])
         self._objectives = (self._find_objectives() or self._written_by_hand()) if endpoints.variables else []
         self._networks = self._find_networks() if self._steps or self._objectives else None
 
@@ -69,7 +69,7 @@ class Optimisers:
         scopes: dict[str, list[SourceNode]] = {}
         for node, found in self._gradients.items():
             scopes.setdefault(found["scope"], []).append(node)
-        reached = [self._flow.after_nodes(nodes) for nodes in scopes.values()]
+        reached = [self._edges.after_nodes(nodes) for nodes in scopes.values()]
         # A gradient may reach its optimiser through an accumulator, or be fetched and then fed.
         detached = self._steps.keys() - set().union(*reached)
         objectives = []
@@ -81,12 +81,12 @@ class Optimisers:
 
     def _written_by_hand(self) -> list[Objective]:
         """Backpropagation that is spelt out updates the weights of products, from the differences to the labels."""
-        fed = self._flow.after_nodes(self._endpoints.sources, reads_values)
+        fed = self._edges.after_nodes(self._endpoints.sources, reads_values)
         written = {each for node in fed if _is_write(node) for each in _variables_of(node)[:1]}
         products = (node for node in fed if use_of(node) is Use.PRODUCT)
         trained = written.intersection(each for node in products for each in _variables_of(node))
-        learned = self._flow.after_nodes(trained, reads_values)
-        differences = [node for node in self._flow.nodes if node in learned and use_of(node) is Use.DIFFERENCE]
+        learned = self._edges.after_nodes(trained, reads_values)
+        differences = [node for node in self._edges.nodes if node in learned and use_of(node) is Use.DIFFERENCE]
         errors = [Port(x) for x in differences if any(port.node in self._endpoints.sources for port in operands(x))]
         return [Objective(errors, trained)] if errors else []
 
@@ -116,8 +116,8 @@ class Optimisers:
         if networks := trained_networks(graph, self._objectives, unread):
             return networks
         # The gradients may be those of other copies, as with asynchronous workers and their shared network.
-        trained = graph.flow.after_nodes((each for used in self._steps.values() for each in used[:1]), reads_values)
-        judged = graph.flow.after_nodes(node for node in nodes if node in graph.loss_nodes)
+        trained = graph.edges.after_nodes((each for used in self._steps.values() for each in used[:1]), reads_values)
+        judged = graph.edges.after_nodes(node for node in nodes if node in graph.loss_nodes)
         ends = [port for port in names if port in unread and graph.is_data(port) and port.node in trained - judged]
         return [Network(ends, [], [])] if ends else []
 

@@ -13,7 +13,7 @@ from ngcore.support.files import PathLike, drafted, require_replaceable, writing
 from ngcore.support.termination import unwinding_on_termination
 from ngimport.batches.arrays import write_npy, write_npz
 from ngimport.batches.folders import PROGRESS_SUFFIX
-from ngimport.batches.job import Job, Trial
+from ngimport.batches.job import Job, TriedJob
 from ngimport.batches.journal import Identity, Journal, discard_journal, open_journal
 from ngimport.batches.options import extension_of, is_npy, is_table
 
@@ -28,13 +28,13 @@ class Destination:
         self._extension = extension_of(output)
         self._folder, self._journal, self._drafts = journal.parent, journal, journal.parent / "drafts"
 
-    def require_fitting(self, trial: Trial) -> None:
+    def require_fitting(self, tried: TriedJob) -> None:
         """Before the job, and not after it."""
-        forms = sorted({f"{name!r} {list(result.shape)}" for row in trial.rows for name, result in row.items()})
-        if is_npy(self._name) and (trial.job.top or len(forms) != 1):
-            results = "indices and scores" if trial.job.top else ", ".join(forms)
+        forms = sorted({f"{name!r} {list(result.shape)}" for row in tried.rows for name, result in row.items()})
+        if is_npy(self._name) and (tried.job.top or len(forms) != 1):
+            results = "indices and scores" if tried.job.top else ", ".join(forms)
             raise Error(f"{self._name} can hold one array, and the results are {results}", "Write .npz or .csv.")
-        if is_npy(self._name) and trial.job.found.reading.tables.kept:
+        if is_npy(self._name) and tried.job.found.reading.tables.kept:
             raise Error(f"{self._name} can hold one array, and so no kept columns", "Write .npz or .csv.")
 
     @contextmanager

@@ -17,16 +17,16 @@ from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike, Stamp, is_array_file
 from ngimport.batches.folders import FileItems, list_folder
 from ngimport.batches.options import BatchOptions, Inputs
-from ngimport.batches.stored import StoredArray, open_arrays
-from ngimport.comparison.recording import names_in
+from ngimport.batches.stored_arrays import StoredArray, open_arrays
 from ngimport.execution.options import LoadOptions
 from ngimport.feeds.array_files import gather_lists
 from ngimport.feeds.feeds import Feeds
-from ngimport.feeds.heads import read_head, refuse_foreign
+from ngimport.feeds.file_headers import read_head, refuse_foreign
 from ngimport.feeds.images import is_image
 from ngimport.feeds.onnx_data import data_sets
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import Given, Reader, is_archive_name, parse_files
+from ngimport.feeds.recordings import names_in
 from ngimport.feeds.text import Target, counted
 from ngimport.model import Model
 from ngimport.support.fingerprints import stamp

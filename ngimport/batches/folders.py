@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ngcore.support.errors import Error, listing
 from ngcore.support.files import is_array_file
-from ngimport.feeds.heads import head_if_nameless
+from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.images import is_image_item
 from ngimport.feeds.onnx_data import data_sets
 from ngimport.feeds.text import counted

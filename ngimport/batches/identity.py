@@ -15,8 +15,8 @@ from ngcore.support.errors import Error
 from ngimport.batches.folders import FileItems
 from ngimport.batches.items import as_array
 from ngimport.batches.job import Job
-from ngimport.batches.stored import StoredArray
-from ngimport.comparison.provenance import this_engine
+from ngimport.batches.stored_arrays import StoredArray
+from ngimport.comparison.provenance import own_version
 from ngimport.execution.origin import Origin
 from ngimport.support.fingerprints import stamp
 
@@ -29,7 +29,7 @@ def identity_of(origin: Origin, job: Job, format: int) -> dict[str, str]:
     """A digest of each part, under the words by which a message calls it, as progress of this format has it."""
     inputs = {name: _stand_in(each, format) for name, each in job.found.varying.items()}
     parts: dict[str, Any] = {
-        "version of ngimport": this_engine(),
+        "version of ngimport": own_version(),
         "model": sorted(origin.digests.values()),
         "choice of model options": {name: x for name, x in origin.options.items() if x and name not in _LEFT_OUT},
         "set of inputs": [inputs, job.found.constants],

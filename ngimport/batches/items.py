@@ -15,8 +15,8 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, last_resort, listing
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
-from ngimport.batches.stored import RowReader, StoredArray
-from ngimport.feeds.concrete import concrete_flow
+from ngimport.batches.stored_arrays import RowReader, StoredArray
+from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.feeds import Feeds, notes_of, steps_of
 from ngimport.feeds.images import ImageInput
 from ngimport.feeds.options import ReadOptions
@@ -159,7 +159,7 @@ class Items:
         if target.spec.shape is not None:
             return len(target.spec.shape) - (target.has_steps and not target.sequential)
         with suppress(Error, KeyError):
-            return len(concrete_flow(self._runner, self._found.constants, 1).types[name].shape)
+            return len(concrete_trace(self._runner, self._found.constants, 1).types[name].shape)
         return None
 
 

@@ -143,7 +143,7 @@ def _runs(rows: list[Row], items: range) -> Iterator[Run]:
             start += len(alike)
 
 
-class Trial(NamedTuple):
+class TriedJob(NamedTuple):
     """A job that is known to start well, with some items' results, and notes for the user."""
 
     job: Job
@@ -151,7 +151,7 @@ class Trial(NamedTuple):
     notes: list[str]
 
 
-def try_job(model: Model, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> Trial:
+def try_job(model: Model, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> TriedJob:
     """Run a few items, so that whatever would go wrong for all of them does so now and once."""
     predictions = _predictions(runner_of(model), found, is_one=bool(top or labels))
     job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions)
@@ -172,7 +172,7 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
         notes.append("each item runs alone, since in a batch its results could depend on the others")
     elif found.tables and not batch_size and scorer.fixed_length(items[0]) is None:
         job = replace(job, joinable=_joinable(runner_of(model), {**found.constants, **items[0]}))
-    return Trial(job, rows, notes)
+    return TriedJob(job, rows, notes)
 
 
 def _predictions(runner: Runner, found: Found, is_one: bool) -> tuple[str, ...] | None:

@@ -17,7 +17,7 @@ from ngcore.support.dtypes import INT64, STRING, Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike, storable
 from ngimport.batches.scoring import Row
-from ngimport.feeds.heads import read_head, refuse_foreign
+from ngimport.feeds.file_headers import read_head, refuse_foreign
 from ngimport.feeds.tabular.decoding import ENCODING_HINT, garbled, is_taken_for_western, open_text
 from ngimport.feeds.text import counted
 

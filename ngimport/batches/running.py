@@ -49,39 +49,39 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
         raise Error("--labels (labels=) names the scores of --top, or the columns of a table", "Add --top 5.")
     if options.get("ray"):
         require_ray()
-    trial = try_job(
+    tried = try_job(
         model,
         found,
         options.get("batch_size"),
         top,
         None if labels is None else read_labels(labels, found.reading.tables.encoding),
     )
-    results = BatchResults(found.count, found.names, {}, [*found.notes, *trial.notes])
+    results = BatchResults(found.count, found.names, {}, [*found.notes, *tried.notes])
     if output is None:
         with temporary_folder() as folder, open_journal(folder / "progress", lambda _: {}) as journal:
-            _complete(journal, model, trial.job, options, results)
+            _complete(journal, model, tried.job, options, results)
             results.update(arrays_in_memory(journal, found))
         return results
     origin = origin_of(model)
     assert origin, "`load` gives every model one"
     labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
     destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
-    destination.require_fitting(trial)
-    identity = cache(partial(identity_of, origin, trial.job))
+    destination.require_fitting(tried)
+    identity = cache(partial(identity_of, origin, tried.job))
     identity(FORMAT)  # which may refuse, before anything is written
     with destination.journal(identity, options.get("restart", False)) as journal:
         try:
-            _complete(journal, model, trial.job, options, results)
+            _complete(journal, model, tried.job, options, results)
         except ChangedFile as error:
             if journal.columns():
                 with suppress(Error):
-                    saved = destination.write_unfinished(journal, trial.job)
+                    saved = destination.write_unfinished(journal, tried.job)
                     error.hints.insert(
                         0, f"The first {journal.done} rows are from the earlier file, and are in {saved}."
                     )
                 error.hints.append("To score the new file, add --restart (restart=).")
             raise
-        destination.write(journal, trial.job)
+        destination.write(journal, tried.job)
     return results
 
 

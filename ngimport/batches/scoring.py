@@ -1,6 +1,6 @@
 """Running items together, for rows that are what the model gives for each of them alone.
 
-Nothing in a model's file promises that it keeps the items of a batch apart, and no trial could show it: a model may
+Nothing in a model's file promises that it keeps the items of a batch apart, and no test could show it: a model may
 rescale a batch only if some value in it is large. So items run together only where the graph proves it.
 """
 
@@ -23,7 +23,7 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, last_resort
 from ngimport.batches.items import Item, Stack
 from ngimport.execution.interface import find_input
-from ngimport.execution.runner import Call, Runner
+from ngimport.execution.runner import PreparedRun, Runner
 from ngimport.feeds.array_files import flattened
 from ngimport.feeds.reading import target_of
 
@@ -117,7 +117,7 @@ class Scorer:
             for (name, result), place in zip(results.items(), axes, strict=True)
         }
 
-    def _proof(self, call: Call, feeds: Item, count: int) -> _Axes | None:
+    def _proof(self, call: PreparedRun, feeds: Item, count: int) -> _Axes | None:
         varying = {find_input(self._runner.source, name) for name in feeds}
         batched = tuple(place for place, port in enumerate(call.cut.specs) if port in varying)
         key = (call.translation, tuple(map(type_of, call.arrays)), batched, count)
@@ -132,7 +132,7 @@ class Scorer:
             axes = item_axes(graph, types, batched, count)
         return None if axes is None or any(axes[outputs:]) else axes[:outputs]
 
-    def _prepare(self, feeds: Item) -> Call:
+    def _prepare(self, feeds: Item) -> PreparedRun:
         return self._runner.prepare({**self._constants, **feeds}, self._outputs)
 
     def _run(self, feeds: Item) -> dict[str, Any]:

@@ -11,17 +11,17 @@ import numpy as np
 
 from frontends.common.source import Source
 from ngcore.support.dtypes import Array
-from ngimport.comparison.batches import Arrays
 from ngimport.comparison.differences import Difference, over_trials
-from ngimport.comparison.recording import Recording
-from ngimport.execution.runner import Call, Runner
+from ngimport.comparison.ragged_batches import Arrays
+from ngimport.execution.runner import PreparedRun, Runner
+from ngimport.feeds.recordings import Recording
 
 # Enough for what one call writes to pass through a short buffer. The recorders make as many.
 CALLS = 8
 # Far from the seeds of a comparison's other trials.
 _SEED_STEP = 1 << 32
 
-Calls: TypeAlias = Iterator[tuple[Call, dict[str, Any]]]
+Runs: TypeAlias = Iterator[tuple[PreparedRun, dict[str, Any]]]
 
 
 def next_value_name(name: str) -> str:
@@ -49,7 +49,7 @@ def each_call(feeds: Mapping[str, Any], later: Iterable[Arrays] = ()) -> Iterato
     return ({**feeds, **changes} for changes in chain([{}], later, repeat({})))
 
 
-def successive_calls(runner: Runner, feeds_by_call: Iterable[Arrays]) -> Calls:
+def successive_calls(runner: Runner, feeds_by_call: Iterable[Arrays]) -> Runs:
     """Each call with its results, for as long as they are asked for."""
     state: dict[str, Array] = {}
     fed_back: Arrays = {}

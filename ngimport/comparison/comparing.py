@@ -19,7 +19,6 @@ from ngimport.comparison import live
 from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
 from ngimport.comparison.provenance import Provenance, hashed, python_call
-from ngimport.comparison.recording import Recording, names_in, read_recording, write_recording
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Request
@@ -27,6 +26,7 @@ from ngimport.comparison.two_models import ModelComparison, OtherFile
 from ngimport.execution.options import LoadOptions, as_feeds, read_source
 from ngimport.feeds.feeds import files_of, notes_of
 from ngimport.feeds.onnx_data import data_sets, read_data_set
+from ngimport.feeds.recordings import Recording, names_in, read_recording, write_recording
 from ngimport.feeds.seeding import Ranges
 from ngimport.support.fingerprints import protected_files
 

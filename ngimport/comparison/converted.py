@@ -10,9 +10,9 @@ import numpy as np
 
 from frontends.common.source import Source
 from ngcore.passes.layout import reordered_name
-from ngimport.comparison.batches import lengths_name, lengths_of, padded
 from ngimport.comparison.calls import next_value_name
-from ngimport.comparison.recording import Recording
+from ngimport.comparison.ragged_batches import lengths_name, lengths_of, padded
+from ngimport.feeds.recordings import Recording
 
 
 def as_converted(recording: Recording, source: Source) -> Iterator[Recording]:

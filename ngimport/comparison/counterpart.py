@@ -10,7 +10,7 @@ import numpy as np
 
 from frontends.common.specs import TensorSpec
 from ngcore.support.errors import Error, listing, near_matches
-from ngimport.comparison.batches import Arrays, Batch, lengths_name
+from ngimport.comparison.ragged_batches import Arrays, Batch, lengths_name
 from ngimport.comparison.tolerances import OTHERS
 from ngimport.execution.runner import Runner
 

@@ -12,7 +12,7 @@ from ngcore.ops.checks import unchecked
 from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
 from ngcore.support.dtypes import Array, is_float
 from ngcore.support.errors import Error, ShapeError, Unsupported, listing
-from ngimport.execution.runner import Call, Runner
+from ngimport.execution.runner import PreparedRun, Runner
 from ngimport.feeds.array_files import flattened
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.seeding import FLOAT_STYLES, Style
@@ -61,7 +61,7 @@ def _are_blank(arrays: Iterable[Array]) -> bool:
 
 
 def lacking_evidence(
-    call: Call, names: Iterable[str], recorded: Sequence[Mapping[str, Any]], are_made_up: bool, notes: list[str]
+    call: PreparedRun, names: Iterable[str], recorded: Sequence[Mapping[str, Any]], are_made_up: bool, notes: list[str]
 ) -> list[str]:
     """Why a match of these outputs, over all the `recorded` calls, would prove nothing of some.
 
@@ -88,7 +88,7 @@ def _is_plausible(blank: Array, shown: list[Array]) -> bool:
     return any(lengths <= Counter(array.shape) for array in shown)
 
 
-def _following_from_values(call: Call, names: list[str]) -> list[str]:
+def _following_from_values(call: PreparedRun, names: list[str]) -> list[str]:
     """The others are the same for any inputs of these shapes."""
     graph = specialize(bind_symbols(call.translation.graph), list(map(lengths_of, call.arrays)))
     outputs = zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False)

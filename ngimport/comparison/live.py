@@ -15,10 +15,10 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.termination import temporary_folder
 from ngimport import environments
-from ngimport.comparison.reasons import reason_in
-from ngimport.comparison.recording import Recording, read_recording
-from ngimport.comparison.standalone import recorder_path
+from ngimport.comparison.framework_logs import reason_in
+from ngimport.comparison.recorder_scripts import recorder_path
 from ngimport.feeds.array_files import with_text_packed, write_arrays
+from ngimport.feeds.recordings import Recording, read_recording
 from ngimport.support import processes
 
 # Seconds that a framework gets to load and run a model.

@@ -20,7 +20,7 @@ from ngcore.support.errors import Error
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.lineage import context_of, ranked_by
 from ngimport.comparison.rounding import jittered, noise_of
-from ngimport.execution.runner import Call
+from ngimport.execution.runner import PreparedRun
 from ngimport.feeds.array_files import flattened
 
 # One further run may draw the same by chance, where an output has few values.
@@ -39,7 +39,7 @@ def in_kind(expected: Any, result: Any) -> Any:
 
 
 def output_contexts(
-    call: Call, engine: Engine, results: Mapping[str, Any], expected: Mapping[str, Array]
+    call: PreparedRun, engine: Engine, results: Mapping[str, Any], expected: Mapping[str, Array]
 ) -> dict[str, Context]:
     """By the names that `flattened` gives."""
     graph = call.translation.graph
@@ -61,7 +61,7 @@ def output_contexts(
     return contexts
 
 
-def _varies(call: Call, name: str, result: Any) -> bool:
+def _varies(call: PreparedRun, name: str, result: Any) -> bool:
     """A random operator may have no effect, as in a dropout that keeps everything."""
 
     def bits(tensor: Any) -> list[bytes]:
@@ -75,7 +75,7 @@ def _scores(indices: Value, graph: Graph, arrays: list[Array]) -> tuple[Array, .
     return () if scores is None else Executable(Graph(graph.inputs, [scores]), REFERENCE)(*arrays)
 
 
-def axis_roles(call: Call) -> dict[Port, tuple[Role, ...]]:
+def axis_roles(call: PreparedRun) -> dict[Port, tuple[Role, ...]]:
     """For each tensor of the model that was run."""
     roles = {}
     for port, result in call.translation.values.items():

@@ -14,11 +14,11 @@ from ngcore.ir.arrays import from_box
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
 from ngimport.comparison.differences import differences, is_blank
-from ngimport.comparison.recording import Recording
 from ngimport.execution.interface import Interface, as_names, find_input, find_output, output_port
 from ngimport.execution.options import LoadOptions, fed_outputs
 from ngimport.execution.runner import Runner, with_text_arrays
 from ngimport.feeds.array_files import flattened
+from ngimport.feeds.recordings import Recording
 
 _MISFIT = "the recording does not fit this model"
 _RECORD_AGAIN = "Is it another model's? --record makes a new one."

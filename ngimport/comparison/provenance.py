@@ -25,7 +25,7 @@ class File:
     sha256: str
 
 
-def this_engine() -> str:
+def own_version() -> str:
     # Importing this takes longer than many a model takes to run.
     from importlib.metadata import version
 
@@ -48,7 +48,7 @@ class Provenance:
     settings: Mapping[str, str | int | float | bool | None] = field(default_factory=dict)
     # The Python that ran the framework; None where a recording stood in for it.
     interpreter: str | None = None
-    engine: str = field(default_factory=this_engine)
+    engine: str = field(default_factory=own_version)
 
 
 def python_call(path: PathLike, function: str = "compare", /, **arguments: object) -> str:

@@ -15,7 +15,7 @@ from ngimport.support.fingerprints import protected_files
 
 
 @dataclass(frozen=True)
-class Layer:
+class ComparedLayer:
     """One source node, or one block or loop of them, against what the framework recorded for it."""
 
     name: str
@@ -49,7 +49,7 @@ class Report:
     outputs: dict[str, Difference]
     notes: list[str]
     # In graph order; empty unless they were asked for.
-    layers: list[Layer] = field(default_factory=list)
+    layers: list[ComparedLayer] = field(default_factory=list)
     # The outputs as the plan without optimisations computes them, if it was run too.
     unoptimised: dict[str, Difference] = field(default_factory=dict)
     provenance: Provenance | None = None
@@ -112,7 +112,7 @@ def merged(trials: Sequence[Report]) -> Report:
         names = dict.fromkeys(name for found in each for name in found)
         return {name: over_trials([found[name] for found in each if name in found]) for name in names}
 
-    def one_layer(runs: tuple[Layer, ...]) -> Layer:
+    def one_layer(runs: tuple[ComparedLayer, ...]) -> ComparedLayer:
         own = [run.own for run in runs if run.own]
         accumulated = [run.accumulated for run in runs if run.accumulated]
         return replace(

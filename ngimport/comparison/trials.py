@@ -15,20 +15,20 @@ from frontends.common.source import Source
 from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
 from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 from ngimport.comparison import pairing
-from ngimport.comparison.batches import Arrays
-from ngimport.comparison.calls import Calls, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
+from ngimport.comparison.calls import Runs, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
 from ngimport.comparison.differences import Difference, differences, is_blank
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
-from ngimport.comparison.recording import Recording
-from ngimport.comparison.report import Layer, Report
+from ngimport.comparison.ragged_batches import Arrays
+from ngimport.comparison.report import ComparedLayer, Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.execution.interface import find_input
 from ngimport.execution.options import LoadOptions, choose_interface, make_runner
-from ngimport.execution.runner import Call, Runner
+from ngimport.execution.runner import PreparedRun, Runner
 from ngimport.feeds.array_files import flattened
 from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges, seeded_feeds
 
 # More than one sample, so that mixing samples up shows.
@@ -55,7 +55,7 @@ class Request:
 
 
 def held_to_calls(
-    runner: Runner, calls: Calls, recorded: Sequence[Mapping[str, Any]], request: Request
+    runner: Runner, calls: Runs, recorded: Sequence[Mapping[str, Any]], request: Request
 ) -> dict[str, Difference]:
     """The results of successive calls against the recorded ones. Each comes with the source's own call."""
     found = []
@@ -144,7 +144,7 @@ class Comparison:
             return [pairing.converted(self._runner, each) for each in self._saved.later_inputs]
         return later_inputs(seeded, partial(self._made_up, given), seed)
 
-    def _first(self, calls: Calls, seeded: Feeds) -> tuple[Call, dict[str, Any]]:
+    def _first(self, calls: Runs, seeded: Feeds) -> tuple[PreparedRun, dict[str, Any]]:
         if self._failure:
             raise self._failure
         try:
@@ -185,7 +185,7 @@ class Comparison:
         notes.append(f"the whole model does not run: {': '.join([*failure.places, failure.message])}")
         return Report(self._request.path, recording.maker, None, outputs, notes, layers), recording
 
-    def _layers(self, arrays: dict[str, Any], recording: Recording, call: Call | None) -> list[Layer]:
+    def _layers(self, arrays: dict[str, Any], recording: Recording, call: PreparedRun | None) -> list[ComparedLayer]:
         request, interface = self._request, self._interface
         # An optional value that is not fed is absent.
         feeds: dict[Port, Any] = dict.fromkeys(

@@ -16,12 +16,11 @@ from frontends.common.specs import TensorSpec
 from frontends.registry import PathLike
 from ngcore.support.errors import Error, ShapeError, listing, located
 from ngimport.comparison import pairing
-from ngimport.comparison.batches import Arrays
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
-from ngimport.comparison.provenance import File, hashed, this_engine
-from ngimport.comparison.recording import Recording
+from ngimport.comparison.provenance import File, hashed, own_version
+from ngimport.comparison.ragged_batches import Arrays
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import check_tolerances
 from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
@@ -29,6 +28,7 @@ from ngimport.execution.interface import as_names, output_port
 from ngimport.execution.options import LoadOptions, make_runner
 from ngimport.execution.runner import Runner
 from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges, seeded_feeds
 
 _ENGINE_OPTIONS = ("backend", "threads", "max_iterations", "winograd")
@@ -139,7 +139,7 @@ def seeded_for(
 
 def own_recording(runner: Runner, feeds: Arrays, later: list[Arrays], count: int) -> Recording:
     first, *rest = (results for _, results in islice(successive_calls(runner, each_call(feeds, later)), count))
-    return Recording(feeds, first, this_engine(), later=rest, later_inputs=later)
+    return Recording(feeds, first, own_version(), later=rest, later_inputs=later)
 
 
 def held_to(

@@ -35,7 +35,7 @@ class _Request(NamedTuple):
     written: tuple[str, ...]
 
 
-class Call(NamedTuple):
+class PreparedRun(NamedTuple):
     """A run that is ready to go."""
 
     cut: Cut
@@ -133,7 +133,7 @@ class Runner:
         form = _form(feeds) if outputs is None and type(feeds) is dict and not state else None
         if form and (repeat := self._repeat) and repeat.form == form:
             arrays = [feeds[name] for name in repeat.names]
-            return Call(repeat.cut, repeat.executable, arrays, repeat.restore, repeat.translation)()
+            return PreparedRun(repeat.cut, repeat.executable, arrays, repeat.restore, repeat.translation)()
         call = self.prepare(feeds, outputs, state)
         if stream and call.cut.effects.writes:
             with stream.turn.held():
@@ -150,7 +150,7 @@ class Runner:
 
     def prepare(
         self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None, state: Mapping[str, Array] = {}
-    ) -> Call:
+    ) -> PreparedRun:
         """`state` holds what earlier runs have written."""
         if not isinstance(feeds, Mapping):
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
@@ -174,7 +174,7 @@ class Runner:
         try:
             translation = cut.translation_for(arrays)
             executable = self._executables.get(translation, self._compile)
-            return Call(cut, executable, arrays, restore, translation)
+            return PreparedRun(cut, executable, arrays, restore, translation)
         except ShapeError as error:
             _describe_feeds(error, cut, arrays)
             raise

@@ -18,7 +18,6 @@ from ngcore.support.files import PathLike
 from ngimport.comparison import live, pairing
 from ngimport.comparison.comparing import check_count, recordings_at
 from ngimport.comparison.provenance import File, Provenance, hashed, python_call
-from ngimport.comparison.recording import Recording
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
@@ -28,6 +27,7 @@ from ngimport.export.models import ExportedModel, export_completed
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, has_runtime
 from ngimport.feeds.feeds import files_of, notes_of
+from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges
 from ngimport.support.text_tables import table
 

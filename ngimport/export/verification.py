@@ -16,17 +16,17 @@ import numpy as np
 from frontends.common.specs import TensorSpec
 from ngcore.support.errors import Error
 from ngimport.comparison import live, pairing
-from ngimport.comparison.batches import Arrays
 from ngimport.comparison.calls import CALLS, later_inputs
 from ngimport.comparison.counterpart import Counterpart, Other
-from ngimport.comparison.provenance import this_engine
-from ngimport.comparison.recording import Recording
+from ngimport.comparison.provenance import own_version
+from ngimport.comparison.ragged_batches import Arrays
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.trials import Request
 from ngimport.comparison.two_models import held_to, own_recording, seeded_for
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.export.models import ExportedModel, draws_at_random
+from ngimport.feeds.recordings import Recording
 
 # In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
 _FIRST_SIZES = (3, 2, 1, 64)
@@ -67,7 +67,7 @@ class Verification:
         if batched := self._batched(last.arrays):
             samples += self._at_another_size(counterpart, feeds, batched, len(last.arrays[batched[0]]))
         if recordings and len(samples) > len(recordings):
-            self._notes.append(f"at the second size the reference is the imported model, run by {this_engine()}")
+            self._notes.append(f"at the second size the reference is the imported model, run by {own_version()}")
         report = merged([self._held_to(sample, counterpart) for sample in samples])
         if report.passed:
             report = self._when_optimised(report, feeds, last)

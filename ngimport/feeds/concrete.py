@@ -17,10 +17,10 @@ from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error, listing, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.flow import Flow
 from ngimport.feeds.shapes.flaws import count_flaws
 from ngimport.feeds.shapes.lengths import open_positions
 from ngimport.feeds.shapes.search import Trial, fit, graph_values
+from ngimport.feeds.tracing import InputTrace
 from ngimport.support.shell import shell_line
 
 # It survives the five halvings of most image networks.
@@ -31,21 +31,21 @@ _SHORTER_LENGTHS = (32, 16, 8, 4)
 _STEPS = 12
 
 
-def concrete_flow(runner: Runner, given: Mapping[str, Any], batch: int) -> Flow:
-    """The flow of the first types that the model takes, or else of the first that were tried."""
+def concrete_trace(runner: Runner, given: Mapping[str, Any], batch: int) -> InputTrace:
+    """The trace of the first types that the model takes, or else of the first that were tried."""
     fed = {find_input(runner.source, name): _type_of_feed(runner, name, value) for name, value in given.items()}
     inputs = runner.needed_inputs()
     known = {name: fed[port] for name, port in inputs.items() if port in fed}
-    tried: list[Flow] = []
+    tried: list[InputTrace] = []
     for specs in _choices(runner, inputs, known, batch):
         types = known | {name: type for name, spec in specs.items() if (type := declared_type(spec))}
-        if all(types != flow.types for flow in tried):
-            flow = Flow(runner, types)
-            if not flow.error and _tables_suffice(flow) and not count_flaws(flow.nodes):
-                return flow
-            tried.append(flow)
-    if translated := [flow for flow in tried if not flow.error]:
-        return min(translated, key=lambda flow: count_flaws(flow.nodes))
+        if all(types != trace.types for trace in tried):
+            trace = InputTrace(runner, types)
+            if not trace.error and _tables_suffice(trace) and not count_flaws(trace.nodes):
+                return trace
+            tried.append(trace)
+    if translated := [trace for trace in tried if not trace.error]:
+        return min(translated, key=lambda trace: count_flaws(trace.nodes))
     if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
         quoted = shell_line(unshaped[:1])
         raise Error(
@@ -138,9 +138,9 @@ def _type_of_feed(runner: Runner, name: str, given: Any) -> TensorType:
     return type_of(arranged[port])
 
 
-def _tables_suffice(flow: Flow) -> bool:
+def _tables_suffice(trace: InputTrace) -> bool:
     """Whether indices that follow from the lengths alone, such as a transformer's positions, are in range."""
-    for node in flow.nodes:
+    for node in trace.nodes:
         if node.primitive is TAKE and node.inputs[1].is_static:
             rows = node.inputs[0].shape[node.attributes["axis"]]
             if isinstance(rows, int) and (static_value(node.inputs[1]) >= rows).any():

@@ -19,11 +19,11 @@ from ngcore.support.limits import require_tensor
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import shape_instead_of
-from ngimport.feeds.heads import head_if_nameless
+from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.layouts import CHANNEL_COUNTS, ImageLayout, image_layout
 
 if TYPE_CHECKING:
-    from ngimport.feeds.pictures import Picture
+    from ngimport.feeds.image_files import Picture
 
 # PNG, JPEG, GIF, TIFF and WebP, which are known whatever the file's name.
 _MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\x00|MM\x00[*+]|RIFF....WEBP", re.DOTALL)
@@ -110,7 +110,7 @@ def _read_images(
 
 def _pictures(paths: Sequence[Path], layout: ImageLayout, fit: str) -> list[Picture]:
     try:
-        from ngimport.feeds.pictures import read_picture
+        from ngimport.feeds.image_files import read_picture
     except ImportError as error:
         raise Error(f"reading images needs Pillow: {error}", "Install it with `pip install pillow`.") from None
     if layout.channels not in (None, *CHANNEL_COUNTS):

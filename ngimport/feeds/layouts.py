@@ -18,7 +18,7 @@ from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.flow import Flow
+from ngimport.feeds.tracing import InputTrace
 
 # Grey, colour, and colour with alpha.
 CHANNEL_COUNTS = (1, 3, 4)
@@ -140,24 +140,24 @@ def layout_in_graph(runner: Runner, port: Port) -> ImageLayout | None:
     }
     if name not in types:
         return None
-    if layout := _traced(Flow(runner, types), name, spec):
+    if layout := _traced(InputTrace(runner, types), name, spec):
         return layout
     # TensorFlow's convolution cannot be translated without the channel count.
     axes = types[name].axes
     for place, count in product((len(axes) - 1, 1) if len(axes) > 2 else (), CHANNEL_COUNTS):
         if not isinstance(axes[place].length, int):
             type = replace(types[name], axes=(*axes[:place], axes[place].resized(count), *axes[place + 1 :]))
-            layout = _traced(Flow(runner, types | {name: type}), name, spec)
+            layout = _traced(InputTrace(runner, types | {name: type}), name, spec)
             if layout and layout.order.find("C") == place:
                 return layout
     return None
 
 
-def _traced(flow: Flow, name: str, spec: TensorSpec) -> ImageLayout | None:
-    start = flow.inputs[name]
+def _traced(trace: InputTrace, name: str, spec: TensorSpec) -> ImageLayout | None:
+    start = trace.inputs[name]
     trails, seen = [_Trail(start, tuple(range(start.rank)), start.shape)], {start}
     for trail in trails:
-        for node, place in flow.readers(trail.value):
+        for node, place in trace.readers(trail.value):
             if node.inputs[place].rank != len(trail.origins):  # a loop that steps along the images
                 continue
             if place == 0 and "window" in node.attributes:

@@ -19,16 +19,16 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import is_array_file
-from ngimport.comparison.recording import as_recording, names_in, read_named_arrays
 from ngimport.execution.interface import find_input, without_labels
 from ngimport.execution.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.execution.runner import Runner
 from ngimport.feeds.cntk_text import is_cntk_text, paired, parse_streams, stream_values
 from ngimport.feeds.feeds import Feeds
-from ngimport.feeds.heads import is_text, read_head, refuse_foreign
+from ngimport.feeds.file_headers import is_text, read_head, refuse_foreign
 from ngimport.feeds.images import ImageInput, is_image, is_image_item
 from ngimport.feeds.onnx_data import data_sets, read_data_set, read_value
 from ngimport.feeds.options import FileOptions, ReadOptions
+from ngimport.feeds.recordings import as_recording, names_in, read_named_arrays
 from ngimport.feeds.tabular.decoding import open_text
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
 from ngimport.feeds.text import Target, counted

@@ -18,7 +18,7 @@ from ngcore.support.errors import Error, listing, located
 from ngcore.support.limits import declared_bytes, require_tensor, require_within
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner, with_text_arrays
-from ngimport.feeds.concrete import concrete_flow
+from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.domains import (
     Boxes,
     Domain,
@@ -33,7 +33,7 @@ from ngimport.feeds.domains import (
     Uniform,
 )
 from ngimport.feeds.feeds import Feeds
-from ngimport.feeds.uses import domains_of
+from ngimport.feeds.find_domains import domains_of
 from ngimport.support.shell import shell_line
 
 # The lowest and the highest value, by input.
@@ -98,17 +98,17 @@ def seeded_feeds(
     if not missing:
         return Feeds()
     batch = next((len(x) for x in given.values() if isinstance(x, list) or np.ndim(x) > 1), batch)
-    flow = concrete_flow(runner, given, batch)
+    trace = concrete_trace(runner, given, batch)
     generator = np.random.default_rng(seed)
     steps = {
         source.packing.sequence_axis(port): _steps(value)
         for port, value in fed.items()
         if source.packing.takes_sequences(port)
     }
-    specs, recipes = {name: TensorSpec.of(flow.types[name]) for name in missing}, {}
+    specs, recipes = {name: TensorSpec.of(trace.types[name]) for name in missing}, {}
     for name, port in missing.items():
         with located(f"input {name!r}"):
-            required = domains_of(flow, name)
+            required = domains_of(trace, name)
             recipes[name] = _recipe(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
     total = sum(declared_bytes(recipe.shape, recipe.dtype.itemsize) for recipe in recipes.values())
     require_within("memory", "the inputs that are made up need", total)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from frontends.common.driver import needed_nodes
-from frontends.common.edges import Flow, operands
+from frontends.common.edges import Edges, operands
 from frontends.common.nodes import Port
 from frontends.common.source import Source, SourceLayer
 from frontends.common.specs import TensorSpec
@@ -26,13 +26,13 @@ def summarise_layers(
     declared: Callable[[Port], TensorSpec],
 ) -> list[LayerSummary]:
     """The layers that data passes through. Each weight in `sizes` counts towards the first one that uses it."""
-    flow = Flow(needed_nodes(outputs.values(), set(inputs.values())))
+    edges = Edges(needed_nodes(outputs.values(), set(inputs.values())))
     # A node that only prepares a weight is no layer, unless the model has no inputs and all is like that.
-    active = flow.after(inputs.values()) or set(flow.nodes)
-    place = {node: index for index, node in enumerate(flow.nodes)}
+    active = edges.after(inputs.values()) or set(edges.nodes)
+    place = {node: index for index, node in enumerate(edges.nodes)}
     layers = [
         layer._replace(nodes=[node for node in layer.nodes if node in place])
-        for layer in source.layers(flow.nodes)
+        for layer in source.layers(edges.nodes)
         if not active.isdisjoint(layer.nodes)
     ]
     layers.sort(key=lambda layer: max(place[node] for node in layer.nodes))
@@ -45,7 +45,7 @@ def summarise_layers(
     built: dict[object, list[Node]] = defaultdict(list)
     for example in examples:
         built |= _by_origin(example.nodes)
-    unclaimed = set(flow.nodes).difference(*(layer.nodes for layer in layers))
+    unclaimed = set(edges.nodes).difference(*(layer.nodes for layer in layers))
     uncounted = dict(sizes)
 
     def summary(layer: SourceLayer) -> LayerSummary:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from frontends.common.driver import needed_nodes, unsupported
-from frontends.common.edges import Flow, before, operands
+from frontends.common.edges import Edges, before, operands
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import Use, reads_values, use_of
 from frontends.common.source import Source
@@ -25,20 +25,20 @@ class Part(NamedTuple):
 def supported_parts(source: Source, inputs: Mapping[str, Port], outputs: Mapping[str, Port]) -> list[Part]:
     """In the model's order. If every operator is supported, the one part is the whole."""
     given = set(inputs.values())
-    flow = Flow(needed_nodes(outputs.values(), given))
-    barriers = {node for node in flow.nodes if unsupported(source.driver.registry, [node])}
+    edges = Edges(needed_nodes(outputs.values(), given))
+    barriers = {node for node in edges.nodes if unsupported(source.driver.registry, [node])}
     if not barriers:
-        return [Part({}, dict(outputs), flow.nodes)]
-    feedable = {port for node in barriers for port in flow.results[node]} & source.names.keys()
-    computed = flow.after(given | feedable) - barriers
+        return [Part({}, dict(outputs), edges.nodes)]
+    feedable = {port for node in barriers for port in edges.results[node]} & source.names.keys()
+    computed = edges.after(given | feedable) - barriers
 
     # The most barriers on any path to a node. A part ends where this rises.
     depth: dict[SourceNode, int] = {}
-    for node in flow.nodes:
+    for node in edges.nodes:
         depth[node] = max((depth.get(port.node, 0) for port in operands(node)), default=0) + (node in barriers)
     ends = {
         source.names[port]: port
-        for port, readers in flow.readers.items()
+        for port, readers in edges.readers.items()
         if port.node in computed and port in source.names and any(depth[node] > depth[port.node] for node in readers)
     }
     ends = {name: port for name, port in ends.items() if port not in outputs.values()}
@@ -60,11 +60,11 @@ def main_part(
     """The whole, or else the part that applies the most weights to its inputs, if that is a fair share of them."""
 
     def applied(part: Part) -> tuple[int, int]:
-        flow = Flow(part.nodes)
-        fed = flow.after([*inputs.values(), *part.fed.values()], reads_values)
+        edges = Edges(part.nodes)
+        fed = edges.after([*inputs.values(), *part.fed.values()], reads_values)
         read = before(port for node in fed for port in operands(node))
         work = sum(use_of(node) is not Use.REARRANGEMENT for node in fed)
-        return sum(sizes.get(port, 0) for port in read if port.node in flow.results), work
+        return sum(sizes.get(port, 0) for port in read if port.node in edges.results), work
 
     if len(parts) == 1 and not parts[0].fed and parts[0].fetched == outputs:
         return parts[0]

@@ -41,20 +41,20 @@ def set_losses_apart(source: Source) -> None:
         return
     weights = [port.node for port in source.weights.values()]
     graph = ForwardGraph(nodes, source.inputs.values(), weights, source.names, source.loss_nodes)
-    judged = graph.flow.after_nodes(graph.loss_nodes)
+    judged = graph.edges.after_nodes(graph.loss_nodes)
     losses = [port for port in source.outputs.values() if port in named or port.node in judged]
     loss = Loss(graph, Objective(losses, weights))
     scores = [ending.path[-1] for ending in map(loss.ending, loss.last_layers) if ending]
     labels = loss.late_inputs.difference(graph.needs(scores))
     if not scores or not labels:
         return
-    labelled = graph.flow.after(labels)
+    labelled = graph.edges.after(labels)
     free = {name: port for name, port in source.outputs.items() if port.node not in labelled and port not in losses}
     free = {name: port for name, port in free.items() if graph.is_data(port) and port not in labels}
     inner = {source.names[port]: port for port in scores if port not in free.values()}
     if not source.lists_outputs:
         source.outputs |= inner
     # A listed output that follows from the last layers is the author's own word on the prediction.
-    scored = graph.flow.after_nodes(loss.last_layers)
+    scored = graph.edges.after_nodes(loss.last_layers)
     is_listed = source.lists_outputs and any(port.node in scored for port in free.values())
     source.training = Training(free if is_listed else free | inner, frozenset(labels))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from frontends.common.edges import Flow, before, operands
+from frontends.common.edges import Edges, before, operands
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import LAYERS, LOSSES, Use, reads_values, use_of
 
@@ -33,12 +33,12 @@ class ForwardGraph:
         loss_nodes: Iterable[SourceNode] = (),
     ) -> None:
         """`names` has the tensors that can be fetched. `loss_nodes` are those that a framework's own losses build."""
-        self.flow, self.inputs, self.weights, self.names = Flow(nodes), set(inputs), set(weights), names
-        self.loss_nodes = {*loss_nodes, *(node for node in self.flow.nodes if use_of(node) in LOSSES)}
+        self.edges, self.inputs, self.weights, self.names = Edges(nodes), set(inputs), set(weights), names
+        self.loss_nodes = {*loss_nodes, *(node for node in self.edges.nodes if use_of(node) in LOSSES)}
         self._sources = {port.node for port in self.inputs}
-        self._weighted = self.flow.after_nodes(self.weights, reads_values)
-        self._fed = self.flow.after(self.inputs, reads_values)
-        self._fed |= self.flow.after_nodes(self._generators(), reads_values)
+        self._weighted = self.edges.after_nodes(self.weights, reads_values)
+        self._fed = self.edges.after(self.inputs, reads_values)
+        self._fed |= self.edges.after_nodes(self._generators(), reads_values)
 
     def is_data(self, port: Port) -> bool:
         return port in self.inputs or port.node in self._fed
@@ -78,7 +78,7 @@ class ForwardGraph:
     def last_layers(self, objective: Objective) -> list[SourceNode]:
         """The trained layers that no other follows on the way to the loss."""
         nodes = dict.fromkeys(port.node for port in before(objective.losses, self.passes_gradients))
-        trained = self.flow.after_nodes(objective.trained, lambda node: node not in self._fed and reads_values(node))
+        trained = self.edges.after_nodes(objective.trained, lambda node: node not in self._fed and reads_values(node))
         applying = [node for node in nodes if any(port.node in trained for port in operands(node))]
         for use in LAYERS:
             if layers := {node for node in applying if self.is_layer(node, use)}:
@@ -94,8 +94,8 @@ class ForwardGraph:
 
     def _generators(self) -> list[SourceNode]:
         """The layers that take random numbers in place of an input."""
-        draws = (node for node in self.flow.nodes if use_of(node) is Use.RANDOM)
-        noise = self.flow.after_nodes(draws, lambda node: node not in self._weighted and reads_values(node))
+        draws = (node for node in self.edges.nodes if use_of(node) is Use.RANDOM)
+        noise = self.edges.after_nodes(draws, lambda node: node not in self._weighted and reads_values(node))
         products = (node for node in self._weighted - self._fed if use_of(node) is Use.PRODUCT)
         return [node for node in products if any(port.node in noise for port in operands(node))]
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from frontends.common.edges import Flow, before, operands
+from frontends.common.edges import Edges, before, operands
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.graphs import ForwardGraph, Objective
 from frontends.common.prediction.operators import PROBABILITIES, Use, reads_values, use_of
@@ -45,7 +45,7 @@ class Loss:
         self.graph, self.trained, self._losses = graph, objective.trained, set(objective.losses)
         self._tensors = before(objective.losses, graph.passes_gradients)
         nodes = dict.fromkeys(port.node for port in self._tensors)
-        self.flow = Flow(filter(graph.passes_gradients, nodes))
+        self.edges = Edges(filter(graph.passes_gradients, nodes))
         self.last_layers = graph.last_layers(objective)
         # Inputs that come in after the last layers are labels, unless the way in which they do says otherwise.
         self.late_inputs = graph.inputs_of(objective.losses) - graph.inputs_of(map(Port, self.last_layers))
@@ -69,7 +69,7 @@ class Loss:
             waiting = [port]
             while waiting:
                 furthest = len(path) if (reached := waiting.pop()) in self._losses else furthest
-                readers = self.flow.readers.get(reached, [])
+                readers = self.edges.readers.get(reached, [])
                 results = {each: None for node in readers for each in self._results[node]}
                 nodes += readers
                 furthest = max([furthest, *(places.get(each, 0) for each in results)])
@@ -97,7 +97,7 @@ class Loss:
         onward = {port: port for port in self._tensors if port in self._losses}
         waiting = list(onward)
         for port in waiting:
-            for operand in operands(port.node) if port.node in self.flow.results else ():
+            for operand in operands(port.node) if port.node in self.edges.results else ():
                 if operand not in onward:
                     onward[operand] = port
                     waiting.append(operand)
@@ -115,7 +115,7 @@ class _Walk:
     def __init__(self, loss: Loss, layer: SourceNode) -> None:
         self._loss, self._graph = loss, loss.graph
         self._stages = list(loss.stages(loss.result_of(layer)))
-        self._own = self._graph.flow.after_nodes([layer], reads_values)
+        self._own = self._graph.edges.after_nodes([layer], reads_values)
 
     def ending(self) -> Ending | None:
         count = self._network_length()
@@ -157,12 +157,12 @@ class _Walk:
     def _is_distance(self, node: SourceNode) -> bool:
         use, others = use_of(node), self._others(node)
         if (use is Use.DIFFERENCE and others) or (use is Use.ADDITION and any(map(self._graph.is_data, others))):
-            return any(use_of(reader) is Use.PENALTY for reader in self._loss.flow.readers.get(Port(node), ()))
+            return any(use_of(reader) is Use.PENALTY for reader in self._loss.edges.readers.get(Port(node), ()))
         return use is Use.DISTANCE and bool(others)
 
     def _is_compared_as_it_is(self, logarithm: SourceNode) -> bool:
         """As in a softplus that is spelt out. A loss that takes the logarithm takes the target's too."""
-        distances = filter(self._is_distance, self._loss.flow.after_nodes([logarithm]))
+        distances = filter(self._is_distance, self._loss.edges.after_nodes([logarithm]))
         targets = before(port for node in distances for port in self._others(node))
         return bool(targets) and all(use_of(port.node) is not Use.LOGARITHM for port in targets)
 
@@ -171,8 +171,8 @@ class _Walk:
         graph, weights = self._graph, self._graph.own_weights(layer)
         if not weights.isdisjoint(self._loss.trained):
             return False
-        reads = graph.flow.after_nodes(weights, lambda node: not graph.is_data(Port(node)))
-        users = (node for each in reads for node in graph.flow.readers.get(Port(each), ()))
+        reads = graph.edges.after_nodes(weights, lambda node: not graph.is_data(Port(node)))
+        users = (node for each in reads for node in graph.edges.readers.get(Port(each), ()))
         return any(node.op == layer.op and node not in self._own and node not in reads for node in users)
 
     def _takes_labels(self, stage: Stage, following: Sequence[Stage]) -> bool:
@@ -213,8 +213,8 @@ class _Walk:
         """What a metric or an output reads is the prediction, and any reshaping or clipping after it the loss's."""
         for count in range(len(network), 0, -1):
             stage = network[count - 1]
-            readers = self._graph.flow.readers.get(stage.port, ())
-            if any(reads_values(node) and node not in self._loss.flow.results for node in readers):
+            readers = self._graph.edges.readers.get(stage.port, ())
+            if any(reads_values(node) and node not in self._loss.edges.results for node in readers):
                 return network[:count]
             if stage.use not in (Use.REARRANGEMENT, Use.CLIP):
                 break

@@ -33,7 +33,7 @@ def trained_networks(graph: ForwardGraph, objectives: Sequence[Objective], unrea
     losses = [Loss(graph, objective) for objective in objectives]
     scores = _without_copies(_without_judges(_scores(graph, losses, objectives)))
     trained = {node for objective in objectives for node in objective.trained}
-    ports = (Port(node) for loss in losses for node in loss.flow.nodes)
+    ports = (Port(node) for loss in losses for node in loss.edges.nodes)
     in_training = {port.node for port in ports if graph.is_data(port) and graph.is_weighted(port)}
     sharing = Counter(score.weights for score in scores)
     networks = []
@@ -103,11 +103,11 @@ def _copies(graph: ForwardGraph, path: list[Port], in_training: set[SourceNode])
     """The ends of the paths that have this one's weights and operators."""
     first = path[0].node
     weights = graph.own_weights(first)
-    for node in graph.flow.nodes:
+    for node in graph.edges.nodes:
         is_layer = node.op == first.op and node not in in_training and any(graph.is_layer(node, x) for x in LAYERS)
         if is_layer and graph.own_weights(node) == weights:
             ends = [Port(node, path[0].output)]
             for port in path[1:]:
-                readers = (each for end in ends for each in graph.flow.readers.get(end, ()))
+                readers = (each for end in ends for each in graph.edges.readers.get(end, ()))
                 ends = list({Port(each, port.output): None for each in readers if each.op == port.node.op})
             yield from (end for end in ends if end in graph.names)

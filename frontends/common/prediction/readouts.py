@@ -14,17 +14,17 @@ def readouts(
     graph: ForwardGraph, scores: Collection[Port], unread: Collection[Port], foreign: Collection[SourceNode]
 ) -> list[Port]:
     """Probabilities, decisions and the like. None needs another input, a `foreign` node or more random numbers."""
-    flow, needed = graph.flow, graph.needs(scores)
+    edges, needed = graph.edges, graph.needs(scores)
     network = {port.node for port in needed}
-    others = [node for node in flow.nodes if node not in network]
+    others = [node for node in edges.nodes if node not in network]
     unfed = graph.inputs.difference(needed)
-    labelled = flow.after(unfed) | {port.node for port in unfed if port.node not in network}
+    labelled = edges.after(unfed) | {port.node for port in unfed if port.node not in network}
     barred = [node for node in others if node in foreign or use_of(node) in (Use.RANDOM, Use.LOGARITHM)]
-    excluded = labelled | flow.after_nodes([*barred, *graph.loss_nodes.difference(network)])
-    learned = flow.after_nodes((node for node in network if graph.is_weighted(Port(node))), reads_values)
-    scored = flow.after(scores, reads_values)
+    excluded = labelled | edges.after_nodes([*barred, *graph.loss_nodes.difference(network)])
+    learned = edges.after_nodes((node for node in network if graph.is_weighted(Port(node))), reads_values)
+    scored = edges.after(scores, reads_values)
     # A decoder, or a layer that training does without, as it does with the full softmax when it samples.
-    decoded = flow.after_nodes(node for node in others if node in graph.weights or graph.is_layer(node))
+    decoded = edges.after_nodes(node for node in others if node in graph.weights or graph.is_layer(node))
 
     free = (port.node for port in graph.names if port.node in scored and port.node not in labelled)
     earlier = set(graph.values_in(port for node in free if reads_values(node) for port in operands(node)))
@@ -33,7 +33,7 @@ def readouts(
         if port in unread:
             return port.node in scored or port.node in decoded or graph.has_own_name(port)
         # It goes on into a metric, and nowhere else.
-        is_last = port not in earlier and any(map(reads_values, flow.readers.get(port, ())))
+        is_last = port not in earlier and any(map(reads_values, edges.readers.get(port, ())))
         return is_last and port.node in scored and (port.node in decoded or graph.has_own_name(port))
 
     ports = (port for port in graph.names if port.node in learned and graph.is_data(port))
@@ -44,12 +44,12 @@ def readouts(
 
 def _probabilities(graph: ForwardGraph, score: Port) -> Iterator[Port]:
     """Its softmax or sigmoid, in the shape that is used."""
-    flow = graph.flow
-    reshaped = flow.after([score], lambda node: use_of(node) is Use.REARRANGEMENT)
-    for port in (score, *(Port(node) for node in flow.nodes if node in reshaped)):
-        for node in flow.readers.get(port, ()):
+    edges = graph.edges
+    reshaped = edges.after([score], lambda node: use_of(node) is Use.REARRANGEMENT)
+    for port in (score, *(Port(node) for node in edges.nodes if node in reshaped)):
+        for node in edges.readers.get(port, ()):
             if use_of(node) in PROBABILITIES:
-                readers = flow.readers.get(Port(node), [])
+                readers = edges.readers.get(Port(node), [])
                 is_reshaped = len(readers) == 1 and readers[0].op == "Reshape" and readers[0] not in graph.loss_nodes
                 yield Port(readers[0] if is_reshaped else node)
 

@@ -23,7 +23,7 @@ from ngimport.comparison.layers.division import Piece, divide
 from ngimport.comparison.layers.isolation import Isolated, Tensors
 from ngimport.comparison.lineage import context_of
 from ngimport.comparison.outputs import in_kind
-from ngimport.comparison.report import Layer
+from ngimport.comparison.report import ComparedLayer
 from ngimport.comparison.rounding import noise_of
 from ngimport.comparison.tolerances import OTHERS, Setting, setting_for
 from ngimport.execution.interface import Interface
@@ -45,7 +45,7 @@ class LayerCheck:
     # If the whole model runs, then a layer that will not run alone has only been cut out badly.
     model_runs: bool
 
-    def __call__(self, feeds: Tensors, recorded: Tensors) -> list[Layer]:
+    def __call__(self, feeds: Tensors, recorded: Tensors) -> list[ComparedLayer]:
         pieces = divide(self.source, self.interface.outputs.values(), feeds, recorded)
         last_readers = {port: piece for piece in pieces for port in piece.inputs}
         theirs = {**recorded, **feeds}
@@ -59,8 +59,8 @@ class LayerCheck:
                     ours.pop(port, None)
         return layers
 
-    def _check(self, piece: Piece, feeds: Tensors, theirs: dict[Port, Any], ours: dict[Port, Any]) -> Layer:
-        layer = Layer(piece.name, piece.operator)
+    def _check(self, piece: Piece, feeds: Tensors, theirs: dict[Port, Any], ours: dict[Port, Any]) -> ComparedLayer:
+        layer = ComparedLayer(piece.name, piece.operator)
         if not piece.outputs:
             return replace(layer, skipped="its result was not recorded")
         for port in piece.outputs:
@@ -85,7 +85,9 @@ class LayerCheck:
                 layer = replace(layer, accumulated=worst(accumulated))
         return layer
 
-    def _judge(self, layer: Layer, piece: Piece, run: Isolated, inputs: Tensors, own: Tensors, want: Tensors) -> Layer:
+    def _judge(
+        self, layer: ComparedLayer, piece: Piece, run: Isolated, inputs: Tensors, own: Tensors, want: Tensors
+    ) -> ComparedLayer:
         operands = [array for tensor in inputs.values() for array in _arrays(tensor)]
         contexts = {port: context_of(value, operands) for port, value in run.values.items()}
         contexts = {port: replace(each, roles=self.roles.get(port, each.roles)) for port, each in contexts.items()}

@@ -13,7 +13,7 @@ from ngimport.comparison.differences import Difference
 from ngimport.comparison.sketches import Bin, HeatMap
 
 if TYPE_CHECKING:
-    from ngimport.comparison.report import Layer
+    from ngimport.comparison.report import ComparedLayer
 
 # The plotting area of the error along the network.
 WIDTH, HEIGHT = 1000, 240
@@ -48,7 +48,7 @@ def severity(found: Difference) -> float:
     return used if found.passed or used > 1 else math.inf
 
 
-def profile(layers: Sequence[Layer]) -> Profile:
+def profile(layers: Sequence[ComparedLayer]) -> Profile:
     values = [severity(found) for layer in layers for found in (layer.own, layer.accumulated) if found]
     decades = [math.log10(value) for value in values if 0 < value < math.inf]
     low = max(_LOWEST, math.floor(min([-2, *decades])))

@@ -12,7 +12,7 @@ from ngimport.comparison.rendering import wording
 from ngimport.support.text_tables import shortened, table
 
 if TYPE_CHECKING:
-    from ngimport.comparison.report import Layer, Report
+    from ngimport.comparison.report import ComparedLayer, Report
 
 _MOST_OUTPUTS = 40
 _MOST_EXPLAINED = 5
@@ -74,7 +74,7 @@ def _layers(report: Report) -> Iterator[str]:
         yield f"  {len(shown)} of {len(report.layers):,} layers: {chosen}; {_REST}"
 
 
-def _layer_cells(layer: Layer) -> tuple[str, ...]:
+def _layer_cells(layer: ComparedLayer) -> tuple[str, ...]:
     errors = (wording.error(found.max_absolute_error if found else None) for found in (layer.accumulated, layer.own))
     return shortened(layer.name, _NAME_WIDTH), shortened(layer.operator, _NAME_WIDTH), *errors, wording.status(layer)
 

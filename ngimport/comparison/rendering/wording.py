@@ -13,7 +13,7 @@ from ngimport.comparison.differences import Difference, is_blank
 from ngimport.comparison.tolerances import OTHERS, Setting
 
 if TYPE_CHECKING:
-    from ngimport.comparison.report import Layer, Report
+    from ngimport.comparison.report import ComparedLayer, Report
 
 # An excerpt of a longer list of layers shows so many culprits, and so many of the closest calls.
 _FULL_LIST = 40
@@ -74,7 +74,7 @@ def verdict(report: Report) -> str:
     return f"{tally(report)}: {listing(report.culprits, 3)}" if report.culprits else tally(report)
 
 
-def status(layer: Layer) -> str:
+def status(layer: ComparedLayer) -> str:
     if layer.is_culprit:
         return "CULPRIT"
     if layer.own is None:

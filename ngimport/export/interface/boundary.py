@@ -20,8 +20,8 @@ from ngcore.ir.primitive import constant, placeholder
 from ngcore.named.scopes import unused_name
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported, listing, located, near_matches
-from ngimport.comparison.batches import lengths_name
 from ngimport.comparison.calls import next_value_name
+from ngimport.comparison.ragged_batches import lengths_name
 from ngimport.execution.runner import Runner
 from ngimport.export.interface import gaps, sequences
 from ngimport.export.interface.lengths import with_batch_named

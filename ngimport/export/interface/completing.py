@@ -16,7 +16,7 @@ from ngcore.support.dtypes import FLOAT32, short_name
 from ngcore.support.errors import Error, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
-from ngimport.feeds.concrete import concrete_flow
+from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.shapes.freedom import loosened
 from ngimport.feeds.shapes.search import fit
 
@@ -44,7 +44,7 @@ def completions(runner: Runner, samples: Mapping[str, Any], may_guess: bool) -> 
     unshaped = {port for port in rest.values() if runner.spec(port).axes is None}
     if rest and not unshaped:
         with suppress(Error):  # the export then asks for the dtypes
-            types = concrete_flow(runner, samples, 1).types
+            types = concrete_trace(runner, samples, 1).types
             specs |= {port: replace(runner.spec(port), dtype=types[name].dtype) for name, port in rest.items()}
             notes += [_about_dtype(name, specs[port]) for name, port in rest.items()]
     searched = _searched(runner, specs, rest) if unshaped and (may_guess or unshaped <= runner.source.samples) else []

@@ -17,7 +17,7 @@ from ngimport.feeds.tabular.blocks import Block, Table
 from ngimport.feeds.tabular.decoding import ENCODING_HINT, garbled
 from ngimport.feeds.tabular.numbers import NumberReader, Numbers
 from ngimport.feeds.tabular.options import TableOptions
-from ngimport.feeds.tabular.overlap import read_ahead
+from ngimport.feeds.tabular.prefetching import read_ahead
 from ngimport.feeds.tabular.totals import Totals
 
 _CHOOSE = "--keep and --columns leave out other columns; --header and --decimal say how the file is written."

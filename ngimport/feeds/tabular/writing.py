@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ngimport.feeds.tabular.arrow import as_strings, from_texts, is_list, literal
-from ngimport.feeds.tabular.overlap import overlapped
+from ngimport.feeds.tabular.prefetching import overlapped
 
 # As Python's objects, values take many times their room.
 _JSON_ROWS = 4096

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import ngimport
-from ngimport.batches import stored
+from ngimport.batches import stored_arrays as stored
 from tests.allocations import peak_bytes
 
 MODELS = Path(__file__).parents[3] / "models"

@@ -3,7 +3,7 @@ import pytest
 
 from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import Provenance, hashed
-from ngimport.comparison.report import Layer, Report
+from ngimport.comparison.report import ComparedLayer, Report
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def chain(off_by, tmp_path):
             if index in faults:
                 total += faults[index]
                 accumulated = off_by(total)
-            layers.append(Layer(name, "Add", accumulated, off_by(faults[index]) if index in faults else exact))
+            layers.append(ComparedLayer(name, "Add", accumulated, off_by(faults[index]) if index in faults else exact))
         files = hashed(model=[tmp_path / "net.onnx"])
         stated = Provenance(files, "ngimport compare net.onnx", 7, rtol={"y": 1e-4}, settings={"backend": "native"})
         return Report("net.onnx", "onnxruntime 1.20", None, {"y": accumulated}, [], layers, provenance=stated)
@@ -47,6 +47,8 @@ def hostile_names():
 def hostile_report(off_by, hostile_names):
     """Every piece of text that a model or a recording can supply is markup."""
     text, wrong = " ".join(hostile_names), off_by(1)
-    layers = [Layer(name, name, wrong, wrong) for name in hostile_names] + [Layer("last", text, skipped=text)]
+    layers = [ComparedLayer(name, name, wrong, wrong) for name in hostile_names] + [
+        ComparedLayer("last", text, skipped=text)
+    ]
     stated = Provenance((), text, rtol={text: 1}, settings={text: text}, interpreter=text)
     return Report(text, text, text, dict.fromkeys(hostile_names, wrong), [text], layers, provenance=stated)

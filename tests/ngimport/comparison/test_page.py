@@ -11,7 +11,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from ngimport.comparison.differences import difference
-from ngimport.comparison.report import Layer
+from ngimport.comparison.report import ComparedLayer
 
 FLAGS = [
     "--headless",
@@ -68,7 +68,7 @@ def sort_by(browser, heading):
 
 def test_the_table_sorts(browser, show, chain):
     report = chain(["b10", "b9", "a", "c", "d"], {0: 9e-6, 1: 10, 2: 0.5, 4: np.inf})
-    show(replace(report, layers=[Layer("unseen", "Loop", skipped="not recorded"), *report.layers]).to_html())
+    show(replace(report, layers=[ComparedLayer("unseen", "Loop", skipped="not recorded"), *report.layers]).to_html())
     sort_by(browser, "Own error")
     assert shown_layers(browser) == ["d", "b9", "a", "b10", "c", "unseen"]
     sort_by(browser, "Own error")
@@ -137,7 +137,9 @@ def test_tensors_of_any_kind_can_be_drawn(browser, show, chain):
     pairs = [(1.0, 2.0), ([1, 2], [1, 3]), ([True], [False]), (["a"], ["b"]), ([1j], [1 + 0j]), ([1.0], [[1.0]])]
     pairs += [([1], [1.0]), ([np.nan], [1.0]), ([1e300, 1e-300], [0.0, 0.0]), ([], [])]
     found = [difference(np.array(got), np.array(want)) for got, want in pairs]
-    show(replace(chain("a"), layers=[Layer(str(i), "Op", each, each) for i, each in enumerate(found)]).to_html())
+    show(
+        replace(chain("a"), layers=[ComparedLayer(str(i), "Op", each, each) for i, each in enumerate(found)]).to_html()
+    )
     assert len(texts(browser, ".card")) == len(pairs) - 1
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ngimport.comparison.standalone import recorder_path
+from ngimport.comparison.recorder_scripts import recorder_path
 from tests.planting import Planted, check_against
 
 

@@ -11,7 +11,7 @@ import pytest
 from ngimport import Error
 from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import hashed, python_call
-from ngimport.comparison.report import Layer, merged
+from ngimport.comparison.report import ComparedLayer, merged
 from ngimport.support.text_tables import table
 
 # From the standard's own example.
@@ -66,7 +66,7 @@ def test_the_terminal_is_not_flooded_when_everything_is_wrong(chain, off_by):
 def test_control_characters_are_shown_and_not_sent(chain):
     name = "a\x1b[2J\nPASSED\r\x9b\u202e\ud800"
     report = chain([name], {0: 1})
-    layers = [*report.layers, Layer(name, name, skipped=name)]
+    layers = [*report.layers, ComparedLayer(name, name, skipped=name)]
     stated = replace(report.provenance, command=name)
     report = replace(report, path=name, framework=name, notes=[name], layers=layers, provenance=stated)
     with pytest.raises(AssertionError) as failure:
@@ -114,7 +114,7 @@ def test_small_errors_add_up_only_if_every_layer_was_seen(chain):
     report = chain("abcd", {1: 8e-6, 2: 8e-6})
     assert report.culprits == []
     assert findings(report)[0].endswith("add up: the accumulated error first leaves the tolerance at 'c'")
-    unseen = replace(report, layers=[Layer("first", "Loop", skipped="not recorded"), *report.layers])
+    unseen = replace(report, layers=[ComparedLayer("first", "Loop", skipped="not recorded"), *report.layers])
     assert "add up" not in str(unseen)
     assert findings(unseen)[1] == "1 of 5 layers could not be compared: not recorded (1)"
     assert findings(chain("abcd", {1: 1})) == []
@@ -125,12 +125,12 @@ def test_the_first_nan_is_traced_and_a_shared_mask_is_not(chain):
         "the first NaN is in 'b' (Add): ngimport has 6 there, and the reference 0"
     ]
     mask = difference(np.float32([0, -np.inf]), np.float32([0, -np.inf]))
-    assert findings(replace(chain("a"), layers=[Layer("mask", "Where", mask, mask)])) == []
+    assert findings(replace(chain("a"), layers=[ComparedLayer("mask", "Where", mask, mask)])) == []
 
 
 def test_a_layer_that_is_nan_on_both_sides_is_neither_culprit_nor_match(chain):
     blank = difference(np.float32([np.nan]), np.float32([np.nan]))
-    report = replace(chain("a"), outputs={"y": blank}, layers=[Layer("log", "Log", blank, blank)])
+    report = replace(chain("a"), outputs={"y": blank}, layers=[ComparedLayer("log", "Log", blank, blank)])
     assert (report.passed, report.culprits) == (False, [])
     assert "the first NaN is in 'log'" in str(report)
     assert "1 of 1 layer could not be compared: all values are NaN on both sides" in str(report)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngimport.comparison.standalone import recorder_path
+from ngimport.comparison.recorder_scripts import recorder_path
 from tests.frontends.caffe2.builders import net, write
 from tests.frontends.caffe2.test_training import BACKWARD, FORWARD, INIT
 

@@ -8,7 +8,7 @@ import pytest
 
 import ngimport
 from ngimport.comparison import live
-from ngimport.comparison.reasons import reason_in
+from ngimport.comparison.framework_logs import reason_in
 from tests.frontends.onnx.builders import floats, noise, parse, save
 
 SAMPLES = np.random.default_rng(0).uniform(0.5, 1, (8, 2)).astype("f")

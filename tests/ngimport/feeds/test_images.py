@@ -176,7 +176,7 @@ def test_a_truncated_image(read, tmp_path):
 
 def test_without_pillow(read, monkeypatch, tmp_path):
     read()
-    monkeypatch.delitem(sys.modules, "ngimport.feeds.pictures")
+    monkeypatch.delitem(sys.modules, "ngimport.feeds.image_files")
     monkeypatch.setitem(sys.modules, "PIL", None)
     with pytest.raises(ngimport.Error, match="pip install pillow"):
         ngimport.read_feeds(tmp_path / "model.onnx", tmp_path / "image.png")

@@ -27,7 +27,7 @@ from ngimport.feeds.domains import (
     SequenceLengths,
     Uniform,
 )
-from ngimport.feeds.flow import Flow
+from ngimport.feeds.tracing import InputTrace
 
 _RESHAPES = {primitive.name for primitive in RESHAPES}
 _ROUNDINGS = {"cast", "floor", "ceil", "rint"}
@@ -72,29 +72,29 @@ class _Trail(NamedTuple):
     aligned: bool = True
 
 
-def domains_of(flow: Flow, name: str) -> dict[range | None, Domain]:
+def domains_of(trace: InputTrace, name: str) -> dict[range | None, Domain]:
     """What the graph requires of an input, under None, or of some cells of its last axis."""
     found: dict[range | None, list[Domain]] = {}
-    if size := _image_size(flow, name):
+    if size := _image_size(trace, name):
         return {None: size}
-    trails = [_Trail(flow.inputs[name])]
+    trails = [_Trail(trace.inputs[name])]
     seen = set()
     for trail in trails:
-        for node, place in flow.readers(trail.value):
-            for domain in _required(flow, trail, node, place):
+        for node, place in trace.readers(trail.value):
+            for domain in _required(trace, trail, node, place):
                 found.setdefault(trail.columns, []).append(domain)
-            if (onward := _followed(flow, trail, node, place)) and (onward.value, onward.columns) not in seen:
+            if (onward := _followed(trace, trail, node, place)) and (onward.value, onward.columns) not in seen:
                 seen.add((onward.value, onward.columns))
                 trails.append(onward)
     return {columns: _narrowest(domains) for columns, domains in found.items()}
 
 
-def _image_size(flow: Flow, name: str) -> ImageSize | None:
+def _image_size(trace: InputTrace, name: str) -> ImageSize | None:
     """That of the largest input, if this one is what a detector clips its boxes to."""
-    shapes = [shape for x in flow.inputs.values() if (shape := x.type.fixed_shape) and len(shape) == 4]
-    if flow.inputs[name].shape[-1:] != (3,) or flow.inputs[name].rank > 2:
+    shapes = [shape for x in trace.inputs.values() if (shape := x.type.fixed_shape) and len(shape) == 4]
+    if trace.inputs[name].shape[-1:] != (3,) or trace.inputs[name].rank > 2:
         return None
-    is_read_so = any(_IMAGE_SIZE_PLACES.get(node.op) == place for node, place in flow.source_readers(name))
+    is_read_so = any(_IMAGE_SIZE_PLACES.get(node.op) == place for node, place in trace.source_readers(name))
     if not (is_read_so or (shapes and re.search(r"(im|image)_?info", name, re.IGNORECASE))):
         return None
     _, *lengths = max(shapes, key=math.prod, default=(1, 3, _USUAL_SIDE, _USUAL_SIDE))
@@ -103,11 +103,11 @@ def _image_size(flow: Flow, name: str) -> ImageSize | None:
     return ImageSize(height, width) if min(lengths) <= 4 else ImageSize(_USUAL_SIDE, _USUAL_SIDE)
 
 
-def _weighs_a_loss(flow: Flow, product: Node, value: Value) -> bool:
+def _weighs_a_loss(trace: InputTrace, product: Node, value: Value) -> bool:
     """Whether the product is part of a cross-entropy, be it one operator or spelt out with `value` the logarithm."""
     if isinstance(product.origin, SourceNode) and _LABEL_READER.search(product.origin.op):
         return True
-    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "transpose", "cast", "negative"}:
+    while (value := trace.behind(value)).node.primitive.name in {*_RESHAPES, "transpose", "cast", "negative"}:
         value = value.node.inputs[0]
     return value.node.primitive.name in ("log", "log_softmax") and not value.is_static
 
@@ -124,18 +124,18 @@ def _narrowest(domains: list[Domain]) -> Domain:
     return Integers(int(low), int(high), first.what) if isinstance(first, Integers) else Uniform(low, high)
 
 
-def _contents(flow: Flow, value: Value) -> Array | None:
-    value = flow.behind(value)
+def _contents(trace: InputTrace, value: Value) -> Array | None:
+    value = trace.behind(value)
     return static_value(value) if value.is_static and 0 not in value.shape else None
 
 
-def _followed(flow: Flow, trail: _Trail, node: Node, place: int) -> _Trail | None:
+def _followed(trace: InputTrace, trail: _Trail, node: Node, place: int) -> _Trail | None:
     name, operand, (result,) = node.primitive.name, node.inputs[place], node.outputs
     passed = _PASSED_ON.get(name) or (is_integer(operand.dtype) and _PASSED_ON_IF_INTEGER.get(name))
     same_last_axis = name != "transpose" and operand.shape[-1:] == result.shape[-1:]
     onward = trail._replace(value=result, aligned=trail.aligned and same_last_axis)
     if passed and place in range(len(node.inputs))[passed]:
-        chosen = _chosen_columns(flow, trail, node) if trail.aligned and operand.rank else None
+        chosen = _chosen_columns(trace, trail, node) if trail.aligned and operand.rank else None
         return onward if chosen is None else onward._replace(columns=chosen, aligned=name == "slice")
     if name == "add" or (name == "subtract" and place == 0):
         other = node.inputs[1 - place]
@@ -143,7 +143,7 @@ def _followed(flow: Flow, trail: _Trail, node: Node, place: int) -> _Trail | Non
         if other.node.primitive.name == "require_equal" or _is_cast_check(other):
             return onward
         if is_integer(operand.dtype) or other.type.fixed_shape in ((), (1,)):
-            if (shift := _contents(flow, other)) is None or shift.dtype.kind not in "iuf":
+            if (shift := _contents(trace, other)) is None or shift.dtype.kind not in "iuf":
                 return None
             least, most = sorted(float(end) * (1 if name == "add" else -1) for end in (shift.min(), shift.max()))
             return onward._replace(least=trail.least + least, most=trail.most + most)
@@ -154,13 +154,13 @@ def _is_cast_check(value: Value) -> bool:
     return value.node.primitive.name == "cast" and value.node.inputs[0].node.primitive.name == "require_equal"
 
 
-def _chosen_columns(flow: Flow, trail: _Trail, node: Node) -> range | None:
+def _chosen_columns(trace: InputTrace, trail: _Trail, node: Node) -> range | None:
     """The columns that a node cuts out of the last axis, if it does."""
     name, x = node.primitive.name, node.inputs[0]
     if name not in ("take", "slice") or not isinstance(width := x.shape[-1], int):
         return None
     columns = range(width) if trail.columns is None else trail.columns
-    bounds = [bound for operand in node.inputs[1:] if (bound := _contents(flow, operand)) is not None]
+    bounds = [bound for operand in node.inputs[1:] if (bound := _contents(trace, operand)) is not None]
     if len(bounds) < len(node.inputs) - 1 or len(columns) != width:
         return None
     if name == "take":
@@ -172,9 +172,9 @@ def _chosen_columns(flow: Flow, trail: _Trail, node: Node) -> range | None:
     return columns[slice(*(int(bound[axes.index(x.rank - 1)]) for bound in bounds))]
 
 
-def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Domain]:
+def _required(trace: InputTrace, trail: _Trail, node: Node, place: int) -> Iterator[Domain]:
     name, operand = node.primitive.name, node.inputs[place]
-    if count := _indexed_length(flow, node, place):
+    if count := _indexed_length(trace, node, place):
         low, high = max(0, -trail.least), count - 1 - trail.most
         # Nothing is left on the path that wraps negative indices round by adding the length.
         if low <= high < np.inf:
@@ -184,27 +184,27 @@ def _required(flow: Flow, trail: _Trail, node: Node, place: int) -> Iterator[Dom
     elif name in _REAL_DOMAINS:
         yield _REAL_DOMAINS[name]
     elif name == "power" and place == 0 and is_float(operand.dtype):
-        if (exponent := _contents(flow, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
+        if (exponent := _contents(trace, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
             yield _REAL_DOMAINS["sqrt"]
-    elif name == "multiply" and operand.rank and _weighs_a_loss(flow, node, node.inputs[1 - place]):
+    elif name == "multiply" and operand.rank and _weighs_a_loss(trace, node, node.inputs[1 - place]):
         yield Probabilities()
     elif name == "multiply" and not trail.value.rank and is_float(operand.dtype):
-        if node.inputs[1 - place] in flow.carried:
+        if node.inputs[1 - place] in trace.carried:
             yield _SHRINKING
-    elif name == "find_sorted" and place == 1 and (keys := _contents(flow, node.inputs[0])) is not None:
+    elif name == "find_sorted" and place == 1 and (keys := _contents(trace, node.inputs[0])) is not None:
         yield Keys(keys)
     elif name.startswith("roi_") and place == 1 and (shape := node.inputs[0].type.fixed_shape):
         if (extent := min(shape[1:3]) / (node.attributes.get("scale") or 1)) > 0:
             yield Boxes(min(extent, _LARGEST_COORDINATE))
-    elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(flow, node.outputs[0])):
+    elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(trace, node.outputs[0])):
         yield SegmentLengths(total)
     elif name == "accumulate" and isinstance(node.origin, SourceNode) and node.origin.op == "Where":
         yield Mask()  # CNTK's flags for the steps to keep
     elif is_integer(operand.dtype):
-        yield from _required_of_integers(flow, node, place)
+        yield from _required_of_integers(trace, node, place)
 
 
-def _required_of_integers(flow: Flow, node: Node, place: int) -> Iterator[Domain]:
+def _required_of_integers(trace: InputTrace, node: Node, place: int) -> Iterator[Domain]:
     name = node.primitive.name
     if name in ("divide", "floor_divide", "mod", "fmod") and place == 1:
         yield _DIVISORS
@@ -212,19 +212,19 @@ def _required_of_integers(flow: Flow, node: Node, place: int) -> Iterator[Domain
         count = node.outputs[0].shape[0]
         yield SegmentIds(count if isinstance(count, int) else (rows + 1) // 2)
     elif name in ("less", "less_equal", "greater", "greater_equal"):
-        if steps := _counted(flow, node.inputs[1 - place]):
+        if steps := _counted(trace, node.inputs[1 - place]):
             yield SequenceLengths(steps)
     elif (name == "checked_lengths" and place == 0) or name in ("minimum", "require_equal"):
-        bound = _contents(flow, node.inputs[1 - place])
+        bound = _contents(trace, node.inputs[1 - place])
         if bound is not None and 0 < bound.min() <= _LONGEST_SEQUENCE:
             yield SequenceLengths(int(bound.min()))
 
 
-def _indexed_length(flow: Flow, node: Node, place: int) -> int | None:
+def _indexed_length(trace: InputTrace, node: Node, place: int) -> int | None:
     """The length of the axis that this operand indexes, if it does."""
     name, table = node.primitive.name, node.inputs[0]
     if name == "equal":
-        return _counted(flow, node.inputs[1 - place])
+        return _counted(trace, node.inputs[1 - place])
     if name == "take" and place == 1:
         axis = node.attributes["axis"]
     elif name == "pick" and place >= 1:
@@ -237,30 +237,30 @@ def _indexed_length(flow: Flow, node: Node, place: int) -> int | None:
     return length if isinstance(length, int) else None
 
 
-def _counted(flow: Flow, value: Value) -> int | None:
+def _counted(trace: InputTrace, value: Value) -> int | None:
     """n, if `value` is 0 to n - 1: the classes of a one-hot encoding, or the steps of a sequence."""
-    while (value := flow.behind(value)).node.primitive.name in {*_RESHAPES, "cast"} or _is_step(flow, value):
+    while (value := trace.behind(value)).node.primitive.name in {*_RESHAPES, "cast"} or _is_step(trace, value):
         value = value.node.inputs[0]
-    if (numbers := _contents(flow, value)) is None or numbers.dtype.kind not in "iuf":
+    if (numbers := _contents(trace, value)) is None or numbers.dtype.kind not in "iuf":
         return None
     return numbers.size if numbers.size > 1 and np.array_equal(numbers.ravel(), np.arange(numbers.size)) else None
 
 
-def _is_step(flow: Flow, value: Value) -> bool:
+def _is_step(trace: InputTrace, value: Value) -> bool:
     """Whether it is cut from what a loop steps along."""
-    return value.node.primitive.name == "slice" and flow.behind(value.node.inputs[0]) is not value.node.inputs[0]
+    return value.node.primitive.name == "slice" and trace.behind(value.node.inputs[0]) is not value.node.inputs[0]
 
 
-def _held_to(flow: Flow, total: Value) -> int | None:
+def _held_to(trace: InputTrace, total: Value) -> int | None:
     """The number that a sum of lengths, or the count of the ids that they expand to, is checked against."""
     waiting = [total]
     for value in waiting:
-        for node, place in flow.readers(value):
+        for node, place in trace.readers(value):
             name = node.primitive.name
             if name == "with_length":
                 if isinstance(length := node.outputs[0].shape[node.attributes["axes"][0]], int):
                     return length
-            elif name == "require_equal" and (wanted := _contents(flow, node.inputs[1 - place])) is not None:
+            elif name == "require_equal" and (wanted := _contents(trace, node.inputs[1 - place])) is not None:
                 return int(wanted.item())
             elif name in {*_RESHAPES, "cast", "length"} and place == 0:
                 waiting += node.outputs

@@ -1,4 +1,4 @@
-"""Where each input's values go, read from a trial translation on inputs of chosen types."""
+"""Where each input's values go, read from a translation on inputs of chosen types."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ngcore.support.errors import Error
 from ngimport.execution.runner import Runner
 
 
-class Flow:
+class InputTrace:
     """It goes as far as these types allow. What comes before an `error` still tells how the inputs are used."""
 
     def __init__(self, runner: Runner, types: Mapping[str, TensorType]) -> None:

@@ -10,29 +10,29 @@ from frontends.tensorflow.flat_graph import Boundary, FlatGraph
 from ngcore.support.errors import Error
 
 # Adds a call to the graph, from its name, its function, its number of arguments and what it waits for.
-Call: TypeAlias = Callable[[str, Any, int, Iterable[SourceNode]], Boundary]
+AddCall: TypeAlias = Callable[[str, Any, int, Iterable[SourceNode]], Boundary]
 _Attributes: TypeAlias = Mapping[str, Any]
 
 
-def _lower_if(
-    graph: FlatGraph, call: Call, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
+def _expand_if(
+    graph: FlatGraph, call: AddCall, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
 ) -> Boundary:
     functions = {"else": attributes.get("else_branch"), "then": attributes.get("then_branch")}
-    return _lower_choice(graph, call, name, "Switch", functions, count, after)
+    return _expand_choice(graph, call, name, "Switch", functions, count, after)
 
 
-def _lower_case(
-    graph: FlatGraph, call: Call, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
+def _expand_case(
+    graph: FlatGraph, call: AddCall, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
 ) -> Boundary:
     listed = attributes.get("branches")
     if not listed or not isinstance(listed, list):
         raise Error("it is damaged: it has no branches")
     functions = {f"branch{number}": function for number, function in enumerate(listed)}
-    return _lower_choice(graph, call, name, "_SwitchN", functions, count, after)
+    return _expand_choice(graph, call, name, "_SwitchN", functions, count, after)
 
 
-def _lower_choice(
-    graph: FlatGraph, call: Call, name: str, op: str, functions: _Attributes, count: int, after: list[SourceNode]
+def _expand_choice(
+    graph: FlatGraph, call: AddCall, name: str, op: str, functions: _Attributes, count: int, after: list[SourceNode]
 ) -> Boundary:
     """The first of the `count` operands chooses a function, which takes the others."""
     branches = [call(f"{name}/{label}", function, count - 1, ()) for label, function in functions.items()]
@@ -61,8 +61,8 @@ def _result_count(branches: Sequence[Boundary]) -> int:
     return counts.pop()
 
 
-def _lower_while(
-    graph: FlatGraph, call: Call, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
+def _expand_while(
+    graph: FlatGraph, call: AddCall, name: str, attributes: _Attributes, count: int, after: list[SourceNode]
 ) -> Boundary:
     test, body = (call(f"{name}/{part}", attributes.get(part), count, ()) for part in ("cond", "body"))
     if not count or (len(test.results), len(body.results)) != (1, count):
@@ -88,8 +88,8 @@ def _lower_while(
     return whole
 
 
-LOWERINGS = {
-    prefix + op: lowering
-    for op, lowering in (("If", _lower_if), ("Case", _lower_case), ("While", _lower_while))
+EXPANSIONS = {
+    prefix + op: expansion
+    for op, expansion in (("If", _expand_if), ("Case", _expand_case), ("While", _expand_while))
     for prefix in ("", "Stateless")
 }

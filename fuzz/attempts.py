@@ -10,7 +10,7 @@ import ngimport
 from fuzz.seeds import Seed
 from ngcore.support.errors import Unforeseen
 
-# Low, so that whatever they allow takes seconds at most, and a trial that takes longer has found a hole in them.
+# Low, so that whatever they allow takes seconds at most, and an attempt that takes longer has found a hole in them.
 LIMITS = {"tensor": "2MiB", "memory": "32MiB", "nodes": 5000, "inlining": 5000, "nesting": 8}
 _MAX_ITERATIONS = 200
 
