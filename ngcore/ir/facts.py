@@ -7,7 +7,7 @@ sample inputs to work the answer out from, and who must then remember that the g
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 import numpy as np
@@ -17,8 +17,8 @@ from ngcore.ir.primitive import static_value
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 
+# Ambient, since any operation may ask, however deep inside a translator it is called.
 _witness: ContextVar[Callable[[Value], Array] | None] = ContextVar("witness", default=None)
-_is_guessing = ContextVar("is guessing", default=False)
 
 
 class MissingFact(Error):
@@ -33,6 +33,10 @@ class MissingFact(Error):
         return vars(self) | {"value": None}
 
 
+def _refuse(value: Value) -> Array:
+    raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
+
+
 def known(value: Value, likely: int | None = None) -> Array:
     """The contents of `value`. Prefer passing it on as an operand: a graph holds only while its facts do.
 
@@ -40,11 +44,8 @@ def known(value: Value, likely: int | None = None) -> Array:
     """
     if value.is_static:
         return static_value(value)
-    if witness := _witness.get():
-        return witness(value)
-    if likely is not None and _is_guessing.get():
-        return np.array(likely)
-    raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
+    witness = _witness.get()
+    return np.array(likely) if witness is _refuse and likely is not None else (witness or _refuse)(value)
 
 
 @contextmanager
@@ -56,12 +57,6 @@ def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
         _witness.reset(token)
 
 
-@contextmanager
-def guessing() -> Iterator[None]:
+def guessing() -> AbstractContextManager[None]:
     """For a graph that is built only to see what it asks of its inputs, and is never run."""
-    token = _is_guessing.set(True)
-    try:
-        with consulting(None):
-            yield
-    finally:
-        _is_guessing.reset(token)
+    return consulting(_refuse)

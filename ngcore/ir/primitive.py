@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike
 from ngcore.ir.axes import Axis, Symbol, TensorType, unnamed
 from ngcore.ir.containers import BOX, type_of
 from ngcore.ir.footprint import require_memory
-from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.graph import Graph, Node, Value, ancestors
 from ngcore.support import limits
 from ngcore.support.dtypes import STRING, Array, as_dtype
 from ngcore.support.errors import Error, ShapeError, located
@@ -45,7 +46,7 @@ class Primitive:
     name: str
     # From values to the result's type. It runs again on integer lengths before any array is touched.
     infer: Callable[..., TensorType]
-    # From arrays to the result, in vectorised NumPy.
+    # From arrays to the result, in vectorised NumPy. That of a branch or a loop is also given its `Bodies`.
     evaluate: Callable[..., Any]
     # From values to what is known of a shape-like result's elements, if anything.
     track: Callable[..., Array | None] | None = None
@@ -154,7 +155,17 @@ def depends_on_data(node: Node) -> bool:
     return any(value.type.fixed_shape is None for value in (*node.inputs, *node.outputs))
 
 
-def evaluate(node: Node, arrays: Sequence[Array], check: bool) -> Array:
+Compiled: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+class Bodies(NamedTuple):
+    """What runs the subgraphs of one branch or loop. Whoever evaluates the node provides it."""
+
+    compiled: Mapping[Graph, Compiled]
+    max_iterations: int
+
+
+def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | None = None) -> Array:
     """Run one node in NumPy, after its type rule if asked to `check`.
 
     Callers silence NumPy's warnings: infinities and NaN are results like any other.
@@ -163,13 +174,30 @@ def evaluate(node: Node, arrays: Sequence[Array], check: bool) -> Array:
         if check:
             operands = list(map(constant, arrays))
             _require_room(node.primitive.infer(*operands, **node.attributes), operands)
-        return np.asarray(node.primitive.evaluate(*arrays, **node.attributes), node.outputs[0].type.dtype)
+        keywords = {**node.attributes, "bodies": bodies} if bodies else node.attributes
+        return np.asarray(node.primitive.evaluate(*arrays, **keywords), node.outputs[0].type.dtype)
     except Error as error:
         error.within(node.origin)
         raise
     except (IndexError, ValueError, TypeError, OverflowError, MemoryError) as error:
         with located(node.origin):
             raise Error(f"{node.primitive.name} failed on {list(map(type_of, arrays))}: {error}") from error
+
+
+def _interpreted(node: Node) -> Bodies:
+    """For a branch or a loop on constants, which is worked out node by node in NumPy like any other static value."""
+
+    def run(body: Graph, arrays: Sequence[Array]) -> list[Array]:
+        known = dict(zip(body.inputs, arrays, strict=True))
+        for inner in body.nodes:
+            (y,), bodies = inner.outputs, _interpreted(inner) if inner.subgraphs else None
+            operands = [known[x] for x in inner.inputs]
+            known[y] = evaluate(inner, operands, depends_on_data(inner), bodies) if y.array is None else y.array
+        return [known[y] for y in body.outputs]
+
+    for body in node.subgraphs:
+        require_memory(body.nodes, kept=[inner.outputs[0] for inner in body.nodes])
+    return Bodies({body: partial(run, body) for body in node.subgraphs}, limits.folded_iterations())
 
 
 def static_value(value: Value) -> Array:
@@ -184,9 +212,8 @@ def static_value(value: Value) -> Array:
     large_results = count(1)
     with np.errstate(all="ignore"):
         for node in nodes:
-            array = evaluate(
-                node, [large[x] if x.array is None else x.array for x in node.inputs], depends_on_data(node)
-            )
+            operands = [large[x] if x.array is None else x.array for x in node.inputs]
+            array = evaluate(node, operands, depends_on_data(node), _interpreted(node) if node.subgraphs else None)
             for operand in node.inputs:
                 if last_reader[operand] is node:
                     large.pop(operand, None)

@@ -1,12 +1,14 @@
-"""The walk that every pass shares."""
+"""The walk that passes, derivatives and export share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import is_
+from typing import TypeVar
 
-from ngcore.ir.graph import Graph, Node, Value, originating
+from ngcore.ir.graph import Graph, Node, Value, ancestors, originating
 
+_Result = TypeVar("_Result")
 Rule = Callable[[Node, list[Value]], Value]
 
 
@@ -48,10 +50,28 @@ def rewrite(graph: Graph, rule: Rule = rebuild, inputs: Sequence[Value] | None =
 
 def replay(graph: Graph, rule: Rule, inputs: Sequence[Value]) -> list[Value]:
     """The graph's outputs, built on `inputs`."""
-    new = dict(zip(graph.inputs, inputs, strict=True))
-    for node in graph.nodes:
+    new = replay_nodes(graph.nodes, rule, dict(zip(graph.inputs, inputs, strict=True)))
+    return [new[output] for output in graph.outputs]
+
+
+def substitute(
+    outputs: Iterable[Value], replacements: Mapping[Value, Value], rule: Rule = rebuild
+) -> dict[Value, Value]:
+    """What becomes of `outputs`, and of each value on the way to them, with other values in the place of some."""
+    return replay_nodes(ancestors(outputs, stop=replacements.__contains__), rule, dict(replacements))
+
+
+def replay_nodes(
+    nodes: Iterable[Node], rule: Callable[[Node, list[_Result]], _Result], results: dict[Value, _Result]
+) -> dict[Value, _Result]:
+    """Add to `results` what `rule` makes of each node and of its operands' results.
+
+    What a rule builds has the node's origin, and a value that it returns has the node's name unless it has its own.
+    """
+    for node in nodes:
         (old,) = node.outputs
         with originating(node.origin):
-            result = new[old] = rule(node, [new[operand] for operand in node.inputs])
-        result.name = result.name or old.name
-    return [new[output] for output in graph.outputs]
+            result = results[old] = rule(node, [results[operand] for operand in node.inputs])
+        if isinstance(result, Value):
+            result.name = result.name or old.name
+    return results

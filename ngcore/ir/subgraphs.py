@@ -1,73 +1,23 @@
-"""The bodies of branches and loops: tracing one from a Python function, inlining it, and running it."""
+"""The bodies of branches and loops: tracing one from a Python function, and inlining it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Graph, Node, Value, ancestors, next_serial
+from ngcore.ir.primitive import Compiled as Compiled
 from ngcore.ir.primitive import placeholder
 from ngcore.ir.rewriting import clone, copy, replay, rewrite
-from ngcore.support.dtypes import Array
 from ngcore.support.limits import nested
 
 Function = Callable[..., Sequence[Value]]
-Compiled = Callable[[Sequence[Array]], Sequence[Array]]
-
-
-class Engine(Protocol):
-    """What runs the graph that a subgraph is part of."""
-
-    @property
-    def max_iterations(self) -> int: ...
-
-    def building(self) -> AbstractContextManager[None]: ...
-
-    def compile(self, graph: Graph) -> Compiled: ...
-
-
-_engine: ContextVar[Engine | None] = ContextVar("engine", default=None)
-
-
-class running_on:
-    __slots__ = ("_engine", "_token")
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def __enter__(self) -> None:
-        self._token = _engine.set(self._engine)
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        _engine.reset(self._token)
-
-
-def current_engine() -> Engine:
-    if engine := _engine.get():
-        return engine
-    # A static loop may be worked out while a graph is still being built, before any backend is chosen.
-    from ngcore.runtime.executable import REFERENCE
-
-    return REFERENCE
 
 
 class Subgraph(Graph):
     """Its inputs are its parameters, then the values that it captures from the enclosing graph."""
-
-    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        super().__init__(inputs, outputs)
-        self._compiled: dict[Engine, Compiled] = {}
-
-    def compiled(self) -> Compiled:
-        engine = current_engine()
-        if engine not in self._compiled:
-            with engine.building():
-                self._compiled[engine] = self._compiled.get(engine) or engine.compile(self)
-        return self._compiled[engine]
 
     def inlined(self, *operands: Value) -> Sequence[Value]:
         """Build the same nodes on `operands`. Only static ones are reused, so all others belong to the caller."""

@@ -8,7 +8,7 @@ from typing import TypeAlias, overload
 from ngcore import ops
 from ngcore.autodiff.cotangents import as_value, is_continuous
 from ngcore.autodiff.padding import skips_steps
-from ngcore.autodiff.substitution import substitute
+from ngcore.autodiff.substitution import substitute_everywhere
 from ngcore.autodiff.sweep import no_derivative, pull_back
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Node, Value, ancestors
@@ -87,9 +87,9 @@ def _by_constants(cost: Value, variables: Sequence[Value]) -> list[Value]:
     if not behind.isdisjoint(constants):
         # A stand-in would cut off the constants that it is made from.
         return [derivatives(cost, [x])[0] for x in variables]
-    new = substitute([cost, *variables], {x: placeholder(x.type, x.name) for x in constants})
+    new = substitute_everywhere([cost, *variables], {x: placeholder(x.type, x.name) for x in constants})
     grads = derivatives(new[cost], [new[x] for x in variables])
-    restored = substitute(grads, {value: old for old, value in new.items() if not value.is_static})
+    restored = substitute_everywhere(grads, {value: old for old, value in new.items() if not value.is_static})
     return [restored[grad] for grad in grads]
 
 

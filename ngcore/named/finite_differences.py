@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.autodiff.substitution import substitute
+from ngcore.autodiff.substitution import substitute_everywhere
 from ngcore.ir.arrays import to_array
 from ngcore.ir.graph import Graph, Value
 from ngcore.ir.primitive import placeholder
@@ -47,7 +47,7 @@ def _with_stored(cost: Built, wrt: Iterable[Built], feeds: Feeds) -> dict[Value,
 def _differences(cost: Value, x: Value, fed: Mapping[Value, Any], step: float | None) -> Array:
     (point,) = compile(Graph(list(fed), [x]), "numpy")(*fed.values())
     moved = placeholder(x.type, x.name)
-    run = compile(Graph([*fed, moved], [substitute([cost], {x: moved})[cost]]), "numpy")
+    run = compile(Graph([*fed, moved], [substitute_everywhere([cost], {x: moved})[cost]]), "numpy")
     coarsest = max(float(limits(each.dtype).eps) for each in (x, cost))
     slopes = np.zeros(point.shape)
     for index in np.ndindex(point.shape):

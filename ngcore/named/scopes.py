@@ -10,6 +10,7 @@ from itertools import count
 from ngcore.ir.graph import originating
 from ngcore.support.errors import Error
 
+# Ambient, since `name_scope` is a `with` block around users' own code.
 _prefix: ContextVar[str] = ContextVar("prefix", default="")
 
 

@@ -22,6 +22,7 @@ from ngcore.support.errors import Error, ShapeError
 # Wherever a layer is taken, a plain function will do.
 Transform: TypeAlias = Callable[[Tensor], Tensor]
 
+# Ambient, since a layer finds its children by their being called from its `forward`, which users write.
 _caller: ContextVar[Layer | None] = ContextVar("caller", default=None)
 
 

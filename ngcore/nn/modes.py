@@ -16,6 +16,7 @@ from ngcore.ops.shapes import LABEL
 _Updates = TypeVar("_Updates", list[Assignment], None)
 
 # What the layers have asked for in the current training block; None in inference.
+# Ambient, since `training` is a `with` block around users' own code.
 _updates: ContextVar[list[Assignment] | None] = ContextVar("updates", default=None)
 
 

@@ -7,7 +7,7 @@ A function may therefore be called several times, and must have no effect but th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,8 +18,9 @@ from ngcore.ir.axes import Axis, Symbol, TensorType, differ
 from ngcore.ir.containers import BOX, ListType, Several, TupleType, box, join, unbox
 from ngcore.ir.facts import MissingFact, known
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, static_value
-from ngcore.ir.subgraphs import Function, Subgraph, Trace, close, current_engine, trace
+from ngcore.ir.primitive import Bodies, Primitive, static_value
+from ngcore.ir.rewriting import Rule, copy, substitute
+from ngcore.ir.subgraphs import Function, Subgraph, Trace, close, trace
 from ngcore.ops.elementwise import cast
 from ngcore.ops.shapes import known_shape, label, reshape
 from ngcore.ops.tuples import pack, unpack
@@ -63,8 +64,10 @@ def _checked_branch(index: Array, count: int) -> int:
     return int(index)
 
 
-def _run_branch(index: Array, *captured: Array, branches: tuple[Subgraph, ...], type: TupleType) -> Array:
-    return box(Several(tuple(branches[_checked_branch(index, len(branches))].compiled()(captured))))
+def _run_branch(
+    index: Array, *captured: Array, branches: tuple[Subgraph, ...], type: TupleType, bodies: Bodies
+) -> Array:
+    return box(Several(tuple(bodies.compiled[branches[_checked_branch(index, len(branches))]](captured))))
 
 
 def _retrace_switch(index: Value, *captured: Value, branches: tuple[Subgraph, ...], type: TupleType) -> Value:
@@ -150,13 +153,13 @@ def _as_if_written(initial: Array, type: TensorType) -> Array:
     return initial if told and None not in told[0] else box(replace(unbox(initial), type=type))
 
 
-def _run_while(*operands: Array, test: Subgraph, body: Subgraph, type: TupleType) -> Array:
+def _run_while(*operands: Array, test: Subgraph, body: Subgraph, type: TupleType, bodies: Bodies) -> Array:
     carried, captured = operands[: len(type.items)], operands[len(type.items) :]
-    holds, limit = test.compiled(), current_engine().max_iterations
+    holds, step, limit = bodies.compiled[test], bodies.compiled[body], bodies.max_iterations
     for rounds in range(limit + 1):
         if not holds((*carried, *captured))[0]:
             return box(Several(carried if rounds else tuple(map(_as_if_written, carried, type.items))))
-        carried = tuple(body.compiled()((*carried, *captured)))
+        carried = tuple(step((*carried, *captured)))
     raise Error(
         f"the loop has not ended after {limit:,} iterations", "--max-iterations (max_iterations=) sets the limit."
     )
@@ -207,7 +210,9 @@ def _check_steps(lengths: Sequence[Any]) -> None:
         raise ShapeError(f"the sequences of a loop differ in length: {list(lengths)}")
 
 
-def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType) -> Array:
+def _run_scan(
+    *operands: Array, body: Subgraph, carried: int, scanned: int, reverse: bool, type: TupleType, bodies: Bodies
+) -> Array:
     state, sequences, captured = (
         operands[:carried],
         operands[carried : carried + scanned],
@@ -216,7 +221,7 @@ def _run_scan(*operands: Array, body: Subgraph, carried: int, scanned: int, reve
     _check_steps([len(sequence) for sequence in sequences])
     require_parts(steps := len(sequences[0]))
     emitted: list[Sequence[Array]] = []
-    step = body.compiled()
+    step = bodies.compiled[body]
     for time in range(steps)[:: -1 if reverse else 1]:
         results = step((*state, *(sequence[time, ...] for sequence in sequences), *captured))
         state = tuple(results[:carried])
@@ -266,6 +271,29 @@ def scan(step: Function, initial: Sequence[Value], sequences: Sequence[Value], r
         return unpack(SCAN.build(*initial, *sequences, *captured, body=body, **attributes, type=type))
 
     return _with_facts(build, initial)
+
+
+def scan_values(
+    outputs: Sequence[Value],
+    initial: Mapping[Value, Value],
+    sequences: Mapping[Value, Value],
+    captured: Mapping[Value, Value],
+    reverse: bool = False,
+    rule: Rule = copy,
+) -> list[Value]:
+    """A `scan` made from the body of another loop, for passes. Its step builds `outputs` again by `rule`.
+
+    The keys are values of that body, which become the state, the items of `sequences`, and what stays the same.
+    """
+    distinct = list(dict.fromkeys(sequences.values()))
+
+    def step(*values: Value) -> list[Value]:
+        items = dict(zip(distinct, values[len(initial) :], strict=True))
+        given = {**captured, **dict(zip(initial, values, strict=False))}
+        new = substitute(outputs, given | {x: cast(items[whole], x.dtype) for x, whole in sequences.items()}, rule)
+        return [new[y] for y in outputs]
+
+    return scan(step, list(initial.values()), distinct, reverse)
 
 
 def _stacked(output: Value, time: Axis, outside: set[Any]) -> TensorType:

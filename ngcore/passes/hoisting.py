@@ -11,7 +11,7 @@ from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Graph, Node, Value, originating
 from ngcore.ir.primitive import depends_on_data
 from ngcore.ir.rewriting import copy, rebuild, rewrite
-from ngcore.ops.control import SCAN, scan
+from ngcore.ops.control import SCAN, scan_values
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import BROADCAST, CONCATENATE, EXPAND_DIMS, LABEL, RESHAPE, SQUEEZE, WITH_LENGTH
 from ngcore.ops.slicing import SLICE
@@ -52,15 +52,8 @@ def _hoist(node: Node, operands: list[Value]) -> Value:
     read = {*body.outputs, *(x for inner in rest for x in inner.inputs)}
     # One sequence must stay, to count the steps.
     sequences = [value for value in stacked if value in read] or [body.inputs[carried]]
-
-    def step(*values: Value) -> list[Value]:
-        new = constant | dict(zip((*body.inputs[:carried], *sequences), values, strict=True))
-        for inner in rest:
-            with originating(inner.origin):
-                new[inner.outputs[0]] = copy(inner, [new[x] for x in inner.inputs])
-        return [new[y] for y in body.outputs]
-
-    return pack(*scan(step, operands[:carried], [stacked[value] for value in sequences], reverse))
+    initial = dict(zip(body.inputs[:carried], operands, strict=False))
+    return pack(*scan_values(body.outputs, initial, {x: stacked[x] for x in sequences}, constant, reverse))
 
 
 def _is_cheap(node: Node) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value, originating
 from ngcore.ir.primitive import Primitive
-from ngcore.ir.rewriting import rebuild
+from ngcore.ir.rewriting import rebuild, replay_nodes
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.pooling import POOLS
@@ -60,15 +60,15 @@ class Stored(NamedTuple):
 
 def choose_layouts(graph: Graph, overrides: Mapping[Primitive, Callable[..., Stored]] | None = None) -> Graph:
     """`overrides` has other rules, for a target that wants another order than the kernels."""
-    stored = {value: Stored.plain(value) for value in graph.inputs}
-    for node in graph.nodes:
-        (old,) = node.outputs
-        operands = [stored[value] for value in node.inputs]
-        with originating(node.origin):
-            rule = (overrides or {}).get(node.primitive) or _rule_for(node.primitive)
-            stored[old] = (as_written if node.is_static else rule)(node, *operands)
-        new = stored[old]
-        new.value.name = new.value.name or (old.name if new.is_plain else reordered_name(old.name, new.order))
+    rules = {**_RULES, **(overrides or {})}
+
+    def laid_out(node: Node, operands: list[Stored]) -> Stored:
+        rule = as_written if node.is_static else rules.get(node.primitive) or _by_property(node.primitive)
+        new, name = rule(node, *operands), node.outputs[0].name
+        new.value.name = new.value.name or (name if new.is_plain else reordered_name(name, new.order))
+        return new
+
+    stored = replay_nodes(graph.nodes, laid_out, {value: Stored.plain(value) for value in graph.inputs})
     outputs = []
     for value in graph.outputs:
         with originating(value.node.origin):
@@ -194,7 +194,7 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
 }
 
 
-def _rule_for(primitive: Primitive) -> Callable[..., Stored]:
+def _by_property(primitive: Primitive) -> Callable[..., Stored]:
     if primitive.elementwise:
         return _elementwise
-    return renumbered if isinstance(primitive, Reduction) else _RULES.get(primitive, as_written)
+    return renumbered if isinstance(primitive, Reduction) else as_written

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -13,27 +14,27 @@ from ngcore.ir.axes import Symbol
 from ngcore.ir.containers import BOX
 from ngcore.ir.footprint import require_bytes
 from ngcore.ir.graph import Graph, next_serial, stored_arrays
-from ngcore.ir.subgraphs import Compiled, running_on
+from ngcore.ir.primitive import Compiled
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.availability import backend_in_effect
 from ngcore.runtime.numpy_backend import NumpyBackend
-from ngcore.runtime.plan import Plan, SharedConstants, StartAgain, new_arena
+from ngcore.runtime.plan import Plan, PlanContext, SharedConstants, StartAgain, new_arena
 from ngcore.runtime.plan_cache import body_plans, graph_plans
 from ngcore.support.caching import BuildLock
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, located
 from ngcore.support.garbage import collector_paused
+from ngcore.support.limits import MAX_ITERATIONS as MAX_ITERATIONS
+from ngcore.support.limits import folding_at_most
 from ngcore.support.mapping import files_behind
-
-MAX_ITERATIONS = 100_000
 
 
 class Backend(Protocol):
     def prepare(self, graph: Graph) -> Graph:
         """The work that does not depend on the inputs' lengths."""
 
-    def plan(self, graph: Graph, shared: SharedConstants) -> Plan:
+    def plan(self, graph: Graph, context: PlanContext) -> Plan:
         """The steps for a prepared graph whose inputs have fixed lengths."""
 
 
@@ -47,16 +48,19 @@ class Engine:
         self.body_plans = body_plans(self.lock)
         # Each run in progress takes one, whatever its plan.
         self.idle_arenas: list[Array] = []
+        # Plans for different lengths may have a body in common. It lives while one of them does.
+        self._bodies: WeakValueDictionary[Graph, _Body] = WeakValueDictionary()
 
     @contextmanager
     def building(self) -> Iterator[None]:
         """For translating and planning, which one thread does at a time."""
-        with self.lock.held(), running_on(self), collector_paused():
+        with self.lock.held(), folding_at_most(self.max_iterations), collector_paused():
             yield
 
     def compile(self, graph: Graph) -> Compiled:
-        """For the bodies of branches and loops, whose operands need no checks."""
-        return _Body(graph, self)._run
+        """For the bodies of branches and loops, whose operands need no checks. The work waits for the first call."""
+        body = self._bodies[graph] = self._bodies.get(graph) or _Body(graph, self)
+        return body._run
 
 
 REFERENCE = Engine(NumpyBackend())
@@ -81,16 +85,17 @@ def choose_engine(
 class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
-    _checks_files = True
-
     def __init__(self, graph: Graph, engine: Engine) -> None:
-        self._graph, self._engine = bind_symbols(graph), engine
-        self._mapped_files = files_behind(stored_arrays(graph)) if self._checks_files else set()
+        self._graph, self._engine, self._idle_arenas = graph, engine, engine.idle_arenas
+        self._mapped_files = files_behind(stored_arrays(graph))
         self._require_unchanged()
-        with engine.building(), last_resort("compiling it"):
-            self._prepared = engine.backend.prepare(self._graph)
+        self._prepare()
         self._plans = graph_plans(engine.lock)
-        self._idle_arenas = engine.idle_arenas
+
+    def _prepare(self) -> None:
+        self._graph = bind_symbols(self._graph)
+        with self._engine.building(), last_resort("compiling it"):
+            self._prepared = self._engine.backend.prepare(self._graph)
 
     def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Any, ...]:
         """`out` holds, for each output, an array to write it into, or None for a new one."""
@@ -135,8 +140,8 @@ class Executable:
         arena = self._take_arena(plan.arena_size)
         try:
             if plan.uses_numpy:
-                # Infinities and NaN are results like any other, and a branch or a loop needs to know its engine.
-                with np.errstate(all="ignore"), running_on(self._engine):
+                # Infinities and NaN are results like any other.
+                with np.errstate(all="ignore"):
                     results = plan.run(arrays, arena, seconds)
                 require_bytes(sum([result.nbytes for result in results]))
             else:
@@ -176,7 +181,7 @@ class Executable:
         if any(node.primitive is SWITCH for node in self._prepared.nodes):
             # A condition on lengths may have folded away, which brings its branch into the graph unprepared.
             specialized = self._engine.backend.prepare(specialized)
-        return self._engine.backend.plan(specialized, self._engine.shared)
+        return self._engine.backend.plan(specialized, self._engine)
 
     def _take_arena(self, size: int) -> Array:
         try:
@@ -194,11 +199,10 @@ class Executable:
 class _Body(Executable):
     """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the engine."""
 
-    # The enclosing graph does, once for all iterations.
-    _checks_files = False
-
     def __init__(self, graph: Graph, engine: Engine) -> None:
-        super().__init__(graph, engine)
+        self._graph, self._engine, self._idle_arenas = graph, engine, engine.idle_arenas
+        # The enclosing graph checks them, once for all iterations.
+        self._mapped_files = set()
         self._serial = next_serial()
         self._first: tuple[tuple[Lengths, ...], Plan] | None = None
 
@@ -206,7 +210,9 @@ class _Body(Executable):
         lengths = tuple(map(lengths_of, arrays))
         if self._first is None:
             with self._engine.building():
-                self._first = self._first or (lengths, self._make_plan(lengths))
+                if self._first is None:
+                    self._prepare()
+                    self._first = (lengths, self._make_plan(lengths))
         if self._first[0] == lengths:
             return self._first[1]
         return self._engine.body_plans.get((self._serial, lengths), lambda _: self._build_plan(lengths))

@@ -16,7 +16,7 @@ from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX
 from ngcore.ir.footprint import require_bytes, require_memory
 from ngcore.ir.graph import Graph, Node, Value, ancestors
-from ngcore.ir.primitive import depends_on_data, evaluate, static_value
+from ngcore.ir.primitive import Bodies, Compiled, depends_on_data, evaluate, static_value
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
@@ -87,6 +87,7 @@ class NumpyStep:
     reads: Sequence[int]
     writes: int
     checks_types: bool
+    bodies: Bodies | None
 
     @property
     def tasks(self) -> Sequence[Task]:
@@ -99,7 +100,7 @@ class NumpyStep:
         operands = [slots[slot] for slot in self.reads]
         if self.node.outputs[0].type.dtype is BOX:
             operands = [_apart_from(arena, operand) for operand in operands]
-        slots[self.writes] = result = _apart_from(arena, evaluate(self.node, operands, self.checks_types))
+        slots[self.writes] = result = _apart_from(arena, evaluate(self.node, operands, self.checks_types, self.bodies))
         if self.checks_types and result.nbytes >= _COUNTED_BYTES:
             # Its size was not known to the plan. What cannot be written is a mapped weight or a broadcast.
             require_bytes(sum(each.nbytes for each in slots if each is not None and each.flags.writeable))
@@ -154,13 +155,23 @@ def release_sources(value: Value, contents: Array) -> None:
                 release(source)
 
 
+class PlanContext(Protocol):
+    """What all the plans of one model have in common."""
+
+    shared: SharedConstants
+    max_iterations: int
+
+    def compile(self, graph: Graph) -> Compiled:
+        """The body of a branch or a loop, on the same backend."""
+
+
 class PlanBuilder:
     """Gives each value a slot, and collects the steps."""
 
-    def __init__(self, graph: Graph, shared: SharedConstants) -> None:
+    def __init__(self, graph: Graph, context: PlanContext) -> None:
         self.graph = graph
         self.steps: list[Step] = []
-        self._shared = shared
+        self._context = context
         self._held: list[object] = []
         self._made_bytes = 0
         self._slots = {value: slot for slot, value in enumerate(graph.inputs)}
@@ -172,7 +183,7 @@ class PlanBuilder:
 
     def derive(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Item:
         """Something made from a static value, once for all the plans of the model."""
-        held = self._shared.hold(value, use, make)
+        held = self._context.shared.hold(value, use, make)
         self._held.append(held)
         return held.item
 
@@ -194,8 +205,11 @@ class PlanBuilder:
         return self._slots[value]
 
     def add_numpy_step(self, node: Node) -> None:
-        reads = [self.slot(value) for value in node.inputs]
-        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node)))
+        reads, bodies = [self.slot(value) for value in node.inputs], None
+        if node.subgraphs:
+            compiled = {body: self._context.compile(body) for body in node.subgraphs}
+            bodies = Bodies(compiled, self._context.max_iterations)
+        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node), bodies))
 
     def finish(self, arena_size: int = 0, fallback: Callable[[], Plan] | None = None) -> Plan:
         in_numpy = [step.node for step in self.steps if isinstance(step, NumpyStep)]

@@ -22,6 +22,8 @@ _UNITS = {"": 1, "b": 1} | {
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
 _AMOUNT = re.compile(r"(\d[\d_]*(?:\.\d+)?)\s*([a-z]*)")
+# Of any one loop, unless a model is loaded or compiled with another limit.
+MAX_ITERATIONS = 100_000
 _SIZES = ("tensor", "memory")
 # The depth that real models reach with any number of bodies, and what each level of the limit allows beyond it.
 _USUAL_DEPTH, _WORK_PER_LEVEL = 2, 128
@@ -110,6 +112,7 @@ class _Nest:
     work: int = 0
 
 
+# Ambient, since bodies are built by translators and users' functions, and one that did not pass it on would reset it.
 _nest: ContextVar[_Nest | None] = ContextVar("nest", default=None)
 
 
@@ -133,6 +136,23 @@ def nested() -> Iterator[None]:
     finally:
         nest.depth -= 1
         _nest.reset(token)
+
+
+# For a loop on constants alone. Ambient, since any type rule may need its result; a plan is handed its own limit.
+_folded_iterations = ContextVar("folded iterations", default=MAX_ITERATIONS)
+
+
+def folded_iterations() -> int:
+    return _folded_iterations.get()
+
+
+@contextmanager
+def folding_at_most(iterations: int) -> Iterator[None]:
+    token = _folded_iterations.set(iterations)
+    try:
+        yield
+    finally:
+        _folded_iterations.reset(token)
 
 
 def _parsed(name: str, given: int | str) -> int:

@@ -12,7 +12,7 @@ from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, TupleType
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.primitive import placeholder, static_value
-from ngcore.ir.rewriting import copy
+from ngcore.ir.rewriting import copy, replay_nodes
 from ngcore.ops import lists
 from ngcore.ops.checks import AFTER, CHECK
 from ngcore.ops.control import SWITCH
@@ -67,9 +67,7 @@ class _Proof:
 
     def through(self, graph: Graph, inputs: Sequence[Trace]) -> list[Trace]:
         graph = expand_composites(graph)
-        traces = dict(zip(graph.inputs, inputs, strict=True))
-        for node in graph.nodes:
-            traces[node.outputs[0]] = self._trace(node, [traces[x] for x in node.inputs])
+        traces = replay_nodes(graph.nodes, self._trace, dict(zip(graph.inputs, inputs, strict=True)))
         return [traces[y] for y in graph.outputs]
 
     def settled(self, trace: Trace) -> ItemAxis | Whole:

@@ -11,12 +11,12 @@ import numpy as np
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.kernels import Program, default_threads, instruction_sets
 from ngcore.ops.control import SCAN
-from ngcore.passes.counting import count_loops
 from ngcore.passes.folding import fold_scales_and_biases, fold_zero_padding
 from ngcore.passes.hoisting import hoist_from_scans
 from ngcore.passes.layout import choose_layouts
 from ngcore.passes.simplification import expand_composites, merge_common_subexpressions
 from ngcore.passes.striding import push_strides_up
+from ngcore.passes.while_to_scan import counted_loops_as_scans
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
 from ngcore.runtime.native.calls import Call, Exposure
@@ -25,7 +25,7 @@ from ngcore.runtime.native.loops import loop_step, suits_kernels
 from ngcore.runtime.native.lowering import RULES, lower
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
-from ngcore.runtime.plan import Plan, PlanBuilder, SharedConstants, Slots, StartAgain, Step, Task
+from ngcore.runtime.plan import Plan, PlanBuilder, PlanContext, Slots, StartAgain, Step, Task
 from ngcore.support.dtypes import Array, Ints
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
@@ -35,8 +35,6 @@ _PASSES: Sequence[Callable[[Graph], Graph]] = (
     fold_zero_padding,
     fold_scales_and_biases,
 )
-# These need the lengths.
-_PLAN_PASSES = (count_loops, hoist_from_scans, push_strides_up)
 # A fraction of a second's work. Python sees Ctrl-C only between programs.
 _FLOPS_PER_PROGRAM = 2 * 10**10
 
@@ -51,12 +49,12 @@ class NativeBackend:
             graph = rewrite(graph)
         return graph
 
-    def plan(self, graph: Graph, shared: SharedConstants) -> Plan:
-        for rewrite in _PLAN_PASSES:
-            graph = rewrite(graph)
-        return self._plan(graph, shared, self.winograd)
+    def plan(self, graph: Graph, context: PlanContext) -> Plan:
+        # These passes need the lengths.
+        graph = push_strides_up(hoist_from_scans(counted_loops_as_scans(graph, context.max_iterations)))
+        return self._plan(graph, context, self.winograd)
 
-    def _plan(self, graph: Graph, shared: SharedConstants, winograd: bool) -> Plan:
+    def _plan(self, graph: Graph, context: PlanContext, winograd: bool) -> Plan:
         schedule = lower(graph, self.machine.instruction_set, winograd)
         for value in graph.outputs:
             schedule.show_to_numpy(value)
@@ -64,7 +62,7 @@ class NativeBackend:
         in_order = [item for group in groups for item in (group if isinstance(group, list) else [group])]
         offsets, arena_size = place_buffers(in_order, graph.outputs)
 
-        builder, has_alarm = PlanBuilder(graph, shared), False
+        builder, has_alarm = PlanBuilder(graph, context), False
         for group in groups:
             if isinstance(group, list):
                 assembler = ProgramAssembler(self.machine, builder, offsets, group)
@@ -80,7 +78,7 @@ class NativeBackend:
                 builder.steps.append(loop)
             else:
                 builder.add_numpy_step(group)
-        return builder.finish(arena_size, cache(partial(self._plan, graph, shared, False)) if has_alarm else None)
+        return builder.finish(arena_size, cache(partial(self._plan, graph, context, False)) if has_alarm else None)
 
     def _loop(self, node: Node, builder: PlanBuilder) -> Step | None:
         if node.primitive is not SCAN or not suits_kernels(node):

@@ -1,17 +1,57 @@
-"""Scans without the sequences and the outputs that nothing reads."""
+"""Scans: from a `while` that counts, and without the sequences and the outputs that nothing reads."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.matching import scalar
-from ngcore.ir.rewriting import copy, replay
-from ngcore.ops.control import SCAN
+from ngcore.ir.rewriting import copy
+from ngcore.ops.control import SCAN, scan_values
+from ngcore.ops.elementwise import uncast
+from ngcore.ops.shapes import BROADCAST
 from ngcore.ops.tuples import ITEM
+from ngcore.passes.trip_counts import from_bounds
+from ngcore.passes.while_to_scan import as_scan
+from ngcore.support.dtypes import INT64, is_float
 from ngimport.export.idioms.cells import as_layer
-from ngimport.export.selection.loops import numbered
+from ngimport.export.idioms.stacked_lists import counts_up, filled, filled_in_order, new_count, rows_of, without_lists
+
+
+def from_while(node: Node, body: Graph, operands: Sequence[Value], writes: Mapping[int, Node]) -> Value | None:
+    """The lists that the `writes` fill are made from the scan's results, where they can be."""
+    if (count := from_bounds(node.attributes["test"], body, operands)) is None:
+        return None
+    stacked, latest = filled_in_order(writes, body, operands), _latest_states(writes, body, operands)
+    final = as_scan(body, operands, count, stacked, latest, rows_of, partial(without_lists, otherwise=copy))
+    rows = {place: final[place] for place in stacked}
+    rows |= {place: ops.where(count.steps > 0, final[state], 0)[None] for place, state in latest.items()}
+    final |= {place: filled(operands[place], writes[place], rows[place]) for place in rows}
+    return ops.pack(*(final[place] for place in range(len(body.outputs))))
+
+
+def _latest_states(writes: Mapping[int, Node], body: Graph, operands: Sequence[Value]) -> dict[int, int]:
+    """Keras keeps only the last step's result by writing each to a list of one. This finds the state that it equals."""
+    states = {y: place for place, y in enumerate(body.outputs) if is_float(y.dtype)}
+    return {
+        place: states[write.inputs[2]]
+        for place, write in writes.items()
+        if (new_count(operands[place]), scalar(write.inputs[1])) == (1, 0) and write.inputs[2] in states
+    }
+
+
+def numbered(sequence: Value) -> Value | None:
+    """The count, if `sequence` holds the numbers of a scan's steps.
+
+    A Loop counts by itself, and unlike a Scan may take no step.
+    """
+    is_free = sequence.node.primitive is BROADCAST and sequence.rank == 1
+    numbers = sequence.node.inputs[0] if is_free else sequence
+    if numbers.dtype != INT64 or not counts_up(numbers) or numbers.is_static == is_free:
+        return None
+    return ops.cast(uncast(numbers).node.inputs[1] if is_free else ops.length(numbers, 0), INT64)
 
 
 def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collection[int]) -> Value:
@@ -26,14 +66,12 @@ def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collectio
 
 
 def _scan(body: Graph, operands: Sequence[Value], carried: int, scanned: int, reverse: bool) -> list[Value]:
-    read, places = body.consumers(), range(carried, carried + scanned)
-    sequences = [i for i in places if body.inputs[i] in read or numbered(operands[i]) is not None] or [carried]
-
-    def step(*values: Value) -> list[Value]:
-        new = dict(zip([*range(carried), *sequences], values, strict=True))
-        return replay(body, copy, [new.get(place, x) for place, x in enumerate(operands)])
-
-    return ops.scan(step, operands[:carried], [operands[place] for place in sequences], reverse)
+    read, pairs = body.consumers(), list(zip(body.inputs, operands, strict=True))
+    sequences = [
+        (x, whole) for x, whole in pairs[carried : carried + scanned] if x in read or numbered(whole) is not None
+    ]
+    initial, captured = dict(pairs[:carried]), dict(pairs[carried + scanned :])
+    return scan_values(body.outputs, initial, dict(sequences or [pairs[carried]]), captured, reverse)
 
 
 def last_state(y: Value) -> Value | None:

@@ -17,6 +17,7 @@ from ngcore.ops.elementwise import CAST
 from ngcore.ops.tuples import IS_PRESENT, PACK, PRESENT_ITEM, SOME
 from ngcore.support.dtypes import BOOL, INT64, Array
 from ngcore.support.errors import Unsupported
+from ngimport.export.idioms.scans import numbered
 from ngimport.export.rules.lists import from_elements
 from ngimport.export.selection import loops
 from ngimport.export.selection.failures import failure
@@ -64,7 +65,7 @@ def scan(
     fed = {size for x in site.readers if x.node.primitive is PLACEHOLDER and not site.is_in_body for size in x.shape}
     # Without a state it goes over samples or regions, of which none may be fed.
     may_be_empty = steps == 0 if isinstance(steps, int) else steps not in fed or not carried
-    counted = loops.numbered(sequences[0])
+    counted = numbered(sequences[0])
     is_steady = all(x.dtype != BOX and x.shape == own.shape for x, own in zip(initial, types, strict=False))
     if is_steady and not may_be_empty and counted is None:
         traced, stacked = trace(lambda *x: body.inlined(*x, *captured), types), len(type.items) - carried

@@ -17,8 +17,8 @@ from ngcore.ops.control import SWITCH, WHILE
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import LENGTH, WITH_LENGTH
 from ngcore.ops.slicing import REQUIRE_EQUAL
+from ngcore.passes.trip_counts import step_counters
 from ngcore.support.dtypes import INT64
-from ngimport.export.selection import loops
 
 _CHECKING = (AFTER, CHECK, REQUIRE_EQUAL, WITH_LENGTH)
 
@@ -58,7 +58,7 @@ class CheckKeeper:
 
     def _in_body(self, body: Graph, owner: Node) -> Graph:
         """Here a check stays where it is. One on lengths would keep a loop from becoming a recurrent operator."""
-        places = loops.counters(owner.attributes["body"], owner.inputs) if owner.primitive is WHILE else []
+        places = step_counters(owner.attributes["body"], owner.inputs) if owner.primitive is WHILE else []
         counters = {body.inputs[place] for place in places}
 
         def rule(node: Node, operands: list[Value]) -> Value:

@@ -19,11 +19,11 @@ from ngcore.ops.slicing import PAD, REQUIRE_EQUAL, SLICE
 from ngcore.ops.surrogates import SURROGATES
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import INT64, is_integer
-from ngimport.export.idioms import counting, dropout, formulas, images, scans
+from ngimport.export.idioms import dropout, formulas, images, scans
+from ngimport.export.idioms.stacked_lists import filled_in_order, without_lists, written_lists
 from ngimport.export.selection import loops
 from ngimport.export.selection.layouts import channels_first
 from ngimport.export.selection.operators import OPERATOR
-from ngimport.export.selection.stacks import without_lists
 
 # The right operand with which an operation on integers does nothing.
 _NEUTRAL: dict[Primitive, int] = {ops.add: 0, ops.subtract: 0, ops.multiply: 1, ops.divide: 1, ops.floor_divide: 1}
@@ -100,10 +100,10 @@ def _loop(node: Node, operands: list[Value], readers: Mapping[Value, Sequence[No
     if node.primitive is SCAN:
         items = [each and each.attributes.get("index") for each in readers[node.outputs[0]]]
         return None if None in items else scans.pruned(node, body, operands, {i for i in items if isinstance(i, int)})
-    writes = loops.written_lists(node, body, readers)
-    if (found := counting.as_scan(node, body, operands, writes)) is not None:
+    writes = written_lists(node, body, readers)
+    if (found := scans.from_while(node, body, operands, writes)) is not None:
         return found
-    stacked = loops.filled_in_order(writes, body, operands)
+    stacked = filled_in_order(writes, body, operands)
     return loops.while_loop(node, body, operands, stacked) if stacked else None
 
 

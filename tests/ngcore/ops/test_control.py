@@ -13,6 +13,7 @@ from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.containers import ListType, OptionalType
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.primitive import placeholder
+from ngcore.runtime.plan import NumpyStep
 from tests.ngcore.building import assert_close, graph_of, native_steps, normal, run
 
 ZERO = ops.constant(0)
@@ -229,3 +230,34 @@ def test_a_long_chain_of_branches_is_not_traced_again_at_every_level(backend):
         return [n * 0] if level == 25 else ops.cond(n == level, lambda: [n * 2], lambda: choose(n, level + 1))
 
     assert run(choose, 20, backend=backend) == 40
+
+
+def test_a_loop_on_constants_is_worked_out_without_a_backend():
+    def step(number, total):
+        return [number + 1, *ops.cond(number % 2 == 1, lambda: [total + number], lambda: [total])]
+
+    _, total = ops.while_loop(lambda number, _: number < 10, step, [ops.constant(0), ops.constant(0)])
+    assert total.is_static
+    assert ops.known(total) == 1 + 3 + 5 + 7 + 9
+
+
+def test_a_loop_on_constants_keeps_to_the_limit_of_its_graph():
+    def counted(x):
+        return x + ops.while_loop(lambda number: number < 10, lambda number: [number + 1], [ops.constant(0)])[0]
+
+    with pytest.raises(ng.Error, match="not ended after 9 iterations"):
+        ng.compile(graph_of(counted, np.int64(0)), max_iterations=9)(1)
+    assert ng.compile(graph_of(counted, np.int64(0)), max_iterations=10)(1)[0] == 11
+
+
+@pytest.mark.parametrize(("backend", "in_numpy"), [("native", 0), ("numpy", 3)])
+def test_a_body_runs_on_the_backend_of_its_graph(backend, in_numpy, monkeypatch):
+    def repeated(x, count):
+        return ops.while_loop(lambda left, _: left > 0, lambda left, x: [left - 1, ops.tanh(x)], [count, x])[1]
+
+    ran, run = [], NumpyStep.run
+    monkeypatch.setattr(NumpyStep, "run", lambda step, *rest: ran.append(step.node.primitive) or run(step, *rest))
+    x = np.ones(8, np.float32)
+    (y,) = ng.compile(graph_of(repeated, x, np.int64(3)), backend)(x, 3)
+    np.testing.assert_allclose(y, np.tanh(np.tanh(np.tanh(x))), rtol=1e-5)
+    assert ran.count(ops.tanh) == in_numpy
