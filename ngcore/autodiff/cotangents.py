@@ -53,7 +53,7 @@ def as_value(grad: Cotangent, x: Value) -> Value:
         items = ops.unpack(x)
         return ops.pack(*map(as_value, grad or [None] * len(items), items))
     if isinstance(x.type, OptionalType):
-        raise Unsupported(f"a derivative by {x.type} cannot leave a branch or a loop")
+        raise Unsupported(f"a gradient with respect to {x.type} cannot pass through a branch or a loop")
     return lists.unwritten_like(x) if isinstance(x.type, ListType) else ops.full_like(x, 0)
 
 

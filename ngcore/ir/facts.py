@@ -34,7 +34,7 @@ class MissingFact(Error):
 
 
 def _refuse(value: Value) -> Array:
-    raise MissingFact("the form of the graph depends on a length or a value that is set at run time", value=value)
+    raise MissingFact("the graph's structure depends on a shape or a value that is known only at run time", value=value)
 
 
 def known(value: Value, likely: int | None = None) -> Array:

@@ -15,7 +15,7 @@ class Operators:
         raise NotImplementedError
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("a graph value has no truth until it runs; choose with `where`")
+        raise TypeError("a graph value cannot be used as a Python bool; use `where` to choose by it")
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a graph value cannot be iterated; index it instead")

@@ -7,7 +7,7 @@ from typing import TypeAlias, overload
 
 from ngcore import ops
 from ngcore.autodiff.cotangents import as_value, is_continuous
-from ngcore.autodiff.padding import skips_steps
+from ngcore.autodiff.masked_steps import skips_steps
 from ngcore.autodiff.substitution import substitute_everywhere
 from ngcore.autodiff.sweep import no_derivative, pull_back
 from ngcore.ir.containers import BOX
@@ -113,4 +113,4 @@ def _refuse_integer_paths(cost: Value, variables: Sequence[Value], counts: Calla
     if culprit := reached.get(cost):
         behind = {node.outputs[0] for node in ancestors(culprit.inputs)}
         variable = next(x for x in variables if x in behind)
-        raise no_derivative(culprit, f"it makes {culprit.outputs[0].dtype} of what follows from {variable}")
+        raise no_derivative(culprit, f"it converts a value that depends on {variable} to {culprit.outputs[0].dtype}")

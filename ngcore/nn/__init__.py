@@ -7,12 +7,12 @@ from ngcore.nn.dropout import Dropout
 from ngcore.nn.functional import batch_norm, convolution, linear
 from ngcore.nn.initializers import Constant, Gaussian, Glorot, Kaiming, Uniform
 from ngcore.nn.layer import Layer
+from ngcore.nn.learning_rates import boundary_rate, exponential_rate, fixed_rate, polynomial_rate, step_rate
 from ngcore.nn.losses import binary_cross_entropy, softmax_cross_entropy, squared_error
 from ngcore.nn.modes import inference, is_training, training
 from ngcore.nn.normalization import BatchNorm
 from ngcore.nn.optimizers import SGD, Adagrad, Adam, RMSProp
 from ngcore.nn.randomness import seed
-from ngcore.nn.rates import boundary_rate, exponential_rate, fixed_rate, polynomial_rate, step_rate
 from ngcore.nn.recurrent import LSTM, Recurrent
 from ngcore.nn.trainer import Diverged, Trainer
 from ngcore.nn.windows import Convolution, Deconvolution, Pooling

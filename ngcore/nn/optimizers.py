@@ -10,7 +10,7 @@ from ngcore.named import arithmetic
 from ngcore.named.arithmetic import cast, maximum, minimum, sqrt
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Assignment, Variable, assign, persistent
-from ngcore.nn.rates import Rate, fixed_rate
+from ngcore.nn.learning_rates import Rate, fixed_rate
 from ngcore.nn.settings import require_fraction, require_not_negative, require_positive
 from ngcore.support.dtypes import FLOAT64, working_dtype
 from ngcore.support.errors import Error

@@ -44,7 +44,7 @@ def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: La
         raise ShapeError(f"the filter {list(w.axes)} does not have the window's size, {list(window.size)}")
     maps = w.shape[filter.batch]
     if groups < 1 or (isinstance(maps, int) and maps % groups):
-        raise ShapeError(f"the filter's {maps} maps cannot be split into {groups} groups")
+        raise ShapeError(f"the filter's {maps} output channels cannot be split into {groups} groups")
 
 
 def _check_channels(found: Length, expected: Length) -> None:
@@ -151,7 +151,7 @@ def convolution_transpose(
             layout.spatial, window.stride, window.extent, window.padding, strict=False
         ):
             if callable(pads):
-                raise ShapeError("a transposed convolution that pads by a rule needs the lengths of its result")
+                raise ShapeError("a transposed convolution with automatic padding needs its output size")
             spatial.append((length(x, axis) - 1) * stride + (extent - sum(pads)))
     return CONVOLUTION_TRANSPOSE(
         x, w, int_vector(spatial), window=window, layout=layout, filter=filter, groups=int(groups)

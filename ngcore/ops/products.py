@@ -48,7 +48,7 @@ MATMUL = Primitive("matmul", _matmul_type, multiply_matrices, derivative=_matmul
 def matmul(a: Value, b: Value) -> Value:
     """NumPy's matmul: leading axes broadcast, and a vector counts as one row or column."""
     if not a.rank or not b.rank:
-        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a scalar is no matrix")
+        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a matrix product takes no scalars")
     if a.rank == 1:
         return squeeze(matmul(expand_dims(a, 0), b), -2 if b.rank > 1 else -1)
     if b.rank == 1:

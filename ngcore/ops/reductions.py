@@ -154,7 +154,7 @@ def norm(x: Value, axes: Axes = None, keepdims: bool = False, p: float = 2) -> V
 
 def _arg_type(x: Value, *, axis: int, keepdims: bool, nan_wins: NanWins) -> TensorType:
     if x.shape[axis] == 0:
-        raise ShapeError(f"axis {axis} of {list(x.axes)} is empty, so no element is its extreme")
+        raise ShapeError(f"axis {axis} of {list(x.axes)} is empty, so it has no maximum or minimum")
     return TensorType(INT64, _reduced_type(x, axes=(axis,), keepdims=keepdims).axes)
 
 

@@ -113,7 +113,7 @@ def subscript(x: Value, key: Any) -> Value:
         elif not isinstance(item, slice):
             index = as_value(item)
             if index.rank:
-                raise ShapeError("an index must be a scalar or a slice; `take` picks several cells")
+                raise ShapeError("an index must be a scalar or a slice; use `take` for a tensor of indices")
             x = take(x, index, axis)
             continue
         elif any(bound is not None for bound in (item.start, item.stop, item.step)):

@@ -131,7 +131,7 @@ class Window:
         steps = [strides.get(axis, 1) for axis in range(x.ndim)] + list(self.dilation)
         windows = view[tuple(slice(None, None, step) for step in steps)]
         # Its readers copy it, or at the least go through it.
-        require_within("memory", "the cells of all its windows need", windows.nbytes)
+        require_within("memory", "the elements of all its windows need", windows.nbytes)
         return windows
 
     def __str__(self) -> str:

@@ -66,7 +66,9 @@ def new_arena(size: int) -> Array:
     try:
         memory = np.empty(size + CACHE_LINE_FLOATS, np.float32)
     except (MemoryError, ValueError):
-        raise Error(f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which is not there") from None
+        raise Error(
+            f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which could not be allocated"
+        ) from None
     return memory[-(memory.ctypes.data // 4) % CACHE_LINE_FLOATS :]
 
 

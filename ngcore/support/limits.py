@@ -88,7 +88,7 @@ def require_within(limit: str, what: str, amount: int) -> None:
 
 def require_parts(count: int) -> None:
     """For a count that a file states, before a Python object is made for each."""
-    require_within("nodes", "its parts number", count)
+    require_within("nodes", "the number of its parts is", count)
 
 
 def declared_bytes(shape: Iterable[object], item_size: int) -> int:

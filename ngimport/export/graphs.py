@@ -2,7 +2,7 @@
 
     graph ─ preparation ─ rules ─ a graph of ONNX operators ─ names ─ protobuf
 
-`idioms/` recognises layers that a framework spells out, `lowering/` is the machinery that applies the rules, `rules/`
+`idioms/` recognises layers that a framework spells out, `selection/` is the machinery that applies the rules, `rules/`
 says what each primitive is in ONNX, and `serializing/` names and serialises the result.
 """
 
@@ -21,7 +21,7 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.mapping import require_unchanged
 from ngimport.export.rules import RULES
-from ngimport.export.selection.apply_rules import Problems, lower
+from ngimport.export.selection.apply_rules import Problems, select_operators
 from ngimport.export.selection.checks import CheckKeeper
 from ngimport.export.serializing.programs import main_program
 from ngimport.export.serializing.protos import graph_proto
@@ -62,17 +62,17 @@ def export_graph(
         raise Error(f"opset {opset} cannot be written", f"Choose one from {OPSETS[0]} to {OPSETS[-1]}.")
     require_unchanged(*stored_arrays(graph))
     graph, keeper = bind_symbols(graph), CheckKeeper()
-    lowered = lower(keeper(graph), RULES, opset, problems := Problems())
+    selected = select_operators(keeper(graph), RULES, opset, problems := Problems())
     if problems.reasons:
         # What only a check needs is no reason to refuse the model.
         keeper = CheckKeeper(problems.reasons)
-        lowered = lower(keeper(graph), RULES, opset, problems := Problems())
+        selected = select_operators(keeper(graph), RULES, opset, problems := Problems())
     for side, names, values in (("input", input_names, graph.inputs), ("output", output_names, graph.outputs)):
         for own, value in zip(names, values, strict=True):
             problems.check_interface(f"{side} {own!r}", value.type, opset)
     if problems.lines:
         raise Unsupported(f"ONNX opset {opset} cannot express all of the model", *problems.lines)
-    proto, large = graph_proto(main_program(lowered, input_names, output_names, name))
+    proto, large = graph_proto(main_program(selected, input_names, output_names, name))
     imports = [helper.make_opsetid("", opset)]
     model = helper.make_model(
         proto,

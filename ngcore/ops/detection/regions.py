@@ -35,7 +35,7 @@ def _regions_type(x: Value, boxes: Value, images: Value, size: Value, **settings
     if not is_float(x.dtype) or not is_float(boxes.dtype):
         raise ShapeError(f"images and boxes must be floating-point, not {x.dtype} and {boxes.dtype}")
     if 0 in x.shape[1:3]:
-        raise ShapeError(f"images of {x.shape[1]} by {x.shape[2]} cells have no regions")
+        raise ShapeError(f"images of {x.shape[1]} by {x.shape[2]} pixels have no regions")
     return TensorType(x.dtype, (boxes.axes[0], *unnamed(grid), x.axes[-1]))
 
 

@@ -21,7 +21,7 @@ from ngcore.ops.shapes import BROADCAST, LENGTH
 from ngcore.ops.slicing import REQUIRE_EQUAL
 from ngcore.ops.tuples import ITEM, PACK
 from ngcore.passes.independence.axis_maps import AxisMap, axis_maps
-from ngcore.passes.independence.traces import Dependence, ItemAxis, Trace, Whole, grown_axis, is_alike_for_all
+from ngcore.passes.independence.dependence import Dependence, ItemAxis, Tracked, Whole, grown_axis, is_alike_for_all
 from ngcore.passes.simplification import bind_symbols, expand_composites
 from ngcore.support.errors import Error
 
@@ -38,17 +38,17 @@ def item_axes(
     fixes that length, an item alone is one among copies of itself.
     """
 
-    def traced(place: int, type: TensorType, declared: TensorType) -> Trace:
+    def traced(place: int, type: TensorType, declared: TensorType) -> Tracked:
         batch = placeholder(type)
         if place not in batched:
-            return Trace(batch, batch, Whole.SHARED)
+            return Tracked(batch, batch, Whole.SHARED)
         if isinstance(type, TupleType) and isinstance(declared, TupleType):
             parts = [traced(place, *pair) for pair in zip(type.items, declared.items, strict=True)]
-            return Trace(batch, ops.pack(*(part.alone for part in parts)), parts)
+            return Tracked(batch, ops.pack(*(part.alone for part in parts)), parts)
         if type.shape[:1] != (count,):
-            return Trace(batch, batch, Whole.MIXED)
+            return Tracked(batch, batch, Whole.MIXED)
         one = TensorType(type.dtype, (type.axes[0].resized(1), *type.axes[1:]))
-        return Trace(batch, batch if isinstance(declared.shape[0], int) else placeholder(one), ItemAxis(0))
+        return Tracked(batch, batch if isinstance(declared.shape[0], int) else placeholder(one), ItemAxis(0))
 
     proof = _Proof(count)
     inputs = [traced(place, type, x.type) for place, (type, x) in enumerate(zip(types, graph.inputs, strict=True))]
@@ -65,12 +65,12 @@ class _Proof:
     def __init__(self, count: int) -> None:
         self._count = count
 
-    def through(self, graph: Graph, inputs: Sequence[Trace]) -> list[Trace]:
+    def through(self, graph: Graph, inputs: Sequence[Tracked]) -> list[Tracked]:
         graph = expand_composites(graph)
         traces = replay_nodes(graph.nodes, self._trace, dict(zip(graph.inputs, inputs, strict=True)))
         return [traces[y] for y in graph.outputs]
 
-    def settled(self, trace: Trace) -> ItemAxis | Whole:
+    def settled(self, trace: Tracked) -> ItemAxis | Whole:
         """A constant that grows with the batch belongs to the items if they all have the same of it."""
         if isinstance(trace.dependence, list):  # padded sequences and their lengths
             return ItemAxis(0) if all(self.settled(each) == ItemAxis(0) for each in trace.dependence) else Whole.MIXED
@@ -78,10 +78,10 @@ class _Proof:
             return place if is_alike_for_all(trace, place, self._count) else Whole.COUNTED
         return trace.dependence
 
-    def _trace(self, node: Node, operands: list[Trace]) -> Trace:
+    def _trace(self, node: Node, operands: list[Tracked]) -> Tracked:
         primitive = node.primitive
         if primitive is ITEM and isinstance(items := operands[0].dependence, list):
-            item: Trace = items[node.attributes["index"]]
+            item: Tracked = items[node.attributes["index"]]
             return item
         if primitive is AFTER:
             return operands[-1]
@@ -91,16 +91,16 @@ class _Proof:
             )
         if primitive is lists.NEW:  # its shape is a hint, which would blur that of the elements
             empty = ops.new_list(node.attributes["dtype"], operands[0].batch)
-            return Trace(empty, empty, Whole.SHARED if operands[0].dependence is Whole.SHARED else Whole.MIXED)
+            return Tracked(empty, empty, Whole.SHARED if operands[0].dependence is Whole.SHARED else Whole.MIXED)
         batch = copy(node, [x.batch for x in operands])
         alone = batch if all(x.alone is x.batch for x in operands) else copy(node, [x.alone for x in operands])
         if batch.is_static and alone.is_static and batch.dtype != BOX:
             is_same = batch is alone or _are_equal(batch, alone)
-            return Trace(batch, batch, Whole.SHARED) if is_same else Trace(batch, alone, Whole.COUNTED)
-        trace = Trace(batch, alone, self._dependence(node, operands, Trace(batch, alone, Whole.COUNTED)))
+            return Tracked(batch, batch, Whole.SHARED) if is_same else Tracked(batch, alone, Whole.COUNTED)
+        trace = Tracked(batch, alone, self._dependence(node, operands, Tracked(batch, alone, Whole.COUNTED)))
         return trace if self._keeps_its_shape(trace) else trace._replace(dependence=_spoilt(operands))
 
-    def _dependence(self, node: Node, operands: list[Trace], result: Trace) -> Dependence:
+    def _dependence(self, node: Node, operands: list[Tracked], result: Tracked) -> Dependence:
         primitive, kinds = node.primitive, [x.dependence for x in operands]
         if primitive is PACK:
             return operands
@@ -122,7 +122,7 @@ class _Proof:
             return place
         return self._combined(operands, axis_maps(node, [x.batch for x in operands], result.batch), result.batch)
 
-    def _combined(self, operands: list[Trace], maps: Sequence[AxisMap], result: Value) -> Dependence:
+    def _combined(self, operands: list[Tracked], maps: Sequence[AxisMap], result: Value) -> Dependence:
         sizes = [x for x, axes in zip(operands, maps, strict=True) if axes is None]
         if not all(x.dependence is Whole.SHARED or x.batch.is_static for x in sizes):
             return _spoilt(operands)
@@ -141,7 +141,7 @@ class _Proof:
                 return Whole.MIXED
         return place
 
-    def _taken_from_own_cells(self, place: ItemAxis, x: Trace, indices: Trace) -> Dependence:
+    def _taken_from_own_cells(self, place: ItemAxis, x: Tracked, indices: Tracked) -> Dependence:
         """As the last step of each sequence is taken from the steps of all."""
         own = grown_axis(indices, self._count)
         if not (own and indices.batch.is_static and x.alone.shape[place.axis] == place.run):
@@ -150,12 +150,12 @@ class _Proof:
         is_own = all(np.array_equal(part, alone + item * place.run) for item, part in enumerate(parts))
         return ItemAxis(place.axis + own.axis, own.run) if is_own and (alone >= 0).all() else Whole.MIXED
 
-    def _serves(self, trace: Trace, place: ItemAxis) -> bool:
+    def _serves(self, trace: Tracked, place: ItemAxis) -> bool:
         """Whether it can stand where the items are expected to be at `place`."""
         is_new_list = trace.batch.dtype == BOX and trace.batch.node.primitive is lists.NEW
         return self.settled(trace) == place or is_new_list or is_alike_for_all(trace, place, self._count)
 
-    def _reshaped(self, operands: list[Trace], result: Value) -> Dependence:
+    def _reshaped(self, operands: list[Tracked], result: Value) -> Dependence:
         """In row-major order, one item's cells lie a fixed distance from the next one's, whatever the shape."""
         x, *settings = operands
         if not all(each.dependence in (Whole.SHARED, Whole.COUNTED) for each in settings):
@@ -178,7 +178,7 @@ class _Proof:
             distance //= length
         return Whole.MIXED
 
-    def _keeps_its_shape(self, trace: Trace) -> bool:
+    def _keeps_its_shape(self, trace: Tracked) -> bool:
         """Whether an item's share has the shape that it has alone."""
         if trace.batch.dtype == BOX or trace.batch is trace.alone or trace.dependence in (Whole.COUNTED, Whole.MIXED):
             return True
@@ -187,9 +187,9 @@ class _Proof:
             alone[place.axis] = self._count * (alone[place.axis] or 0)
         return batch == alone
 
-    def _of_control_flow(self, node: Node, operands: list[Trace], result: Trace) -> Dependence:
+    def _of_control_flow(self, node: Node, operands: list[Tracked], result: Tracked) -> Dependence:
         pairs = zip(ops.unpack(result.batch), ops.unpack(result.alone), strict=True)
-        results = [Trace(batch, alone, Whole.MIXED) for batch, alone in pairs]
+        results = [Tracked(batch, alone, Whole.MIXED) for batch, alone in pairs]
         if node.primitive is not SWITCH:
             kinds = self._of_loop(node, operands, results)
         elif operands[0].dependence is Whole.SHARED:
@@ -199,7 +199,7 @@ class _Proof:
             return results
         return [each._replace(dependence=kind) for each, kind in zip(results, kinds, strict=True)]
 
-    def _of_loop(self, node: Node, operands: list[Trace], results: list[Trace]) -> list[ItemAxis | Whole]:
+    def _of_loop(self, node: Node, operands: list[Tracked], results: list[Tracked]) -> list[ItemAxis | Whole]:
         """The carried values' traces are widened until the body bears them out."""
         body, carried = node.attributes["body"], node.attributes.get("carried", len(results))
         end = carried + node.attributes.get("scanned", 0)
@@ -222,21 +222,21 @@ class _Proof:
         stacked = (self.settled(x) for x in outputs[carried:])
         return [*kinds, *(x._replace(axis=x.axis + 1) if isinstance(x, ItemAxis) else x for x in stacked)]
 
-    def _as_first_state(self, trace: Trace) -> ItemAxis | Whole:
+    def _as_first_state(self, trace: Tracked) -> ItemAxis | Whole:
         """Where the batch's length is fixed, nothing else tells that a state of zeros has a row for each item."""
         has_rows = trace.batch.shape[:1] == (self._count,) and is_alike_for_all(trace, ItemAxis(0), self._count)
         return ItemAxis(0) if has_rows else self.settled(trace)
 
-    def _one_step(self, sequence: Trace) -> Trace:
+    def _one_step(self, sequence: Tracked) -> Tracked:
         kind = self.settled(sequence)
         if isinstance(kind, ItemAxis) and kind.axis:
             kind = kind._replace(axis=kind.axis - 1)
         elif kind is not Whole.SHARED:
             kind = Whole.MIXED
         batch, alone = (placeholder(TensorType(x.dtype, x.axes[1:])) for x in sequence[:2])
-        return Trace(batch, batch if sequence.batch is sequence.alone else alone, kind)
+        return Tracked(batch, batch if sequence.batch is sequence.alone else alone, kind)
 
-    def _joined(self, traces: Sequence[Trace]) -> ItemAxis | Whole:
+    def _joined(self, traces: Sequence[Tracked]) -> ItemAxis | Whole:
         """What holds for a value that may be any of these."""
         kinds = [self.settled(x) for x in traces]
         if place := next((kind for kind in kinds if isinstance(kind, ItemAxis)), None):
@@ -244,16 +244,16 @@ class _Proof:
         return Whole.SHARED if all(kind is Whole.SHARED for kind in kinds) else Whole.MIXED
 
 
-def _parameter(like: Trace, dependence: Dependence) -> Trace:
+def _parameter(like: Tracked, dependence: Dependence) -> Tracked:
     batch = placeholder(like.batch.type)
-    return Trace(batch, batch if like.batch is like.alone else placeholder(like.alone.type), dependence)
+    return Tracked(batch, batch if like.batch is like.alone else placeholder(like.alone.type), dependence)
 
 
-def _packed(traces: list[Trace]) -> Trace:
-    return Trace(ops.pack(*(x.batch for x in traces)), ops.pack(*(x.alone for x in traces)), traces)
+def _packed(traces: list[Tracked]) -> Tracked:
+    return Tracked(ops.pack(*(x.batch for x in traces)), ops.pack(*(x.alone for x in traces)), traces)
 
 
-def _spoilt(operands: Sequence[Trace]) -> Whole:
+def _spoilt(operands: Sequence[Tracked]) -> Whole:
     return Whole.COUNTED if all(x.dependence in (Whole.SHARED, Whole.COUNTED) for x in operands) else Whole.MIXED
 
 

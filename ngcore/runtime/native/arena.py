@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 
 from ngcore.ir.graph import Value
-from ngcore.runtime.native.calls import Call, Exposure
+from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import CACHE_LINE_FLOATS
@@ -20,10 +20,10 @@ def place_buffers(work: Sequence[Work], outputs: Iterable[Value]) -> tuple[dict[
         spent[time].append(buffer)
     memory, offsets = _Memory(), dict[Buffer, int]()
     for item, freed in zip(work, spent, strict=False):
-        for view in item.writes if isinstance(item, Call) else ():
+        for view in item.writes if isinstance(item, KernelCall) else ():
             if not isinstance(view.base, Buffer) or view.base in offsets:
                 continue
-            if isinstance(item, Call) and (donor := _overwritable(item)) and donor in freed:
+            if isinstance(item, KernelCall) and (donor := _overwritable(item)) and donor in freed:
                 freed.remove(donor)
                 offsets[view.base] = offsets[donor]
             else:
@@ -37,7 +37,7 @@ def _last_uses(work: Sequence[Work], outputs: Iterable[Value]) -> dict[Buffer, i
     exposed = {item.value: item.view for item in work if isinstance(item, Exposure)}
     uses = []
     for item in work:
-        if isinstance(item, Call):
+        if isinstance(item, KernelCall):
             uses.append([*item.reads, *item.writes])
         else:
             uses.append(
@@ -47,7 +47,7 @@ def _last_uses(work: Sequence[Work], outputs: Iterable[Value]) -> dict[Buffer, i
     return {view.base: time for time, views in enumerate(uses) for view in views if isinstance(view.base, Buffer)}
 
 
-def _overwritable(call: Call) -> Buffer | None:
+def _overwritable(call: KernelCall) -> Buffer | None:
     """The residual's buffer, if the result can take its place. Those lines are then in the cache when it is written."""
     residual = call.residual
     if not (

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from ngcore.ir.graph import Value, originating
 from ngcore.ir.primitive import static_value
 from ngcore.kernels import Constant, PackedFilter, Program, Region, Slabs, Strided, pack_filter
-from ngcore.passes.folding import without_scale
-from ngcore.runtime.native.calls import Call, Filter
+from ngcore.passes.weight_folding import without_scale
+from ngcore.runtime.native.kernel_calls import Filter, KernelCall
 from ngcore.runtime.native.views import Buffer, View
 from ngcore.runtime.plan import PlanBuilder, release_sources
 from ngcore.support.dtypes import FLOAT32, Array
@@ -38,7 +38,7 @@ class ProgramAssembler:
     """The program's buffers are the arena, then the arrays of `outside`, then the alarm if it `has_alarm`."""
 
     def __init__(
-        self, machine: Machine, builder: PlanBuilder, offsets: Mapping[Buffer, int], calls: Iterable[Call]
+        self, machine: Machine, builder: PlanBuilder, offsets: Mapping[Buffer, int], calls: Iterable[KernelCall]
     ) -> None:
         self._machine, self._builder, self._offsets = machine, builder, offsets
         calls = list(calls)
@@ -53,7 +53,7 @@ class ProgramAssembler:
                     call.emit(self)
                 except (ValueError, MemoryError) as error:
                     # The type rules have passed, so what a kernel can still refuse is sheer size.
-                    raise Error(f"its operands are beyond what the kernels take: {error}") from error
+                    raise Error(f"its operands are too large for the native kernels: {error}") from error
 
     def strided(self, view: View) -> Strided:
         base = view.base

@@ -11,16 +11,16 @@ import numpy as np
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.kernels import Program, default_threads, instruction_sets
 from ngcore.ops.control import SCAN
-from ngcore.passes.folding import fold_scales_and_biases, fold_zero_padding
-from ngcore.passes.hoisting import hoist_from_scans
+from ngcore.passes.early_strides import push_strides_up
 from ngcore.passes.layout import choose_layouts
+from ngcore.passes.loop_hoisting import hoist_from_scans
 from ngcore.passes.simplification import expand_composites, merge_common_subexpressions
-from ngcore.passes.striding import push_strides_up
+from ngcore.passes.weight_folding import fold_scales_and_biases, fold_zero_padding
 from ngcore.passes.while_to_scan import counted_loops_as_scans
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
-from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.chaining import chained
+from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
 from ngcore.runtime.native.loops import loop_step, suits_kernels
 from ngcore.runtime.native.lowering import RULES, lower
 from ngcore.runtime.native.schedule import Work
@@ -86,17 +86,17 @@ class NativeBackend:
         return loop_step(node, self.prepare(node.attributes["body"]), self.machine, builder)
 
 
-def _grouped(work: Iterable[Work]) -> list[list[Call] | Exposure | Node]:
+def _grouped(work: Iterable[Work]) -> list[list[KernelCall] | Exposure | Node]:
     """Gather calls into programs. NumPy's work goes ahead of a program that it does not depend on, to keep it whole."""
-    groups: list[list[Call] | Exposure | Node] = []
-    program: list[Call] = []
+    groups: list[list[KernelCall] | Exposure | Node] = []
+    program: list[KernelCall] = []
     written: set[Buffer | Value] = set()
     flops = 0
     for item in work:
         if program and (item.view.base in written if isinstance(item, Exposure) else flops > _FLOPS_PER_PROGRAM):
             groups.append(program)
             program, written, flops = [], set(), 0
-        if isinstance(item, Call):
+        if isinstance(item, KernelCall):
             program.append(item)
             written.update(view.base for view in item.writes)
             flops += item.task.flops

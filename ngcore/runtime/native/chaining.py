@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ngcore.kernels import MAX_STAGES
-from ngcore.runtime.native.calls import Assembler, Call, Exposure
+from ngcore.runtime.native.kernel_calls import Assembler, Exposure, KernelCall
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import View
 
@@ -18,10 +18,10 @@ _STAGE_WEIGHTS = 16 * 1024
 
 
 def chained(work: Sequence[Work], threads: int) -> list[Work]:
-    readers = Counter(view.base for item in work if isinstance(item, Call) for view in item.reads)
+    readers = Counter(view.base for item in work if isinstance(item, KernelCall) for view in item.reads)
     readers.update(item.view.base for item in work if isinstance(item, Exposure))
 
-    def is_link(first: Call, second: Call) -> bool:
+    def is_link(first: KernelCall, second: KernelCall) -> bool:
         if not all(call.stage and call.stage.weights <= _STAGE_WEIGHTS for call in (first, second)):
             return False
         (image,) = first.writes
@@ -29,16 +29,16 @@ def chained(work: Sequence[Work], threads: int) -> list[Work]:
         is_private = is_private and image.fills_buffer() and image == second.reads[0]
         return is_private and image.size > _CACHED_FLOATS * threads
 
-    runs: list[list[Call] | Work] = []
+    runs: list[list[KernelCall] | Work] = []
     for item in work:
-        if isinstance(item, Call) and runs and isinstance(run := runs[-1], list) and is_link(run[-1], item):
+        if isinstance(item, KernelCall) and runs and isinstance(run := runs[-1], list) and is_link(run[-1], item):
             run.append(item)
         else:
-            runs.append([item] if isinstance(item, Call) else item)
+            runs.append([item] if isinstance(item, KernelCall) else item)
     return [item for run in runs for item in (map(_joined, _cut(run)) if isinstance(run, list) else [run])]
 
 
-def _cut(run: list[Call]) -> Iterator[list[Call]]:
+def _cut(run: list[KernelCall]) -> Iterator[list[KernelCall]]:
     """Into pieces that the kernel takes, each ending at the smallest image within its reach."""
     while len(run) > MAX_STAGES:
         length = min(range(MAX_STAGES, 0, -1), key=lambda count: run[count - 1].writes[0].size)
@@ -47,7 +47,7 @@ def _cut(run: list[Call]) -> Iterator[list[Call]]:
     yield run
 
 
-def _joined(calls: list[Call]) -> Call:
+def _joined(calls: list[KernelCall]) -> KernelCall:
     first, last = calls[0], calls[-1]
     if first is last:
         return first
@@ -60,4 +60,4 @@ def _joined(calls: list[Call]) -> Call:
     reads: list[View] = [source, *(call.residual for call in calls if call.residual)]
     detail = "; ".join(f"{call.task.operation}({call.task.detail})" for call in calls)
     task = replace(last.task, operation="chain", detail=detail, flops=sum(call.task.flops for call in calls))
-    return Call(task, first.origin, reads, [target], emit, last.residual)
+    return KernelCall(task, first.origin, reads, [target], emit, last.residual)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from ngcore.ir.graph import Value
 from ngcore.kernels import Operation
 from ngcore.ops.shapes import inverse
-from ngcore.runtime.native.calls import Assembler, Call
+from ngcore.runtime.native.kernel_calls import Assembler, KernelCall
 from ngcore.runtime.native.views import View
 from ngcore.runtime.plan import Task
 
 
-def copies(value: Value, source: View, target: View) -> list[Call]:
+def copies(value: Value, source: View, target: View) -> list[KernelCall]:
     """`value` is what the source holds, for the sake of profiles and errors."""
     in_memory = sorted(range(len(source.shape)), key=lambda axis: -source.strides[axis])
     stored = source.transposed(in_memory)
@@ -22,7 +22,9 @@ def copies(value: Value, source: View, target: View) -> list[Call]:
             assembler.program.transpose(x._replace(pitch=None), y._replace(pitch=None), stored.shape, order)
 
         return [
-            Call(Task.of("transpose", value, f"order={list(order)}"), value.node.origin, [source], [target], transpose)
+            KernelCall(
+                Task.of("transpose", value, f"order={list(order)}"), value.node.origin, [source], [target], transpose
+            )
         ]
     if not source.has_dense_rows() and stored.has_dense_rows():
         # Gathering against the grain is slower than two passes with it.
@@ -33,9 +35,9 @@ def copies(value: Value, source: View, target: View) -> list[Call]:
     return [_copy(value, source, target)]
 
 
-def _copy(value: Value, source: View, target: View) -> Call:
+def _copy(value: Value, source: View, target: View) -> KernelCall:
     def emit(assembler: Assembler) -> None:
         x, y = assembler.strided(source), assembler.strided(target)
         assembler.program.formula(source.shape, [x], [Operation("copy", (0,))], {1: y})
 
-    return Call(Task.of("copy", value), value.node.origin, [source], [target], emit)
+    return KernelCall(Task.of("copy", value), value.node.origin, [source], [target], emit)

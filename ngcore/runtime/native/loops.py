@@ -14,7 +14,7 @@ from ngcore.ir.primitive import depends_on_data, placeholder
 from ngcore.kernels import Program
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
-from ngcore.runtime.native.calls import Call
+from ngcore.runtime.native.kernel_calls import KernelCall
 from ngcore.runtime.native.lowering import lower
 from ngcore.runtime.native.views import Buffer, View, fixed, is_dense
 from ngcore.runtime.plan import PlanBuilder, Slots, Task, new_arena
@@ -63,7 +63,7 @@ def loop_step(scan: Node, body: Graph, machine: Machine, builder: PlanBuilder) -
     outputs = [placeholder(y.type) for y in body.outputs[carried:]]
     for y, result, place in zip(body.outputs, results, (*body.inputs[:carried], *outputs), strict=True):
         schedule.copy(y, result, View.whole(place, fixed(y)))
-    calls = [item for item in schedule.work if isinstance(item, Call)]
+    calls = [item for item in schedule.work if isinstance(item, KernelCall)]
     if len(calls) < len(schedule.work):
         return None
 

@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from ngcore.ir.graph import Graph, Node, Value, ancestors
 from ngcore.ops.shapes import CONCATENATE, TRANSPOSE, inverse
-from ngcore.runtime.native.calls import Call, Exposure
 from ngcore.runtime.native.copies import copies
+from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
 from ngcore.runtime.native.views import STRIDED_RANK, Buffer, View, fixed, is_dense
 
-Work: TypeAlias = Call | Exposure | Node
+Work: TypeAlias = KernelCall | Exposure | Node
 Accepts: TypeAlias = Callable[[View], bool]
 
 

@@ -28,5 +28,5 @@ def after(site: Site, *operands: Value) -> Value:
     """A choice between `x` and itself, lest a tool prune the checks as nodes that nothing reads."""
     *checks, x = operands
     if x.dtype == BOX:
-        raise Unsupported("ONNX cannot make a list wait for a check")
+        raise Unsupported("ONNX cannot make a sequence depend on an assertion")
     return ops.where(reduce(ops.bitwise_and, checks), x, x)

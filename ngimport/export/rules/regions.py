@@ -16,7 +16,7 @@ rule = Rules()
 def _grid(site: Site) -> list[int]:
     grid = [size for size in site.type.shape[1:3] if isinstance(size, int)]
     if len(grid) < 2:
-        raise Unsupported("ONNX needs a region's grid to have a fixed size")
+        raise Unsupported("ONNX needs a fixed output size for each region")
     return grid
 
 

@@ -52,12 +52,15 @@ class Problems:
             self.add(place, error)
 
 
-def lower(graph: Graph, rules: Rules, opset: int, problems: Problems) -> Graph:
+def select_operators(graph: Graph, rules: Rules, opset: int, problems: Problems) -> Graph:
     """A graph of operators, their items and constants. It is whole only if nothing was added to `problems`."""
     has_gaps = _leaves_gaps(graph)
     if has_gaps and any(map(_is_list, (x.type for x in (*graph.inputs, *graph.outputs)))):
-        problems.add("its lists", Unsupported("none can be an input or an output while one has unwritten elements"))
-    return _Lowering(graph, _Job(rules, opset, problems, has_gaps), is_body=False).result()
+        problems.add(
+            "its lists",
+            Unsupported("a model that leaves list elements unwritten cannot have a list as an input or an output"),
+        )
+    return _Selector(graph, _Settings(rules, opset, problems, has_gaps), is_body=False).result()
 
 
 def _is_list(type: TensorType) -> bool:
@@ -65,7 +68,7 @@ def _is_list(type: TensorType) -> bool:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Settings:
     rules: Rules
     opset: int
     problems: Problems
@@ -81,9 +84,9 @@ def _leaves_gaps(graph: Graph) -> bool:
     return any(makes_gap(node) or any(map(_leaves_gaps, node.subgraphs)) for node in graph.nodes)
 
 
-class _Lowering:
-    def __init__(self, graph: Graph, job: _Job, is_body: bool) -> None:
-        self._graph, self._job, self._is_body = prepare(graph), job, is_body
+class _Selector:
+    def __init__(self, graph: Graph, settings: _Settings, is_body: bool) -> None:
+        self._graph, self._settings, self._is_body = prepare(graph), settings, is_body
         self._readers = self._graph.consumers()
         self._replacements: dict[Value, Value | None] = dict.fromkeys(self._graph.inputs)
 
@@ -107,7 +110,9 @@ class _Lowering:
         if node.primitive is CONSTANT:
             return old
         if node.primitive is OPERATOR and (operator := attributes["operator"]).bodies:
-            bodies = {key: _Lowering(body, self._job, is_body=True).result() for key, body in operator.bodies.items()}
+            bodies = {
+                key: _Selector(body, self._settings, is_body=True).result() for key, body in operator.bodies.items()
+            }
             bodies, operands = _without_idle_captures(bodies, operands, sum(operator.given))
             attributes = {**attributes, "operator": replace(operator, bodies=bodies)}
         with originating(node.origin):
@@ -121,21 +126,21 @@ class _Lowering:
                 with originating(node.origin):
                     self._replacements[value] = self._replace(node)
             except Unsupported as error:
-                self._job.problems.add(node.origin or repr(value.name or node.primitive.name), error)
+                self._settings.problems.add(node.origin or repr(value.name or node.primitive.name), error)
                 self._replacements[value] = None
         return self._replacements[value]
 
     def _replace(self, node: Node) -> Value | None:
         (value,) = node.outputs
         if node.primitive is OPERATOR:
-            schemas.check(node, self._job.opset)
+            schemas.check(node, self._settings.opset)
             return None
         if value.is_static and value.dtype != BOX and not _is_large_fill(value):
             return None if node.primitive is CONSTANT else self._folded(value)
         if node.primitive is ITEM:
             return self._item(node.inputs[0], node.attributes["index"])
-        site = Site(node, self._job.opset, self._readers, self._job.has_gaps, self._is_body)
-        for rule in self._job.rules.by_primitive.get(node.primitive, ()):
+        site = Site(node, self._settings.opset, self._readers, self._settings.has_gaps, self._is_body)
+        for rule in self._settings.rules.by_primitive.get(node.primitive, ()):
             if (found := rule(site, *node.inputs, **node.attributes)) is not None:
                 return found
         if node.primitive.expand:
@@ -162,7 +167,7 @@ class _Lowering:
 def _without_idle_captures(
     bodies: dict[str, Graph], operands: Sequence[Value], given: int
 ) -> tuple[dict[str, Graph], list[Value]]:
-    """A body may have captured a value only for a check or a length that the lowering did away with."""
+    """A body may have captured a value only for a check or a length that the rules did away with."""
     count, readers = len(operands) - given, [(body, body.consumers()) for body in bodies.values()]
     kept = [place for place in range(-count, 0) if any(body.inputs[place] in read for body, read in readers)]
     return {

@@ -1,6 +1,6 @@
 """An ONNX operator as a node of the axis graph.
 
-So a rule can mix operators with ordinary operations: those are lowered in their turn, or folded if they are static.
+So a rule can mix operators with ordinary operations: rules apply to those in turn, unless they are static.
 """
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ from ngcore.ops.slicing import PAD, REQUIRE_EQUAL, SLICE
 from ngcore.ops.surrogates import SURROGATES
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import INT64, is_integer
-from ngimport.export.idioms import dropout, formulas, images, scans
+from ngimport.export.idioms import activations, dropout, images, scans
 from ngimport.export.idioms.stacked_lists import filled_in_order, without_lists, written_lists
 from ngimport.export.selection import loops
 from ngimport.export.selection.layouts import channels_first
@@ -30,16 +30,16 @@ _NEUTRAL: dict[Primitive, int] = {ops.add: 0, ops.subtract: 0, ops.multiply: 1, 
 
 # By the primitive that ends them.
 _IDIOMS: dict[Primitive, list[Callable[[Value], Value | None]]] = {
-    ops.add: [formulas.activation],
-    ops.divide: [formulas.softmax],
+    ops.add: [activations.activation],
+    ops.divide: [activations.softmax],
     MATMUL: [images.dense_after_flattening],
-    ops.multiply: [formulas.softmax, dropout.idle_dropout],
-    ops.not_equal: [formulas.condition],
+    ops.multiply: [activations.softmax, dropout.idle_dropout],
+    ops.not_equal: [activations.condition],
     PAD: [images.cropped_convolution],
     RESHAPE: [images.atrous_convolution, images.upsampling],
-    ops.subtract: [formulas.softmax],
+    ops.subtract: [activations.softmax],
     TAKE: [scans.last_state],
-    WHERE: [formulas.activation],
+    WHERE: [activations.activation],
 }
 
 

@@ -127,8 +127,8 @@ def round_a_quantised_layer(x):
     ("function", "complaint"),
     [
         (lambda x: ops.argmax(x).named("best"), "argmax 'best' has no derivative: it gives i64"),
-        (lambda x: ops.cast(ops.argmax(x).named("best"), x.dtype), "argmax 'best' has no derivative: .* from <x"),
-        (round_a_quantised_layer, "quantization 'codes' has no derivative: it makes int8"),
+        (lambda x: ops.cast(ops.argmax(x).named("best"), x.dtype), "argmax 'best' has no derivative: .* depends on <x"),
+        (round_a_quantised_layer, "quantization 'codes' has no derivative: it converts .* to int8"),
         (lambda x: ops.forbid_gradient(x).named("last"), "'last' has no derivative: the model forbids it"),
         (lambda x: [1.0], "not list"),
     ],

@@ -141,5 +141,5 @@ def test_a_constant_does_not_follow_its_array():
 
 
 def test_a_value_has_no_truth():
-    with pytest.raises(TypeError, match="no truth"):
+    with pytest.raises(TypeError, match="as a Python bool"):
         bool(ng.placeholder([K]) > 0)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ngcore.runtime.native.arena import place_buffers
-from ngcore.runtime.native.calls import Call
+from ngcore.runtime.native.kernel_calls import Call
 from ngcore.runtime.native.views import View
 
 

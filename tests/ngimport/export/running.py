@@ -18,7 +18,7 @@ DIGITS = {
 
 
 def assert_gives(path, feeds, expected):
-    """Both engines give the `expected` outputs, by name and in order."""
+    """Both runtimes give the `expected` outputs, by name and in order."""
     onnx.checker.check_model(path, full_check=True)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]

@@ -12,8 +12,8 @@ from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import CONCATENATE
 from ngcore.ops.slicing import PAD
 from ngcore.ops.window_cells import OVERLAP_ADD
-from ngcore.runtime.native.lowering.adjoints import filter_gradient, spread
 from ngcore.runtime.native.lowering.formulas import join_formula
+from ngcore.runtime.native.lowering.gradients import filter_gradient, spread
 from ngcore.runtime.native.lowering.movement import concatenate, pad, take_view
 from ngcore.runtime.native.lowering.pools import REDUCTION_POOLS, pool, reduction
 from ngcore.runtime.native.lowering.products import convolution, matmul

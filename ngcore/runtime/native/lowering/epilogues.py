@@ -10,11 +10,11 @@ from ngcore import ops
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.matching import matches, scalar
 from ngcore.ops.elementwise import WHERE
-from ngcore.passes.folding import channel_vector
+from ngcore.passes.weight_folding import channel_vector
 
 
 @dataclass(frozen=True, eq=False)
-class Tail:
+class FusedNodes:
     """The nodes after a kernel's own that make up an `Epilogue`, and their last `result`."""
 
     result: Value
@@ -29,8 +29,8 @@ class Tail:
     def is_clamped(self) -> bool:
         return (self.low, self.high) != (-math.inf, math.inf)
 
-    def extended(self, node: Node) -> Tail | None:
-        """This tail followed by `node`, which reads its result, if that is still of the same form."""
+    def extended(self, node: Node) -> FusedNodes | None:
+        """These followed by `node`, which reads its result, if that is still of the same form."""
         y, (result,) = self.result, node.outputs
         if node.primitive not in (ops.add, ops.subtract, ops.maximum, ops.minimum) or result.shape != y.shape:
             return None
@@ -48,8 +48,8 @@ class Tail:
             return replace(longer, bias=vector if node.primitive is ops.add else -vector)
         return replace(longer, residual=other) if node.primitive is ops.add and other.shape == y.shape else None
 
-    def leaking(self, nodes: Sequence[Node], consumers: Mapping[Value, list[Node | None]]) -> Tail | None:
-        """This tail followed by the three readers of its result y, if they are where(y > 0, y, y * slope)."""
+    def leaking(self, nodes: Sequence[Node], consumers: Mapping[Value, list[Node | None]]) -> FusedNodes | None:
+        """These followed by the three readers of its result y, if they are where(y > 0, y, y * slope)."""
         y, choice = self.result, next((node for node in nodes if node.primitive is WHERE), None)
         if choice is None or self.is_clamped or self.slope != 1 or choice.outputs[0].shape != y.shape:
             return None
@@ -61,17 +61,17 @@ class Tail:
             return None
         return replace(self, result=choice.outputs[0], nodes=(*self.nodes, test, product, choice), slope=slope)
 
-    def grown(self, consumers: Mapping[Value, list[Node | None]], taken: Container[Node]) -> Tail:
-        """The longest such tail, through values that nothing else reads."""
-        tail = self
+    def grown(self, consumers: Mapping[Value, list[Node | None]], taken: Container[Node]) -> FusedNodes:
+        """The longest such run, through values that nothing else reads."""
+        fused = self
         while True:
-            readers = consumers[tail.result]
+            readers = consumers[fused.result]
             free = [node for node in readers[:3] if node and node not in taken]
             if len(free) != len(readers):
-                return tail
-            if not (longer := tail.extended(free[0]) if len(free) == 1 else tail.leaking(free, consumers)):
-                return tail
-            tail = longer
+                return fused
+            if not (longer := fused.extended(free[0]) if len(free) == 1 else fused.leaking(free, consumers)):
+                return fused
+            fused = longer
 
     def __str__(self) -> str:
         parts = [name for name in ("bias", "residual") if getattr(self, name) is not None]

@@ -11,7 +11,7 @@ from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import Primitive, static_value
 from ngcore.kernels import Operation
 from ngcore.ops.elementwise import CAST, WHERE
-from ngcore.runtime.native.calls import Assembler, Call
+from ngcore.runtime.native.kernel_calls import Assembler, KernelCall
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
 from ngcore.runtime.plan import Task
@@ -118,7 +118,7 @@ class _Formula:
             assembler.program.formula(shape, list(map(assembler.strided, inputs)), operations, targets)
 
         task = Task.of("formula", results[-1], ", ".join(node.primitive.name for node in nodes))
-        schedule.work.append(Call(task, nodes[0].origin, inputs, list(outputs.values()), emit))
+        schedule.work.append(KernelCall(task, nodes[0].origin, inputs, list(outputs.values()), emit))
 
     def _target(self, result: Value) -> View:
         view = self.schedule.target(result, View.has_dense_rows)

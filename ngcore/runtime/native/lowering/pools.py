@@ -11,7 +11,7 @@ from ngcore.ir.graph import Node
 from ngcore.ir.primitive import Primitive
 from ngcore.kernels import Pooling
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL, divisors
-from ngcore.runtime.native.calls import Assembler, Call, Stage
+from ngcore.runtime.native.kernel_calls import Assembler, KernelCall, Stage
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import fixed
@@ -70,4 +70,4 @@ def _add_call(node: Node, schedule: Schedule, kind: Primitive, window: ops.Windo
 
     stage = Stage(build, 0) if (x.rank, span) == (4, slice(1, 3)) and window.rank == 2 else None
     task = Task.of(kind.name, y, describe(windows, window))
-    schedule.work.append(Call(task, node.origin, [source], [target], emit, stage=stage))
+    schedule.work.append(KernelCall(task, node.origin, [source], [target], emit, stage=stage))

@@ -12,9 +12,9 @@ from ngcore.ir.graph import Node
 from ngcore.ir.primitive import static_value
 from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry, PackedFilter, filter_layout
 from ngcore.ops.elementwise import CAST
-from ngcore.passes.folding import is_laid_out, without_scale
-from ngcore.runtime.native.calls import Assembler, Call, Filter, Stage
-from ngcore.runtime.native.lowering.epilogues import Tail
+from ngcore.passes.weight_folding import is_laid_out, without_scale
+from ngcore.runtime.native.kernel_calls import Assembler, Filter, KernelCall, Stage
+from ngcore.runtime.native.lowering.epilogues import FusedNodes
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
 from ngcore.runtime.native.lowering.winograd import choose_tile
 from ngcore.runtime.native.schedule import Schedule
@@ -74,7 +74,7 @@ def matmul(node: Node, schedule: Schedule) -> bool:
         assembler.program.matmul(a, b, y, tuple(stack), rows, inner, columns)
 
     task = Task.of("matmul", y, f"inner={inner}", 2 * inner * target.size)
-    schedule.work.append(Call(task, node.origin, [left, right], [target], emit))
+    schedule.work.append(KernelCall(task, node.origin, [left, right], [target], emit))
     return True
 
 
@@ -90,18 +90,20 @@ def _claim_layer(
     node: Node, schedule: Schedule, name: str, details: list[str], windows: Geometry, filter: Filter
 ) -> None:
     """A product with weights, and the bias, residual and clamp that follow it."""
-    x, tail = node.inputs[0], Tail(node.outputs[0]).grown(schedule.consumers, schedule.claimed)
-    inputs, outputs, weights = fixed(x)[-1], fixed(tail.result)[-1], math.prod(fixed(filter.weights))
+    x, fused = node.inputs[0], FusedNodes(node.outputs[0]).grown(schedule.consumers, schedule.claimed)
+    inputs, outputs, weights = fixed(x)[-1], fixed(fused.result)[-1], math.prod(fixed(filter.weights))
 
     def add_call() -> None:
         source = schedule.operand(x, in_rows_of(inputs))
-        residual = None if tail.residual is None else schedule.operand(tail.residual, in_rows_of(outputs))
+        residual = None if fused.residual is None else schedule.operand(fused.residual, in_rows_of(outputs))
         panels = None if filter.weights.is_static else _pack(filter, node, schedule)
-        target = schedule.target(tail.result, in_rows_of(outputs))
+        target = schedule.target(fused.result, in_rows_of(outputs))
 
         def build(assembler: Assembler) -> Convolution:
-            bias = None if tail.bias is None else static_value(tail.bias)
-            epilogue = Epilogue(bias, residual and assembler.region(residual, outputs), tail.low, tail.high, tail.slope)
+            bias = None if fused.bias is None else static_value(fused.bias)
+            epilogue = Epilogue(
+                bias, residual and assembler.region(residual, outputs), fused.low, fused.high, fused.slope
+            )
             return Convolution(
                 windows, _placed(filter, panels, schedule, assembler) if panels else assembler.packed(filter), epilogue
             )
@@ -110,13 +112,13 @@ def _claim_layer(
             x, y = assembler.region(source, inputs), assembler.region(target, outputs)
             assembler.program.windows(x, y, build(assembler), alarm=assembler.alarm() if filter.tile else None)
 
-        detail = ", ".join(each for each in (*details, str(tail)) if each)
-        task = Task.of(name, tail.result, detail, 2 * weights * target.size // outputs)
+        detail = ", ".join(each for each in (*details, str(fused)) if each)
+        task = Task.of(name, fused.result, detail, 2 * weights * target.size // outputs)
         stage = Stage(build, weights) if len(windows.size) == 2 and not filter.tile and not panels else None
         reads = [view for view in (source, residual, panels) if view]
-        schedule.work.append(Call(task, node.origin, reads, [target], emit, residual, stage))
+        schedule.work.append(KernelCall(task, node.origin, reads, [target], emit, residual, stage))
 
-    schedule.claim([node, *tail.nodes], add_call)
+    schedule.claim([node, *fused.nodes], add_call)
 
 
 def _layout(filter: Filter, schedule: Schedule) -> PackedFilter:
@@ -138,5 +140,5 @@ def _pack(filter: Filter, node: Node, schedule: Schedule) -> View:
     def emit(assembler: Assembler) -> None:
         assembler.program.pack(assembler.strided(weights), _placed(filter, panels, schedule, assembler))
 
-    schedule.work.append(Call(Task.of("pack", filter.weights), node.origin, [weights], [panels], emit))
+    schedule.work.append(KernelCall(Task.of("pack", filter.weights), node.origin, [weights], [panels], emit))
     return panels

@@ -46,7 +46,7 @@ def _largest(vector: Value) -> float:
     return float(np.abs(static_value(vector)).max(initial=0))
 
 
-class _Layer(NamedTuple):
+class _ScaledProduct(NamedTuple):
     """product(x, weights * scale) + bias."""
 
     product: Node
@@ -60,22 +60,22 @@ class _Layer(NamedTuple):
         y = rebuild(self.product, [x, weights])
         return y if self.bias is None else y + self.bias
 
-    def then(self, node: Node, vector: Value) -> _Layer | None:
-        """This layer followed by `node`, if it stays a layer."""
+    def then(self, node: Node, vector: Value) -> _ScaledProduct | None:
+        """This followed by `node`, if that is of the same form."""
         if node.primitive in (ops.add, ops.subtract):
             bias = node.primitive(ops.cast(0, FLOAT32) if self.bias is None else self.bias, vector)
             # Adding and then taking away a huge number is a way to round, which folding would undo.
             cancels = self.bias is not None and _largest(self.bias) > _CANCELLING * (1 + _largest(bias))
             return None if cancels else self._replace(bias=bias)
         scale = node.primitive(ops.cast(1, FLOAT32) if self.scale is None else self.scale, vector)
-        # Infinite weights would add up to NaN where the layer as written gives an infinity.
+        # Infinite weights would add up to NaN where the graph as written gives an infinity.
         if not np.isfinite(static_value(scale)).all():
             return None
         return self._replace(scale=scale, bias=None if self.bias is None else node.primitive(self.bias, vector))
 
 
 def without_scale(weights: Value) -> tuple[Value, Value | None]:
-    """Undo `_Layer.build` on a filter or a matrix: the weights as stored, and the scale of each output if any."""
+    """Undo `_ScaledProduct.build`: a filter or a matrix as stored, and the scale of each output if any."""
     if weights.node.primitive is ops.multiply:
         stored, scale = weights.node.inputs
         per_output = (*weights.shape[:1], *[1] * (weights.rank - 1)) if weights.rank > 2 else weights.shape[1:]
@@ -97,27 +97,27 @@ def _has_one_reader(readers: list[Node | None]) -> bool:
 def fold_scales_and_biases(graph: Graph) -> Graph:
     """Fold any run of per-channel arithmetic, such as a batch norm, into the weights and one bias."""
     read_once = {value for value, readers in graph.consumers().items() if _has_one_reader(readers)}
-    layers: dict[Value, _Layer] = {}
-    # For each node that folds: which of its operands the layer comes in by.
+    products: dict[Value, _ScaledProduct] = {}
+    # For each node that folds: which of its operands the product comes in by.
     sides: dict[Node, int] = {}
     for node in graph.nodes:
         if _has_static_weights(node):
-            layers[node.outputs[0]] = _Layer(node)
+            products[node.outputs[0]] = _ScaledProduct(node)
         elif node.primitive in (ops.add, ops.subtract, ops.multiply, ops.divide) and not node.is_static:
             side = int(node.primitive in (ops.add, ops.multiply) and node.inputs[0].is_static)
             y = node.inputs[side]
-            vector = channel_vector(node.inputs[1 - side], y) if y in layers and y in read_once else None
-            if vector is not None and (longer := layers[y].then(node, vector)):
-                layers[node.outputs[0]], sides[node] = longer, side
-                del layers[y]
+            vector = channel_vector(node.inputs[1 - side], y) if y in products and y in read_once else None
+            if vector is not None and (longer := products[y].then(node, vector)):
+                products[node.outputs[0]], sides[node] = longer, side
+                del products[y]
 
     def rule(node: Node, operands: list[Value]) -> Value:
         if node not in sides:
             return rebuild(node, operands)
         # Up to the last node of a run, the bare product stands in: only its lengths can be read.
         product = operands[sides[node]]
-        layer = layers.get(node.outputs[0])
-        return product if layer is None else layer._replace(product=product.node).build()
+        scaled = products.get(node.outputs[0])
+        return product if scaled is None else scaled._replace(product=product.node).build()
 
     return rewrite(graph, rule) if sides else graph
 

@@ -46,7 +46,7 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class KernelCall:
     """One kernel step."""
 
     task: Task

@@ -7,7 +7,7 @@ import math
 from ngcore import ops
 from ngcore.ir.graph import Node
 from ngcore.ops.window_cells import OVERLAP_ADD
-from ngcore.runtime.native.calls import Assembler, Call
+from ngcore.runtime.native.kernel_calls import Assembler, KernelCall
 from ngcore.runtime.native.lowering.movement import padded
 from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
 from ngcore.runtime.native.schedule import Schedule
@@ -39,7 +39,7 @@ def filter_gradient(node: Node, schedule: Schedule) -> bool:
         assembler.program.filter_gradient(*regions, windows, inputs, outputs, groups)
 
     task = Task.of(node.primitive.name, y, str(window), 2 * target.size * given.size // outputs)
-    schedule.work.append(Call(task, node.origin, [source, given], [target], emit))
+    schedule.work.append(KernelCall(task, node.origin, [source, given], [target], emit))
     return True
 
 
@@ -59,5 +59,5 @@ def spread(node: Node, schedule: Schedule) -> bool:
         assembler.program.spread(x, y, windows, channels, by_cell, assembler.region(image, channels) if image else None)
 
     task = Task.of(node.primitive.name, y, describe(windows, window))
-    schedule.work.append(Call(task, node.origin, [source, image] if image else [source], [target], emit))
+    schedule.work.append(KernelCall(task, node.origin, [source, image] if image else [source], [target], emit))
     return True

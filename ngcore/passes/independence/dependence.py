@@ -34,23 +34,23 @@ class Whole(Enum):
 
 
 # A list has that of its elements, and a tuple a list of its items' traces.
-Dependence: TypeAlias = "ItemAxis | Whole | list[Trace]"
+Dependence: TypeAlias = "ItemAxis | Whole | list[Tracked]"
 
 
-class Trace(NamedTuple):
+class Tracked(NamedTuple):
     batch: Value
     alone: Value
     dependence: Dependence
 
 
-def grown_axis(trace: Trace, count: int) -> ItemAxis | None:
+def grown_axis(trace: Tracked, count: int) -> ItemAxis | None:
     """The one axis that is `count` times as long for the batch."""
     pairs = enumerate(zip(trace.batch.shape, trace.alone.shape, strict=False))
     grown = [(axis, n, one) for axis, (n, one) in pairs if isinstance(n, int) and isinstance(one, int) and n > one > 0]
     return ItemAxis(grown[0][0], grown[0][2]) if len(grown) == 1 and grown[0][1] == count * grown[0][2] else None
 
 
-def is_alike_for_all(trace: Trace, place: ItemAxis, count: int) -> bool:
+def is_alike_for_all(trace: Tracked, place: ItemAxis, count: int) -> bool:
     """Whether it is a constant that holds the same for each item as for one alone, as a state of zeros does."""
     length = trace.batch.shape[place.axis] if place.axis < trace.batch.rank else None
     if not (trace.batch.is_static and trace.alone.is_static and isinstance(length, int)) or length % (

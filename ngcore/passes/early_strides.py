@@ -12,7 +12,7 @@ from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.pooling import MAX_POOL
-from ngcore.passes.folding import is_laid_out
+from ngcore.passes.weight_folding import is_laid_out
 from ngcore.support.dtypes import Ints
 
 
