@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from frontends.cntk.dictionary import StoredAxis
 from frontends.common.nodes import SourceNode
-from ngcore.ir.axes import Axis, Role, Symbol
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.lengths import Symbol
 from ngcore.support.traversal import post_order
 
 

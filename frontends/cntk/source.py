@@ -11,7 +11,7 @@ from frontends.common.cut import Cut
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.source import Source, SourceLayer
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Symbol
+from ngcore.ir.lengths import Symbol
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error, listing

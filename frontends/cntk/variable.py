@@ -14,8 +14,9 @@ from frontends.cntk.dictionary import StoredAxis
 from frontends.cntk.dynamic_axes import leading_axes
 from frontends.cntk.sequences import Sequences
 from ngcore import ops
-from ngcore.ir.axes import Length, Role, differ
+from ngcore.ir.axes import Role, differ
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length
 from ngcore.ops import Size
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError

@@ -15,9 +15,9 @@ from frontends.common.driver import needed_nodes, tensors_read
 from frontends.common.nodes import INPUT, Port
 from frontends.common.source import Effects, Source
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Symbol
 from ngcore.ir.containers import join, type_of
 from ngcore.ir.graph import Value, ancestors
+from ngcore.ir.lengths import Expression
 from ngcore.ops.checks import unchecked
 from ngcore.runtime.executable import Engine
 from ngcore.support.errors import Error
@@ -74,7 +74,7 @@ class StateSearch:
     # Of the state that is read.
     specs: dict[Port, TensorSpec]
     kept: Collection[str] = ()
-    free: set[Symbol] = field(default_factory=set)
+    free: set[Expression] = field(default_factory=set)
 
     @staticmethod
     def start(source: Source, effects: Effects, kept: Collection[str] = ()) -> StateSearch:

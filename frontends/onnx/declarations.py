@@ -7,7 +7,8 @@ from dataclasses import replace
 from frontends.common.specs import TensorSpec
 from frontends.onnx.element_types import DTYPE_NAMES, dtype_of, type_name
 from frontends.onnx.schema import Message
-from ngcore.ir.axes import Axis, Symbol
+from ngcore.ir.axes import Axis
+from ngcore.ir.lengths import Symbol
 
 
 def spec_of(declared: Message) -> TensorSpec:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ngcore import ops
-from ngcore.ir.axes import Symbol, TensorType
+from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, ListType, OptionalType, TupleType
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import Cotangent
@@ -77,7 +77,7 @@ def _summed_back(grad: Value, x: Value) -> Value:
             sizes.append(size)
             continue
         summed.append(len(sizes))
-        if isinstance(own, Symbol):
+        if not isinstance(own, int):
             # Only a run tells whether this length is 1. The axis splits into the copies and what was copied.
             actual = ops.cast(ops.length(x, axis), INT64)
             sizes += [ops.where(actual == 1, ops.cast(size, INT64), 1), actual]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TypeAlias
+from functools import reduce
 
+from ngcore.ir.constraints import may_broadcast
+from ngcore.ir.lengths import Length, Symbol, stretched, symbols_in
 from ngcore.support.dtypes import DType, Ints, short_name
 from ngcore.support.errors import ShapeError, printable
 from ngcore.support.limits import declared_bytes
@@ -25,19 +27,8 @@ class Role(Enum):
 
 
 SPATIAL_ROLES = (Role.DEPTH, Role.HEIGHT, Role.WIDTH)
-
-
-@dataclass(frozen=True, eq=False)
-class Symbol:
-    """A length that only a run settles. Symbols are equal by identity; the name is for people."""
-
-    name: str = "?"
-
-    def __repr__(self) -> str:
-        return printable(self.name)
-
-
-Length: TypeAlias = int | Symbol
+# A longer expression would hide the rest of a shape.
+_LONGEST_SHOWN = 48
 
 
 @dataclass(frozen=True)
@@ -58,9 +49,11 @@ class Axis:
         return self if self.role is not Role.NONE else Axis(self.name or role.value, role, self.length)
 
     def __repr__(self) -> str:
-        if self.name and isinstance(self.length, Symbol):
-            return printable(self.name)
-        return f"{printable(self.name)}={self.length}" if self.name else str(self.length)
+        name, length = printable(self.name), str(self.length)
+        if len(length) > _LONGEST_SHOWN or (name and isinstance(self.length, Symbol)):
+            return name or "?"
+        is_evident = not name or any(symbol.name == self.name for symbol in symbols_in(self.length))
+        return length if is_evident else f"{name}={length}"
 
 
 def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
@@ -94,7 +87,7 @@ class TensorType:
 
 def differ(a: Length, b: Length) -> bool:
     """Whether two lengths are known to be unequal."""
-    return isinstance(a, int) and isinstance(b, int) and a != b
+    return a != b and isinstance(a - b, int)
 
 
 def position(axis: int, rank: int) -> int:
@@ -126,12 +119,10 @@ def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
         if len(long) == 1:
             merged.append(long[0])
             continue
-        lengths = {axis.length for axis in long}
-        fixed = {length for length in lengths if isinstance(length, int)}
-        if len(fixed) > 1:
+        lengths = [axis.length for axis in long]
+        length = reduce(stretched, lengths)
+        if not all(may_broadcast(own, length if isinstance(length, int) else lengths[0]) for own in lengths):
             raise ShapeError(f"the shapes {' and '.join(str(list(axes)) for axes in operands)} do not broadcast")
-        # Either of two symbols may turn out to be 1, so the result can be said to equal neither.
-        length = fixed.pop() if fixed else lengths.pop() if len(lengths) == 1 else Symbol(str(long[0].length))
         label = next((axis for axis in long if axis.name), long[0])
         merged.append(label if label.length == length else label.resized(length))
     return tuple(merged)

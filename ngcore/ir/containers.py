@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.lengths import Expression, Symbol
 from ngcore.support.dtypes import Array, DType, short_name
 from ngcore.support.limits import require_within
 
@@ -144,7 +145,7 @@ def type_of(array: Array) -> TensorType:
     return found
 
 
-def join(a: TensorType, b: TensorType, free: set[Symbol]) -> TensorType | None:
+def join(a: TensorType, b: TensorType, free: set[Expression]) -> TensorType | None:
     """The narrowest type that covers both, if there is one.
 
     Lengths that differ become a new symbol, which is added to `free`. A length of `a` that is in `free` stays.
@@ -180,10 +181,10 @@ def loosened(type: TensorType) -> TensorType:
 
 def covers(general: TensorType, specific: TensorType) -> bool:
     """Whether every value of the second type is one of the first."""
-    return join(general, specific, set(_symbols(general))) == general
+    return join(general, specific, set(_free_lengths(general))) == general
 
 
-def _symbols(type: TensorType) -> Iterator[Symbol]:
+def _free_lengths(type: TensorType) -> Iterator[Expression]:
     parts = type.items if isinstance(type, TupleType) else [type.item] if isinstance(type, OptionalType) else []
-    yield from (size for size in type.shape if isinstance(size, Symbol))
-    yield from chain.from_iterable(map(_symbols, parts))
+    yield from (size for size in type.shape if isinstance(size, Expression))
+    yield from chain.from_iterable(map(_free_lengths, parts))

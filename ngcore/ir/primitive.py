@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.ir.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.ir.axes import Axis, TensorType, unnamed
 from ngcore.ir.containers import BOX, type_of
 from ngcore.ir.footprint import require_memory
 from ngcore.ir.graph import Graph, Node, Value, ancestors
@@ -88,7 +88,7 @@ class Primitive:
             raise ShapeError(f"{self.name} takes tensors, not {[x.type for x in inputs if x.dtype == BOX]}")
         _require_room(type, inputs)
         entries = self.track(*inputs, **attributes) if self.track else None
-        if entries is not None and not any(isinstance(entry, Symbol) for entry in entries.flat):
+        if entries is not None and all(isinstance(entry, int) for entry in entries.flat):
             return constant(entries.astype(type.dtype))
         (result,) = Node(self, inputs, attributes, [type]).outputs
         result.entries = entries

@@ -16,7 +16,7 @@ def rebuild(node: Node, operands: Sequence[Value]) -> Value:
     """The node's result for new operands; its own result if they are the old ones."""
     if all(map(is_, operands, node.inputs)):
         return node.outputs[0]
-    if not (node.primitive.simplify or node.primitive.track) and all(map(_is_alike, operands, node.inputs)):
+    if not node.primitive.simplify and node.outputs[0].entries is None and all(map(_is_alike, operands, node.inputs)):
         return clone(node, operands)
     return node.primitive(*operands, **node.attributes)
 

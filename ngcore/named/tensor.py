@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import ops
 from ngcore.ir import primitive
-from ngcore.ir.axes import Axis, Length, Role, Symbol, TensorType
+from ngcore.ir.axes import Axis, Role, TensorType
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length, Symbol
 from ngcore.ir.operators import Operators
 from ngcore.named.scopes import scoped
 from ngcore.support.dtypes import FLOAT32, DType, as_dtype
@@ -159,7 +160,7 @@ def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | Non
         return Tensor(ops.label(ops.full([ops.axis_length(axis) for axis in axes], array), axes)).named(name)
     if array.ndim == len(axes):
         axes = tuple(
-            a.resized(n) if isinstance(a.length, Symbol) else a for a, n in zip(axes, array.shape, strict=True)
+            a.resized(n) if not isinstance(a.length, int) else a for a, n in zip(axes, array.shape, strict=True)
         )
     return Tensor(primitive.constant(array, axes=axes, name=scoped(name)))
 

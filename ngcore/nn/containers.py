@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ngcore import ops
-from ngcore.ir.axes import Length, differ
+from ngcore.ir.axes import differ
+from ngcore.ir.lengths import Length
 from ngcore.named.structure import axes_with_order, concatenate
 from ngcore.named.tensor import AxisKey, Tensor, check_has_axes, relabelled
 from ngcore.nn.layer import Layer, Transform, checked_step

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ngcore.ir.arrays import check_shape, to_array
-from ngcore.ir.axes import Axis, Role, Symbol
+from ngcore.ir.axes import Axis, Role
+from ngcore.ir.lengths import Symbol
 from ngcore.named.tensor import Tensor
 from ngcore.nn.settings import require_count
 from ngcore.support.dtypes import Array

@@ -162,7 +162,7 @@ from ngcore.ops.reductions import (
     sum,
     top_k,
 )
-from ngcore.ops.resizing import Interpolation, cell_numbers, resize
+from ngcore.ops.resizing import Grid, Interpolation, are_whole, cell_numbers, resize
 from ngcore.ops.shapes import (
     Size,
     Sizes,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ngcore.ir.axes import Symbol, differ
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import constant
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.elementwise import cast, minimum
+from ngcore.ops.entries import is_count
 from ngcore.ops.shapes import Size, concatenate, lengths, with_length
 from ngcore.ops.slicing import require_equal
 from ngcore.support.dtypes import INT64
@@ -32,14 +33,10 @@ def within(numbers: Value, highest: Size, complaint: str) -> Value:
 
 def at_least(size: Size, least: Size, complaint: str) -> Value:
     """A check on two integers. `complaint` has a `{}` for each."""
-    if isinstance(least, int) and least <= 0 and _is_a_length(size):
+    if isinstance(least, int) and least <= 0 and is_count(size):
         return constant(True)
     size, least = cast(size, INT64), cast(least, INT64)
     return check(size >= least, complaint, size, least)
-
-
-def _is_a_length(size: Size) -> bool:
-    return isinstance(size, Value) and size.entries is not None and type(size.entries.item()) is Symbol
 
 
 def in_order(ids: Value, without_gaps: bool = False) -> Value:
@@ -56,7 +53,7 @@ def of_one_shape(operands: Sequence[Value], what: str = "its inputs") -> list[Va
     """`operands`, checked where broadcasting would stretch an axis of length 1. Weights stay as they are."""
     model, checked = next((x for x in operands if x.is_static), operands[0]), []
     for x in operands:
-        if x.rank != model.rank or any(map(differ, x.shape, model.shape)):
+        if x.rank != model.rank or any(map(conflict, x.shape, model.shape)):
             raise ShapeError(f"{what} must have one shape, not {list(model.axes)} and {list(x.axes)}")
         for axis, size in enumerate(lengths(model)):
             x = with_length(x, axis, size, f"{what} must have one shape, but axis {axis} has the lengths {{}} and {{}}")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, TensorType, differ
+from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array
@@ -18,7 +19,7 @@ def _to_pairs_type(z: Value) -> TensorType:
 
 
 def _from_pairs_type(pairs: Value) -> TensorType:
-    if pairs.dtype not in (FLOAT32, FLOAT64) or not pairs.rank or differ(pairs.shape[-1], 2):
+    if pairs.dtype not in (FLOAT32, FLOAT64) or not pairs.rank or conflict(pairs.shape[-1], 2):
         raise ShapeError(f"complex numbers are made from pairs of float32 or float64, not {pairs.type}")
     return TensorType(np.result_type(pairs.dtype, np.complex64), pairs.axes[:-1])
 

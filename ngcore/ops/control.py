@@ -14,10 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, Symbol, TensorType, differ
+from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.containers import BOX, ListType, Several, TupleType, box, join, unbox
 from ngcore.ir.facts import MissingFact, known
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Expression, Symbol
 from ngcore.ir.primitive import Bodies, Primitive, static_value
 from ngcore.ir.rewriting import Rule, copy, substitute
 from ngcore.ir.subgraphs import Function, Subgraph, Trace, close, trace
@@ -122,7 +124,7 @@ def cond(
 
 def _trace_loop(body: Function, initial: Sequence[Value], extra: Sequence[TensorType], optional: bool) -> Trace:
     """Trace `body(*carried, *extra)`, widening the carried types until they cover what it returns for them."""
-    carried, free = TupleType(tuple(_types(initial))), set[Symbol]()
+    carried, free = TupleType(tuple(_types(initial))), set[Expression]()
     while True:
         types = [*carried.items, *extra]
         traced = _attempt(body, types) if optional else trace(body, types)
@@ -206,7 +208,7 @@ def _carrying_only(
 
 
 def _check_steps(lengths: Sequence[Any]) -> None:
-    if any(differ(a, b) for a in lengths for b in lengths):
+    if any(conflict(a, b) for a in lengths for b in lengths):
         raise ShapeError(f"the sequences of a loop differ in length: {list(lengths)}")
 
 

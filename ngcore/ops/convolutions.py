@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, Length, TensorType, differ
+from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length
 from ngcore.ir.primitive import Primitive, composite
 from ngcore.ops import windows
 from ngcore.ops.elementwise import common_dtype
@@ -40,7 +42,7 @@ def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: La
             raise ShapeError(
                 f"a {window.rank}-D convolution needs an {what} of rank {window.rank + 2}, not {list(value.axes)}"
             )
-    if any(differ(w.shape[axis], size) for axis, size in zip(filter.spatial, window.size, strict=True)):
+    if any(conflict(w.shape[axis], size) for axis, size in zip(filter.spatial, window.size, strict=True)):
         raise ShapeError(f"the filter {list(w.axes)} does not have the window's size, {list(window.size)}")
     maps = w.shape[filter.batch]
     if groups < 1 or (isinstance(maps, int) and maps % groups):
@@ -48,7 +50,7 @@ def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: La
 
 
 def _check_channels(found: Length, expected: Length) -> None:
-    if differ(found, expected):
+    if conflict(found, expected):
         raise ShapeError(f"the input has {found} channels and the filter expects {expected}")
 
 
@@ -59,8 +61,7 @@ def _result_axes(x: Value, layout: Layout, spatial: list[Length], channels: Leng
 
 def _convolution_type(x: Value, w: Value, *, window: Window, layout: Layout, filter: Layout, groups: int) -> TensorType:
     _check_filter(x, w, window, layout, filter, groups)
-    if isinstance(per_group := w.shape[filter.channel], int):
-        _check_channels(x.shape[layout.channel], per_group * groups)
+    _check_channels(x.shape[layout.channel], w.shape[filter.channel] * groups)
     counts = window.counts([x.shape[axis] for axis in layout.spatial])
     return TensorType(common_dtype("convolution", x, w), tuple(_result_axes(x, layout, counts, w.shape[filter.batch])))
 

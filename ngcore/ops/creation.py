@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.ir.axes import Axis, Symbol, TensorType, unnamed
+from ngcore.ir.axes import Axis, TensorType, unnamed
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length, Symbol, greatest
 from ngcore.ir.primitive import Primitive, constant, static_value
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import depends_on_values, entries, entry, is_count
 from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, length, lengths
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
 from ngcore.support.errors import ShapeError
@@ -40,8 +41,18 @@ def _step_count(start: Array, stop: Array, step: Array) -> int:
 def _range_type(counting: Callable[..., int], *bounds: Value) -> TensorType:
     if any(bound.rank for bound in bounds):
         raise ShapeError(f"a range needs scalars, not {[bound.type for bound in bounds]}")
-    count = counting(*map(static_value, bounds)) if all(bound.is_static for bound in bounds) else Symbol()
+    count = counting(*map(static_value, bounds)) if all(bound.is_static for bound in bounds) else _free_count(*bounds)
     return TensorType(common_dtype("arange", *bounds), (Axis(length=count),))
+
+
+def _free_count(*bounds: Value) -> Length:
+    if not all(is_integer(bound.dtype) for bound in bounds):
+        return Symbol()
+    start, stop, step = map(entry, bounds)
+    if not isinstance(step, int) or step <= 0 or depends_on_values(stop - start):
+        return Symbol()
+    span = stop if start == 0 and is_count(bounds[1]) else greatest(stop - start, 0)
+    return (span + step - 1) // step
 
 
 def _arange(start: Array, stop: Array, step: Array) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ngcore.ir.axes import TensorType, differ
+from ngcore.ir.axes import TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import eye
@@ -16,7 +17,7 @@ from ngcore.support.forking import call_blas
 
 
 def _determinant_type(x: Value) -> TensorType:
-    if not is_float(x.dtype) or x.rank < 2 or differ(*x.shape[-2:]):
+    if not is_float(x.dtype) or x.rank < 2 or conflict(*x.shape[-2:]):
         raise ShapeError(f"a determinant needs square matrices of floats, not {x.type}")
     return TensorType(x.dtype, x.axes[:-2])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,12 +13,14 @@ from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType, broadcast_axes
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import greatest, least
 from ngcore.ir.primitive import DerivativeRule, Primitive, constant
 from ngcore.ops import error_function
+from ngcore.ops import length_arithmetic as on_lengths
+from ngcore.ops.entries import cast_entries, chosen_entries, computing
 from ngcore.support.dtypes import (
     BOOL,
     FLOAT32,
-    INT64,
     STRING,
     Array,
     DType,
@@ -83,6 +86,7 @@ def elementwise(
     result: DType | None = None,
     derivative: DerivativeRule | None = None,
     commutative: bool = False,
+    track: Callable[..., Array | None] | None = None,
 ) -> Elementwise:
     def infer(*operands: Value) -> TensorType:
         dtype = common_dtype(name, *operands)
@@ -91,7 +95,14 @@ def elementwise(
         return TensorType(result or dtype, broadcast_axes(*(operand.axes for operand in operands)))
 
     primitive = Elementwise(
-        name, infer, evaluate, derivative=derivative, broadcasts=True, elementwise=True, commutative=commutative
+        name,
+        infer,
+        evaluate,
+        track=track,
+        derivative=derivative,
+        broadcasts=True,
+        elementwise=True,
+        commutative=commutative,
     )
     ELEMENTWISE.add(primitive)
     Value.operations[name] = primitive
@@ -160,11 +171,13 @@ def _logaddexp_derivative(grad: Value, result: Value, x: Value, y: Value) -> lis
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
-negative = elementwise("negative", np.negative, "numeric", derivative=lambda grad, y, x: [-grad])
+negative = elementwise(
+    "negative", np.negative, "numeric", derivative=lambda grad, y, x: [-grad], track=computing(operator.neg)
+)
 absolute = elementwise("absolute", np.abs, "numeric", derivative=lambda grad, y, x: [grad * sign(_real(x))])
 sign: Elementwise = elementwise("sign", np.sign, "numeric", derivative=lambda grad, y, x: _stepwise(grad, y, _real(x)))
-floor = elementwise("floor", np.floor, "numeric", derivative=_stepwise)
-ceil = elementwise("ceil", np.ceil, "numeric", derivative=_stepwise)
+floor = elementwise("floor", np.floor, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged))
+ceil = elementwise("ceil", np.ceil, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged))
 rint = elementwise("rint", np.rint, "floating-point", derivative=_stepwise)  # halves go to even
 sqrt = _unary("sqrt", np.sqrt, lambda grad, x, y: 0.5 * grad / y)
 exp = _unary("exp", np.exp, lambda grad, x, y: grad * y)
@@ -189,20 +202,65 @@ sigmoid = _unary("sigmoid", _sigmoid, lambda grad, x, y: grad * y * (1 - y))
 is_nan = elementwise("is_nan", np.isnan, "numeric", BOOL)
 is_inf = elementwise("is_inf", np.isinf, "numeric", BOOL)
 
-add = elementwise("add", np.add, derivative=lambda grad, z, x, y: [grad, grad], commutative=True)
-subtract = elementwise("subtract", np.subtract, "numeric", derivative=lambda grad, z, x, y: [grad, -grad])
-multiply = elementwise(
-    "multiply", np.multiply, "numeric", derivative=lambda grad, z, x, y: [grad * y, grad * x], commutative=True
+add = elementwise(
+    "add", np.add, derivative=lambda grad, z, x, y: [grad, grad], commutative=True, track=computing(operator.add)
 )
-divide = elementwise("divide", _divide, "numeric", derivative=lambda grad, z, x, y: [grad / y, -grad * z / y])
-floor_divide = elementwise("floor_divide", lambda x, y: x // _checked_divisor(y), "numeric", derivative=_stepwise)
+subtract = elementwise(
+    "subtract", np.subtract, "numeric", derivative=lambda grad, z, x, y: [grad, -grad], track=computing(operator.sub)
+)
+multiply = elementwise(
+    "multiply",
+    np.multiply,
+    "numeric",
+    derivative=lambda grad, z, x, y: [grad * y, grad * x],
+    commutative=True,
+    track=computing(operator.mul),
+)
+divide = elementwise(
+    "divide",
+    _divide,
+    "numeric",
+    derivative=lambda grad, z, x, y: [grad / y, -grad * z / y],
+    track=computing(on_lengths.truncating_divide, floats=False),
+)
+floor_divide = elementwise(
+    "floor_divide",
+    lambda x, y: x // _checked_divisor(y),
+    "numeric",
+    derivative=_stepwise,
+    track=computing(on_lengths.floor_divide),
+)
 # The first has the divisor's sign, and the second the dividend's.
-mod = elementwise("mod", lambda x, y: np.mod(x, _checked_divisor(y)), "numeric", derivative=_remainder_derivative)
-fmod = elementwise("fmod", lambda x, y: np.fmod(x, _checked_divisor(y)), "numeric", derivative=_remainder_derivative)
+mod = elementwise(
+    "mod",
+    lambda x, y: np.mod(x, _checked_divisor(y)),
+    "numeric",
+    derivative=_remainder_derivative,
+    track=computing(on_lengths.mod),
+)
+fmod = elementwise(
+    "fmod",
+    lambda x, y: np.fmod(x, _checked_divisor(y)),
+    "numeric",
+    derivative=_remainder_derivative,
+    track=computing(on_lengths.truncating_mod),
+)
 power = elementwise("power", _power, "numeric", derivative=_power_derivative)
 # At a tie the derivative goes to the second operand, which makes ReLU flat at 0, as it is in every framework.
-maximum = elementwise("maximum", np.maximum, derivative=lambda grad, z, x, y: _chosen(grad, z > y), commutative=True)
-minimum = elementwise("minimum", np.minimum, derivative=lambda grad, z, x, y: _chosen(grad, z < y), commutative=True)
+maximum = elementwise(
+    "maximum",
+    np.maximum,
+    derivative=lambda grad, z, x, y: _chosen(grad, z > y),
+    commutative=True,
+    track=computing(greatest),
+)
+minimum = elementwise(
+    "minimum",
+    np.minimum,
+    derivative=lambda grad, z, x, y: _chosen(grad, z < y),
+    commutative=True,
+    track=computing(least),
+)
 atan2 = elementwise(
     "atan2",
     np.arctan2,
@@ -211,12 +269,12 @@ atan2 = elementwise(
 )
 logaddexp = elementwise("logaddexp", np.logaddexp, "floating-point", derivative=_logaddexp_derivative)
 
-equal = elementwise("equal", np.equal, result=BOOL)
-not_equal = elementwise("not_equal", np.not_equal, result=BOOL)
-less = elementwise("less", np.less, result=BOOL)
-less_equal = elementwise("less_equal", np.less_equal, result=BOOL)
-greater = elementwise("greater", np.greater, result=BOOL)
-greater_equal = elementwise("greater_equal", np.greater_equal, result=BOOL)
+equal = elementwise("equal", np.equal, result=BOOL, track=computing(on_lengths.equal))
+not_equal = elementwise("not_equal", np.not_equal, result=BOOL, track=computing(on_lengths.not_equal))
+less = elementwise("less", np.less, result=BOOL, track=computing(on_lengths.less))
+less_equal = elementwise("less_equal", np.less_equal, result=BOOL, track=computing(on_lengths.less_equal))
+greater = elementwise("greater", np.greater, result=BOOL, track=computing(on_lengths.greater))
+greater_equal = elementwise("greater_equal", np.greater_equal, result=BOOL, track=computing(on_lengths.greater_equal))
 
 # On booleans these are the logical operations.
 bitwise_not = elementwise("bitwise_not", np.invert, "integer or boolean")
@@ -233,16 +291,11 @@ def _where_type(condition: Value, x: Value, y: Value) -> TensorType:
     return TensorType(common_dtype("where", x, y), broadcast_axes(x.axes, y.axes, condition.axes))
 
 
-def _cast_entries(x: Value, *, dtype: DType) -> Array | None:
-    if x.entries is None or dtype not in (np.int32, INT64):
-        return None
-    return x.entries if all(abs(entry) < 2**31 for entry in x.entries.flat if isinstance(entry, int)) else None
-
-
 WHERE = Primitive(
     "where",
     _where_type,
     np.where,
+    track=chosen_entries,
     derivative=lambda grad, z, condition, x, y: [None, *_chosen(grad, condition)],
     broadcasts=True,
     elementwise=True,
@@ -251,7 +304,7 @@ CAST = Primitive(
     "cast",
     lambda x, *, dtype: TensorType(dtype, x.axes),
     lambda x, *, dtype: (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype),
-    track=_cast_entries,
+    track=cast_entries,
     derivative=lambda grad, y, x, *, dtype: [cast(grad, x.dtype)],
     elementwise=True,
 )

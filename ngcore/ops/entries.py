@@ -1,7 +1,7 @@
-"""Partial knowledge of shape vectors.
+"""What is known of the elements of shape vectors.
 
-Files compute shapes with the same operators as data: take a shape, pick a length, join it to constants.
-Following the known elements through those steps keeps most lengths fixed when only the batch is free.
+Files compute shapes with the same operators as data: take a shape, pick a length, add 1, join it to constants.
+Following the elements through those steps, as integers and expressions, gives the lengths of what is made from them.
 """
 
 from __future__ import annotations
@@ -11,18 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import Length, Symbol
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Value, ancestors
+from ngcore.ir.lengths import Length, SignedSymbol, exact_quotient, is_nonnegative, symbols_in
 from ngcore.ir.primitive import static_value
-from ngcore.support.dtypes import Array, is_integer
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
 
 _LONGEST = 64  # NumPy's highest rank
-
-
-class Unknown(Symbol):
-    """An element that was not read off an axis. Unlike a length, it may turn out to be -1."""
+# The dtypes in which files do arithmetic on lengths, and the numbers below which that is exact.
+_EXACT_BELOW: dict[DType, int] = {np.dtype(np.int32): 2**31, INT64: 2**63, FLOAT32: 2**24, FLOAT64: 2**53}
 
 
 def _entry_array(value: Value) -> Array:
@@ -32,7 +30,7 @@ def _entry_array(value: Value) -> Array:
         return static_value(value).astype(object)
     shape = value.type.fixed_shape
     assert shape is not None
-    return np.array([Unknown() for _ in np.ndindex(shape)], object).reshape(shape)
+    return np.array([SignedSymbol() for _ in np.ndindex(shape)], object).reshape(shape)
 
 
 def entries(vector: Value) -> list[Length]:
@@ -43,9 +41,32 @@ def entries(vector: Value) -> list[Length]:
     return list(_entry_array(vector))
 
 
-def _is_shape_like(value: Value) -> bool:
-    short = all(isinstance(length, int) and length <= _LONGEST for length in value.shape)
-    return is_integer(value.dtype) and value.rank <= 1 and short
+def entry(scalar: int | Value) -> Length:
+    """The same for one integer."""
+    found: Length = scalar if isinstance(scalar, int) else _entry_array(scalar).item()
+    return found
+
+
+def is_count(scalar: int | Value) -> bool:
+    """Whether it is sure to be 0 or more. `3 * T - 6` is, where `T - 2` was read off an axis."""
+    if is_nonnegative(own := entry(scalar)) or isinstance(scalar, int):
+        return is_nonnegative(own)
+    steps = ancestors([scalar], stop=lambda x: x.entries is None)
+    multiples = (exact_quotient(own, size) for node in steps for x in node.inputs for size in x.shape)
+    return any(multiple is not None and is_nonnegative(multiple) for multiple in multiples)
+
+
+def depends_on_values(length: Length) -> bool:
+    """Whether it follows from more than lengths, and so could be anything."""
+    return any(isinstance(symbol, SignedSymbol) for symbol in symbols_in(length))
+
+
+def _is_short(value: Value) -> bool:
+    return value.rank <= 1 and all(isinstance(length, int) and length <= _LONGEST for length in value.shape)
+
+
+def _are_exact(numbers: Array, dtype: DType) -> bool:
+    return dtype in _EXACT_BELOW and all(abs(n) < _EXACT_BELOW[dtype] for n in numbers.flat if isinstance(n, int))
 
 
 def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[..., Array | None]:
@@ -54,11 +75,53 @@ def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[...,
     def track(*operands: Value, **attributes: Any) -> Array | None:
         moved = operands[:count]
         settings = operands[len(moved) :]
-        if all(value.is_static for value in moved) or not all(map(_is_shape_like, operands)):
+        if all(value.is_static for value in moved) or not all(value.is_static for value in settings):
             return None
-        if not all(value.is_static for value in settings):
+        if not all(x.entries is not None or (is_integer(x.dtype) and _is_short(x)) for x in operands):
             return None
         result = np.asarray(evaluate(*map(_entry_array, moved), *map(static_value, settings), **attributes), object)
         return result if result.ndim <= 1 else None
 
     return track
+
+
+def computing(function: Callable[..., Length | None], floats: bool = True) -> Callable[..., Array | None]:
+    """The tracking rule of an element-wise primitive that is `function` of whole numbers, where that gives one.
+
+    Exporters also scale a length as a float, which is followed for as long as it stays a whole number.
+    """
+
+    def track(*operands: Value) -> Array | None:
+        if all(x.entries is None for x in operands) or not (floats or is_integer(operands[0].dtype)):
+            return None
+        known = [x.entries if x.entries is not None else _whole_numbers(x) for x in operands]
+        if any(each is None for each in known):
+            return None
+        results = np.asarray(np.frompyfunc(function, len(known), 1)(*known), object)
+        return results if None not in results.flat and _are_exact(results, operands[0].dtype) else None
+
+    return track
+
+
+def _whole_numbers(constant: Value) -> Array | None:
+    """Its elements, if they are whole. A large one is part of a hash or a mask, which may be meant to overflow."""
+    if not (constant.is_static and _is_short(constant) and constant.dtype in _EXACT_BELOW):
+        return None
+    numbers = static_value(constant)
+    is_usable = all(abs(n) < _EXACT_BELOW[FLOAT32] and n == int(n) for n in numbers.ravel().tolist())
+    return numbers.astype(INT64).astype(object) if is_usable else None
+
+
+def chosen_entries(condition: Value, x: Value, y: Value) -> Array | None:
+    """PyTorch's `expand` replaces the -1 in a shape like this."""
+    if (x.entries is None and y.entries is None) or not (condition.is_static and _is_short(condition)):
+        return None
+    first, second = (each.entries if each.entries is not None else _whole_numbers(each) for each in (x, y))
+    return None if first is None or second is None else np.where(static_value(condition), first, second)
+
+
+def cast_entries(x: Value, *, dtype: DType) -> Array | None:
+    if x.entries is None or not _are_exact(x.entries, dtype):
+        return None
+    # A float rounds a large number, and only lengths can be trusted to be small.
+    return None if not is_integer(dtype) and any(map(depends_on_values, x.entries.flat)) else x.entries

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import TensorType, differ
+from ngcore.ir.axes import TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops.elementwise import cast
@@ -16,7 +17,7 @@ from ngcore.support.errors import ShapeError
 
 
 def _fourier_type(x: Value, *, inverse: bool) -> TensorType:
-    if not is_float(x.dtype) or x.rank < 2 or differ(x.shape[-1], 2) or x.shape[-2] == 0:
+    if not is_float(x.dtype) or x.rank < 2 or conflict(x.shape[-1], 2) or x.shape[-2] == 0:
         raise ShapeError(f"a Fourier transform needs a row of pairs of floats, not {x.type}")
     return x.type
 

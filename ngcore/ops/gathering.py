@@ -7,8 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, Symbol, TensorType, broadcast_axes, differ, position
+from ngcore.ir.axes import Axis, TensorType, broadcast_axes, position
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Symbol
 from ngcore.ir.primitive import Primitive, constant
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
@@ -101,7 +103,7 @@ def _key(x: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
 
 def _scatter_type(x: Value, updates: Value, *indices: Value, combine: Combine) -> TensorType:
     wanted = _picked_axes(x, indices)
-    if len(wanted) != updates.rank or any(map(differ, (axis.length for axis in wanted), updates.shape)):
+    if len(wanted) != updates.rank or any(map(conflict, (axis.length for axis in wanted), updates.shape)):
         raise ShapeError(f"the indices select {list(wanted)}, but the updates are {list(updates.axes)}")
     return TensorType(common_dtype("scatter", x, updates), x.axes)
 

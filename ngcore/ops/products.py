@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import TensorType, broadcast_axes, differ
+from ngcore.ir.axes import TensorType, broadcast_axes
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
@@ -22,7 +23,7 @@ from ngcore.support.forking import call_blas
 
 
 def _matmul_type(a: Value, b: Value) -> TensorType:
-    if differ(a.shape[-1], b.shape[-2]):
+    if conflict(a.shape[-1], b.shape[-2]):
         raise ShapeError(
             f"cannot multiply {list(a.axes)} by {list(b.axes)}: {a.shape[-1]} columns meet {b.shape[-2]} rows"
         )
@@ -98,7 +99,7 @@ def _contract_pair(first: Labelled, second: Labelled, needed: set[Hashable]) -> 
     rows, columns = [label for label in left if label not in right], [label for label in right if label not in left]
     a, b = transpose(a, map(left.index, batch + rows + inner)), transpose(b, map(right.index, batch + inner + columns))
     start = len(batch)
-    if any(map(differ, a.shape[start + len(rows) :], b.shape[start : start + len(inner)])):
+    if any(map(conflict, a.shape[start + len(rows) :], b.shape[start : start + len(inner)])):
         raise ShapeError(f"the contracted axes of {list(first[0].axes)} and {list(second[0].axes)} differ in length")
     row_sizes, column_sizes = lengths(a)[start : start + len(rows)], lengths(b)[start + len(inner) :]
     a = merge_axes(merge_axes(a, start, start + len(rows)), start + 1, start + 1 + len(inner))

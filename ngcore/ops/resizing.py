@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ngcore.ir.axes import Axis, position
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
+from ngcore.ir.primitive import composite, static_value
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.creation import arange
@@ -21,6 +21,14 @@ from ngcore.ops.gathering import take
 from ngcore.ops.shapes import Size, align, label, length
 from ngcore.support.dtypes import FLOAT32, INT64, Ints, is_float
 from ngcore.support.errors import ShapeError
+
+
+class Grid(NamedTuple):
+    """Where the new cells look, in exact arithmetic and in the words of ONNX's Resize."""
+
+    spacing: Literal["asymmetric", "half_pixel", "align_corners", "pytorch_half_pixel"]
+    # To the nearest cell.
+    rounding: Literal["floor", "round_prefer_floor", "round_prefer_ceil", "ceil"] = "floor"
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Interpolation:
     exclude_outside: bool = False
     # Whether a place right on a cell leaves the next one unread. Otherwise a NaN there spreads, with its weight of 0.
     spares_next: bool = False
+    # The grid that the coordinates are, for the scale new / old. With it, a resize of free lengths exports whole.
+    grid: Grid | None = None
 
     def weights(self, distance: Value) -> Value:
         if self.method == "linear":
@@ -49,6 +59,11 @@ class Interpolation:
 def cell_numbers(count: Size) -> Value:
     """0, 1, ... in float32: the start of every formula for coordinates."""
     return cast(arange(0, cast(count, INT64)), FLOAT32)
+
+
+def are_whole(*scales: Value) -> bool:
+    """Whether each is a constant whole number, and so the ratio of the new length to the old at every length."""
+    return all(scale.is_static and not (static_value(scale) % 1).any() for scale in scales)
 
 
 def _resample(x: Value, axis: int, coordinates: Value, stretch: Value | None, interpolation: Interpolation) -> Value:

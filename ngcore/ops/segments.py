@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, TensorType, differ, positions, unnamed
+from ngcore.ir.axes import Axis, TensorType, positions, unnamed
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
@@ -102,7 +103,7 @@ def segment_reduce(
     Ids come in any order. Rows with a negative id are dropped, and a segment without rows gets the scalar
     `empty`. `count` is `segment_count(ids)` by default. A mean of integers is rounded towards zero.
     """
-    if ids.rank > rows.rank or any(map(differ, ids.shape, rows.shape)):
+    if ids.rank > rows.rank or any(map(conflict, ids.shape, rows.shape)):
         raise ShapeError(f"the segment ids {list(ids.axes)} do not fit the rows {list(rows.axes)}")
     for axis in range(ids.rank):
         rows = with_length(rows, axis, length(ids, axis), "there are {} rows and {} segment ids")

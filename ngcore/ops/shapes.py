@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, Length, Role, Symbol, TensorType, differ, position, positions, unnamed
+from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
+from ngcore.ir.constraints import conflict, may_broadcast
 from ngcore.ir.facts import known
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Expression, Length, Symbol, product_of
 from ngcore.ir.primitive import Primitive, constant, passed_on
 from ngcore.ops.elementwise import cast, common_dtype
-from ngcore.ops.entries import Unknown, entries, moving
+from ngcore.ops.entries import depends_on_values, entries, moving
 from ngcore.support.dtypes import INT64, Array, Ints, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
@@ -104,13 +105,10 @@ def _concatenate_type(*parts: Value, axis: int) -> TensorType:
         raise misfit
     axes = []
     for index, column in enumerate(zip(*(part.axes for part in parts), strict=True)):
-        fixed = [each.length for each in column if isinstance(each.length, int)]
-        if index == axis:
-            size = sum(fixed) if len(fixed) == len(column) else Symbol()
-        elif len(set(fixed)) > 1:
+        sizes = [each.length for each in column]
+        size = sum(sizes) if index == axis else next((n for n in sizes if isinstance(n, int)), sizes[0])
+        if index != axis and any(conflict(own, size) for own in sizes):
             raise misfit
-        else:
-            size = fixed[0] if fixed else column[0].length
         axes.append(next((each for each in column if each.name), column[0]).resized(size))
     return TensorType(dtype, tuple(axes))
 
@@ -141,20 +139,22 @@ def stack(parts: Sequence[Value], axis: int = 0) -> Value:
 
 
 def _quotient(whole: Sequence[Length], part: Sequence[Length]) -> Length | None:
-    """prod(whole) / prod(part), cancelling symbols; None if it is known not to divide."""
+    """prod(whole) / prod(part); None if it is known not to divide."""
     if 0 in part:
         # With nothing to share out, the empty axes are left aside, as TensorFlow does. A symbol may be one of those.
         whole, part = ([size for size in sizes if size != 0] for sizes in (whole, part))
         rest = _quotient(whole, part)
-        return Symbol() if isinstance(rest, Symbol) else rest
-    above, below = (Counter(size for size in sizes if isinstance(size, Symbol)) for sizes in (whole, part))
-    top, bottom = (math.prod(size for size in sizes if isinstance(size, int)) for sizes in (whole, part))
-    if above == below:
-        if bottom and top % bottom == 0:
-            return top // bottom
-        return Symbol() if above else None
-    left = list((above - below).elements())
-    return left[0] if len(left) == 1 and not below - above and top == bottom else Symbol()
+        return Symbol() if isinstance(rest, Expression) else rest
+    top, bottom = _products_apart(whole, part)
+    if isinstance(top, int) and isinstance(bottom, int) and top % bottom:
+        return None if all(isinstance(size, int) for size in part) else Symbol()
+    return top // bottom
+
+
+def _products_apart(a: Sequence[Length], b: Sequence[Length]) -> tuple[Length, Length]:
+    """The product of each, without the free lengths that both have."""
+    shared = Counter[Length](size for size in a if isinstance(size, Expression)) & Counter(b)
+    return product_of((Counter(a) - shared).elements()), product_of((Counter(b) - shared).elements())
 
 
 def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, int]:
@@ -165,7 +165,8 @@ def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, i
 
 
 def _reshape_type(x: Value, shape: Value) -> TensorType:
-    target = [Symbol() if isinstance(size, Unknown) else size for size in entries(shape)]
+    # A number that follows from data may be the -1.
+    target = [Symbol() if depends_on_values(size) and size not in x.shape else size for size in entries(shape)]
     misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise misfit
@@ -173,8 +174,8 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
         if (rest := _quotient(x.shape, [size for size in target if size != -1])) is None:
             raise misfit
         target[target.index(-1)] = rest
-    old, new = x.type.fixed_shape, [size for size in target if isinstance(size, int)]
-    if old is not None and len(new) == len(target) and math.prod(old) != math.prod(new):
+    # Any free length may be 0, and then any shape will do.
+    if conflict(*_products_apart(x.shape, target)) and all(isinstance(size, int) for size in (*x.shape, *target)):
         raise misfit
     axes = list(unnamed(target))
     front, back = unchanged_ends(x.shape, target)
@@ -237,7 +238,7 @@ def _expand_dims_type(x: Value, *, axes: Ints) -> TensorType:
 
 def _squeeze_type(x: Value, *, axes: Ints) -> TensorType:
     for axis in axes:
-        if differ(x.shape[axis], 1):
+        if conflict(x.shape[axis], 1):
             raise ShapeError(f"cannot squeeze axis {axis} of {list(x.axes)}: its length is not 1")
     return TensorType(x.dtype, tuple(axis for i, axis in enumerate(x.axes) if i not in axes))
 
@@ -324,7 +325,10 @@ def swapaxes(x: Value, first: int, second: int) -> Value:
 def _broadcast_type(x: Value, shape: Value) -> TensorType:
     target = entries(shape)
     added = len(target) - x.rank
-    if added < 0 or any(differ(old, 1) and differ(old, new) for old, new in zip(x.shape, target[added:], strict=True)):
+    if added < 0 or any(
+        not may_broadcast(old, new) or (new == 1 and conflict(old, 1))
+        for old, new in zip(x.shape, target[added:], strict=True)
+    ):
         raise ShapeError(f"cannot broadcast {list(x.axes)} to {target}")
     kept = (axis.resized(new) for axis, new in zip(x.axes, target[added:], strict=True))
     return TensorType(x.dtype, (*unnamed(target[:added]), *kept))
@@ -363,7 +367,7 @@ LABEL = Primitive("label", _label_type, lambda x, *, labels: x, derivative=passe
 
 def label(x: Value, axes: Sequence[Axis]) -> Value:
     """Give the axes of `x` the names and roles of `axes`, by position."""
-    if len(axes) != x.rank or any(differ(axis.length, size) for axis, size in zip(axes, x.shape, strict=True)):
+    if len(axes) != x.rank or any(conflict(axis.length, size) for axis, size in zip(axes, x.shape, strict=True)):
         raise ShapeError(f"the axes {list(axes)} do not fit {list(x.axes)}")
     labels = tuple((axis.name, axis.role) for axis in axes)
     return x if labels == tuple((axis.name, axis.role) for axis in x.axes) else LABEL(x, labels=labels)
@@ -371,7 +375,7 @@ def label(x: Value, axes: Sequence[Axis]) -> Value:
 
 def _with_length_type(x: Value, size: Value, *, axes: Ints, complaint: str) -> TensorType:
     (axis,), (wanted,) = axes, entries(size)
-    if differ(x.shape[axis], wanted):
+    if conflict(x.shape[axis], wanted):
         raise ShapeError(complaint.format(x.shape[axis], wanted))
     known_axis = x.axes[axis].resized(wanted) if isinstance(wanted, int) else x.axes[axis]
     return TensorType(x.dtype, (*x.axes[:axis], known_axis, *x.axes[axis + 1 :]))

@@ -7,12 +7,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Length, Symbol, TensorType, position, positions
+from ngcore.ir.axes import TensorType, position, positions
+from ngcore.ir.constraints import conflict, falls_short
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length, Symbol, greatest, is_nonnegative, least
 from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
-from ngcore.ops.entries import Unknown, entries, moving
+from ngcore.ops.entries import depends_on_values, entries, is_count, moving
 from ngcore.ops.gathering import put_back, take
 from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, lengths, reshape, with_length
 from ngcore.support.dtypes import BOOL, INT64, Array, Ints
@@ -38,7 +40,29 @@ def _sliced_length(size: Length, start: Length, stop: Length, step: Length) -> L
         raise ShapeError("a slice's step cannot be 0")
     if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
         return len(range(size)[start:stop:step])
-    return size if (start, stop, step) in ((0, END, 1), (END, BEFORE_START, -1)) else Symbol()
+    if (start, stop, step) == (END, BEFORE_START, -1):
+        return size
+    if not isinstance(step, int) or step < 0:
+        return Symbol()
+    if stop == END and start != 0 and is_nonnegative(-start - 1):
+        return (least(size, -start) + step - 1) // step
+    first, last = start if is_nonnegative(start) else _place(start, size), _place(stop, size)
+    if first is None or last is None:
+        return Symbol()
+    return ((last if first == 0 else greatest(last - first, 0)) + step - 1) // step
+
+
+def _place(bound: Length, size: Length) -> Length | None:
+    """The cells in front of a bound, if it is known from which end that counts."""
+    if bound in (0, size, END):
+        return 0 if bound == 0 else size
+    return (
+        least(bound, size)
+        if is_nonnegative(bound)
+        else greatest(size + bound, 0)
+        if is_nonnegative(-bound - 1)
+        else None
+    )
 
 
 def _slice_type(x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> TensorType:
@@ -130,7 +154,7 @@ Value.operations["subscript"] = subscript
 
 def _require_equal_type(size: Value, wanted: Value, *, complaint: str) -> TensorType:
     (left,), (right,) = entries(int_vector(size)), entries(int_vector(wanted))
-    if isinstance(left, int) and isinstance(right, int) and left != right:
+    if conflict(left, right):
         raise ShapeError(complaint.format(left, right))
     return size.type
 
@@ -160,7 +184,7 @@ def split(x: Value, parts: int | Sequence[Size], axis: int = 0) -> list[Value]:
         raise ShapeError(f"cannot split an axis into the parts {list(parts)}")
     bounds: list[Size] = [0]
     for part in parts:
-        if isinstance(part, Value) and not is_even and isinstance(entries(int_vector(part))[0], Unknown):
+        if isinstance(part, Value) and not is_even and not is_count(part):
             part = require_equal(part, maximum(part, 0), "a part of a split cannot have length {}")
         bounds.append(bounds[-1] + part)
     x = with_length(x, axis, bounds[-1], "the parts of a split add up to {1}, but the axis has length {0}")
@@ -172,15 +196,13 @@ def _pad_type(
 ) -> TensorType:
     result = list(x.axes)
     for axis, front, back in _per_axis(axes, before, after):
-        parts = (x.shape[axis], front, back)
-        if all(isinstance(part, int) for part in parts):
-            if max(-front, 0) + max(-back, 0) > parts[0] and (mode != "constant" or sum(parts) < 0):
-                raise ShapeError(f"cannot pad axis {axis} of {list(x.axes)} by {front} and {back}")
-            if once and max(front, back) > max(parts[0] - (mode == "reflect"), 0):
-                raise ShapeError(f"an axis of length {parts[0]} is too short for {mode} padding of {max(front, back)}")
-            result[axis] = result[axis].resized(sum(parts))
-        elif (front, back) != (0, 0):
-            result[axis] = result[axis].resized(Symbol())
+        size, widest = x.shape[axis], greatest(front, back)
+        cropped = -front - back if mode == "constant" else greatest(-front, 0) + greatest(-back, 0)
+        if falls_short(size, cropped):
+            raise ShapeError(f"cannot pad axis {axis} of {list(x.axes)} by {front} and {back}")
+        if once and falls_short(greatest(size - (mode == "reflect"), 0), widest):
+            raise ShapeError(f"an axis of length {size} is too short for {mode} padding of {widest}")
+        result[axis] = result[axis].resized(Symbol() if depends_on_values(front + back) else size + front + back)
     return TensorType(common_dtype("pad", x, fill), tuple(result))
 
 

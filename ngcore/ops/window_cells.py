@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.axes import TensorType, differ, positions, unnamed
+from ngcore.ir.axes import TensorType, positions, unnamed
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops import reductions
@@ -85,7 +86,7 @@ def _overlap_add_type(patches: Value, spatial: Value, *, window: Window) -> Tens
     if patches.rank != 2 * window.rank + 2 or len(target) != window.rank:
         raise ShapeError(f"{list(patches.axes)} are not {window.rank}-D windows on an image of {target}")
     axes, expected = unnamed(target), [*window.counts(target), *window.size]
-    if any(map(differ, patches.shape[1:-1], expected)):
+    if any(map(conflict, patches.shape[1:-1], expected)):
         found, wanted = list(patches.shape[1 : window.rank + 1]), expected[: window.rank]
         raise ShapeError(f"an output of {target} has {wanted} windows, but the input has {found}")
     return TensorType(patches.dtype, (patches.axes[0], *axes, patches.axes[-1]))

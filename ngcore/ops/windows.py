@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, overload
 
 import numpy as np
 
-from ngcore.ir.axes import SPATIAL_ROLES, Length, Role, Symbol
+from ngcore.ir.axes import SPATIAL_ROLES, Role
+from ngcore.ir.constraints import falls_short
+from ngcore.ir.lengths import Length
 from ngcore.ops.slicing import pad_array
 from ngcore.support.dtypes import Array, Ints
 from ngcore.support.errors import ShapeError
@@ -22,6 +24,9 @@ class PaddingRule(Protocol):
     """Padding that depends on the axis's length. Rules are frozen dataclasses, so that nodes compare equal."""
 
     def __call__(self, length: int, extent: int, stride: int) -> Pads: ...
+
+    def room(self, extent: int, stride: int) -> int:
+        """The fixed amount of padding that leaves as many windows, at every length."""
 
 
 Padding: TypeAlias = Pads | PaddingRule
@@ -43,6 +48,9 @@ class Same:
         before = (total + self.odd_cell_first) // 2
         return before, total - before
 
+    def room(self, extent: int, stride: int) -> int:
+        return extent - 1
+
     def __repr__(self) -> str:
         return "same_lower" if self.odd_cell_first else "same"
 
@@ -55,10 +63,11 @@ class RoundUp:
     after: int = 0
 
     def __call__(self, length: int, extent: int, stride: int) -> Pads:
-        steps = -((extent - length - self.before - self.after) // stride)
-        if steps * stride >= length + self.before:
-            steps -= 1
+        steps = (length + self.room(extent, stride) - extent) // stride
         return self.before, steps * stride + extent - length - self.before
+
+    def room(self, extent: int, stride: int) -> int:
+        return self.before + max(min(self.after + stride, extent), self.after) - 1
 
     def __repr__(self) -> str:
         return f"round_up({self.before}, {self.after})"
@@ -96,24 +105,22 @@ class Window:
     def pads(self, lengths: Sequence[int]) -> list[Pads]:
         return [self.pads_on(axis, length) for axis, length in enumerate(lengths)]
 
-    def count_on(self, axis: int, length: int) -> int:
+    @overload
+    def count_on(self, axis: int, length: int) -> int: ...
+    @overload
+    def count_on(self, axis: int, length: Length) -> Length: ...
+    def count_on(self, axis: int, length: Length) -> Length:
         """How many windows fit on an axis of this length. Only an empty axis may have none."""
-        pads, extent = self.pads_on(axis, length), self.extent[axis]
-        count = (length + sum(pads) - extent) // self.stride[axis] + 1
-        if count < min(length, 1):
-            raise ShapeError(
-                f"a window that spans {extent} cells does not fit {length} cells with padding {list(pads)}"
-            )
+        pads = self.pads_on(axis, length) if isinstance(length, int) else self.padding[axis]
+        extent, stride = self.extent[axis], self.stride[axis]
+        count = (length + (pads.room(extent, stride) if callable(pads) else sum(pads)) - extent) // stride + 1
+        if falls_short(count, int(length != 0)):
+            shown = pads if callable(pads) else list(pads)
+            raise ShapeError(f"a window that spans {extent} cells does not fit {length} cells with padding {shown}")
         return count
 
     def counts(self, lengths: Sequence[Length]) -> list[Length]:
-        return [self.count_on(axis, n) if isinstance(n, int) else self._free(axis, n) for axis, n in enumerate(lengths)]
-
-    def _free(self, axis: int, length: Symbol) -> Symbol:
-        """A length that is seen not to change needs no check where two branches of a network meet."""
-        padding = self.padding[axis]
-        is_filled = isinstance(padding, Same) if callable(padding) else sum(padding) == self.extent[axis] - 1
-        return length if is_filled and self.stride[axis] == 1 else Symbol()
+        return [self.count_on(axis, length) for axis, length in enumerate(lengths)]
 
     def select(self, axes: Sequence[int]) -> Window:
         """The window on only these of its axes, in this order."""

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.axes import Symbol
 from ngcore.ir.graph import Graph, Node, Value, ancestors
 from ngcore.ir.matching import scalar
 from ngcore.ir.primitive import constant, evaluate, static_value
 from ngcore.ir.rewriting import copy, replay
-from ngcore.ops.entries import Unknown, entries
+from ngcore.ops.entries import entry, is_count
 from ngcore.support.dtypes import INT64, Array, is_integer
 from ngcore.support.errors import Error
 
@@ -36,8 +35,7 @@ def from_bounds(test: Graph, body: Graph, operands: Sequence[Value]) -> TripCoun
     if not (bounds := _bounds(test, operands, places, len(body.outputs))):
         return None
     steps = _least(bounds)
-    # The broadcast only tells the type which length they have.
-    numbers = ops.broadcast_to(ops.arange(0, steps), [steps])
+    numbers = ops.arange(0, steps)
     final = {place: ops.cast(steps, operands[place].dtype) for place in places}
     return TripCount(steps, {body.inputs[place]: numbers for place in places}, final)
 
@@ -73,10 +71,9 @@ def _bounds(test: Graph, operands: Sequence[Value], counters: Sequence[int], car
 
 def _least(bounds: Sequence[Value]) -> Value:
     """The number of steps. Where it is the length of some axis, it stays known as that."""
-    distinct = {entries(ops.int_vector([bound]))[0]: ops.cast(bound, INT64) for bound in dict.fromkeys(bounds)}
+    distinct = {entry(bound): ops.cast(bound, INT64) for bound in dict.fromkeys(bounds)}
     least = reduce(ops.minimum, distinct.values())
-    is_length = isinstance(entry := entries(ops.int_vector([least]))[0], Symbol) and not isinstance(entry, Unknown)
-    return least if is_length else ops.maximum(least, 0)
+    return least if is_count(least) else ops.maximum(least, 0)
 
 
 def by_running_ahead(test: Graph, body: Graph, operands: Sequence[Value], max_iterations: int) -> TripCount | None:

@@ -10,10 +10,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ngcore.ir.arrays import check_shape, from_box, to_array, to_box
-from ngcore.ir.axes import Symbol
 from ngcore.ir.containers import BOX
 from ngcore.ir.footprint import require_bytes
 from ngcore.ir.graph import Graph, next_serial, stored_arrays
+from ngcore.ir.lengths import Length
 from ngcore.ir.primitive import Compiled
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
@@ -163,14 +163,14 @@ class Executable:
         return arrays
 
     def _make_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
-        bound: dict[Symbol, int] = {}
+        bound: dict[Length, int] = {}
         for index, (value, shape) in enumerate(zip(self._graph.inputs, lengths, strict=True)):
             if value.dtype == BOX:
                 continue
             with located(f"input {value.name or index!r}"):
                 check_shape(shape, value.axes)
                 for axis, size in zip(value.axes, shape, strict=True):
-                    if isinstance(axis.length, Symbol) and bound.setdefault(axis.length, size) != size:
+                    if not isinstance(axis.length, int) and bound.setdefault(axis.length, size) != size:
                         raise ShapeError(f"axis {axis} has length {size} here and {bound[axis.length]} before")
         try:
             specialized = specialize(self._prepared, lengths)

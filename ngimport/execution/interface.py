@@ -16,7 +16,8 @@ from frontends.common.nodes import INPUT, Port
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from frontends.common.state import effects_of
-from ngcore.ir.axes import Symbol, unnamed
+from ngcore.ir.axes import unnamed
+from ngcore.ir.lengths import Symbol
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING, DType, as_dtype

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Length, Role, TensorType, unnamed
+from ngcore.ir.axes import Role, TensorType, unnamed
 from ngcore.ir.graph import Node, Value
+from ngcore.ir.lengths import Length
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.shapes import RESHAPES, TRANSPOSE
 from ngcore.support.dtypes import FLOAT32, Ints

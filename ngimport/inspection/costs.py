@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from ngcore.ir.axes import Length
 from ngcore.ir.graph import Node
+from ngcore.ir.lengths import Length
 from ngcore.ops.control import SCAN, SWITCH
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.products import MATMUL

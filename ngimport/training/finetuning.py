@@ -12,7 +12,7 @@ from frontends.common.nodes import Port
 from frontends.common.source import Effects
 from frontends.common.specs import TensorSpec
 from frontends.common.state import effects_of
-from ngcore.ir.axes import Axis, Role, Symbol, differ
+from ngcore.ir.axes import Axis, Role, differ
 from ngcore.ir.containers import BOX
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Graph, Value
@@ -141,10 +141,10 @@ def _named(y: Value, inputs: Sequence[Tensor]) -> Tensor:
 
 
 def _is_same(known: Axis, axis: Axis) -> bool:
-    if isinstance(axis.length, Symbol) and axis.length is known.length:
+    if not isinstance(axis.length, int) and axis.length is known.length:
         return True
     return axis.role is known.role and not differ(known.length, axis.length)
 
 
 def _may_be_same(known: Axis, axis: Axis) -> bool:
-    return isinstance(axis.length, Symbol) or axis.length == known.length
+    return not isinstance(axis.length, int) or axis.length == known.length

@@ -57,7 +57,8 @@ def _nearest(x: Value, order: Order, scales: list[Value]) -> Value:
         axis: ops.cell_numbers(_scaled_length(x, axis, scale)) / scale
         for axis, scale in zip(_spatial(x, order, len(scales)), scales, strict=True)
     }
-    return ops.resize(x, coordinates, ops.Interpolation("nearest"))
+    grid = ops.Grid("asymmetric") if ops.are_whole(*scales) else None
+    return ops.resize(x, coordinates, ops.Interpolation("nearest", grid=grid))
 
 
 @translator("ResizeNearest")
@@ -89,7 +90,7 @@ def upsample_bilinear(
         count = _scaled_length(x, axis, scale)
         step = ops.cast(ops.length(x, axis) - 1, FLOAT32) / ops.cast(ops.maximum(count - 1, 1), FLOAT32)
         coordinates[axis] = ops.cell_numbers(count) * step
-    return ops.resize(x, coordinates, ops.Interpolation("linear"))
+    return ops.resize(x, coordinates, ops.Interpolation("linear", grid=ops.Grid("align_corners")))
 
 
 @translator("ChannelShuffle")

@@ -23,6 +23,9 @@ class LegacySame:
         before = int(total / 2)
         return before, total - before
 
+    def room(self, extent: int, stride: int) -> int:
+        return extent - 1
+
     def __repr__(self) -> str:
         return "legacy_same"
 
@@ -43,6 +46,9 @@ class CaffePooling:
                 "where Caffe2's result is undefined"
             )
         return 0, overhang
+
+    def room(self, extent: int, stride: int) -> int:
+        return ops.RoundUp(self.pad, self.pad).room(extent, stride) if self.pad else stride - 1
 
     def __repr__(self) -> str:
         return f"caffe_pooling({self.pad})"

@@ -15,8 +15,8 @@ from frontends.cntk.ops.windows import Centred, paddings, per_axis, settled, wit
 from frontends.cntk.sequences import checked
 from frontends.cntk.variable import Variable, agreeing
 from ngcore import ops
-from ngcore.ir.axes import Length, Symbol
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length, Symbol
 from ngcore.ops import Layout, Size, Window
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError, Unsupported

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ngcore.ir.axes import Length
+from ngcore.ir.lengths import Length
 from ngcore.ops import Padding, Pads, Window
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError
@@ -34,6 +34,9 @@ class Centred:
         before = (extent - 1) // 2 - math.trunc((length - 1 - span) / 2)
         return before, max(span + extent - length - before, 0)
 
+    def room(self, extent: int, stride: int) -> int:
+        return extent - 1 + (stride - 1) * self.round_up
+
     def __repr__(self) -> str:
         return "centred_round_up" if self.round_up else "centred"
 
@@ -50,6 +53,9 @@ class Overhanging:
         overhang = span + extent - length - self.before
         # A window larger than the input is an error, not an overhang.
         return self.before, overhang if span else self.after
+
+    def room(self, extent: int, stride: int) -> int:
+        return self.before + self.after + stride - 1
 
     def __repr__(self) -> str:
         return f"overhanging({self.before}, {self.after})"

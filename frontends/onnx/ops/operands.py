@@ -9,7 +9,7 @@ from frontends.onnx.tensors import StoredTensor
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import Size
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import entries, entry
 from ngcore.support.errors import Error, ShapeError
 
 _Item = TypeVar("_Item")
@@ -29,7 +29,7 @@ def stored(attribute: object) -> Value:
 def sizes_in(vector: Value) -> list[Size]:
     """The elements of an integer vector: an integer for each that is known, and a scalar for the others."""
     vector = ops.int_vector(vector)
-    return [entry if isinstance(entry, int) else vector[i] for i, entry in enumerate(entries(vector))]
+    return [known if isinstance(known, int) else vector[i] for i, known in enumerate(entries(vector))]
 
 
 def size_in(x: Value) -> Size:
@@ -38,7 +38,7 @@ def size_in(x: Value) -> Size:
 
 def is_length_of(size: Size, x: Value, axis: int) -> bool:
     """Whether `size` is sure to be the length of that axis, even if neither is known."""
-    return entries(ops.int_vector([size])) == [x.shape[axis]]
+    return entry(size) == x.shape[axis]
 
 
 def stated(x: Value | None) -> Value | None:

@@ -110,7 +110,8 @@ def upsample(x: Value, scales: Value, *, mode: Literal["nearest", "linear"] = "n
     if mode == "nearest":
         # The specification is silent here; onnxruntime rounds up on an axis that shrinks.
         places = {axis: ops.where(stretches[axis].scale < 1, ops.ceil(at), at) for axis, at in places.items()}
-    return _sample(x, stretches, places, Interpolation(mode))
+    grid = ops.Grid("asymmetric") if ops.are_whole(scales) else None
+    return _sample(x, stretches, places, Interpolation(mode, grid=grid))
 
 
 @translator("Resize", since=11)
@@ -142,11 +143,17 @@ def resize(
         stretches = _cropped(axes, stretches, roi)
     places = _coordinates(stretches, coordinate_transformation_mode)
     keeps_cells = sizes is not None and keep_aspect_ratio_policy == "stretch"
+    grid = None
+    match coordinate_transformation_mode:
+        case "asymmetric" | "half_pixel" | "align_corners" | "pytorch_half_pixel" as spacing:
+            if keeps_cells or (scales is not None and (spacing == "align_corners" or ops.are_whole(scales))):
+                grid = ops.Grid(spacing, nearest_mode)
     if mode == "nearest":
         cells = {axis: ROUNDINGS[nearest_mode](at) for axis, at in places.items()}
-        y = _sample(x, stretches, cells, Interpolation(mode), keeps_cells=keeps_cells)
+        y = _sample(x, stretches, cells, Interpolation(mode, grid=grid), keeps_cells=keeps_cells)
     else:
-        y = _sample(x, stretches, places, Interpolation(mode, cubic_coeff_a, exclude_outside), antialias, keeps_cells)
+        interpolation = Interpolation(mode, cubic_coeff_a, exclude_outside, grid=grid)
+        y = _sample(x, stretches, places, interpolation, antialias, keeps_cells)
     for axis, at in places.items() if crops else ():
         outside = ops.align((at < 0) | (at > stretches[axis].old - 1), axis, x.rank)
         y = ops.where(outside, ops.cast(ops.as_value(extrapolation_value), x.dtype), y)

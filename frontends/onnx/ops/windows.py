@@ -29,6 +29,9 @@ class SameByCropping:
         before = int((total + self.odd_cell_first + self.slack * (total < 0)) / 2)
         return before, total - before
 
+    def room(self, extent: int, stride: int) -> int:
+        return extent - 1
+
 
 def spatial_axes(x: Value) -> range:
     if x.rank < 3:

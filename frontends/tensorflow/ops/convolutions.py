@@ -78,6 +78,9 @@ class _Centred:
         before = math.trunc((total + (not self.is_same)) / 2)
         return before, total - before
 
+    def room(self, extent: int, stride: int) -> int:
+        return extent - 1 if self.is_same else 0
+
 
 @translator("FusedPadConv2D")
 def padded_convolution(x: Value, paddings: Value, w: Value, *, mode: Mirror, strides: Ints, padding: Padding) -> Value:

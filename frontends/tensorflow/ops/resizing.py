@@ -47,14 +47,17 @@ def resize_nearest(x: Value, size: Value, *, align_corners: bool = False, half_p
     if align_corners:
         # Halves round up. Adding 0.5 instead would itself round, for the number just below a half.
         positions = {axis: ops.where(at % 1 < 0.5, at, at + 1) for axis, at in positions.items()}
-    return ops.resize(x, positions, ops.Interpolation("nearest"), keeps_cells=True)
+    # At a whole ratio, a new cell's centre and its corner lie in the same old cell.
+    grid = None if align_corners else ops.Grid("asymmetric")
+    return ops.resize(x, positions, ops.Interpolation("nearest", grid=grid), keeps_cells=True)
 
 
 @translator("ResizeBilinear")
 def resize_bilinear(x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False) -> Value:
     positions = _positions(x, size, align_corners, half_pixel_centers)
     coordinates = {axis: at - 0.5 * half_pixel_centers for axis, at in positions.items()}
-    linear = ops.Interpolation("linear", spares_next=True)
+    grid = ops.Grid("align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric")
+    linear = ops.Interpolation("linear", spares_next=True, grid=grid)
     return ops.resize(ops.cast(x, FLOAT32), coordinates, linear, keeps_cells=True)
 
 

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, TensorType, differ
+from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
@@ -91,7 +92,7 @@ def _select(
 
 def _suppress_type(boxes: Value, scores: Value, groups: Value, *settings: Value, rule: Suppression) -> TensorType:
     fit = (boxes.rank, scores.rank, groups.rank) == (2, 1, 1)
-    if not fit or any(differ(boxes.shape[0], other.shape[0]) for other in (scores, groups)):
+    if not fit or any(conflict(boxes.shape[0], other.shape[0]) for other in (scores, groups)):
         raise ShapeError(f"the boxes {list(boxes.axes)} and scores {list(scores.axes)} are not [n, 4] and [n]")
     if not is_float(boxes.dtype) or not is_float(scores.dtype):
         raise ShapeError(f"boxes and scores must be floating-point, not {boxes.dtype} and {scores.dtype}")

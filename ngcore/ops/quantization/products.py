@@ -13,7 +13,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from ngcore.ir.axes import Symbol
 from ngcore.ir.graph import Value
 from ngcore.ir.primitive import static_value
 from ngcore.ops.convolutions import convolution
@@ -52,7 +51,7 @@ def _centred(codes: Value, zero_point: Operand | None, axis: int) -> tuple[Value
 def _exact_runs(x_bound: int, w: Value, w_bound: int, inner: int, cells: Sequence[int] = ()) -> list[int] | None:
     """Where to cut the `inner` axis of `w`, ends included, for sums over it and `cells`. None: use float64."""
     lengths = [w.shape[axis] for axis in (inner, *cells)]
-    fixed = [size for size in lengths if not isinstance(size, Symbol)]
+    fixed = [size for size in lengths if isinstance(size, int)]
     if len(fixed) < len(lengths):
         return None
     size, terms = fixed[0], math.prod(fixed)

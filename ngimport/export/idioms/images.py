@@ -138,7 +138,7 @@ def upsampling(y: Value) -> Value | None:
     if len(counts) != 2:
         return None
     places = {axis: ops.cell_numbers(count * ops.length(x, axis)) / count for axis, count in counts.items()}
-    return ops.resize(x, places, ops.Interpolation("nearest"))
+    return ops.resize(x, places, ops.Interpolation("nearest", grid=ops.Grid("asymmetric")))
 
 
 def dense_after_flattening(y: Value) -> Value | None:

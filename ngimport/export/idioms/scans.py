@@ -11,7 +11,7 @@ from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy
 from ngcore.ops.control import SCAN, scan_values
 from ngcore.ops.elementwise import uncast
-from ngcore.ops.shapes import BROADCAST
+from ngcore.ops.entries import is_count
 from ngcore.ops.tuples import ITEM
 from ngcore.passes.trip_counts import from_bounds
 from ngcore.passes.while_to_scan import as_scan
@@ -47,11 +47,12 @@ def numbered(sequence: Value) -> Value | None:
 
     A Loop counts by itself, and unlike a Scan may take no step.
     """
-    is_free = sequence.node.primitive is BROADCAST and sequence.rank == 1
-    numbers = sequence.node.inputs[0] if is_free else sequence
-    if numbers.dtype != INT64 or not counts_up(numbers) or numbers.is_static == is_free:
+    if sequence.dtype != INT64 or not counts_up(sequence):
         return None
-    return ops.cast(uncast(numbers).node.inputs[1] if is_free else ops.length(numbers, 0), INT64)
+    if sequence.is_static:
+        return ops.cast(ops.length(sequence, 0), INT64)
+    stop = ops.cast(uncast(sequence).node.inputs[1], INT64)
+    return stop if is_count(stop) else ops.maximum(stop, 0)
 
 
 def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collection[int]) -> Value:

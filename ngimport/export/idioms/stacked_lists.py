@@ -11,7 +11,7 @@ from ngcore.ir.rewriting import Rule
 from ngcore.ops import lists
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.elementwise import uncast
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import entries, entry
 from ngcore.passes.trip_counts import step_counters
 from ngcore.passes.while_to_scan import only_written
 from ngcore.support.dtypes import INT64
@@ -41,7 +41,7 @@ def rows_of(elements: Value) -> Value | None:
 
 
 def _is_length_of(rows: Value, count: Value) -> bool:
-    return entries(ops.int_vector([count]))[0] == rows.shape[0]
+    return entry(count) == rows.shape[0]
 
 
 def without_lists(node: Node, operands: list[Value], otherwise: Rule) -> Value:

@@ -9,8 +9,9 @@ import onnx
 
 from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Role, Symbol
+from ngcore.ir.axes import Role
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Symbol
 
 
 def with_batch_named(specs: Mapping[Port, TensorSpec]) -> dict[Port, TensorSpec]:

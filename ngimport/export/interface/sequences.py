@@ -9,8 +9,9 @@ from frontends.common.nodes import Port, SourceNode
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore import ops
-from ngcore.ir.axes import Axis, Role, Symbol, TensorType
+from ngcore.ir.axes import Axis, Role, TensorType
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Symbol
 from ngcore.ir.primitive import placeholder
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import Error, listing

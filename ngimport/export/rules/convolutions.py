@@ -9,14 +9,12 @@ from ngcore.ir.graph import Node, Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops import Layout, Pads, Window
 from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import entries, entry
 from ngcore.ops.window_cells import OVERLAP_ADD
-from ngcore.support.errors import ShapeError
 from ngimport.export.rules import windows
 from ngimport.export.rules.indexing import scatter_rows
 from ngimport.export.selection.layouts import first_order
 from ngimport.export.selection.operators import tensor
-from ngimport.export.selection.probing import is_smooth, probe
 from ngimport.export.selection.sites import Rules, Site, emit
 
 rule = Rules()
@@ -64,14 +62,8 @@ def _crops(window: Window, axis: int, count: ops.Size, size: ops.Size) -> window
 
 
 def _fixed_crops(window: Window, axis: int, count: ops.Size, size: ops.Size) -> Pads | None:
-    lengths = [ops.cast(each, "int64") for each in (count, size)]
-    found = set()
-    for sample in (probe(lengths) if all(map(is_smooth, lengths)) else None) or ():
-        try:
-            found.add(_crops(window, axis, int(sample[0]), int(sample[1])))
-        except ShapeError:
-            return None
-    before, after = found.pop() if len(found) == 1 else (None, None)
+    """The same as numbers, if they are the same at every length."""
+    before, after = map(entry, _crops(window, axis, count, size))
     return (before, after) if isinstance(before, int) and isinstance(after, int) else None
 
 

@@ -9,7 +9,7 @@ from ngcore.ir.graph import Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ops.activations import SOFTMAX
 from ngcore.ops.elementwise import CAST
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import entries, entry
 from ngcore.ops.reductions import ACCUMULATE, ARGMAX, ARGMIN, ARGSORT, COMBINING
 from ngcore.ops.slicing import SLICE
 from ngcore.support.dtypes import BOOL, INT64, Ints, extremes, is_float, is_integer
@@ -124,7 +124,7 @@ def accumulate(site: Site, x: Value, *, axis: int, combine: str) -> Value:
 
 def _best(x: Value, count: ops.Size, axis: int, descending: bool) -> Value:
     """The indices of the first `count` elements in order."""
-    shape = [entries(ops.int_vector([count]))[0] if i == axis else size for i, size in enumerate(x.shape)]
+    shape = [entry(count) if i == axis else size for i, size in enumerate(x.shape)]
     if shape[axis] == 0:
         return ops.full_like(ops.slice_axis(x, axis, 0, 0), 0, INT64)
     if x.dtype.hasobject:

@@ -1,8 +1,11 @@
-"""Resize. The graph holds where each cell looks, so this finds the mode of ONNX that looks at the same places."""
+"""Resize. The graph holds where each cell looks, so this finds the mode of ONNX that looks at the same places.
+
+Where lengths are free there are no places to compare, and the mode is the grid that the frontend has stated.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any
 
@@ -10,11 +13,12 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.graph import Value, ancestors
+from ngcore.ir.lengths import Length, exact_quotient
+from ngcore.ir.primitive import static_value
 from ngcore.ops import Interpolation
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.resizing import RESIZE
-from ngcore.support.dtypes import FLOAT32, INT64, Array, Ints
-from ngimport.export.selection.probing import is_smooth, probe
+from ngcore.support.dtypes import FLOAT32, Array, Ints
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
@@ -58,11 +62,25 @@ def _agrees(found: Array, old: int, transformation: str, rounding: str | None) -
     return all(np.array_equal(cells, np.clip(_ROUNDINGS[rounding](each), 0, old - 1)) for each in places)
 
 
-def _modes(samples: Sequence[tuple[Array, int]], is_nearest: bool) -> Iterator[tuple[str, str | None]]:
-    roundings: list[str | None] = [*_ROUNDINGS] if is_nearest else [None]
-    for mode in product(_TRANSFORMATIONS, roundings):
-        if all(_agrees(found, old, *mode) for found, old in samples):
-            yield mode
+def _whole_ratio(new: Length, old: Length) -> int:
+    """How many new cells each old one has, at every length; 0 if there is no such number."""
+    ratio = exact_quotient(new, old)
+    return ratio if isinstance(ratio, int) else 0
+
+
+def _modes(places: Value, old: Length, interpolation: Interpolation) -> list[tuple[str, str | None]]:
+    """Those that look at these places along one axis."""
+    is_nearest = interpolation.method == "nearest"
+    if places.is_static and isinstance(old, int):
+        modes: Iterable[tuple[str, str | None]] = product(_TRANSFORMATIONS, _ROUNDINGS if is_nearest else [None])
+        return [mode for mode in modes if _agrees(static_value(places), old, *mode)]
+    if not (grid := interpolation.grid):
+        return []
+    if not is_nearest:
+        return [(grid.spacing, None)]
+    # Rounding decides a tie. None falls short at a whole ratio whose inverse float32 holds to a quarter of a step.
+    ratio = _whole_ratio(places.shape[0], old)
+    return [grid] if ratio and float(np.float32(1 / ratio)) * ratio >= 1 - 2**-25 else []
 
 
 @rule(RESIZE)
@@ -73,19 +91,11 @@ def resize(
     fits = is_nearest or (x.rank in _RANKS[interpolation.method] and min(axes, default=0) >= 2)
     if not fits or len(coordinates) != len(axes) or not site.can_run("Resize") or 0 in (*x.shape, *site.type.shape):
         return None
-    samples, sizes, scales = [], ops.lengths(x), np.ones(x.rank, FLOAT32)
+    sizes, scales, modes = ops.lengths(x), np.ones(x.rank, FLOAT32), []
     for axis, places in zip(axes, coordinates, strict=True):
-        old, sizes[axis] = ops.cast(sizes[axis], INT64), _count(places)
-        if (found := probe([places, old])) is None:
-            return None
-        samples += [(each, int(length)) for each, length in found]
-        ratios = {len(each) / int(length) for each, length in found}
-        is_multiple = len(ratios) == 1 and min(ratios).is_integer() and is_smooth(ops.cast(sizes[axis], INT64))
-        scales[axis] = min(ratios) if is_multiple else 0
-        # At other ratios, samples cannot show that ties fall the same way for every length.
-        if is_nearest and len(found) > 1 and not is_multiple:
-            return None
-    if (mode := next(_modes(samples, is_nearest), None)) is None:
+        sizes[axis], scales[axis] = _count(places), _whole_ratio(places.shape[0], x.shape[axis])
+        modes.append(_modes(places, x.shape[axis], interpolation))
+    if not (mode := next((mode for each in modes for mode in each if all(mode in own for own in modes)), None)):
         return None
     attributes: dict[str, Any] = {"coordinate_transformation_mode": mode[0], "nearest_mode": mode[1]}
     if interpolation.method == "cubic":

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.axes import Length
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Length
 from ngcore.ir.matching import scalar
 from ngcore.ir.primitive import PLACEHOLDER, static_value
 from ngcore.ops.entries import entries

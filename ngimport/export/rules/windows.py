@@ -10,7 +10,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ir.matching import scalar
 from ngcore.ops import Pads, Window
-from ngcore.ops.entries import entries
+from ngcore.ops.entries import entries, entry
 from ngcore.ops.shapes import TRANSPOSE
 from ngcore.ops.slicing import PAD
 from ngcore.support.errors import ShapeError
@@ -52,6 +52,8 @@ def amounts_on(window: Window, axis: int, length: ops.Size) -> Amounts:
         return window.pads_on(axis, length)
     table, settled, stride = _table(window, axis), _settling(window, axis), window.stride[axis]
     row = ops.minimum(length, settled + (length - settled) % stride)
+    if isinstance(left_over := entry(length) % stride, int):
+        table = {size: pads for size, pads in table.items() if size % stride == left_over}
 
     def amount(side: int) -> ops.Size:
         if len(distinct := {pads[side] for pads in table.values()}) == 1:

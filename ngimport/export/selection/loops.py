@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ngcore import ops
-from ngcore.ir.axes import Axis, Length, TensorType
+from ngcore.ir.axes import Axis, TensorType
 from ngcore.ir.containers import loosened
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.lengths import Length
 from ngcore.ir.rewriting import copy, replay
 from ngcore.ir.subgraphs import Function, trace
 from ngcore.support.dtypes import BOOL, INT64

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ngcore import ops
-from ngcore.ir.axes import Length
 from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.lengths import Length
 from ngcore.ir.matching import scalar
 from ngcore.ir.primitive import CONSTANT, Primitive
 from ngcore.ir.rewriting import rebuild, rewrite

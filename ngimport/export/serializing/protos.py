@@ -8,8 +8,9 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from ngcore.ir.axes import Length, Symbol, TensorType
+from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import ListType, OptionalType
+from ngcore.ir.lengths import Length, Symbol
 from ngcore.support.dtypes import Array
 from ngimport.export.selection.operators import element_type
 from ngimport.export.serializing.programs import Program, Step
@@ -73,5 +74,5 @@ def type_proto(type: TensorType, lengths: Mapping[Length, str]) -> onnx.TypeProt
         return helper.make_optional_type_proto(type_proto(type.item, lengths))
     if isinstance(type, ListType):
         return helper.make_sequence_type_proto(helper.make_tensor_type_proto(element_type(type.element_dtype), None))
-    shape = [int(size) if not isinstance(size, Symbol) else lengths.get(size) or None for size in type.shape]
+    shape = [size if isinstance(size, int) else lengths.get(size) or None for size in type.shape]
     return helper.make_tensor_type_proto(element_type(type.dtype), shape)

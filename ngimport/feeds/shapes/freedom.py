@@ -9,7 +9,7 @@ from itertools import islice
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Length, Symbol
+from ngcore.ir.lengths import Length, Symbol
 from ngimport.feeds.shapes.lengths import Dictates
 from ngimport.feeds.shapes.search import Trial, attempt
 

@@ -9,8 +9,9 @@ from itertools import pairwise
 
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Axis, Length, Role, TensorType
+from ngcore.ir.axes import Axis, Role, TensorType
 from ngcore.ir.graph import Node, ancestors
+from ngcore.ir.lengths import Length
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.elementwise import ELEMENTWISE
 from ngcore.ops.entries import entries

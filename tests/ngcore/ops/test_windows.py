@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import ngcore as ng
 from ngcore import ops
-from ngcore.ir.axes import Symbol
+from ngcore.ir.lengths import Symbol
 from tests.ngcore.building import assert_close, laid_out, layouts, normal, run, windows
 
 

@@ -98,7 +98,8 @@ def test_norms_take_their_scale_and_bias(shape, axes, axis, operator):
 def test_resize_is_one_node_where_onnx_has_its_formula(method, shift, free):
     def function(x):
         places = {axis: (ops.cell_numbers(2 * ops.length(x, axis)) + shift) / 2 - shift for axis in (2, 3)}
-        return ops.resize(x, places, ops.Interpolation(method))
+        grid = {0: ops.Grid("asymmetric"), 0.5: ops.Grid("half_pixel")}.get(shift) if free else None
+        return ops.resize(x, places, ops.Interpolation(method, grid=grid))
 
     assert (agree(function, *images(free)) == {"Resize": 1}) == (shift != 0.25)
 

@@ -1,0 +1,70 @@
+"""What type rules ask of lengths that are still free.
+
+A rule that cannot decide lets the node be built, and runs again when a plan knows the lengths. Whoever wants to
+find lengths that a model accepts builds it on `Unsolved` symbols, and each of those keeps what was asked of it.
+"""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+from ngcore.ir.lengths import Length, Symbol, symbols_in
+
+
+class Relation(Enum):
+    EQUAL = "=="
+    # Equal, or one of the two is 1.
+    BROADCASTS = "~"
+    AT_LEAST = ">="
+
+
+class Constraint(NamedTuple):
+    left: Length
+    relation: Relation
+    right: Length
+
+    @property
+    def symbols(self) -> frozenset[Symbol]:
+        return symbols_in(self.left) | symbols_in(self.right)
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it is known to fail."""
+        left, relation, right = self
+        if relation is Relation.BROADCASTS:
+            return isinstance(left, int) and isinstance(right, int) and left != right and 1 not in (left, right)
+        gap = left - right
+        return isinstance(gap, int) and (gap < 0 if relation is Relation.AT_LEAST else gap != 0)
+
+
+class Unsolved(Symbol):
+    __slots__ = ("constraints",)
+
+    def __init__(self, name: str, constraints: dict[Constraint, None]) -> None:
+        """`constraints` gathers them in the order in which they are met, and several symbols may share it."""
+        super().__init__(name)
+        self.constraints = constraints
+
+
+def _admits(constraint: Constraint) -> bool:
+    if constraint.is_broken:
+        return False
+    for symbol in constraint.symbols:
+        if isinstance(symbol, Unsolved):
+            symbol.constraints[constraint] = None
+    return True
+
+
+def conflict(a: Length, b: Length) -> bool:
+    """Whether two lengths that must be equal are known not to be."""
+    return a != b and not _admits(Constraint(a, Relation.EQUAL, b))
+
+
+def may_broadcast(a: Length, b: Length) -> bool:
+    return a == b or 1 in (a, b) or _admits(Constraint(a, Relation.BROADCASTS, b))
+
+
+def falls_short(length: Length, least: Length) -> bool:
+    """Whether a length that must be `least` or more is known not to be."""
+    return not _admits(Constraint(length, Relation.AT_LEAST, least))

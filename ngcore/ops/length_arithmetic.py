@@ -1,0 +1,49 @@
+"""What element-wise primitives give for lengths. Each function returns None where that cannot be told."""
+
+from __future__ import annotations
+
+from ngcore.ir.lengths import Length, exact_quotient, is_nonnegative
+
+
+def unchanged(a: Length) -> Length:
+    return a
+
+
+def floor_divide(a: Length, b: Length) -> Length | None:
+    return None if b == 0 else a // b
+
+
+def mod(a: Length, b: Length) -> Length | None:
+    return None if b == 0 else a % b
+
+
+def truncating_divide(a: Length, b: Length) -> Length | None:
+    return floor_divide(a, b) if is_nonnegative(a) and is_nonnegative(b) else exact_quotient(a, b)
+
+
+def truncating_mod(a: Length, b: Length) -> Length | None:
+    return mod(a, b) if is_nonnegative(a) and is_nonnegative(b) else None
+
+
+def less_equal(a: Length, b: Length) -> bool | None:
+    return True if is_nonnegative(b - a) else False if is_nonnegative(a - b - 1) else None
+
+
+def less(a: Length, b: Length) -> bool | None:
+    return less_equal(a + 1, b)
+
+
+def greater_equal(a: Length, b: Length) -> bool | None:
+    return less_equal(b, a)
+
+
+def greater(a: Length, b: Length) -> bool | None:
+    return less(b, a)
+
+
+def equal(a: Length, b: Length) -> bool | None:
+    return True if a == b else False if less(a, b) or less(b, a) else None
+
+
+def not_equal(a: Length, b: Length) -> bool | None:
+    return None if (is_equal := equal(a, b)) is None else not is_equal
