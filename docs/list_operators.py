@@ -1,6 +1,6 @@
 """Print docs/operators.md from the frontends' registries. `make docs` runs it."""
 
-from frontends.registry import FRAMEWORKS, registry
+from frontends.registry import FRONTENDS
 
 INTRODUCTION = """\
 # Operators
@@ -11,17 +11,14 @@ limits. A model that needs any other operator is refused when it is loaded, with
 
 def page() -> str:
     sections = [INTRODUCTION]
-    for framework, title in FRAMEWORKS.items():
-        operators = registry(framework).operators()
+    for frontend in FRONTENDS.values():
+        operators = frontend.translators().operators()
         by_initial: dict[str, list[str]] = {}
         for operator in sorted(operators, key=str.lower):
             by_initial.setdefault(operator[0].upper(), []).append(f"`{operator}`")
         rows = [f"| {initial} | {', '.join(names)} |" for initial, names in by_initial.items()]
-        sections.append(
-            "\n".join(
-                [f"## [{title}]({framework}.md)", "", f"| | {len(operators)} operators |", "| --- | --- |", *rows]
-            )
-        )
+        heading = f"## [{frontend.title}]({frontend.name}.md)"
+        sections.append("\n".join([heading, "", f"| | {len(operators)} operators |", "| --- | --- |", *rows]))
     return "\n\n".join(sections)
 
 

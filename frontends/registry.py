@@ -1,24 +1,30 @@
-"""Telling a file's format from its content, and reading it."""
+"""The formats: telling a file's from its content, and reading it."""
 
 from __future__ import annotations
 
 import os
-from glob import escape, glob
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
+from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_by_magic, explain_unrecognised
+from frontends.common.frontend import Frontend
 from frontends.common.prediction.choosing import set_losses_apart
 from frontends.common.source import Source
-from frontends.common.translators import Registry
-from ngcore.support.errors import Error, last_resort, listing, located, near_matches
-from ngcore.support.files import PathLike as PathLike
+from ngcore.support.errors import Error, last_resort, listing, located
+from ngcore.support.files import PathLike
 from ngcore.support.limits import require_within
-from ngcore.support.mapping import mapped, require_unchanged
+from ngcore.support.mapping import require_unchanged
 
-# Each has `recognition.recognises(path, data)`, which imports nothing heavy, `reader.read(path, weights,
-# signature)` and `ops.REGISTRY`. No two recognise the same file.
-FRAMEWORKS = {"onnx": "ONNX", "tensorflow": "TensorFlow", "caffe2": "Caffe2", "cntk": "CNTK"}
+# Each is a folder whose `frontend.py` holds its record.
+_FORMATS = (
+    "onnx",
+    "tensorflow",
+    "caffe2",
+    "cntk",
+)
+FRONTENDS: dict[str, Frontend] = {name: import_module(f"frontends.{name}.frontend").FRONTEND for name in _FORMATS}
 
 
 def read(path: PathLike, weights: PathLike | None = None, signature: str | None = None) -> Source:
@@ -30,9 +36,9 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                 with located(weights):
                     explain_by_magic(contents(weights))
             explain_by_magic(data)
-            if framework := framework_of(path, data):
+            if frontend := frontend_for(path, data):
                 with last_resort("reading it"):
-                    source: Source = import_module(f"frontends.{framework}.reader").read(path, weights, signature)
+                    source = frontend.read(path, weights, signature)
                     require_within("nodes", "its nodes number", len(source.nodes))
                     set_losses_apart(source)
                 require_unchanged(data)
@@ -46,30 +52,21 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             raise Error("this folder is no TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")
         raise Error(
             "this is not a model file that ngimport reads",
-            f"The formats are those of {', '.join(FRAMEWORKS.values())}.",
+            f"The formats are those of {', '.join(frontend.title for frontend in FRONTENDS.values())}.",
         )
 
 
-def framework_of(path: Path, data: memoryview) -> str | None:
-    found = (name for name in FRAMEWORKS if import_module(f"frontends.{name}.recognition").recognises(path, data))
-    return next(found, None)
+def frontend_for(path: Path, data: memoryview) -> Frontend | None:
+    return next((frontend for frontend in FRONTENDS.values() if frontend.recognises(path, data)), None)
 
 
-def registry(framework: str) -> Registry:
-    found: Registry = import_module(f"frontends.{framework}.ops").REGISTRY
-    return found
+def model_files(path: Path) -> list[Path]:
+    """A file, or those that a model reads through its folder or its prefix."""
+    return [path] if path.is_file() else [file for frontend in FRONTENDS.values() for file in frontend.parts(path)]
 
 
-def contents(path: Path) -> memoryview:
-    """The file's bytes; none for a folder."""
-    if not os.path.exists(path):
-        raise Error(
-            "no such file", near_matches(path.name, map(os.path.basename, glob(f"{escape(str(path.parent))}/*")))
-        )
-    if path.is_dir():
-        return memoryview(b"")
-    if not path.is_file():
-        raise Error("this is a pipe or a device, and only a regular file can be read")
-    if not (data := mapped(path)):
-        raise Error("the file is empty")
-    return data
+def protected_files(paths: Iterable[PathLike | None]) -> Iterator[Path]:
+    """What no output may replace. Each path is a file, a model's folder or a checkpoint's prefix."""
+    for path in map(Path, filter(None, paths)):
+        yield from model_files(path)
+        yield from (file for frontend in FRONTENDS.values() for file in frontend.companions(path))

@@ -19,7 +19,7 @@ from pathlib import Path
 from random import Random
 
 import ngimport
-from frontends.registry import FRAMEWORKS
+from frontends.registry import FRONTENDS
 from fuzz import attempts, seeds
 from fuzz.mutations import mutant
 
@@ -88,7 +88,7 @@ class Campaign:
 
 
 def _framework(number: int) -> str:
-    return list(FRAMEWORKS)[number % len(FRAMEWORKS)]
+    return list(FRONTENDS)[number % len(FRONTENDS)]
 
 
 def _hang(*arguments) -> None:

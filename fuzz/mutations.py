@@ -25,7 +25,7 @@ _TOKEN = re.compile(rb'"(?:[^"\\\n]|\\.)*"|-?\d[\d.e]*|\w+')
 
 @cache
 def _operators(framework: str) -> list[bytes]:
-    return [name.rpartition(".")[2].encode() for name in formats.registry(framework).operators()]
+    return [name.rpartition(".")[2].encode() for name in formats.FRONTENDS[framework].translators().operators()]
 
 
 def mutant(seed: Seed, donor: Seed, random: Random) -> Seed:

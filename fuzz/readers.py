@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
     from fuzz import attempts, seeds
     from fuzz.mutations import Mutator
 
-    for framework in formats.FRAMEWORKS:
+    for framework in formats.FRONTENDS:
         __import__(f"frontends.{framework}.reader")
 
 # Which of a model's files each target changes.

@@ -13,12 +13,12 @@ from frontends import registry as formats
 from frontends.common.cut import stored_array
 from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec
-from frontends.registry import PathLike
 from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike
 from ngcore.support.garbage import collector_paused
 from ngcore.support.mapping import lasting
 from ngimport.execution.interface import Interface, Shape, as_names, without_labels

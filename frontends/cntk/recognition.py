@@ -10,6 +10,7 @@ from frontends.common.wire import fields
 
 _MODEL_KEYS = {b"version", b"type", b"uid", b"name", b"root", b"inputs", b"primitive_functions", b"state"}
 _TRAINER_KEYS = {b"Version", b"Learners", b"ExternalState", b"DistributedState"}
+_FIRST_SAMPLE = re.compile(r"\s*(\d+[ \t]*)?\|(#|[^\s|]+[ \t]+[-+.\d])")
 _NETWORK_BUILDER = re.compile(rb"(?m)^[ \t]*(BrainScript|NDL|Simple)NetworkBuilder\s*=")
 
 
@@ -23,6 +24,10 @@ class Kind(Enum):
 
 def recognises(path: Path, data: memoryview) -> bool:
     return kind_of(data) is not None
+
+
+def is_text_format(start: str) -> bool:
+    return _FIRST_SAMPLE.match(start) is not None
 
 
 def kind_of(data: memoryview) -> Kind | None:

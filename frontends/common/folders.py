@@ -1,14 +1,30 @@
-"""The one way to a file that a model names, or that goes with it: external data, assets, shards and init nets."""
+"""The one way to a model's files: those that the user names, and external data, assets, shards and init nets."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from glob import escape, glob
 from pathlib import Path, PureWindowsPath
 
 from frontends.common.foreign_files import explain_lfs_pointer
-from ngcore.support.errors import Error
+from ngcore.support.errors import Error, near_matches
 from ngcore.support.mapping import mapped, snapshot
+
+
+def contents(path: Path) -> memoryview:
+    """The file's bytes; none for a folder."""
+    if not os.path.exists(path):
+        raise Error(
+            "no such file", near_matches(path.name, map(os.path.basename, glob(f"{escape(str(path.parent))}/*")))
+        )
+    if path.is_dir():
+        return memoryview(b"")
+    if not path.is_file():
+        raise Error("this is a pipe or a device, and only a regular file can be read")
+    if not (data := mapped(path)):
+        raise Error("the file is empty")
+    return data
 
 
 def in_any_case(path: Path) -> Path:

@@ -16,7 +16,7 @@ from caffe2.python import brew, model_helper, optimizer, workspace
 from caffe2.python.predictor import mobile_exporter
 
 HERE = Path(__file__).resolve().parent
-RECORDER = HERE.parents[1] / "ngimport" / "comparison" / "recorders" / "caffe2_recorder.py"
+RECORDER = HERE.parents[1] / "frontends" / "caffe2" / "recorder" / "caffe2_recorder.py"
 EPOCHS, BATCH, SAMPLES = 30, 32, 16
 
 

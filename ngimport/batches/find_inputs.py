@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from frontends.common.input_rows import Target, counted
 from frontends.common.specs import TensorSpec
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error, listing, located
@@ -20,14 +21,13 @@ from ngimport.batches.options import BatchOptions, Inputs
 from ngimport.batches.stored_arrays import StoredArray, open_arrays
 from ngimport.execution.options import LoadOptions
 from ngimport.feeds.array_files import gather_lists
+from ngimport.feeds.data_sets import is_data_set
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.file_headers import read_head, refuse_foreign
 from ngimport.feeds.images import is_image
-from ngimport.feeds.onnx_data import data_sets
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import Given, Reader, is_archive_name, parse_files
 from ngimport.feeds.recordings import names_in
-from ngimport.feeds.text import Target, counted
 from ngimport.model import Model
 from ngimport.support.fingerprints import stamp
 
@@ -206,7 +206,7 @@ class _Finder(Reader):
             self._constants.add(name)  # a literal
 
     def _read_folder(self, name: str | None, folder: Path) -> None:
-        if name in self._constants or data_sets(folder) == [folder]:
+        if name in self._constants or is_data_set(folder):
             return super()._read_folder(name, folder)
         items, notes = list_folder(folder, self._recursive)
         self._feeds.notes += notes

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from frontends.common.input_rows import counted
 from ngcore.support.errors import Error, listing
 from ngcore.support.files import is_array_file
+from ngimport.feeds.data_sets import data_sets, is_data_set
 from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.images import is_image_item
-from ngimport.feeds.onnx_data import data_sets
-from ngimport.feeds.text import counted
 
 PROGRESS_SUFFIX = ".partial"
 
@@ -50,8 +50,8 @@ class FileItems:
 def list_folder(folder: Path, recursive: bool = False) -> tuple[FileItems, list[str]]:
     """The items in the order of their names, and notes on what was left out."""
     root = folder.absolute()
-    if (sets := data_sets(folder)) and sets != [folder]:
-        return FileItems(root, [path.name for path in sets], is_folder=True), [
+    if (sets := data_sets(folder)) and not is_data_set(folder):
+        return FileItems(root, [each.folder.name for each in sets], is_folder=True), [
             f"the items are the sets of test data in {folder}"
         ]
     files: list[str] = []

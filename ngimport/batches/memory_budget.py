@@ -9,8 +9,8 @@ from pathlib import Path
 from ngcore.support.errors import Error
 from ngcore.support.files import is_array_file
 from ngimport.batches.folders import list_folder
+from ngimport.feeds.data_sets import data_sets
 from ngimport.feeds.file_headers import is_text, read_head
-from ngimport.feeds.onnx_data import data_sets
 from ngimport.feeds.reading import parse_files
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
-from frontends.registry import contents
+from frontends.common.input_rows import counted
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import INT64, STRING, Array
 from ngcore.support.errors import Error, listing, located
@@ -19,7 +20,6 @@ from ngcore.support.files import PathLike, storable
 from ngimport.batches.scoring import Row
 from ngimport.feeds.file_headers import read_head, refuse_foreign
 from ngimport.feeds.tabular.decoding import ENCODING_HINT, garbled, is_taken_for_western, open_text
-from ngimport.feeds.text import counted
 
 TOP_INDICES, TOP_SCORES, TOP_LABELS = "top_indices", "top_scores", "top_labels"
 

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import chain
 
+from frontends.registry import protected_files
 from ngcore.support.errors import Error
 from ngcore.support.files import PathLike
 from ngcore.support.termination import temporary_folder
@@ -25,7 +26,7 @@ from ngimport.batches.ranking import read_labels
 from ngimport.batches.results import BatchResults
 from ngimport.feeds.options import ReadOptions
 from ngimport.model import Model, origin_of, recipe_of
-from ngimport.support.fingerprints import ChangedFile, protected_files, require_same
+from ngimport.support.fingerprints import ChangedFile, require_same
 
 
 def run_batches(model: Model, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from frontends.registry import FRONTENDS
 from ngcore.runtime.executable import MAX_ITERATIONS
 from ngcore.support.errors import Error
 from ngimport.cli.groups import Group
@@ -22,7 +23,8 @@ def _model_option(flag: str, metavar: str, help: str) -> Any:
     return Option(flag, metavar=metavar, help=help, rich_help_panel="Choosing the model")
 
 
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="An ONNX, TensorFlow, Caffe2 or CNTK model.")]
+_FORMATS = ", ".join(frontend.title for frontend in FRONTENDS.values())
+ModelPath = Annotated[str, Argument(metavar="MODEL", help=f"A model in one of these formats: {_FORMATS}.")]
 Weights = Annotated[str | None, _model_option("--weights", "PATH", "Caffe2's init net, or a checkpoint's prefix.")]
 Signature = Annotated[str | None, _model_option("--signature", "NAME", "The signature of a SavedModel.")]
 Feed = Annotated[list[str] | None, _model_option("--feed", "NAME", "Make this tensor an input.")]

@@ -8,11 +8,12 @@ from typer import Argument, Option, Typer
 
 from ngimport import environments
 from ngimport.cli.terminal import show
+from ngimport.environments.recipes import recipes
 from ngimport.support.text_tables import table
 
 env = Typer(no_args_is_help=True)
 
-Name = Annotated[str, Argument(metavar="NAME", help="cntk, caffe2, tensorflow or tensorflow1.")]
+Name = Annotated[str, Argument(metavar="NAME", help=f"One of {', '.join(recipes())}.")]
 
 
 @env.command()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from frontends.common.input_rows import counted
 from ngcore.support.errors import Error, located, printable
 from ngimport.batches.memory_budget import has_folder_of_items, has_large_array
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_options, is_npy
@@ -14,7 +15,6 @@ from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import show, tell
 from ngimport.execution.options import LoadOptions, choose_interface, read_source
 from ngimport.feeds.options import ReadOptions
-from ngimport.feeds.text import counted
 from ngimport.model import Model, load
 
 # The rest of `batches` brings SQLite and the progress bar, which one run does without.

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import ngimport
-from frontends.registry import FRAMEWORKS
+from frontends.registry import FRONTENDS
 from ngimport.cli.terminal import show
 from ngimport.support.shell import as_operand, shell_line
 
@@ -25,10 +25,10 @@ Wrote {path}. It needs only NumPy and {title}, under Python 2.7 or 3.
 
 
 def recorder(
-    framework: Annotated[str, Argument(metavar="FRAMEWORK", help="onnx, tensorflow, caffe2 or cntk.")],
+    framework: Annotated[str, Argument(metavar="FRAMEWORK", help=f"One of {', '.join(FRONTENDS)}.")],
     output: Annotated[str, Option("--output", "-o", metavar="PATH", help="The file to write, or its folder.")] = ".",
 ) -> None:
     """Write out the script that records a model on a machine where its framework still runs."""
     path = ngimport.write_recorder(framework, output)
-    title = "onnxruntime" if framework == "onnx" else FRAMEWORKS[framework]
+    title = FRONTENDS[framework].reference.title
     show(_INSTRUCTIONS.format(path=shell_line([str(path)]), title=title, script=shell_line([as_operand(path.name)])))

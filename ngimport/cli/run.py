@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from frontends.registry import protected_files
 from ngcore.support.errors import Error, located, printable
 from ngcore.support.files import PathLike, require_replaceable
 from ngcore.support.limits import LimitExceeded
@@ -27,7 +28,6 @@ from ngimport.feeds.array_files import write_arrays, write_only_array
 from ngimport.feeds.feeds import UnreadableRow
 from ngimport.feeds.reading import parse_files
 from ngimport.feeds.seeding import seeded_feeds
-from ngimport.support.fingerprints import protected_files
 
 
 def _job_option(flag: str, metavar: str | None, help: str, min: int | None = None) -> Any:

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from frontends import registry as formats
+from frontends.common.folders import contents
 from frontends.common.source import Source
-from frontends.registry import PathLike
+from frontends.registry import protected_files
 from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike
 from ngimport.comparison import live
 from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
@@ -24,11 +26,10 @@ from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Request
 from ngimport.comparison.two_models import ModelComparison, OtherFile
 from ngimport.execution.options import LoadOptions, as_feeds, read_source
+from ngimport.feeds.data_sets import data_sets
 from ngimport.feeds.feeds import files_of, notes_of
-from ngimport.feeds.onnx_data import data_sets, read_data_set
 from ngimport.feeds.recordings import Recording, names_in, read_recording, write_recording
 from ngimport.feeds.seeding import Ranges
-from ngimport.support.fingerprints import protected_files
 
 
 def compare(
@@ -76,10 +77,11 @@ def compare(
     source = read_source(path, options)
     request = Request(str(path), source, options, as_feeds(feeds), layers, rtol, atol, ranges)
     weights = options.get("weights") or source.weights_path
-    interpreter = live.interpreter_for(source.framework, python) if against is None or python else None
+    framework = formats.FRONTENDS[source.framework].reference
+    interpreter = live.interpreter_for(framework, python) if against is None or python else None
     recorder = partial(
         live.record,
-        source.framework,
+        framework,
         interpreter,
         path,
         weights=weights,
@@ -126,7 +128,7 @@ def check_count(name: str, number: int, least: int) -> None:
 def _is_model(path: PathLike) -> bool:
     """Whatever is none is read as a recording, which says what is wrong with it."""
     try:
-        return not data_sets(path) and formats.framework_of(Path(path), formats.contents(Path(path))) is not None
+        return not data_sets(path) and formats.frontend_for(Path(path), contents(Path(path))) is not None
     except (Error, OSError):
         return False
 
@@ -159,10 +161,10 @@ def _check_for_one_model(
 
 
 def recordings_at(against: PathLike, source: Source) -> Iterator[Recording]:
-    folders = data_sets(against)
-    for folder in folders:
-        yield Recording(read_data_set(folder, source, "input"), read_data_set(folder, source, "output"))
-    if not folders:
+    sets = data_sets(against)
+    for each in sets:
+        yield Recording(each.read(source, "input"), each.read(source, "output"))
+    if not sets:
         recording = read_recording(against, names_in(source))
         yield from as_converted(recording, source) if recording.maker else [recording]
 

@@ -8,15 +8,14 @@ import signal
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
-from frontends.registry import PathLike
+from frontends.common.frontend import Reference
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
+from ngcore.support.files import PathLike
 from ngcore.support.termination import temporary_folder
 from ngimport import environments
 from ngimport.comparison.framework_logs import reason_in
-from ngimport.comparison.recorder_scripts import recorder_path
 from ngimport.feeds.array_files import with_text_packed, write_arrays
 from ngimport.feeds.recordings import Recording, read_recording
 from ngimport.support import processes
@@ -27,22 +26,6 @@ TIME_LIMIT = 600.0
 # A recorder's exit status when it cannot import its framework.
 _NOT_INSTALLED = 3
 
-
-class _Reference(NamedTuple):
-    """What runs a format."""
-
-    title: str
-    # Those that have it, the preferred one first.
-    environments: tuple[str, ...] = ()
-
-
-_REFERENCES = {
-    "onnx": _Reference("onnxruntime"),
-    "tensorflow": _Reference("TensorFlow", ("tensorflow", "tensorflow1", "tensorflow1-py27")),
-    "caffe2": _Reference("Caffe2", ("caffe2",)),
-    "cntk": _Reference("CNTK", ("cntk",)),
-}
-
 # By name, since Windows lacks some.
 _USUAL_CAUSES = {
     "SIGKILL": "The system sends that signal when memory runs out.",
@@ -50,19 +33,19 @@ _USUAL_CAUSES = {
 }
 
 
-def interpreter_for(framework: str, python: PathLike | None = None) -> str:
+def interpreter_for(reference: Reference, python: PathLike | None = None) -> str:
     """`python`, a path or an environment's name; else the framework's environment, if ready; else this Python."""
     known = environments.available()
     if python in known:
         if not (found := known[str(python)].python):
             raise Error(f"the environment {python!r} is not installed", _how_to_create(known[str(python)]))
         return str(found)
-    ready = (found for name in _REFERENCES[framework].environments if (found := known[name].python))
+    ready = (found for name in reference.environments if (found := known[name].python))
     return os.fspath(python or next(ready, sys.executable))
 
 
 def record(
-    framework: str,
+    reference: Reference,
     python: PathLike | None,
     model: PathLike,
     feeds: Mapping[str, Array],
@@ -79,7 +62,7 @@ def record(
     """`later` holds other inputs for further calls. Only onnxruntime can be told to `optimise` the graph."""
     if not timeout > 0:
         raise Error(f"the time limit must be a positive number of seconds, not {timeout}")
-    interpreter = interpreter_for(framework, python)
+    interpreter = interpreter_for(reference, python)
     with temporary_folder() as folder:
         given, recorded = Path(folder, "inputs.npz"), Path(folder, "recording.npz")
         changes = {f"ngimport/input{call}/{name}": x for call, each in enumerate(later, 2) for name, x in each.items()}
@@ -87,7 +70,7 @@ def record(
         # With "=" and absolute paths, no name from a model or a user can be taken for a flag.
         command = [
             interpreter,
-            str(recorder_path(framework)),
+            str(reference.recorder),
             os.path.abspath(model),
             f"--inputs={given}",
             f"--output={recorded}",
@@ -104,11 +87,11 @@ def record(
                 f"cannot run {interpreter!r}: {error}", "--python takes the path of a Python interpreter."
             ) from None
         if outcome.status != 0 or not recorded.exists():
-            raise _failure(_REFERENCES[framework], interpreter, outcome, timeout)
+            raise _failure(reference, interpreter, outcome, timeout)
         return read_recording(recorded, {*feeds, *outputs, *inner_names})
 
 
-def _failure(reference: _Reference, interpreter: str, outcome: processes.Outcome, timeout: float) -> Error:
+def _failure(reference: Reference, interpreter: str, outcome: processes.Outcome, timeout: float) -> Error:
     title, said, where = reference.title, processes.quoted(reason_in(outcome.log)), f"It ran under {interpreter}."
     if outcome.status is None:
         return Error(

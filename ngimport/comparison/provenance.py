@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from frontends.registry import PathLike
+from frontends.registry import model_files
+from ngcore.support.files import PathLike
 from ngimport.comparison.tolerances import Setting
-from ngimport.support.fingerprints import model_files, sha256
+from ngimport.support.fingerprints import sha256
 
 _MOST_ITEMS = 12
 _OF_MODELS = ("model", "weights", "other model", "other weights")

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from frontends.registry import PathLike
-from ngcore.support.files import drafted
+from frontends.registry import protected_files
+from ngcore.support.files import PathLike, drafted
 from ngimport.comparison.differences import Difference, is_blank, over_trials
 from ngimport.comparison.provenance import Provenance
 from ngimport.comparison.rendering.data import as_json
 from ngimport.comparison.rendering.text import as_complaint, as_text
-from ngimport.support.fingerprints import protected_files
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import numpy as np
 
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
-from frontends.registry import PathLike
 from ngcore.support.errors import Error, ShapeError, listing, located
+from ngcore.support.files import PathLike
 from ngimport.comparison import pairing
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other

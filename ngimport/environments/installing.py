@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from frontends.common.frontend import Recipe
 from ngcore.support.errors import Error, located
-from ngimport.environments.recipes import Recipe, recipe_for
+from ngimport.environments.recipes import recipe_for
 from ngimport.environments.store import LAUNCHER, OWNER_MARK, ROOT_VARIABLE, Environment, environment, this_platform
 from ngimport.support import processes
 
@@ -26,7 +27,7 @@ _RECORD_ELSEWHERE = "Record the model on a machine where the framework runs: `ng
 def create(name: str, *, progress: bool = True) -> Environment:
     """Download and install a framework, unless it is ready already. It needs no root and no conda.
 
-    `name` is "cntk", "caffe2", "tensorflow" or "tensorflow1". `progress` goes to standard error.
+    `name` is one of those that `available` gives. `progress` goes to standard error.
     """
     target, recipe = environment(name), recipe_for(name)
     if target.python:

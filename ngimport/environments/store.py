@@ -16,7 +16,7 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
-from ngimport.environments.recipes import RECIPES, recipe_for
+from ngimport.environments.recipes import recipe_for, recipes
 
 ROOT_VARIABLE = "NGIMPORT_ENVIRONMENTS"
 LAUNCHER = "python"
@@ -53,7 +53,7 @@ def environment(name: str) -> Environment:
 
 def available() -> dict[str, Environment]:
     """Every environment that ngimport knows, by name. This downloads and writes nothing."""
-    return {name: environment(name) for name in RECIPES}
+    return {name: environment(name) for name in recipes()}
 
 
 def this_platform() -> str:

@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike
 from frontends import registry as formats
 from frontends.common.nodes import Port
 from frontends.common.source import Source
-from frontends.registry import PathLike
 from ngcore.runtime.executable import MAX_ITERATIONS, Engine, choose_engine
 from ngcore.support.errors import Error, listing
+from ngcore.support.files import PathLike
 from ngimport.execution.interface import Interface, Shape, as_names, feeds_labels, find_input, find_output
 from ngimport.execution.runner import Runner
 from ngimport.execution.user_operators import Operators, with_operators

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from frontends.common.source import Source
+from frontends.registry import model_files
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import Stamp
-from ngimport.support.fingerprints import model_files, require_same, sha256, stamp
+from ngimport.support.fingerprints import require_same, sha256, stamp
 
 _Model = TypeVar("_Model")
 _CHANGED = "the file {} has changed or gone since the model was loaded"

@@ -12,11 +12,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from frontends.registry import protected_files
 from ngcore.support.errors import Error
 from ngcore.support.files import PathLike, drafted
 from ngcore.support.mapping import require_unchanged
 from ngimport.export.graphs import Exported
-from ngimport.support.fingerprints import protected_files
 
 # Protocol buffers end at 2 GiB. The margin is for the weights' headers.
 LARGEST_FILE = 2**31 - 2**24

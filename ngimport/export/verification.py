@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frontends.common.specs import TensorSpec
+from frontends.onnx.frontend import FRONTEND as ONNX
 from ngcore.support.errors import Error
 from ngimport.comparison import live, pairing
 from ngimport.comparison.calls import CALLS, later_inputs
@@ -119,8 +120,9 @@ class Verification:
         fetched = list(dict.fromkeys([*names, *state.values()]))
         fed_back: Arrays = {}
         for feeds in feeds_by_call:
+            feeds = feeds | fed_back
             recording = live.record(
-                "onnx", sys.executable, self._draft, feeds | fed_back, fetched, optimise=optimise, timeout=self._timeout
+                ONNX.reference, sys.executable, self._draft, feeds, fetched, optimise=optimise, timeout=self._timeout
             )
             self.engine = recording.maker or ""
             yield recording.outputs

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
-from frontends.registry import PathLike, contents
 from ngcore.ir.arrays import suits_one_width, to_array
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.files import drafted, load_arrays, reading_arrays, save_arrays, write_array
+from ngcore.support.files import PathLike, drafted, load_arrays, reading_arrays, save_arrays, write_array
 
 # What a job's archive says about its rows, beside the outputs. Neither is a tensor of any model.
 NAMES_KEY = "ngimport/names"

@@ -6,10 +6,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from frontends.common.input_rows import counted
 from ngcore.support.dtypes import FLOAT32, Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_tensor
-from ngimport.feeds.text import counted
 
 UPRIGHT = "turned upright by its EXIF orientation"
 ON_WHITE = "laid on white where transparent"

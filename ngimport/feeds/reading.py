@@ -11,27 +11,28 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, c
 
 import numpy as np
 
+from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
+from frontends.common.frontend import DataSetFormat, TextFormat
+from frontends.common.input_rows import Target
 from frontends.common.source import Source
-from frontends.registry import PathLike, contents
+from frontends.registry import FRONTENDS
 from ngcore.ir.arrays import padded_text
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.files import is_array_file
+from ngcore.support.files import PathLike, is_array_file
 from ngimport.execution.interface import find_input, without_labels
 from ngimport.execution.options import LoadOptions, fed_outputs, make_runner, read_source
-from ngimport.execution.runner import Runner
-from ngimport.feeds.cntk_text import is_cntk_text, paired, parse_streams, stream_values
+from ngimport.execution.runner import Runner, with_text_arrays
+from ngimport.feeds.data_sets import data_set_formats, data_sets
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.file_headers import is_text, read_head, refuse_foreign
 from ngimport.feeds.images import ImageInput, is_image, is_image_item
-from ngimport.feeds.onnx_data import data_sets, read_data_set, read_value
 from ngimport.feeds.options import FileOptions, ReadOptions
 from ngimport.feeds.recordings import as_recording, names_in, read_named_arrays
 from ngimport.feeds.tabular.decoding import open_text
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
-from ngimport.feeds.text import Target, counted
 from ngimport.model import Model, runner_of
 from ngimport.support.fingerprints import unchanged
 
@@ -195,23 +196,23 @@ class Reader:
 
     def _read_folder(self, name: str | None, folder: Path) -> None:
         if len(sets := data_sets(folder)) > 1:
-            raise Error(f"{folder} holds {len(sets)} sets of test data", f"Choose one, such as {sets[0]}.")
+            raise Error(f"{folder} holds {len(sets)} sets of test data", f"Choose one, such as {sets[0].folder}.")
         if sets:
-            read = read_data_set(sets[0], self._source, "input")
+            read = sets[0].read(self._source, "input")
             self._add(_chosen(name, read, folder))
             self._feeds.files += read.files
         elif paths := [path for path in sorted(folder.glob("[!.]*")) if is_image_item(path) and not path.is_dir()]:
             self._images.setdefault(name or self._only_input(folder), []).extend(paths)
         else:
-            raise Error(f"{folder}: this folder holds neither images nor ONNX's test data (input_0.pb and so on)")
+            raise Error(f"{folder}: this folder holds neither images nor {_titles(data_set_formats())}")
 
     def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
         with located(path):
             explain_lfs_pointer(contents(path))
             refuse_foreign(head := read_head(path))
-            kind = self._kind_of(path, head)
-            if stream is not None and kind != "CNTK text":
-                raise Error(f"#{stream} names a stream, and only CNTK's text format has those")
+            kind = _kind_of(path, head)
+            if stream is not None and not isinstance(kind, TextFormat):
+                raise Error(f"#{stream} names a stream, and only {_titles(_text_formats())} has those")
         if kind == "image":
             self._images.setdefault(name or self._only_input(path), []).append(path)
             return
@@ -219,27 +220,13 @@ class Reader:
         with unchanged(path):
             if kind == "arrays":
                 self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
-            elif kind == "ONNX value":
+            elif isinstance(kind, DataSetFormat):
                 name = name or self._only_input(path)
-                self._add({name: read_value(path, self._target(name).spec.kind)[1]})
-            elif kind == "CNTK text":
-                self._read_cntk_text(name, path, stream)
+                self._add({name: with_text_arrays(kind.read_value(path, self._target(name).spec.kind))})
+            elif isinstance(kind, TextFormat):
+                self._read_streams(name, path, kind, stream)
             else:
                 self._read_table(name, path)
-
-    def _kind_of(self, path: Path, head: bytes) -> Literal["arrays", "image", "ONNX value", "CNTK text", "table"]:
-        if is_array_file(head):
-            return "arrays"
-        if is_image(path, head):
-            return "image"
-        if path.suffix.lower() == ".pb":
-            return "ONNX value"
-        if head.startswith(PARQUET_MAGIC):
-            return "table"
-        if not is_text(path, head):
-            raise Error("this is not a NumPy .npy or .npz file, an image, a table or CNTK's text format")
-        # Its marks are ASCII, in any encoding but for the zero bytes of UTF-16.
-        return "CNTK text" if is_cntk_text(head.replace(b"\0", b"").decode("ascii", "ignore")) else "table"
 
     def _add_arrays(self, name: str | None, path: Path, arrays: Any) -> None:
         if not isinstance(arrays, dict):
@@ -248,17 +235,12 @@ class Reader:
             recording = as_recording(arrays)
         return self._add(_chosen(name, recording.inputs if recording.maker and name not in arrays else arrays, path))
 
-    def _read_cntk_text(self, name: str | None, path: Path, stream: str | None) -> None:
+    def _read_streams(self, name: str | None, path: Path, format: TextFormat, stream: str | None) -> None:
         targets = self._targets(name)
         with located(path), open_text(path, self._reading.tables.encoding) as file:
-            streams = parse_streams(file.read())
-            pairs = paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
-            self._add({each: stream_values(streams, alias, targets[each]) for each, alias in pairs.items()})
-        count = counted(len(streams.starts), "sequence")
-        for each, alias in pairs.items():
-            short = streams.by_name[alias].short_lines
-            filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
-            self._feeds.notes.append(f"input {each!r} is the stream {alias!r} of {path}: {count}{filled}")
+            arrays, notes = format.read(path, file.read(), targets, stream)
+            self._add(arrays)
+        self._feeds.notes += notes
 
     def _read_table(self, name: str | None, path: Path) -> None:
         from ngimport.feeds.tables import TableFeeder
@@ -281,6 +263,31 @@ class Reader:
         self._feeds.notes.append(
             f"input {name!r} {list(array.shape)} is {listing(map(str, paths), 4)}: {'; '.join(steps)}"
         )
+
+
+def _text_formats() -> list[TextFormat]:
+    return [frontend.text_format for frontend in FRONTENDS.values() if frontend.text_format]
+
+
+def _titles(formats: Iterable[TextFormat | DataSetFormat]) -> str:
+    return " or ".join(format.title for format in formats)
+
+
+def _kind_of(path: Path, head: bytes) -> Literal["arrays", "image", "table"] | DataSetFormat | TextFormat:
+    if is_array_file(head):
+        return "arrays"
+    if is_image(path, head):
+        return "image"
+    for format in data_set_formats():
+        if path.suffix.lower() == format.suffix:
+            return format
+    if head.startswith(PARQUET_MAGIC):
+        return "table"
+    if not is_text(path, head):
+        raise Error(f"this is not a NumPy .npy or .npz file, an image, a table or {_titles(_text_formats())}")
+    # A format's marks are ASCII, in any encoding but for the zero bytes of UTF-16.
+    start = head.replace(b"\0", b"").decode("ascii", "ignore")
+    return next((format for format in _text_formats() if format.recognises(start)), None) or "table"
 
 
 def target_of(runner: Runner, name: str) -> Target:

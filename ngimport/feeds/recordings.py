@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from frontends.common.source import Source
-from frontends.registry import PathLike
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, located
+from ngcore.support.files import PathLike
 from ngimport.feeds.array_files import read_arrays, with_text_packed, write_arrays
 
 # The second adds the outputs of later calls, and text of any length.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from frontends.common.input_rows import Target, shape_for
 from ngcore.support.dtypes import Array, Ints
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.limits import require_within
@@ -18,7 +19,6 @@ from ngimport.feeds.tabular.dialect import Expectation
 from ngimport.feeds.tabular.options import TableOptions
 from ngimport.feeds.tabular.reading import open_table
 from ngimport.feeds.tabular.rows import Rows, Selection, read_rows
-from ngimport.feeds.text import Target, shape_for
 
 _CHOOSING = "--columns chooses others, --keep sets ids aside, and --delimiter none makes each line one cell."
 

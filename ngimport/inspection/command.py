@@ -6,8 +6,8 @@ import os
 from collections.abc import Mapping
 
 from frontends.common.nodes import Port
-from frontends.registry import PathLike
 from ngcore.support.dtypes import FLOAT32, STRING
+from ngcore.support.files import PathLike
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import LoadOptions
 from ngimport.feeds.shapes.lengths import is_open

@@ -13,9 +13,9 @@ from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.source import SignatureNeeded, Source
 from frontends.common.specs import TensorSpec
 from frontends.common.state import stored_spec
-from frontends.registry import PathLike
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike
 from ngimport.execution.interface import Interface, UnclearPrediction
 from ngimport.execution.options import LoadOptions, choose_interface, read_source
 from ngimport.execution.runner import Runner

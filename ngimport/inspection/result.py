@@ -10,13 +10,12 @@ from typing import Any
 
 from frontends.common.source import Signature
 from frontends.common.specs import TensorSpec
-from frontends.registry import PathLike
+from frontends.registry import protected_files
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, printable
-from ngcore.support.files import drafted
+from ngcore.support.files import PathLike, drafted
 from ngimport.feeds.shapes.lengths import is_open
-from ngimport.support.fingerprints import protected_files
 from ngimport.support.text_tables import table
 
 # Of a model with more layers than the first, the text shows the second number unless asked for all.

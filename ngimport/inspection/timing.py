@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack
 
-from frontends.registry import PathLike
 from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngcore.runtime.executable import timed_run
 from ngcore.runtime.plan import Task
 from ngcore.support.errors import Error, located, printable
+from ngcore.support.files import PathLike
 from ngimport.execution.options import LoadOptions, as_feeds, make_runner, read_source
 from ngimport.feeds.feeds import notes_of
 from ngimport.feeds.seeding import Ranges, seeded_feeds

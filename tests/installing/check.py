@@ -82,7 +82,7 @@ def check_bench(has_kernels):
 
 def check_recorders(has_kernels):
     for framework in MODELS:
-        original = CHECKOUT / "ngimport/comparison/recorders" / f"{framework}_recorder.py"
+        original = CHECKOUT / "frontends" / framework / "recorder" / f"{framework}_recorder.py"
         assert ngimport.write_recorder(framework).read_bytes() == original.read_bytes()
     model, _ = bundled("onnx")
     arguments = [model, "--inputs", model.with_name("samples.npz"), "--output", "recorded.npz"]

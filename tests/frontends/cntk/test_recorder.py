@@ -9,7 +9,7 @@ import numpy as np
 import ngimport
 
 ROOT = Path(__file__).parents[3]
-RECORDER = ROOT / "ngimport" / "comparison" / "recorders" / "cntk_recorder.py"
+RECORDER = ROOT / "frontends" / "cntk" / "recorder" / "cntk_recorder.py"
 
 
 def test_it_exits_with_3_where_cntk_cannot_be_imported(tmp_path):

@@ -4,16 +4,15 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-import ngimport
+from frontends.registry import FRONTENDS
 from tests.frontends.onnx.builders import floats, parse, save
 
-RECORDER = Path(ngimport.__file__).parent / "comparison" / "recorders" / "onnx_recorder.py"
+RECORDER = FRONTENDS["onnx"].reference.recorder
 CHAIN = "g (float[N] x, float[N] z) => (float[N] y) { a = Mul(x, w) b = Neg(a) y = Add(b, z) }"
 
 pytest.importorskip("onnxruntime")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ngimport.comparison.recorders import tensorflow_recorder
+from frontends.tensorflow.recorder import tensorflow_recorder
 
 RECORDER = Path(tensorflow_recorder.__file__)
 

@@ -9,8 +9,8 @@ import onnx
 import pytest
 
 import ngimport
+from frontends.onnx.recorder import onnx_recorder
 from ngcore.runtime.native.backend import NativeBackend
-from ngimport.comparison.recorders import onnx_recorder
 
 X = np.random.default_rng(0).standard_normal((4, 2)).astype(np.float32)
 CHAIN = """

@@ -1,16 +1,16 @@
 """Faults planted in Caffe2 nets, to be found from what the real Caffe2 recorded of the nets as they were."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ngimport
+from frontends.registry import FRONTENDS
 from tests.frontends.caffe2.builders import field, fill, net, op, write
 from tests.planting import Planted, check_against
 
-RECORDER = Path(ngimport.__file__).parent / "comparison" / "recorders" / "caffe2_recorder.py"
+RECORDER = FRONTENDS["caffe2"].reference.recorder
 # Caffe2 takes seconds to import, so one process makes all the recordings.
 RECORD_EACH = """
 import runpy, sys

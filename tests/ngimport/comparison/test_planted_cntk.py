@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import ngimport
+from frontends.registry import FRONTENDS
 from tests.planting import Planted, check_against
 
-RECORDER = Path(ngimport.__file__).parent / "comparison" / "recorders" / "cntk_recorder.py"
+RECORDER = FRONTENDS["cntk"].reference.recorder
 # For each model of plant_in_cntk.py, its faults and the layer that each is in.
 CULPRITS = {
     "perceptron": {"first": "first", "second": "second"},

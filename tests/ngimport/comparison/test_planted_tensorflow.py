@@ -6,14 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from ngimport.comparison.recorder_scripts import recorder_path
+from frontends.registry import FRONTENDS
 from tests.planting import Planted, check_against
 
 
 @pytest.mark.parametrize("environment", ["tensorflow", "tensorflow1"])
 def test_the_faulty_layer_is_the_only_culprit(environment, framework_python, tmp_path):
     script = Path(__file__).with_name("plant_in_tensorflow.py")
-    subprocess.run([framework_python(environment), script, recorder_path("tensorflow"), tmp_path], check=True)
+    subprocess.run(
+        [framework_python(environment), script, FRONTENDS["tensorflow"].reference.recorder, tmp_path], check=True
+    )
     cases = json.loads((tmp_path / "cases.json").read_text())
     assert len(cases) >= 10
     for case in cases:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngimport.comparison.recorder_scripts import recorder_path
+from frontends.registry import FRONTENDS
 from tests.frontends.caffe2.builders import net, write
 from tests.frontends.caffe2.test_training import BACKWARD, FORWARD, INIT
 
@@ -35,7 +35,8 @@ def compared(python, framework, path, *flags):
     inputs, recording = path.with_name("inputs.npz"), path.with_name("recording.npz")
     np.savez(inputs, x=np.float32([[1, 2], [0, -1]]))
     subprocess.run(
-        [python, recorder_path(framework), path, "--inputs", inputs, "--output", recording, *flags], check=True
+        [python, FRONTENDS[framework].reference.recorder, path, "--inputs", inputs, "--output", recording, *flags],
+        check=True,
     )
     return ngimport.compare(path, against=recording)
 

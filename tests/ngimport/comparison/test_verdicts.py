@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ngimport
+from frontends.registry import FRONTENDS
 from ngimport.comparison import live
 from ngimport.comparison.framework_logs import reason_in
 from tests.frontends.onnx.builders import floats, noise, parse, save
@@ -156,5 +157,5 @@ def test_a_frameworks_reason_is_told_without_its_stack(log, reason):
 def test_cntks_reason(request, framework_python):
     path = request.config.rootpath / "models/cntk/digits.model"
     with pytest.raises(ngimport.Error, match="not match") as caught:
-        live.record("cntk", framework_python("cntk"), path, {"image": noise(1, 3, 5)}, [])
+        live.record(FRONTENDS["cntk"].reference, framework_python("cntk"), path, {"image": noise(1, 3, 5)}, [])
     assert "0x" not in str(caught.value)

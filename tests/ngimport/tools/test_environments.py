@@ -11,7 +11,7 @@ import pytest
 import ngimport
 from ngimport import environments
 from ngimport.environments import installing
-from ngimport.environments.recipes import RECIPES
+from ngimport.environments.recipes import recipes
 
 # Its Python logs each step, then does what the test has put in the file `behaviour`.
 CONDA_FORGE = """
@@ -142,7 +142,7 @@ def test_a_cache_that_cannot_be_written(root):
         environments.create("cntk")
 
 
-@pytest.mark.parametrize("spec", sorted({spec for recipe in RECIPES.values() for spec in recipe.conda}))
+@pytest.mark.parametrize("spec", sorted({spec for recipe in recipes().values() for spec in recipe.conda}))
 def test_rattler_reads_the_recipes(spec):
     from rattler import MatchSpec
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import ngimport
+from frontends.registry import FRONTENDS
 from ngimport.comparison.live import interpreter_for, record
 
 
@@ -23,16 +24,16 @@ def hanging(script, tmp_path):
 
 
 def test_an_environment_is_found_unaided(script, root):
-    assert interpreter_for("tensorflow") == sys.executable
+    assert interpreter_for(FRONTENDS["tensorflow"].reference) == sys.executable
     old = script(root / "tensorflow1" / "python", "")
-    assert interpreter_for("tensorflow") == str(old)
+    assert interpreter_for(FRONTENDS["tensorflow"].reference) == str(old)
     new = script(root / "tensorflow" / "python", "")
-    assert interpreter_for("tensorflow") == str(new)
-    assert interpreter_for("tensorflow", "tensorflow1") == str(old)
-    assert interpreter_for("tensorflow", "/my/python") == "/my/python"
-    assert interpreter_for("cntk") == sys.executable
+    assert interpreter_for(FRONTENDS["tensorflow"].reference) == str(new)
+    assert interpreter_for(FRONTENDS["tensorflow"].reference, "tensorflow1") == str(old)
+    assert interpreter_for(FRONTENDS["tensorflow"].reference, "/my/python") == "/my/python"
+    assert interpreter_for(FRONTENDS["cntk"].reference) == sys.executable
     with pytest.raises(ngimport.Error, match="the environment 'cntk' is not installed"):
-        interpreter_for("cntk", "cntk")
+        interpreter_for(FRONTENDS["cntk"].reference, "cntk")
 
 
 def test_a_missing_framework_is_not_downloaded(command, root, request):

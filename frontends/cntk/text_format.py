@@ -5,20 +5,18 @@ The number in front is optional, and joins lines into a sequence.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from frontends.common.input_rows import Target, counted, shaped
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, DType
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.limits import require_tensor
-from ngimport.feeds.text import Target, shaped
-
-_FIRST_LINE = re.compile(r"\s*(\d+[ \t]*)?\|(#|[^\s|]+[ \t]+[-+.\d])")
 
 
 @dataclass
@@ -60,11 +58,19 @@ class Streams:
     starts: list[int]
 
 
-def is_cntk_text(text: str) -> bool:
-    return _FIRST_LINE.match(text) is not None
+def read(path: Path, text: str, targets: Mapping[str, Target], stream: str | None) -> tuple[dict[str, Any], list[str]]:
+    streams = _parse_streams(text)
+    pairs = _paired(streams, targets) if stream is None else dict.fromkeys(targets, stream)
+    feeds = {name: _stream_values(streams, alias, targets[name]) for name, alias in pairs.items()}
+    count, notes = counted(len(streams.starts), "sequence"), []
+    for name, alias in pairs.items():
+        short = streams.by_name[alias].short_lines
+        filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
+        notes.append(f"input {name!r} is the stream {alias!r} of {path}: {count}{filled}")
+    return feeds, notes
 
 
-def parse_streams(text: str) -> Streams:
+def _parse_streams(text: str) -> Streams:
     streams = Streams({}, [])
     current: int | None = None
     for line, content in enumerate(text.split("\n"), 1):
@@ -88,7 +94,7 @@ def parse_streams(text: str) -> Streams:
     return streams
 
 
-def paired(streams: Streams, targets: Mapping[str, Target]) -> dict[str, str]:
+def _paired(streams: Streams, targets: Mapping[str, Target]) -> dict[str, str]:
     """The stream for each input: that of its name, or else the only one that fits it and no other input."""
     pairs = {name: name for name in targets if name in streams.by_name}
     spare = {alias: stream for alias, stream in streams.by_name.items() if alias not in pairs}
@@ -112,7 +118,7 @@ def paired(streams: Streams, targets: Mapping[str, Target]) -> dict[str, str]:
     return pairs
 
 
-def stream_values(streams: Streams, alias: str, target: Target) -> Any:
+def _stream_values(streams: Streams, alias: str, target: Target) -> Any:
     """An array, or a list with an array for each sequence."""
     if alias not in streams.by_name:
         raise Error(f"it has no stream {alias!r}, only {listing(streams.by_name)}")

@@ -9,14 +9,12 @@ from typing import Any, Literal
 
 from google.protobuf.message import DecodeError
 
+from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
 from frontends.common.nodes import Port
 from frontends.common.source import Source
 from frontends.common.specs import Kind, TensorSpec
-from frontends.registry import PathLike, contents
 from ngcore.support.errors import Error, listing, located
-from ngimport.execution.runner import with_text_arrays
-from ngimport.feeds.feeds import Feeds
 
 
 def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
@@ -24,52 +22,60 @@ def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
     return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
-def data_sets(path: PathLike) -> list[Path]:
+def data_sets(path: Path) -> list[Path]:
     """The folder itself if it is a set of test data, or else the sets inside it."""
-    if _numbered(Path(path), r"(?:in|out)put_(\d+)\.pb"):
-        return [Path(path)]
-    return list(_numbered(Path(path), r"test_data_set_(\d+)").values())
+    if _numbered(path, r"(?:in|out)put_(\d+)\.pb"):
+        return [path]
+    return list(_numbered(path, r"test_data_set_(\d+)").values())
 
 
-def read_data_set(folder: Path, source: Source, side: Literal["input", "output"]) -> Feeds:
+def companions(folder: Path) -> list[Path]:
+    return [*folder.glob("*.pb"), *folder.glob("test_data_set_*/*.pb")]
+
+
+def read_data_set(folder: Path, source: Source, side: Literal["input", "output"]) -> tuple[dict[str, Any], list[Path]]:
     """One side of a set, by the model's names. Files go by their numbers, unless all carry names of the model's."""
     ports = source.inputs if side == "input" else source.outputs
     known = source.optional_inputs | ports if side == "input" else ports
     files = _numbered(folder, rf"{side}_(\d+)\.pb")
     by_number = dict(enumerate(ports))
-    read = [read_value(path, _kind(source, ports, by_number.get(number))) for number, path in files.items()]
+    read = [_named_value(path, _kind(source, ports, by_number.get(number))) for number, path in files.items()]
     names = [name for name, _ in read]
     if len(known.keys() & names) < len(names):
         if extra := [path for number, path in files.items() if number not in by_number]:
             raise Error(f"{extra[0]} has no place in the model, whose {side}s are {listing(ports)}")
         names = [by_number[number] for number in files]
-    return Feeds({name: value for name, (_, value) in zip(names, read, strict=True)}, files=files.values())
+    return {name: value for name, (_, value) in zip(names, read, strict=True)}, list(files.values())
 
 
 def _kind(source: Source, ports: Mapping[str, Port], name: str | None) -> Kind:
     return "tensor" if name is None else source.declared.get(ports[name], TensorSpec()).kind
 
 
-def read_value(path: PathLike, kind: Kind) -> tuple[str, Any]:
+def read_value(path: Path, kind: Kind) -> Any:
+    return _named_value(path, kind)[1]
+
+
+def _named_value(path: Path, kind: Kind) -> tuple[str, Any]:
     """The name and the value in a .pb file, which does not say what kind of message it is."""
     # Importing `onnx` is slow, and other files do without it.
     import onnx
     from onnx import numpy_helper
 
     with located(path):
-        explain_lfs_pointer(mapped := contents(Path(path)))
+        explain_lfs_pointer(mapped := contents(path))
         data = bytes(mapped)
         try:
             if "optional" in kind:
                 optional = onnx.OptionalProto.FromString(data)
                 present = optional.HasField("tensor_value") or optional.HasField("sequence_value")
-                return optional.name, with_text_arrays(numpy_helper.to_optional(optional) if present else None)
+                return optional.name, numpy_helper.to_optional(optional) if present else None
             if kind == "list":
                 sequence = onnx.SequenceProto.FromString(data)
-                return sequence.name, with_text_arrays([numpy_helper.to_array(x) for x in sequence.tensor_values])
+                return sequence.name, [numpy_helper.to_array(x) for x in sequence.tensor_values]
             tensor = onnx.TensorProto.FromString(data)
             if tensor.data_location == tensor.EXTERNAL:
                 raise Error("its contents are in another file", "Save the tensor with its data inside.")
-            return tensor.name, with_text_arrays(numpy_helper.to_array(tensor))
+            return tensor.name, numpy_helper.to_array(tensor)
         except (DecodeError, ValueError, TypeError, KeyError) as error:
             raise Error(f"this is not a serialised ONNX {kind}, or it is damaged: {error}") from None

@@ -19,7 +19,7 @@ class Target:
     """An input, as far as a reader of text needs to know it."""
 
     spec: TensorSpec
-    # Whether it is a CNTK input that the model steps along, and whether CNTK would store it sparse.
+    # Whether it takes sequences that the model steps along, and whether its file marks it as sparse.
     sequential: bool = False
     sparse: bool = False
     # Whether the rows are a job's items, which may be more than the input takes at a time.

@@ -1,0 +1,63 @@
+"""All that the rest of the project knows about CNTK."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from frontends.cntk.recognition import is_text_format, recognises
+from frontends.common.frontend import Frontend, Recipe, Reference, TextFormat
+from frontends.common.input_rows import Target
+from frontends.common.source import Source
+from frontends.common.translators import Registry
+
+
+def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    from frontends.cntk.reader import read
+
+    return read(path, weights, signature)
+
+
+def _translators() -> Registry:
+    from frontends.cntk.ops import REGISTRY
+
+    return REGISTRY
+
+
+def _read_text(
+    path: Path, text: str, targets: Mapping[str, Target], stream: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    from frontends.cntk.text_format import read
+
+    return read(path, text, targets, stream)
+
+
+_CNTK = Recipe(
+    title="CNTK 2.7",
+    gigabytes=0.6,
+    # 3.6 is the last Python that CNTK has a wheel for.
+    conda=("python=3.6", "pip", "openmpi=3.1"),
+    pip=("cntk==2.7", "numpy==1.19.5", "scipy==1.5.4"),
+    check="""
+import cntk, numpy
+x = cntk.input_variable(2)
+assert cntk.relu(x).eval({x: numpy.float32([[-1, 2]])}).tolist() == [[0, 2]]
+""",
+    libraries=("lib/python3.6/site-packages/cntk/libs", "lib"),
+    # The wheel asks for Open MPI 1.10. Only distributed training starts MPI, so a later one serves under its names.
+    links={"lib/libmpi.so.12": "libmpi.so.40", "lib/libmpi_cxx.so.1": "libmpi_cxx.so.40"},
+    # On import CNTK warns that any Linux but Ubuntu is unsupported. Python 3.6 takes its encoding from the locale.
+    defaults={"PYTHONWARNINGS": "ignore::UserWarning", "LC_ALL": "C.UTF-8", "OMP_NUM_THREADS": "1"},
+)
+
+
+FRONTEND = Frontend(
+    name="cntk",
+    title="CNTK",
+    recognises=recognises,
+    read=_read,
+    translators=_translators,
+    reference=Reference("CNTK", Path(__file__).parent / "recorder" / "cntk_recorder.py", {"cntk": _CNTK}),
+    text_format=TextFormat("CNTK's text format", is_text_format, _read_text),
+)

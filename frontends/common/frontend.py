@@ -1,0 +1,88 @@
+"""The record that says all that the rest of the project knows about a format.
+
+The registry imports every format's record, so a record imports its reader and translators only on use.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from frontends.common.input_rows import Target
+from frontends.common.source import Source
+from frontends.common.specs import Kind
+from frontends.common.translators import Registry
+
+# Platforms are spelled as `platform.system()` and `platform.machine()` give them.
+LINUX = "Linux x86_64"
+
+
+class Recipe(NamedTuple):
+    """What `ngimport env create` installs."""
+
+    title: str
+    # Roughly how much disk the finished environment takes.
+    gigabytes: float
+    # From conda-forge, which has the old Pythons; then from PyPI.
+    conda: tuple[str, ...]
+    pip: tuple[str, ...]
+    # Python code that fails unless the framework computes.
+    check: str
+    platforms: tuple[str, ...] = (LINUX,)
+    # Folders of the environment that the dynamic linker must search, and links to make in it, to their targets.
+    libraries: tuple[str, ...] = ()
+    links: Mapping[str, str] = {}
+    # Environment variables, unless the caller has set them.
+    defaults: Mapping[str, str] = {}
+
+
+class Reference(NamedTuple):
+    """The real framework, which a comparison runs in a process of its own."""
+
+    title: str
+    # A script for Python 2.7 and 3 that needs only NumPy and the framework.
+    recorder: Path
+    # By name, the preferred one first. There are none if `pip install TITLE` serves.
+    environments: Mapping[str, Recipe] = {}
+
+
+class TextFormat(NamedTuple):
+    """Text in which the framework keeps inputs, as named streams. It can feed a model of any format."""
+
+    title: str
+    # From the start of a file.
+    recognises: Callable[[str], bool]
+    # From a file's path and text, the inputs to feed and the stream that the user chose, to feeds and notes on them.
+    read: Callable[[Path, str, Mapping[str, Target], str | None], tuple[dict[str, Any], list[str]]]
+
+
+class DataSetFormat(NamedTuple):
+    """Folders in which the framework keeps inputs with their expected outputs, a file for each value."""
+
+    title: str
+    suffix: str
+    # The folder itself if it is one set, or else the sets inside it.
+    find: Callable[[Path], list[Path]]
+    # One side of a set by the model's names, and the files that held it.
+    read: Callable[[Path, Source, Literal["input", "output"]], tuple[dict[str, Any], list[Path]]]
+    read_value: Callable[[Path, Kind], Any]
+
+
+class Frontend(NamedTuple):
+    # That of its folder, and what `ngimport recorder` takes.
+    name: str
+    title: str
+    # From a path and its bytes, which are none for a folder. No two frontends recognise the same file.
+    recognises: Callable[[Path, memoryview], bool]
+    # From the model's path, and the weights and the signature that the user chose. The source that it gives names the
+    # tensors and the layers, and holds the driver that translates them and the packing of their feeds.
+    read: Callable[[Path, Path | None, str | None], Source]
+    translators: Callable[[], Registry]
+    reference: Reference
+    # The files that a model reads through a path that is no file, such as a folder or a prefix.
+    parts: Callable[[Path], Iterable[Path]] = lambda path: ()
+    # The others there that its framework needs, and that no output may replace either.
+    companions: Callable[[Path], Iterable[Path]] = lambda path: ()
+    text_format: TextFormat | None = None
+    data_set_format: DataSetFormat | None = None

@@ -1,0 +1,77 @@
+"""All that the rest of the project knows about TensorFlow."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from frontends.common.frontend import LINUX, Frontend, Recipe, Reference
+from frontends.common.source import Source
+from frontends.common.translators import Registry
+from frontends.tensorflow.model_parts import companions, parts
+from frontends.tensorflow.recognition import recognises
+
+
+def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    from frontends.tensorflow.reader import read
+
+    return read(path, weights, signature)
+
+
+def _translators() -> Registry:
+    from frontends.tensorflow.ops import REGISTRY
+
+    return REGISTRY
+
+
+_TENSORFLOW = Recipe(
+    title="TensorFlow 2.22",
+    gigabytes=1.6,
+    conda=("python=3.11", "pip"),
+    pip=(
+        "tensorflow-cpu==2.22.0; platform_machine == 'x86_64'",
+        "tensorflow==2.22.0; platform_machine != 'x86_64'",
+        "keras==3.16.0",
+    ),
+    check="""
+import tensorflow
+assert tensorflow.nn.relu([-1.0, 2.0]).numpy().tolist() == [0, 2]
+""",
+    platforms=(LINUX, "Linux aarch64", "Darwin arm64"),
+    defaults={"TF_CPP_MIN_LOG_LEVEL": "2"},
+)
+
+_TENSORFLOW_1 = Recipe(
+    title="TensorFlow 1.15",
+    gigabytes=0.8,
+    conda=("python=3.7", "pip"),
+    # protobuf 4 rejects this release's generated modules, and h5py 3 breaks its Keras.
+    pip=("tensorflow==1.15.5", "protobuf<3.21", "numpy<1.19", "h5py<3"),
+    check="""
+import tensorflow
+assert tensorflow.compat.v1.Session().run(tensorflow.nn.relu([-1.0, 2.0])).tolist() == [0, 2]
+""",
+    defaults=_TENSORFLOW.defaults,
+)
+
+_TENSORFLOW_1_PYTHON_2 = _TENSORFLOW_1._replace(
+    title="TensorFlow 1.15 under Python 2.7",
+    gigabytes=1.6,
+    conda=("python=2.7", "pip"),
+    # The last releases with wheels for Python 2.7.
+    pip=("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.39.0"),
+)
+
+FRONTEND = Frontend(
+    name="tensorflow",
+    title="TensorFlow",
+    recognises=recognises,
+    read=_read,
+    translators=_translators,
+    reference=Reference(
+        "TensorFlow",
+        Path(__file__).parent / "recorder" / "tensorflow_recorder.py",
+        {"tensorflow": _TENSORFLOW, "tensorflow1": _TENSORFLOW_1, "tensorflow1-py27": _TENSORFLOW_1_PYTHON_2},
+    ),
+    parts=parts,
+    companions=companions,
+)
