@@ -16,10 +16,9 @@ if TYPE_CHECKING:
     from ngimport.execution.user_operators import numpy_operator
     from ngimport.export.converting import Conversion, convert
     from ngimport.export.networks import export_onnx
-    from ngimport.feeds.reading import read_feeds
     from ngimport.inspection import inspect
     from ngimport.inspection.timing import bench
-    from ngimport.model import Model, load
+    from ngimport.model import Model, load, read_feeds
 
 __all__ = [
     "BatchResults",
@@ -54,7 +53,7 @@ _HOMES = {
     "write_recorder": "ngimport.comparison.recorder_scripts",
     "numpy_operator": "ngimport.execution.user_operators",
     "export_onnx": "ngimport.export.networks",
-    "read_feeds": "ngimport.feeds.reading",
+    "read_feeds": "ngimport.model",
     "inspect": "ngimport.inspection",
     "Model": "ngimport.model",
     "load": "ngimport.model",

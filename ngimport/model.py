@@ -4,52 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
-from pathlib import Path
+from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from numpy.typing import DTypeLike
-
-from frontends import registry as formats
 from frontends.common.cut import stored_array
 from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec
 from ngcore.ir.graph import Graph
-from ngcore.runtime.executable import MAX_ITERATIONS, choose_engine
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
-from ngcore.support.garbage import collector_paused
 from ngcore.support.mapping import lasting
-from ngimport.execution.interface import Interface, Shape, as_names, without_labels
-from ngimport.execution.origin import Origin, Recipe
-from ngimport.execution.runner import Runner
+from ngimport.execution.interface import without_labels
+from ngimport.execution.opening import OpenedModel, open_model, reopen
+from ngimport.execution.options import DEFAULTS, LoadOptions
+from ngimport.execution.origin import PickledModel
 from ngimport.execution.streams import Stream
-from ngimport.execution.user_operators import Operators, with_operators
 
 if TYPE_CHECKING:
     from ngcore.nn import Layer
     from ngimport.batches.options import BatchOptions, Inputs
     from ngimport.batches.results import BatchResults
+    from ngimport.feeds.feeds import Feeds
+    from ngimport.feeds.reading import FeedOptions, Files
 
 _Item = TypeVar("_Item")
 
 
-def load(
-    path: PathLike,
-    *,
-    weights: PathLike | None = None,
-    inputs: Iterable[str] | None = None,
-    outputs: Iterable[str] | None = None,
-    signature: str | None = None,
-    input_shapes: Mapping[str, Shape] | None = None,
-    input_dtypes: Mapping[str, DTypeLike] | None = None,
-    backend: str = "native",
-    threads: int | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    operators: Operators | None = None,
-    winograd: bool = True,
-) -> Model:
+def load(path: PathLike, **options: Unpack[LoadOptions]) -> Model:
     """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is told from the content.
 
     `weights` is the second file of the formats that have one. `inputs` and `outputs` name any of the
@@ -58,14 +41,30 @@ def load(
     passes `max_iterations` stops with an error. `operators` maps names to the caller's own translators.
     Without `winograd` every convolution is a direct sum, which is slower and agrees most closely with the source.
     """
-    # Either may be an iterator, which can be read only once.
-    inputs, outputs = as_names(inputs), as_names(outputs)
-    options = {name: given for name, given in locals().items() if name != "path"}
-    with collector_paused(), located(path):
-        source = with_operators(formats.read(path, weights, signature), operators)
-        interface = Interface.of(source, inputs, outputs, input_shapes, input_dtypes)
-        runner = Runner(source, interface, choose_engine(backend, threads, max_iterations, winograd))
-        return Model(str(path), runner, Origin(Path(path), options, source))
+    return Model(open_model(path, options))
+
+
+# So that `help` and a notebook show each option with its default.
+vars(load)["__signature__"] = signature(load).replace(
+    parameters=[
+        signature(load).parameters["path"],
+        *(Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in DEFAULTS.items()),
+    ]
+)
+
+
+def read_feeds(model: PathLike | Model, files: Files, **options: Unpack[FeedOptions]) -> Feeds:
+    """Read .npy, .npz, tables, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
+
+    `model` is a loaded model, or a path with `load`'s options. `files` is what `-i` takes, a list of those, or
+    a mapping from input names to files. The result is a dict of arrays, whose `notes` say what was done.
+
+    `ngimport.feeds.options.FileOptions` describes the options for images and tables.
+    """
+    # A model that is only given arrays need not wait for the readers of files.
+    from ngimport.feeds import reading
+
+    return reading.read_feeds(model._runner if isinstance(model, Model) else model, files, options)
 
 
 class Model:
@@ -75,8 +74,8 @@ class Model:
     unpickled.
     """
 
-    def __init__(self, path: str, runner: Runner, origin: Origin | None = None) -> None:
-        self._path, self._runner, self._origin = path, runner, origin
+    def __init__(self, opened: OpenedModel) -> None:
+        self._opened, self._path, self._runner = opened, opened.path, opened.runner
         self._stream = Stream()
 
     @property
@@ -147,7 +146,7 @@ class Model:
         """
         from ngimport.batches.running import run_batches
 
-        return run_batches(self, inputs, output, options)
+        return run_batches(self._opened, inputs, output, options)
 
     def export_onnx(
         self,
@@ -210,7 +209,7 @@ class Model:
         return self.run(dict.fromkeys(inputs, x))[outputs[0]]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recipe.follow, (recipe_of(self), load), self._stream.values
+        return _unpickled, (self._opened.pickled(),), self._stream.values
 
     def __setstate__(self, state: Mapping[str, Array]) -> None:
         self._stream = Stream(state)
@@ -239,20 +238,8 @@ def _read_only(array: Array) -> Array:
     return view
 
 
-def runner_of(model: Model) -> Runner:
-    return model._runner
-
-
-def origin_of(model: Model) -> Origin | None:
-    return model._origin
-
-
-def recipe_of(model: Model) -> Recipe:
-    """What loads the same model in another process."""
-    with located(model._path):
-        if model._origin is None:
-            raise Error("only a model that was loaded from a file can be pickled")
-        return model._origin.recipe()
+def _unpickled(pickled: PickledModel) -> Model:
+    return Model(reopen(pickled))
 
 
 class _ByName(Mapping[str, _Item]):

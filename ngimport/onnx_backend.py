@@ -16,7 +16,8 @@ from onnx.backend.base import BackendRep, namedtupledict
 from frontends.onnx.reader import source_of
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, Unsupported, listing, located
-from ngimport.execution.options import make_runner
+from ngimport.execution.opening import OpenedModel
+from ngimport.execution.options import DEFAULTS, make_runner
 from ngimport.model import Model
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
@@ -31,7 +32,7 @@ class PreparedModel(BackendRep):
         self._name = proto.graph.name or "ONNX model"
         with located(self._name):
             source = source_of(proto)
-            self._model = Model(self._name, make_runner(source, {"backend": backend, "threads": threads}))
+            self._model = Model(OpenedModel(self._name, make_runner(source, {"backend": backend, "threads": threads})))
         self._input_names = list(source.inputs)
         # A graph may list one tensor twice, so these are not the keys of the model's outputs.
         self._output_names = [output.name for output in proto.graph.output]
@@ -53,7 +54,12 @@ def supports_device(device: str) -> bool:
 
 
 def prepare(
-    model: ModelProto, device: str = "CPU", *, backend: str = "native", threads: int | None = None, **options: Any
+    model: ModelProto,
+    device: str = "CPU",
+    *,
+    backend: str = DEFAULTS["backend"],
+    threads: int | None = None,
+    **options: Any,
 ) -> PreparedModel:
     """Translate a model once, to run it many times. `backend` and `threads` are as for `ngimport.load`.
 

@@ -20,6 +20,7 @@ from ngimport.batches.folders import FileItems, list_folder
 from ngimport.batches.options import BatchOptions, Inputs
 from ngimport.batches.stored_arrays import StoredArray, open_arrays
 from ngimport.execution.options import LoadOptions
+from ngimport.execution.runner import Runner
 from ngimport.feeds.array_files import gather_lists
 from ngimport.feeds.data_sets import is_data_set
 from ngimport.feeds.feeds import Feeds
@@ -28,7 +29,6 @@ from ngimport.feeds.images import is_image
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import Given, Reader, is_archive_name, parse_files
 from ngimport.feeds.recordings import names_in
-from ngimport.model import Model
 from ngimport.support.fingerprints import stamp
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Found:
 
 
 def find_inputs(
-    model: PathLike | Model, loading: LoadOptions, inputs: Inputs, reading: ReadOptions, options: BatchOptions
+    model: PathLike | Runner, loading: LoadOptions, inputs: Inputs, reading: ReadOptions, options: BatchOptions
 ) -> Found:
     constants = options.get("constants") or {}
     given, values = _files_and_values(inputs)
@@ -107,7 +107,7 @@ class _Finder(Reader):
 
     def __init__(
         self,
-        model: PathLike | Model,
+        model: PathLike | Runner,
         options: LoadOptions,
         reading: ReadOptions,
         given: list[Given],

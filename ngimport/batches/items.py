@@ -16,12 +16,12 @@ from ngcore.support.errors import Error, last_resort, listing
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
 from ngimport.batches.stored_arrays import RowReader, StoredArray
+from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.feeds import Feeds, notes_of, steps_of
 from ngimport.feeds.images import ImageInput
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import read_files, target_of
-from ngimport.model import Model, runner_of
 
 Item: TypeAlias = dict[str, Any]
 _Read: TypeAlias = Callable[[range], list[Item | Error]]
@@ -49,8 +49,8 @@ class Stack(Sequence[Item]):
 
 
 class Items:
-    def __init__(self, model: Model, found: Found) -> None:
-        self._model, self._runner, self._found = model, runner_of(model), found
+    def __init__(self, runner: Runner, found: Found) -> None:
+        self._runner, self._found = runner, found
         self._target = cache(partial(target_of, self._runner))
         self._least_rank = cache(self._find_least_rank)
         self._open = ExitStack()
@@ -138,7 +138,7 @@ class Items:
 
     def _arrays(self, name: str, path: Path) -> Item:
         feeds = read_files(
-            self._model, {name: path} if name else path, {}, ReadOptions(tables=self._found.reading.tables)
+            self._runner, {name: path} if name else path, {}, ReadOptions(tables=self._found.reading.tables)
         )
         arrays = {each: self._with_batch_axis(each, value) for each, value in feeds.items()}
         return Feeds(arrays, feeds.notes, steps=feeds.steps)

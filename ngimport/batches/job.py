@@ -25,7 +25,6 @@ from ngimport.batches.scoring import Row, Scorer
 from ngimport.execution.interface import feeds_labels, prediction_note
 from ngimport.execution.runner import Runner
 from ngimport.feeds.feeds import notes_of, steps_of
-from ngimport.model import Model, runner_of
 
 # How many items a job is tried on before it starts, and how many may fail before it is given up.
 _TRIED_ITEMS = 4
@@ -78,9 +77,9 @@ class Job:
 
 
 class Worker:
-    def __init__(self, model: Model, job: Job) -> None:
-        self._job, self._items = job, Items(model, job.found)
-        self._scorer = Scorer(runner_of(model), job.found.constants, job.predictions)
+    def __init__(self, runner: Runner, job: Job) -> None:
+        self._job, self._items = job, Items(runner, job.found)
+        self._scorer = Scorer(runner, job.found.constants, job.predictions)
 
     def run(self, number: int) -> Outcome:
         job = self._job
@@ -151,12 +150,12 @@ class TriedJob(NamedTuple):
     notes: list[str]
 
 
-def try_job(model: Model, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> TriedJob:
+def try_job(runner: Runner, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> TriedJob:
     """Run a few items, so that whatever would go wrong for all of them does so now and once."""
-    predictions = _predictions(runner_of(model), found, is_one=bool(top or labels))
+    predictions = _predictions(runner, found, is_one=bool(top or labels))
     job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions)
-    scorer = Scorer(runner_of(model), found.constants, predictions)
-    with closing(Items(model, found)) as reader:
+    scorer = Scorer(runner, found.constants, predictions)
+    with closing(Items(runner, found)) as reader:
         items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
     if top or labels:
         scores_of(rows[0], labels)
@@ -165,13 +164,13 @@ def try_job(model: Model, found: Found, batch_size: int | None, top: int | None,
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
         job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)
         notes.append(f"the model takes {fixed} items at a time, so a short batch is filled out with copies")
-    if runner_of(model).state:
+    if runner.state:
         notes.append("the model has state, and each item starts from that in the file")
     count = min(job.batch_size, found.count)
     if count > 1 and scorer.fixed_length(items[0]) != 1 and scorer.item_axes(items[0], count) is None:
         notes.append("each item runs alone, since in a batch its results could depend on the others")
     elif found.tables and not batch_size and scorer.fixed_length(items[0]) is None:
-        job = replace(job, joinable=_joinable(runner_of(model), {**found.constants, **items[0]}))
+        job = replace(job, joinable=_joinable(runner, {**found.constants, **items[0]}))
     return TriedJob(job, rows, notes)
 
 
@@ -197,26 +196,26 @@ def _joinable(runner: Runner, feeds: Item) -> int:
     return min(1 << max(0, (_JOINED_BYTES // batch_bytes).bit_length() - 1), _MOST_JOINED)
 
 
-def is_like_one_run(model: Model, found: Found) -> bool:
+def is_like_one_run(runner: Runner, found: Found) -> bool:
     """Whether a job would give the arrays that one run of all the items gives, where the model takes that many."""
-    scorer, item, row = _first_item(model, found)
+    scorer, item, row = _first_item(runner, found)
     if fixed := scorer.fixed_length(item):
         return fixed != found.count
     axes = scorer.item_axes(item, DEFAULT_BATCH_SIZE)
     return axes is not None and all(x == ItemAxis(0) for x in axes) and all(len(x) == 1 for x in row.values())
 
 
-def is_one_input(model: Model, found: Found) -> bool:
+def is_one_input(runner: Runner, found: Found) -> bool:
     """Whether the items are the parts of one whole, as a clip's frames are to a model that sums them up."""
-    scorer, item, row = _first_item(model, found)
+    scorer, item, row = _first_item(runner, found)
     if fixed := scorer.fixed_length(item):
         return fixed == found.count > 1 and scorer.item_axes(item, fixed) is None
     return scorer.item_axes(item, 2) is None and scorer.pools(item, row)
 
 
-def _first_item(model: Model, found: Found) -> tuple[Scorer, Item, Row]:
-    scorer = Scorer(runner_of(model), found.constants)
-    with closing(Items(model, found)) as reader:
+def _first_item(runner: Runner, found: Found) -> tuple[Scorer, Item, Row]:
+    scorer = Scorer(runner, found.constants)
+    with closing(Items(runner, found)) as reader:
         return scorer, *_items_that_run(Job(found, DEFAULT_BATCH_SIZE), reader, scorer)[0]
 
 

@@ -18,8 +18,8 @@ import numpy as np
 from ngcore.support.errors import Error
 from ngcore.support.limits import set_limits
 from ngimport.batches.job import Job, Outcome, Worker
-from ngimport.execution.origin import Recipe
-from ngimport.model import load
+from ngimport.execution.opening import reopen
+from ngimport.execution.origin import PickledModel
 
 LOCAL = "local"
 
@@ -38,11 +38,11 @@ def require_ray() -> None:
 
 
 def outcomes_on_ray(
-    recipe: Recipe, job: Job, numbers: range, address: str, workers: int | None
+    model: PickledModel, job: Job, numbers: range, address: str, workers: int | None
 ) -> Generator[Outcome, None, None]:
     """In order. Ray starts a worker that has died again, and gives its task to another."""
-    threads = recipe.options["threads"] or 1
-    recipe = recipe._replace(options=recipe.options | {"threads": threads})
+    threads = model.options["threads"] or 1
+    model = model._replace(options=model.options | {"threads": threads})
     step = max(_ITEMS_PER_TASK // job.batch_size, -(-len(numbers) // _MOST_TASKS))
     tasks = [{"start": start, "stop": min(start + step, numbers.stop)} for start in numbers[::step]]
     with connected(address, workers and workers * threads) as ray:
@@ -54,7 +54,7 @@ def outcomes_on_ray(
         dataset.context.enable_progress_bars = False
         dataset = dataset.map_batches(
             _Actor,
-            fn_constructor_args=[ray.put(pickle.dumps((recipe, job, set_limits()))), attempts],
+            fn_constructor_args=[ray.put(pickle.dumps((model, job, set_limits()))), attempts],
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(min_size=count, max_size=count, max_tasks_in_flight_per_actor=2),
             num_cpus=threads,
@@ -90,9 +90,9 @@ class _Actor:
     def _worker(self) -> Worker:
         import ray
 
-        recipe, job, limits = pickle.loads(ray.get(self._shared))
+        model, job, limits = pickle.loads(ray.get(self._shared))
         set_limits(**limits)
-        return Worker(recipe.follow(load), job)
+        return Worker(reopen(model).runner, job)
 
     def __call__(self, tasks: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         import ray

@@ -24,15 +24,16 @@ from ngimport.batches.options import BatchOptions, Inputs, check_options, is_tab
 from ngimport.batches.progress import Reporter
 from ngimport.batches.ranking import read_labels
 from ngimport.batches.results import BatchResults
+from ngimport.execution.opening import OpenedModel
 from ngimport.feeds.options import ReadOptions
-from ngimport.model import Model, origin_of, recipe_of
 from ngimport.support.fingerprints import ChangedFile, require_same
 
 
-def run_batches(model: Model, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:
+def run_batches(model: OpenedModel, inputs: Inputs, output: PathLike | None, options: BatchOptions) -> BatchResults:
     check_options(options)
     require_known_extension(output)
-    results = run_job(model, find_inputs(model, {}, inputs, ReadOptions.among(options), options), output, options)
+    found = find_inputs(model.runner, {}, inputs, ReadOptions.among(options), options)
+    results = run_job(model, found, output, options)
     if results.failures and not options.get("progress"):
         first = next(iter(results.failures.values()))
         warnings.warn(f"{failed(results)}; `failures` says why. The first is {first}", stacklevel=3)
@@ -44,14 +45,14 @@ def failed(results: BatchResults) -> str:
     return f"{count} of the {results.count} items {'has' if count == 1 else 'have'} no result"
 
 
-def run_job(model: Model, found: Found, output: PathLike | None, options: BatchOptions) -> BatchResults:
+def run_job(model: OpenedModel, found: Found, output: PathLike | None, options: BatchOptions) -> BatchResults:
     top, labels = options.get("top"), options.get("labels")
     if labels is not None and not (top or is_table(output)):
         raise Error("--labels (labels=) names the scores of --top, or the columns of a table", "Add --top 5.")
     if options.get("ray"):
         require_ray()
     tried = try_job(
-        model,
+        model.runner,
         found,
         options.get("batch_size"),
         top,
@@ -63,7 +64,7 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
             _complete(journal, model, tried.job, options, results)
             results.update(arrays_in_memory(journal, found))
         return results
-    origin = origin_of(model)
+    origin = model.origin
     assert origin, "`load` gives every model one"
     labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
     destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
@@ -86,7 +87,7 @@ def run_job(model: Model, found: Found, output: PathLike | None, options: BatchO
     return results
 
 
-def _complete(journal: Journal, model: Model, job: Job, options: BatchOptions, results: BatchResults) -> None:
+def _complete(journal: Journal, model: OpenedModel, job: Job, options: BatchOptions, results: BatchResults) -> None:
     """Run the batches that the journal lacks."""
     reporter = Reporter(options.get("progress", False))
 
@@ -103,7 +104,7 @@ def _complete(journal: Journal, model: Model, job: Job, options: BatchOptions, r
     job = job.from_item(done)
     numbers, ray = job.batches_from(done), options.get("ray")
     if ray and numbers:
-        outcomes = outcomes_on_ray(recipe_of(model), job, numbers, ray, options.get("workers"))
+        outcomes = outcomes_on_ray(model.pickled(), job, numbers, ray, options.get("workers"))
     else:
         outcomes = _outcomes_here(model, job, numbers)
     with reporter.bar(done, job.found.count) as show, closing(outcomes):
@@ -133,6 +134,6 @@ def _while_unchanged(outcomes: Iterator[Outcome], found: Found) -> Iterator[Outc
         raise
 
 
-def _outcomes_here(model: Model, job: Job, numbers: range) -> Generator[Outcome, None, None]:
-    with closing(Worker(model, job)) as worker:
+def _outcomes_here(model: OpenedModel, job: Job, numbers: range) -> Generator[Outcome, None, None]:
+    with closing(Worker(model.runner, job)) as worker:
         yield from map(worker.run, numbers)

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from frontends.registry import FRONTENDS
-from ngcore.runtime.executable import MAX_ITERATIONS
 from ngcore.support.errors import Error
 from ngimport.cli.groups import Group
-from ngimport.execution.options import LoadOptions
+from ngimport.execution.options import DEFAULTS, LoadOptions
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.images import ImageOptions
 from ngimport.feeds.options import ReadOptions
@@ -108,14 +107,14 @@ def _model_options(
 
 def _direct_options(
     chosen: ModelOptions,
-    backend: Backend = "native",
+    backend: Backend = DEFAULTS["backend"],
     threads: Threads = None,
-    max_iterations: MaxIterations = MAX_ITERATIONS,
+    max_iterations: MaxIterations = DEFAULTS["max_iterations"],
 ) -> LoadOptions:
     return chosen | LoadOptions(backend=backend, threads=threads, max_iterations=max_iterations, winograd=False)
 
 
-def _run_options(direct: DirectOptions, winograd: Winograd = True) -> LoadOptions:
+def _run_options(direct: DirectOptions, winograd: Winograd = DEFAULTS["winograd"]) -> LoadOptions:
     return direct | LoadOptions(winograd=winograd)
 
 

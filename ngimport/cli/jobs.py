@@ -13,9 +13,9 @@ from ngimport.batches.memory_budget import has_folder_of_items, has_large_array
 from ngimport.batches.options import DEFAULT_BATCH_SIZE, BatchOptions, check_options, is_npy
 from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import show, tell
+from ngimport.execution.opening import OpenedModel, open_model
 from ngimport.execution.options import LoadOptions, choose_interface, read_source
 from ngimport.feeds.options import ReadOptions
-from ngimport.model import Model, load
 
 # The rest of `batches` brings SQLite and the progress bar, which one run does without.
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class JobCommand:
         if has_folder_of_items(self.inputs, 0 if is_npy(self.output) else DEFAULT_BATCH_SIZE):
             from ngimport.batches.job import is_one_input
 
-            if is_whole := is_one_input(self._model, self._found):
+            if is_whole := is_one_input(self._model.runner, self._found):
                 tell("note: the model's results are not a row for each item, so all the items run as one batch")
             return not is_whole
         if not has_large_array(self.inputs):
@@ -45,7 +45,7 @@ class JobCommand:
         from ngimport.batches.job import is_like_one_run
 
         with suppress(Error):
-            if is_like_one_run(self._model, self._found):
+            if is_like_one_run(self._model.runner, self._found):
                 return True
         tell("note: a large file is read whole; --batch-size would run it a few rows at a time")
         return False
@@ -76,12 +76,12 @@ class JobCommand:
         return find_inputs(self.path, self.loading, self.inputs, reading, self.options)
 
     @cached_property
-    def _model(self) -> Model:
+    def _model(self) -> OpenedModel:
         """Cut at whichever inner tensors are fed."""
         fed = [*filter(None, self._found.varying), *self._found.constants]
         with located(self.path):
             cut = choose_interface(read_source(self.path, self.loading), self.loading, fed)
-        return load(self.path, **self.loading | {"inputs": cut.inputs})
+        return open_model(self.path, self.loading | {"inputs": cut.inputs})
 
 
 def _show_ranks(results: BatchResults) -> None:

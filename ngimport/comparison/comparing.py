@@ -25,7 +25,7 @@ from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Comparison, Request
 from ngimport.comparison.two_models import ModelComparison, OtherFile
-from ngimport.execution.options import LoadOptions, as_feeds, read_source
+from ngimport.execution.options import DEFAULTS, LoadOptions, as_feeds, read_source
 from ngimport.feeds.data_sets import data_sets
 from ngimport.feeds.feeds import files_of, notes_of
 from ngimport.feeds.recordings import Recording, names_in, read_recording, write_recording
@@ -108,9 +108,9 @@ def compare(
     stated |= {"other_weights": other_weights, "other_signature": other_signature}
     stated |= {"names": names or None, "layouts": layouts or None}
     command = python_call(path, **stated, ranges=ranges, record=record, **options)
-    backend = options.get("backend", "native")
+    backend = (DEFAULTS | options)["backend"]
     settings = {"backend": backend_in_effect(backend), "threads": options.get("threads")}
-    settings["winograd"] = settings["backend"] == "native" and options.get("winograd", True)
+    settings["winograd"] = settings["backend"] == "native" and (DEFAULTS | options)["winograd"]
     report = merged(reports)
     return replace(
         report,

@@ -1,72 +1,21 @@
-"""The outcome of a comparison."""
+"""What `compare` returns."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from frontends.registry import protected_files
 from ngcore.support.files import PathLike, drafted
-from ngimport.comparison.differences import Difference, is_blank, over_trials
-from ngimport.comparison.provenance import Provenance
+from ngimport.comparison.differences import Difference, over_trials
 from ngimport.comparison.rendering.data import as_json
 from ngimport.comparison.rendering.text import as_complaint, as_text
-
-
-@dataclass(frozen=True)
-class ComparedLayer:
-    """One source node, or one block or loop of them, against what the framework recorded for it."""
-
-    name: str
-    operator: str
-    # With all that went wrong before it, from a run of the whole model.
-    accumulated: Difference | None = None
-    # From running it alone on the recorded inputs.
-    own: Difference | None = None
-    # Why there is no `own`.
-    skipped: str | None = None
-
-    def __post_init__(self) -> None:
-        # A layer that only passes NaN on is neither to blame nor shown to be right.
-        if self.own and is_blank(self.own):
-            object.__setattr__(self, "skipped", "all values are NaN on both sides")
-            object.__setattr__(self, "own", None)
-
-    @property
-    def is_culprit(self) -> bool:
-        return self.own is not None and not self.own.passed
+from ngimport.comparison.report_data import ComparedLayer, ReportData
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    path: str
-    # Who computed the expected values, with the version; None if a plain file does not say.
-    framework: str | None
-    # The file that they came from; None for a live run.
-    against: str | None
-    # The outputs that were compared: at least one.
-    outputs: dict[str, Difference]
-    notes: list[str]
-    # In graph order; empty unless they were asked for.
-    layers: list[ComparedLayer] = field(default_factory=list)
-    # The outputs as the plan without optimisations computes them, if it was run too.
-    unoptimised: dict[str, Difference] = field(default_factory=dict)
-    provenance: Provenance | None = None
-    # Why it proves nothing, whatever matches.
-    inconclusive: list[str] = field(default_factory=list)
-
-    @property
-    def culprits(self) -> list[str]:
-        """The layers whose own error is out of tolerance, in graph order."""
-        return [layer.name for layer in self.layers if layer.is_culprit]
-
-    @property
-    def passed(self) -> bool:
-        return all(output.passed for output in self.outputs.values()) and not (self.culprits or self.inconclusive)
-
-    def __bool__(self) -> bool:
-        """So that `assert compare(...)` can fail."""
-        return self.passed
+class Report(ReportData):
+    """What a comparison found: `passed`, `outputs`, `culprits` and more. It prints as the command does."""
 
     def assert_passed(self) -> None:
         """Raise an AssertionError that says what differs and why."""

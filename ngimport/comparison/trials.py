@@ -12,7 +12,7 @@ import numpy as np
 
 from frontends.common.nodes import Port
 from frontends.common.source import Source
-from ngcore.runtime.executable import MAX_ITERATIONS, REFERENCE
+from ngcore.runtime.executable import REFERENCE
 from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 from ngimport.comparison import pairing
 from ngimport.comparison.calls import Runs, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
@@ -21,10 +21,11 @@ from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
 from ngimport.comparison.ragged_batches import Arrays
-from ngimport.comparison.report import ComparedLayer, Report
+from ngimport.comparison.report import Report
+from ngimport.comparison.report_data import ComparedLayer
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.execution.interface import find_input
-from ngimport.execution.options import LoadOptions, choose_interface, make_runner
+from ngimport.execution.options import DEFAULTS, LoadOptions, choose_interface, make_runner
 from ngimport.execution.runner import PreparedRun, Runner
 from ngimport.feeds.array_files import flattened
 from ngimport.feeds.feeds import Feeds
@@ -192,7 +193,7 @@ class Comparison:
             port for port in interface.inputs.values() if "optional" in interface.specs[port].kind
         )
         feeds |= {find_input(request.source, name): array for name, array in arrays.items()}
-        limit = self._options.get("max_iterations", MAX_ITERATIONS)
+        limit = (DEFAULTS | self._options)["max_iterations"]
         roles = axis_roles(call) if call else {}
         check = LayerCheck(request.source, interface, request.rtol, request.atol, limit, roles, call is not None)
         return check(feeds, pairing.recorded_tensors(recording, request.source))

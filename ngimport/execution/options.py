@@ -1,9 +1,9 @@
-"""`load`'s options, for the functions that load a model on their caller's behalf."""
+"""The options of `load`, which every function that opens a model takes, and what they choose."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from numpy.typing import DTypeLike
 
@@ -18,22 +18,29 @@ from ngimport.execution.runner import Runner
 from ngimport.execution.user_operators import Operators, with_operators
 
 
-class LoadOptions(TypedDict, total=False):
+class EngineOptions(TypedDict, total=False):
+    backend: str
+    threads: int | None
+    max_iterations: int
+    winograd: bool
+
+
+class LoadOptions(EngineOptions, total=False):
     weights: PathLike | None
     inputs: Iterable[str] | None
     outputs: Iterable[str] | None
     signature: str | None
     input_shapes: Mapping[str, Shape] | None
     input_dtypes: Mapping[str, DTypeLike] | None
-    backend: str
-    threads: int | None
-    max_iterations: int
     operators: Operators | None
-    winograd: bool
+
+
+DEFAULTS = cast(LoadOptions, dict.fromkeys(LoadOptions.__annotations__))
+DEFAULTS |= {"backend": "native", "max_iterations": MAX_ITERATIONS, "winograd": True}
 
 
 def read_source(path: PathLike, options: LoadOptions) -> Source:
-    if unknown := options.keys() - LoadOptions.__optional_keys__:
+    if unknown := options.keys() - DEFAULTS.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return with_operators(
         formats.read(path, options.get("weights"), options.get("signature")), options.get("operators")
@@ -76,8 +83,8 @@ def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] 
 
 
 def engine_for(options: LoadOptions) -> Engine:
-    limit = options.get("max_iterations", MAX_ITERATIONS)
-    return choose_engine(options.get("backend", "native"), options.get("threads"), limit, options.get("winograd", True))
+    chosen = DEFAULTS | options
+    return choose_engine(chosen["backend"], chosen["threads"], chosen["max_iterations"], chosen["winograd"])
 
 
 def make_runner(source: Source, options: LoadOptions, fed: Collection[str] | None = None) -> Runner:

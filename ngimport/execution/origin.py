@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from frontends.common.source import Source
 from frontends.registry import model_files
@@ -15,19 +16,20 @@ from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import Stamp
 from ngimport.support.fingerprints import require_same, sha256, stamp
 
-_Model = TypeVar("_Model")
 _CHANGED = "the file {} has changed or gone since the model was loaded"
 _LOAD_AGAIN = "Pickles and jobs refer to the model's files. Load the model again."
 
 
-class Recipe(NamedTuple):
+class PickledModel(NamedTuple):
     """What a pickle holds in place of a model."""
 
     path: str
     options: dict[str, Any]
     digests: dict[str, str]  # of each file, by its absolute path
 
-    def follow(self, load: Callable[..., _Model]) -> _Model:
+    @contextmanager
+    def same_files(self) -> Iterator[None]:
+        """Around the opening of the model."""
         with located(self.path), located("it cannot be unpickled"):
             stamps = {}
             for name, digest in self.digests.items():
@@ -39,9 +41,8 @@ class Recipe(NamedTuple):
                 stamps[Path(name)] = stamp(Path(name))
                 if sha256(Path(name)) != digest:
                     raise Error(_CHANGED.format(repr(name)), _LOAD_AGAIN)
-            model = load(self.path, **self.options)
+            yield
             _require_unchanged(stamps)
-            return model
 
 
 class Origin:
@@ -56,10 +57,10 @@ class Origin:
             self.options["weights"] = str(Path(weights).absolute())
         self._stamps = self._present_stamps()
 
-    def recipe(self) -> Recipe:
+    def pickled(self) -> PickledModel:
         _require_picklable(self.options["operators"] or {})
         with located("it cannot be pickled"):
-            return Recipe(str(self._path), self.options, self.digests)
+            return PickledModel(str(self._path), self.options, self.digests)
 
     @cached_property
     def digests(self) -> dict[str, str]:

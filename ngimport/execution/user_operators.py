@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import update_wrapper
+from traceback import walk_stack
 from typing import Any, TypeAlias
 from warnings import warn
 
@@ -120,7 +121,13 @@ def _check_names(source: Source, operators: Operators) -> None:
     for name in operators.keys() - used - {*source.driver.registry.operators()}:
         meant = get_close_matches(str(name).strip().lower(), spellings, n=1)
         hint = f"; did you mean {spellings[meant[0]]!r}?" if meant else ""
-        warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=4)
+        warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=_user())
+
+
+def _user() -> int:
+    """The `stacklevel` of the code that called into ngimport, which several of its functions may lie below."""
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(modules, 1) if not name.startswith("ngimport.")), 1)
 
 
 def with_operators(source: Source, operators: Operators | None) -> Source:

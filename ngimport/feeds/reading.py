@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -33,7 +33,6 @@ from ngimport.feeds.options import FileOptions, ReadOptions
 from ngimport.feeds.recordings import as_recording, names_in, read_named_arrays
 from ngimport.feeds.tabular.decoding import open_text
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
-from ngimport.model import Model, runner_of
 from ngimport.support.fingerprints import unchanged
 
 # Arrow is slow to import, and only tables need it.
@@ -47,14 +46,8 @@ class FeedOptions(FileOptions, LoadOptions, total=False):
     pass
 
 
-def read_feeds(model: PathLike | Model, files: Files, **options: Unpack[FeedOptions]) -> Feeds:
-    """Read .npy, .npz, tables, CNTK text, ONNX test data or images as feeds for `run`, `compare` or `bench`.
-
-    `model` is a loaded model, or a path with `load`'s options. `files` is what `-i` takes, a list of those, or
-    a mapping from input names to files. The result is a dict of arrays, whose `notes` say what was done.
-
-    `ngimport.feeds.options.FileOptions` describes the options for images and tables.
-    """
+def read_feeds(model: PathLike | Runner, files: Files, options: FeedOptions) -> Feeds:
+    """For a caller in Python, who gets text as NumPy's `U` arrays."""
     own = {name: value for name, value in options.items() if name in FileOptions.__optional_keys__}
     loading = cast(LoadOptions, {name: value for name, value in options.items() if name not in own})
     feeds = read_files(model, files, loading, ReadOptions.among(own))
@@ -69,8 +62,8 @@ class Given(NamedTuple):
     text: str
 
 
-def read_files(model: PathLike | Model, files: Files, options: LoadOptions, reading: ReadOptions) -> Feeds:
-    if isinstance(model, Model) and options:
+def read_files(model: PathLike | Runner, files: Files, options: LoadOptions, reading: ReadOptions) -> Feeds:
+    if isinstance(model, Runner) and options:
         raise TypeError(f"a loaded model takes no {min(options)!r}")
     return Reader(model, options, reading, parse_files(files)).read()
 
@@ -109,7 +102,9 @@ def _literal(text: str) -> Any:
 class Reader:
     """It opens the model only for a file that cannot be read without."""
 
-    def __init__(self, model: PathLike | Model, options: LoadOptions, reading: ReadOptions, items: list[Given]) -> None:
+    def __init__(
+        self, model: PathLike | Runner, options: LoadOptions, reading: ReadOptions, items: list[Given]
+    ) -> None:
         self._model, self._options, self._reading, self._items = model, options, reading, items
         self._feeds = Feeds()
         # Images are read last, since all those for one input make one batch.
@@ -139,12 +134,12 @@ class Reader:
     @cached_property
     def _source(self) -> Source:
         model = self._model
-        return runner_of(model).source if isinstance(model, Model) else read_source(model, self._options)
+        return model.source if isinstance(model, Runner) else read_source(model, self._options)
 
     @cached_property
     def _runner(self) -> Runner:
-        if isinstance(self._model, Model):
-            return runner_of(self._model)
+        if isinstance(self._model, Runner):
+            return self._model
         source, names = self._source, {**self._feeds, **{item.name: None for item in self._items if item.name}}
         with located(self._model):
             outputs = fed_outputs(source, self._options, names)

@@ -55,7 +55,7 @@ _MOST_AXES = 64  # NumPy's
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _Sampler:
     dtype: DType
     shape: Ints
     # Under None, for the whole array; then for cells of its last axis that need other values.
@@ -105,31 +105,31 @@ def seeded_feeds(
         for port, value in fed.items()
         if source.packing.takes_sequences(port)
     }
-    specs, recipes = {name: TensorSpec.of(trace.types[name]) for name in missing}, {}
+    specs, samplers = {name: TensorSpec.of(trace.types[name]) for name in missing}, {}
     for name, port in missing.items():
         with located(f"input {name!r}"):
             required = domains_of(trace, name)
-            recipes[name] = _recipe(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
-    total = sum(declared_bytes(recipe.shape, recipe.dtype.itemsize) for recipe in recipes.values())
+            samplers[name] = _sampler(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
+    total = sum(declared_bytes(sampler.shape, sampler.dtype.itemsize) for sampler in samplers.values())
     require_within("memory", "the inputs that are made up need", total)
     feeds, told = Feeds(), []
     for name, port in missing.items():
-        spec, recipe = specs[name], recipes[name]
+        spec, sampler = specs[name], samplers[name]
         with located(f"input {name!r}"):
             if _is_ragged(runner, port):
                 if (axis := source.packing.sequence_axis(port)) not in steps:
-                    steps[axis] = _ragged_steps(recipe.shape, generator)
-                recipe = replace(recipe, shape=(len(steps[axis]), max(steps[axis]), *recipe.shape[2:]))
-                padded = recipe.draw(generator)
+                    steps[axis] = _ragged_steps(sampler.shape, generator)
+                sampler = replace(sampler, shape=(len(steps[axis]), max(steps[axis]), *sampler.shape[2:]))
+                padded = sampler.draw(generator)
                 rows = [row[:count] for row, count in zip(padded, steps[axis], strict=True)]
                 value: Any = rows if len(set(steps[axis])) > 1 else padded
-                told.append(f"{name!r} {recipe} in sequences of {listing(steps[axis])} steps")
+                told.append(f"{name!r} {sampler} in sequences of {listing(steps[axis])} steps")
             elif "list" in spec.kind:
-                value = [recipe.draw(generator) for _ in range(batch)]
-                told.append(f"{name!r}, a list of {batch} of {recipe}")
+                value = [sampler.draw(generator) for _ in range(batch)]
+                told.append(f"{name!r}, a list of {batch} of {sampler}")
             else:
-                value = recipe.draw(generator)
-                told.append(f"{name!r} {recipe}")
+                value = sampler.draw(generator)
+                told.append(f"{name!r} {sampler}")
         feeds[name] = with_text_arrays(value)
     unshaped = [name for name, port in missing.items() if runner.spec(port).axes is None]
     tried = f"; the file has no shape for {listing(unshaped)}, so one was found by trial (--shape sets it)"
@@ -152,9 +152,9 @@ def _ragged_steps(shape: Ints, generator: np.random.Generator) -> list[int]:
     return [longest, *map(int, generator.integers((longest + 1) // 2, max(longest, 2), count - 1))]
 
 
-def _recipe(
+def _sampler(
     name: str, spec: TensorSpec, required: dict[range | None, Domain], ends: object, sparse: bool, style: Style
-) -> _Recipe:
+) -> _Sampler:
     assert spec.dtype is not None
     assert spec.shape is not None
     dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
@@ -165,10 +165,10 @@ def _recipe(
     elif dtype == BOOL or (not shape and _admits_one(required.get(None))):
         required = {}
     if sparse:
-        return _Recipe(dtype, shape, {None: OneHot(Integers(1, 1) if ends is None else required[None])})
+        return _Sampler(dtype, shape, {None: OneHot(Integers(1, 1) if ends is None else required[None])})
     suiting = {columns: domain for columns, domain in required.items() if _suits(domain, dtype)}
     domains = {None: _default(dtype, shape, style)} | suiting
-    return _Recipe(dtype, shape, {columns: _within(domain, dtype) for columns, domain in domains.items()})
+    return _Sampler(dtype, shape, {columns: _within(domain, dtype) for columns, domain in domains.items()})
 
 
 def _default(dtype: DType, shape: Ints, style: Style) -> Domain:

@@ -13,7 +13,7 @@ from ngcore.runtime.executable import timed_run
 from ngcore.runtime.plan import Task
 from ngcore.support.errors import Error, located, printable
 from ngcore.support.files import PathLike
-from ngimport.execution.options import LoadOptions, as_feeds, make_runner, read_source
+from ngimport.execution.options import DEFAULTS, LoadOptions, as_feeds, make_runner, read_source
 from ngimport.feeds.feeds import notes_of
 from ngimport.feeds.seeding import Ranges, seeded_feeds
 from ngimport.support.text_tables import table
@@ -99,7 +99,7 @@ def bench(
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=False)}
     times_by_task = zip(*(seconds for _, seconds in profiles), strict=True)
     steps = list(zip(profiles[0][0].tasks, map(statistics.median, times_by_task), strict=True))
-    backend = options.get("backend", "native")
+    backend = (DEFAULTS | options)["backend"]
     return Benchmark(
         str(path),
         shapes,

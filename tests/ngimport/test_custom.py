@@ -65,8 +65,9 @@ def test_a_numpy_functions_defaults_apply(path):
 
 @pytest.mark.parametrize(("name", "meant"), [("neg", "Neg"), ("Nge", "Neg"), ("Odd", "lab.Odd")])
 def test_a_misspelt_name_is_pointed_out(path, name, meant):
-    with pytest.warns(UserWarning, match=f"no '{name}' node.*did you mean '{meant}'"):
+    with pytest.warns(UserWarning, match=f"no '{name}' node.*did you mean '{meant}'") as caught:
         ngimport.inspect(path, operators={name: lambda x: x})
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.filterwarnings("error")

@@ -23,7 +23,7 @@ from ngimport.comparison.layers.division import Piece, divide
 from ngimport.comparison.layers.isolation import Isolated, Tensors
 from ngimport.comparison.lineage import context_of
 from ngimport.comparison.outputs import in_kind
-from ngimport.comparison.report import ComparedLayer
+from ngimport.comparison.report_data import ComparedLayer
 from ngimport.comparison.rounding import noise_of
 from ngimport.comparison.tolerances import OTHERS, Setting, setting_for
 from ngimport.execution.interface import Interface

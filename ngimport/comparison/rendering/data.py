@@ -6,21 +6,19 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ngimport.comparison.differences import Difference
 from ngimport.comparison.rendering.wording import findings
-
-if TYPE_CHECKING:
-    from ngimport.comparison.report import Report
+from ngimport.comparison.report_data import ReportData
 
 # Keys may be added under one format. It changes when one is removed or changes its meaning.
 FORMAT = 1
 
 
-def as_json(report: Report) -> str:
+def as_json(report: ReportData) -> str:
     stated = {
         "format": FORMAT,
         "passed": report.passed,

@@ -7,13 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from ngimport.comparison.differences import Difference
+from ngimport.comparison.report_data import ComparedLayer
 from ngimport.comparison.sketches import Bin, HeatMap
-
-if TYPE_CHECKING:
-    from ngimport.comparison.report import ComparedLayer
 
 # The plotting area of the error along the network.
 WIDTH, HEIGHT = 1000, 240

@@ -7,26 +7,23 @@ import hashlib
 import math
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ngcore.support.errors import printable
 from ngimport.comparison.rendering import figures, wording
-
-if TYPE_CHECKING:
-    from ngimport.comparison.report import Report
+from ngimport.comparison.report_data import ReportData
 
 
-def as_page(report: Report) -> str:
+def as_page(report: ReportData) -> str:
     script = _asset("page.js")
     # The page's policy lets this one script run, and nothing load.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _templates().get_template("page.html").render(report=report, script=script, script_digest=digest)
 
 
-def as_fragment(report: Report) -> str:
+def as_fragment(report: ReportData) -> str:
     return _templates().get_template("notebook.html").render(report=report)
 
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from ngcore.support.errors import printable
 from ngimport.comparison.differences import Difference
 from ngimport.comparison.rendering import wording
+from ngimport.comparison.report_data import ComparedLayer, ReportData
 from ngimport.support.text_tables import shortened, table
-
-if TYPE_CHECKING:
-    from ngimport.comparison.report import ComparedLayer, Report
 
 _MOST_OUTPUTS = 40
 _MOST_EXPLAINED = 5
@@ -21,14 +18,14 @@ _NAME_WIDTH = 56
 _REST = "--json and --html have them all"
 
 
-def as_text(report: Report) -> str:
+def as_text(report: ReportData) -> str:
     """The verdict comes last, where a terminal leaves it in view."""
     opening = [wording.title(report), *_outputs(report)]
     closing = [*_remarks(report), f"{'PASSED' if report.passed else 'FAILED'}: {wording.verdict(report)}"]
     return _joined(opening, list(_layers(report)), list(_provenance(report)), *_mismatches(report), closing)
 
 
-def as_complaint(report: Report) -> str:
+def as_complaint(report: ReportData) -> str:
     """For a failed test. Its first line is all that a summary shows."""
     opening = [f"{wording.verdict(report)} ({wording.title(report)})"]
     return _joined(opening, *_mismatches(report), list(_remarks(report)), list(_provenance(report)))
@@ -38,7 +35,7 @@ def _joined(*paragraphs: list[str]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
-def _outputs(report: Report) -> Iterator[str]:
+def _outputs(report: ReportData) -> Iterator[str]:
     shown = {*sorted(report.outputs, key=lambda name: report.outputs[name].passed)[:_MOST_OUTPUTS]}
     rows = [
         (
@@ -60,7 +57,7 @@ def _outputs(report: Report) -> Iterator[str]:
         yield f"  and {wording.counted(rest, 'more output')}; {_REST}"
 
 
-def _layers(report: Report) -> Iterator[str]:
+def _layers(report: ReportData) -> Iterator[str]:
     if not (shown := wording.excerpt(report)):
         return
     rows: list[tuple[object, ...]] = [("#", "layer", "operator", "accumulated error", "own error", "verdict")]
@@ -79,7 +76,7 @@ def _layer_cells(layer: ComparedLayer) -> tuple[str, ...]:
     return shortened(layer.name, _NAME_WIDTH), shortened(layer.operator, _NAME_WIDTH), *errors, wording.status(layer)
 
 
-def _mismatches(report: Report) -> Iterator[list[str]]:
+def _mismatches(report: ReportData) -> Iterator[list[str]]:
     outputs = [(f"output {name!r}", found) for name, found in report.outputs.items() if not found.passed]
     culprits = [(f"culprit {x.name!r} ({x.operator})", x.own) for x in report.layers if x.own and x.is_culprit]
     for noun, failures in (("more mismatched output", outputs), ("more culprit", culprits)):
@@ -93,11 +90,11 @@ def _explained(heading: str, found: Difference) -> list[str]:
     return [f"{heading}: {found.problem}", *table([*cause, *wording.measures(found)])]
 
 
-def _remarks(report: Report) -> Iterator[str]:
+def _remarks(report: ReportData) -> Iterator[str]:
     return (f"note: {remark}" for remark in (*report.notes, *wording.findings(report)))
 
 
-def _provenance(report: Report) -> Iterator[str]:
+def _provenance(report: ReportData) -> Iterator[str]:
     files = report.provenance.files if report.provenance else ()
     rows = [(file.role, f"sha256 {file.sha256}  {file.path}") for file in files[:_MOST_FILES]]
     if rest := files[_MOST_FILES:]:

@@ -6,14 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from decimal import ROUND_CEILING, Context
-from typing import TYPE_CHECKING
 
 from ngcore.support.errors import listing
 from ngimport.comparison.differences import Difference, is_blank
+from ngimport.comparison.report_data import ComparedLayer, ReportData
 from ngimport.comparison.tolerances import OTHERS, Setting
-
-if TYPE_CHECKING:
-    from ngimport.comparison.report import ComparedLayer, Report
 
 # An excerpt of a longer list of layers shows so many culprits, and so many of the closest calls.
 _FULL_LIST = 40
@@ -52,13 +49,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def title(report: Report) -> str:
+def title(report: ReportData) -> str:
     if (stated := report.provenance) and any(file.role == "other model" for file in stated.files):
         return f"{report.path}, run by {report.framework}, against {report.against}, run by {stated.engine}"
     return f"{report.path} against {', recorded by '.join(filter(None, [report.against, report.framework]))}"
 
 
-def tally(report: Report) -> str:
+def tally(report: ReportData) -> str:
     matching = sum(output.passed for output in report.outputs.values())
     said = f"{matching} of {len(report.outputs)} outputs match"
     if culprits := report.culprits:
@@ -70,7 +67,7 @@ def tally(report: Report) -> str:
     return said
 
 
-def verdict(report: Report) -> str:
+def verdict(report: ReportData) -> str:
     return f"{tally(report)}: {listing(report.culprits, 3)}" if report.culprits else tally(report)
 
 
@@ -104,7 +101,7 @@ def _rounded_up(value: float) -> float:
     return float(Context(3, ROUND_CEILING).create_decimal_from_float(value))
 
 
-def findings(report: Report) -> list[str]:
+def findings(report: ReportData) -> list[str]:
     """What follows from the outputs and the layers taken together."""
     return [*_on_plans(report), *_on_non_finite(report), *_on_accumulation(report), *_on_coverage(report)]
 
@@ -113,11 +110,11 @@ def _failing(outputs: Mapping[str, Difference]) -> list[str]:
     return [name for name, found in outputs.items() if not found.passed]
 
 
-def _only_optimised(report: Report) -> list[str]:
+def _only_optimised(report: ReportData) -> list[str]:
     return [name for name in _failing(report.outputs) if name in report.unoptimised and report.unoptimised[name].passed]
 
 
-def _on_plans(report: Report) -> Iterator[str]:
+def _on_plans(report: ReportData) -> Iterator[str]:
     if names := _only_optimised(report):
         yield (
             f"only the optimised plan disagrees on {listing(names)}: "
@@ -127,11 +124,11 @@ def _on_plans(report: Report) -> Iterator[str]:
         )
 
 
-def _has_winograd(report: Report) -> bool:
+def _has_winograd(report: ReportData) -> bool:
     return bool(report.provenance and report.provenance.settings.get("winograd"))
 
 
-def _on_non_finite(report: Report) -> Iterator[str]:
+def _on_non_finite(report: ReportData) -> Iterator[str]:
     """One that both sides share may be meant, as in a mask, so it is traced only when NaN reaches an output."""
     traced = [(layer, layer.accumulated) for layer in report.layers if layer.accumulated]
     reaches_output = any(any(found.nans) for found in report.outputs.values())
@@ -143,7 +140,7 @@ def _on_non_finite(report: Report) -> Iterator[str]:
                 return
 
 
-def _on_accumulation(report: Report) -> Iterator[str]:
+def _on_accumulation(report: ReportData) -> Iterator[str]:
     astray = _first_astray(report)
     if report.culprits or astray is None or not set(_failing(report.outputs)) - set(_only_optimised(report)):
         return
@@ -154,23 +151,23 @@ def _on_accumulation(report: Report) -> Iterator[str]:
         yield f"no layer that could be compared is out of tolerance on its own; {start}"
 
 
-def _on_coverage(report: Report) -> Iterator[str]:
+def _on_coverage(report: ReportData) -> Iterator[str]:
     if reasons := Counter(layer.skipped or "no reason given" for layer in report.layers if layer.own is None):
         said = [f"{reason} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS)]
         said += ["others"] * (len(reasons) > _MOST_REASONS)
         yield f"{reasons.total():,} of {counted(len(report.layers), 'layer')} could not be compared: {'; '.join(said)}"
 
 
-def _first_astray(report: Report) -> int | None:
+def _first_astray(report: ReportData) -> int | None:
     errors = enumerate(layer.accumulated for layer in report.layers)
     return next((index for index, found in errors if found and not (found.passed or is_blank(found))), None)
 
 
-def culprit_positions(report: Report) -> list[int]:
+def culprit_positions(report: ReportData) -> list[int]:
     return [index for index, layer in enumerate(report.layers) if layer.is_culprit]
 
 
-def excerpt(report: Report) -> list[int]:
+def excerpt(report: ReportData) -> list[int]:
     """The positions of the layers worth a line where space is short."""
     layers = report.layers
     if len(layers) <= _FULL_LIST:
@@ -182,7 +179,7 @@ def excerpt(report: Report) -> list[int]:
     return [index for index in range(len(layers)) if index in chosen or index == len(layers) - 1]
 
 
-def circumstances(report: Report) -> Iterator[tuple[str, str]]:
+def circumstances(report: ReportData) -> Iterator[tuple[str, str]]:
     """The provenance, but for its files."""
     if (stated := report.provenance) is None:
         return

@@ -15,6 +15,7 @@ from ngcore import ops
 from ngcore.ir.axes import unnamed
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, INT64, Ints
+from ngimport.execution.opening import OpenedModel
 from ngimport.execution.options import make_runner
 
 REGISTRY = Registry(ignored=lambda attribute: attribute.startswith("_"))
@@ -50,7 +51,7 @@ def model(inputs, outputs, declared=None, /, **options):
     source = Source("toy", "a toy", Driver(REGISTRY), declared=declared or {})
     source.inputs, source.outputs = ({port.node.name: port for port in ports} for ports in (inputs, outputs))
     source.tensors = {port.node.name: port for output in outputs for port in (output, *output.node.inputs)}
-    return ngimport.Model("toy", make_runner(source, options))
+    return ngimport.Model(OpenedModel("toy", make_runner(source, options)))
 
 
 def test_an_operand_or_an_attribute_fills_the_same_parameter():

@@ -6,7 +6,6 @@ import pytest
 
 import ngimport
 from ngcore.runtime.executable import plan_of
-from ngimport.model import runner_of
 from tests.frontends.tensorflow.builders import (
     call,
     cond,
@@ -106,7 +105,7 @@ def test_an_assertion_on_lengths_costs_no_step(tmp_path, in_loop):
         return load_graph(tmp_path, graph, outputs=["y"])
 
     def steps(model):
-        ready = runner_of(model).prepare({"x": f32([1, 2])})
+        ready = model._runner.prepare({"x": f32([1, 2])})
         return repr(plan_of(ready.executable, ready.arrays))
 
     assert steps(loaded("^assert")) == steps(loaded())

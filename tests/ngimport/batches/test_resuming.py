@@ -18,7 +18,6 @@ from ngimport.batches.identity import _digest, _pieces
 from ngimport.batches.job import Worker
 from ngimport.batches.journal import open_journal
 from ngimport.comparison.provenance import own_version
-from ngimport.model import origin_of
 
 SAMPLE = Path(__file__).parents[1] / "samples/progress_format_1.sqlite"
 
@@ -183,7 +182,7 @@ def test_a_table_job_goes_on_from_format_1(tmp_path, saved_model, read_csv):
     model = ngimport.load(saved_model("float[N, 1] x", "y = Neg(x)"))
     with closing(sqlite3.connect(journal)) as database, database:
         # These two depend on what is installed.
-        installed = {"version of ngimport": own_version(), "model": list(origin_of(model).digests.values())}
+        installed = {"version of ngimport": own_version(), "model": list(model._opened.origin.digests.values())}
         identity = json.loads(database.execute("SELECT identity FROM job").fetchone()[0])
         identity |= {part: _digest(_pieces(value)) for part, value in installed.items()}
         database.execute("UPDATE job SET identity = ?", [json.dumps(identity)])

@@ -3,7 +3,8 @@ import pytest
 
 from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import Provenance, hashed
-from ngimport.comparison.report import ComparedLayer, Report
+from ngimport.comparison.report import Report
+from ngimport.comparison.report_data import ComparedLayer
 
 
 @pytest.fixture

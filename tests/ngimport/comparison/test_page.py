@@ -11,7 +11,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from ngimport.comparison.differences import difference
-from ngimport.comparison.report import ComparedLayer
+from ngimport.comparison.report_data import ComparedLayer
 
 FLAGS = [
     "--headless",

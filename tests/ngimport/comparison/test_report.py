@@ -11,7 +11,8 @@ import pytest
 from ngimport import Error
 from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import hashed, python_call
-from ngimport.comparison.report import ComparedLayer, merged
+from ngimport.comparison.report import merged
+from ngimport.comparison.report_data import ComparedLayer
 from ngimport.support.text_tables import table
 
 # From the standard's own example.

@@ -14,7 +14,6 @@ from frontends.common.source import Signature, SignatureNeeded
 from ngcore import positional
 from ngcore.ir.facts import MissingFact
 from ngcore.support.errors import ShapeError, located
-from ngimport.model import recipe_of
 
 
 def test_a_pickle_is_small_and_gives_the_frameworks_results(digits, backend):
@@ -85,7 +84,7 @@ def test_only_the_models_own_files_are_read(digits, tmp_path):
     (path / "README").write_text("no part of it")
     for name in ("link", "assets/link", "variables/variables.data-00001-of-00009"):
         (path / name).symlink_to(tmp_path / "private")
-    assert {os.path.relpath(name, path) for name in recipe_of(ngimport.load(path)).digests} == {
+    assert {os.path.relpath(name, path) for name in ngimport.load(path)._opened.pickled().digests} == {
         "saved_model.pb",
         "assets/words",
         "variables/variables.index",

@@ -60,12 +60,12 @@ def test_the_report_names_the_interpreter_that_was_found(command, script, root, 
 )
 def test_a_crash_names_its_signal(script, tmp_path, text, message):
     with pytest.raises(ngimport.Error, match=message):
-        record("cntk", script(tmp_path / "python", f"ulimit -c 0; {text}"), "net.model", {}, [])
+        record(FRONTENDS["cntk"].reference, script(tmp_path / "python", f"ulimit -c 0; {text}"), "net.model", {}, [])
 
 
 def test_a_hang_ends_with_all_that_it_started(hanging, tmp_path, eventually, has_ended):
     with pytest.raises(ngimport.Error, match=r"(?s)CNTK did not finish within 2 s.*loading.*--timeout"):
-        record("cntk", hanging, "net.model", {}, [], timeout=2)
+        record(FRONTENDS["cntk"].reference, hanging, "net.model", {}, [], timeout=2)
     eventually(lambda: has_ended(tmp_path / "pid"))
 
 
@@ -82,4 +82,4 @@ def test_the_framework_does_not_outlive_ngimport(hanging, classifier, tmp_path, 
 @pytest.mark.parametrize("limit", [0, -1, float("nan")])
 def test_a_time_limit_must_be_positive(limit):
     with pytest.raises(ngimport.Error, match="positive number of seconds"):
-        record("cntk", None, "net.model", {}, [], timeout=limit)
+        record(FRONTENDS["cntk"].reference, None, "net.model", {}, [], timeout=limit)

@@ -6,7 +6,6 @@ import pytest
 
 import ngimport
 from ngimport.feeds.seeding import seeded_feeds
-from ngimport.model import runner_of
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow.builders import (
     FLOAT,
@@ -46,7 +45,7 @@ def test_made_up_images_do_not_spill_into_the_batch(tmp_path):
     # At the usual 64 x 64 each would give four rows.
     graph = placeholder("x", [None, None, None, 2]) + const("shape", i32([-1, 32 * 32 * 2]))
     model = ngimport.load(write(tmp_path / "net.pbtxt", graph + node("y", "Reshape", "x", "shape")))
-    assert model.run(seeded_feeds(runner_of(model), {}, 3))["y"].shape == (3, 32 * 32 * 2)
+    assert model.run(seeded_feeds(model._runner, {}, 3))["y"].shape == (3, 32 * 32 * 2)
 
 
 def test_a_signals_length_follows_from_the_dense_layer(tmp_path):
