@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from frontends.common.nodes import SourceNode
+from ngcore import ops
 from ngcore.ir.graph import Node, Value, ancestors
 from ngcore.ir.primitive import CONSTANT, PLACEHOLDER
-from ngcore.ops import elementwise, shapes, slicing
+from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
@@ -25,16 +26,20 @@ _MOVES = {
     shapes.WITH_LENGTH,
     slicing.SLICE,
 }
-
-
-_CHOOSE = "take pick where max min maximum minimum pad negative absolute floor ceil rint arange item present_item after"
-_EXACT = {*(primitive.name for primitive in _MOVES), *_CHOOSE.split(), "placeholder"}
+# These only choose among their operands, or are exact for another reason.
+_EXACT = {
+    *_MOVES,
+    *(gathering.TAKE, gathering.PICK, elementwise.WHERE, slicing.PAD, checks.AFTER),
+    *(lists.READ, lists.GATHER, lists.CONCATENATE, tuples.ITEM, tuples.PRESENT_ITEM),
+    *(ops.max, ops.min, ops.maximum, ops.minimum, ops.negative, ops.absolute, ops.floor, ops.ceil, ops.rint),
+    creation.ARANGE,
+    PLACEHOLDER,
+}
 
 
 def rounds(node: Node) -> bool:
     """Whether it does arithmetic on floats."""
-    name = node.primitive.name
-    return is_float(node.outputs[0].dtype) and name not in _EXACT and not name.startswith("list_")
+    return is_float(node.outputs[0].dtype) and node.primitive not in _EXACT
 
 
 def only_moves(value: Value, nodes: Sequence[SourceNode]) -> bool:

@@ -35,7 +35,7 @@ def own_version() -> str:
 
 @dataclass(frozen=True)
 class Provenance:
-    """The other side's engine and version are the report's `framework`."""
+    """The other side's name and version are the report's `framework`."""
 
     files: tuple[File, ...]
     # The command line, or the Python call.
@@ -45,7 +45,7 @@ class Provenance:
     # As they were given. Each Difference has the numbers that came of them.
     rtol: Setting = None
     atol: Setting = None
-    # How ngimport's engine was set, such as {"backend": "native"}.
+    # How ngimport was set to run, such as {"backend": "native"}.
     settings: Mapping[str, str | int | float | bool | None] = field(default_factory=dict)
     # The Python that ran the framework; None where a recording stood in for it.
     interpreter: str | None = None

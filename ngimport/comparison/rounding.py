@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.primitive import Primitive
 from ngcore.ir.rewriting import rebuild, rewrite
@@ -29,7 +30,7 @@ _MARGIN = 8
 # In units in the last place. They stand for the roundings along a sum, which 16-bit floats take in float32.
 _ULPS, _NARROW_ULPS = 4, 1
 # Frameworks compute these as a difference from 1, so their error does not shrink with a small result.
-_FROM_DIFFERENCES = {"sigmoid", "tanh", "expm1", "log1p", "erfc", "logaddexp"}
+_FROM_DIFFERENCES = {ops.sigmoid, ops.tanh, ops.expm1, ops.log1p, ops.erfc, ops.logaddexp}
 # Where all of such a result is that small, the error would excuse any values at all.
 _MOST_OF_LARGEST = 0.02
 
@@ -61,7 +62,7 @@ def jittered(graph: Graph, arrays: Sequence[Array]) -> Graph:
         if node.is_static or not rounds(node):
             return rebuild(node, operands)
         result = rebuild(node, list(map(moved, operands)))
-        return moved(result, is_absolute=True) if node.primitive.name in _FROM_DIFFERENCES else result
+        return moved(result, is_absolute=True) if node.primitive in _FROM_DIFFERENCES else result
 
     def shaken(graph: Graph) -> Graph:
         return rewrite(expand_composites(graph), rule)

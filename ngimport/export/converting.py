@@ -134,7 +134,7 @@ def convert(
     stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
     command = python_call(path, "convert", **stated, **options)
-    provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=verification.engine)
+    provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=verification.runtime)
     framework = report.framework or "whatever made the recording"
     report = replace(report, against=conversion.path, framework=framework, notes=[*notes_of(feeds), *report.notes])
     return replace(conversion, report=replace(report, provenance=provenance))

@@ -54,7 +54,7 @@ class Verification:
         self._draft, self._timeout = draft, timeout
         self._notes: list[str] = []
         # onnxruntime and its version, once it has run.
-        self.engine = ""
+        self.runtime = ""
 
     def __call__(self, recordings: list[Recording]) -> Report:
         """Against each recording, or else the imported model; and against the latter at another batch size."""
@@ -124,7 +124,7 @@ class Verification:
             recording = live.record(
                 ONNX.reference, sys.executable, self._draft, feeds, fetched, optimise=optimise, timeout=self._timeout
             )
-            self.engine = recording.maker or ""
+            self.runtime = recording.maker or ""
             yield recording.outputs
             fed_back = {name: recording.outputs[new] for name, new in state.items()}
 

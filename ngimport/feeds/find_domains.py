@@ -10,9 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from frontends.common.nodes import SourceNode
+from ngcore import ops
 from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
-from ngcore.ops.shapes import RESHAPES
+from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ops import lists
+from ngcore.ops.activations import LOG_SOFTMAX
+from ngcore.ops.detection.regions import ROI_ALIGN, ROI_MAX_POOL
+from ngcore.ops.elementwise import CAST, WHERE
+from ngcore.ops.gathering import PICK, SCATTER, TAKE
+from ngcore.ops.reductions import ACCUMULATE
+from ngcore.ops.segments import CHECKED_LENGTHS, LENGTHS_TO_IDS, SEGMENT_REDUCE
+from ngcore.ops.sets import FIND_SORTED
+from ngcore.ops.shapes import BROADCAST, CONCATENATE, LENGTH, TRANSPOSE, WITH_LENGTH
+from ngcore.ops.slicing import PAD, REQUIRE_EQUAL, SLICE
 from ngcore.support.dtypes import Array, is_float, is_integer
 from ngimport.feeds.domains import (
     Boxes,
@@ -29,22 +39,22 @@ from ngimport.feeds.domains import (
 )
 from ngimport.feeds.tracing import InputTrace
 
-_RESHAPES = {primitive.name for primitive in RESHAPES}
-_ROUNDINGS = {"cast", "floor", "ceil", "rint"}
-# For each primitive that passes values on as they are, the operands that it does so for.
-_PASSED_ON = {
-    **dict.fromkeys([*_RESHAPES, *_ROUNDINGS, "transpose", "broadcast", "slice", "pad", "take", "pick"], slice(1)),
-    **dict.fromkeys(["list_unstack", "list_split", "list_read", "list_gather", "list_concatenate"], slice(1)),
-    **dict.fromkeys(["list_write", "list_insert", "list_scatter"], slice(0, 3, 2)),
-    "concatenate": slice(None),
-    "where": slice(1, 3),
+_ROUNDINGS = {CAST, ops.floor, ops.ceil, ops.rint}
+# Beside reshapes: for each primitive that passes values on as they are, the operands that it does so for.
+_PASSED_ON: dict[Primitive, slice] = {
+    **dict.fromkeys([*_ROUNDINGS, TRANSPOSE, BROADCAST, SLICE, PAD, TAKE, PICK], slice(1)),
+    **dict.fromkeys([lists.UNSTACK, lists.SPLIT, lists.READ, lists.GATHER, lists.CONCATENATE], slice(1)),
+    **dict.fromkeys([lists.WRITE, lists.INSERT, lists.SCATTER], slice(0, 3, 2)),
+    CONCATENATE: slice(None),
+    WHERE: slice(1, 3),
 }
 # A float that is clipped needs no care of ours, but an index should still span its table.
-_PASSED_ON_IF_INTEGER = {"minimum": slice(2), "maximum": slice(2), "max": slice(1)}
-_REAL_DOMAINS = {
-    **dict.fromkeys(["sqrt", "log", "log1p"], Uniform(0.1, 2)),
-    **dict.fromkeys(["asin", "acos", "atanh"], Uniform(-0.9, 0.9)),
-    "acosh": Uniform(1, 3),
+_PASSED_ON_IF_INTEGER = {ops.minimum: slice(2), ops.maximum: slice(2), ops.max: slice(1)}
+_OF_REGIONS = (ROI_MAX_POOL, ROI_ALIGN)
+_REAL_DOMAINS: dict[Primitive, Domain] = {
+    **dict.fromkeys([ops.sqrt, ops.log, ops.log1p], Uniform(0.1, 2)),
+    **dict.fromkeys([ops.asin, ops.acos, ops.atanh], Uniform(-0.9, 0.9)),
+    ops.acosh: Uniform(1, 3),
 }
 # With a factor of 1, a loop that shrinks something until it is small, such as an image pyramid, never ends.
 _SHRINKING = Uniform(0.5, 0.5)
@@ -107,9 +117,14 @@ def _weighs_a_loss(trace: InputTrace, product: Node, value: Value) -> bool:
     """Whether the product is part of a cross-entropy, be it one operator or spelt out with `value` the logarithm."""
     if isinstance(product.origin, SourceNode) and _LABEL_READER.search(product.origin.op):
         return True
-    while (value := trace.behind(value)).node.primitive.name in {*_RESHAPES, "transpose", "cast", "negative"}:
+    while _reshapes_or(value := trace.behind(value), TRANSPOSE, CAST, ops.negative):
         value = value.node.inputs[0]
-    return value.node.primitive.name in ("log", "log_softmax") and not value.is_static
+    return value.node.primitive in (ops.log, LOG_SOFTMAX) and not value.is_static
+
+
+def _reshapes_or(value: Value, *others: Primitive) -> bool:
+    """Whether a reshape, or one of these other primitives, made it."""
+    return value.node.primitive.reshapes or value.node.primitive in others
 
 
 def _narrowest(domains: list[Domain]) -> Domain:
@@ -130,40 +145,41 @@ def _contents(trace: InputTrace, value: Value) -> Array | None:
 
 
 def _followed(trace: InputTrace, trail: _Trail, node: Node, place: int) -> _Trail | None:
-    name, operand, (result,) = node.primitive.name, node.inputs[place], node.outputs
-    passed = _PASSED_ON.get(name) or (is_integer(operand.dtype) and _PASSED_ON_IF_INTEGER.get(name))
-    same_last_axis = name != "transpose" and operand.shape[-1:] == result.shape[-1:]
+    primitive, operand, (result,) = node.primitive, node.inputs[place], node.outputs
+    passed_on = _PASSED_ON | _PASSED_ON_IF_INTEGER if is_integer(operand.dtype) else _PASSED_ON
+    passed = slice(1) if primitive.reshapes else passed_on.get(primitive)
+    same_last_axis = primitive is not TRANSPOSE and operand.shape[-1:] == result.shape[-1:]
     onward = trail._replace(value=result, aligned=trail.aligned and same_last_axis)
     if passed and place in range(len(node.inputs))[passed]:
         chosen = _chosen_columns(trace, trail, node) if trail.aligned and operand.rank else None
-        return onward if chosen is None else onward._replace(columns=chosen, aligned=name == "slice")
-    if name == "add" or (name == "subtract" and place == 0):
+        return onward if chosen is None else onward._replace(columns=chosen, aligned=primitive is SLICE)
+    if primitive is ops.add or (primitive is ops.subtract and place == 0):
         other = node.inputs[1 - place]
         # Frontends keep a check in the graph by adding its result, which is zero.
-        if other.node.primitive.name == "require_equal" or _is_cast_check(other):
+        if other.node.primitive is REQUIRE_EQUAL or _is_cast_check(other):
             return onward
         if is_integer(operand.dtype) or other.type.fixed_shape in ((), (1,)):
             if (shift := _contents(trace, other)) is None or shift.dtype.kind not in "iuf":
                 return None
-            least, most = sorted(float(end) * (1 if name == "add" else -1) for end in (shift.min(), shift.max()))
+            least, most = sorted(float(end) * (1 if primitive is ops.add else -1) for end in (shift.min(), shift.max()))
             return onward._replace(least=trail.least + least, most=trail.most + most)
     return None
 
 
 def _is_cast_check(value: Value) -> bool:
-    return value.node.primitive.name == "cast" and value.node.inputs[0].node.primitive.name == "require_equal"
+    return value.node.primitive is CAST and value.node.inputs[0].node.primitive is REQUIRE_EQUAL
 
 
 def _chosen_columns(trace: InputTrace, trail: _Trail, node: Node) -> range | None:
     """The columns that a node cuts out of the last axis, if it does."""
-    name, x = node.primitive.name, node.inputs[0]
-    if name not in ("take", "slice") or not isinstance(width := x.shape[-1], int):
+    primitive, x = node.primitive, node.inputs[0]
+    if primitive not in (TAKE, SLICE) or not isinstance(width := x.shape[-1], int):
         return None
     columns = range(width) if trail.columns is None else trail.columns
     bounds = [bound for operand in node.inputs[1:] if (bound := _contents(trace, operand)) is not None]
     if len(bounds) < len(node.inputs) - 1 or len(columns) != width:
         return None
-    if name == "take":
+    if primitive is TAKE:
         if node.attributes["axis"] != x.rank - 1 or bounds[0].size != 1:
             return None
         return columns[bounds[0].item() :][:1]
@@ -173,7 +189,7 @@ def _chosen_columns(trace: InputTrace, trail: _Trail, node: Node) -> range | Non
 
 
 def _required(trace: InputTrace, trail: _Trail, node: Node, place: int) -> Iterator[Domain]:
-    name, operand = node.primitive.name, node.inputs[place]
+    primitive, operand = node.primitive, node.inputs[place]
     if count := _indexed_length(trace, node, place):
         low, high = max(0, -trail.least), count - 1 - trail.most
         # Nothing is left on the path that wraps negative indices round by adding the length.
@@ -181,40 +197,40 @@ def _required(trace: InputTrace, trail: _Trail, node: Node, place: int) -> Itera
             yield Integers(int(low), int(high), "indices")
     elif trail.least < 0:
         return
-    elif name in _REAL_DOMAINS:
-        yield _REAL_DOMAINS[name]
-    elif name == "power" and place == 0 and is_float(operand.dtype):
+    elif primitive in _REAL_DOMAINS:
+        yield _REAL_DOMAINS[primitive]
+    elif primitive is ops.power and place == 0 and is_float(operand.dtype):
         if (exponent := _contents(trace, node.inputs[1])) is None or (exponent != np.floor(exponent)).any():
-            yield _REAL_DOMAINS["sqrt"]
-    elif name == "multiply" and operand.rank and _weighs_a_loss(trace, node, node.inputs[1 - place]):
+            yield _REAL_DOMAINS[ops.sqrt]
+    elif primitive is ops.multiply and operand.rank and _weighs_a_loss(trace, node, node.inputs[1 - place]):
         yield Probabilities()
-    elif name == "multiply" and not trail.value.rank and is_float(operand.dtype):
+    elif primitive is ops.multiply and not trail.value.rank and is_float(operand.dtype):
         if node.inputs[1 - place] in trace.carried:
             yield _SHRINKING
-    elif name == "find_sorted" and place == 1 and (keys := _contents(trace, node.inputs[0])) is not None:
+    elif primitive is FIND_SORTED and place == 1 and (keys := _contents(trace, node.inputs[0])) is not None:
         yield Keys(keys)
-    elif name.startswith("roi_") and place == 1 and (shape := node.inputs[0].type.fixed_shape):
+    elif primitive in _OF_REGIONS and place == 1 and (shape := node.inputs[0].type.fixed_shape):
         if (extent := min(shape[1:3]) / (node.attributes.get("scale") or 1)) > 0:
             yield Boxes(min(extent, _LARGEST_COORDINATE))
-    elif name in ("lengths_to_ids", "sum") and operand.rank == 1 and (total := _held_to(trace, node.outputs[0])):
+    elif primitive in (LENGTHS_TO_IDS, ops.sum) and operand.rank == 1 and (total := _held_to(trace, node.outputs[0])):
         yield SegmentLengths(total)
-    elif name == "accumulate" and isinstance(node.origin, SourceNode) and node.origin.op == "Where":
+    elif primitive is ACCUMULATE and isinstance(node.origin, SourceNode) and node.origin.op == "Where":
         yield Mask()  # CNTK's flags for the steps to keep
     elif is_integer(operand.dtype):
         yield from _required_of_integers(trace, node, place)
 
 
 def _required_of_integers(trace: InputTrace, node: Node, place: int) -> Iterator[Domain]:
-    name = node.primitive.name
-    if name in ("divide", "floor_divide", "mod", "fmod") and place == 1:
+    primitive = node.primitive
+    if primitive in (ops.divide, ops.floor_divide, ops.mod, ops.fmod) and place == 1:
         yield _DIVISORS
-    elif name == "segment_reduce" and place == 1 and isinstance(rows := node.inputs[1].shape[0], int):
+    elif primitive is SEGMENT_REDUCE and place == 1 and isinstance(rows := node.inputs[1].shape[0], int):
         count = node.outputs[0].shape[0]
         yield SegmentIds(count if isinstance(count, int) else (rows + 1) // 2)
-    elif name in ("less", "less_equal", "greater", "greater_equal"):
+    elif primitive in (ops.less, ops.less_equal, ops.greater, ops.greater_equal):
         if steps := _counted(trace, node.inputs[1 - place]):
             yield SequenceLengths(steps)
-    elif (name == "checked_lengths" and place == 0) or name in ("minimum", "require_equal"):
+    elif (primitive is CHECKED_LENGTHS and place == 0) or primitive in (ops.minimum, REQUIRE_EQUAL):
         bound = _contents(trace, node.inputs[1 - place])
         if bound is not None and 0 < bound.min() <= _LONGEST_SEQUENCE:
             yield SequenceLengths(int(bound.min()))
@@ -222,14 +238,14 @@ def _required_of_integers(trace: InputTrace, node: Node, place: int) -> Iterator
 
 def _indexed_length(trace: InputTrace, node: Node, place: int) -> int | None:
     """The length of the axis that this operand indexes, if it does."""
-    name, table = node.primitive.name, node.inputs[0]
-    if name == "equal":
+    primitive, table = node.primitive, node.inputs[0]
+    if primitive is ops.equal:
         return _counted(trace, node.inputs[1 - place])
-    if name == "take" and place == 1:
+    if primitive is TAKE and place == 1:
         axis = node.attributes["axis"]
-    elif name == "pick" and place >= 1:
+    elif primitive is PICK and place >= 1:
         axis = place - 1
-    elif (name == "scatter" and place >= 2) or (name.startswith("roi_") and place == 2):
+    elif (primitive is SCATTER and place >= 2) or (primitive in _OF_REGIONS and place == 2):
         axis = place - 2
     else:
         return None
@@ -239,7 +255,7 @@ def _indexed_length(trace: InputTrace, node: Node, place: int) -> int | None:
 
 def _counted(trace: InputTrace, value: Value) -> int | None:
     """n, if `value` is 0 to n - 1: the classes of a one-hot encoding, or the steps of a sequence."""
-    while (value := trace.behind(value)).node.primitive.name in {*_RESHAPES, "cast"} or _is_step(trace, value):
+    while _reshapes_or(value := trace.behind(value), CAST) or _is_step(trace, value):
         value = value.node.inputs[0]
     if (numbers := _contents(trace, value)) is None or numbers.dtype.kind not in "iuf":
         return None
@@ -248,7 +264,7 @@ def _counted(trace: InputTrace, value: Value) -> int | None:
 
 def _is_step(trace: InputTrace, value: Value) -> bool:
     """Whether it is cut from what a loop steps along."""
-    return value.node.primitive.name == "slice" and trace.behind(value.node.inputs[0]) is not value.node.inputs[0]
+    return value.node.primitive is SLICE and trace.behind(value.node.inputs[0]) is not value.node.inputs[0]
 
 
 def _held_to(trace: InputTrace, total: Value) -> int | None:
@@ -256,12 +272,12 @@ def _held_to(trace: InputTrace, total: Value) -> int | None:
     waiting = [total]
     for value in waiting:
         for node, place in trace.readers(value):
-            name = node.primitive.name
-            if name == "with_length":
+            primitive = node.primitive
+            if primitive is WITH_LENGTH:
                 if isinstance(length := node.outputs[0].shape[node.attributes["axes"][0]], int):
                     return length
-            elif name == "require_equal" and (wanted := _contents(trace, node.inputs[1 - place])) is not None:
+            elif primitive is REQUIRE_EQUAL and (wanted := _contents(trace, node.inputs[1 - place])) is not None:
                 return int(wanted.item())
-            elif name in {*_RESHAPES, "cast", "length"} and place == 0:
+            elif _reshapes_or(node.outputs[0], CAST, LENGTH) and place == 0:
                 waiting += node.outputs
     return None

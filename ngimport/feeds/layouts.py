@@ -14,7 +14,8 @@ from ngcore.ir.axes import Role, TensorType, unnamed
 from ngcore.ir.graph import Node, Value
 from ngcore.ir.lengths import Length
 from ngcore.ops.convolutions import CONVOLUTION
-from ngcore.ops.shapes import RESHAPES, TRANSPOSE
+from ngcore.ops.products import MATMUL
+from ngcore.ops.shapes import TRANSPOSE
 from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error
 from ngimport.execution.interface import find_input
@@ -175,7 +176,7 @@ def _followed(trail: _Trail, node: Node, place: int) -> Iterator[_Trail]:
     (result,), operand = node.outputs, node.inputs[place]
     if node.primitive is TRANSPOSE:
         yield trail._replace(value=result, origins=tuple(trail.origins[axis] for axis in node.attributes["order"]))
-    elif node.primitive in RESHAPES and place == 0:
+    elif node.primitive.reshapes and place == 0:
         # Axes are matched from the back, since a reshape often merges or adds leading ones.
         waiting = list(zip(operand.shape, trail.origins, strict=True))
         origins: list[int | None] = []
@@ -187,7 +188,7 @@ def _followed(trail: _Trail, node: Node, place: int) -> Iterator[_Trail]:
             yield trail._replace(value=result, origins=tuple(origins))
         elif operand.shape == trail.shape and trail.origins == tuple(range(operand.rank)):
             yield _Trail(result, tuple(range(result.rank)), result.shape, reshaped=True)
-    elif result.rank == operand.rank and node.primitive.name != "matmul":
+    elif result.rank == operand.rank and node.primitive is not MATMUL:
         yield trail._replace(value=result)
 
 

@@ -9,9 +9,11 @@ from frontends.cntk.ops.registry import translator
 from frontends.cntk.variable import Variable
 from ngcore import ops
 from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ops.convolutions import CONVOLUTION
-from ngcore.ops.elementwise import ELEMENTWISE
+from ngcore.ops.activations import SOFTMAX
+from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
+from ngcore.ops.normalization import BATCH_NORM
 from ngcore.ops.pooling import POOLS
+from ngcore.ops.slicing import SLICE
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError
 
@@ -46,12 +48,12 @@ def _operand_placements(node: Node, axis: int) -> dict[Value, _Placement]:
     primitive = node.primitive
     if primitive is CONVOLUTION or primitive in POOLS:
         return {node.inputs[0]: _centres(node, node.inputs[0], axis)}
-    if primitive.name == "convolution_transpose":
+    if primitive is CONVOLUTION_TRANSPOSE:
         return {node.inputs[0]: _centres(node, node.outputs[0], axis).inverse()}
-    if primitive.name == "slice":
+    if primitive is SLICE:
         starts = dict(zip(node.attributes["axes"], ops.known(node.inputs[1]).tolist(), strict=True))
         return {node.inputs[0]: _Placement(shift=Fraction(starts.get(node.inputs[0].rank + axis, 0)))}
-    if primitive in ELEMENTWISE or primitive.name in ("batch_norm", "softmax"):
+    if primitive.elementwise or primitive in (BATCH_NORM, SOFTMAX):
         return dict.fromkeys(node.inputs, _Placement())
     return {}
 
