@@ -17,26 +17,38 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import detection, quantization
 from ngcore.ops.bits import reinterpret
+from ngcore.ops.quantization import Encoding
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64
 
 # RoIAlign's bilinear weights are whole numbers of this many parts.
 _WEIGHT_PARTS = 255
 
 
-def _layer_result(sums: Value, x: Quantized, weights: Quantized, bias: Quantized, node: SourceNode) -> Quantized:
-    """The bias is taken to be on the sums' grid, whatever it states."""
+def _encodings(x: Quantized, weights: Quantized, node: SourceNode) -> tuple[Encoding, Encoding, Encoding]:
+    target = Grid.of(node)
+    target.multiplier(x.grid, weights.grid)  # which refuses scales that overflow
+
+    def encoding(grid: Grid) -> Encoding:
+        return Encoding(ops.constant(grid.scale), ops.constant(grid.zero_point, np.uint8))
+
+    return encoding(x.grid), encoding(weights.grid), encoding(target)
+
+
+def _bias(bias: Quantized, maps: ops.Size) -> Value:
+    """It is taken to be on the sums' grid, whatever it states."""
+    return ops.with_length(ops.cast(flat(bias.value), np.int32), 0, maps, "its bias has {} entries for {} outputs")
+
+
+def _layer_result(codes: Value, node: SourceNode) -> Quantized:
     grid = Grid.of(node)
-    multiplier = ops.constant(grid.multiplier(x.grid, weights.grid))
-    sums = ops.scale_and_shift(sums, None, flat(bias.value), -1)
-    codes = quantization.requantize_fixed_point(sums, multiplier, grid.zero_point, np.uint8)
     return Quantized(ops.maximum(codes, grid.zero_point) if node.op.endswith("Relu") else codes, grid)
 
 
 @translator("Int8FC")
 def fc(x: Quantized, weights: Quantized, bias: Quantized, *, node: SourceNode) -> Quantized:
     rows, columns = ops.as_matrix(x.value, 1), ops.transpose(ops.as_matrix(weights.value, 1))
-    sums = quantization.integer_matmul(rows, columns, x.grid.zero_point, weights.grid.zero_point)
-    return _layer_result(sums, x, weights, bias, node)
+    operands = rows, columns, _encodings(x, weights, node), _bias(bias, ops.length(columns, 1))
+    return _layer_result(quantization.quantized_matmul(*operands, "fixed_point"), node)
 
 
 @translator("Int8Conv", "Int8ConvRelu")
@@ -53,9 +65,9 @@ def conv(
 ) -> Quantized:
     layout = layout_of(x.value, order)
     window = window_of(node.attributes, layout, legacy_pad)
-    zeros = x.grid.zero_point, filter.grid.zero_point
-    sums = quantization.integer_convolution(x.value, filter.value, window, layout, layout, group, *zeros)
-    return _layer_result(sums, x, filter, bias, node)
+    operands = x.value, filter.value, _encodings(x, filter, node), _bias(bias, ops.length(filter.value, 0))
+    codes = quantization.quantized_convolution(*operands, window, layout, layout, group, "fixed_point")
+    return _layer_result(codes, node)
 
 
 @translator("Int8ConvTranspose")
@@ -69,9 +81,12 @@ def conv_transpose(
     legacy_pad: Literal[0, 1, 2] = 0,
     node: SourceNode,
 ) -> Quantized:
-    operands = centred(x, FLOAT64), centred(filter, FLOAT64)
-    sums = convolutions.conv_transpose(*operands, order=order, legacy_pad=legacy_pad, node=node)
-    return _layer_result(ops.cast(sums, np.int32), x, filter, bias, node)
+    """Float64 holds its sums exactly."""
+    steps = ops.cast(quantization.dequantize(filter.value, 1.0, filter.grid.zero_point), FLOAT64)
+    products = convolutions.conv_transpose(centred(x, FLOAT64), steps, order=order, legacy_pad=legacy_pad, node=node)
+    sums, grid = ops.cast(products, np.int32) + _bias(bias, ops.length(products, -1)), Grid.of(node)
+    multiplier = ops.constant(grid.multiplier(x.grid, filter.grid))
+    return Quantized(quantization.requantize(sums, multiplier, grid.zero_point, np.uint8, "fixed_point"), grid)
 
 
 @translator("Int8MaxPool", "Int8MaxPoolRelu")

@@ -16,6 +16,7 @@ from frontends.caffe2.ops.segments import REDUCERS, by_lengths, looked_up, weigh
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
+from ngcore.ops.quantization import unpack_codes
 from ngcore.support.dtypes import FLOAT32
 from ngcore.support.errors import Error, ShapeError
 
@@ -43,10 +44,7 @@ class _Fused:
         octets = ops.cast(ops.split_axis(tail, -1, [2, width]), np.uint32)
         words = ops.cast(ops.sum(ops.left_shift(octets, ops.constant(_BYTE_SHIFTS[:width])), -1), f"u{width}")
         pairs = ops.cast(reinterpret(words, self.dtype), FLOAT32)
-        if self.bits < 8:
-            fields = ops.right_shift(codes[..., None], ops.constant(range(0, 8, self.bits), np.uint8))
-            codes = ops.merge_axes(fields & (2**self.bits - 1), rows.rank - 1, rows.rank + 1)
-        return ops.cast(codes, FLOAT32) * pairs[..., :1] + pairs[..., 1:]
+        return ops.cast(unpack_codes(codes, self.bits), FLOAT32) * pairs[..., :1] + pairs[..., 1:]
 
 
 _FUSED = {"8Bit": _Fused(8, np.float32), "4Bit": _Fused(4, np.float16), "2Bit": _Fused(2, np.float16)}

@@ -16,31 +16,44 @@ from frontends.onnx.ops.windows import AutoPad, pool_window, spatial_axes
 from ngcore import ops
 from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
-from ngcore.ops.quantization import dequantize, integer_matmul, quantize, requantize, saturate, spread
+from ngcore.ops.quantization import (
+    Encoding,
+    block_quantized_matmul,
+    dequantize,
+    integer_matmul,
+    quantize,
+    quantized_matmul,
+    requantize,
+    saturate,
+)
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, DType, Ints
 from ngcore.support.errors import Error, ShapeError, Unsupported
 
 
 class _Code(NamedTuple):
-    """How one whole tensor is quantised, in float32 scalars."""
+    """How one whole tensor is quantised, in scalars."""
 
     scale: Value
-    zero: Value
+    zero_point: Value | None
 
     @staticmethod
     def of(scale: Value | None, zero_point: Value | None) -> _Code:
         if scale is None:
             raise Error("one of its scales is missing")
-        return _Code(scalar(scale), ops.cast(0 if zero_point is None else scalar(zero_point), FLOAT32))
+        return _Code(scalar(scale), None if zero_point is None else scalar(zero_point))
+
+    @property
+    def zero(self) -> Value:
+        return ops.cast(0 if self.zero_point is None else self.zero_point, FLOAT32)
 
     def centred(self, codes: Value) -> Value:
         return ops.cast(codes, FLOAT32) - self.zero
 
     def decode(self, codes: Value) -> Value:
-        return dequantize(codes, self.scale, self.zero)
+        return dequantize(codes, self.scale, self.zero_point)
 
     def encode(self, x: Value, dtype: DType) -> Value:
-        return quantize(x, self.scale, self.zero, dtype)
+        return quantize(x, self.scale, self.zero_point, dtype)
 
 
 def _mapped(function: Callable[[Value], Value], x: Value, source: _Code, target: _Code) -> Value:
@@ -181,13 +194,12 @@ def qgemm(
     if (a.rank, b.rank) != (2, 2):
         raise ShapeError(f"it needs matrices, not {list(a.axes)} and {list(b.axes)}")
     a, b = ops.transpose(a) if transA else a, ops.transpose(b) if transB else b
-    sums = integer_matmul(a, b, scalar(a_zero_point), b_zero_point)
-    sums = sums if c is None else sums + c
-    multiplier = alpha * scalar(a_scale) * spread(b_scale, sums, 1)
-    if y_scale is None:
-        return ops.cast(sums, FLOAT32) * multiplier
-    target = _Code.of(y_scale, y_zero_point)
-    return requantize(sums, multiplier / target.scale, target.zero, a.dtype)
+    source = Encoding(scalar(a_scale) if alpha == 1 else alpha * scalar(a_scale), scalar(a_zero_point))
+    if y_scale is not None:
+        target = Encoding(scalar(y_scale), ops.cast(0 if y_zero_point is None else scalar(y_zero_point), a.dtype))
+        return quantized_matmul(a, b, (source, Encoding(b_scale, b_zero_point), target), c)
+    sums = integer_matmul(a, b, source.zero_point, b_zero_point)
+    return dequantize(sums if c is None else sums + c, source.scale * b_scale, axis=1)
 
 
 @translator("com.microsoft.MatMulIntegerToFloat")
@@ -213,12 +225,6 @@ def dynamic_quantize_matmul(
     return matmul_integer_to_float(codes, b, scale, b_scale, zero_point, b_zero_point, bias)
 
 
-def _unpacked(packed: Value, rows: int, bits: int) -> Value:
-    """The codes in each row of bytes, lowest bits first."""
-    shifts = ops.constant(range(0, 8, bits), packed.dtype)
-    return ops.merge_axes(ops.right_shift(ops.reshape(packed, [rows, -1, 1]), shifts) & (2**bits - 1), 1, 3)
-
-
 @translator("com.microsoft.MatMulNBits")
 def matmul_n_bits(
     a: Value,
@@ -237,12 +243,5 @@ def matmul_n_bits(
     """`accuracy_level` is the least precision that a runtime may use for `a`, so full precision meets any."""
     if g_idx is not None:
         raise Unsupported("its input 'g_idx' is not supported")
-    blocks = ops.arange(0, K) // block_size
-    zeros: ops.Operand = 2 ** (bits - 1)
-    if zero_points is not None:
-        rows = _unpacked(zero_points, N, bits) if zero_points.dtype == b.dtype else ops.reshape(zero_points, [N, -1])
-        zeros = ops.take(rows, blocks, 1)
-    steps = ops.take(ops.reshape(scales, [N, -1]), blocks, 1)
-    weights = dequantize(_unpacked(b, N, bits)[:, :K], steps, zeros, a.dtype)
-    y = ops.matmul(a, ops.transpose(weights))
+    y = block_quantized_matmul(a, b, scales, zero_points, (K, N), bits, block_size)
     return y if bias is None else y + bias

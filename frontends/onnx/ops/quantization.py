@@ -10,17 +10,17 @@ from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.ops.windows import AutoPad, filter_size, window
-from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import Layout
 from ngcore.ops.quantization import (
+    Encoding,
     dequantize,
     dynamic_parameters,
     integer_convolution,
     integer_matmul,
     quantize,
-    requantize,
-    spread,
+    quantized_convolution,
+    quantized_matmul,
 )
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError
@@ -41,10 +41,8 @@ def quantize_linear(
     dtype = dtype_of(output_dtype) if output_dtype else np.dtype(np.uint8) if zero_point is None else zero_point.dtype
     if zero_point is not None and zero_point.dtype != dtype:
         raise ShapeError(f"codes of {dtype} cannot have a zero point of {zero_point.dtype}")
-    zeros = None if zero_point is None else spread(zero_point, x, axis, block_size)
-    return quantize(
-        x, spread(scale, x, axis, block_size), zeros, dtype, saturate, dtype_of(precision) if precision else None
-    )
+    division = dtype_of(precision) if precision else None
+    return quantize(x, scale, zero_point, dtype, axis, block_size, saturating=saturate, precision=division)
 
 
 @translator("DequantizeLinear", "com.microsoft.DequantizeLinear")
@@ -57,9 +55,7 @@ def dequantize_linear(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Value:
-    zeros = None if zero_point is None else spread(zero_point, x, axis, block_size)
-    dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
-    return dequantize(x, spread(scale, x, axis, block_size), zeros, dtype)
+    return dequantize(x, scale, zero_point, dtype_of(output_dtype) if output_dtype else scale.dtype, axis, block_size)
 
 
 @translator("DynamicQuantizeLinear")
@@ -84,14 +80,8 @@ def qlinear_matmul(
     y_scale: Value,
     y_zero_point: Value,
 ) -> Value:
-    sums = integer_matmul(a, b, a_zero_point, b_zero_point)
-
-    def along(parameter: Value, axis: int) -> Value:
-        """A vector has an entry for each row, or for each column. Anything else broadcasts as it is."""
-        return spread(parameter, sums, axis) if parameter.rank == 1 else parameter
-
-    multiplier = ops.widened(along(a_scale, -2)) * ops.widened(along(b_scale, -1)) / ops.widened(along(y_scale, -2))
-    return requantize(sums, multiplier, along(y_zero_point, -2), y_zero_point.dtype)
+    encodings = Encoding(a_scale, a_zero_point), Encoding(b_scale, b_zero_point), Encoding(y_scale, y_zero_point)
+    return quantized_matmul(a, b, encodings)
 
 
 @translator("ConvInteger")
@@ -136,8 +126,6 @@ def qlinear_conv(
     sliding = window(filter_size(w, kernel_shape), strides, dilations, pads, auto_pad)
     filter = Layout.channels_first(w.rank)
     layout = Layout.channels_last(w.rank) if channels_last else filter
-    sums = integer_convolution(x, w, sliding, layout, filter, group, x_zero_point, w_zero_point)
-    if b is not None:
-        sums = sums + spread(b, sums, layout.channel)
-    multiplier = scalar(x_scale) * spread(w_scale, sums, layout.channel) / scalar(y_scale)
-    return requantize(sums, multiplier, scalar(y_zero_point), y_zero_point.dtype)
+    source, target = Encoding(scalar(x_scale), x_zero_point), Encoding(scalar(y_scale), scalar(y_zero_point))
+    encodings = source, Encoding(w_scale, w_zero_point), target
+    return quantized_convolution(x, w, encodings, b, sliding, layout, filter, group)

@@ -9,6 +9,7 @@ import numpy as np
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops import quantization
 from ngcore.ops.quantization import fake_quantize, spread
 from ngcore.support.dtypes import FLOAT32, FLOAT64, DType
 from ngcore.support.errors import ShapeError
@@ -51,20 +52,25 @@ def dequantize(
     axis: int = -1,
     dtype: DType = FLOAT32,
 ) -> Value:
-    limits, x = np.iinfo(codes.dtype), ops.cast(codes, FLOAT32)
-    low, high = _per_slice(low, x, axis), _per_slice(high, x, axis)
+    limits = np.iinfo(codes.dtype)
+    low, high = (ops.reshape(bound, []) if axis == -1 else bound for bound in (low, high))
     if mode == "SCALED":
         step = high / float(limits.max)
-        return ops.cast(x * (ops.maximum(low / float(limits.min + narrow_range), step) if limits.min else step), dtype)
+        step = ops.maximum(low / float(limits.min + narrow_range), step) if limits.min else step
+        return quantization.dequantize(codes, step, None, dtype, axis)
     step = (high - low) / float(limits.max - limits.min)
     if mode == "MIN_COMBINED":
-        return ops.cast((x - float(limits.min)) * step + low, dtype)
+        # TensorFlow rounds 32-bit codes to floats before it subtracts the lowest.
+        codes = ops.cast(codes, FLOAT32) if limits.bits > 16 else codes
+        above_low = quantization.dequantize(codes, step, limits.min, axis=axis)
+        return ops.cast(above_low + _per_slice(low, codes, axis), dtype)
     # The range is moved so that zero is on the grid. Halves go away from zero.
     steps = ops.cast(low / step, FLOAT64)
     start = ops.where(
         high == low, low, ops.cast(ops.sign(steps) * ops.floor(ops.absolute(steps) + 0.5), FLOAT32) * step
     )
-    return ops.cast((start - float(limits.min) * step) + x * step, dtype)
+    offset = _per_slice(start - float(limits.min) * step, codes, axis)
+    return ops.cast(quantization.dequantize(codes, step, axis=axis) + offset, dtype)
 
 
 @translator("QuantizeAndDequantizeV2")

@@ -20,12 +20,14 @@ _E8M0 = "float8_e8m0fnu"
 _E8M0_BIAS, _E8M0_NAN = 127, 255
 
 
-@composite
-def _quantization(x: Value, *, dtype: DType) -> Value:
+def _saturate(x: Value, *, dtype: DType) -> Value:
     """A node of its own, so that a derivative can tell codes from other integers."""
     lowest, highest = extremes(dtype)
     # A NaN gets the lowest code, as in onnxruntime. The cast alone makes it 0.
     return cast(where(x > lowest, minimum(x, highest), lowest) if lowest else clip(x, lowest, highest), dtype)
+
+
+SATURATE = composite(_saturate, quantizes=True)
 
 
 def saturate(x: Value, dtype: DTypeLike) -> Value:
@@ -35,7 +37,7 @@ def saturate(x: Value, dtype: DTypeLike) -> Value:
         raise ShapeError(f"codes must be integers of at most 32 bits, not {dtype}")
     # The ends of a 32-bit range are not float32 numbers.
     x = widened(x) if is_float(x.dtype) and dtype.itemsize < 4 else cast(x, FLOAT64)
-    return _quantization(x, dtype=dtype)
+    return SATURATE(x, dtype=dtype)
 
 
 def _power_of_two(x: Array, *, saturating: bool, rounding: PowerRounding) -> Any:

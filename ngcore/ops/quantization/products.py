@@ -1,4 +1,4 @@
-"""Exact products of integer codes, at the speed of floating point.
+"""Exact products of integer codes, which expand to floating point for its speed.
 
 Float32 adds whole numbers exactly, in any order, while the sum of their sizes is at most 2^24. So the inner
 axis is cut into runs that cannot pass that, each run is an ordinary float32 product, and the results are
@@ -13,12 +13,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.primitive import composite, static_value
 from ngcore.ops.convolutions import convolution
 from ngcore.ops.elementwise import Operand, as_value, cast
 from ngcore.ops.products import matmul
-from ngcore.ops.quantization.linear import spread
+from ngcore.ops.quantization.linear import is_zero, single, spread
 from ngcore.ops.shapes import merge_axes, split_axis, with_length
 from ngcore.ops.slicing import slice_axis
 from ngcore.ops.windows import Layout, Window
@@ -30,22 +31,30 @@ _EXACT_IN_FLOAT32 = 2**24
 _FEWEST_TERMS = 128
 
 
-def _centred(codes: Value, zero_point: Operand | None, axis: int) -> tuple[Value, int]:
-    """Codes less their zero point, in float32, and a bound on their size. A vector of zero points is along `axis`."""
+def zero_point_of(codes: Value, given: Operand | None) -> Value:
+    """The operand for a product's zero point, which is 0 if none is `given`."""
     if not is_integer(codes.dtype) or codes.dtype.itemsize > 2:
         raise ShapeError(f"an integer product needs codes of at most 16 bits, not {codes.dtype}")
-    lowest, highest = extremes(codes.dtype)
-    if zero_point is None:
-        return cast(codes, FLOAT32), max(highest, -lowest)
-    zero_point = as_value(zero_point, codes.dtype)
+    zero_point = as_value(0 if given is None else given, codes.dtype)
     if zero_point.dtype != codes.dtype:
         raise ShapeError(f"codes of {codes.dtype} cannot have a zero point of {zero_point.dtype}")
-    zeros = cast(spread(zero_point, codes, axis) if zero_point.rank == 1 else zero_point, FLOAT32)
-    if not zeros.is_static:
-        return cast(codes, FLOAT32) - zeros, highest - lowest
-    known = static_value(zeros)
-    bound = int(np.maximum(highest - known, known - lowest).max(initial=0))
-    return cast(codes, FLOAT32) - zeros, bound
+    return single(zero_point)
+
+
+def _centred(codes: Value, zero_point: Value, axis: int) -> Value:
+    """Codes less their zero point, in float32. A vector of zero points is along `axis`."""
+    if is_zero(zero_point):
+        return cast(codes, FLOAT32)
+    return cast(codes, FLOAT32) - cast(spread(zero_point, codes, axis) if zero_point.rank == 1 else zero_point, FLOAT32)
+
+
+def _bound(zero_point: Value) -> int:
+    """How far a code can be from its zero point."""
+    lowest, highest = extremes(zero_point.dtype)
+    if not zero_point.is_static:
+        return int(highest - lowest)
+    known = static_value(zero_point).astype(INT64)
+    return int(np.maximum(highest - known, known - lowest).max(initial=0))
 
 
 def _exact_runs(x_bound: int, w: Value, w_bound: int, inner: int, cells: Sequence[int] = ()) -> list[int] | None:
@@ -78,21 +87,63 @@ def _wrapped(sums: Value) -> Value:
     return cast(cast(sums, INT64), np.int32)
 
 
+def _matmul_type(a: Value, b: Value, a_zero: Value, b_zero: Value) -> TensorType:
+    """Not by the expansion, which would measure the weights each time."""
+    if not a.rank or not b.rank:
+        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a scalar is no matrix")
+    return cast(matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)), np.int32).type
+
+
+def _integer_matmul(a: Value, b: Value, a_zero: Value, b_zero: Value) -> Value:
+    a, b, inner = _centred(a, a_zero, -2), _centred(b, b_zero, -1), max(b.rank - 2, 0)
+    if (cuts := _exact_runs(_bound(a_zero), b, _bound(b_zero), inner)) is None:
+        return _wrapped(matmul(cast(a, FLOAT64), cast(b, FLOAT64)))
+    if len(cuts) == 2:
+        return cast(matmul(a, b), np.int32)
+    a = with_length(a, -1, cuts[-1], "cannot multiply matrices: {} columns meet {} rows")
+    return _sum_of_runs(cuts, lambda start, stop: matmul(a[..., start:stop], slice_axis(b, inner, start, stop)))
+
+
+INTEGER_MATMUL = composite(_integer_matmul, infer=_matmul_type)
+
+
 def integer_matmul(a: Value, b: Value, a_zero: Operand | None = None, b_zero: Operand | None = None) -> Value:
     """`matmul(a - a_zero, b - b_zero)` as exact int32, for codes of at most 16 bits.
 
     A zero point has its operand's dtype and broadcasts against it, except that a vector has an entry for
     each row of `a`, or each column of `b`.
     """
-    if not a.rank or not b.rank:
-        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a scalar is no matrix")
-    (a, a_bound), (b, b_bound), inner = _centred(a, a_zero, -2), _centred(b, b_zero, -1), max(b.rank - 2, 0)
-    if (cuts := _exact_runs(a_bound, b, b_bound, inner)) is None:
-        return _wrapped(matmul(cast(a, FLOAT64), cast(b, FLOAT64)))
+    return INTEGER_MATMUL(a, b, zero_point_of(a, a_zero), zero_point_of(b, b_zero))
+
+
+def _convolution_type(
+    x: Value, w: Value, x_zero: Value, w_zero: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
+) -> TensorType:
+    x, w = _centred(x, x_zero, layout.channel), _centred(w, w_zero, filter.batch)
+    return cast(convolution(x, w, window, layout, filter, groups), np.int32).type
+
+
+def _integer_convolution(
+    x: Value, w: Value, x_zero: Value, w_zero: Value, *, window: Window, layout: Layout, filter: Layout, groups: int
+) -> Value:
+    x, w = _centred(x, x_zero, layout.channel), _centred(w, w_zero, filter.batch)
+    # Built first, since it checks the operands' shapes.
+    whole = convolution(x, w, window, layout, filter, groups)
+    if (cuts := _exact_runs(_bound(x_zero), w, _bound(w_zero), filter.channel, filter.spatial)) is None:
+        return _wrapped(convolution(cast(x, FLOAT64), cast(w, FLOAT64), window, layout, filter, groups))
     if len(cuts) == 2:
-        return cast(matmul(a, b), np.int32)
-    a = with_length(a, -1, cuts[-1], "cannot multiply matrices: {} columns meet {} rows")
-    return _sum_of_runs(cuts, lambda start, stop: matmul(a[..., start:stop], slice_axis(b, inner, start, stop)))
+        return cast(whole, np.int32)
+    axis = layout.channel
+    grouped = split_axis(x, axis, [groups, cuts[-1]])
+
+    def run(start: int, stop: int) -> Value:
+        channels = merge_axes(slice_axis(grouped, axis + 1, start, stop), axis, axis + 2)
+        return convolution(channels, slice_axis(w, filter.channel, start, stop), window, layout, filter, groups)
+
+    return _sum_of_runs(cuts, run)
+
+
+INTEGER_CONVOLUTION = composite(_integer_convolution, infer=_convolution_type)
 
 
 def integer_convolution(
@@ -110,18 +161,5 @@ def integer_convolution(
     So padding stands for the zero point. A zero point has its operand's dtype. It is one number, or a vector
     with an entry for each channel of `x`, or each map of `w`.
     """
-    (x, x_bound), (w, w_bound) = _centred(x, x_zero, layout.channel), _centred(w, w_zero, filter.batch)
-    # Built first, since it checks the operands' shapes.
-    whole = convolution(x, w, window, layout, filter, groups)
-    if (cuts := _exact_runs(x_bound, w, w_bound, filter.channel, filter.spatial)) is None:
-        return _wrapped(convolution(cast(x, FLOAT64), cast(w, FLOAT64), window, layout, filter, groups))
-    if len(cuts) == 2:
-        return cast(whole, np.int32)
-    axis = layout.channel
-    grouped = split_axis(x, axis, [groups, cuts[-1]])
-
-    def run(start: int, stop: int) -> Value:
-        channels = merge_axes(slice_axis(grouped, axis + 1, start, stop), axis, axis + 2)
-        return convolution(channels, slice_axis(w, filter.channel, start, stop), window, layout, filter, groups)
-
-    return _sum_of_runs(cuts, run)
+    zeros = zero_point_of(x, x_zero), zero_point_of(w, w_zero)
+    return INTEGER_CONVOLUTION(x, w, *zeros, window=window, layout=layout, filter=filter, groups=int(groups))

@@ -12,6 +12,7 @@ from ngimport.export.rules import (
     normalization,
     pooling,
     products,
+    quantization,
     recurrence,
     reductions,
     regions,
@@ -27,4 +28,4 @@ from ngimport.export.selection.sites import Rules
 _FUSING = (small_values, activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
 
-RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, shapes, suppression)))
+RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, quantization, shapes, suppression)))

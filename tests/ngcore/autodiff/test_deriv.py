@@ -128,7 +128,7 @@ def round_a_quantised_layer(x):
     [
         (lambda x: ops.argmax(x).named("best"), "argmax 'best' has no derivative: it gives i64"),
         (lambda x: ops.cast(ops.argmax(x).named("best"), x.dtype), "argmax 'best' has no derivative: .* depends on <x"),
-        (round_a_quantised_layer, "quantization 'codes' has no derivative: it converts .* to int8"),
+        (round_a_quantised_layer, "quantize 'codes' has no derivative: it converts .* to int8"),
         (lambda x: ops.forbid_gradient(x).named("last"), "'last' has no derivative: the model forbids it"),
         (lambda x: [1.0], "not list"),
     ],

@@ -26,10 +26,9 @@ def assert_same(got, want):
 def test_there_and_back_as_onnxruntime_goes(dtype, shape, block, backend):
     x, scale, zero = normal(4, 5, 6) * 50, np.abs(normal(*shape)) + np.float32(0.01), codes(dtype, *shape)
 
-    def both(x, *parameters):
-        scale, zero = (q.spread(each, x, 1, block) for each in parameters)
-        there = q.quantize(x, scale, zero, dtype)
-        return there, q.dequantize(there, scale, zero)
+    def both(x, scale, zero):
+        there = q.quantize(x, scale, zero, dtype, 1, block)
+        return there, q.dequantize(there, scale, zero, axis=1, block_size=block)
 
     there, back = run(both, x, scale, zero, backend=backend, free=True)
     assert_same(there, onnx_result("QuantizeLinear", x, scale, zero, block_size=block))
@@ -135,21 +134,46 @@ def test_a_requantised_convolution_with_parameters_for_each_map(backend):
     x_zero, w_zero, y_zero = np.uint8(120), np.full(4, 130, np.uint8), np.uint8(100)
 
     def layer(x):
-        sums = q.integer_convolution(x, ops.constant(w), ops.window([2, 2]), FIRST, FIRST, 1, x_zero, w_zero)
-        multiplier = q.spread(ops.constant(x_scale * w_scale / y_scale), sums, 1)
-        return q.requantize(sums + bias[:, None, None], multiplier, y_zero, np.uint8)
+        pairs = (x_scale, x_zero), (w_scale, w_zero), (y_scale, y_zero)
+        encodings = tuple(q.Encoding(*map(ops.constant, pair)) for pair in pairs)
+        return q.quantized_convolution(
+            x, ops.constant(w), encodings, ops.constant(bias), ops.window([2, 2]), FIRST, FIRST
+        )
 
     want = onnx_result("QLinearConv", x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias)
     assert_same(run(layer, x, backend=backend), want)
 
 
+@pytest.mark.parametrize("zeros", ["none", "packed", "floats"])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_a_product_with_block_weights_against_a_plain_loop(bits, zeros, backend):
+    inner, columns, block, blocks = 37, 3, 16, 3
+    a, scales = normal(2, inner), normal(columns, blocks)
+    packed = codes(np.uint8, columns, blocks, block * bits // 8)
+    given = {"none": None, "packed": codes(np.uint8, columns, -(-blocks * bits // 8)), "floats": scales + 3}[zeros]
+
+    def code(row, place):
+        return int.from_bytes(row.tobytes(), "little") >> place * bits & 2**bits - 1
+
+    want = np.zeros((2, columns))
+    for n, k in np.ndindex(columns, inner):
+        if zeros == "packed":
+            zero = code(given[n], k // block)
+        else:
+            zero = 2 ** (bits - 1) if given is None else given[n, k // block]
+        want[:, n] += a[:, k] * (code(packed[n], k) - zero) * scales[n, k // block]
+    weights = [None if each is None else ops.constant(each) for each in (packed, scales, given)]
+    got = run(lambda a: q.block_quantized_matmul(a, *weights, (inner, columns), bits, block), a, backend=backend)
+    np.testing.assert_allclose(got, want, rtol=1e-4)
+
+
 def test_fixed_point_rounds_twice_as_caffe2_does():
-    got = run(lambda sums: q.requantize_fixed_point(sums, 0.25, 0, np.int8), np.arange(-6, 7, dtype=np.int32))
+    got = run(lambda sums: q.requantize(sums, 0.25, 0, np.int8, "fixed_point"), np.arange(-6, 7, dtype=np.int32))
     assert got.tolist() == [-2, -1, -1, -1, -1, 0, 0, 1, 1, 1, 1, 2, 2]
 
 
 def test_fixed_point_with_a_multiplier_above_one():
-    got = run(lambda sums: q.requantize_fixed_point(sums, 2.75, 1, np.int8), np.int32([-3, 1, 4, 99]))
+    got = run(lambda sums: q.requantize(sums, 2.75, 1, np.int8, "fixed_point"), np.int32([-3, 1, 4, 99]))
     assert got.tolist() == [-7, 4, 12, 127]
 
 
@@ -158,7 +182,7 @@ def test_fixed_point_with_a_multiplier_above_one():
     [
         (lambda x: q.spread(ops.constant([1.0, 2.0]), x, 1), "cannot broadcast"),
         (lambda x: q.spread(x, x, 1), "whole tensor or one axis"),
-        (lambda x: q.spread(x, x, 1, 2), "3 scales or zero points for 2 blocks"),
+        (lambda x: q.quantize(x, x, None, np.int8, 1, 2), "3 scales or zero points for 2 blocks"),
         (lambda x: q.integer_matmul(x, x), "codes of at most 16 bits"),
         (lambda x: q.fake_quantize(x, 0, 1, bits=1), "2 to 16 bits"),
     ],
