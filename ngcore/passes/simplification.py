@@ -14,7 +14,6 @@ from ngcore.ir.containers import BOX, Several, TupleType, unbox
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.primitive import CONSTANT, Primitive, placeholder
 from ngcore.ir.rewriting import rebuild, rewrite
-from ngcore.ir.subgraphs import changed_bodies
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import ShapeError
@@ -41,23 +40,15 @@ def bind_symbols(graph: Graph) -> Graph:
 
 
 def expand_composites(graph: Graph, kept: Container[Primitive] = ()) -> Graph:
-    """All but those that are `kept`, also inside branches and loops."""
-
-    def has_any(graph: Graph) -> bool:
-        for node in graph.nodes:
-            if (node.primitive.expand and node.primitive not in kept) or any(map(has_any, node.subgraphs)):
-                return True
-        return False
+    """All but those that are `kept`. The body of a branch or a loop is expanded when it is compiled."""
 
     def rule(node: Node, operands: list[Value]) -> Value:
         if node.primitive.expand and node.primitive not in kept:
             return node.primitive.expand(*operands, **node.attributes)
-        if node.subgraphs and any(map(has_any, node.subgraphs)):
-            return node.primitive(*operands, **changed_bodies(node, lambda body: expand_composites(body, kept)))
         return rebuild(node, operands)
 
     # An expansion may be built of other composites.
-    while has_any(graph):
+    while any(node.primitive not in kept for node in graph.nodes if node.primitive.expand):
         graph = rewrite(graph, rule)
     return graph
 

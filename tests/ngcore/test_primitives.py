@@ -1,5 +1,7 @@
 """What holds for all primitives and composites."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -27,11 +29,11 @@ def test_numpy_functions_may_share_a_name():
     assert [ops.known(y).tolist() for y in results] == [[1, 2, 3], [0, 2, 4]]
 
 
-def test_composites_are_expanded_inside_composites_and_loops():
-    def layer(x, w):
-        return ops.recurrent(x, ops.PlainCell(ops.softmax), ops.CellWeights(w, w))[0]
+def test_composites_are_expanded_inside_composites(monkeypatch):
+    def squared_softmax(x):
+        return ops.square(ops.softmax(x))
 
-    graph = expand_composites(graph_of(layer, np.ones((3, 1, 2), "f"), np.ones((2, 2), "f")))
-    (body,) = [body for node in graph.nodes for body in node.subgraphs]
-    assert ops.exp in {node.primitive for node in body.nodes}
-    assert not any(node.primitive.expand for node in (*graph.nodes, *body.nodes))
+    monkeypatch.setattr(sys.modules[Primitive.__module__], "PRIMITIVES", {})
+    graph = expand_composites(graph_of(composite(squared_softmax), np.ones(3, "f")))
+    assert ops.exp in {node.primitive for node in graph.nodes}
+    assert not any(node.primitive.expand for node in graph.nodes)
