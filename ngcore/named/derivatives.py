@@ -73,9 +73,7 @@ def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:
         return _by_constants(cost, variables)
     grads: list[Cotangent] = pull_back([cost], [ops.full_like(cost, 1)], variables, padded=skips_steps(cost))
     # Zeros would pass for an answer, and so would the part of one that goes round a quantised layer.
-    _refuse_integer_paths(
-        cost, variables, lambda node: node.primitive.quantizes or node.primitive.name == "quantization"
-    )
+    _refuse_integer_paths(cost, variables, lambda node: node.primitive.quantizes)
     _refuse_integer_paths(cost, [x for x, grad in zip(variables, grads, strict=True) if grad is None], lambda _: True)
     return list(map(as_value, grads, variables))
 

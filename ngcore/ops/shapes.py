@@ -410,7 +410,3 @@ def with_length(x: Value, axis: int, size: Size, complaint: str) -> Value:
     if isinstance(size, int) and size == x.shape[axis]:
         return x
     return WITH_LENGTH(x, int_vector([size]), axes=(axis,), complaint=complaint)
-
-
-# These keep the elements in the same row-major order, so a contiguous operand needs no copy.
-RESHAPES = frozenset([RESHAPE, EXPAND_DIMS, SQUEEZE, LABEL, WITH_LENGTH])

@@ -122,7 +122,7 @@ def _shared_order(node: Node, operands: Iterable[Stored]) -> Ints | None:
     return next((x.order for x in operands if len(x.order) == rank and not x.is_plain), None)
 
 
-def _elementwise(node: Node, *operands: Stored) -> Stored:
+def by_position(node: Node, *operands: Stored) -> Stored:
     if (order := _shared_order(node, operands)) is None:
         return as_written(node, *operands)
 
@@ -196,5 +196,5 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
 
 def _by_property(primitive: Primitive) -> Callable[..., Stored]:
     if primitive.elementwise:
-        return _elementwise
+        return by_position
     return renumbered if isinstance(primitive, Reduction) else as_written

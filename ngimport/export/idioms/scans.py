@@ -7,7 +7,7 @@ from functools import partial
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.matching import scalar
+from ngcore.ir.matching import matches, scalar
 from ngcore.ir.rewriting import copy
 from ngcore.ops.control import SCAN, scan_values
 from ngcore.ops.elementwise import uncast
@@ -52,7 +52,7 @@ def numbered(sequence: Value) -> Value | None:
     if sequence.is_static:
         return ops.cast(ops.length(sequence, 0), INT64)
     stop = ops.cast(uncast(sequence).node.inputs[1], INT64)
-    return stop if is_count(stop) else ops.maximum(stop, 0)
+    return stop if is_count(stop) or any(matches(stop, ops.relu)) else ops.maximum(stop, 0)
 
 
 def pruned(node: Node, body: Graph, operands: Sequence[Value], wanted: Collection[int]) -> Value:

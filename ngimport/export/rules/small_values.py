@@ -17,6 +17,7 @@ from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
 from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
 from ngcore.ops.normalization import BATCH_NORM, STANDARDIZE
 from ngcore.ops.products import MATMUL
+from ngcore.ops.quantization.block_weights import BLOCK_QUANTIZED_MATMUL
 from ngcore.ops.recurrence import RECURRENT
 from ngcore.ops.shapes import LENGTH
 from ngimport.export.selection.sites import Rules, Site
@@ -25,7 +26,7 @@ rule = Rules()
 
 # These add a value up with others of its kind, see no difference between tiny numbers, or read no elements.
 _BLIND = (
-    *(CONVOLUTION, CONVOLUTION_TRANSPOSE, MATMUL, RECURRENT, BATCH_NORM, STANDARDIZE),
+    *(CONVOLUTION, CONVOLUTION_TRANSPOSE, MATMUL, BLOCK_QUANTIZED_MATMUL, RECURRENT, BATCH_NORM, STANDARDIZE),
     *(ops.exp, ops.sigmoid, SOFTMAX, LOG_SOFTMAX),
     LENGTH,
 )

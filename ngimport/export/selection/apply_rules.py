@@ -15,9 +15,11 @@ from ngcore.ir.containers import BOX, ListType, OptionalType
 from ngcore.ir.graph import Graph, Node, Value, ancestors, originating
 from ngcore.ir.primitive import CONSTANT, constant, static_value
 from ngcore.ops import lists
-from ngcore.ops.shapes import BROADCAST
+from ngcore.ops.elementwise import CAST
+from ngcore.ops.quantization.linear import DEQUANTIZE
+from ngcore.ops.shapes import BROADCAST, TRANSPOSE
 from ngcore.ops.tuples import ITEM, PACK
-from ngcore.support.dtypes import Array
+from ngcore.support.dtypes import Array, is_float
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.traversal import post_order
 from ngimport.export.selection import schemas
@@ -28,6 +30,7 @@ from ngimport.export.selection.sites import Rules, Site
 
 # A static broadcast to more elements than this is left for the runtime to make.
 _LARGEST_FILL = 4096
+_REARRANGING = (TRANSPOSE, CAST, ops.add)
 
 
 @dataclass
@@ -135,7 +138,7 @@ class _Selector:
         if node.primitive is OPERATOR:
             schemas.check(node, self._settings.opset)
             return None
-        if value.is_static and value.dtype != BOX and not _is_large_fill(value):
+        if value.is_static and value.dtype != BOX and not (_is_large_fill(value) or _is_stored_as_codes(value)):
             return None if node.primitive is CONSTANT else self._folded(value)
         if node.primitive is ITEM:
             return self._item(node.inputs[0], node.attributes["index"])
@@ -181,6 +184,13 @@ def _is_large_fill(value: Value) -> bool:
         return False
     count = ops.product(value.type.fixed_shape)
     return isinstance(count, int) and count > _LARGEST_FILL
+
+
+def _is_stored_as_codes(value: Value) -> bool:
+    """Whether it is quantised weights, at most rearranged or shifted, which folding would store as floats."""
+    while is_float(value.dtype) and (value.node.primitive.reshapes or value.node.primitive in _REARRANGING):
+        value = value.node.inputs[0]
+    return value.node.primitive is DEQUANTIZE and value.rank > 0
 
 
 def _source_name(value: Value) -> str:

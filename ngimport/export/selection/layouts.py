@@ -11,11 +11,17 @@ from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
 from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
 from ngcore.ops.normalization import BATCH_NORM, LOCAL_RESPONSE_NORM, STANDARDIZE
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL
+from ngcore.ops.quantization.fake import FAKE_QUANTIZE
+from ngcore.ops.quantization.layers import QUANTIZED_CONVOLUTION
+from ngcore.ops.quantization.linear import DEQUANTIZE, QUANTIZE
+from ngcore.ops.quantization.narrowing import SATURATE
+from ngcore.ops.quantization.products import INTEGER_CONVOLUTION
+from ngcore.ops.quantization.requantization import REQUANTIZE
 from ngcore.ops.resizing import RESIZE
-from ngcore.passes.layout import Stored, as_written, choose_layouts, renumbered
+from ngcore.passes.layout import Stored, as_written, by_position, choose_layouts, renumbered
 from ngcore.support.dtypes import Ints
 
-_CONVOLUTIONS = (CONVOLUTION, CONVOLUTION_TRANSPOSE)
+_CONVOLUTIONS = (CONVOLUTION, CONVOLUTION_TRANSPOSE, INTEGER_CONVOLUTION, QUANTIZED_CONVOLUTION)
 _POOLS = (MAX_POOL, AVERAGE_POOL, SUM_POOL)
 
 
@@ -61,6 +67,8 @@ def _resize(node: Node, x: Stored, *settings: Stored) -> Stored:
 
 
 def _along_channels(node: Node, x: Stored, *parameters: Stored) -> Stored:
+    if node.attributes["axis"] is None:
+        return by_position(node, x, *parameters)
     if any(parameter.value.rank != 1 for parameter in parameters):
         return as_written(node, x, *parameters)
     attributes = {**node.attributes, "axis": x.order.index(node.attributes["axis"])}
@@ -71,6 +79,7 @@ _RULES: dict[Primitive, Callable[..., Stored]] = {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),
     **dict.fromkeys(_POOLS, _spatial),
     RESIZE: _resize,
-    **dict.fromkeys([BATCH_NORM, LOCAL_RESPONSE_NORM], _along_channels),
+    **dict.fromkeys([BATCH_NORM, LOCAL_RESPONSE_NORM, QUANTIZE, DEQUANTIZE], _along_channels),
+    **dict.fromkeys([FAKE_QUANTIZE, REQUANTIZE, SATURATE], by_position),
     **dict.fromkeys([SOFTMAX, LOG_SOFTMAX, STANDARDIZE], renumbered),
 }
