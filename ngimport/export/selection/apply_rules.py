@@ -61,7 +61,7 @@ def select_operators(graph: Graph, rules: Rules, opset: int, problems: Problems)
     if has_gaps and any(map(_is_list, (x.type for x in (*graph.inputs, *graph.outputs)))):
         problems.add(
             "its lists",
-            Unsupported("a model that leaves list elements unwritten cannot have a list as an input or an output"),
+            Unsupported("a model with unwritten elements in a list cannot have a list as an input or an output"),
         )
     return _Selector(graph, _Settings(rules, opset, problems, has_gaps), is_body=False).result()
 
