@@ -15,6 +15,9 @@ from ngcore.ir.graph import Node, Value
 from ngcore.ir.lengths import Length
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.products import MATMUL
+from ngcore.ops.quantization.block_weights import BLOCK_QUANTIZED_MATMUL
+from ngcore.ops.quantization.layers import QUANTIZED_CONVOLUTION, QUANTIZED_MATMUL
+from ngcore.ops.quantization.products import INTEGER_CONVOLUTION, INTEGER_MATMUL
 from ngcore.ops.shapes import TRANSPOSE
 from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error
@@ -24,6 +27,8 @@ from ngimport.feeds.tracing import InputTrace
 
 # Grey, colour, and colour with alpha.
 CHANNEL_COUNTS = (1, 3, 4)
+_CONVOLUTIONS = (CONVOLUTION, INTEGER_CONVOLUTION, QUANTIZED_CONVOLUTION)
+_PRODUCTS = (MATMUL, INTEGER_MATMUL, QUANTIZED_MATMUL, BLOCK_QUANTIZED_MATMUL)
 
 
 @dataclass(frozen=True)
@@ -188,7 +193,7 @@ def _followed(trail: _Trail, node: Node, place: int) -> Iterator[_Trail]:
             yield trail._replace(value=result, origins=tuple(origins))
         elif operand.shape == trail.shape and trail.origins == tuple(range(operand.rank)):
             yield _Trail(result, tuple(range(result.rank)), result.shape, reshaped=True)
-    elif result.rank == operand.rank and node.primitive is not MATMUL:
+    elif result.rank == operand.rank and node.primitive not in _PRODUCTS:
         yield trail._replace(value=result)
 
 
@@ -208,7 +213,7 @@ def _seen_by(node: Node, trail: _Trail, spec: TensorSpec) -> ImageLayout | None:
     shape = [length if isinstance(length, int) else None for length in trail.shape]
     if channel and (origin := trail.origins[channel]) is not None:
         letters[origin] = "C"
-        if node.primitive is CONVOLUTION and x.shape[channel] == trail.shape[origin] and shape[origin] is None:
+        if node.primitive in _CONVOLUTIONS and x.shape[channel] == trail.shape[origin] and shape[origin] is None:
             per_group = node.inputs[1].shape[known["filter"].channel]
             shape[origin] = per_group * known["groups"] if isinstance(per_group, int) else None
     axes = [(letters.get(axis, "N"), length) for axis, length in enumerate(shape)]

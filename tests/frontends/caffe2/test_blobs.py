@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from frontends.common.source import Source
+from frontends.common.driver import Driver
 from tests.frontends.caffe2.builders import fill, load, net, op
 
 LAYER = net(op("FC", "x w b", "y"), inputs="x w b")
@@ -102,5 +102,5 @@ def test_a_new_batch_or_image_size_reuses_the_translation(tmp_path, monkeypatch)
     )
     model = load(tmp_path, predict, net(fill("w", np.ones((2, 1, 3, 3)))))
     assert model(np.ones((1, 1, 8, 8))).shape == (1, 1, 3, 4)
-    monkeypatch.delattr(Source, "translate")
+    monkeypatch.delattr(Driver, "translate")
     assert model(np.ones((3, 1, 16, 12))).shape == (3, 1, 6, 6)

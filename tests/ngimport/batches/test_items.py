@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import ngimport
-from ngimport.batches import stored_arrays as stored
+from ngimport.batches import stored_arrays
 from tests.allocations import peak_bytes
 
 MODELS = Path(__file__).parents[3] / "models"
@@ -28,7 +28,7 @@ def test_rows_come_in_order(saved_model, rows, batch_size):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
 def test_arrays_are_read_from_files(saved_model, tmp_path, monkeypatch, save, order):
-    monkeypatch.setattr(stored, "_WINDOW", 120)
+    monkeypatch.setattr(stored_arrays, "_WINDOW", 120)
     x = np.arange(66, dtype=">f4").reshape(11, 2, 3).copy(order)
     with open(tmp_path / "data", "wb") as file:
         save(file, x) if save is np.save else save(file, x=x)
@@ -56,7 +56,7 @@ def test_a_damaged_array_is_refused_before_the_job(saved_model, rows, tmp_path, 
 
 @pytest.mark.parametrize(("save", "output"), [(np.save, "out.npy"), (np.savez_compressed, "out.npz")])
 def test_memory_holds_neither_the_inputs_nor_the_outputs(saved_model, tmp_path, monkeypatch, save, output):
-    monkeypatch.setattr(stored, "_WINDOW", 1 << 18)
+    monkeypatch.setattr(stored_arrays, "_WINDOW", 1 << 18)
     monkeypatch.setattr(zipfile.ZipExtFile, "MAX_SEEK_READ", 1 << 18)
     model, x = ngimport.load(saved_model("float[N, 4096] x")), np.ones((1000, 4096), np.float32)
     with open(tmp_path / "data", "wb") as file:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ngimport
-from ngimport.batches import memory_budget as outgrowing
+from ngimport.batches import memory_budget
 
 
 @pytest.mark.parametrize(("count", "keys"), [(3, ["y"]), (33, ["y", "ngimport/names"])])
@@ -43,7 +43,7 @@ def test_one_batch_has_the_images_that_a_job_has(saved_model, pictures):
 @pytest.fixture
 def run_large(tmp_path, run_command, monkeypatch):
     """Every array file counts as large. Gives the saved `y`, and whether a job made it."""
-    monkeypatch.setattr(outgrowing, "_LARGEST_ARRAY_FILE", 0)
+    monkeypatch.setattr(memory_budget, "_LARGEST_ARRAY_FILE", 0)
 
     def run(model, output="out.npz", **feeds):
         np.savez(tmp_path / "in.npz", **feeds)
@@ -80,7 +80,7 @@ def test_large_arrays_need_not_be_items(saved_model, rows, run_large):
 def test_an_arrays_size_does_not_change_the_outputs_format(
     saved_model, rows, tmp_path, run_command, monkeypatch, largest
 ):
-    monkeypatch.setattr(outgrowing, "_LARGEST_ARRAY_FILE", largest)
+    monkeypatch.setattr(memory_budget, "_LARGEST_ARRAY_FILE", largest)
     np.save(tmp_path / "in.npy", rows)
     assert run_command(saved_model("float[N, 3] x"), "-i", tmp_path / "in.npy", "-o", tmp_path / "out.npy")[0] == 0
     assert np.load(tmp_path / "out.npy").tolist() == (2 * rows).tolist()
@@ -102,7 +102,7 @@ def test_no_file_gets_another_format_than_its_name_says(saved_model, rows, tmp_p
 def test_a_large_table_is_a_job_where_that_gives_the_same(
     saved_model, tmp_path, run_command, monkeypatch, body, is_job
 ):
-    monkeypatch.setattr(outgrowing, "_LARGEST_TABLE_FILE", 0)
+    monkeypatch.setattr(memory_budget, "_LARGEST_TABLE_FILE", 0)
     (tmp_path / "in.csv").write_text("1,2\n2,5\n")
     _, shown, _ = run_command(saved_model("float[N, 2] x", body), "-i", tmp_path / "in.csv", "-o", tmp_path / "out.npz")
     assert (np.load(tmp_path / "out.npz")["y"].tolist(), "rows in" in shown) == ([[-1, -2], [-2, -5]], is_job)
