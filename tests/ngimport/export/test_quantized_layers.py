@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from PIL import Image
 
 import ngimport
 from ngcore import ops
@@ -258,3 +259,10 @@ def test_a_quantised_network_is_transposed_only_at_its_ends():
         return x
 
     assert agree(network, [noise(1, 5, 6, 4)])["Transpose"] == 2
+
+
+def test_a_quantised_convolution_shows_how_an_input_holds_an_image(tmp_path):
+    nodes = "a = QuantizeLinear(x, s, z) y = QLinearConv(a, s, z, filter, each, z, t, z)"
+    Image.new("L", (6, 5)).save(tmp_path / "grey.png")
+    model = ngimport.load(onnx_file(tmp_path, "float[N, C, H, W]", nodes))
+    assert ngimport.read_feeds(model, tmp_path / "grey.png")["x"].shape == (1, 3, 5, 6)
