@@ -9,7 +9,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from ngcore.ir.lengths import Length, Symbol, symbols_in
+from ngcore.ir.lengths import Expression, Length, Symbol, symbols_in
 
 
 class Relation(Enum):
@@ -34,17 +34,25 @@ class Constraint(NamedTuple):
         left, relation, right = self
         if relation is Relation.BROADCASTS:
             return isinstance(left, int) and isinstance(right, int) and left != right and 1 not in (left, right)
+        if isinstance(left, int) != isinstance(right, int):
+            return False
         gap = left - right
         return isinstance(gap, int) and (gap < 0 if relation is Relation.AT_LEAST else gap != 0)
 
 
 class Unsolved(Symbol):
+    """A length to be found. Nobody looks for lengths at which a tensor is empty."""
+
     __slots__ = ("constraints",)
 
     def __init__(self, name: str, constraints: dict[Constraint, None]) -> None:
         """`constraints` gathers them in the order in which they are met, and several symbols may share it."""
         super().__init__(name)
         self.constraints = constraints
+
+
+def is_sought(length: Length) -> bool:
+    return isinstance(length, Expression) and all(isinstance(symbol, Unsolved) for symbol in symbols_in(length))
 
 
 def _admits(constraint: Constraint) -> bool:
@@ -62,9 +70,11 @@ def conflict(a: Length, b: Length) -> bool:
 
 
 def may_broadcast(a: Length, b: Length) -> bool:
-    return a == b or 1 in (a, b) or _admits(Constraint(a, Relation.BROADCASTS, b))
+    return a == b or a == 1 or b == 1 or _admits(Constraint(a, Relation.BROADCASTS, b))
 
 
 def falls_short(length: Length, least: Length) -> bool:
     """Whether a length that must be `least` or more is known not to be."""
+    if isinstance(length, int) and isinstance(least, int):
+        return length < least
     return not _admits(Constraint(length, Relation.AT_LEAST, least))

@@ -6,13 +6,15 @@ sample inputs to work the answer out from, and who must then remember that the g
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import Symbol, substituted
 from ngcore.ir.primitive import static_value
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
@@ -33,8 +35,20 @@ class MissingFact(Error):
         return vars(self) | {"value": None}
 
 
-def _refuse(value: Value) -> Array:
-    raise MissingFact("the graph's structure depends on a shape or a value that is known only at run time", value=value)
+@dataclass(frozen=True)
+class _Guess:
+    """A witness that answers only what follows from these lengths."""
+
+    lengths: Mapping[Symbol, int]
+
+    def __call__(self, value: Value) -> Array:
+        if value.entries is not None:
+            answer = [substituted(entry, self.lengths) for entry in value.entries.flat]
+            if all(isinstance(entry, int) for entry in answer):
+                return np.array(answer, value.dtype).reshape(value.entries.shape)
+        raise MissingFact(
+            "the graph's structure depends on a shape or a value that is known only at run time", value=value
+        )
 
 
 def known(value: Value, likely: int | None = None) -> Array:
@@ -45,7 +59,7 @@ def known(value: Value, likely: int | None = None) -> Array:
     if value.is_static:
         return static_value(value)
     witness = _witness.get()
-    return np.array(likely) if witness is _refuse and likely is not None else (witness or _refuse)(value)
+    return np.array(likely) if isinstance(witness, _Guess) and likely is not None else (witness or _Guess({}))(value)
 
 
 @contextmanager
@@ -57,6 +71,6 @@ def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
         _witness.reset(token)
 
 
-def guessing() -> AbstractContextManager[None]:
+def guessing(lengths: Mapping[Symbol, int] | None = None) -> AbstractContextManager[None]:
     """For a graph that is built only to see what it asks of its inputs, and is never run."""
-    return consulting(_refuse)
+    return consulting(_Guess(lengths or {}))

@@ -30,9 +30,11 @@ class Expression:
     __slots__ = ("__weakref__",)
 
     def __add__(self, other: Length) -> Length:
-        return _sum([*_terms(self), *_terms(other)])
+        return self if other == 0 else _sum([*_terms(self), *_terms(other)])
 
     def __mul__(self, other: Length) -> Length:
+        if other == 1:
+            return self
         return _sum((_product(*p, *q), m * n) for p, m in _terms(self) for q, n in _terms(other))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -161,10 +163,14 @@ def product_of(lengths: Iterable[Length]) -> Length:
 
 
 def least(a: Length, b: Length) -> Length:
+    if isinstance(a, int) and isinstance(b, int):
+        return min(a, b)
     return a if is_nonnegative(b - a) else b if is_nonnegative(a - b) else _unordered(least, a, b)
 
 
 def greatest(a: Length, b: Length) -> Length:
+    if isinstance(a, int) and isinstance(b, int):
+        return max(a, b)
     return a if is_nonnegative(a - b) else b if is_nonnegative(b - a) else _unordered(greatest, a, b)
 
 
@@ -253,8 +259,8 @@ def _floor_divide(top: Length, bottom: Length) -> Length:
     if not isinstance(bottom, int):
         quotient = exact_quotient(top, bottom)
         return _intern((top, bottom), _Function(floordiv, [top, bottom])) if quotient is None else quotient
-    if isinstance(top, int):
-        return top // bottom
+    if isinstance(top, int) or bottom == 1:
+        return top if bottom == 1 else top // bottom
     if bottom < 0:
         return -top // -bottom
     terms = _terms(top)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Value
+from ngcore.ir.lengths import is_nonnegative
 from ngcore.ir.primitive import constant
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
@@ -19,7 +20,7 @@ from ngcore.support.errors import ShapeError
 
 def not_negative(numbers: Value, complaint: str) -> Value:
     """`numbers`, checked as soon as they are known. `complaint` has a `{}` for the lowest."""
-    if numbers.dtype.kind != "i":
+    if numbers.dtype.kind != "i" or (numbers.entries is not None and all(map(is_nonnegative, numbers.entries.flat))):
         return numbers
     zero = require_equal(minimum(cast(reductions.min(numbers), INT64), 0), 0, complaint)
     return _after(zero, numbers)

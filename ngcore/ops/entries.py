@@ -14,7 +14,7 @@ import numpy as np
 from ngcore.ir.graph import Value, ancestors
 from ngcore.ir.lengths import Length, SignedSymbol, exact_quotient, is_nonnegative, symbols_in
 from ngcore.ir.primitive import static_value
-from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, is_integer
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, Ints, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
 
@@ -58,11 +58,12 @@ def is_count(scalar: int | Value) -> bool:
 
 def depends_on_values(length: Length) -> bool:
     """Whether it follows from more than lengths, and so could be anything."""
-    return any(isinstance(symbol, SignedSymbol) for symbol in symbols_in(length))
+    return not isinstance(length, int) and any(isinstance(symbol, SignedSymbol) for symbol in symbols_in(length))
 
 
 def _is_short(value: Value) -> bool:
-    return value.rank <= 1 and all(isinstance(length, int) and length <= _LONGEST for length in value.shape)
+    """A shape is a vector, and TensorFlow's paddings are a matrix."""
+    return value.rank <= 2 and value.type.fixed_shape is not None and value.type.least_size <= _LONGEST
 
 
 def _are_exact(numbers: Array, dtype: DType) -> bool:
@@ -80,25 +81,28 @@ def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[...,
         if not all(x.entries is not None or (is_integer(x.dtype) and _is_short(x)) for x in operands):
             return None
         result = np.asarray(evaluate(*map(_entry_array, moved), *map(static_value, settings), **attributes), object)
-        return result if result.ndim <= 1 else None
+        return result if result.ndim <= 2 and result.size <= _LONGEST else None
 
     return track
 
 
 def computing(function: Callable[..., Length | None], floats: bool = True) -> Callable[..., Array | None]:
-    """The tracking rule of an element-wise primitive that is `function` of whole numbers, where that gives one.
+    """The tracking rule of a primitive that is `function` of one or two whole numbers, where that gives one.
 
     Exporters also scale a length as a float, which is followed for as long as it stays a whole number.
     """
 
     def track(*operands: Value) -> Array | None:
-        if all(x.entries is None for x in operands) or not (floats or is_integer(operands[0].dtype)):
+        if (operands[0].entries is None and operands[-1].entries is None) or not (
+            floats or is_integer(operands[0].dtype)
+        ):
             return None
         known = [x.entries if x.entries is not None else _whole_numbers(x) for x in operands]
         if any(each is None for each in known):
             return None
         results = np.asarray(np.frompyfunc(function, len(known), 1)(*known), object)
-        return results if None not in results.flat and _are_exact(results, operands[0].dtype) else None
+        is_known = results.size <= _LONGEST and None not in results.flat
+        return results if is_known and _are_exact(results, operands[0].dtype) else None
 
     return track
 
@@ -110,6 +114,16 @@ def _whole_numbers(constant: Value) -> Array | None:
     numbers = static_value(constant)
     is_usable = all(abs(n) < _EXACT_BELOW[FLOAT32] and n == int(n) for n in numbers.ravel().tolist())
     return numbers.astype(INT64).astype(object) if is_usable else None
+
+
+def reducing(reduce: Callable[..., Any]) -> Callable[..., Array | None]:
+    """The tracking rule of a sum or a product, such as that of a shape."""
+
+    def track(x: Value, *, axes: Ints, keepdims: bool) -> Array | None:
+        results = None if x.entries is None else np.asarray(reduce(x.entries, axes, keepdims=keepdims), object)
+        return results if results is not None and _are_exact(results, x.dtype) else None
+
+    return track
 
 
 def chosen_entries(condition: Value, x: Value, y: Value) -> Array | None:

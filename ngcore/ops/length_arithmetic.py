@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ngcore.ir.constraints import is_sought
 from ngcore.ir.lengths import Length, exact_quotient, is_nonnegative
 
 
@@ -42,7 +43,9 @@ def greater(a: Length, b: Length) -> bool | None:
 
 
 def equal(a: Length, b: Length) -> bool | None:
-    return True if a == b else False if less(a, b) or less(b, a) else None
+    if less(a, b) or less(b, a) or (b == 0 and is_sought(a)):
+        return False
+    return True if a == b else None
 
 
 def not_equal(a: Length, b: Length) -> bool | None:

@@ -31,6 +31,7 @@ from ngcore.ops.elementwise import (
     where,
     widened,
 )
+from ngcore.ops.entries import reducing
 from ngcore.ops.gathering import take_along_axis
 from ngcore.ops.shapes import Size, broadcast_to, expand_dims, length, lengths, moveaxis, product, squeeze
 from ngcore.ops.slicing import flip, pad, require_equal, slice_axis
@@ -60,6 +61,7 @@ def _reduction(
     evaluate: Callable[..., Any],
     spread: Callable[[Value, Value, Value, Ints], Value],
     simplify: Callable[..., Value] | None = None,
+    track: Callable[..., Array | None] | None = None,
 ) -> Reduction:
     """`spread` is the derivative rule, for a derivative and a result that have kept the reduced axes."""
 
@@ -71,6 +73,7 @@ def _reduction(
         name,
         _reduced_type,
         lambda x, *, axes, keepdims: evaluate(x, axis=axes, keepdims=keepdims),
+        track=track,
         simplify=simplify,
         derivative=derivative,
     )
@@ -119,8 +122,11 @@ sum = _reduction(
     "sum",
     lambda x, **where: x.sum(dtype=_accumulator(x), **where),
     lambda grad, y, x, axes: broadcast_to(grad, lengths(x)),
+    track=reducing(np.sum),
 )
-prod = _reduction("prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where), _prod_derivative)
+prod = _reduction(
+    "prod", lambda x, **where: x.prod(dtype=_accumulator(x), **where), _prod_derivative, track=reducing(np.prod)
+)
 mean = _reduction("mean", _mean, _mean_derivative)  # of integers: rounded towards zero
 # Where there is nothing to average, this gives 0 and not NaN.
 mean_or_zero: Reduction = _reduction(

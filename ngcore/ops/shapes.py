@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -153,8 +152,13 @@ def _quotient(whole: Sequence[Length], part: Sequence[Length]) -> Length | None:
 
 def _products_apart(a: Sequence[Length], b: Sequence[Length]) -> tuple[Length, Length]:
     """The product of each, without the free lengths that both have."""
-    shared = Counter[Length](size for size in a if isinstance(size, Expression)) & Counter(b)
-    return product_of((Counter(a) - shared).elements()), product_of((Counter(b) - shared).elements())
+    own, others = [], list(b)
+    for size in a:
+        if isinstance(size, Expression) and size in others:
+            others.remove(size)
+        else:
+            own.append(size)
+    return product_of(own), product_of(others)
 
 
 def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, int]:

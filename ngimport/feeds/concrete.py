@@ -18,16 +18,15 @@ from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error, listing, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
+from ngimport.feeds.shapes.attempts import Attempt, graph_values
 from ngimport.feeds.shapes.flaws import count_flaws
-from ngimport.feeds.shapes.lengths import open_positions
-from ngimport.feeds.shapes.search import Trial, fit, graph_values
+from ngimport.feeds.shapes.open_axes import open_positions
+from ngimport.feeds.shapes.search import fit
 from ngimport.feeds.tracing import InputTrace
 from ngimport.support.shell import shell_line
 
 # It survives the five halvings of most image networks.
 _FREE_LENGTH = 64
-# For a transformer with few positions.
-_SHORTER_LENGTHS = (32, 16, 8, 4)
 # Of a CNTK sequence: enough for the usual windows and delays.
 _STEPS = 12
 
@@ -96,8 +95,6 @@ def _choices(
     specs = {name: TensorSpec.of(type) for name, type in known.items()} | declared
     found = fit(runner.source, runner.whole.nodes, {port: specs[name] for name, port in inputs.items()}).specs
     yield from filled({name: _freed(found[inputs[name]], spec) for name, spec in declared.items()}, [_FREE_LENGTH])
-    if ranked:
-        yield from filled(declared, _SHORTER_LENGTHS)
 
 
 def _freed(found: TensorSpec, declared: TensorSpec) -> TensorSpec:
@@ -125,9 +122,9 @@ def shape_instead_of(runner: Runner, name: str, shape: Ints) -> Ints | None:
     return tuple(length or 0 for length in found.specs[port].shape or ())
 
 
-def _rows(runner: Runner, trial: Trial) -> set[Length]:
+def _rows(runner: Runner, attempt: Attempt) -> set[Length]:
     """The lengths of the outputs' first axes."""
-    outputs = {port: trial.values[port] for port in runner.interface.outputs.values() if port in trial.values}
+    outputs = {port: attempt.values[port] for port in runner.interface.outputs.values() if port in attempt.values}
     return {value.shape[0] for value in graph_values(runner.source, outputs).values() if value.rank}
 
 

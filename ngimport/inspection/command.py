@@ -10,7 +10,7 @@ from ngcore.support.dtypes import FLOAT32, STRING
 from ngcore.support.files import PathLike
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import LoadOptions
-from ngimport.feeds.shapes.lengths import is_open
+from ngimport.feeds.shapes.open_axes import is_open
 from ngimport.inspection.example import SEED, Example
 from ngimport.support.shell import as_operand, shell_line
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from ngcore.ir.graph import Node
+from ngcore.ir.graph import Node, ancestors
 from ngcore.ir.lengths import Length
 from ngcore.ops.control import SCAN, SWITCH
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.products import MATMUL
-from ngimport.feeds.shapes.lengths import expansion
 
 
 def flops(nodes: Iterable[Node]) -> int | None:
@@ -28,13 +27,20 @@ def _flops(node: Node) -> int | None:
         return _product([2, *shape, *cells])
     inner = [flops(graph.nodes) for graph in node.subgraphs]
     if not inner:
-        return flops(expansion(node))
+        return flops(_expansion(node))
     if None in inner:
         return None
     most = max(filter(None, inner), default=0)
     if node.primitive is SWITCH or not most:
         return most
     return _product([most, node.inputs[node.attributes["carried"]].shape[0]]) if node.primitive is SCAN else None
+
+
+def _expansion(node: Node) -> list[Node]:
+    """The nodes that a composite stands for; none for any other node."""
+    if not node.primitive.expand:
+        return []
+    return ancestors([node.primitive.expand(*node.inputs, **node.attributes)], stop=set(node.inputs).__contains__)
 
 
 def _product(lengths: list[Length]) -> int | None:

@@ -18,9 +18,9 @@ from ngimport.execution.interface import Interface
 from ngimport.execution.runner import Runner
 from ngimport.feeds.layouts import layout_in_graph
 from ngimport.feeds.seeding import seeded_feeds
-from ngimport.feeds.shapes.freedom import loosened
-from ngimport.feeds.shapes.lengths import is_open
-from ngimport.feeds.shapes.search import Trial, fit, graph_values
+from ngimport.feeds.shapes.attempts import Attempt, graph_values
+from ngimport.feeds.shapes.open_axes import is_open
+from ngimport.feeds.shapes.search import fit, loosened
 from ngimport.inspection.costs import flops
 from ngimport.inspection.parts import Part
 
@@ -68,17 +68,19 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
     ports = {name: port for name, port in (interface.inputs | part.fed).items() if port in read}
     declared = {name: interface.specs.get(port, TensorSpec()) for name, port in ports.items()}
     stated = {ports[name]: spec for name, spec in declared.items()}
-    trial = fit(source, part.nodes, stated)
-    unsettled = _unsettled(source, part, stated, trial)
+    attempt = fit(source, part.nodes, stated)
+    unsettled = _unsettled(source, part, stated, attempt)
     arbitrary = [name for name, port in ports.items() if port in unsettled]
-    inputs = {name: trial.specs[port] for name, port in ports.items()}
-    example = Example(part, declared, inputs, graph_values(source, trial.values), trial.fits, trial.error, arbitrary)
-    if not trial.fits or _is_large(example):
+    inputs = {name: attempt.specs[port] for name, port in ports.items()}
+    example = Example(
+        part, declared, inputs, graph_values(source, attempt.values), attempt.fits, attempt.error, arbitrary
+    )
+    if not attempt.fits or _is_large(example):
         return example
 
-    results, failure = trial.values, None
+    results, failure = attempt.values, None
     try:
-        runner = Runner(source, Interface(ports, part.fetched, interface.specs | trial.specs), REFERENCE)
+        runner = Runner(source, Interface(ports, part.fetched, interface.specs | attempt.specs), REFERENCE)
         call = runner.prepare(seeded_feeds(runner, {}, 1, SEED))
         inputs |= {name: _with_roles(runner, port) for name, port in ports.items() if is_open(declared[name])}
         call()
@@ -89,11 +91,11 @@ def example_for(source: Source, interface: Interface, part: Part) -> Example:
     return Example(part, declared, inputs, graph_values(source, results), True, failure, arbitrary)
 
 
-def _unsettled(source: Source, part: Part, declared: Mapping[Port, TensorSpec], trial: Trial) -> list[Port]:
+def _unsettled(source: Source, part: Part, declared: Mapping[Port, TensorSpec], attempt: Attempt) -> list[Port]:
     guessed = [port for port, spec in declared.items() if is_open(spec) and port not in source.samples]
-    if not guessed or not trial.is_sound:
+    if not guessed or not attempt.is_sound:
         return guessed
-    specs = loosened(source, part.nodes, trial.specs | {port: declared[port] for port in guessed}, trial)
+    specs = loosened(source, part.nodes, attempt.specs | {port: declared[port] for port in guessed}, attempt)
     return [port for port in guessed if is_open(specs[port])]
 
 

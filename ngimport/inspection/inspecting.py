@@ -19,7 +19,7 @@ from ngcore.support.files import PathLike
 from ngimport.execution.interface import Interface, UnclearPrediction
 from ngimport.execution.options import LoadOptions, choose_interface, read_source
 from ngimport.execution.runner import Runner
-from ngimport.feeds.shapes.lengths import is_open
+from ngimport.feeds.shapes.open_axes import is_open
 from ngimport.inspection.command import run_command
 from ngimport.inspection.example import Example, example_for
 from ngimport.inspection.layers import summarise_layers

@@ -15,7 +15,7 @@ from ngcore.ir.axes import Role
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, printable
 from ngcore.support.files import PathLike, drafted
-from ngimport.feeds.shapes.lengths import is_open
+from ngimport.feeds.shapes.open_axes import is_open
 from ngimport.support.text_tables import table
 
 # Of a model with more layers than the first, the text shows the second number unless asked for all.

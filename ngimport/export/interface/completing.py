@@ -17,8 +17,7 @@ from ngcore.support.errors import Error, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import concrete_trace
-from ngimport.feeds.shapes.freedom import loosened
-from ngimport.feeds.shapes.search import fit
+from ngimport.feeds.shapes.search import fit, loosened
 
 
 class Completion(NamedTuple):
@@ -56,9 +55,9 @@ def _searched(runner: Runner, known: Mapping[Port, TensorSpec], inputs: Mapping[
     """As `inspect` finds them, with all lengths free that can be; and with fewer, which may export where those fail."""
     source, nodes = runner.source, runner.whole.nodes
     declared = {port: known.get(port) or runner.spec(port) for port in runner.needed_inputs().values()}
-    if not (trial := fit(source, nodes, declared)).fits:
+    if not (attempt := fit(source, nodes, declared)).fits:
         return []
-    found, freest = trial.specs, loosened(source, nodes, declared, trial)
+    found, freest = attempt.specs, loosened(source, nodes, declared, attempt)
     # The file is then verified at these shapes.
     source.typical |= found
 

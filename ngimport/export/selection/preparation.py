@@ -66,7 +66,11 @@ def _simplify(graph: Graph) -> Graph:
             source = carriers.get(size, (operands[0], node.attributes["axis"]))
             return ops.cast(ops.length(*source), INT64)
         known = rebuild(node, operands).entries if node.primitive in (TAKE, SLICE, CAST) else None
-        if known is not None and all(isinstance(size, int) or size in carriers for size in known.flat):
+        if (
+            known is not None
+            and known.ndim <= 1
+            and all(isinstance(size, int) or size in carriers for size in known.flat)
+        ):
             # Part of a shape, which is simpler to read afresh than to cut out.
             sizes = [size if isinstance(size, int) else ops.length(*carriers[size]) for size in known.flat]
             return ops.cast(ops.int_vector(sizes) if known.ndim else sizes[0], node.outputs[0].dtype)

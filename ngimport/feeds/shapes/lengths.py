@@ -1,112 +1,129 @@
-"""An input's free lengths: which of them need choosing, and which a graph's weights dictate."""
+"""The lengths for inputs of known dtype and rank: one translation on symbols gives the constraints to solve."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from frontends.common.nodes import Port, SourceNode
+from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
-from ngcore.ir.axes import Axis, Role, TensorType
-from ngcore.ir.graph import Node, ancestors
-from ngcore.ir.lengths import Length
-from ngcore.ops.convolutions import CONVOLUTION
-from ngcore.ops.elementwise import ELEMENTWISE
-from ngcore.ops.entries import entries
-from ngcore.ops.products import MATMUL
-from ngcore.ops.shapes import CONCATENATE, RESHAPE, WITH_LENGTH
-from ngcore.support.dtypes import Ints
+from ngcore.ir.axes import Role
+from ngcore.ir.constraints import Constraint, Unsolved
+from ngcore.ir.lengths import Length, Symbol, substituted
+from ngimport.feeds.shapes.attempts import attempt
+from ngimport.feeds.shapes.intentions import intentions
+from ngimport.feeds.shapes.open_axes import open_positions
+from ngimport.feeds.shapes.solver import Values, dictated, evaluated, holds, reduced, solved
 
-_MOST_ROW_COUNTS = 6
-
-
-def open_positions(spec: TensorSpec) -> list[int]:
-    """The free axes, but for those that count samples or steps: a model is described at one of each."""
-    free = ((i, axis.role) for i, axis in enumerate(spec.axes or ()) if not isinstance(axis.length, int))
-    return [i for i, role in free if role not in (Role.BATCH, Role.SEQUENCE) and (i or role is not Role.NONE)]
+# For lengths that nothing settles.
+_IMAGE_SIDE, _OTHER_LENGTH = 224, 16
 
 
-def is_open(spec: TensorSpec) -> bool:
-    return spec.axes is None or bool(open_positions(spec))
+class LengthProblem:
+    def __init__(self, source: Source, nodes: Sequence[SourceNode], outlines: Mapping[Port, TensorSpec]) -> None:
+        """`outlines` leave open only lengths."""
+        self._asked: dict[Constraint, None] = {}
+        self._specs = {port: _on_symbols(outline, self._asked) for port, outline in outlines.items()}
+        self._axes = [axis for spec in self._specs.values() for axis in spec.axes or ()]
+        self._symbols: list[Symbol] = [axis.length for axis in self._axes if isinstance(axis.length, Unsolved)]
+        self.outline = attempt(source, nodes, self._specs)
+        self._gather()
+        # Such a translator is told the solution so far. That may be wrong, and then so is an error behind it.
+        self.is_guessed = bool(self._symbols) and self.outline.needs_lengths
+        if self.is_guessed:
+            self.outline = attempt(source, nodes, self._specs, self._values()[0])
+            self._gather()
+
+    def _gather(self) -> None:
+        required = self._decidable(self._asked)
+        self._known = dictated(required, self._symbols)
+        meant = self._decidable(intentions(self.outline.nodes, self._axes, self._known))
+        self._required, self._meant = reduced(required, self._known), reduced(meant, self._known)
+
+    def _decidable(self, constraints: Iterable[Constraint]) -> list[Constraint]:
+        """Without those on lengths that depend on data."""
+        return [each for each in constraints if each.symbols.issubset(self._symbols)]
+
+    @property
+    def open_count(self) -> int:
+        """How many lengths the weights leave to choose."""
+        return len({length for spec in self._resized(self._known).values() for length in _open_lengths(spec)})
+
+    def solutions(self) -> list[dict[Port, TensorSpec]]:
+        return list(map(self._resized, self._values()))
+
+    def _values(self) -> list[Values]:
+        """One for each way to read an image whose channels nothing tells; those that meet all constraints first.
+
+        The last has several steps, for a model that selects some by their values, which no type rule can see.
+        """
+        specs = self._resized(self._known).values()
+        sizes = {length for spec in specs for length in _open_lengths(spec)}
+        counts = [symbol for symbol in self._symbols if symbol not in sizes and symbol not in self._known]
+        pairs = [(self._solved(dict.fromkeys(counts, 1) | start, counts), start) for start in _starts(specs)]
+        pairs.sort(key=lambda pair: (self._broken(pair[0]), not pair[1].items() <= pair[0].items()))
+        found = [values for values, _ in pairs]
+        if counts and found[0][counts[-1]] == 1:
+            found.append(self._solved(found[0] | {counts[-1]: _OTHER_LENGTH}, counts))
+        return [values | {x: evaluated(n, values) or 0 for x, n in self._known.items()} for values in found]
+
+    def _solved(self, start: Values, counts: Sequence[Symbol]) -> Values:
+        values = solved([*self._meant, *self._required], start, counts)
+        if self._meant and self._broken(values)[0]:
+            return solved([*self._required, *self._meant], start, counts)
+        return values
+
+    def _broken(self, values: Values) -> list[int]:
+        return [sum(not holds(each, values) for each in kind) for kind in (self._required, self._meant)]
+
+    def loosened(self, found: Mapping[Port, TensorSpec]) -> dict[Port, TensorSpec]:
+        """The specs that were `found`, with each length free again that the model also takes twice as long."""
+        values: Values = {}
+        groups: dict[object, list[Symbol]] = {}
+        for port, spec in self._specs.items():
+            for place, (axis, length) in enumerate(zip(spec.axes or (), found[port].shape or (), strict=True)):
+                if isinstance(axis.length, Symbol) and length is not None:
+                    values[axis.length] = length
+                    # Equal lengths often must be, as those of a batch's images and masks.
+                    groups.setdefault((length, place == 0), []).append(axis.length)
+        met = [each for each in (*self._required, *self._meant) if holds(each, values)]
+
+        def can_double(symbols: Iterable[Symbol]) -> bool:
+            longer = values | {symbol: 2 * values[symbol] for symbol in symbols}
+            return all(holds(each, longer) for each in met)
+
+        free: list[Symbol] = []
+        for group in groups.values():
+            own = [symbol for symbol in group if symbol not in self._known]
+            free += own if can_double(own) else [symbol for symbol in own if can_double([symbol])]
+        return self._resized({x: Symbol() if self._known.get(x, x) in free else n for x, n in values.items()})
+
+    def _resized(self, lengths: Mapping[Symbol, Length]) -> dict[Port, TensorSpec]:
+        return {
+            port: replace(spec, axes=tuple(axis.resized(substituted(axis.length, lengths)) for axis in spec.axes or ()))
+            for port, spec in self._specs.items()
+        }
 
 
-class Dictates:
-    """The first length that these nodes ask of each free one."""
-
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self._nodes = nodes
-        self._lengths: dict[Length, int] = {}
-        self._channels: set[Length] = set()
-        for found, wanted, role in (demand for node in nodes for demand in _demands(node)):
-            if isinstance(wanted, int) and not isinstance(found, int):
-                self._lengths.setdefault(found, wanted)
-                if role is Role.CHANNEL:
-                    self._channels.add(found)
-
-    def applied(self, axis: Axis) -> Axis:
-        labelled = axis.with_default_role(Role.CHANNEL) if axis.length in self._channels else axis
-        return labelled.resized(self._lengths.get(axis.length, axis.length))
-
-    def row_counts(self) -> Ints:
-        """The likeliest batch sizes that the graph has built in, as in a first state of zeros or a reshape."""
-        zeros = (x for node in self._nodes if node.subgraphs or node.primitive is CONCATENATE for x in node.inputs)
-        reshaped = (node.outputs[0] for node in self._nodes if node.primitive is RESHAPE and not node.is_static)
-        values = [*(value for value in zeros if value.is_static), *reshaped]
-        counts = Counter(n for value in values if value.rank > 1 and isinstance(n := value.shape[0], int) and n > 1)
-        return tuple(count for count, _ in counts.most_common(_MOST_ROW_COUNTS))
-
-    def stored_planes(self) -> list[Ints]:
-        """Neighbouring lengths in the first reshape that has an image's size built in, as a traced pixel shuffle's."""
-        for node in self._nodes:
-            if node.primitive is RESHAPE and node.inputs[0].rank == 4 and node.outputs[0].rank >= 4:
-                stored = tuple(length for length in node.outputs[0].shape[1:] if isinstance(length, int))
-                if node.inputs[0].type.fixed_shape is None and len(stored) == node.outputs[0].rank - 1:
-                    return [*reversed(list(pairwise(stored)))]
-        return []
-
-    def flattening(self) -> tuple[Port, int, int] | None:
-        """The feature maps of free size that are flattened for a dense layer, and the rows and columns it takes."""
-        for node in self._nodes:
-            if node.primitive is RESHAPE and isinstance(node.origin, SourceNode) and node.outputs[0].rank == 2:
-                maps, wanted = node.inputs[0].shape[1:], self.applied(node.outputs[0].axes[1]).length
-                is_free = len(maps) > 1 and not all(isinstance(length, int) for length in maps)
-                # With as many columns as channels, each pixel becomes a row, and any size will do.
-                is_per_pixel = node.outputs[0].shape[1] in maps
-                if is_free and not is_per_pixel and isinstance(wanted, int) and (port := node.origin.inputs[0]):
-                    rows = node.outputs[0].shape[0]  # Exporters often write the batch size into the reshape.
-                    return port, rows if isinstance(rows, int) else 1, wanted
-        return None
+def _on_symbols(outline: TensorSpec, asked: dict[Constraint, None]) -> TensorSpec:
+    axes = (x if isinstance(x.length, int) else x.resized(Unsolved(str(x.length), asked)) for x in outline.axes or ())
+    return replace(outline, axes=tuple(axes))
 
 
-def expansion(node: Node) -> list[Node]:
-    """The nodes that a composite stands for; none for any other node."""
-    if not node.primitive.expand:
-        return []
-    return ancestors([node.primitive.expand(*node.inputs, **node.attributes)], stop=set(node.inputs).__contains__)
+def _open_lengths(spec: TensorSpec) -> list[Symbol]:
+    lengths = ((spec.axes or ())[place].length for place in open_positions(spec))
+    return [length for length in lengths if isinstance(length, Symbol)]
 
 
-def _demands(node: Node) -> Iterator[tuple[Length, Length, Role]]:
-    """Each length of an operand, with the one that it must equal."""
-    operands, attributes = node.inputs, node.attributes
-    if node.is_static:
-        return
-    if node.primitive is CONVOLUTION:
-        if isinstance(per_group := operands[1].shape[attributes["filter"].channel], int):
-            yield operands[0].shape[attributes["layout"].channel], per_group * attributes["groups"], Role.CHANNEL
-    elif node.primitive is MATMUL:
-        yield operands[0].shape[-1], operands[1].shape[-2], Role.NONE
-        yield operands[1].shape[-2], operands[0].shape[-1], Role.NONE
-    elif node.primitive is WITH_LENGTH:
-        yield operands[0].shape[attributes["axes"][0]], entries(operands[1])[0], Role.NONE
-    elif node.primitive is RESHAPE and operands[0].rank == 2 and node.outputs[0].rank > 1:
-        # Flat samples that are given their shape back.
-        if sample := TensorType(operands[0].dtype, node.outputs[0].axes[1:]).fixed_shape:
-            yield operands[0].shape[1], math.prod(sample), Role.NONE
-    elif node.primitive in ELEMENTWISE:
-        for operand in operands:
-            pairs = zip(reversed(operand.shape), reversed(node.outputs[0].shape), strict=False)
-            yield from ((found, wanted, Role.NONE) for found, wanted in pairs)
-    for inner in expansion(node):
-        yield from _demands(inner)
+def _starts(specs: Iterable[TensorSpec]) -> Iterator[Values]:
+    """The usual values. Three open lengths of an image are its height, width and channels, in either layout."""
+    side, starts = _IMAGE_SIDE, list[Values]([{}, {}, {}, {}])
+    for spec in specs:
+        lengths = _open_lengths(spec)
+        is_image = len(lengths) > 1 and sum(axis.role is not Role.SEQUENCE for axis in spec.axes or ()) == 4
+        choices = [(side if is_image else _OTHER_LENGTH,) * len(lengths)] * len(starts)
+        if is_image and len(lengths) == 3:
+            choices = [each for channels in (3, 1) for each in ((channels, side, side), (side, side, channels))]
+        starts = [dict(zip(lengths, own, strict=True)) | start for own, start in zip(choices, starts, strict=True)]
+    yield from (start for place, start in enumerate(starts) if start not in starts[:place])

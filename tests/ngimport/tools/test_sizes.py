@@ -6,6 +6,8 @@ import pytest
 
 import ngimport
 from ngimport.feeds.seeding import seeded_feeds
+from ngimport.feeds.shapes import lengths, search
+from ngimport.feeds.shapes.attempts import attempt
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow.builders import (
     FLOAT,
@@ -93,3 +95,49 @@ def test_convert_keeps_free_what_can_be_free(tmp_path):
     assert ngimport.convert(path, tmp_path / "net.onnx").inputs["x"].shape == (None, 2, None, None)
     (y,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": np.ones((2, 2, 3, 4), np.float32)})
     assert y.tolist() == [[[[18, 18]]]] * 2
+
+
+def shape_found(tmp_path, graph):
+    return ngimport.inspect(write(tmp_path / "net.pbtxt", graph)).example_inputs["x"].shape
+
+
+def pool(name, x, size):
+    return node(name, "MaxPool", x, ksize=[1, size, size, 1], strides=[1, size, size, 1], padding="VALID")
+
+
+def dense(x, features):
+    flat = const("shape", i32([-1, features])) + node("flat", "Reshape", x, "shape")
+    return flat + ones("v", features, 2) + node("y", "MatMul", "flat", "v")
+
+
+def test_lengths_are_solved_for_and_not_tried(tmp_path, monkeypatch):
+    attempts = []
+    for module in (lengths, search):
+        monkeypatch.setattr(module, "attempt", lambda *given: attempts.append(attempt(*given)) or attempts[-1])
+    # 17 x 19 cells after the pooling, which no square image gives.
+    graph = placeholder("x", [None, None, None, 5]) + pool("a", "x", 4) + dense("a", 17 * 19 * 5)
+    assert shape_found(tmp_path, graph) == (1, 68, 76, 5)
+    tried = [shape for each in attempts for spec in each.specs.values() if None not in (shape := spec.shape)]
+    assert tried == [(1, 68, 76, 5)]
+
+
+def test_a_skip_connection_needs_sides_that_halve_evenly(tmp_path):
+    graph = placeholder("x", [1, None, None, 1]) + pool("a", "x", 5) + const("repeats", i32([1, 5, 5, 1]))
+    graph += node("b", "Tile", "a", "repeats") + const("axis", i32(3)) + node("y", "ConcatV2", "x", "b", "axis")
+    _, height, width, _ = shape_found(tmp_path, graph)
+    assert (height % 5, width % 5) == (0, 0)
+
+
+def test_constraints_are_found_behind_an_operator_that_needs_the_lengths(tmp_path):
+    graph = placeholder("x", [None, None]) + const("axis", i32(1)) + node("a", "ExpandDims", "x", "axis")
+    graph += node("b", "Squeeze", "a")
+    graph += ones("w", 37) + node("y", "Add", "b", "w")
+    assert shape_found(tmp_path, graph) == (1, 37)
+
+
+def test_a_sequence_is_no_longer_than_the_table_of_positions(tmp_path):
+    graph = placeholder("x", [1, None]) + node("shape", "Shape", "x") + const("zero", i32(0)) + const("one", i32(1))
+    graph += node("count", "GatherV2", "shape", "one", "zero") + node("positions", "Range", "zero", "count", "one")
+    graph += ones("table", 10) + node("rows", "GatherV2", "table", "positions", "zero") + node("y", "Add", "x", "rows")
+    model = ngimport.load(write(tmp_path / "net.pbtxt", graph))
+    assert 1 < model.run(seeded_feeds(model._runner, {}, 1))["y"].shape[1] <= 10
