@@ -50,7 +50,8 @@ class Axis:
 
     def __repr__(self) -> str:
         name, length = printable(self.name), str(self.length)
-        if len(length) > _LONGEST_SHOWN or (name and isinstance(self.length, Symbol)):
+        # Nobody can tell two symbols without names apart.
+        if len(length) > _LONGEST_SHOWN or length.count("?") > 1 or (name and isinstance(self.length, Symbol)):
             return name or "?"
         is_evident = not name or any(symbol.name == self.name for symbol in symbols_in(self.length))
         return length if is_evident else f"{name}={length}"
