@@ -88,7 +88,7 @@ class TensorType:
 
 def differ(a: Length, b: Length) -> bool:
     """Whether two lengths are known to be unequal."""
-    return a != b and isinstance(a - b, int)
+    return a != b and isinstance(a, int) == isinstance(b, int) and isinstance(a - b, int)
 
 
 def position(axis: int, rank: int) -> int:

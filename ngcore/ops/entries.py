@@ -97,7 +97,7 @@ def computing(function: Callable[..., Length | None], floats: bool = True) -> Ca
             floats or is_integer(operands[0].dtype)
         ):
             return None
-        known = [x.entries if x.entries is not None else _whole_numbers(x) for x in operands]
+        known = [_whole_numbers(x) if x.entries is None else _lengths_alone(x) for x in operands]
         if any(each is None for each in known):
             return None
         results = np.asarray(np.frompyfunc(function, len(known), 1)(*known), object)
@@ -105,6 +105,11 @@ def computing(function: Callable[..., Length | None], floats: bool = True) -> Ca
         return results if is_known and _are_exact(results, operands[0].dtype) else None
 
     return track
+
+
+def _lengths_alone(x: Value) -> Array | None:
+    """Its entries, unless some follow from data. Those may be so large that arithmetic on them wraps or rounds."""
+    return None if x.entries is None or any(map(depends_on_values, x.entries.flat)) else x.entries
 
 
 def _whole_numbers(constant: Value) -> Array | None:
@@ -120,7 +125,8 @@ def reducing(reduce: Callable[..., Any]) -> Callable[..., Array | None]:
     """The tracking rule of a sum or a product, such as that of a shape."""
 
     def track(x: Value, *, axes: Ints, keepdims: bool) -> Array | None:
-        results = None if x.entries is None else np.asarray(reduce(x.entries, axes, keepdims=keepdims), object)
+        known = _lengths_alone(x)
+        results = None if known is None else np.asarray(reduce(known, axes, keepdims=keepdims), object)
         return results if results is not None and _are_exact(results, x.dtype) else None
 
     return track
@@ -135,7 +141,5 @@ def chosen_entries(condition: Value, x: Value, y: Value) -> Array | None:
 
 
 def cast_entries(x: Value, *, dtype: DType) -> Array | None:
-    if x.entries is None or not _are_exact(x.entries, dtype):
-        return None
-    # A float rounds a large number, and only lengths can be trusted to be small.
-    return None if not is_integer(dtype) and any(map(depends_on_values, x.entries.flat)) else x.entries
+    known = x.entries if is_integer(dtype) else _lengths_alone(x)
+    return known if known is not None and _are_exact(known, dtype) else None

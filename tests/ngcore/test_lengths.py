@@ -169,3 +169,11 @@ def test_lengths_that_always_differ_are_refused_at_once():
 def test_arithmetic_that_may_wrap_is_not_followed():
     hashed = ops.cast(ops.length(free(T), 0), np.int32) * 2**30
     assert hashed.entries is None
+
+
+def test_numbers_from_data_wrap_as_they_do_in_numpy():
+    ids = placeholder(TensorType(INT64, unnamed([2])))
+    first = ids[0]
+    narrow = ops.cast(first, np.int32)
+    run = ng.compile(ng.Graph([ids], [ops.cast(narrow, INT64) == first, narrow + 1 > narrow]), "numpy")
+    assert [bool(y) for y in run(np.array([2**32 + 2**31 - 1, 0]))] == [False, False]
