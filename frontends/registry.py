@@ -15,7 +15,7 @@ from frontends.common.source import Source
 from ngcore.support.errors import Error, last_resort, listing, located
 from ngcore.support.files import PathLike
 from ngcore.support.limits import require_within
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 # Each is a folder whose `frontend.py` holds its record.
 _FORMATS = (

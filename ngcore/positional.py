@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ngcore.ir import primitive
+from ngcore.ir import graph as ir
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.graph import Value
 from ngcore.named.tensor import owned_array
@@ -102,9 +102,9 @@ __all__ = [
 
 def placeholder(shape: Sequence[int | None], dtype: DTypeLike = FLOAT32, name: str = "") -> Value:
     """An input of a graph. None is a length that each run sets."""
-    return primitive.placeholder(TensorType(as_dtype(dtype), unnamed(shape)), name)
+    return ir.placeholder(TensorType(as_dtype(dtype), unnamed(shape)), name)
 
 
 def constant(value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:
     """A copy of an array. Python's floats become float32."""
-    return primitive.constant(owned_array(value, dtype), name=name)
+    return ir.constant(owned_array(value, dtype), name=name)

@@ -15,7 +15,7 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
-from ngcore.support.mapping import lasting
+from ngcore.support.mapped_files import lasting
 from ngimport.execution.interface import without_labels
 from ngimport.execution.opening import OpenedModel, open_model, reopen
 from ngimport.execution.options import DEFAULTS, LoadOptions

@@ -13,7 +13,7 @@ from frontends.caffe2.nets import Net
 from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
 from frontends.common.folders import ModelFolder
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.mapping import mapped
+from ngcore.support.mapped_files import mapped
 
 # A model without weights may come with an init net that has a name and nothing else, in text or binary.
 _EMPTY_NET = re.compile(rb'\s*name\s*:\s*"[^"\n]*"\s*|\n[\x00-\x7f][ -~]*')

@@ -15,7 +15,7 @@ from frontends.caffe2.nets import Net, Operator
 from frontends.caffe2.recognition import RECORD_HEADER
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, STRING, Array
 from ngcore.support.errors import Error, Unsupported, listing
-from ngcore.support.mapping import require_unchanged, snapshot
+from ngcore.support.mapped_files import require_unchanged, snapshot
 
 _META_NET_DEF = "!!META_NET_DEF"
 _CHUNK_MARK = "#%"

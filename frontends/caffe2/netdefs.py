@@ -19,7 +19,7 @@ from frontends.caffe2.nesting import NESTING
 from frontends.caffe2.nets import Floats, Net, Operator
 from ngcore.support.dtypes import FLOAT32, Array
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.mapping import require_unchanged, snapshot
+from ngcore.support.mapped_files import require_unchanged, snapshot
 
 # Caffe2 looks for these in `ints` alone, and takes a single number for an empty list.
 _INTEGER_LISTS = {b"adjs", b"axes", b"dilations", b"dims", b"kernels", b"pads", b"split", b"strides"}

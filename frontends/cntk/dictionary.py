@@ -15,7 +15,7 @@ import numpy as np
 from frontends.common.schema import Schema
 from ngcore.support.dtypes import Array, DType, Ints
 from ngcore.support.errors import Error, ShapeError, Unsupported
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 SCHEMA = Schema(
     "cntk",

@@ -24,7 +24,7 @@ from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
 from ngcore.support.errors import Error, located
-from ngcore.support.mapping import mapped, snapshot
+from ngcore.support.mapped_files import mapped, snapshot
 
 _LAYOUTS: dict[Kind, tuple[Callable[[memoryview], dict[str, Any]], str]] = {
     Kind.MODEL: (dictionary.parse, "version 2 format"),

@@ -20,16 +20,14 @@ from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, covers, loosened, type_of
 from ngcore.ir.facts import MissingFact, consulting
-from ngcore.ir.graph import Graph, Value, ancestors, originating
-from ngcore.ir.primitive import constant, placeholder, static_value
+from ngcore.ir.graph import Compiled, Graph, Value, ancestors, constant, originating, placeholder, static_value
 from ngcore.ir.rewriting import rebuild
-from ngcore.ir.subgraphs import Compiled
 from ngcore.ops.checks import after
-from ngcore.runtime.executable import REFERENCE, Engine, compile
+from ngcore.runtime.executable import REFERENCE, Compiler, compile
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, listing
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 _CACHED_TRANSLATIONS = 16
 
@@ -65,12 +63,12 @@ class _Witness:
 class Translation:
     graph: Graph
     values: dict[Port, Any]
-    engine: Engine
+    compiler: Compiler
     facts: dict[Value, Array] = field(default_factory=dict)
 
     @cached_property
     def _fact_finder(self) -> Compiled:
-        return self.engine.compile(Graph(self.graph.inputs, list(self.facts)))
+        return self.compiler.compile(Graph(self.graph.inputs, list(self.facts)))
 
     def holds_for(self, arrays: Sequence[Array]) -> bool:
         if not all(map(_is_of_kind, arrays, self.graph.inputs)):
@@ -101,13 +99,13 @@ class Cut:
     def __init__(
         self,
         source: Source,
-        engine: Engine,
+        compiler: Compiler,
         inputs: Mapping[str, Port],
         outputs: Mapping[str, Port],
         specs: Mapping[Port, TensorSpec],
         effects: Effects = NO_EFFECTS,
     ) -> None:
-        self.source, self.engine = source, engine
+        self.source, self.compiler = source, compiler
         self.inputs, self.outputs, self.effects = dict(inputs), dict(outputs), effects
         self.parameters = [*inputs.items(), *effects.reads.items()]
         self.specs = {port: specs.get(port, TensorSpec()) for _, port in self.parameters}
@@ -116,7 +114,7 @@ class Cut:
         # As much as can be translated without feeds.
         self.values: dict[Port, Any] = {}
         self._lacking: list[MissingFact] = []
-        with engine.building():
+        with compiler.building():
             self._general = self._translate_without_feeds()
         # The latest first. It is replaced whole, since other threads may be going through it.
         self._by_facts: tuple[Translation, ...] = ()
@@ -151,7 +149,7 @@ class Cut:
         tried = (self._general, *self._by_facts)
         if found := _first_that_holds(tried, arrays):
             return found
-        with self.engine.building():
+        with self.compiler.building():
             if found := _first_that_holds((each for each in self._by_facts if each not in tried), arrays):
                 return found
             translation = self._translate_with(arrays)
@@ -167,7 +165,7 @@ class Cut:
         with consulting(witness), last_resort("translating it"):
             values = self._enter(dict(zip(self.specs, placeholders, strict=True)))
             self.source.driver.translate(self.nodes, values)
-            return Translation(self._graph(placeholders, values), values, self.engine, witness.facts)
+            return Translation(self._graph(placeholders, values), values, self.compiler, witness.facts)
 
     def _translate_without_feeds(self) -> Translation | None:
         types = {port: declared_type(spec) for port, spec in self.specs.items()}
@@ -179,7 +177,7 @@ class Cut:
             self.source.driver.translate(self.nodes, self.values, self._lacking)
             if self._lacking:
                 return None
-            return Translation(self._graph(list(placeholders.values()), self.values), self.values, self.engine)
+            return Translation(self._graph(list(placeholders.values()), self.values), self.values, self.compiler)
 
     def _enter(self, placeholders: Mapping[Port, Value]) -> dict[Port, Any]:
         return {port: self.source.driver.enter(port, value) for port, value in placeholders.items()}

@@ -11,12 +11,11 @@ from frontends.common.forbidden_operators import refusal
 from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.translators import Registry
 from ngcore.ir.facts import MissingFact
-from ngcore.ir.graph import Value, originating
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Value, originating, static_value
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error, Unsupported, listing, located
 from ngcore.support.limits import require_within
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 from ngcore.support.traversal import post_order
 
 

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from frontends.common.foreign_files import explain_lfs_pointer
 from ngcore.support.errors import Error, near_matches
-from ngcore.support.mapping import mapped, snapshot
+from ngcore.support.mapped_files import mapped, snapshot
 
 
 def contents(path: Path) -> memoryview:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import constant
+from ngcore.ir.graph import Value, constant
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 

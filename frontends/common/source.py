@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from frontends.common.driver import Driver
-from frontends.common.nodes import INPUT, WEIGHT, Port
-from frontends.common.nodes import SourceNode as SourceNode
+from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.packing import Packing
 from frontends.common.specs import TensorSpec
 from ngcore.support.caching import cached_property

@@ -19,7 +19,7 @@ from ngcore.ir.containers import join, type_of
 from ngcore.ir.graph import Value, ancestors
 from ngcore.ir.lengths import Expression
 from ngcore.ops.checks import unchecked
-from ngcore.runtime.executable import Engine
+from ngcore.runtime.executable import Compiler
 from ngcore.support.errors import Error
 
 _Tensor = TypeVar("_Tensor")
@@ -100,7 +100,7 @@ class StateSearch:
 
 def cut_with_state(
     source: Source,
-    engine: Engine,
+    compiler: Compiler,
     inputs: Mapping[str, Port],
     outputs: Mapping[str, Port],
     specs: Mapping[Port, TensorSpec],
@@ -109,7 +109,7 @@ def cut_with_state(
 ) -> Cut:
     search = StateSearch.start(source, effects, kept)
     while True:
-        cut = Cut(source, engine, inputs, outputs, {**specs, **search.specs}, search.effects)
+        cut = Cut(source, compiler, inputs, outputs, {**specs, **search.specs}, search.effects)
         if cut.is_general and search.specs:
             graph = cut.general().graph
             before = dict(zip(cut.effects.reads, graph.inputs[len(inputs) :], strict=True))

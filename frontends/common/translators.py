@@ -30,8 +30,7 @@ import numpy as np
 
 from frontends.common.nodes import SourceNode
 from ngcore.ir.facts import known
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import constant
+from ngcore.ir.graph import Value, constant
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.support.errors import Error, Unsupported, listing

@@ -18,7 +18,7 @@ from frontends.onnx.schema import Message
 from frontends.onnx.scopes import Scope, opsets_of, require_text
 from frontends.onnx.tensors import ExternalData, StoredTensor, initializers_of
 from ngcore.support.errors import Error
-from ngcore.support.mapping import mapped, snapshot
+from ngcore.support.mapped_files import mapped, snapshot
 
 
 class OnnxSource(Source):

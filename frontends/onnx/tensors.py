@@ -17,7 +17,7 @@ from frontends.onnx.schema import EXTERNAL_LOCATION, Message
 from ngcore.support.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.support.errors import Error, Unsupported, located
 from ngcore.support.limits import declared_bytes, require_tensor
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {

@@ -12,7 +12,7 @@ from frontends.tensorflow.checkpoints.locating import prefix_of
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, Kind, binary_kind, text_kind
 from frontends.tensorflow.schema import SCHEMA
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.mapping import mapped
+from ngcore.support.mapped_files import mapped
 
 MESSAGES = {Kind.GRAPH: "GraphDef", Kind.META_GRAPH: "MetaGraphDef", Kind.SAVED_MODEL: "SavedModel"}
 

@@ -15,8 +15,7 @@ from typing import TypeAlias
 from ngcore import ops
 from ngcore.autodiff.cotangents import added, as_value, varying
 from ngcore.ir.containers import BOX
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import Cotangent, Primitive, placeholder
+from ngcore.ir.graph import Cotangent, Node, Primitive, Value, ancestors, placeholder
 from ngcore.ir.subgraphs import Subgraph
 from ngcore.ops.control import SCAN, SWITCH, WHILE
 from ngcore.support.dtypes import INT64

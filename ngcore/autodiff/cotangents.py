@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, ListType, OptionalType, TupleType
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Cotangent
+from ngcore.ir.graph import Cotangent, Node, Value
 from ngcore.ops import lists
 from ngcore.support.dtypes import INT64, is_float
 from ngcore.support.errors import Unsupported

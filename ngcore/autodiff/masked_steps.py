@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import Cotangent
+from ngcore.ir.graph import Cotangent, Node, Value, ancestors
 from ngcore.ops.control import SCAN, WHILE
 from ngcore.ops.elementwise import WHERE
 from ngcore.ops.products import MATMUL

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import placeholder
+from ngcore.ir.graph import Graph, Node, Value, placeholder
 from ngcore.ir.rewriting import rebuild, substitute
 from ngcore.ir.subgraphs import changed_bodies
 

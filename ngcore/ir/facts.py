@@ -13,9 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Value, static_value
 from ngcore.ir.lengths import Symbol, substituted
-from ngcore.ir.primitive import static_value
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 

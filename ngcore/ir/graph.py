@@ -1,27 +1,52 @@
-"""Values, nodes and graphs. Nothing here recurses: real files hold very long chains."""
+"""Values, nodes, graphs and primitives. Nothing here recurses along a graph: real files hold very long chains.
+
+They are one module because each is defined by the others: a primitive builds nodes, and building may evaluate them.
+"""
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
-from ngcore.ir.axes import TensorType
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.containers import BOX, type_of
 from ngcore.ir.operators import Operators
 from ngcore.ir.printing import format_graph
-from ngcore.support.dtypes import Array
-from ngcore.support.errors import Error
+from ngcore.support import limits
+from ngcore.support.dtypes import STRING, Array, as_dtype
+from ngcore.support.errors import Error, ShapeError, located
 from ngcore.support.traversal import post_order
-
-if TYPE_CHECKING:
-    from ngcore.ir.primitive import Primitive
 
 # Ambient, since every function that builds a node, users' own included, would otherwise have to pass it on.
 _origin: ContextVar[object] = ContextVar("origin", default=None)
 
 # Nodes are numbered as they are built, which tells those made inside a subgraph from those made before it.
-next_serial = itertools.count().__next__
+next_serial = count().__next__
+
+
+# Static results up to this many elements are kept; larger ones would be second copies of the weights.
+_KEPT_SIZE = 4096
+# Of a long run of those, one in so many is kept too, or each reader along it would start from the beginning.
+_KEPT_EVERY = 32
+
+
+# The cost's derivative by one value. None is zero, and a tuple's derivative is a Python tuple of its items'.
+Cotangent: TypeAlias = "Value | tuple[Cotangent, ...] | None"
+# From the derivative by the result, the result, the operands and the attributes, to the derivatives by the operands.
+# Those at the end that have none, such as shapes and indices, may be left out.
+DerivativeRule: TypeAlias = Callable[..., Sequence[Cotangent]]
+
+# Every primitive of the modules that have been imported, by name.
+PRIMITIVES: dict[str, Primitive] = {}
 
 
 class originating:
@@ -153,7 +178,7 @@ class Graph:
             raise Error("a graph's inputs must be distinct")
         self.nodes = ancestors(self.outputs, stop=given.__contains__)
         for node in self.nodes:
-            if node.primitive.name == "placeholder":
+            if node.primitive is PLACEHOLDER:
                 raise Error(f"the outputs need {node.outputs[0]}, which is not among the graph's inputs")
 
     def consumers(self) -> dict[Value, list[Node | None]]:
@@ -171,3 +196,203 @@ class Graph:
 
     def __repr__(self) -> str:
         return f"<graph of {len(self.nodes)} nodes: {list(self.inputs)} -> {list(self.outputs)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Primitive:
+    """An operation with one result. Its rules take the operands by position and the attributes by keyword."""
+
+    # For people. Code compares primitives themselves, or asks for a property.
+    name: str
+    # From values to the result's type. It runs again on integer lengths before any array is touched.
+    infer: Callable[..., TensorType]
+    # From arrays to the result, in vectorised NumPy. That of a branch or a loop is also given its `Bodies`.
+    evaluate: Callable[..., Any]
+    # From values to what is known of a shape-like result's elements, if anything.
+    track: Callable[..., Array | None] | None = None
+    # For a composite: from values to the same result, built from other operations.
+    expand: Callable[..., Value] | None = None
+    # Builds in the node's place, for a primitive that can often do without one. It may call `build`.
+    simplify: Callable[..., Value] | None = None
+    # False where the operands do not settle the result. Such nodes are never folded or merged.
+    pure: bool = True
+    # The rule, or why there is none. A composite that has neither is differentiated by its expansion,
+    # and a primitive that gives only integers or booleans needs neither.
+    derivative: DerivativeRule | str | None = None
+    # Whether operands stretch as in NumPy. The rule then leaves summing over the stretched axes to its caller.
+    broadcasts: bool = False
+    # For a primitive that is differentiated by an expansion which would be too slow to run in its place.
+    restate: Callable[..., Value] | None = None
+    # Whether it treats every position alike, so that passes may move it across a change of layout.
+    elementwise: bool = False
+    # Whether its two operands may change places.
+    commutative: bool = False
+    # Whether it keeps its first operand's elements in their row-major order, so that a contiguous one needs no copy.
+    reshapes: bool = False
+    # Whether it turns numbers into integer codes or reads codes as numbers. A derivative through codes is an error.
+    quantizes: bool = False
+
+    def __post_init__(self) -> None:
+        if PRIMITIVES.setdefault(self.name, self) is not self:
+            raise ValueError(f"there is already a primitive named {self.name!r}")
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *inputs: Value, **attributes: Any) -> Value:
+        return (self.simplify or self.build)(*inputs, **attributes)
+
+    def build(self, *inputs: Value, **attributes: Any) -> Value:
+        type = self.infer(*inputs, **attributes)
+        if type.axes and type.dtype is BOX:
+            raise ShapeError(f"{self.name} takes tensors, not {[x.type for x in inputs if x.dtype == BOX]}")
+        _require_room(type, inputs)
+        entries = self.track(*inputs, **attributes) if self.track else None
+        if entries is not None and all(isinstance(entry, int) for entry in entries.flat):
+            return constant(entries.astype(type.dtype))
+        (result,) = Node(self, inputs, attributes, [type]).outputs
+        result.entries = entries
+        if result.is_static and type.fixed_shape is None and all(map(_is_small, inputs)):
+            # A length that depends on the data is known if the data is, as where a file works out a list of axes.
+            with suppress(Error):  # it is raised if the node is run
+                array = static_value(result)
+                return constant(array, axes=tuple(map(Axis.resized, type.axes, array.shape)))
+        return result
+
+
+def _is_small(value: Value) -> bool:
+    shape = value.type.fixed_shape
+    return value.dtype != BOX and shape is not None and math.prod(shape) <= _KEPT_SIZE
+
+
+def _require_room(result: TensorType, operands: Sequence[Value]) -> None:
+    """Stored and fed tensors exist already, so a result that is no larger than one of its operands always passes."""
+    size = result.least_bytes
+    if size > limits.current().tensor and operands and all(size > x.type.least_bytes for x in operands):
+        raise limits.LimitExceeded("tensor", f"a result of type {result!s:.200} needs", size)
+
+
+def passed_on(grad: Cotangent, result: Value, *operands: Value, **attributes: Any) -> list[Cotangent]:
+    """The derivative rule of a primitive whose result is its first operand."""
+    return [grad]
+
+
+def _unfed(*, type: TensorType) -> Array:
+    raise Error(f"a placeholder of type {type} was not given a value")
+
+
+PLACEHOLDER = Primitive("placeholder", lambda *, type: type, _unfed, pure=False)
+CONSTANT = Primitive(
+    "constant",
+    lambda *, array, axes: type_of(array) if array.dtype == BOX else TensorType(array.dtype, axes),
+    lambda *, array, axes: array,
+)
+
+
+def placeholder(type: TensorType, name: str = "") -> Value:
+    return PLACEHOLDER(type=type).named(name)
+
+
+def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | None = None, name: str = "") -> Value:
+    """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
+    array = np.asarray(value, None if dtype is None else as_dtype(dtype))
+    if array.dtype.kind == "U":
+        array = array.astype(STRING)
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    if not array.size:
+        limits.require_tensor(array.shape, array.itemsize, "an empty tensor")
+    axes = unnamed(array.shape) if axes is None else tuple(axes)
+    if tuple(axis.length for axis in axes) != array.shape:
+        raise ShapeError(f"an array of shape {list(array.shape)} does not fit the axes {list(axes)}")
+    result = CONSTANT(array=array, axes=axes).named(name)
+    result.array = array
+    return result
+
+
+def depends_on_data(node: Node) -> bool:
+    """Whether some length is still unknown, so that only the arrays can show whether the operands fit."""
+    return any(value.type.fixed_shape is None for value in (*node.inputs, *node.outputs))
+
+
+Compiled: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+class Bodies(NamedTuple):
+    """What runs the subgraphs of one branch or loop. Whoever evaluates the node provides it."""
+
+    compiled: Mapping[Graph, Compiled]
+    max_iterations: int
+
+
+def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | None = None) -> Array:
+    """Run one node in NumPy, after its type rule if asked to `check`.
+
+    Callers silence NumPy's warnings: infinities and NaN are results like any other.
+    """
+    try:
+        if check:
+            operands = list(map(constant, arrays))
+            _require_room(node.primitive.infer(*operands, **node.attributes), operands)
+        keywords = {**node.attributes, "bodies": bodies} if bodies else node.attributes
+        return np.asarray(node.primitive.evaluate(*arrays, **keywords), node.outputs[0].type.dtype)
+    except Error as error:
+        error.within(node.origin)
+        raise
+    except (IndexError, ValueError, TypeError, OverflowError, MemoryError) as error:
+        with located(node.origin):
+            raise Error(f"{node.primitive.name} failed on {list(map(type_of, arrays))}: {error}") from error
+
+
+def _interpreted(node: Node) -> Bodies:
+    """For a branch or a loop on constants, which is worked out node by node in NumPy like any other static value."""
+
+    def run(body: Graph, arrays: Sequence[Array]) -> list[Array]:
+        known = dict(zip(body.inputs, arrays, strict=True))
+        for inner in body.nodes:
+            (y,), bodies = inner.outputs, _interpreted(inner) if inner.subgraphs else None
+            operands = [known[x] for x in inner.inputs]
+            known[y] = evaluate(inner, operands, depends_on_data(inner), bodies) if y.array is None else y.array
+        return [known[y] for y in body.outputs]
+
+    for body in node.subgraphs:
+        require_memory(body.nodes, kept=[inner.outputs[0] for inner in body.nodes])
+    return Bodies({body: partial(run, body) for body in node.subgraphs}, limits.folded_iterations())
+
+
+def static_value(value: Value) -> Array:
+    """Work out a value that `is_static`."""
+    if value.array is not None:
+        return value.array
+    # Another thread may have worked it out since that check.
+    nodes = ancestors([value], stop=lambda ancestor: ancestor.array is not None) or [value.node]
+    require_memory(nodes, [value])
+    last_reader = {operand: node for node in nodes for operand in node.inputs}
+    large: dict[Value, Array] = {}
+    large_results = count(1)
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            operands = [large[x] if x.array is None else x.array for x in node.inputs]
+            array = evaluate(node, operands, depends_on_data(node), _interpreted(node) if node.subgraphs else None)
+            for operand in node.inputs:
+                if last_reader[operand] is node:
+                    large.pop(operand, None)
+            if array.size <= _KEPT_SIZE or next(large_results) % _KEPT_EVERY == 0:
+                node.outputs[0].array = array
+            else:
+                large[node.outputs[0]] = array
+    return array
+
+
+def require_memory(nodes: Sequence[Node], kept: Iterable[Value], besides: int = 0) -> None:
+    """For running the nodes in this order, with each result freed after its last reader unless it is `kept`."""
+    sizes = {node.outputs[0]: node.outputs[0].type.least_bytes for node in nodes}
+    if besides + sum(sizes.values()) <= limits.current().memory:
+        return
+    freed_after: dict[Value, Node | None] = {x: node for node in nodes for x in node.inputs} | dict.fromkeys(kept)
+    held = peak = besides
+    for node in nodes:
+        held += sizes[node.outputs[0]]
+        peak = max(peak, held)
+        held -= sum(sizes.get(x, 0) for x in set(node.inputs) if freed_after[x] is node)
+    limits.require_bytes(peak)

@@ -9,8 +9,7 @@ from inspect import signature
 import numpy as np
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import PLACEHOLDER, placeholder, static_value
+from ngcore.ir.graph import PLACEHOLDER, Value, placeholder, static_value
 from ngcore.support.dtypes import FLOAT32
 
 Formula = Callable[..., Value]

@@ -12,7 +12,7 @@ import numpy as np
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX
 from ngcore.support.dtypes import short_name
-from ngcore.support.errors import printable as printable
+from ngcore.support.errors import printable
 
 _INLINE_SIZE = 8
 _SHOWN_ELSEWHERE = ("type", "labels", "branches", "test", "body", "complaint")

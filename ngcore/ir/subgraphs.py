@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Graph, Node, Value, ancestors, next_serial
-from ngcore.ir.primitive import Compiled as Compiled
-from ngcore.ir.primitive import placeholder
+from ngcore.ir.graph import Graph, Node, Value, ancestors, next_serial, placeholder
 from ngcore.ir.rewriting import clone, copy, replay, rewrite
 from ngcore.support.limits import nested
 

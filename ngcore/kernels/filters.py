@@ -11,7 +11,7 @@ from ngcore.kernels._native import Steps, packing
 from ngcore.kernels.footprints import footprint
 from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import SPATIAL_AXES, Constant, Region, check_float32, constant, integer
-from ngcore.support.mapping import PIECE_BYTES, pieces
+from ngcore.support.mapped_files import PIECE_BYTES, pieces
 
 DIRECT = 0
 WINOGRAD_TILES = (2, 4)

@@ -11,8 +11,7 @@ from ngcore.autodiff.masked_steps import skips_steps
 from ngcore.autodiff.substitution import substitute_everywhere
 from ngcore.autodiff.sweep import no_derivative, pull_back
 from ngcore.ir.containers import BOX
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import Cotangent, placeholder
+from ngcore.ir.graph import Cotangent, Node, Value, ancestors, placeholder
 from ngcore.named.tensor import Tensor, derived
 from ngcore.ops.elementwise import CAST
 from ngcore.ops.shapes import LENGTH

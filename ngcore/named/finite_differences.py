@@ -9,8 +9,7 @@ import numpy as np
 
 from ngcore.autodiff.substitution import substitute_everywhere
 from ngcore.ir.arrays import to_array
-from ngcore.ir.graph import Graph, Value
-from ngcore.ir.primitive import placeholder
+from ngcore.ir.graph import Graph, Value, placeholder
 from ngcore.named.derivatives import Built, as_list, check_floats, deriv
 from ngcore.named.functions import function
 from ngcore.named.variables import variables_between

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ngcore.ir.graph import Graph, Value
-from ngcore.ir.primitive import constant
+from ngcore.ir.graph import Graph, Value, constant
 from ngcore.ir.rewriting import rebuild, replay
 from ngcore.named.tensor import Tensor
 from ngcore.named.variables import Assignment, Variable, by_unique_name, oldest_first, store, variables_between

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ngcore import ops
-from ngcore.ir import primitive
+from ngcore.ir import graph as ir
 from ngcore.ir.axes import Axis, Role, TensorType
 from ngcore.ir.graph import Value
 from ngcore.ir.lengths import Length, Symbol
@@ -150,7 +150,7 @@ def relabelled(value: Value, axes: Iterable[Axis]) -> Value:
 
 def placeholder(axes: Iterable[Axis], dtype: DTypeLike = FLOAT32, name: str = "") -> Tensor:
     """An input of a graph."""
-    return Tensor(primitive.placeholder(TensorType(as_dtype(dtype), tuple(axes)), scoped(name)))
+    return Tensor(ir.placeholder(TensorType(as_dtype(dtype), tuple(axes)), scoped(name)))
 
 
 def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | None = None, name: str = "") -> Tensor:
@@ -162,7 +162,7 @@ def constant(value: ArrayLike, axes: Iterable[Axis] = (), dtype: DTypeLike | Non
         axes = tuple(
             a.resized(n) if not isinstance(a.length, int) else a for a, n in zip(axes, array.shape, strict=True)
         )
-    return Tensor(primitive.constant(array, axes=axes, name=scoped(name)))
+    return Tensor(ir.constant(array, axes=axes, name=scoped(name)))
 
 
 def owned_array(value: ArrayLike, dtype: DTypeLike | None) -> Any:

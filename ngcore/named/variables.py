@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ngcore import ops
 from ngcore.ir.arrays import check_shape, to_array
 from ngcore.ir.axes import Axis, TensorType
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import PLACEHOLDER
+from ngcore.ir.graph import PLACEHOLDER, Node, Value, ancestors
 from ngcore.named.scopes import scoped, unused_name
 from ngcore.named.structure import broadcast
 from ngcore.named.tensor import Tensor, check_has_axes

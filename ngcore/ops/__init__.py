@@ -5,7 +5,7 @@ The names here are those that most networks need. Special families, such as `det
 """
 
 from ngcore.ir.facts import known
-from ngcore.ir.primitive import constant
+from ngcore.ir.graph import constant
 from ngcore.ops.activations import (
     SELU_ALPHA,
     SELU_SCALE,

@@ -8,8 +8,8 @@ from functools import wraps
 from typing import Concatenate, ParamSpec
 
 from ngcore.ir.axes import positions
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import (
     Operand,

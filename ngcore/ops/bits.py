@@ -5,8 +5,7 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.support.dtypes import STRING, DType, as_dtype
 from ngcore.support.errors import ShapeError
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Value, constant
 from ngcore.ir.lengths import is_nonnegative
-from ngcore.ir.primitive import constant
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.elementwise import cast, minimum

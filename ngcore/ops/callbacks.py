@@ -9,8 +9,7 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import Several, TupleType, box, covers, type_of
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, constant
+from ngcore.ir.graph import Primitive, Value, constant
 from ngcore.ops.tuples import unpack
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error

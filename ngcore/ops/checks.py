@@ -9,8 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, constant, static_value
+from ngcore.ir.graph import Primitive, Value, constant, static_value
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import is_inf, is_nan
 from ngcore.support.dtypes import BOOL, Array

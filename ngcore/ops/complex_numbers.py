@@ -6,8 +6,7 @@ import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array
 from ngcore.support.errors import ShapeError
 

@@ -18,9 +18,8 @@ from ngcore.ir.axes import Axis, TensorType
 from ngcore.ir.constraints import conflict
 from ngcore.ir.containers import BOX, ListType, Several, TupleType, box, join, unbox
 from ngcore.ir.facts import MissingFact, known
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Bodies, Primitive, Value, static_value
 from ngcore.ir.lengths import Expression, Symbol
-from ngcore.ir.primitive import Bodies, Primitive, static_value
 from ngcore.ir.rewriting import Rule, copy, substitute
 from ngcore.ir.subgraphs import Function, Subgraph, Trace, close, trace
 from ngcore.ops.elementwise import cast

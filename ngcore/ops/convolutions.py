@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.composites import composite
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ir.lengths import Length
-from ngcore.ir.primitive import Primitive, composite
 from ngcore.ops import windows
 from ngcore.ops.elementwise import common_dtype
 from ngcore.ops.products import contract, multiply_matrices

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import Axis, TensorType, unnamed
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value, constant, static_value
 from ngcore.ir.lengths import Length, Symbol, greatest
-from ngcore.ir.primitive import Primitive, constant, static_value
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
 from ngcore.ops.entries import depends_on_values, entries, entry, is_count
 from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, length, lengths

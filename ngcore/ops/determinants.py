@@ -6,14 +6,13 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.creation import eye
 from ngcore.ops.elementwise import where
 from ngcore.ops.shapes import length
 from ngcore.support.dtypes import BOOL, is_float, working_dtype
 from ngcore.support.errors import ShapeError
-from ngcore.support.forking import call_blas
+from ngcore.support.fork_safety import call_blas
 
 
 def _determinant_type(x: Value) -> TensorType:

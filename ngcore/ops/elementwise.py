@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType, broadcast_axes
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import DerivativeRule, Primitive, Value, constant
 from ngcore.ir.lengths import greatest, least
-from ngcore.ir.primitive import DerivativeRule, Primitive, constant
 from ngcore.ops import error_function
 from ngcore.ops import length_arithmetic as on_lengths
 from ngcore.ops.entries import cast_entries, chosen_entries, computing
@@ -32,8 +31,6 @@ from ngcore.support.dtypes import (
 from ngcore.support.errors import Error, ShapeError, Unsupported
 
 Operand: TypeAlias = Value | float | Array
-
-ELEMENTWISE: set[Primitive] = set()
 
 
 def as_value(operand: Operand, dtype: DType | None = None) -> Value:
@@ -104,7 +101,6 @@ def elementwise(
         elementwise=True,
         commutative=commutative,
     )
-    ELEMENTWISE.add(primitive)
     Value.operations[name] = primitive
     return primitive
 
@@ -308,7 +304,6 @@ CAST = Primitive(
     derivative=lambda grad, y, x, *, dtype: [cast(grad, x.dtype)],
     elementwise=True,
 )
-ELEMENTWISE.update([WHERE, CAST])
 
 
 def where(condition: Value, x: Operand, y: Operand) -> Value:

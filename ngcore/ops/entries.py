@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.ir.graph import Value, ancestors
+from ngcore.ir.graph import Value, ancestors, static_value
 from ngcore.ir.lengths import Length, SignedSymbol, exact_quotient, is_nonnegative, symbols_in
-from ngcore.ir.primitive import static_value
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, Ints, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts

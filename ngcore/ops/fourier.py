@@ -8,8 +8,7 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.elementwise import cast
 from ngcore.ops.shapes import length
 from ngcore.support.dtypes import Array, is_float, working_dtype

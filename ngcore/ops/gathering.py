@@ -9,9 +9,8 @@ import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType, broadcast_axes, position
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value, constant
 from ngcore.ir.lengths import Symbol
-from ngcore.ir.primitive import Primitive, constant
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
 from ngcore.ops.entries import moving

@@ -13,8 +13,7 @@ from numpy.typing import DTypeLike
 from ngcore.ir.axes import TensorType, position, unnamed
 from ngcore.ir.containers import Elements, ElementShape, ListType, box, unbox
 from ngcore.ir.facts import known
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import cast, where
 from ngcore.ops.entries import entries

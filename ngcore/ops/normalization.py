@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ngcore.ir.axes import position, positions
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops import reductions
 from ngcore.ops.activations import rounded_once
 from ngcore.ops.elementwise import cast, power, sqrt, square, widened

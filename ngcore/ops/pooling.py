@@ -10,8 +10,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import positions
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, composite
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import absolute, cast, is_nan, maximum, power, sqrt, square, where, widened

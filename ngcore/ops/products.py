@@ -9,8 +9,7 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType, broadcast_axes
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import common_dtype
@@ -19,7 +18,7 @@ from ngcore.ops.shapes import as_matrix, expand_dims, length, lengths, merge_axe
 from ngcore.ops.slicing import require_equal
 from ngcore.support.dtypes import Array, working_dtype
 from ngcore.support.errors import ShapeError
-from ngcore.support.forking import call_blas
+from ngcore.support.fork_safety import call_blas
 
 
 def _matmul_type(a: Value, b: Value) -> TensorType:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ngcore.ir.axes import Axis, Role
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops.control import scan
 from ngcore.ops.creation import arange, full
 from ngcore.ops.elementwise import cast, clip, sigmoid, tanh, where

@@ -9,8 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import TensorType, differ, position, positions
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.control import scan
 from ngcore.ops.creation import full, full_like
 from ngcore.ops.elementwise import (

@@ -6,7 +6,7 @@ from importlib import import_module
 from pkgutil import walk_packages
 
 from ngcore import ops
-from ngcore.ir.primitive import PRIMITIVES, Primitive
+from ngcore.ir.graph import PRIMITIVES, Primitive
 
 
 def all_primitives() -> dict[str, Primitive]:

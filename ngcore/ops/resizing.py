@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ngcore.ir.axes import Axis, position
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite, static_value
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Value, static_value
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.creation import arange

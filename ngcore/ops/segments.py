@@ -8,8 +8,7 @@ import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType, positions, unnamed
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.creation import full, indices_along
 from ngcore.ops.elementwise import Operand, common_dtype
 from ngcore.ops.gathering import take

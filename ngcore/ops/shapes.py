@@ -11,9 +11,8 @@ import numpy as np
 from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
 from ngcore.ir.constraints import conflict, may_broadcast
 from ngcore.ir.facts import known
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value, constant, passed_on
 from ngcore.ir.lengths import Expression, Length, Symbol, product_of
-from ngcore.ir.primitive import Primitive, constant, passed_on
 from ngcore.ops.elementwise import cast, common_dtype
 from ngcore.ops.entries import depends_on_values, entries, moving
 from ngcore.support.dtypes import INT64, Array, Ints, is_integer

@@ -9,9 +9,8 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType, position, positions
 from ngcore.ir.constraints import conflict, falls_short
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ir.lengths import Length, Symbol, greatest, is_nonnegative, least
-from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
 from ngcore.ops.entries import depends_on_values, entries, is_count, moving

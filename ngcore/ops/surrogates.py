@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Cotangent, composite
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Cotangent, Value
 from ngcore.ops.creation import full_like
 from ngcore.ops.tuples import pack, unpack
 from ngcore.support.dtypes import is_float

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import Maybe, OptionalType, Several, TupleType, box, loosened, type_of, unbox
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, constant, passed_on
+from ngcore.ir.graph import Primitive, Value, constant, passed_on
 from ngcore.support.dtypes import BOOL, Array
 from ngcore.support.errors import Error, ShapeError
 

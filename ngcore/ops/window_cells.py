@@ -9,8 +9,7 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType, positions, unnamed
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops import reductions
 from ngcore.ops.elementwise import cast
 from ngcore.ops.entries import entries

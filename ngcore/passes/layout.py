@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value, originating
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Graph, Node, Primitive, Value, originating
 from ngcore.ir.rewriting import rebuild, replay_nodes
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.gathering import TAKE

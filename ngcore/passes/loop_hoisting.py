@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.containers import BOX
-from ngcore.ir.graph import Graph, Node, Value, originating
-from ngcore.ir.primitive import depends_on_data
+from ngcore.ir.graph import Graph, Node, Value, depends_on_data, originating
 from ngcore.ir.rewriting import copy, rebuild, rewrite
 from ngcore.ops.control import SCAN, scan_values
 from ngcore.ops.products import MATMUL

@@ -11,8 +11,7 @@ from typing import Any
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Several, TupleType, unbox
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import CONSTANT, Primitive, placeholder
+from ngcore.ir.graph import CONSTANT, Graph, Node, Primitive, Value, placeholder
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.support.dtypes import Array

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value, ancestors
+from ngcore.ir.graph import Graph, Node, Value, ancestors, constant, evaluate, static_value
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import constant, evaluate, static_value
 from ngcore.ir.rewriting import copy, replay
 from ngcore.ops.entries import entry, is_count
 from ngcore.support.dtypes import INT64, Array, is_integer

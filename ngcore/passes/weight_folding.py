@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.graph import Graph, Node, Value, static_value
 from ngcore.ir.matching import matches
-from ngcore.ir.primitive import static_value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.pooling import MAX_POOL

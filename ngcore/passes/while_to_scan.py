@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value, originating
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Graph, Node, Value, originating, static_value
 from ngcore.ir.rewriting import Rule, copy, rebuild, rewrite
 from ngcore.ops import lists
 from ngcore.ops.control import WHILE, scan_values

@@ -11,10 +11,8 @@ import numpy as np
 
 from ngcore.ir.arrays import check_shape, from_box, to_array, to_box
 from ngcore.ir.containers import BOX
-from ngcore.ir.footprint import require_bytes
-from ngcore.ir.graph import Graph, next_serial, stored_arrays
+from ngcore.ir.graph import Compiled, Graph, next_serial, stored_arrays
 from ngcore.ir.lengths import Length
-from ngcore.ir.primitive import Compiled
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.availability import backend_in_effect
@@ -24,10 +22,9 @@ from ngcore.runtime.plan_cache import body_plans, graph_plans
 from ngcore.support.caching import BuildLock
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, located
-from ngcore.support.garbage import collector_paused
-from ngcore.support.limits import MAX_ITERATIONS as MAX_ITERATIONS
-from ngcore.support.limits import folding_at_most
-from ngcore.support.mapping import files_behind
+from ngcore.support.gc_pause import collector_paused
+from ngcore.support.limits import MAX_ITERATIONS, folding_at_most, require_bytes
+from ngcore.support.mapped_files import files_behind
 
 
 class Backend(Protocol):
@@ -38,7 +35,7 @@ class Backend(Protocol):
         """The steps for a prepared graph whose inputs have fixed lengths."""
 
 
-class Engine:
+class Compiler:
     """What runs one model: a backend, the limit on any one loop, and what its plans have made of the weights."""
 
     def __init__(self, backend: Backend, max_iterations: int = MAX_ITERATIONS) -> None:
@@ -63,39 +60,39 @@ class Engine:
         return body._run
 
 
-REFERENCE = Engine(NumpyBackend())
+REFERENCE = Compiler(NumpyBackend())
 
 
-def choose_engine(
+def choose_compiler(
     backend: str, threads: int | None = None, max_iterations: int = MAX_ITERATIONS, winograd: bool = True
-) -> Engine:
+) -> Compiler:
     for name, setting in (("threads", 1 if threads is None else threads), ("max_iterations", max_iterations)):
         if not isinstance(setting, int | np.integer) or setting < 1:
             raise Error(f"{name} must be a positive integer, not {setting!r}")
     if backend_in_effect(backend) == "numpy":
-        return Engine(NumpyBackend(), max_iterations)
+        return Compiler(NumpyBackend(), max_iterations)
     if backend == "native":
         # Imported here so that the NumPy backend works where the extension is not built.
         from ngcore.runtime.native.backend import NativeBackend
 
-        return Engine(NativeBackend(threads, winograd=winograd), max_iterations)
+        return Compiler(NativeBackend(threads, winograd=winograd), max_iterations)
     raise Error(f"there is no backend {backend!r}; choose 'native' or 'numpy'")
 
 
 class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
-    def __init__(self, graph: Graph, engine: Engine) -> None:
-        self._graph, self._engine, self._idle_arenas = graph, engine, engine.idle_arenas
+    def __init__(self, graph: Graph, compiler: Compiler) -> None:
+        self._graph, self._compiler, self._idle_arenas = graph, compiler, compiler.idle_arenas
         self._mapped_files = files_behind(stored_arrays(graph))
         self._require_unchanged()
         self._prepare()
-        self._plans = graph_plans(engine.lock)
+        self._plans = graph_plans(compiler.lock)
 
     def _prepare(self) -> None:
         self._graph = bind_symbols(self._graph)
-        with self._engine.building(), last_resort("compiling it"):
-            self._prepared = self._engine.backend.prepare(self._graph)
+        with self._compiler.building(), last_resort("compiling it"):
+            self._prepared = self._compiler.backend.prepare(self._graph)
 
     def __call__(self, *inputs: Any, out: Sequence[Array | None] | None = None) -> tuple[Any, ...]:
         """`out` holds, for each output, an array to write it into, or None for a new one."""
@@ -118,7 +115,7 @@ class Executable:
 
     def _fallback(self, plan: Plan) -> Plan:
         assert plan.fallback
-        with self._engine.building():
+        with self._compiler.building():
             return plan.fallback()
 
     def _plan(self, arrays: Sequence[Array]) -> Plan:
@@ -127,7 +124,7 @@ class Executable:
         return self._plans.get(tuple(map(lengths_of, arrays)), self._build_plan)
 
     def _build_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
-        with self._engine.building(), last_resort("planning it"):
+        with self._compiler.building(), last_resort("planning it"):
             return self._make_plan(lengths)
 
     def _follow(
@@ -180,8 +177,8 @@ class Executable:
             raise
         if any(node.primitive is SWITCH for node in self._prepared.nodes):
             # A condition on lengths may have folded away, which brings its branch into the graph unprepared.
-            specialized = self._engine.backend.prepare(specialized)
-        return self._engine.backend.plan(specialized, self._engine)
+            specialized = self._compiler.backend.prepare(specialized)
+        return self._compiler.backend.plan(specialized, self._compiler)
 
     def _take_arena(self, size: int) -> Array:
         try:
@@ -197,10 +194,10 @@ class Executable:
 
 
 class _Body(Executable):
-    """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the engine."""
+    """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the compiler."""
 
-    def __init__(self, graph: Graph, engine: Engine) -> None:
-        self._graph, self._engine, self._idle_arenas = graph, engine, engine.idle_arenas
+    def __init__(self, graph: Graph, compiler: Compiler) -> None:
+        self._graph, self._compiler, self._idle_arenas = graph, compiler, compiler.idle_arenas
         # The enclosing graph checks them, once for all iterations.
         self._mapped_files = set()
         self._serial = next_serial()
@@ -209,13 +206,13 @@ class _Body(Executable):
     def _plan(self, arrays: Sequence[Array]) -> Plan:
         lengths = tuple(map(lengths_of, arrays))
         if self._first is None:
-            with self._engine.building():
+            with self._compiler.building():
                 if self._first is None:
                     self._prepare()
                     self._first = (lengths, self._make_plan(lengths))
         if self._first[0] == lengths:
             return self._first[1]
-        return self._engine.body_plans.get((self._serial, lengths), lambda _: self._build_plan(lengths))
+        return self._compiler.body_plans.get((self._serial, lengths), lambda _: self._build_plan(lengths))
 
 
 def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Array, ...]:
@@ -260,4 +257,4 @@ def compile(
 
     Without `winograd` every convolution is a direct sum, which is slower and rounds less.
     """
-    return Executable(graph, choose_engine(backend, threads, max_iterations, winograd))
+    return Executable(graph, choose_compiler(backend, threads, max_iterations, winograd))

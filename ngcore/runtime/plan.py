@@ -14,13 +14,23 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX
-from ngcore.ir.footprint import require_bytes, require_memory
-from ngcore.ir.graph import Graph, Node, Value, ancestors
-from ngcore.ir.primitive import Bodies, Compiled, depends_on_data, evaluate, static_value
+from ngcore.ir.graph import (
+    Bodies,
+    Compiled,
+    Graph,
+    Node,
+    Value,
+    ancestors,
+    depends_on_data,
+    evaluate,
+    require_memory,
+    static_value,
+)
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
-from ngcore.support.mapping import copied, release
+from ngcore.support.limits import require_bytes
+from ngcore.support.mapped_files import copied, release
 
 CACHE_LINE_FLOATS = 16
 # Roughly what describes one task, in Python and in C.

@@ -86,6 +86,10 @@ def require_within(limit: str, what: str, amount: int) -> None:
         raise LimitExceeded(limit, what, amount)
 
 
+def require_bytes(size: int) -> None:
+    require_within("memory", "the tensors that it holds at one time need", size)
+
+
 def require_parts(count: int) -> None:
     """For a count that a file states, before a Python object is made for each."""
     require_within("nodes", "the number of its parts is", count)

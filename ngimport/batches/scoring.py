@@ -38,7 +38,7 @@ class Scorer:
     def __init__(self, runner: Runner, constants: Mapping[str, Any], outputs: Sequence[str] | None = None) -> None:
         self._runner, self._constants, self._outputs = runner, constants, outputs
         self._target = cache(partial(target_of, runner))
-        self._proofs: Recent[Hashable, _Axes | None] = Recent(runner.engine.lock, _CACHED_PROOFS)
+        self._proofs: Recent[Hashable, _Axes | None] = Recent(runner.compiler.lock, _CACHED_PROOFS)
 
     def rows(self, items: Sequence[Item | Error]) -> list[Row | Error]:
         """An item that the model refuses does not take the others with it."""
@@ -128,7 +128,7 @@ class Scorer:
     ) -> _Axes | None:
         """What the translation took for a fact must be the same for any items."""
         graph = Graph(translation.graph.inputs, [*translation.graph.outputs[:outputs], *translation.facts])
-        with self._runner.engine.building(), last_resort("following the items through it"):
+        with self._runner.compiler.building(), last_resort("following the items through it"):
             axes = item_axes(graph, types, batched, count)
         return None if axes is None or any(axes[outputs:]) else axes[:outputs]
 

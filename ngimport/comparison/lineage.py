@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from frontends.common.nodes import SourceNode
 from ngcore import ops
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import CONSTANT, PLACEHOLDER
+from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Node, Value, ancestors
 from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context

@@ -14,7 +14,7 @@ from frontends.common.nodes import Port
 from ngcore.ir.axes import Role
 from ngcore.ir.graph import Graph, Value
 from ngcore.ops.checks import unchecked
-from ngcore.runtime.executable import REFERENCE, Engine, Executable
+from ngcore.runtime.executable import REFERENCE, Compiler, Executable
 from ngcore.support.dtypes import Array, is_integer
 from ngcore.support.errors import Error
 from ngimport.comparison.diagnosis import Context
@@ -39,7 +39,7 @@ def in_kind(expected: Any, result: Any) -> Any:
 
 
 def output_contexts(
-    call: PreparedRun, engine: Engine, results: Mapping[str, Any], expected: Mapping[str, Array]
+    call: PreparedRun, compiler: Compiler, results: Mapping[str, Any], expected: Mapping[str, Array]
 ) -> dict[str, Context]:
     """By the names that `flattened` gives."""
     graph = call.translation.graph
@@ -47,7 +47,7 @@ def output_contexts(
 
     @cache
     def noise() -> dict[str, Array]:
-        shaken = call._replace(executable=Executable(jittered(graph, call.arrays), engine))
+        shaken = call._replace(executable=Executable(jittered(graph, call.arrays), compiler))
         return noise_of(flattened(call()), lambda: flattened(shaken()))
 
     for name, value in zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False):

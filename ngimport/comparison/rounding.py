@@ -13,8 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Graph, Node, Primitive, Value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ir.subgraphs import with_bodies_changed
 from ngcore.passes.simplification import bind_symbols, expand_composites, lengths_of, specialize

@@ -62,7 +62,7 @@ def held_to_calls(
     found = []
     for outputs, (call, results) in zip(recorded, calls, strict=False):
         expected = expected_for(results, outputs)
-        contexts = output_contexts(call, runner.engine, dict.fromkeys(call.cut.outputs) | results, expected)
+        contexts = output_contexts(call, runner.compiler, dict.fromkeys(call.cut.outputs) | results, expected)
         found.append(differences(flattened(results), expected, request.rtol, request.atol, contexts))
     if not found[0]:
         raise Error("no output could be compared: each is an empty list, or absent")

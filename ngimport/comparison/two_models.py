@@ -25,7 +25,7 @@ from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import check_tolerances
 from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
 from ngimport.execution.interface import as_names, output_port
-from ngimport.execution.options import EngineOptions, LoadOptions, make_runner
+from ngimport.execution.options import CompilerOptions, LoadOptions, make_runner
 from ngimport.execution.runner import Runner
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.recordings import Recording
@@ -50,7 +50,7 @@ class OtherFile:
         asked = [*self.names.values(), *(self.names.get(name, name) for name in as_names(options.get("outputs")))]
         inputs = source.optional_inputs | source.inputs
         inner = [name for name in asked if name not in inputs and output_port(source, name)]
-        settings: Any = {key: value for key, value in options.items() if key in EngineOptions.__annotations__}
+        settings: Any = {key: value for key, value in options.items() if key in CompilerOptions.__annotations__}
 
         @cache
         def runner_for(outputs: tuple[str, ...]) -> Runner:

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
-from ngcore.support.garbage import collector_paused
+from ngcore.support.gc_pause import collector_paused
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import DEFAULTS, LoadOptions, make_runner, read_source
 from ngimport.execution.origin import Origin, PickledModel

@@ -10,22 +10,23 @@ from numpy.typing import DTypeLike
 from frontends import registry as formats
 from frontends.common.nodes import Port
 from frontends.common.source import Source
-from ngcore.runtime.executable import MAX_ITERATIONS, Engine, choose_engine
+from ngcore.runtime.executable import Compiler, choose_compiler
 from ngcore.support.errors import Error, listing
 from ngcore.support.files import PathLike
+from ngcore.support.limits import MAX_ITERATIONS
 from ngimport.execution.interface import Interface, Shape, as_names, feeds_labels, find_input, find_output
 from ngimport.execution.runner import Runner
 from ngimport.execution.user_operators import Operators, with_operators
 
 
-class EngineOptions(TypedDict, total=False):
+class CompilerOptions(TypedDict, total=False):
     backend: str
     threads: int | None
     max_iterations: int
     winograd: bool
 
 
-class LoadOptions(EngineOptions, total=False):
+class LoadOptions(CompilerOptions, total=False):
     weights: PathLike | None
     inputs: Iterable[str] | None
     outputs: Iterable[str] | None
@@ -82,11 +83,11 @@ def choose_interface(source: Source, options: LoadOptions, fed: Collection[str] 
     return Interface.of(source, inputs, options.get("outputs"), shapes, dtypes, has_labels)
 
 
-def engine_for(options: LoadOptions) -> Engine:
+def compiler_for(options: LoadOptions) -> Compiler:
     chosen = DEFAULTS | options
-    return choose_engine(chosen["backend"], chosen["threads"], chosen["max_iterations"], chosen["winograd"])
+    return choose_compiler(chosen["backend"], chosen["threads"], chosen["max_iterations"], chosen["winograd"])
 
 
 def make_runner(source: Source, options: LoadOptions, fed: Collection[str] | None = None) -> Runner:
-    engine = engine_for(options)
-    return Runner(source, choose_interface(source, options, fed), engine)
+    compiler = compiler_for(options)
+    return Runner(source, choose_interface(source, options, fed), compiler)

@@ -17,7 +17,7 @@ from frontends.common.specs import TensorSpec
 from frontends.common.state import cut_with_state, effects_of
 from ngcore.ir.arrays import check_shape, from_box, padded_text
 from ngcore.ir.containers import BOX, type_of
-from ngcore.runtime.executable import Engine, Executable, run_unchecked
+from ngcore.runtime.executable import Compiler, Executable, run_unchecked
 from ngcore.support.caching import Recent
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
@@ -91,22 +91,22 @@ def with_text_arrays(result: Any) -> Any:
 
 
 class Runner:
-    def __init__(self, source: Source, interface: Interface, engine: Engine) -> None:
-        self.source, self.interface, self.engine = source, interface, engine
+    def __init__(self, source: Source, interface: Interface, compiler: Compiler) -> None:
+        self.source, self.interface, self.compiler = source, interface, compiler
         inputs, outputs, specs = interface.inputs, interface.outputs, interface.specs
         effects = effects_of(source, outputs.values(), set(inputs.values()))
         # A first run, in which the state is still a set of weights; and any run.
-        self.whole = self.each_run = Cut(source, engine, inputs, outputs, specs, Effects(effects.checks))
+        self.whole = self.each_run = Cut(source, compiler, inputs, outputs, specs, Effects(effects.checks))
         if effects.writes:
-            self.each_run = cut_with_state(source, engine, inputs, outputs, specs, effects)
+            self.each_run = cut_with_state(source, compiler, inputs, outputs, specs, effects)
         self.state = {name: source.variables[name] for name in self.each_run.effects.writes}
         self._needed = tensors_read([*outputs.values(), *effects.checks, *effects.writes.values()], self.whole.specs)
         self._feedable = source.optional_inputs | source.inputs | interface.inputs
         # An optional value that is not fed is absent.
         self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
         self._repeat: _Repeat | None = None
-        self._cuts: Recent[_Request, tuple[Cut, dict[str, Port]]] = Recent(engine.lock, _CACHED_CUTS)
-        self._executables: Recent[Translation, Executable] = Recent(engine.lock, _CACHED_CUTS)
+        self._cuts: Recent[_Request, tuple[Cut, dict[str, Port]]] = Recent(compiler.lock, _CACHED_CUTS)
+        self._executables: Recent[Translation, Executable] = Recent(compiler.lock, _CACHED_CUTS)
 
     def spec(self, port: Port) -> TensorSpec:
         """A tensor's type, as far as it is known without feeds."""
@@ -180,7 +180,7 @@ class Runner:
             raise
 
     def _compile(self, translation: Translation) -> Executable:
-        return Executable(translation.graph, self.engine)
+        return Executable(translation.graph, self.compiler)
 
     def _make_cut(self, request: _Request) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
@@ -204,7 +204,7 @@ class Runner:
         if is_usual and set(ports.values()) == set(inputs.values()):
             return self.each_run, ports
         distinct = {name: port for port, name in {port: name for name, port in ports.items()}.items()}
-        return cut_with_state(source, self.engine, distinct, outputs, self.interface.specs, effects, kept), ports
+        return cut_with_state(source, self.compiler, distinct, outputs, self.interface.specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:
         if name in self._feedable:

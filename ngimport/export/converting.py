@@ -21,7 +21,7 @@ from ngimport.comparison.provenance import File, Provenance, hashed, python_call
 from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
-from ngimport.execution.options import LoadOptions, as_feeds, engine_for, make_runner, read_source
+from ngimport.execution.options import LoadOptions, as_feeds, compiler_for, make_runner, read_source
 from ngimport.export.interface.boundary import Choices
 from ngimport.export.models import ExportedModel, export_completed
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
@@ -113,7 +113,7 @@ def convert(
         runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
         choices = Choices(opset, fixed, drop_sequence_axis, ragged)
-        runner, model = export_completed(runner, samples, path, choices, engine_for(direct), may_guess=True)
+        runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
     lacks_runtime = verify and not has_runtime()

@@ -19,7 +19,7 @@ from ngcore.ir.graph import Graph, stored_arrays
 from ngcore.passes.simplification import bind_symbols
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 from ngimport.export.rules import RULES
 from ngimport.export.selection.apply_rules import Problems, select_operators
 from ngimport.export.selection.checks import CheckKeeper

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Graph
-from ngcore.runtime.executable import REFERENCE, Engine
+from ngcore.runtime.executable import REFERENCE, Compiler
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing
 from ngcore.support.files import PathLike
-from ngcore.support.garbage import collector_paused
+from ngcore.support.gc_pause import collector_paused
 from ngimport.execution.runner import Runner
 from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
@@ -43,14 +43,14 @@ def export_completed(
     samples: Mapping[str, Any],
     source_path: PathLike,
     choices: Choices,
-    engine: Engine = REFERENCE,
+    compiler: Compiler = REFERENCE,
     may_guess: bool = False,
 ) -> tuple[Runner, ExportedModel]:
     """With the first types for its open inputs that can be exported, and a runner that has those."""
 
     def attempt(completion: Completion) -> tuple[Runner, ExportedModel]:
         interface = replace(runner.interface, specs=runner.interface.specs | completion.specs)
-        typed = Runner(runner.source, interface, engine) if completion.specs else runner
+        typed = Runner(runner.source, interface, compiler) if completion.specs else runner
         model = _export_model(typed, source_path, choices)
         model.boundary.notes[:0] = [*interface.notes, *completion.notes]
         return typed, model

@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from frontends.registry import protected_files
 from ngcore.support.errors import Error
 from ngcore.support.files import PathLike, drafted
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 from ngimport.export.graphs import Exported
 
 # Protocol buffers end at 2 GiB. The margin is for the weights' headers.

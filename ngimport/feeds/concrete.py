@@ -11,8 +11,8 @@ from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.axes import Axis, Role, TensorType, unnamed
 from ngcore.ir.containers import type_of
+from ngcore.ir.graph import static_value
 from ngcore.ir.lengths import Length
-from ngcore.ir.primitive import static_value
 from ngcore.ops.gathering import TAKE
 from ngcore.support.dtypes import FLOAT32, Ints
 from ngcore.support.errors import Error, listing, located

@@ -11,8 +11,7 @@ import numpy as np
 
 from frontends.common.nodes import SourceNode
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.ops import lists
 from ngcore.ops.activations import LOG_SOFTMAX
 from ngcore.ops.detection.regions import ROI_ALIGN, ROI_MAX_POOL

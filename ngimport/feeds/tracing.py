@@ -11,8 +11,7 @@ from typing import Any
 from frontends.common.nodes import Port, SourceNode
 from ngcore.ir.axes import TensorType
 from ngcore.ir.facts import consulting
-from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.primitive import placeholder
+from ngcore.ir.graph import Node, Value, ancestors, placeholder
 from ngcore.ops.control import SWITCH, WHILE
 from ngcore.support.errors import Error
 from ngimport.execution.runner import Runner

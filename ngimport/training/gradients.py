@@ -27,7 +27,7 @@ from ngcore.runtime.executable import Executable, run_unchecked
 from ngcore.support.caching import Recent
 from ngcore.support.dtypes import Array, is_float
 from ngcore.support.errors import Error, Unsupported, listing, located, near_matches
-from ngcore.support.mapping import lasting
+from ngcore.support.mapped_files import lasting
 from ngimport.execution.interface import as_names
 from ngimport.execution.runner import Runner
 
@@ -46,9 +46,9 @@ class Differentiator:
     """Weights become inputs of a cut, so that no translator can fold one into a constant that the derivative misses."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._engine = runner, runner.engine
-        self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._engine.lock, _CACHED)
-        self._executables: Recent[Hashable, Executable | None] = Recent(self._engine.lock, _CACHED)
+        self._runner, self._compiler = runner, runner.compiler
+        self._cuts: Recent[tuple[Cut, _Ports], tuple[Cut, dict[Port, Array]]] = Recent(self._compiler.lock, _CACHED)
+        self._executables: Recent[Hashable, Executable | None] = Recent(self._compiler.lock, _CACHED)
 
     def __call__(
         self, feeds: Mapping[str, Any], of: str | None, wrt: Iterable[str] | None, state: Mapping[str, Array]
@@ -60,7 +60,7 @@ class Differentiator:
         given = {port: feed for name, feed in feeds.items() if (port := self._find(name))}
         floats = [name for name, port in forward.cut.inputs.items() if is_continuous(type_of(fed[port]))]
         ports = {name: self._variable(name) for name in (floats if wrt is None else as_names(wrt))}
-        with self._engine.building():
+        with self._compiler.building():
             cut, weights = self._cuts.get(
                 (forward.cut, tuple(dict.fromkeys(ports.values()))), lambda key: self._lift_weights(*key)
             )
@@ -113,7 +113,7 @@ class Differentiator:
             inputs[unused_name(port.node.name, inputs, "#")] = port
         specs = cut.specs | {port: TensorSpec.of(type_of(array)) for port, array in weights.items()}
         checks = Effects(cut.effects.checks)
-        return Cut(for_gradients(source), self._engine, inputs, cut.outputs, specs, checks), weights
+        return Cut(for_gradients(source), self._compiler, inputs, cut.outputs, specs, checks), weights
 
     def _executable(self, cut: Cut, arrays: list[Array], wrt: _Ports) -> Executable:
         """One for all shapes, unless the form of a saved gradient function depends on them."""
@@ -135,7 +135,7 @@ class Differentiator:
         inputs = dict(zip(cut.inputs.values(), graph.inputs, strict=True))
         variables, cost = [inputs[port] for port in wrt], _without_padding(graph.outputs[0])
         # With the cost among the outputs, feeds that the model refuses are refused here too.
-        return Executable(Graph(graph.inputs, [cost, *derivatives(cost, variables)]), self._engine)
+        return Executable(Graph(graph.inputs, [cost, *derivatives(cost, variables)]), self._compiler)
 
     def _zeros(self, name: str, port: Port, feed: Any) -> Any:
         """The gradient by something that the output does not read."""

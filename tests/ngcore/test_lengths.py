@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import ngcore as ng
 from ngcore import ops
 from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.graph import placeholder
 from ngcore.ir.lengths import (
     SignedSymbol,
     Symbol,
@@ -21,7 +22,6 @@ from ngcore.ir.lengths import (
     substituted,
     symbols_in,
 )
-from ngcore.ir.primitive import placeholder
 from ngcore.ops import length_arithmetic
 from ngcore.support.dtypes import FLOAT32, INT64
 

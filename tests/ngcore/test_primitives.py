@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from ngcore import ops
-from ngcore.ir.primitive import PRIMITIVES, Primitive, composite
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import PRIMITIVES, Primitive
 from ngcore.ops.callbacks import call_numpy
 from ngcore.passes.simplification import expand_composites
 from tests.ngcore.building import graph_of

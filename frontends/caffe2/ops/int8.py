@@ -15,7 +15,7 @@ from frontends.caffe2.blobs import Grid, Quantized
 from frontends.caffe2.ops import images, shapes
 from frontends.caffe2.ops.base import Order, translator
 from frontends.caffe2.ops.fills import given_tensor
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import quantization

@@ -12,7 +12,7 @@ from frontends.caffe2.ops.base import flat, layout_of, translator
 from frontends.caffe2.ops.detection import boxes_and_images
 from frontends.caffe2.ops.int8 import centred, result, rounded_shift, stated_grid
 from frontends.caffe2.ops.windows import LegacyPad, window_of
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import detection, quantization

@@ -17,7 +17,7 @@ from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import dtype_of, from_bytes, stored_shape, strings
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, Unsupported, located
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 
 class Bundle:

@@ -11,7 +11,7 @@ from frontends.tensorflow.checkpoints.table import read_table
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.tensors import listed_values, stored_shape
 from ngcore.support.dtypes import Array
-from ngcore.support.mapping import require_unchanged
+from ngcore.support.mapped_files import require_unchanged
 
 
 class SingleFile:

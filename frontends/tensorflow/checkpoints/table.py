@@ -14,7 +14,7 @@ from frontends.common.folders import ModelFolder
 from frontends.common.wire import varint
 from frontends.tensorflow.recognition import TABLE_MAGIC
 from ngcore.support.errors import Error, located
-from ngcore.support.mapping import pieces
+from ngcore.support.mapped_files import pieces
 
 _FOOTER_SIZE = 48
 _UNCOMPRESSED, _SNAPPY = 0, 1

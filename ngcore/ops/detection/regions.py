@@ -14,8 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ngcore.ir.axes import TensorType, unnamed
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.detection import differentiable_regions as restated
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import cast, widened
@@ -24,7 +23,7 @@ from ngcore.ops.shapes import Sizes, int_vector, inverse, length, transpose, wit
 from ngcore.ops.windows import Layout
 from ngcore.support.dtypes import FLOAT32, INT64, Array, is_float, is_integer, limits
 from ngcore.support.errors import Error, ShapeError
-from ngcore.support.forking import call_blas
+from ngcore.support.fork_safety import call_blas
 from ngcore.support.limits import require_tensor
 
 

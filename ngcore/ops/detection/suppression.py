@@ -12,8 +12,7 @@ import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.detection.boxes import checked_boxes
 from ngcore.ops.elementwise import Operand, cast, widened

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite, constant
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Value, constant
 from ngcore.ops.elementwise import Operand, right_shift
 from ngcore.ops.products import matmul
 from ngcore.ops.quantization.linear import dequantize

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops.elementwise import Operand, cast, clip, floor, where
 from ngcore.ops.surrogates import with_derivative_of
 from ngcore.support.errors import ShapeError

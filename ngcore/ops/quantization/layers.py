@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops.elementwise import widened
 from ngcore.ops.quantization.linear import single, spread
 from ngcore.ops.quantization.products import integer_convolution, integer_matmul, zero_point_of

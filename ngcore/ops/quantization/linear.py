@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import position
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite, static_value
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Value, static_value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
 from ngcore.ops.elementwise import Operand, as_value, cast, is_nan, maximum, minimum, rint, where, widened

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive, composite
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.elementwise import cast, clip, minimum, where, widened
 from ngcore.support.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
 from ngcore.support.errors import ShapeError

@@ -14,8 +14,8 @@ from itertools import pairwise
 import numpy as np
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite, static_value
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Value, static_value
 from ngcore.ops.convolutions import convolution
 from ngcore.ops.elementwise import Operand, as_value, cast
 from ngcore.ops.products import matmul

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
-from ngcore.ir.primitive import composite
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.elementwise import Operand, absolute, as_value, cast, clip, left_shift, right_shift, rint, sign
 from ngcore.ops.quantization.narrowing import saturate

@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.ops import lists
 from ngcore.ops.bits import REINTERPRET
 from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS

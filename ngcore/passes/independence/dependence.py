@@ -7,8 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Value, static_value
 from ngcore.support.dtypes import Array
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, TupleType
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import placeholder, static_value
+from ngcore.ir.graph import Graph, Node, Value, placeholder, static_value
 from ngcore.ir.rewriting import copy, replay_nodes
 from ngcore.ops import lists
 from ngcore.ops.checks import AFTER, CHECK

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ngcore.ir.graph import Value, originating
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Value, originating, static_value
 from ngcore.kernels import Constant, PackedFilter, Program, Region, Slabs, Strided, pack_filter
 from ngcore.passes.weight_folding import without_scale
 from ngcore.runtime.native.kernel_calls import Filter, KernelCall
@@ -14,7 +13,7 @@ from ngcore.runtime.native.views import Buffer, View
 from ngcore.runtime.plan import PlanBuilder, release_sources
 from ngcore.support.dtypes import FLOAT32, Array
 from ngcore.support.errors import Error
-from ngcore.support.mapping import copied, release
+from ngcore.support.mapped_files import copied, release
 
 ARENA = 0
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngcore.ir.containers import Several, box
-from ngcore.ir.graph import Graph, Node
-from ngcore.ir.primitive import depends_on_data, placeholder
+from ngcore.ir.graph import Graph, Node, depends_on_data, placeholder
 from ngcore.kernels import Program
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.shapes import BROADCAST, TRANSPOSE
 from ngcore.ops.slicing import SLICE

@@ -11,7 +11,7 @@ from frontends.common.nodes import Port
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore.ir.graph import Value
-from ngcore.runtime.executable import Executable, choose_engine
+from ngcore.runtime.executable import Executable, choose_compiler
 from ngcore.support.dtypes import STRING, Array
 from ngimport.comparison.layers.division import Piece
 from ngimport.comparison.rounding import jittered
@@ -27,14 +27,14 @@ class Isolated:
     def __init__(
         self, source: Source, piece: Piece, like: Tensors, fed: Mapping[Port, TensorSpec], max_iterations: int
     ) -> None:
-        # An engine keeps what it makes of the weights, so one for all the pieces would come to hold them all.
-        self._engine = engine = choose_engine("numpy", max_iterations=max_iterations)
+        # A compiler keeps what it makes of the weights, so one for all the pieces would come to hold them all.
+        self._compiler = compiler = choose_compiler("numpy", max_iterations=max_iterations)
         specs = {
             port: source.packing.recorded_spec(port, fed[port]) if port in fed else _spec_of(like[port])
             for port in piece.inputs
         }
-        self._cut = Cut(source, engine, _named(source, piece.inputs), _named(source, piece.outputs), specs)
-        self._compiled = cache(lambda translation: Executable(translation.graph, engine))
+        self._cut = Cut(source, compiler, _named(source, piece.inputs), _named(source, piece.outputs), specs)
+        self._compiled = cache(lambda translation: Executable(translation.graph, compiler))
         # The graph's value for each result of the latest run.
         self.values: dict[Port, Value] = {}
 
@@ -46,7 +46,7 @@ class Isolated:
     def jittered(self, tensors: Tensors) -> Callable[[], dict[Port, Any]]:
         """A run that rounds differently each time."""
         translation, arrays = self._prepared(tensors)
-        return partial(self._results, Executable(jittered(translation.graph, arrays), self._engine), arrays)
+        return partial(self._results, Executable(jittered(translation.graph, arrays), self._compiler), arrays)
 
     def _prepared(self, tensors: Tensors) -> tuple[Translation, list[Array]]:
         source, specs = self._cut.source, self._cut.specs

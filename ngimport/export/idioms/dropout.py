@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ir.matching import matches, scalar
-from ngcore.ir.primitive import Primitive
 from ngcore.ops.creation import RANDOM_UNIFORM
 from ngcore.ops.elementwise import CAST
 

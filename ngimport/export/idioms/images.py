@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ngcore import ops
-from ngcore.ir.graph import Value, originating
+from ngcore.ir.graph import Primitive, Value, originating, static_value
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import Primitive, static_value
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.shapes import BROADCAST, EXPAND_DIMS, RESHAPE, SQUEEZE, TRANSPOSE
 from ngcore.ops.slicing import PAD

@@ -15,8 +15,7 @@ from frontends.common.state import StateSearch, effects_of
 from ngcore.ir.arrays import check_shape
 from ngcore.ir.containers import TupleType, covers, type_of
 from ngcore.ir.facts import MissingFact, consulting
-from ngcore.ir.graph import Graph, Value, originating
-from ngcore.ir.primitive import constant, placeholder
+from ngcore.ir.graph import Graph, Value, constant, originating, placeholder
 from ngcore.named.scopes import unused_name
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, Unsupported, listing, located, near_matches

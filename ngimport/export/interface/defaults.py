@@ -13,7 +13,7 @@ from frontends.common.nodes import Port
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import static_value
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.dtypes import Array, is_float, is_integer
 from ngcore.support.errors import Error

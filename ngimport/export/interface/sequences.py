@@ -10,9 +10,8 @@ from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore import ops
 from ngcore.ir.axes import Axis, Role, TensorType
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Value, placeholder
 from ngcore.ir.lengths import Symbol
-from ngcore.ir.primitive import placeholder
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import Error, listing
 

@@ -20,12 +20,12 @@ from ngimport.export.rules import (
     segments,
     shapes,
     signals,
-    small_values,
     suppression,
+    tail_accuracy,
 )
 from ngimport.export.selection.sites import Rules
 
-_FUSING = (small_values, activations, convolutions, products, normalization, signals)
+_FUSING = (tail_accuracy, activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
 
 RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, quantization, shapes, suppression)))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.bits import REINTERPRET
 from ngcore.support.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
 from ngcore.support.errors import Unsupported

@@ -8,8 +8,7 @@ from typing import Any
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Elements, Maybe, TupleType, unbox
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import CONSTANT, PLACEHOLDER, Primitive
+from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Primitive, Value
 from ngcore.ir.subgraphs import Subgraph, trace
 from ngcore.ops.callbacks import CALL
 from ngcore.ops.control import FAIL, SCAN, SWITCH, WHILE

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Node, Primitive, Value
 from ngcore.ops import Layout, Pads, Window
 from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
 from ngcore.ops.entries import entries, entry

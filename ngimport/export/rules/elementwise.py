@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Primitive, Value, static_value
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import Primitive, static_value
 from ngcore.ops.creation import RANDOM_NORMAL, RANDOM_UNIFORM
 from ngcore.ops.elementwise import CAST, WHERE
 from ngcore.ops.shapes import LENGTH

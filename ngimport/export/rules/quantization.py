@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Node, Value, static_value
 from ngcore.ops import Layout, Window
 from ngcore.ops.activations import SOFTMAX
 from ngcore.ops.convolutions import CONVOLUTION

@@ -9,9 +9,8 @@ import numpy as np
 
 from ngcore import ops
 from ngcore.ir.axes import differ
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import Value, placeholder
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import placeholder
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.recurrence import RECURRENT, Activation, Cell
 from ngcore.ops.shapes import BROADCAST, EXPAND_DIMS, RESHAPE, TRANSPOSE

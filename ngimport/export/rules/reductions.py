@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
-from ngcore.ir.graph import Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.activations import SOFTMAX
 from ngcore.ops.elementwise import CAST
 from ngcore.ops.entries import entries, entry

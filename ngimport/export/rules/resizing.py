@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Value, ancestors
+from ngcore.ir.graph import Value, ancestors, static_value
 from ngcore.ir.lengths import Length, exact_quotient
-from ngcore.ir.primitive import static_value
 from ngcore.ops import Interpolation
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.resizing import RESIZE

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Value
+from ngcore.ir.graph import PLACEHOLDER, Value, static_value
 from ngcore.ir.lengths import Length
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import PLACEHOLDER, static_value
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import (
     BROADCAST,

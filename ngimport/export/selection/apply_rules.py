@@ -12,8 +12,7 @@ from dataclasses import dataclass, field, replace
 from ngcore import ops
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, ListType, OptionalType
-from ngcore.ir.graph import Graph, Node, Value, ancestors, originating
-from ngcore.ir.primitive import CONSTANT, constant, static_value
+from ngcore.ir.graph import CONSTANT, Graph, Node, Value, ancestors, constant, originating, static_value
 from ngcore.ops import lists
 from ngcore.ops.elementwise import CAST
 from ngcore.ops.quantization.linear import DEQUANTIZE

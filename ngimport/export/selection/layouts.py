@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Graph, Node, Primitive
 from ngcore.ops.activations import LOG_SOFTMAX, SOFTMAX
 from ngcore.ops.convolutions import CONVOLUTION, CONVOLUTION_TRANSPOSE
 from ngcore.ops.normalization import BATCH_NORM, LOCAL_RESPONSE_NORM, STANDARDIZE

@@ -13,8 +13,7 @@ from onnx import helper
 
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.containers import TupleType
-from ngcore.ir.graph import Graph, Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Graph, Primitive, Value
 from ngcore.ir.subgraphs import Trace, close
 from ngcore.ops.tuples import unpack
 from ngcore.support.dtypes import DType

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value
+from ngcore.ir.graph import CONSTANT, Graph, Node, Primitive, Value
 from ngcore.ir.lengths import Length
 from ngcore.ir.matching import scalar
-from ngcore.ir.primitive import CONSTANT, Primitive
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.control import SCAN, WHILE
 from ngcore.ops.elementwise import CAST, WHERE

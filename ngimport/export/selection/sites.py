@@ -8,8 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ngcore import ops
 from ngcore.ir.axes import TensorType
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Node, Primitive, Value
 from ngcore.ops.shapes import LENGTH
 from ngcore.support.dtypes import BOOL
 from ngimport.export.selection.dtypes import runs_in, working

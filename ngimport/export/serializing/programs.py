@@ -12,8 +12,7 @@ import numpy as np
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import TupleType
-from ngcore.ir.graph import Graph, Node, Value
-from ngcore.ir.primitive import CONSTANT
+from ngcore.ir.graph import CONSTANT, Graph, Node, Value
 from ngcore.ops.tuples import ITEM
 from ngcore.support.dtypes import Array
 

@@ -11,9 +11,8 @@ from frontends.common.nodes import Port, SourceNode
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.facts import MissingFact, guessing
-from ngcore.ir.graph import Node, Value, ancestors
+from ngcore.ir.graph import Node, Value, ancestors, placeholder
 from ngcore.ir.lengths import Symbol
-from ngcore.ir.primitive import placeholder
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error
 from ngimport.feeds.shapes.flaws import count_flaws

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 
-from ngcore.ir.graph import Node
+from ngcore.ir.graph import PLACEHOLDER, Node
 from ngcore.ir.lengths import Length
-from ngcore.ir.primitive import PLACEHOLDER
 from ngcore.ops.control import FAIL, WHILE
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import RESHAPE

@@ -12,7 +12,7 @@ from ngcore import ops, positional
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.containers import ListType, OptionalType
 from ngcore.ir.facts import MissingFact
-from ngcore.ir.primitive import placeholder
+from ngcore.ir.graph import placeholder
 from ngcore.runtime.plan import NumpyStep
 from tests.ngcore.building import assert_close, graph_of, native_steps, normal, run
 

@@ -6,10 +6,9 @@ import pytest
 from onnx import numpy_helper
 
 import ngcore.ops
-from frontends.common.source import SourceNode
+from frontends.common.nodes import SourceNode
 from ngcore import ops
-from ngcore.ir.graph import Graph, originating
-from ngcore.ir.primitive import PRIMITIVES
+from ngcore.ir.graph import PRIMITIVES, Graph, originating
 from ngcore.ops.callbacks import call_numpy
 from ngcore.positional import placeholder
 from ngcore.support.errors import Error, Unsupported

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import ngimport
-from ngcore.support import mapping
+from ngcore.support import mapped_files as mapping
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk.files import Network
 from tests.frontends.tensorflow import builders as tf
@@ -134,8 +134,8 @@ def test_renaming_a_file_over_such_weights_is_safe(trained, tmp_path, monkeypatc
 
 
 CUT_SHORT = f"""
-import sys, numpy, ngcore.support.mapping, ngimport
-ngcore.support.mapping.SNAPSHOT_BYTES = int(sys.argv[1])
+import sys, numpy, ngcore.support.mapped_files, ngimport
+ngcore.support.mapped_files.SNAPSHOT_BYTES = int(sys.argv[1])
 model = ngimport.load(sys.argv[2])
 open(sys.argv[3], "w").close()
 try:

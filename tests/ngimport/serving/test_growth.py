@@ -11,7 +11,7 @@ import pytest
 import ngimport
 from benchmarks import synthetic
 from ngcore.runtime.plan import Plan
-from ngcore.support import mapping
+from ngcore.support import mapped_files as mapping
 from tests.ngimport.serving import models
 
 
@@ -99,7 +99,7 @@ def test_plans_do_not_pile_up(tmp_path, kind, monkeypatch):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    for module in ("ngcore.support.mapping", "ngcore.kernels.filters"):
+    for module in ("ngcore.support.mapped_files", "ngcore.kernels.filters"):
         monkeypatch.setattr(f"{module}.PIECE_BYTES", 5000)
 
 

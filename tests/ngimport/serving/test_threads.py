@@ -8,9 +8,9 @@ import pytest
 
 import ngimport
 from ngcore import positional
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import static_value
 from ngcore.runtime.native import assembly
-from ngcore.support.garbage import collector_paused
+from ngcore.support.gc_pause import collector_paused
 from tests.ngimport.serving import models
 
 THREADS, PATIENCE = 6, 60
@@ -112,7 +112,7 @@ def test_a_known_shape_does_not_wait_for_a_new_one(tmp_path):
     model = ngimport.load(path)
     models.check(model, case(0))
     models.check(model, case(1))
-    with ThreadPoolExecutor(1) as pool, model._runner.engine.building():
+    with ThreadPoolExecutor(1) as pool, model._runner.compiler.building():
         pool.submit(models.check, model, case(0)).result(PATIENCE)
 
 

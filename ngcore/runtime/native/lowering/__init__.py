@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ngcore.ir.graph import Graph, Node
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Graph, Node, Primitive
 from ngcore.ops.convolutions import CONVOLUTION, FILTER_GRADIENT
 from ngcore.ops.pooling import POOLS, SPREAD_EVENLY, SPREAD_TO_MAXIMUM
 from ngcore.ops.products import MATMUL

@@ -7,8 +7,7 @@ same rows, whether a file has one operator for them or spells them out.
 from __future__ import annotations
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import Primitive, static_value
+from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.kernels import Operation
 from ngcore.ops.elementwise import CAST, WHERE
 from ngcore.runtime.native.kernel_calls import Assembler, KernelCall

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ngcore.ir.graph import Node, Value
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Node, Value, static_value
 from ngcore.ops.shapes import TRANSPOSE
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import STRIDED_RANK, VIEWS, View, fixed

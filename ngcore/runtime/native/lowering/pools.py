@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Node
-from ngcore.ir.primitive import Primitive
+from ngcore.ir.graph import Node, Primitive
 from ngcore.kernels import Pooling
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL, divisors
 from ngcore.runtime.native.kernel_calls import Assembler, KernelCall, Stage

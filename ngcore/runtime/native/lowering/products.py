@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Node
-from ngcore.ir.primitive import static_value
+from ngcore.ir.graph import Node, static_value
 from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry, PackedFilter, filter_layout
 from ngcore.ops.elementwise import CAST
 from ngcore.passes.weight_folding import is_laid_out, without_scale
