@@ -39,7 +39,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             if frontend := frontend_for(path, data):
                 with last_resort("reading it"):
                     source = frontend.read(path, weights, signature)
-                    require_within("nodes", "its nodes number", len(source.nodes))
+                    require_within("nodes", "the number of its nodes is", len(source.nodes))
                     set_losses_apart(source)
                 require_unchanged(data)
                 source.other_files += [weights] if weights else []
@@ -49,7 +49,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
         explain_unrecognised(data)
         if path.is_dir():
             inside = listing(sorted(os.listdir(path)))
-            raise Error("this folder is no TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")
+            raise Error("this folder is not a TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")
         raise Error(
             "this is not a model file that ngimport reads",
             f"The formats are those of {', '.join(frontend.title for frontend in FRONTENDS.values())}.",

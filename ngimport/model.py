@@ -33,13 +33,13 @@ _Item = TypeVar("_Item")
 
 
 def load(path: PathLike, **options: Unpack[LoadOptions]) -> Model:
-    """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is told from the content.
+    """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is detected from the content.
 
-    `weights` is the second file of the formats that have one. `inputs` and `outputs` name any of the
-    source's tensors and cut the graph there. `input_shapes` (with None for a free length) and
-    `input_dtypes` stand in for what the file says, or leaves open, about its inputs. A loop that
-    passes `max_iterations` stops with an error. `operators` maps names to the caller's own translators.
-    Without `winograd` every convolution is a direct sum, which is slower and agrees most closely with the source.
+    `weights` is the second file of the formats that have one. `inputs` and `outputs` name any of the source's
+    tensors, and select the subgraph between them. `input_shapes` (with None for a dynamic dimension) and
+    `input_dtypes` override or complete what the file says about its inputs. A loop that exceeds `max_iterations`
+    stops with an error. `operators` maps names to the caller's own translators. Without `winograd` every
+    convolution is direct, which is slower and agrees most closely with the source.
     """
     return Model(open_model(path, options))
 
@@ -89,7 +89,7 @@ class Model:
 
     @property
     def predictions(self) -> list[str]:
-        """What `run` gives without labels: the outputs, or of a training graph the tensors that were chosen."""
+        """What `run` returns without labels: the outputs, or the predictions chosen from a training graph."""
         return list(self._runner.interface.predictions or self._runner.interface.outputs)
 
     @property
@@ -104,33 +104,33 @@ class Model:
 
     @property
     def state(self) -> Mapping[str, Array]:
-        """What each run leaves for the next, as it is now: read-only arrays by name. Most models have none."""
+        """The current state, carried from run to run: read-only arrays by name. Most models have none."""
         written = self._stream.values
         names = {**self._runner.state, **written}
         variables = self._runner.source.variables
         return {name: _read_only(written[name]) if name in written else self._weight(variables[name]) for name in names}
 
     def reset(self) -> None:
-        """Go back to the state in the file."""
+        """Restore the state saved in the file."""
         self._stream.reset()
 
     def stream(self) -> Model:
-        """This model with a state of its own, as in the file. The two share their weights and their plans."""
+        """A copy of this model with its own state, starting from the file's. The two share weights and plans."""
         other = copy(self)
         other.reset()
         return other
 
     @property
     def graph(self) -> Graph:
-        """The axis graph. It takes the `inputs` and then the `state`, and gives the `outputs` and the new state."""
+        """The translated graph. It takes the `inputs`, then the `state`, and returns the `outputs` and new state."""
         with located(self._path):
             return self._runner.each_run.general().graph
 
     def run(self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None) -> dict[str, Any]:
-        """Compute the model's outputs, or the tensors that `outputs` names. The results are the caller's own.
+        """Compute the model's outputs, or the tensors that `outputs` names. The caller owns the returned arrays.
 
-        A model with `state` goes on from its last run. A batch of ragged sequences, or a list of tensors, is a list of
-        arrays, going in and coming out.
+        A model with `state` continues from its last run. A batch of ragged sequences, or a list of tensors, is a list
+        of arrays, both as an input and as an output.
         """
         with located(self._path):
             return self._runner.run({} if feeds is None else feeds, outputs, self._stream)
@@ -138,7 +138,7 @@ class Model:
     def run_batches(
         self, inputs: Inputs, output: PathLike | None = None, **options: Unpack[BatchOptions]
     ) -> BatchResults:
-        """Run many items, a batch at a time, with a row of results for each in their order.
+        """Run many items, a batch at a time, with one row of results per item, in order.
 
         `inputs` is a folder, a table, an array or its file, or a mapping from input names to those. The rows are
         returned, or else written to `output`, a table or a NumPy file; such a job resumes when it is called again.
@@ -159,8 +159,8 @@ class Model:
     ) -> None:
         """Write the model as an ONNX file, at opset 17 by default. `ngimport.convert` also verifies the file.
 
-        `constants` gives values for inputs, which the file then has built in. CNTK's sequence axis becomes an
-        ordinary one: `drop_sequence_axis` leaves it out, and `ragged` adds inputs for the sequences' lengths.
+        `constants` gives values for inputs, which become constants in the file. CNTK's sequence axis becomes an
+        ordinary one: `drop_sequence_axis` removes it, and `ragged` adds inputs for the sequences' lengths.
         """
         # This imports `onnx`, which takes longer than loading most models.
         from ngimport.export.interface.boundary import Choices
@@ -172,7 +172,7 @@ class Model:
     def gradients(
         self, feeds: Mapping[str, Any] | None = None, of: str | None = None, wrt: Iterable[str] | None = None
     ) -> dict[str, Any]:
-        """The gradient of the sum of tensor `of` by each input or weight in `wrt`, in the form that it has itself.
+        """The gradient of the sum of tensor `of` with respect to each input or weight in `wrt`, shaped like it.
 
         By default `of` is the only output, and `wrt` all the floating-point inputs that it reads.
         """

@@ -19,7 +19,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 # All that is left of an Unforeseen, or of an exception that reached the command, when another process prints it.
-_PRINTED_FAULTS = ("this is a fault in ngimport", "a fault in ngimport itself")
+_PRINTED_FAULTS = ("this is a bug in ngimport", "a bug in ngimport itself")
 
 
 def pytest_configure(config):

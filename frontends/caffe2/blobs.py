@@ -163,7 +163,9 @@ class Caffe2Driver(Driver):
             return value
         codes = np.dtype(np.int32 if port.node.op == "Int8GivenIntTensorFill" else np.uint8)
         if value.dtype != codes:
-            raise Error(f"{port.node} makes an int8 tensor, so it is fed as {codes} codes and not as {value.dtype}")
+            raise Error(
+                f"{port.node} makes an int8 tensor, so it is fed as quantised {codes} values, not as {value.dtype}"
+            )
         return Quantized(value, Grid.of(port.node))
 
     def leave(self, result: Blob) -> Value:

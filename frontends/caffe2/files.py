@@ -100,7 +100,7 @@ def _alone(file: _File) -> Bundle:
     neighbours, faults = _neighbours(file.path)
     if filler := _own_filler(file.path, predict, neighbours, faults):
         return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
-    passed_over = [" ".join([f"Passed over {path.name!r}: {why.message}.", *why.hints]) for path, why in faults.items()]
+    passed_over = [" ".join([f"Skipped {path.name!r}: {why.message}.", *why.hints]) for path, why in faults.items()]
     return Bundle(predict, Database(), "Caffe2, predict net", passed_over=passed_over[:_REPORTED_FAULTS])
 
 

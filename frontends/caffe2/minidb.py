@@ -44,7 +44,7 @@ def read_minidb(data: memoryview) -> Database:
         parts = {number: contents for number, contents, _ in split_fields(value)}
         if _TYPE not in parts:
             raise Error(
-                f"this minidb file is a data set, not a model: its record {key!r} is no saved blob",
+                f"this minidb file is a data set, not a model: its record {key!r} is not a saved blob",
                 "Pass the minidb file that `predictor_exporter.save_to_db` wrote, or a predict net and its init net.",
             )
         name = key.partition(_CHUNK_MARK)[0]

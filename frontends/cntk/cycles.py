@@ -58,6 +58,6 @@ def step_order(members: Sequence[SourceNode], outside: Collection[Port]) -> list
 
 
 def _no_recurrence(node: SourceNode, reason: str) -> Error:
-    error = Error(f"{reason}, so the cycle is no recurrence")
+    error = Error(f"{reason}, so the cycle is not a recurrence")
     error.within(node)
     return error

@@ -82,7 +82,7 @@ class StoredAxis:
     def stored_position(self, rank: int) -> int:
         """The place among `rank` static axes in the file's order. It may lie beyond them."""
         if not self.is_static and not self.is_end:
-            raise Unsupported(f"it works along {self.name!r}, which is not a static axis")
+            raise Unsupported(f"it operates on {self.name!r}, which is not a static axis")
         if self.index < -rank:
             raise ShapeError(f"its axis is out of range for {rank} static axes")
         return rank if self.is_end else self.index + rank * (self.index < 0)

@@ -103,7 +103,7 @@ class _Loop:
         for node in self.order:
             if node.op in OVER_WHOLE_SEQUENCES or declarations.dynamic[node].sequence is None:
                 with located(node):
-                    raise Error("it is on a cycle, but does not work step by step along the cycle's sequences")
+                    raise Error("it is on a cycle, but does not operate step by step on the cycle's sequences")
 
     def translate(self, exported: Collection[Port]) -> None:
         """Add the cycle's tensors to the values. The scan stacks only those that something is sure to read."""
@@ -122,7 +122,7 @@ class _Loop:
         read = (port for node in self.order for port in _operands(node)[node.op == "ReconcileDynamicAxis" :])
         sequential = [x for port in read if (x := self.outside.get(port)) and x.sequences]
         if not sequential:
-            raise ShapeError("it is on a cycle that reads no sequence, so nothing says how many steps to take")
+            raise ShapeError("it is on a cycle that reads no sequence, so the number of steps is unknown")
         like = widest(sequential)
         # What the cycle reconciles with its own axis is on another, whose lengths must fit too.
         for x in self._scanned.values():

@@ -57,7 +57,7 @@ class CntkPacking(Packing):
                 if form < _Form.SEQUENCES and self.along_sequences:
                     raise ShapeError(
                         f"input {port.node.name!r} has shape {list(feeds[port].shape)}, and {specs[port]} is expected",
-                        "The model works along its sequences, so pass a list with an array for each: [x] for one.",
+                        "The model operates on the sequence axis, so pass a list with an array for each: [x] for one.",
                     )
         # A feed of the wrong rank is reported as such.
         fitting = [p for p, x in arranged.items() if x.dtype == BOX or x.ndim == len(specs[p].axes or x.shape)]

@@ -65,7 +65,7 @@ def read(path: Path, text: str, targets: Mapping[str, Target], stream: str | Non
     count, notes = counted(len(streams.starts), "sequence"), []
     for name, alias in pairs.items():
         short = streams.by_name[alias].short_lines
-        filled = f"; the short lines {listing(short, 4)} are filled out with zeros" if short else ""
+        filled = f"; the short lines {listing(short, 4)} are padded with zeros" if short else ""
         notes.append(f"input {name!r} is the stream {alias!r} of {path}: {count}{filled}")
     return feeds, notes
 

@@ -56,7 +56,7 @@ class _Witness:
             failure = _FailedOnSample(error.message, *error.hints)
             failure.places = error.places
             raise failure from error
-        raise MissingFact("the form of the graph depends on a value that is random, or that changes inside a loop")
+        raise MissingFact("the graph's structure depends on a value that is random, or that changes inside a loop")
 
 
 @dataclass(eq=False)
@@ -129,7 +129,7 @@ class Cut:
             return self._general
         specs = {name: self.specs[port] for name, port in self.inputs.items()}
         if all(map(declared_type, specs.values())) and not self._lacking:
-            raise MissingFact("there is no one graph for all runs: its state changes in rank or dtype")
+            raise MissingFact("the model has no single graph for all runs: its state changes in rank or dtype")
         untyped = [name for name, spec in specs.items() if spec.dtype is None]
         unshaped = [
             name for name, spec in specs.items() if spec.shape is None or (self._lacking and None in spec.shape)
@@ -141,7 +141,7 @@ class Cut:
         ]
         cause = str(self._lacking[0]) if self._lacking else "the file does not give every input's dtype and rank"
         raise MissingFact(
-            f"there is no one graph for all inputs: {cause}",
+            f"the model has no single graph for all inputs: {cause}",
             *(hints or ["It depends on the contents of an input; `run` still works."]),
         )
 

@@ -94,7 +94,7 @@ def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
             f"unsupported operator{'s' * (len(found) > 1)}: {', '.join(found)}",
             *(f"{what}: {listing((node.name for node in users), limit=3)}" for what, users in found.items()),
             *map(refusal, found),
-            "To run the part of the model before or after them, cut it with --fetch or --feed (outputs= or inputs=).",
+            "To run the part of the model before or after them, use --fetch or --feed (outputs= or inputs=).",
         )
 
 
@@ -103,8 +103,8 @@ def require_room(nodes: Iterable[SourceNode]) -> None:
     unstored = {node: node.unstored_bytes for node in with_bodies(nodes) if node.unstored_bytes}
     for node, size in unstored.items():
         with located(node):
-            require_within("tensor", "filling it in needs", size)
-    require_within("memory", "the tensors that it declares without storing them need", sum(unstored.values()))
+            require_within("tensor", "expanding it needs", size)
+    require_within("memory", "its filled and sparse constants need", sum(unstored.values()))
 
 
 @dataclass(eq=False, repr=False)

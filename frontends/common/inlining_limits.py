@@ -47,5 +47,5 @@ def require_inlinable(
             size, inner_calls = body(callee)
             visit = path[callee] = _Visit(iter(inner_calls), total)
             total += size
-        limits.require_within("inlining", "the nodes that its calls add number at least", total)
+        limits.require_within("inlining", "the number of nodes that inlining its functions adds is at least", total)
         limits.require_within("call_depth", "its calls nest to a depth of at least", len(path) + visit.depth - 2)

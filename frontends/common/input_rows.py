@@ -11,7 +11,7 @@ from ngcore.ir.axes import Role
 from ngcore.support.dtypes import BOOL, FLOAT32, STRING, Array, Ints, is_integer
 from ngcore.support.errors import Error
 
-_SHAPE_HINT = "--shape (input_shapes=) settles its free lengths."
+_SHAPE_HINT = "--shape (input_shapes=) fixes its dynamic dimensions."
 
 
 @dataclass(frozen=True)

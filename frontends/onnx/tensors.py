@@ -67,7 +67,7 @@ class ExternalData:
         with located(f"external data {location!r}"):
             offset, length = int(entries.get("offset", 0)), int(entries.get("length", 0)) or size
             if offset < 0 or length != size:
-                raise Error(f"{length} bytes at offset {offset} are no place for a tensor of {size} bytes")
+                raise Error(f"{length} bytes at offset {offset} cannot hold a tensor of {size} bytes")
             require_unchanged(data := self._file(location))
             if len(data) < offset + size:
                 raise Error(f"the file is truncated: it has {len(data)} bytes, and the tensor ends at {offset + size}")

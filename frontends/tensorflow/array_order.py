@@ -41,6 +41,10 @@ def order_array_writes(graph: FlatGraph, scopes: Scopes) -> None:
 
 def _repeated(write: SourceNode, access: SourceNode, graph: FlatGraph, scopes: Scopes) -> Port:
     if not scopes.of(write) <= scopes.of(access):
-        return Port(SourceNode(write.name, "a write in a branch or loop that a later access is not given the flow of"))
+        return Port(
+            SourceNode(
+                write.name, "a TensorArray access that depends on a write in a branch or loop without using its `flow`"
+            )
+        )
     again = graph.add(write.name, write.op, *operands(write)[:-1], operands(access)[-1])
     return Port(scopes.place(again, beside=access))

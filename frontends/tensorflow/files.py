@@ -37,7 +37,7 @@ def open_model(path: Path) -> ModelFile:
     for name in filter(folder.has, map(folder.spelling_of, SAVED_MODEL_NAMES)):
         with located(name):
             return _open_file(path / name, folder.read(name), folder, Kind.SAVED_MODEL)
-    raise Error("this folder holds checkpoints and is no SavedModel", _what_to_pass(path))
+    raise Error("this folder holds checkpoints and is not a SavedModel", _what_to_pass(path))
 
 
 def _open_file(path: Path, data: memoryview, folder: ModelFolder, expected: Kind | None = None) -> ModelFile:

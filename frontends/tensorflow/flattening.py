@@ -98,7 +98,7 @@ class _Namespace:
                 returned = [self._port(call.function.ret.get(x.name, x.name)) for x in signature.output_arg]
             call.boundary.give(self._with_own_gradient(call, returned))
         results = len(self._graph.tensors) + sum(node.output_count for node in self.nodes.values())
-        limits.require_within("nodes", "its nodes' results number at least", results)
+        limits.require_within("nodes", "the number of its tensors is at least", results)
         for node in self.nodes.values():
             for output, port in enumerate(self._results(node)):
                 self._graph.tensors.setdefault(tensor_name(node.name, output), port)

@@ -116,7 +116,7 @@ def in_three_axes(geometry: Geometry) -> Geometry:
         dilation=extended("dilation"),
         before=extended("before", least=-INDEX_LIMIT, neutral=0),
     )
-    integer("the window's number of cells", math.prod(full.size))
+    integer("the window's number of elements", math.prod(full.size))
     for target, size, stride, dilation in zip(full.target, full.size, full.stride, full.dilation, strict=True):
         integer("the reach of the windows", (target - 1) * stride + (size - 1) * dilation, least=0)
     return full

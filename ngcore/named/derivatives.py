@@ -31,7 +31,7 @@ def deriv(cost: Built, wrt: Sequence[Tensor]) -> list[Tensor]: ...
 @overload
 def deriv(cost: Built, wrt: Sequence[Value]) -> list[Value]: ...
 def deriv(cost: Built, wrt: Built | Sequence[Built]) -> Built | Sequence[Built]:
-    """The derivative of the sum of `cost`'s elements by `wrt`, with the axes of `wrt` in their order.
+    """The derivative of the sum of `cost`'s elements with respect to `wrt`, with the axes of `wrt` in their order.
 
     `wrt` is a placeholder, a variable, a constant or any value in between. A list of them gives a list,
     from one walk over the graph. The derivative is a graph like any other, and zero where `cost` does not need `wrt`.
@@ -47,7 +47,7 @@ def deriv(cost: Built, wrt: Built | Sequence[Built]) -> Built | Sequence[Built]:
 
 
 def stop_gradient(x: Tensor) -> Tensor:
-    """`x`, which a derivative takes for a constant. It costs nothing at run time."""
+    """`x`, treated as a constant by derivatives. It costs nothing at run time."""
     return derived(ops.stop_gradient(x.value), x)
 
 
@@ -58,12 +58,14 @@ def as_list(wrt: Built | Iterable[Built]) -> list[Built]:
 def check_floats(cost: Built, variables: Sequence[Built]) -> None:
     for each in (cost, *variables):
         if not isinstance(each, Built):
-            raise Error(f"a derivative is taken of a graph's value and by a graph's value, not {type(each).__name__}")
+            raise Error(
+                f"a derivative is taken of a graph value with respect to a graph value, not {type(each).__name__}"
+            )
     if not is_float(cost.dtype):
-        raise no_derivative(cost.value.node, f"it gives {cost.value.type}, not floats")
+        raise no_derivative(cost.value.node, f"it returns {cost.value.type}, not floats")
     for x in variables:
         if not is_float(x.dtype):
-            raise Error(f"there is no derivative by {x}, which is not a tensor of floats")
+            raise Error(f"there is no derivative with respect to {x}, which is not a tensor of floats")
 
 
 def derivatives(cost: Value, variables: Sequence[Value]) -> list[Value]:

@@ -84,7 +84,7 @@ def check_derivative(
         if not (errors <= allowed).all():
             worst = np.unravel_index(errors.argmax(), errors.shape)
             raise Error(
-                f"the derivative by {x} is {got[worst]:.6g} at {list(map(int, worst))}, "
+                f"the derivative with respect to {x} is {got[worst]:.6g} at {list(map(int, worst))}, "
                 f"and finite differences give {want[worst]:.6g}",
                 "They also differ within a step of a kink, and across `stop_gradient`.",
             )

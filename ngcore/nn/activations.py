@@ -53,7 +53,7 @@ class ELU(_Elementwise):
 
 @dataclass(frozen=True)
 class GELU(_Elementwise):
-    """x times the normal distribution's share below x."""
+    """x times the standard normal CDF of x."""
 
     def _build(self, x: Value) -> Value:
         return ops.gelu(x)

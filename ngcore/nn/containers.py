@@ -30,7 +30,7 @@ class Sequential(Layer):
 
 
 class Residual(Sequential):
-    """The input plus what the layers make of it. Where they change its axes, a `shortcut` must do so too."""
+    """The input plus the layers' output. Where they change its axes, a `shortcut` must do so too."""
 
     def __init__(self, *layers: Transform, shortcut: Transform | None = None, name: str = "") -> None:
         super().__init__(*layers, name=name)
@@ -76,7 +76,9 @@ class Parallel(Layer):
                     raise ShapeError(f"two branches have the axes {list(results[0].axes)} and {list(y.axes)}")
             axes = channel_axes(results[0], self._along)
             if len(axes) != 1:
-                raise ShapeError(f"{list(results[0].axes)} has no one channel axis", "Say which axis to join `along`.")
+                raise ShapeError(
+                    f"{list(results[0].axes)} has no single channel axis", "Say which axis to join `along`."
+                )
             return concatenate(results, axes[0])
         widest = max(results, key=lambda y: len(y.axes))
         for y in results:

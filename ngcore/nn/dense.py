@@ -22,7 +22,7 @@ _SMALL_GAUSSIAN = Gaussian()
 
 
 class Linear(Layer):
-    """A product with weights. It sums `over` some axes, by default all but the batch and the sequence."""
+    """A matmul with weights. It sums `over` some axes, by default all but the batch and the sequence."""
 
     def __init__(self, output: Output, *, over: AxisKeys | None = None, init: Initial = GLOROT, name: str = "") -> None:
         super().__init__(name)
@@ -62,7 +62,7 @@ class Affine(Linear):
 
 
 class Bias(Layer):
-    """Add a weight for each place `along` some axes: by default the channel axis, or else the axes without a role."""
+    """Add a weight per position `along` some axes: by default the channel axis, or else the axes without a role."""
 
     def __init__(self, along: AxisKeys | None = None, *, init: Initial = 0.0, name: str = "") -> None:
         super().__init__(name)

@@ -30,7 +30,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Uniform:
-    """Evenly spread between two bounds."""
+    """Uniformly distributed between two bounds."""
 
     low: float = -0.05
     high: float = 0.05

@@ -77,8 +77,8 @@ class Layer:
             self._own[name] = (variable if trainable else persistent)(initial, axes, dtype, name)
         found = self._own[name]
         if {axis.name for axis in found.axes} != {axis.name for axis in axes} or found.dtype != dtype:
-            raise ShapeError(f"its first use made {found}, and this one needs {dtype} on {list(axes)}")
-        check_lengths([*found.axes, *axes], "A layer keeps the lengths of its first use.")
+            raise ShapeError(f"its first call created {found}, but this one needs {dtype} on {list(axes)}")
+        check_lengths([*found.axes, *axes], "A layer's weights keep the shape of its first call.")
         return found
 
     @property

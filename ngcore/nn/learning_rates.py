@@ -47,7 +47,7 @@ def exponential_rate(rate: float, factor: float, every: int = 1) -> Rate:
 
 
 def polynomial_rate(rate: float, iterations: int, power: float = 1.0, final: float = 0.0) -> Rate:
-    """From `rate` to `final` in that many `iterations`, as this `power` of the part still to go; then `final`."""
+    """From `rate` to `final` in that many `iterations`, as this `power` of the fraction remaining; then `final`."""
     require_not_negative(rate=rate, final=final)
     require_positive(power=power)
     require_count(1, iterations=iterations)

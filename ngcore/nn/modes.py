@@ -30,7 +30,7 @@ def _mode(updates: _Updates) -> Iterator[_Updates]:
 
 
 def training() -> AbstractContextManager[list[Assignment]]:
-    """Layers called inside drop units out and normalise by the batch.
+    """Layers called inside apply dropout and normalise with the batch's statistics.
 
     It gives a list, which collects the changes to their running statistics and random state. Pass that to
     `ngcore.function` with the optimiser's updates.
@@ -39,7 +39,7 @@ def training() -> AbstractContextManager[list[Assignment]]:
 
 
 def inference() -> AbstractContextManager[None]:
-    """The default mode. Inside `training`, it holds a part of the network as it will be deployed."""
+    """The default mode. Inside `training`, it keeps a part of the network in inference mode."""
     return _mode(None)
 
 

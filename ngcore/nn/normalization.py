@@ -15,9 +15,9 @@ from ngcore.support.errors import Error
 
 
 class BatchNorm(Layer):
-    """Standardise each channel, or each place `along` other axes, then scale and shift it.
+    """Standardise each channel, or each position `along` other axes, then scale and shift it.
 
-    Training uses the batch's statistics, and inference their running averages. Each step keeps the share
+    Training uses the batch's statistics, and inference their running averages. Each step keeps the fraction
     `momentum` of those.
     """
 

@@ -68,7 +68,7 @@ class SGD(Optimizer):
 
 @dataclass(frozen=True, kw_only=True)
 class RMSProp(Optimizer):
-    """Divides each gradient by its recent root mean square, of which each step keeps the part `decay`."""
+    """Divides each gradient by its recent root mean square, of which each step keeps the fraction `decay`."""
 
     decay: float = 0.99
     epsilon: float = 1e-8

@@ -18,10 +18,10 @@ _LAST_SHIFT = 31
 
 
 def seed(number: int) -> None:
-    """Settle all that is drawn from here on: the initial weights, and the masks of layers not yet used."""
+    """Seed all later random draws: the initial weights, and the dropout masks of layers not yet called."""
     global _generator
     if not isinstance(number, int | np.integer) or number < 0:
-        raise Error(f"a seed is an integer from 0 up, not {number!r}")
+        raise Error(f"a seed is a non-negative integer, not {number!r}")
     _generator = np.random.default_rng(number)
 
 

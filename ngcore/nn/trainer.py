@@ -97,7 +97,7 @@ class Trainer:
     def fit(
         self, *arrays: Any, epochs: int = 1, batch_size: int | None = None, save_to: PathLike | None = None
     ) -> list[float]:
-        """Go through the samples `epochs` more times, each in a new order, and return each time's mean loss.
+        """Train for `epochs` more epochs, shuffling the samples for each, and return each epoch's mean loss.
 
         An epoch that was interrupted is finished first, and counts as one. `batch_size` is 32 unless the batch axis
         has a fixed length. With `save_to`, the state is saved there after each epoch.
@@ -111,11 +111,11 @@ class Trainer:
         return losses
 
     def save(self, path: PathLike) -> None:
-        """Write all that training needs in order to go on. The file is replaced whole or not at all."""
+        """Write all that is needed to resume training. The file is replaced atomically."""
         write_state(path, self._state)
 
     def restore(self, path: PathLike) -> None:
-        """Go on from a saved state. A file that does not fit is an error, and changes nothing."""
+        """Resume from a saved state. A file that does not fit is an error, and changes nothing."""
         arrays = read_state(path, self._state)
         if negative := [name for name in self._progress if arrays[name] < 0]:
             with located(path):

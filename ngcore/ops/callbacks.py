@@ -34,7 +34,7 @@ CALL = Primitive(
     "numpy_function",
     lambda *x, function, describe: TupleType(tuple(describe(*x))),
     _call,
-    derivative="a NumPy function cannot be looked into",
+    derivative="a NumPy function cannot be differentiated",
 )
 
 

@@ -24,7 +24,8 @@ from ngcore.support.fork_safety import call_blas
 def _matmul_type(a: Value, b: Value) -> TensorType:
     if conflict(a.shape[-1], b.shape[-2]):
         raise ShapeError(
-            f"cannot multiply {list(a.axes)} by {list(b.axes)}: {a.shape[-1]} columns meet {b.shape[-2]} rows"
+            f"cannot multiply {list(a.axes)} by {list(b.axes)}: "
+            f"the inner dimensions are {a.shape[-1]} and {b.shape[-2]}"
         )
     return TensorType(common_dtype("matmul", a, b), (*broadcast_axes(a.axes[:-2], b.axes[:-2]), a.axes[-2], b.axes[-1]))
 
@@ -48,7 +49,7 @@ MATMUL = Primitive("matmul", _matmul_type, multiply_matrices, derivative=_matmul
 def matmul(a: Value, b: Value) -> Value:
     """NumPy's matmul: leading axes broadcast, and a vector counts as one row or column."""
     if not a.rank or not b.rank:
-        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a matrix product takes no scalars")
+        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a matmul takes no scalars")
     if a.rank == 1:
         return squeeze(matmul(expand_dims(a, 0), b), -2 if b.rank > 1 else -1)
     if b.rank == 1:

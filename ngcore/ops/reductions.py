@@ -266,6 +266,6 @@ def top_k(x: Value, k: Size, axis: int = -1, largest: bool = True) -> tuple[Valu
         possible: Size = sorted((0, k, size))[1]
     else:
         possible = minimum(absolute(cast(k, INT64)), size)
-    k = require_equal(k, possible, "the best {} elements were asked for, but only {} can be had")
+    k = require_equal(k, possible, "k is {}, but only {} elements can be selected")
     indices = slice_axis(argsort(x, axis, descending=largest), axis, 0, k)
     return take_along_axis(x, indices, axis), indices

@@ -89,7 +89,7 @@ def int_vector(sizes: Sizes) -> Value:
             try:
                 return constant(np.array(sizes, INT64).reshape(-1))
             except OverflowError:
-                raise ShapeError(f"the lengths {sizes!s:.200} do not fit in 64 bits") from None
+                raise ShapeError(f"the dimensions {sizes!s:.200} do not fit in 64 bits") from None
         return concatenate([int_vector(size if isinstance(size, Value) else [size]) for size in sizes])
     if not is_integer(sizes.dtype) or sizes.rank > 1:
         raise ShapeError(f"expected a list of integers, not {sizes.type}")
@@ -304,7 +304,7 @@ TRANSPOSE = Primitive(
 def transpose(x: Value, order: Iterable[int] | None = None) -> Value:
     order = positions(reversed(range(x.rank)) if order is None else order, x.rank)
     if len(order) != x.rank:
-        raise ShapeError(f"{list(order)} is not an order for the axes of {list(x.axes)}")
+        raise ShapeError(f"{list(order)} is not a permutation of the axes of {list(x.axes)}")
     return x if order == tuple(range(x.rank)) else TRANSPOSE(x, order=order)
 
 

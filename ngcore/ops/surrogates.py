@@ -42,7 +42,7 @@ def _is_discrete(x: Value) -> bool:
 
 
 def stop_gradient(x: Value) -> Value:
-    """`x`, which a derivative takes for a constant."""
+    """`x`, treated as a constant by derivatives."""
     return x if _is_discrete(x) else STOP_GRADIENT(x)
 
 

@@ -116,7 +116,9 @@ class Window:
         count = (length + (pads.room(extent, stride) if callable(pads) else sum(pads)) - extent) // stride + 1
         if falls_short(count, int(length != 0)):
             shown = pads if callable(pads) else list(pads)
-            raise ShapeError(f"a window that spans {extent} cells does not fit {length} cells with padding {shown}")
+            raise ShapeError(
+                f"a window that spans {extent} elements does not fit {length} elements with padding {shown}"
+            )
         return count
 
     def counts(self, lengths: Sequence[Length]) -> list[Length]:

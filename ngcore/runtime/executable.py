@@ -255,6 +255,6 @@ def compile(
 ) -> Executable:
     """Make a graph callable. `threads` defaults to the cores that the process may use.
 
-    Without `winograd` every convolution is a direct sum, which is slower and rounds less.
+    Without `winograd` every convolution is direct, which is slower and has less rounding error.
     """
     return Executable(graph, choose_compiler(backend, threads, max_iterations, winograd))

@@ -57,7 +57,7 @@ def last_resort(activity: str) -> Iterator[None]:
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise Unforeseen(
             f"{activity} failed with {type(error).__name__}: {error!s:.200}",
-            "Either the file is damaged, or this is a fault in ngimport.",
+            "Either the file is damaged, or this is a bug in ngimport.",
         ) from error
 
 

@@ -33,9 +33,12 @@ class Destination:
         forms = sorted({f"{name!r} {list(result.shape)}" for row in tried.rows for name, result in row.items()})
         if is_npy(self._name) and (tried.job.top or len(forms) != 1):
             results = "indices and scores" if tried.job.top else ", ".join(forms)
-            raise Error(f"{self._name} can hold one array, and the results are {results}", "Write .npz or .csv.")
+            raise Error(f"{self._name} can hold only one array, but the results are {results}", "Write .npz or .csv.")
         if is_npy(self._name) and tried.job.found.reading.tables.kept:
-            raise Error(f"{self._name} can hold one array, and so no kept columns", "Write .npz or .csv.")
+            raise Error(
+                f"{self._name} can hold only one array, so it cannot include the columns of --keep",
+                "Write .npz or .csv.",
+            )
 
     @contextmanager
     def journal(self, identity: Identity, restart: bool) -> Iterator[Journal]:

@@ -137,7 +137,7 @@ class _Finder(Reader):
         _require_aligned(varying)
         constants = {name: _loaded(value) for name, value in feeds.items() if name not in varying}
         if constants:
-            feeds.notes.append(f"every item gets the whole of {listing(constants)}")
+            feeds.notes.append(f"the same for every item: {listing(constants)}")
         tables = [table for table in self._tables if any(name in varying for name in table.feeder.shapes)]
         self._require_kept(tables)
         return Found(varying, constants, self._reading, feeds.files, feeds.notes, tables, self._stamps)
@@ -260,7 +260,7 @@ def _require_aligned(varying: Mapping[str, Any]) -> None:
         counts = (f"{repr(name) if name else 'the folder'} has {_length(each)}" for name, each in varying.items())
         raise Error(
             f"the inputs differ in their numbers of items: {', '.join(counts)}",
-            "Give an input that every item gets whole with --constant NAME=FILE (constants=).",
+            "Pass an input that is the same for every item with --constant NAME=FILE (constants=).",
         )
     if not any(lengths):
         raise Error("there are no items to run", "Give a folder of inputs, or an array with a row for each item.")
@@ -269,6 +269,7 @@ def _require_aligned(varying: Mapping[str, Any]) -> None:
     for names in zip(*(each.names for each in folders), strict=True) if len(folders) > 1 else ():
         if len({PurePath(name).with_suffix("") for name in names}) > 1:
             raise Error(
-                f"the files of the {counted(len(folders), 'folder')} do not pair up: {listing(names)} are in one place",
-                "An item's files have the same name in each folder, but for the extension.",
+                f"the files of the {counted(len(folders), 'folder')} do not pair up: "
+                f"{listing(names)} are in only one folder",
+                "An item's files have the same name in each folder, apart from the extension.",
             )

@@ -62,9 +62,9 @@ def list_folder(folder: Path, recursive: bool = False) -> tuple[FileItems, list[
         if names := [name for name in files if is_kind(root / name)]:
             notes = [f"the items are {counted(len(names), kind)} in {folder}, in the order of their names"]
             if len(names) < len(files):
-                notes.append(f"left out, as no {kind}s: {listing(sorted(set(files).difference(names)), 4)}")
+                notes.append(f"skipped, as they are not {kind}s: {listing(sorted(set(files).difference(names)), 4)}")
             if unread:
-                notes.append(f"left out: the folders {listing(unread, 4)}. {hint}".strip())
+                notes.append(f"skipped the folders {listing(unread, 4)}. {hint}".strip())
             return FileItems(root, names, kind == "image", is_folder=True), notes
     raise Error(f"{folder}: this folder holds no images, arrays, tables or sets of ONNX's test data", hint)
 

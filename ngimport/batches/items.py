@@ -165,7 +165,7 @@ class Items:
 
 def _image(name: str, path: Path, images: ImageInput) -> Item:
     if not path.is_file():
-        raise Error("it is missing, or is no regular file")
+        raise Error("it is missing, or is not a regular file")
     array, steps = images.read_one(path)
     note = f"input {name!r} is {list(array.shape)} for {path.name!r}: {'; '.join(steps)}"
     return Feeds({name: array}, [note], steps=(f"input {name!r}: {step}" for step in steps))

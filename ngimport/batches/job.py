@@ -163,9 +163,9 @@ def try_job(runner: Runner, found: Found, batch_size: int | None, top: int | Non
     notes += notes_of(items[0])
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
         job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)
-        notes.append(f"the model takes {fixed} items at a time, so a short batch is filled out with copies")
+        notes.append(f"the model takes {fixed} items at a time, so a short batch is padded with copies")
     if runner.state:
-        notes.append("the model has state, and each item starts from that in the file")
+        notes.append("the model has state; each item starts from the state saved in the file")
     count = min(job.batch_size, found.count)
     if count > 1 and scorer.fixed_length(items[0]) != 1 and scorer.item_axes(items[0], count) is None:
         notes.append("each item runs alone, since in a batch its results could depend on the others")

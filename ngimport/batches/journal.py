@@ -179,7 +179,7 @@ def _require_same(database: sqlite3.Connection, version: int, identity: Identity
         raise Error(f"this progress has format {version}, and this ngimport reads formats up to {FORMAT}", _RESTART)
     earlier = json.loads(database.execute("SELECT identity FROM job").fetchone()[0])
     if changed := [part for part, digest in identity(version).items() if earlier.get(part) != digest]:
-        raise Error(f"this is the progress of a job with another {' and another '.join(changed)}", _RESTART)
+        raise Error(f"the saved progress is from a job with another {' and another '.join(changed)}", _RESTART)
 
 
 def _is_busy(error: sqlite3.Error) -> bool:

@@ -102,7 +102,7 @@ class _Actor:
             for start, stop in zip(tasks["start"].tolist(), tasks["stop"].tolist(), strict=True):
                 if ray.get(self._attempts.count.remote(start)) > _MOST_ATTEMPTS:
                     raise Error(
-                        f"{_MOST_ATTEMPTS} workers in turn have died in batches {start} to {stop - 1}",
+                        f"{_MOST_ATTEMPTS} workers in a row have died in batches {start} to {stop - 1}",
                         "If they ran out of memory, start again with a lower --batch-size (batch_size=).",
                     )
                 for number in range(start, stop):

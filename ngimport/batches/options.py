@@ -24,7 +24,7 @@ _TABLES = (".csv", ".tsv", ".parquet", ".ndjson", ".jsonl")
 class BatchOptions(FileOptions, total=False):
     # How many items run at once.
     batch_size: int | None
-    # Inputs that every item gets whole, as values or files, where their shapes do not show that.
+    # Inputs that are the same for every item, as values or files, where their shapes do not show that.
     constants: Mapping[str, Any] | None
     # Whether a folder's subfolders are read too.
     recursive: bool

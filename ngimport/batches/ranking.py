@@ -44,7 +44,7 @@ class Labels:
             return
         blank = [line for line, name in enumerate(self.names, 1) if not name]
         cause = {
-            1: f"Is the first, {self.names[0]!r}, a heading, or a background class that this model lacks?",
+            1: f"Is the first, {self.names[0]!r}, a header, or a background class that this model lacks?",
             -1: "Some models have a background class in front of the others; it needs a line too.",
         }.get(len(self.names) - count, "Give one label on each line, in the order of the scores.")
         labels, scores = counted(len(self.names), "label"), counted(count, "score")
@@ -88,7 +88,8 @@ def _require_in_order(lines: list[str]) -> None:
         if first <= 1 and numbers != in_order == sorted(numbers):
             line = next(place for place, number in enumerate(numbers) if number != in_order[place])
             raise Error(
-                f"labels go by their lines, and line {line + 1} is {lines[line]!r}", "Sort the lines by their numbers."
+                f"labels are matched by line number, but line {line + 1} is {lines[line]!r}",
+                "Sort the lines by their numbers.",
             )
 
 
@@ -105,7 +106,10 @@ def scores_of(row: Row, labels: Labels | None) -> Array:
     ((name, array),) = row.items()
     scores = storable(array).reshape(-1)
     if scores.dtype.kind not in "biuf" or not scores.size or scores.size != max(array.shape, default=1):
-        raise Error(f"output {name!r} is no vector of scores: for one item it is {array.dtype}{list(array.shape)}")
+        raise Error(
+            "--top needs one row of scores for each item, "
+            f"but output {name!r} is {array.dtype}{list(array.shape)} for one item"
+        )
     if labels:
         labels.require_count(name, len(scores))
     return scores

@@ -9,7 +9,7 @@ from typing import Any
 class BatchResults(dict[str, Any]):
     """Each output's rows, as an array, or as a list where their shapes differ. Empty if they went to a file.
 
-    `count` is the number of items, and `names` are theirs if they are files. `failures` says, by position, why an
+    `count` is the number of items, and `names` their names if they are files. `failures` says, by position, why an
     item has no result; its rows keep their place, and hold NaN. `notes` say what was done to the inputs.
     """
 

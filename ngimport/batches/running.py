@@ -123,7 +123,7 @@ def _complete(journal: Journal, model: OpenedModel, job: Job, options: BatchOpti
 
 def _while_unchanged(outcomes: Iterator[Outcome], found: Found) -> Iterator[Outcome]:
     """A file's time changes before its contents do, so a batch that passes was read from the earlier one."""
-    check = partial(require_same, found.stamps, "{} was saved again during the job, which has stopped")
+    check = partial(require_same, found.stamps, "{} was modified during the job, which has stopped")
     try:
         check()
         for outcome in outcomes:

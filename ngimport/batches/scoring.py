@@ -128,7 +128,7 @@ class Scorer:
     ) -> _Axes | None:
         """What the translation took for a fact must be the same for any items."""
         graph = Graph(translation.graph.inputs, [*translation.graph.outputs[:outputs], *translation.facts])
-        with self._runner.compiler.building(), last_resort("following the items through it"):
+        with self._runner.compiler.building(), last_resort("checking whether its items are independent"):
             axes = item_axes(graph, types, batched, count)
         return None if axes is None or any(axes[outputs:]) else axes[:outputs]
 
@@ -160,7 +160,7 @@ def _by_length(results: Row, count: int) -> Row:
     for name, result in results.items():
         if count not in result.shape:
             raise Error(
-                f"output {name!r} has no row for each item: for {count} of them it is {list(result.shape)}",
+                f"output {name!r} does not have one row per item: for {count} items it is {list(result.shape)}",
                 "Choose other outputs with --fetch (outputs=).",
             )
         stacked[name] = ItemAxis(result.shape.index(count)).split(result, count)

@@ -121,13 +121,13 @@ def _described(
 ) -> StoredArray:
     version = npy.read_magic(file)
     if version not in _HEADER_READERS:
-        raise Error(f"it is in version {version[0]}.{version[1]} of NumPy's format, which is for records")
+        raise Error(f"it is in version {version[0]}.{version[1]} of NumPy's format, which is for structured arrays")
     shape, is_column_major, dtype = _HEADER_READERS[version](file)
     if dtype.hasobject:
         raise Error("it holds pickled objects, which could run any code", "Save numbers or text.")
     needed, present = math.prod(shape) * dtype.itemsize, size - file.tell()
     if min(shape, default=0) < 0 or needed > present:
-        raise Error(f"it is cut short or damaged: {dtype}{list(shape)} takes {needed} bytes, and it has {present}")
+        raise Error(f"it is truncated or damaged: {dtype}{list(shape)} takes {needed} bytes, and it has {present}")
     is_compressed = entry is not None and entry.compress_type != zipfile.ZIP_STORED
     offset = file.tell() + (0 if is_compressed else start)
     member = entry.filename if entry else None

@@ -27,8 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(error, Error):
             _fail(str(error))
         # Python's own status for this would be 1, which scripts would read as a mismatch.
-        fault = f"a fault in ngimport itself: {type(error).__name__}: {error}"
-        _fail(str(Unforeseen(fault, "The same call from Python shows where.")))
+        fault = f"a bug in ngimport itself: {type(error).__name__}: {error}"
+        _fail(str(Unforeseen(fault, "Make the same call from Python to see the traceback.")))
 
 
 def _fail(message: str) -> None:

@@ -28,12 +28,16 @@ Weights = Annotated[str | None, _model_option("--weights", "PATH", "Caffe2's ini
 Signature = Annotated[str | None, _model_option("--signature", "NAME", "The signature of a SavedModel.")]
 Feed = Annotated[list[str] | None, _model_option("--feed", "NAME", "Make this tensor an input.")]
 Fetch = Annotated[list[str] | None, _model_option("--fetch", "NAME", "Make this tensor an output.")]
-Shapes = Annotated[list[str] | None, _model_option("--shape", "NAME=1,3,?,?", "An input's shape; ? is a free length.")]
+Shapes = Annotated[
+    list[str] | None, _model_option("--shape", "NAME=1,3,?,?", "An input's shape; ? is a dynamic dimension.")
+]
 DTypes = Annotated[list[str] | None, _model_option("--dtype", "NAME=int32", "An input's dtype.")]
 Backend = Annotated[str, Option("--backend", metavar="native|numpy", help="What runs the graph.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="Default: all the cores this process may use.")]
-Winograd = Annotated[bool, Option(help="Faster 3×3 convolutions, which round a little more than direct sums.")]
-MaxIterations = Annotated[int, Option("--max-iterations", metavar="N", help="Stop any one loop after this many.")]
+Winograd = Annotated[bool, Option(help="Faster 3×3 convolutions, with slightly more rounding error.")]
+MaxIterations = Annotated[
+    int, Option("--max-iterations", metavar="N", help="Fail if a loop runs for more iterations than this.")
+]
 Inputs = Annotated[
     list[str] | None,
     Option(
@@ -48,7 +52,7 @@ Inputs = Annotated[
 
 SeededRanges = Annotated[
     list[str] | None,
-    Option("--range", metavar="NAME=LOW,HIGH", help="The values of an input that is made up; both ends count."),
+    Option("--range", metavar="NAME=LOW,HIGH", help="The range of a random input, both ends included."),
 ]
 
 
@@ -61,26 +65,35 @@ def _image_option(flag: str, metavar: str, help: str) -> Any:
 Mean = Annotated[str | None, _image_option("--mean", "M[,M,M]", "For all channels, or for each. Default: 0.")]
 Scale = Annotated[str | None, _image_option("--scale", "S[,S,S]", "Such as 1/255. Default: 1.")]
 ChannelOrder = Annotated[str | None, _image_option("--channel-order", "rgb|bgr", "Default: rgb.")]
-Fit = Annotated[str | None, _image_option("--fit", "crop|stretch|pad", "To the model's size. Default: crop.")]
-Layout = Annotated[str | None, _image_option("--layout", "NCHW", "Default: as the graph uses the input.")]
+Fit = Annotated[
+    str | None,
+    _image_option("--fit", "crop|stretch|pad", "How to resize an image of another aspect ratio. Default: crop."),
+]
+Layout = Annotated[str | None, _image_option("--layout", "NCHW", "Default: inferred from the graph.")]
 
 
 def _table_option(flag: str, metavar: str | None, help: str) -> Any:
     return Option(
-        flag, metavar=metavar, help=help, show_default=False, rich_help_panel="Tables: by default, as the file shows"
+        flag,
+        metavar=metavar,
+        help=help,
+        show_default=False,
+        rich_help_panel="Tables: detected from the file by default",
     )
 
 
 Columns = Annotated[
-    list[str] | None, _table_option("--columns", "[NAME=]A,B,C", "An input's columns: headings, numbers, FIRST:LAST.")
+    list[str] | None,
+    _table_option("--columns", "[NAME=]A,B,C", "An input's columns: names, numbers from 1, or FIRST:LAST."),
 ]
-Header = Annotated[bool | None, _table_option("--header/--no-header", None, "Whether a row of headings comes first.")]
-Delimiter = Annotated[str | None, _table_option("--delimiter", "CHARACTER", "Or tab, space or none.")]
+Header = Annotated[bool | None, _table_option("--header/--no-header", None, "Whether the first row is a header.")]
+Delimiter = Annotated[str | None, _table_option("--delimiter", "CHARACTER", "One character, or tab, space or none.")]
 Decimal = Annotated[str | None, _table_option("--decimal", ".|,", "The decimal mark.")]
 Quotes = Annotated[bool | None, _table_option("--quotes/--no-quotes", None, "Whether quotation marks enclose cells.")]
-Totals = Annotated[bool | None, _table_option("--totals/--no-totals", None, "Whether the last row is one of totals.")]
+Totals = Annotated[bool | None, _table_option("--totals/--no-totals", None, "Whether the last row holds totals.")]
 BlankLines = Annotated[
-    bool | None, _table_option("--skip-blank-lines/--keep-blank-lines", None, "Or take them for empty cells.")
+    bool | None,
+    _table_option("--skip-blank-lines/--keep-blank-lines", None, "Skip blank lines, or read them as empty cells."),
 ]
 Encoding = Annotated[str | None, _table_option("--encoding", "NAME", "Such as cp1251 or shift_jis.")]
 
@@ -163,7 +176,7 @@ def _assignments(flag: str, items: Iterable[str] | None) -> dict[str, str]:
 def _shape(text: str) -> list[int | None]:
     parts = [part.strip() for part in text.strip("[]() ").split(",") if part.strip()]
     if not all(part in _FREE or part.isdecimal() for part in parts):
-        raise Error(f"--shape takes lengths apart by commas, such as 1,3,224,224 or ?,10, not {text!r}")
+        raise Error(f"--shape takes sizes separated by commas, such as 1,3,224,224 or ?,10, not {text!r}")
     return [None if part in _FREE else int(part) for part in parts]
 
 
@@ -175,7 +188,7 @@ def _numbers(flag: str, text: str) -> list[float]:
     try:
         return [number(part) for part in text.strip("[]() ").split(",")]
     except (ValueError, ZeroDivisionError):
-        raise Error(f"{flag} takes numbers or fractions apart by commas, such as 0,1/255, not {text!r}") from None
+        raise Error(f"{flag} takes numbers or fractions separated by commas, such as 0,1/255, not {text!r}") from None
 
 
 def parse_ranges(items: Iterable[str] | None) -> dict[str, tuple[float, float]]:

@@ -17,7 +17,7 @@ from ngimport.cli.terminal import show
 
 # Each is the function, or the group, of that name in the module of that name.
 SUMMARIES = {
-    "inspect": "Show what a model takes, gives and costs, and how to run it.",
+    "inspect": "Show a model's inputs, outputs, layers and FLOPs, and how to run it.",
     "run": "Run a model, and show or save its outputs.",
     "compare": "Check a model's outputs against its own framework's.",
     "convert": "Convert a model to ONNX, and verify the result.",

@@ -37,17 +37,20 @@ def compare(
     rtol: Rtol = None,
     atol: Atol = None,
     seed: Seed = 0,
-    trials: Annotated[int, Option(metavar="N", help="Compare on this many sets of made-up inputs.")] = 1,
+    trials: Annotated[int, Option(metavar="N", help="Compare on this many sets of random inputs.")] = 1,
     ranges: SeededRanges = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop the framework after this long.")] = TIME_LIMIT,
-    record: Annotated[str | None, _written("--record", "FILE.npz", "The framework's results, for --against.")] = None,
-    json: Annotated[str | None, _written("--json", "FILE", "The report, for programs.")] = None,
-    html: Annotated[str | None, _written("--html", "FILE", "The report, as one self-contained page.")] = None,
+    record: Annotated[
+        str | None, _written("--record", "FILE.npz", "Save the framework's results as a recording, for --against.")
+    ] = None,
+    json: Annotated[str | None, _written("--json", "FILE", "Write the report as JSON.")] = None,
+    html: Annotated[str | None, _written("--html", "FILE", "Write the report as one HTML file.")] = None,
     names: Annotated[
-        list[str] | None, _of_other("--map", "NAME=OTHER_NAME", "What it calls an input or an output.")
+        list[str] | None, _of_other("--map", "NAME=OTHER_NAME", "The other model's name for an input or output.")
     ] = None,
     layouts: Annotated[
-        list[str] | None, _of_other("--other-layout", "[NAME=]NHWC:NCHW", "The source's order of axes, and its own.")
+        list[str] | None,
+        _of_other("--other-layout", "[NAME=]NHWC:NCHW", "This model's layout, then the other model's."),
     ] = None,
     other_weights: Annotated[str | None, _of_other("--other-weights", "PATH", "As --weights.")] = None,
     other_signature: Annotated[str | None, _of_other("--other-signature", "NAME", "As --signature.")] = None,

@@ -26,10 +26,10 @@ def convert(
     opset: Annotated[int | None, _of_file("--opset", metavar="N", help="Default: 17.")] = None,
     constant: Annotated[
         list[str] | None,
-        _of_file("--constant", metavar="NAME=VALUE", help="Build an input in: a literal or a file, as for -i."),
+        _of_file("--constant", metavar="NAME=VALUE", help="Make an input a constant: a literal or a file, as for -i."),
     ] = None,
     drop_sequence_axis: Annotated[
-        bool, _of_file("--drop-sequence-axis", help="Leave out a CNTK sequence axis along which nothing works.")
+        bool, _of_file("--drop-sequence-axis", help="Remove a CNTK sequence axis that no operator uses.")
     ] = False,
     ragged: Annotated[
         bool, _of_file("--ragged", help="Take CNTK sequences padded, with their lengths in NAME_lengths.")
@@ -37,7 +37,8 @@ def convert(
     verify: Annotated[bool, Option(help="Run the file in onnxruntime, and keep it only if it matches.")] = True,
     inputs: Inputs = None,
     against: Annotated[
-        str | None, Option(metavar="FILE.npz", help="A recording to verify against, in place of the imported model.")
+        str | None,
+        Option(metavar="FILE.npz", help="A recording to verify against, in place of ngimport's own run of the source."),
     ] = None,
     rtol: Rtol = None,
     atol: Atol = None,

@@ -19,13 +19,15 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead, or with --json FILE write it there.")] = False,
     layers: Annotated[bool, Option("--layers", help="List every layer, however many there are.")] = False,
     tensors: Annotated[bool, Option("--tensors", help="Also list every tensor that can be fed or fetched.")] = False,
-    graph: Annotated[bool, Option("--graph", help="Also print the axis graph.")] = False,
+    graph: Annotated[bool, Option("--graph", help="Also print the translated graph.")] = False,
     *,
     options: ModelOptions,
 ) -> None:
-    """Show what a model takes, gives and costs, and a command that runs it. It may have unsupported operators."""
+    """Show a model's inputs, outputs, layers and FLOPs, and how to run it. It may have unsupported operators."""
     if file is not None and not as_json:
-        raise Error(f"inspect takes one model, and {file!r} is a second", "A file of weights goes after --weights.")
+        raise Error(
+            f"inspect takes only one model, but {file!r} was given too", "A file of weights goes after --weights."
+        )
     inspection = ngimport.inspect(model, **options)
     if as_json and file in (None, "-"):
         show(inspection.to_json())

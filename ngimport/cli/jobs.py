@@ -38,7 +38,7 @@ class JobCommand:
             from ngimport.batches.job import is_one_input
 
             if is_whole := is_one_input(self._model.runner, self._found):
-                tell("note: the model's results are not a row for each item, so all the items run as one batch")
+                tell("note: the model's results do not have one row per item, so all the items run as one batch")
             return not is_whole
         if not has_large_array(self.inputs):
             return False
@@ -66,7 +66,7 @@ class JobCommand:
         else:
             show_arrays(results)
         if results.failures:
-            raise Error(f"{failed(results)}; the others have their rows")
+            raise Error(f"{failed(results)}; the other items have their results")
 
     @cached_property
     def _found(self) -> Found:

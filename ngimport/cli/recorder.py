@@ -17,7 +17,7 @@ Wrote {path}. It needs only NumPy and {title}, under Python 2.7 or 3.
 1. Take it and the model to a machine where the framework runs.
 2. There, save the inputs under the names that `ngimport inspect MODEL` shows:
      numpy.savez("inputs.npz", **{{"NAME": array}})
-3. Record the outputs, and with --layers the inner tensors too:
+3. Record the outputs, and with --layers the intermediate tensors too:
      python {script} MODEL --inputs inputs.npz --output recording.npz --layers
    It also takes --weights, --signature and --fetch, as ngimport does.
 4. Bring the recording back. It holds the inputs as well:

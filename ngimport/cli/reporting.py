@@ -18,8 +18,8 @@ def _tolerance(help: str) -> Any:
 
 
 Rtol = Annotated[list[str] | None, _tolerance("Relative tolerance; 1e-4 for float32.")]
-Atol = Annotated[list[str] | None, _tolerance("Absolute tolerance; 1e-5 × max(1, largest expected).")]
-Seed = Annotated[int, Option(metavar="N", help="For the inputs that are not given.")]
+Atol = Annotated[list[str] | None, _tolerance("Absolute tolerance; by default scaled to each element.")]
+Seed = Annotated[int, Option(metavar="N", help="Seed of the random inputs.")]
 
 
 def with_command(report: Report, context: Context) -> Report:

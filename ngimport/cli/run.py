@@ -47,7 +47,9 @@ def run(
             help="Save the outputs: as .npz or .npy, or as rows of .csv, .tsv, .parquet or .jsonl.",
         ),
     ] = None,
-    seed: Annotated[int | None, Option(min=0, metavar="N", help="Make up the inputs that are not given.")] = None,
+    seed: Annotated[
+        int | None, Option(min=0, metavar="N", help="Use random values for the inputs that are not given.")
+    ] = None,
     ranges: SeededRanges = None,
     *,
     options: RunOptions,
@@ -62,7 +64,8 @@ def run(
         list[str] | None, _job_option("--keep", "COLUMN", "Copy a table's column, such as an id, to the output.")
     ] = None,
     constant: Annotated[
-        list[str] | None, _job_option("--constant", "NAME=VALUE", "An input that every item gets whole; as for -i.")
+        list[str] | None,
+        _job_option("--constant", "NAME=VALUE", "An input that is the same for every item; a literal or a file."),
     ] = None,
     recursive: Annotated[bool, _job_option("--recursive", None, "Read a folder's subfolders too.")] = False,
     restart: Annotated[bool, _job_option("--restart", None, "Discard an interrupted job's progress.")] = False,
@@ -72,7 +75,7 @@ def run(
     """Run a model, and show or save its outputs."""
     inputs = inputs or []
     if ranges and seed is None:
-        raise Error("--range is for inputs that are made up", "Add --seed 0 to make up those that -i does not give.")
+        raise Error("--range applies to random inputs", "Add --seed 0 to generate the inputs that -i does not give.")
     require_known_extension(output)
     job_options = BatchOptions(
         batch_size=batch_size,
@@ -88,7 +91,7 @@ def run(
     job = JobCommand(model, options, inputs, reading, output, job_options)
     if any(job_options.values()) or is_table(output):
         if seed is not None:
-            raise Error("--seed makes up the inputs of one run, and a job of many items needs them all given")
+            raise Error("--seed generates inputs for a single run; a batch job needs real inputs")
         return job.run()
 
     if seed is None and job.is_called_for():
@@ -128,7 +131,7 @@ def _constants(assignments: list[str] | None) -> dict[str, str]:
     constants = {}
     for name, text in parse_files(assignments or ()):
         if name is None or name in constants:
-            raise Error(f"--constant takes NAME=VALUE, once for each input, and not {text!r}")
+            raise Error(f"--constant takes NAME=VALUE, once for each input, not {text!r}")
         constants[name] = text
     return constants
 

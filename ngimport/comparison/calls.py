@@ -70,9 +70,11 @@ def calls_to_compare(recording: Recording, runner: Runner, notes: list[str]) -> 
         notes.append("only the first call was compared: the framework's also trains the model, and ngimport's does not")
         return [recording.outputs]
     if recording.later:
-        notes.append(f"{1 + len(recording.later)} successive calls were compared, since the model writes to itself")
+        notes.append(f"{1 + len(recording.later)} successive calls were compared, since the model has state")
     elif runner.state:
-        notes.append("the model has state, and the recording holds its first call alone; a new one would hold more")
+        notes.append(
+            "the model has state, but the recording holds only its first call; record it again to compare more"
+        )
     return [recording.outputs, *recording.later]
 
 

@@ -57,13 +57,13 @@ def compare(
     The framework runs under `python` for at most `timeout` seconds, with whatever it allows a model file to do, and
     `record` names an .npz file to keep its results in. Or `against` names such a file, or a folder of ONNX test data.
 
-    Inputs come from `feeds`, else from that file. The rest are made up from `seed`, within their `ranges`, anew for
+    Inputs come from `feeds`, else from that file. The rest are generated from `seed`, within their `ranges`, anew for
     each of the `trials`. An element matches when it is within `atol + rtol * |expected|`; each is a number, or
     numbers by output. With `layers`, each layer is also run alone, and those that are wrong are the `culprits`.
 
     `against` may also be another model of any format, with its `other_weights` or `other_signature`. ngimport runs it,
     and the source too unless `python` is given. `names` maps the source's names to the other's. `layouts`, such as
-    "NHWC:NCHW", gives the source's order of axes and then the other's, for all tensors of that rank or by name.
+    "NHWC:NCHW", gives the source's layout and then the other's, for all tensors of that rank or by name.
     """
     check_count("seed", seed, 0)
     check_count("trials", trials, 1)
@@ -136,10 +136,11 @@ def _is_model(path: PathLike) -> bool:
 def _check_for_two_models(python: PathLike | None, record: PathLike | None, layers: bool) -> None:
     if layers:
         raise Error(
-            "two models have no layers in common for --layers to compare", "--fetch and --map pair inner tensors."
+            "two models have no layers in common for --layers to compare",
+            "--fetch and --map pair intermediate tensors.",
         )
     if record is not None and python is None:
-        raise Error("--record keeps a live run, and without --python there is none")
+        raise Error("--record saves a live run, so it needs --python")
 
 
 def _check_for_one_model(
@@ -148,14 +149,16 @@ def _check_for_one_model(
     if any(for_another):
         raise Error(
             "--other-weights, --other-signature, --map and --other-layout need another model",
-            f"{os.fspath(against)} is none that ngimport reads." if against else "Name it with --against (against=).",
+            f"{os.fspath(against)} is not a model that ngimport reads."
+            if against
+            else "Name it with --against (against=).",
         )
     if against is None:
         return
     if python is not None:
         raise Error("give a recording (--against) or an interpreter (--python), not both")
     if record is not None:
-        raise Error("--record keeps a live run, and with --against there is none")
+        raise Error("--record saves a live run, so it cannot be used with --against")
     if trials > 1:
         raise Error("a recording holds one trial, so --trials needs a live run")
 

@@ -75,7 +75,7 @@ def lacking_evidence(
     shown = [x for name in parts.keys() - blank for x in parts[name] if is_float(x.dtype)]
     doubtful = [name for name in blank if not all(_is_plausible(x, shown) for x in parts[name])]
     return [
-        f"output {name!r} is empty or constant on all the made-up inputs; pass real ones with -i (feeds=)"
+        f"output {name!r} is empty or constant on all the random inputs; pass real ones with -i (feeds=)"
         for name in (_following_from_values(call, doubtful) if doubtful and len(blank) < len(parts) else doubtful)
     ]
 

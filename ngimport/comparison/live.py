@@ -97,7 +97,7 @@ def _failure(reference: Reference, interpreter: str, outcome: processes.Outcome,
         return Error(
             f"{title} did not finish within {timeout:g} s, and was stopped",
             *said,
-            f"{where} If it is slow and does not hang, allow it more with --timeout (timeout=).",
+            f"{where} If it is only slow, allow it more time with --timeout (timeout=).",
         )
     if fatal := outcome.signal:
         return Error(

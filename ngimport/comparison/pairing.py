@@ -108,7 +108,7 @@ def cuts(source: Source, interface: Interface) -> list[str]:
         raise Error(
             f"{listing(echoed)} is fed, so it would be compared with itself", "Choose other outputs with --fetch."
         )
-    return [f"the graph is cut at {listing(cut.values())}; what computes that was not compared"] if cut else []
+    return [f"{listing(cut.values())} is fed, so the layers that compute it were not compared"] if cut else []
 
 
 def recorded_tensors(recording: Recording, source: Source) -> dict[Port, Any]:
@@ -117,7 +117,7 @@ def recorded_tensors(recording: Recording, source: Source) -> dict[Port, Any]:
 
 def why_no_layers(recording: Recording, source: Source) -> str:
     if not recording.tensors:
-        return "no layer was compared: the recording holds no inner tensors; record again with --layers"
+        return "no layer was compared: the recording holds no intermediate tensors; record again with --layers"
     if not recorded_tensors(recording, source):
         return f"no layer was compared: the model has none of the tensors {listing(recording.tensors, limit=3)}"
     return "no layer could be compared"

@@ -27,7 +27,7 @@ class Report(ReportData):
         return as_json(self)
 
     def to_html(self) -> str:
-        """One page that needs no other file and no network."""
+        """The report as one HTML page that needs no other file and no network."""
         # Only HTML needs jinja2, which is slow to import.
         from ngimport.comparison.rendering.page import as_page
 

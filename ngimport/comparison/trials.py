@@ -104,7 +104,7 @@ class Comparison:
             arrays |= pairing.recorded_inputs(self._runner, self._saved, arrays)
             seeded = self._made_up(arrays, seed)
             if is_repeat and not seeded:
-                raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
+                raise Error("no input is random, so every trial would be the same", "Leave --trials (trials=) out.")
             later = self._later_inputs(arrays, seeded, seed)
             arrays |= seeded
             notes += [] if is_repeat else seeded.notes
@@ -136,7 +136,7 @@ class Comparison:
         make_up = partial(seeded_feeds, self._runner, arrays, next(batches, SEEDED_BATCH), seed, self._request.ranges)
         seeded = telling_feeds(self._runner, arrays, make_up)
         if self._saved.outputs:
-            warning = "the file's outputs match only if they came from the same, so pass its inputs"
+            warning = "the file's outputs can match only on the inputs that produced them; pass those with -i"
             seeded.notes = [f"{note}; {warning}" for note in seeded.notes]
         return seeded
 
@@ -153,7 +153,8 @@ class Comparison:
         except ShapeError as error:
             if seeded:
                 error.hints.append(
-                    f"The free lengths of {listing(seeded)} were made up; --shape (input_shapes=) sets them."
+                    f"The dynamic dimensions of {listing(seeded)} were chosen by ngimport; "
+                    "--shape (input_shapes=) sets them."
                 )
             raise
         except Error as error:

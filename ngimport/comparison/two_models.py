@@ -70,7 +70,7 @@ class OtherFile:
                     yield from (results for _, results in successive_calls(runner_for(tuple(outputs)), feeds))
             except ShapeError as error:
                 error.hints.append(
-                    "That is after --other-layout (layouts=), which takes the source's order first."
+                    "That is after --other-layout (layouts=), which takes the source's layout first."
                     if self.layouts
                     else "If its axes are in another order, say so: --other-layout NHWC:NCHW (layouts=)."
                 )
@@ -100,7 +100,7 @@ class ModelComparison:
         make_up = partial(seeded_for, self._counterpart, self._runner, dict(arrays), self._batch, self._request.ranges)
         seeded = make_up(seed)
         if is_repeat and not seeded:
-            raise Error("no input is made up, so every trial would be the same", "Leave --trials (trials=) out.")
+            raise Error("no input is random, so every trial would be the same", "Leave --trials (trials=) out.")
         arrays |= seeded
         names = list(self._counterpart.outputs)
         count = CALLS if self._runner.state or self._counterpart.keeps_state else 1

@@ -132,7 +132,7 @@ def _delete(folder: Path) -> None:
         return
     if any(folder.iterdir()) and not (folder / OWNER_MARK).exists():
         raise Error(
-            f"ngimport did not make {str(folder)!r}, so it leaves that folder alone",
+            f"ngimport did not create {str(folder)!r}, so it leaves that folder alone",
             f"Move it away, or name another folder for the environments with {ROOT_VARIABLE}.",
         )
     (folder / LAUNCHER).unlink(missing_ok=True)

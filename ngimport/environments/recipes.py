@@ -16,7 +16,7 @@ def recipe_for(name: str) -> Recipe:
     if name in (known := recipes()):
         return known[name]
     hints = [
-        f"For {frontend.title}, `pip install {frontend.reference.title}` is all it takes."
+        f"For {frontend.title}, `pip install {frontend.reference.title}` is enough."
         for frontend in FRONTENDS.values()
         if frontend.name in name and not frontend.reference.environments
     ]

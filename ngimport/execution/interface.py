@@ -101,7 +101,7 @@ def without_labels(source: Source, inputs: Mapping[str, Port]) -> dict[str, Port
 def _predictions(source: Source) -> dict[str, Port]:
     if source.training and (rivals := source.training.rivals):
         raise UnclearPrediction(
-            f"it trains {len(rivals)} networks, and nothing shows which one's prediction is wanted",
+            f"it trains {len(rivals)} networks, so the prediction is ambiguous",
             "Choose one of these (outputs=):",
             *(shell_line([word for name in names for word in ("--fetch", name)]) for names in rivals),
         )
@@ -184,7 +184,7 @@ def _reshaped(spec: TensorSpec, name: str, shape: Shape) -> TensorSpec:
     if not isinstance(shape, Sequence | np.ndarray) or not all(
         n is None or (isinstance(n, int | np.integer) and n >= 0) for n in shape
     ):
-        raise Error(f"the shape {shape!r} of input {name!r} must be a list of lengths, with None for a free one")
+        raise Error(f"the shape {shape!r} of input {name!r} must be a list of sizes, with None for a dynamic dimension")
     lengths = [Symbol() if n is None else int(n) for n in shape]
     if spec.axes is None or len(spec.axes) != len(lengths):
         return replace(spec, axes=unnamed(lengths))

@@ -214,7 +214,7 @@ class Runner:
             return port
         raise Error(
             f"the model has no input {name!r}; its inputs are {listing(self.interface.inputs)}",
-            f"To feed that inner tensor, load the model with inputs=[{name!r}]."
+            f"To feed that intermediate tensor, load the model with inputs=[{name!r}]."
             if port
             else near_matches(str(name), self._feedable),
         )
@@ -228,7 +228,7 @@ def _describe_feeds(error: ShapeError, cut: Cut, arrays: Sequence[Array]) -> Non
     """A shape that does not fit deep inside a model usually comes from an input's."""
     if given := [f"{name!r} as {type_of(array)}" for name, array in zip(cut.inputs, arrays, strict=False)]:
         error.hints.append(
-            f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model takes."
+            f"The inputs were given as: {', '.join(given)}. `ngimport inspect` shows what the model expects."
         )
 
 

@@ -37,7 +37,7 @@ def numpy_operator(
 
     `function` takes the node's inputs as read-only arrays and its attributes as keywords. Its result has the
     dtype and shape of the first input, unless `result` says otherwise: that takes each input's `dtype` and
-    `shape` (None is a free length) and the attributes, and gives (dtype, shape), or a list of those.
+    `shape` (None is a dynamic dimension) and the attributes, and returns (dtype, shape), or a list of those.
     """
     return _NumpyOperator(function, result)
 

@@ -45,7 +45,7 @@ class Conversion:
 
     @property
     def passed(self) -> bool:
-        """Whether the file was written, which it is unless a verification fails."""
+        """Whether the file was written. It is, unless verification fails."""
         return self.report is None or self.report.passed
 
     @property
@@ -94,7 +94,7 @@ def convert(
 ) -> Conversion:
     """Write a model to the ONNX file `output`, if it matches the source in onnxruntime. It takes `load`'s options too.
 
-    The reference is the recording that `against` names, or else the imported model. Inputs come from `feeds`, else
+    The reference is the recording that `against` names, or else ngimport's own run. Inputs come from `feeds`, else
     from the recording, else from `seed`. After a mismatch the result is false and nothing is written.
     `Model.export_onnx` explains the arguments from `opset` to `ragged`, and `compare` those from `rtol` on.
     """
@@ -127,7 +127,7 @@ def convert(
         report = _verified(verification, recordings)
         files = (*hashed(**read), *_drafted_files(draft, output))
         if not report.passed:
-            conversion.notes.extend([f"the earlier {os.fspath(output)} is as it was"] * os.path.exists(output))
+            conversion.notes.extend([f"the existing {os.fspath(output)} is unchanged"] * os.path.exists(output))
             raise _Rejected
 
     stated: dict[str, object] = {"output": output, "feeds": feeds, "against": against, "opset": opset}

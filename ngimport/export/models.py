@@ -76,9 +76,13 @@ def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Ex
     if runner.source.names_lengths:
         restore_names(model.exported.model.graph, model.boundary.inputs)
     if built_in := [each for each in defaults if each not in model.defaults]:
-        model.boundary.notes.append(f"the default of {listing(built_in)} is built in; --feed keeps an input")
+        model.boundary.notes.append(
+            f"the default of {listing(built_in)} became a constant; --feed keeps it as an input"
+        )
     if lost := model.exported.lost_checks:
-        model.boundary.notes.append(f"the file lacks the checks of {', '.join(lost)}, so it may run where they raise")
+        model.boundary.notes.append(
+            f"the checks of {', '.join(lost)} were not exported, so the file may accept inputs that the source rejects"
+        )
     return model
 
 

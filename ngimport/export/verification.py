@@ -68,12 +68,14 @@ class Verification:
         if batched := self._batched(last.arrays):
             samples += self._at_another_size(counterpart, feeds, batched, len(last.arrays[batched[0]]))
         if recordings and len(samples) > len(recordings):
-            self._notes.append(f"at the second size the reference is the imported model, run by {own_version()}")
+            self._notes.append(f"at the second batch size the reference is the source model, run by {own_version()}")
         report = merged([self._held_to(sample, counterpart) for sample in samples])
         if report.passed:
             report = self._when_optimised(report, feeds, last)
         elif draws_at_random(self._model.boundary.graph):
-            self._notes.append("the model draws random numbers, which no two runs share; --no-verify keeps the file")
+            self._notes.append(
+                "the model draws random numbers, which differ from run to run; --no-verify keeps the file"
+            )
         return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
 
     def _held_to(self, sample: _Sample, counterpart: Counterpart) -> Report:
@@ -167,7 +169,7 @@ class Verification:
                 if len(sample.arrays[batched[0]]) == size:
                     self._notes.append(f"compared at batch sizes {first} and {size}")
                     return [sample]
-        self._notes.append(f"compared at batch size {first} alone: the source itself ran at none of the others tried")
+        self._notes.append(f"compared at batch size {first} only: the source itself failed at the other sizes tried")
         return []
 
 

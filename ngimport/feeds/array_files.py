@@ -89,7 +89,8 @@ def write_only_array(path: PathLike, arrays: Mapping[str, Any], protected: Itera
     """As an .npy file."""
     if len(flat := flattened(arrays)) != 1:
         raise Error(
-            f"{path} can hold one array, and the results are {listing(flat)}", "Write .npz, or choose with --fetch."
+            f"{path} can hold only one array, but the results are {listing(flat)}",
+            "Write .npz, or choose with --fetch.",
         )
     with drafted(path, protected) as draft, draft.open("wb") as file:
         write_array(file, *flat.values())

@@ -11,8 +11,8 @@ from ngcore.support.dtypes import FLOAT32, Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_tensor
 
-UPRIGHT = "turned upright by its EXIF orientation"
-ON_WHITE = "laid on white where transparent"
+UPRIGHT = "rotated by its EXIF orientation"
+ON_WHITE = "transparent pixels composited on white"
 OPAQUE = "a fourth channel of 255 added"
 
 # ITU-R BT.601, as Pillow has it.
@@ -36,7 +36,7 @@ class Bands(NamedTuple):
         """Unsigned values of so many `bits` span the scale. Others have no range to go by."""
         values = stored.astype(FLOAT32)
         if bits is None:
-            steps.append("signed, 32-bit or floating-point values taken for pixels as they are")
+            steps.append("signed, 32-bit or floating-point values used as pixels without scaling")
         elif bits != 8:
             steps.append(f"{bits} bits scaled to 255")
             values /= (2**bits - 1) / 255

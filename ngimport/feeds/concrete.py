@@ -49,7 +49,7 @@ def concrete_trace(runner: Runner, given: Mapping[str, Any], batch: int) -> Inpu
     if unshaped := [name for name, port in inputs.items() if name not in known and runner.spec(port).axes is None]:
         quoted = shell_line(unshaped[:1])
         raise Error(
-            f"the file gives no shape for input {listing(unshaped)}, and none that the model takes was found",
+            f"the file gives no shape for input {listing(unshaped)}, and none was found that the model accepts",
             f"Pass an array with -i {quoted}=FILE.npy (feeds=).",
             f"Or give its shape, as in --shape {quoted}=1,3,224,224 (input_shapes=).",
         )

@@ -19,7 +19,7 @@ class Domain(Protocol):
 
 
 def _impossible(domain: Domain, shape: Ints) -> Error:
-    return Error(f"no values suit it: its shape is {list(shape)}, and the model calls for them to be {domain}")
+    return Error(f"no valid random values exist: its shape is {list(shape)}, and the model needs them to be {domain}")
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class SegmentLengths:
         count = math.prod(shape)
         if self.total < 0 or (self.total and not count):
             raise _impossible(self, shape)
-        require_tensor((self.total,), 8, "making up segments")
+        require_tensor((self.total,), 8, "generating segments")
         return np.bincount(SegmentIds(count).draw((self.total,), generator), minlength=count).reshape(shape)
 
     def __str__(self) -> str:
@@ -221,4 +221,4 @@ class OneHot:
         return rows
 
     def __str__(self) -> str:
-        return f"sparse, with one cell of each row {self.hot}"
+        return f"sparse, with one element of each row {self.hot}"

@@ -57,7 +57,7 @@ def _layers(path: Path, channels: int | None, steps: list[str]) -> list[Image.Im
         with path.open("rb") as file:
             decoded = _decoded(file, channels, steps)
     except UnidentifiedImageError:
-        raise Error("this is no image that Pillow can read", "Save it as PNG or JPEG.") from None
+        raise Error("this is not an image that Pillow can read", "Save it as PNG or JPEG.") from None
     except Error:
         raise
     # The decoders and the EXIF code meet damage with exceptions of every kind.

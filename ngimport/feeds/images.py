@@ -122,7 +122,7 @@ def _pictures(paths: Sequence[Path], layout: ImageLayout, fit: str) -> list[Pict
         require_tensor((len(pictures), *pictures[-1].pixels.shape), pictures[-1].pixels.itemsize, "a batch of images")
     if len({picture.pixels.shape for picture in pictures}) > 1:
         raise Error(
-            "the images differ in size or in channels, and the model leaves those free",
+            "the images differ in size or in channels, and the model does not fix those",
             "Choose them with --shape (input_shapes=).",
         )
     return pictures

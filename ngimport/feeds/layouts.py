@@ -61,7 +61,7 @@ class ImageLayout:
         if shape is None:
             return self
         lengths = zip(self.order, self.shape, shape, strict=True)
-        evidence = f"{self.evidence}, at a size that the model was found to take (--shape sets another)"
+        evidence = f"{self.evidence}, at a size that the model was found to accept (--shape sets another)"
         return replace(self, shape=tuple(new if axis in "HW" else old for axis, old, new in lengths), evidence=evidence)
 
 
@@ -88,7 +88,7 @@ def image_layout(runner: Runner, name: str, stated: str | None = None) -> ImageL
     if layout is None:
         raise Error(
             f"input {name!r} is {spec}, and "
-            + (f"the layout {stated!r} does not fit that" if stated else "nothing shows how it holds an image"),
+            + (f"the layout {stated!r} does not fit that" if stated else "its image layout cannot be inferred"),
             "--layout (layout=) takes a letter for each axis, as in NCHW, NHWC or NHW.",
         )
     return layout
@@ -118,7 +118,7 @@ def _from_shape(spec: TensorSpec) -> ImageLayout | None:
     if len(shape) == 3 and not fitting:
         fitting = ["NHW"]
     if len(fitting) == 1:
-        return ImageLayout(fitting[0], shape, "going by its shape")
+        return ImageLayout(fitting[0], shape, "inferred from its shape")
     return _flattened_square("NHW", shape, 1)
 
 
@@ -127,7 +127,7 @@ def _flattened_square(order: str, shape: Sequence[int | None], channels: int) ->
         return None
     side = math.isqrt(cells // channels)
     lengths = {"N": shape[0] if len(shape) == 2 else 1, "C": channels, "H": side, "W": side}
-    evidence = f"taking its {cells} values for a square"
+    evidence = f"reading its {cells} values as a square image"
     layout = ImageLayout(order, tuple(lengths[letter] for letter in order), evidence, (-1, cells)[-len(shape) :])
     return layout if side * side * channels == cells else None
 

@@ -22,7 +22,7 @@ class FileOptions(TypedDict, total=False):
     layout: str | None
     # The columns of a table that feed the only input, or each input.
     columns: Columns | Mapping[str, Columns] | None
-    # For what a table's file leaves in doubt.
+    # For what cannot be detected from a table's file.
     header: bool | None
     delimiter: str | None
     decimal: str | None

@@ -81,7 +81,7 @@ def is_archive_name(text: str) -> bool:
 def _texts(files: PathLike | Iterable[PathLike]) -> list[str]:
     paths = list(files) if isinstance(files, Iterable) and not isinstance(files, str) else [files]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise Error("only paths can be read; arrays need no reading, and go beside what is read")
+        raise Error("only paths can be read; add arrays to the result directly")
     return [os.fspath(path) for path in paths]
 
 

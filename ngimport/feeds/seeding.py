@@ -65,7 +65,7 @@ class _Sampler:
         if len(self.shape) > _MOST_AXES:
             raise Error(f"it has {len(self.shape)} axes, and an array can have {_MOST_AXES}")
         # The values are drawn 8 bytes wide.
-        require_tensor(self.shape, max(self.dtype.itemsize, 8), "making up a tensor")
+        require_tensor(self.shape, max(self.dtype.itemsize, 8), "generating a tensor")
 
     def draw(self, generator: np.random.Generator) -> Array:
         array = np.asarray(self.domains[None].draw(self.shape, generator)).astype(self.dtype)
@@ -94,7 +94,7 @@ def seeded_feeds(
     missing = {name: port for name, port in runner.needed_inputs().items() if port not in fed}
     ends = {find_input(source, name): pair for name, pair in (ranges or {}).items()}
     if unused := [name for name in ranges or {} if find_input(source, name) not in missing.values()]:
-        raise Error(f"a range is given for {listing(unused)}, and the inputs that are made up are {listing(missing)}")
+        raise Error(f"a range is given for {listing(unused)}, and the random inputs are {listing(missing)}")
     if not missing:
         return Feeds()
     batch = next((len(x) for x in given.values() if isinstance(x, list) or np.ndim(x) > 1), batch)
@@ -111,7 +111,7 @@ def seeded_feeds(
             required = domains_of(trace, name)
             samplers[name] = _sampler(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
     total = sum(declared_bytes(sampler.shape, sampler.dtype.itemsize) for sampler in samplers.values())
-    require_within("memory", "the inputs that are made up need", total)
+    require_within("memory", "the random inputs need", total)
     feeds, told = Feeds(), []
     for name, port in missing.items():
         spec, sampler = specs[name], samplers[name]
@@ -133,7 +133,7 @@ def seeded_feeds(
         feeds[name] = with_text_arrays(value)
     unshaped = [name for name, port in missing.items() if runner.spec(port).axes is None]
     tried = f"; the file has no shape for {listing(unshaped)}, so one was found by trial (--shape sets it)"
-    feeds.notes.append(f"inputs made up from seed {seed}: {', '.join(told)}{tried if unshaped else ''}")
+    feeds.notes.append(f"random inputs from seed {seed}: {', '.join(told)}{tried if unshaped else ''}")
     return feeds
 
 
@@ -159,7 +159,7 @@ def _sampler(
     assert spec.shape is not None
     dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
     if dtype == STRING and (ends is not None or not isinstance(required.get(None), Keys)):
-        raise Error("it is text, which cannot be made up", f"Pass it with -i {shell_line([name])}=FILE (feeds=).")
+        raise Error("it is text, which cannot be generated", f"Pass it with -i {shell_line([name])}=FILE (feeds=).")
     if ends is not None:
         required = {None: _asked(ends, dtype, required.get(None))}
     elif dtype == BOOL or (not shape and _admits_one(required.get(None))):

@@ -127,7 +127,7 @@ class TableFeeder:
         elif "" in asked or (len(left) > 1 and not columns):
             raise Error(
                 f"say which input it is for, as in -i NAME=FILE; the inputs are {listing(self.targets)}",
-                "Or head a column with each input's name, or give each its columns with --columns NAME=A,B.",
+                "Or name a column after each input, or give each its columns with --columns NAME=A,B.",
             )
         elif len(left) == 1:
             taken = {*kept, *(column for each in columns.values() for column in each)}

@@ -30,7 +30,7 @@ from ngimport.inspection.result import Inspection
 def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
     """Describe a model and find a way to run it. It takes `load`'s options, and also opens files that `load` refuses.
 
-    Unless the model is very large, it is run once on made-up inputs, to try the command out.
+    Unless the model is very large, it is run once on random inputs, to try the command out.
     """
     source, options = _open(path, options)
     with located(path):
@@ -143,8 +143,8 @@ def _notes(example: Example, predictions: Mapping[str, Port]) -> list[str]:
     if not example.fits and example.is_guessed:
         notes.append("no input shapes were found that the model accepts; --shape and --dtype state them")
     elif failure := example.failure:
-        what = "made-up inputs" if example.fits else "these input shapes"
+        what = "random inputs" if example.fits else "these input shapes"
         notes.append(f"it fails on {what}: {': '.join([*failure.places, failure.message])}")
     elif example.inputs:
-        notes.append("--seed makes the inputs up; in its place, -i NAME=FILE takes an array, a table or an image")
+        notes.append("--seed uses random inputs; for real ones pass -i NAME=FILE with an array, a table or an image")
     return notes

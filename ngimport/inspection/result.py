@@ -102,7 +102,7 @@ class Inspection:
             *table((name, spec, self._about_input(name)) for name, spec in self.inputs.items()),
             "outputs:",
             *table(self._output_rows()),
-            *(["state, which each run leaves for the next:", *table(self.state.items())] if self.state else []),
+            *(["state, carried from run to run:", *table(self.state.items())] if self.state else []),
             *self._layer_lines(all_layers or len(self.layers) <= _MANY_LAYERS),
             f"parameters: {'unknown' if self.parameters is None else format(self.parameters, ',')}",
             f"FLOPs: {self._about_flops()}",
@@ -144,7 +144,7 @@ class Inspection:
                 f"then {self.example_outputs[name]}" if spec.axes is None and name in self.example_outputs else "",
                 "left over from training" if name in self.training_outputs else "",
                 "the prediction" if self.is_training_graph and name in self.predictions else "",
-                "an inner tensor" if name in inner else "",
+                "an intermediate tensor" if name in inner else "",
             ]
             yield name, spec, "; ".join(filter(None, remarks))
 
@@ -164,7 +164,7 @@ class Inspection:
     def _about_flops(self) -> str:
         counted = [layer.flops for layer in self.layers if layer.flops is not None]
         if self.flops is not None:
-            return f"{self.flops:,} (two for each multiply-add of a convolution or matrix product)"
+            return f"{self.flops:,} (two for each multiply-add of a convolution or matmul)"
         lacking = f"{len(self.layers) - len(counted):,} of {len(self.layers):,} layers cannot be counted"
         return f"{sum(counted):,} in the rest, but {lacking}" if any(counted) else f"unknown: {lacking}"
 

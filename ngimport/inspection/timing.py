@@ -20,7 +20,7 @@ from ngimport.support.text_tables import table
 
 _FEWEST_RUNS = 3
 _SHOWN_STEPS = 12
-_PEAK = "measured peak {:.0f} GFLOP/s; a Winograd step counts the operations of the direct way, and so may pass it"
+_PEAK = "measured peak {:.0f} GFLOP/s; a Winograd step is counted as a direct convolution, so it may exceed the peak"
 _Result = TypeVar("_Result")
 
 
@@ -76,7 +76,7 @@ def bench(
     ranges: Ranges | None = None,
     **options: Unpack[LoadOptions],
 ) -> Benchmark:
-    """Time runs for about `seconds`. Inputs that are not in `feeds` are made up, with a free batch of 1."""
+    """Time runs for about `seconds`. Inputs that are not in `feeds` are random, and a dynamic batch has size 1."""
     if not 0 <= seconds < float("inf"):
         raise Error(f"seconds must be a finite time, not {seconds}")
     notes, feeds = notes_of(feeds), as_feeds(feeds)

@@ -34,7 +34,7 @@ def unchanged(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        require_same({path: earlier}, "{} was saved again while it was being read")
+        require_same({path: earlier}, "{} was modified while it was being read")
 
 
 def sha256(path: Path) -> str:

@@ -51,8 +51,13 @@ class Imported(Layer):
 
     def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
         with located(self._path):
+            if inputs and not self._inputs:
+                raise Error(
+                    f"this layer takes no tensors, since {listing(self._outputs)} reads none of the model's inputs",
+                    "If it belongs to another signature, load the model with signature=.",
+                )
             if len(inputs) != len(self._inputs) or not all(isinstance(x, Tensor) for x in inputs):
-                raise Error(f"this layer takes a named tensor for each of the inputs {listing(self._inputs)}")
+                raise Error(f"this layer takes one named tensor for each input: {listing(self._inputs)}")
             given = dict(zip(self._inputs.values(), inputs, strict=True))
             for name, port in self._inputs.items():
                 with located(f"input {name!r}"):
@@ -78,7 +83,7 @@ class Imported(Layer):
             try:
                 translated([name])
             except MissingFact:
-                raise Error(f"weight {name!r} cannot be trained, since an operator takes it as a setting") from None
+                raise Error(f"weight {name!r} cannot be trained, since an operator needs it to be a constant") from None
         return translated(self._weights)
 
     def _checked_weight(self, name: str, used: set[Port]) -> Port:
@@ -112,8 +117,8 @@ def _check_input(x: Tensor, spec: TensorSpec) -> None:
     axes = x.axes if spec.axes is None else spec.axes
     if spec.dtype not in (None, x.dtype) or len(axes) != len(x.axes) or any(map(_clash, axes, x.axes)):
         raise ShapeError(
-            f"the model takes {spec}, and is given {x.value.type}",
-            "`axes_with_order` reorders a tensor's axes, and `load(input_shapes=)` changes what the model takes.",
+            f"the model expects {spec}, but was given {x.value.type}",
+            "`axes_with_order` reorders a tensor's axes, and `load(input_shapes=)` changes what the model expects.",
         )
 
 
@@ -124,7 +129,7 @@ def _clash(declared: Axis, given: Axis) -> bool:
 def _named(y: Value, inputs: Sequence[Tensor]) -> Tensor:
     """`y` with distinct axis names, and with the inputs' batch and sequence axes where it has those."""
     if y.dtype == BOX:
-        raise Error(f"an output is {y.type}, and a layer gives only tensors")
+        raise Error(f"an output is {y.type}, and a layer returns only tensors")
     dynamic = [axis for x in inputs for axis in x.axes if axis.role in (Role.BATCH, Role.SEQUENCE)]
     axes = [next((known for known in dynamic if _is_same(known, axis)), axis) for axis in y.axes]
     # A reshape forgets which axis was the batch, but hardly ever moves it from the front. A loop over time does.

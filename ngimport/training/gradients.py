@@ -98,7 +98,7 @@ class Differentiator:
             return port
         raise Error(
             f"the model has no input or weight {name!r}; its inputs are {listing(inputs)}",
-            f"For a gradient by that inner tensor, load the model with inputs=[{name!r}]."
+            f"For a gradient with respect to that intermediate tensor, load the model with inputs=[{name!r}]."
             if port
             else near_matches(str(name), allowed),
         )
@@ -150,7 +150,7 @@ class Differentiator:
             if array.dtype == BOX:
                 return [np.zeros(np.shape(item), from_box(array)[0].dtype) for item in feed]
             if not is_float(array.dtype):
-                raise Error(f"there is no gradient by {type_of(array)}, which is not floats")
+                raise Error(f"there is no gradient with respect to {type_of(array)}, which is not floating-point")
         return np.zeros(array.shape, array.dtype)
 
 
@@ -158,12 +158,16 @@ def _require_differentiable(cut: Cut, translation: Translation, wrt: _Ports) -> 
     inputs = dict(zip(cut.inputs.values(), translation.graph.inputs, strict=True))
     for port in wrt:
         if not is_continuous(inputs[port].type):
-            raise Error(f"there is no gradient by {port.node}, which is {inputs[port].type}, not floats")
+            raise Error(
+                f"there is no gradient with respect to {port.node}, which is {inputs[port].type}, not floating-point"
+            )
     check_floats(_without_padding(translation.graph.outputs[0]), [])
     behind_facts = ancestors(translation.facts)
     for port in wrt:
         if not varying(behind_facts, [inputs[port]]).isdisjoint(translation.facts):
-            raise Unsupported(f"there is no gradient by {port.node}, which an operator takes as a setting")
+            raise Unsupported(
+                f"there is no gradient with respect to {port.node}, which an operator needs to be a constant"
+            )
 
 
 def _without_padding(output: Value) -> Value:

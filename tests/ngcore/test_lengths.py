@@ -162,7 +162,7 @@ def test_a_slice_is_as_long_as_pythons(start, stop, step, length):
 
 
 def test_lengths_that_always_differ_are_refused_at_once():
-    with pytest.raises(ng.Error, match=r"T \+ 1 columns meet T rows"):
+    with pytest.raises(ng.Error, match=r"inner dimensions are T \+ 1 and T"):
         ops.matmul(free(2, T + 1), free(T, 2))
 
 

@@ -61,6 +61,17 @@ def test_run(command, inputs):
     assert np.load("out")["scores"].tolist() == [[3, 2, 0]]
 
 
+def test_a_file_without_a_name_is_refused_when_two_inputs_could_take_it(command):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1, 2] a, float[1, 2] b) => (float[1, 2] y) { y = Sub(a, b) }'
+    )
+    onnx.save(model, "two.onnx")
+    status, text = command("run two.onnx -i x.npy")
+    assert status == 2
+    assert "say which input 'x.npy' is for, as in -i NAME=FILE; the inputs are 'a', 'b'" in text
+    assert command("run two.onnx -i a=[[5,5]] -i x.npy") == (0, "y  f32[1, 2]  [2. 4.]\n")
+
+
 def test_a_scalar_input(command):
     assert command("run classifier.onnx -i hidden=-1.5 --fetch scores") == (0, "scores  f32[]  [0.]\n")
 
@@ -94,7 +105,7 @@ def test_bench(command):
         ("run classifier.onnx -i feeds.npz -o nowhere/out.npz", "cannot write 'nowhere/out.npz'"),
         ("run classifier.onnx -i feeds.npz -o ./classifier.onnx", "would overwrite"),
         ("run classifier.onnx -i feeds.npz -o feeds.npz", "would overwrite"),
-        ("inspect classifier.onnx --shape x=1x2", "--shape takes lengths apart by commas"),
+        ("inspect classifier.onnx --shape x=1x2", "--shape takes sizes separated by commas"),
         ("inspect classifier.onnx --dtype int32", "--dtype takes NAME=VALUE"),
         ("compare classifier.onnx --against feeds.npz", "no output could be compared"),
         ("compare classifier.onnx --against x.npy", "does not say which output it holds"),

@@ -106,7 +106,7 @@ def test_without_labels_a_model_gives_its_prediction(classifier, feeds, expected
         ({"outputs": ["score"]}, "no output or other tensor 'score'.*\n  did you mean 'scores'"),
         ({"inputs": ["hiden"]}, "did you mean 'hidden'"),
         ({"input_shapes": {"y": [1]}}, "no input 'y'"),
-        ({"input_shapes": {"x": [-2, 2]}}, "must be a list of lengths"),
+        ({"input_shapes": {"x": [-2, 2]}}, "must be a list of sizes"),
         ({"input_dtypes": {"x": "flaot"}}, "is not a dtype"),
         ({"backend": "gpu"}, "no backend 'gpu'"),
     ],

@@ -78,7 +78,7 @@ def test_inspect_lists_the_state(tmp_path):
     load(tmp_path, TOTAL, START)
     found = ngimport.inspect(tmp_path / "predict_net.pb")
     assert {name: spec.shape for name, spec in found.state.items()} == {"h": (2,)}
-    assert "state, which each run leaves for the next:\n  h  f32[2]" in str(found)
+    assert "state, carried from run to run:\n  h  f32[2]" in str(found)
 
 
 def test_a_training_nets_updates_are_not_run(tmp_path):

@@ -118,7 +118,7 @@ def test_an_archive_unpacks_no_more_than_the_limits_allow(negation, refused, tmp
 )
 def test_a_damaged_header_is_an_error(negation, tmp_path, read, header):
     (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header.encode())
-    with pytest.raises(ngimport.Error, match=r"x\.npy: (its arrays cannot be read|it is cut short)"):
+    with pytest.raises(ngimport.Error, match=r"x\.npy: (its arrays cannot be read|it is truncated)"):
         read(negation("N, 3"), tmp_path / "x.npy")
 
 

@@ -81,7 +81,7 @@ def while_(*operands: Blob, blobs: list[str], carried: list[str], body: Body) ->
             state = body(*scope(_blobs(forms, values)))
             for blob, old, new in zip(carried, forms, _forms(state), strict=True):
                 if old != new:
-                    raise Unsupported(f"blob {blob!r} is set or quantised differently from one round to the next")
+                    raise Unsupported(f"blob {blob!r} is set or quantised differently from one iteration to the next")
             return _values(state)
 
         return _blobs(forms, ops.while_loop(test, step, _values(initial)))

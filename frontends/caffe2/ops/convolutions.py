@@ -84,7 +84,9 @@ def locally_connected(
 
     patches = ops.patches(x, window_of(node.attributes, layout, legacy_pad), layout.spatial)
     for place, axis in enumerate(layout.spatial):
-        patches = ops.with_length(patches, axis, ops.length(filter, place), "there are {} places and filters for {}")
+        patches = ops.with_length(
+            patches, axis, ops.length(filter, place), "there are {} output positions, but filters for {}"
+        )
     operands = [(patches, [*ordered("n", "c", places), *cells]), (filter, [*places, *ordered("m", "c", cells)])]
     y = ops.contract(operands, ordered("n", "m", places))
     return y if bias is None else y + (ops.moveaxis(bias, -1, 0) if order == "NCHW" else bias)

@@ -96,7 +96,7 @@ def bbox_transform(
     _require_upright(rotated)
     boxes, images = boxes_and_images(rois)
     count = ops.where(ops.cast(ops.length(rois, 1), INT64) == 4, 1, ops.cast(ops.length(image_info, 0), INT64))
-    image_info = ops.with_length(image_info, 0, count, "it has {} images, and regions without a number need {}")
+    image_info = ops.with_length(image_info, 0, count, "it has {} images, and regions without a batch index need {}")
     counts = ids_to_lengths(not_negative(images), ops.length(image_info, 0))
     # Caffe2 only counts the numbers, and takes the regions to be in their images' order.
     info = ops.take(_image_rows(image_info), lengths_to_ids(counts))[:, None]
@@ -144,7 +144,7 @@ def box_with_nms_limit(
     counts = ops.int_vector([ops.length(scores, 0)]) if counts is None else ops.cast(counts, INT64)
     batch, classes, first = ops.length(counts, 0), ops.length(scores, 1), int(input_boxes_include_bg_cls)
     box_count = 1 if cls_agnostic_bbox_reg else classes - 1 + first
-    boxes = ops.with_length(boxes, 1, box_count, "a region has {} boxes, and its scores call for {}")
+    boxes = ops.with_length(boxes, 1, box_count, "a region has {} boxes, and its scores require {}")
     method: Literal["greedy", "linear", "gaussian"] = soft_nms_method if soft_nms_enabled else "greedy"
     found = detection.suppress_by_class(
         boxes if cls_agnostic_bbox_reg else boxes[:, first:],
@@ -201,7 +201,7 @@ def collect_rpn_proposals(
     """The best regions of a feature pyramid. The inputs are each level's regions, then each level's scores."""
     levels = rpn_max_level - rpn_min_level + 1
     if len(operands) != 2 * levels:
-        raise Error(f"it has {len(operands)} inputs, and its {levels} levels call for {2 * levels}")
+        raise Error(f"it has {len(operands)} inputs, and its {levels} levels require {2 * levels}")
     scores = [
         ops.with_length(
             flat(ops.with_rank(own, "a level's scores", 1, 2)),
@@ -229,7 +229,7 @@ def distribute_fpn_proposals(
     """The regions whose size suits each level, then the order that undoes this."""
     levels = range(roi_min_level, roi_max_level + 1)
     if node.output_count != (count := len(levels) + 1 + node.op.startswith("Collect")):
-        raise Error(f"it has {node.output_count} outputs, and its {len(levels)} levels call for {count}")
+        raise Error(f"it has {node.output_count} outputs, and its {len(levels)} levels require {count}")
     rois = _numbered(rois)
     areas = ops.prod(detection.box_sizes(rois[:, 1:], legacy_plus_one), 1)
     sides = ops.sqrt(ops.after(areas, ops.check(areas >= 0, "a region's area is negative or NaN")))

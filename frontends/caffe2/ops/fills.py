@@ -34,7 +34,7 @@ def given_tensor(fill: str, arguments: Mapping[str, Any]) -> Array:
     """The tensor that a fill without inputs spells out."""
     elements, shape = _given_elements(fill, arguments), arguments.get("shape", ())
     if not isinstance(shape, tuple) or not all(isinstance(size, int) and size >= 0 for size in shape):
-        raise Error(f"its shape must be a list of lengths, not {shape!r}")
+        raise Error(f"its shape must be a list of sizes, not {shape!r}")
     if elements.size != math.prod(shape):
         raise Error(f"it has {elements.size} values, and its shape {list(shape)} needs {math.prod(shape)}")
     return elements.reshape(shape)

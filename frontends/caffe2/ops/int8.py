@@ -104,7 +104,7 @@ def _tabulated(x: Quantized, steps: Callable[[Array], Array], grid: Grid) -> Qua
     with np.errstate(all="ignore"):
         table = np.rint(steps((_CODES - x.grid.zero_point).astype(FLOAT32))) + grid.zero_point
     if np.isnan(table).any():
-        raise Error("its scales and arguments give NaN, which no code stands for")
+        raise Error("its scales and arguments give NaN, which cannot be quantised")
     return Quantized(ops.take(ops.constant(np.clip(table, 0, 255), np.uint8), x.value), grid)
 
 

@@ -47,7 +47,9 @@ def batch_matmul(a: Value, b: Value, *, trans_a: bool = False, trans_b: bool = F
     a, b = (ops.swapaxes(x, -1, -2) if swap and x.rank > 1 else x for x, swap in ((a, trans_a), (b, trans_b)))
     for axis in () if broadcast or min(a.rank, b.rank) < 3 else range(-max(a.rank, b.rank), -2):
         own, other = (ops.length(x, axis) if x.rank >= -axis else 1 for x in (a, b))
-        a = ops.after(a, ops.check(ops.cast(own, INT64) == other, "its stacks differ, and it has no 'broadcast'"))
+        a = ops.after(
+            a, ops.check(ops.cast(own, INT64) == other, "its batch dimensions differ, and it has no 'broadcast'")
+        )
     y = ops.matmul(a, b)
     return y if y.rank else ops.expand_dims(y, 0)
 

@@ -41,7 +41,7 @@ def _written_links(wiring: RecurrentNetwork) -> dict[str, Link]:
     for link in wiring.links:
         is_read = link.inner in step.outside_reads and link.buffer in written
         if is_read and link.offset + link.window > written[link.buffer].offset:
-            raise Error(f"its step net is a cycle and no recurrence: it reads {link.inner!r} before any step writes it")
+            raise Error(f"its step net is a cycle, not a recurrence: it reads {link.inner!r} before any step writes it")
     return written
 
 
@@ -53,7 +53,7 @@ def _first_rows(initial: Value, count: int, batch: ops.Size) -> Value:
         initial = ops.broadcast_to(initial, [batch, ops.length(initial, 0)])
     rows = initial if initial.rank == 3 else initial[None]
     rows = ops.with_length(rows, 1, batch, "an initial state is for {} sequences, and there are {}")
-    return ops.with_length(rows, 0, count, "an initial state has {} rows, and its links call for {}")
+    return ops.with_length(rows, 0, count, "an initial state has {} rows, and its links require {}")
 
 
 def _windows(sequence: Value, link: Link, steps: ops.Size) -> Value:
@@ -108,7 +108,7 @@ def _gates_for(state: Value, gates: Value, count: int) -> Value:
         raise ShapeError(f"its state and gates must be [1, batch, size], not {list(state.axes)} and {list(gates.axes)}")
     gates = ops.with_length(gates, 0, 1, "its gates are for {} steps, and it takes {}")
     gates = ops.with_length(gates, 1, ops.length(state, 1), "its gates are for {} sequences and its state for {}")
-    return ops.with_length(gates, 2, count * ops.length(state, 2), "it has {} gates, and its state calls for {}")
+    return ops.with_length(gates, 2, count * ops.length(state, 2), "it has {} gates, and its state requires {}")
 
 
 def _within_lengths(new: Value, old: Value, timing: tuple[Value, ...], has_lengths: bool, drop_states: bool) -> Value:

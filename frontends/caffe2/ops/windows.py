@@ -90,7 +90,7 @@ def window_of(arguments: Mapping[str, Any], layout: ops.Layout, legacy_pad: Lega
     """The window of a convolution or a pool."""
     kernel, dilation = kernel_of(arguments, layout), spelt(arguments, "dilation")
     if legacy_pad in (SAME, CAFFE_POOLING) and any(each != 1 for each in dilation):
-        raise Unsupported(f"legacy_pad {legacy_pad} does not go with dilation")
+        raise Unsupported(f"legacy_pad {legacy_pad} cannot be combined with dilation")
     pads = stated_pads(arguments, len(kernel))
     paddings: dict[int, Sequence[ops.Padding]] = {
         EXPLICIT: pads,

@@ -94,7 +94,7 @@ def _filter(kernels: Variable, x: Variable) -> Value:
     if kernels.batched:
         raise Unsupported("its filter has a batch axis")
     if kernels.rank > x.rank + 1:
-        raise Unsupported(f"its filter {kernels} has more than one axis of maps for the input {x}")
+        raise Unsupported(f"its filter {kernels} has more than one axis of output channels for the input {x}")
     if kernels.rank < x.rank or not x.rank:
         raise ShapeError(f"the filter {kernels} does not fit the input {x}")
     return kernels.with_rank(x.rank + 1).value

@@ -90,5 +90,7 @@ def crop(x: Variable, like: Variable, *equivalent: Variable, offset: Ints = ()) 
     for axis, start in zip(_WIDTH_AND_HEIGHT, starts, strict=True):
         size, room = ops.length(like.value, axis), ops.length(y, axis) - start
         fitting = min(size, room) if isinstance(size, int) and isinstance(room, int) else ops.minimum(size, room)
-        y = ops.slice_axis(y, axis, start, start + ops.require_equal(size, fitting, "it takes {} cells, of {} left"))
+        y = ops.slice_axis(
+            y, axis, start, start + ops.require_equal(size, fitting, "it needs {} elements, but has only {} left")
+        )
     return x.holding(y)

@@ -22,7 +22,7 @@ def _window(
 ) -> tuple[Window, Ints]:
     """The window and its axes. The channels are among them only if they are pooled too."""
     if not x.batched:
-        raise Unsupported("its input has no batch axis, and CNTK itself pools the wrong cells of such an input")
+        raise Unsupported("its input has no batch axis, and CNTK itself pools the wrong elements of such an input")
     covered = len(size)
     window = ops.window(
         per_axis(size, covered, x.rank, 1),

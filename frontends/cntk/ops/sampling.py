@@ -49,7 +49,9 @@ def random_distribution(
     newDataType: int = 1,
 ) -> Variable:
     if (draw := DISTRIBUTIONS.get(randomDistributionType)) is None:
-        raise Unsupported(f"the distribution is {randomDistributionType!r}; the supported are {listing(DISTRIBUTIONS)}")
+        raise Unsupported(
+            f"the distribution is {randomDistributionType!r}; the supported ones are {listing(DISTRIBUTIONS)}"
+        )
     if like:
         return like.holding(draw(ops.lengths(like.value), like.value.dtype, *randomDistributionArgs))
     return Variable(draw(newShape, dtype_of(newDataType), *randomDistributionArgs))

@@ -325,8 +325,10 @@ def main():
     parser.add_argument("model")
     parser.add_argument("--inputs", required=True, help="an .npz file of arrays by name")
     parser.add_argument("--output", required=True, help="the .npz file to write")
-    parser.add_argument("--fetch", type=as_text, action="append", default=[], help="an output or an inner tensor")
-    parser.add_argument("--layers", action="store_true", help="record inner tensors too")
+    parser.add_argument(
+        "--fetch", type=as_text, action="append", default=[], help="an output or an intermediate tensor"
+    )
+    parser.add_argument("--layers", action="store_true", help="record intermediate tensors too")
     parser.add_argument("--weights", help=argparse.SUPPRESS)
     parser.add_argument("--signature", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -163,7 +163,7 @@ def _window(stream: Stream, node: Node) -> dict[str, Any]:
 def _convolution(stream: Stream, node: Node) -> None:
     fields = _window(stream, node)
     if sum(count != 1 for count in fields["maps"]) > 1:
-        raise Unsupported("its filter has more than one axis of maps")
+        raise Unsupported("its filter has more than one axis of output channels")
     stream.number("?")  # whether it was written in the notation for two dimensions
     node.shape = fields["kernel"]
     node.attributes |= {key: fields[key] for key in ("sharing", "transpose", "outputShape")}

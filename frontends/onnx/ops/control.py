@@ -133,7 +133,7 @@ def _first_results(step: _Function, start: list[Value], declared: list[TensorSpe
 def _empty_list(element: TensorSpec, declared: TensorSpec) -> Value:
     """Its elements' shape is what a scan output has after no trips, so the file fills in what is not known."""
     if element.kind != "tensor" or element.dtype is None:
-        raise ShapeError(f"only tensors can be collected from a loop's trips, not {element}")
+        raise ShapeError(f"only tensors can be collected from a loop's iterations, not {element}")
     if (shape := element.shape) is None:
         return ops.new_list(element.dtype)
     stated = declared.shape if declared.shape and len(declared.shape) == len(shape) else shape
@@ -173,7 +173,9 @@ def scan_batch(
         return ops.scan(step, values[:count], _directed(values[count:], "directions", directions))
 
     def short_sample(length: Value, *values: Value) -> list[Value]:
-        used = ops.require_equal(length, ops.clip(length, 0, steps), "a sequence has length {}, and only {} can be had")
+        used = ops.require_equal(
+            length, ops.clip(length, 0, steps), "a sequence has length {}, but there are only {} steps"
+        )
         results = whole_sample(*values[:count], *(x[:used] for x in values[count:]))
         return [*results[:count], *(ops.pad(y, [0], [steps - used], axes=[0]) for y in results[count:])]
 

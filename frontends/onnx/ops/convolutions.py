@@ -62,7 +62,7 @@ def conv_transpose(
             for axis, stride, reach, size in zip(axes, sliding.stride, reaches, wanted, strict=True)
         ]
         if any(extra - after >= step for (_, after), extra, step in zip(crops, extras, sliding.stride, strict=True)):
-            raise ShapeError(f"its output_shape {list(wanted)} calls for a larger input than {list(x.axes)}")
+            raise ShapeError(f"its output_shape {list(wanted)} requires a larger input than {list(x.axes)}")
     elif auto_pad.startswith("SAME"):
         # Where a stride is beyond the reach, onnxruntime falls short of the length that SAME promises.
         totals = (max(reach - stride, 0) for reach, stride in zip(reaches, sliding.stride, strict=True))

@@ -63,7 +63,7 @@ def average_pool(
         if max(sliding.dilation) > 1 and _overhangs(x, sliding, counted):
             raise Unsupported(
                 "a dilated window that overhangs the padding cannot have count_include_pad",
-                "ONNX's own tests count the overhang there and onnxruntime does not, so the result is open.",
+                "ONNX's own tests count the overhang there and onnxruntime does not, so the result is ambiguous.",
             )
     return ops.average_pool(x, sliding, spatial_axes(x), counted)
 

@@ -40,7 +40,7 @@ def quantize_linear(
 ) -> Value:
     dtype = dtype_of(output_dtype) if output_dtype else np.dtype(np.uint8) if zero_point is None else zero_point.dtype
     if zero_point is not None and zero_point.dtype != dtype:
-        raise ShapeError(f"codes of {dtype} cannot have a zero point of {zero_point.dtype}")
+        raise ShapeError(f"quantised values of {dtype} cannot have a zero point of {zero_point.dtype}")
     division = dtype_of(precision) if precision else None
     return quantize(x, scale, zero_point, dtype, axis, block_size, saturating=saturate, precision=division)
 

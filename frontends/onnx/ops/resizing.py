@@ -235,5 +235,5 @@ def _sample(
                 return bilinear(x, places, axes, fixed_point=axes == (1, 2) and x.dtype.itemsize == 1)
     raise Unsupported(
         f"{'antialiased ' * antialias}{interpolation} resizing of {x.type} is not supported",
-        "ONNX leaves the rounding open. Integers are resized as nearest, or as linear over an image's two axes.",
+        "ONNX does not specify the rounding. Integers are resized as nearest, or as linear over an image's two axes.",
     )

@@ -69,7 +69,7 @@ def _open(prefix: Path, home: ModelFolder) -> Bundle | SingleFile:
     folder = prefix if prefix.is_dir() else prefix.parent
     others = sorted(str(prefix_of(index)) for index in folder.glob("*.index"))
     raise Error(
-        "this is no checkpoint's prefix" if prefix.exists() else f"it is missing: there is no {prefix.name}.index",
+        "this is not a checkpoint's prefix" if prefix.exists() else f"it is missing: there is no {prefix.name}.index",
         f"The checkpoints in that folder are {listing(others, limit=6)}." if others else "",
         "Pass the prefix that a checkpoint's .index and .data-* files share, with --weights (weights=).",
     )

@@ -43,7 +43,7 @@ def read_table(folder: ModelFolder, name: str) -> dict[bytes, memoryview]:
 def table_entries(data: memoryview) -> dict[bytes, memoryview]:
     footer = data[-_FOOTER_SIZE:]
     if len(footer) < _FOOTER_SIZE or footer[-len(TABLE_MAGIC) :] != TABLE_MAGIC:
-        raise Error("it is truncated, or no TensorFlow checkpoint: it does not end with a table's mark")
+        raise Error("it is truncated, or is not a TensorFlow checkpoint: it does not end with a table's magic number")
     # The footer first locates a block of metadata, which checkpoints leave empty.
     _, at = varint(footer, varint(footer, 0)[1])
     spans = [_span(handle) for _, handle in _entries(_block(data, *_span(footer[at:])))]

@@ -43,7 +43,9 @@ def sparse_softmax_cross_entropy(logits: Value, classes: Value) -> tuple[Value, 
     classes = not_negative(classes, "a label")
     loss = ops.negative_log_likelihood(ops.log_softmax(logits), classes)
     labels = ops.one_hot(classes, ops.length(logits, -1), on=ops.cast(1, logits.dtype), off=0)
-    has_classes = ops.check(ops.cast(classes, INT64) < ops.length(logits, -1), "a label is beyond the classes")
+    has_classes = ops.check(
+        ops.cast(classes, INT64) < ops.length(logits, -1), "a label is out of range for the number of classes"
+    )
     return loss, ops.after(ops.softmax(logits) - labels, has_classes)
 
 

@@ -135,7 +135,7 @@ def _with_result_lengths(
     if len(lengths) == len(layout.spatial):
         return x, lengths, channels
     if len(lengths) != len(layout.order):
-        raise ShapeError(f"a shape of {len(lengths)} lengths does not fit the layout {layout}")
+        raise ShapeError(f"a shape of {len(lengths)} dimensions does not fit the layout {layout}")
     x = ops.with_length(x, layout.batch, lengths[layout.batch], "the input has a batch of {}, and the result of {}")
     return x, [lengths[axis] for axis in layout.spatial], lengths[layout.channel]
 

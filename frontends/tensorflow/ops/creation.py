@@ -44,7 +44,7 @@ def lin_space(start: Value, stop: Value, num: Value) -> Value:
     steps, last = ops.arange(0, num), ops.maximum(num - 1, 1)
     spread = start + ops.cast(steps, start.dtype) * ((stop - start) / ops.cast(last, start.dtype))
     exact_at_the_ends = ops.where(steps == 0, start, ops.where(steps == last, stop, spread))
-    return ops.after(exact_at_the_ends, ops.at_least(num, 1, "it is to give {} numbers, and needs at least {}"))
+    return ops.after(exact_at_the_ends, ops.at_least(num, 1, "it is asked for {} numbers, but the minimum is {}"))
 
 
 @translator("OneHot")

@@ -38,7 +38,7 @@ def soft_non_max_suppression(
     indices, scores = detection.non_max_suppression(boxes, scores, iou_threshold, score_threshold, limit, rule)
     if soft_nms_sigma:
         # Marking down raises a negative score, and what TensorFlow then picks depends on the order of its queue.
-        complaint = "soft suppression needs scores of 0 or more, and keeps {} boxes of which {} have them"
+        complaint = "soft NMS needs scores of 0 or more, and keeps {} boxes of which {} have them"
         count = ops.require_equal(ops.length(scores, 0), size(ops.sum(ops.cast(scores >= 0, INT64))), complaint)
         indices, scores = indices[:count], scores[:count]
     kept = [_padded(each, limit) if pad_to_max_output_size else each for each in (ops.cast(indices, INT32), scores)]

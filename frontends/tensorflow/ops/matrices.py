@@ -26,16 +26,16 @@ def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
 def paired_batch_matmul(a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     """Only its successors broadcast."""
     if a.rank != b.rank:
-        raise ShapeError(f"its stacks must have one rank, and are {list(a.axes)} and {list(b.axes)}")
+        raise ShapeError(f"its operands must have the same rank, but are {list(a.axes)} and {list(b.axes)}")
     for axis in range(a.rank - 2):
-        a = ops.with_length(a, axis, ops.length(b, axis), "its stacks have {} and {} matrices")
+        a = ops.with_length(a, axis, ops.length(b, axis), "its batch dimensions differ: {} and {}")
     return batch_matmul(a, b, adj_x=adj_x, adj_y=adj_y)
 
 
 @translator("BatchMatMulV2", "BatchMatMulV3", ignore=_HINTS)
 def batch_matmul(a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False, Tout: DType | None = None) -> Value:
     if min(a.rank, b.rank) < 2:
-        raise ShapeError(f"it multiplies stacks of matrices, not {list(a.axes)} and {list(b.axes)}")
+        raise ShapeError(f"it multiplies batches of matrices, not {list(a.axes)} and {list(b.axes)}")
     if Tout is not None:
         a, b = ops.cast(a, Tout), ops.cast(b, Tout)
     return ops.matmul(ops.swapaxes(real(a), -2, -1) if adj_x else a, ops.swapaxes(real(b), -2, -1) if adj_y else b)

@@ -75,7 +75,7 @@ def _rows_for(indices: Value, x: Value) -> Value:
 def dynamic_partition(x: Value, partitions: Value, *, num_partitions: int) -> list[Value]:
     require_parts(num_partitions)
     rows, ids = _rows_for(partitions, x), ops.reshape(not_negative(partitions), [-1])
-    needed = at_most(_count_needed(ids), num_partitions, "the indices call for {} partitions, and there are {}")
+    needed = at_most(_count_needed(ids), num_partitions, "the indices require {} partitions, and there are {}")
     # The bound holds for every index. It is here so that the check above runs.
     ids = ops.minimum(ops.cast(ids, INT64), needed)
     return [ops.compress(rows, ids == part) for part in range(num_partitions)]

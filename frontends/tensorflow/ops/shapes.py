@@ -55,7 +55,7 @@ def conjugate_transpose(x: Value, order: Ints) -> Value:
 def invert_permutation(order: Value) -> Value:
     inverse = ops.argsort(order)
     is_permutation = ops.cast(ops.take(order, inverse), INT64) == ops.indices_along(order, 0)
-    return ops.after(ops.cast(inverse, order.dtype), ops.check(is_permutation, "{} is no permutation", order))
+    return ops.after(ops.cast(inverse, order.dtype), ops.check(is_permutation, "{} is not a permutation", order))
 
 
 @translator("BroadcastTo")

@@ -22,7 +22,7 @@ def slice_(x: Value, begin: Value, size: Value) -> Value:
         raise ShapeError(f"{len(starts)} starts and {len(counts)} sizes do not fit {list(x.axes)}")
     stops = [_stop(*each) for each in zip(starts, counts, ops.lengths(x), strict=True)]
     inside = [
-        ops.at_least(length, start, "an axis of length {} has no cell {} to start from")
+        ops.at_least(length, start, "an axis of length {} has no element {} to start from")
         for start, count, length in zip(starts, counts, ops.lengths(x), strict=True)
         if isinstance(count, int) and count == -1
     ]

@@ -67,7 +67,7 @@ def _lines(data: memoryview, count: int) -> list[bytes]:
     """The first `count`, or for -1 all of them."""
     lines = bytes(data).replace(b"\r", b"").removesuffix(b"\n").split(b"\n")
     if len(lines) < count:
-        raise Error(f"it has {len(lines)} lines, and the table is to have {count} entries")
+        raise Error(f"it has {len(lines)} lines, but the table must have {count} entries")
     lines = lines if count == -1 else lines[:count]
     if b"" in lines:
         raise Error(f"line {lines.index(b'') + 1} is empty")

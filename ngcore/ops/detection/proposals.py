@@ -54,7 +54,7 @@ def generate_proposals(
         raise Error(f"a spatial scale of {spatial_scale:g} gives the anchors no finite stride")
     batch, count, height, width = lengths(scores)
     for axis, size in enumerate([batch, 4 * count, height, width]):
-        deltas = with_length(deltas, axis, size, f"axis {axis} of the deltas has length {{}}; the scores call for {{}}")
+        deltas = with_length(deltas, axis, size, f"axis {axis} of the deltas has length {{}}; the scores require {{}}")
     anchors = with_length(checked_boxes(anchors), 0, count, "there are {} anchors and scores for {}")
     image_info = with_length(image_info, 0, batch, "there are sizes for {} images and scores for {}")
 

@@ -61,7 +61,7 @@ def _build(
     if (x.rank, boxes.rank, images.rank) != (4, 2, 1) or not is_integer(images.dtype):
         found = f"{x.type}, {boxes.type} and {images.type}"
         raise ShapeError(f"{primitive} needs images of rank 4, a matrix of boxes and a vector of integers, not {found}")
-    images = with_length(cast(images, INT64), 0, length(boxes, 0), "there are {} image numbers for {} boxes")
+    images = with_length(cast(images, INT64), 0, length(boxes, 0), "there are {} batch indices for {} boxes")
     operands = widened(transpose(x, layout.order)), widened(checked_boxes(boxes)), images, int_vector(size)
     return transpose(cast(primitive(*operands, **settings), x.dtype), inverse(layout.order))
 

@@ -110,9 +110,7 @@ def _suppress(
 
 
 # A row for each kept box: its index and its final score, both of which float64 holds exactly.
-SUPPRESS = Primitive(
-    "non_max_suppression", _suppress_type, _suppress, derivative="it marks scores down by their overlaps"
-)
+SUPPRESS = Primitive("non_max_suppression", _suppress_type, _suppress, derivative="soft NMS is not differentiable")
 
 
 class Kept(NamedTuple):

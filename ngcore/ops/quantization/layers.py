@@ -111,7 +111,7 @@ def quantized_convolution(
 ) -> Value:
     """`encodings` are those of `x`, `w` and the result. That of `w` may have an entry for each map, as the bias has."""
     if bias is not None:
-        bias = with_length(bias, 0, length(w, filter.batch), "the bias has {} entries for {} maps")
+        bias = with_length(bias, 0, length(w, filter.batch), "the bias has {} entries for {} output channels")
     operands = _operands(x, w, encodings, bias)
     return QUANTIZED_CONVOLUTION(
         *operands, window=window, layout=layout, filter=filter, groups=int(groups), rounding=rounding

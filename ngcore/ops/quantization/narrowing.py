@@ -34,7 +34,7 @@ def saturate(x: Value, dtype: DTypeLike) -> Value:
     """Whole numbers as integers of at most 32 bits, with those out of range at the nearer end."""
     dtype = as_dtype(dtype)
     if not is_integer(dtype) or dtype.itemsize > 4:
-        raise ShapeError(f"codes must be integers of at most 32 bits, not {dtype}")
+        raise ShapeError(f"quantised values must be integers of at most 32 bits, not {dtype}")
     # The ends of a 32-bit range are not float32 numbers.
     x = widened(x) if is_float(x.dtype) and dtype.itemsize < 4 else cast(x, FLOAT64)
     return SATURATE(x, dtype=dtype)
@@ -52,7 +52,7 @@ POWER_OF_TWO = Primitive(
     "power_of_two",
     lambda x, **settings: TensorType(as_dtype(_E8M0), x.axes),
     _power_of_two,
-    derivative="it keeps only the exponent",
+    derivative="rounding to a power of two is not differentiable",
 )
 
 

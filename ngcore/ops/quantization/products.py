@@ -34,10 +34,10 @@ _FEWEST_TERMS = 128
 def zero_point_of(codes: Value, given: Operand | None) -> Value:
     """The operand for a product's zero point, which is 0 if none is `given`."""
     if not is_integer(codes.dtype) or codes.dtype.itemsize > 2:
-        raise ShapeError(f"an integer product needs codes of at most 16 bits, not {codes.dtype}")
+        raise ShapeError(f"an integer matmul needs operands of at most 16 bits, not {codes.dtype}")
     zero_point = as_value(0 if given is None else given, codes.dtype)
     if zero_point.dtype != codes.dtype:
-        raise ShapeError(f"codes of {codes.dtype} cannot have a zero point of {zero_point.dtype}")
+        raise ShapeError(f"quantised values of {codes.dtype} cannot have a zero point of {zero_point.dtype}")
     return single(zero_point)
 
 
@@ -90,7 +90,7 @@ def _wrapped(sums: Value) -> Value:
 def _matmul_type(a: Value, b: Value, a_zero: Value, b_zero: Value) -> TensorType:
     """Not by the expansion, which would measure the weights each time."""
     if not a.rank or not b.rank:
-        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a scalar is no matrix")
+        raise ShapeError(f"cannot multiply {list(a.axes)} by {list(b.axes)}: a scalar is not a matrix")
     return cast(matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1)), np.int32).type
 
 
@@ -100,7 +100,7 @@ def _integer_matmul(a: Value, b: Value, a_zero: Value, b_zero: Value) -> Value:
         return _wrapped(matmul(cast(a, FLOAT64), cast(b, FLOAT64)))
     if len(cuts) == 2:
         return cast(matmul(a, b), np.int32)
-    a = with_length(a, -1, cuts[-1], "cannot multiply matrices: {} columns meet {} rows")
+    a = with_length(a, -1, cuts[-1], "cannot multiply matrices: the inner dimensions are {} and {}")
     return _sum_of_runs(cuts, lambda start, stop: matmul(a[..., start:stop], slice_axis(b, inner, start, stop)))
 
 

@@ -105,7 +105,7 @@ def _is_shifted_by(mismatch: Mismatch, move: dict[int, int]) -> bool:
 def _describe_shift(mismatch: Mismatch, move: dict[int, int]) -> str:
     ways = (f"{'later' if step > 0 else 'earlier'} along {mismatch.axis_name(axis)}" for axis, step in move.items())
     advice = "; check the padding" * (move.keys() <= {*mismatch.axes_with(*SPATIAL_ROLES)})
-    return f"a shift by one cell: ngimport's values come one {' and one '.join(ways)}{advice}"
+    return f"shifted by one element: ngimport's values come one {' and one '.join(ways)}{advice}"
 
 
 def cropped(mismatch: Mismatch) -> Iterator[Diagnosis]:
@@ -127,7 +127,9 @@ def cropped(mismatch: Mismatch) -> Iterator[Diagnosis]:
                 for axis, (start, extra) in enumerate(zip(starts, extras, strict=True))
                 if extra
             )
-            yield Diagnosis("border", f"{owner} tensor has extra cells at the border ({sides}), and the rest matches")
+            yield Diagnosis(
+                "border", f"{owner} tensor has extra elements at the border ({sides}), and the rest matches"
+            )
 
 
 def _can_tell_places(mismatch: Mismatch) -> bool:

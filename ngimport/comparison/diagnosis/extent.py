@@ -26,9 +26,8 @@ def border(mismatch: Mismatch) -> Iterator[Diagnosis]:
         planes, least = [list(axes) for axes in dict.fromkeys(guesses)], 2
     found = (_wrong_edges(mismatch, plane) for plane in planes)
     for width, axes in (edges for edges in found if len(edges[1]) >= least):
-        where = (
-            f"the outer {f'{width} cells' if width > 1 else 'cell'} of {' and '.join(map(mismatch.axis_name, axes))}"
-        )
+        rim = f"{width} elements" if width > 1 else "element"
+        where = f"the outer {rim} of {' and '.join(map(mismatch.axis_name, axes))}"
         yield Diagnosis("border", f"errors only at the border, in {where}, and the inside matches; check the padding")
 
 

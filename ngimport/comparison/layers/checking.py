@@ -102,10 +102,12 @@ class LayerCheck:
         if wrong and all(contexts[port].random and found[port].max_absolute_error is not None for port in wrong):
             return replace(layer, skipped="it is random")
         if wrong and all(self._is_rounding(port, run, inputs, want[port], found[port]) for port in wrong):
-            return replace(layer, skipped="it is ill-conditioned: rounding its inputs moves its result as far")
+            return replace(layer, skipped="it is ill-conditioned: rounding its inputs changes its result as much")
         if wrong and piece.includes:
             return replace(
-                layer, skipped=f"it differs, but may owe that to {listing(piece.includes, limit=3)}, not recorded"
+                layer,
+                skipped=f"it differs, but its input {listing(piece.includes, limit=3)} was not recorded, "
+                "so the cause may be earlier",
             )
         return replace(layer, own=worst(found.values()))
 

@@ -89,7 +89,7 @@ def measures(found: Difference) -> Iterator[tuple[str, str]]:
     if (found.tolerance_used or 0) > 1:
         least = {"--atol": found.least_atol, "--rtol": found.least_rtol}
         flags = [f"{flag} {_rounded_up(x):.3g}" for flag, x in least.items() if x is not None and math.isfinite(x)]
-        yield "least that passes", " or ".join(flags) or "none"
+        yield "smallest that passes", " or ".join(flags) or "none"
     if found.cosine_similarity is not None:
         yield "cosine similarity", cosine(found.cosine_similarity)
     if found.top1_agreement is not None:
@@ -119,7 +119,7 @@ def _on_plans(report: ReportData) -> Iterator[str]:
         yield (
             f"only the optimised plan disagrees on {listing(names)}: "
             "with --backend numpy, which has no optimisations, ngimport matches"
-            + "; try --no-winograd, since Winograd's convolution rounds more than direct sums"
+            + "; try --no-winograd, since Winograd convolution has more rounding error than direct convolution"
             * _has_winograd(report)
         )
 
@@ -144,7 +144,7 @@ def _on_accumulation(report: ReportData) -> Iterator[str]:
     astray = _first_astray(report)
     if report.culprits or astray is None or not set(_failing(report.outputs)) - set(_only_optimised(report)):
         return
-    start = f"the accumulated error first leaves the tolerance at {report.layers[astray].name!r}"
+    start = f"the accumulated error first exceeds the tolerance at {report.layers[astray].name!r}"
     if all(layer.own for layer in report.layers[: astray + 1]):
         yield f"no layer is out of tolerance on its own, but small differences add up: {start}"
     else:

@@ -162,7 +162,7 @@ class Boundary:
             self.outputs.setdefault(new, *delivered(self._source, [writes[name]], checks, values))
         if self.state:
             pairs = ", ".join(f"{new!r} to {old!r}" for old, new in self.state.items())
-            self.notes.append(f"the model has state: to go on from a run, feed its {pairs}")
+            self.notes.append(f"the model has state: to continue from a run, feed back its {pairs}")
 
     def _with_chosen_axes(self, specs: dict[Port, TensorSpec]) -> dict[Port, TensorSpec]:
         drop, ragged = self._choices.drop_sequence_axis, self._choices.ragged
@@ -173,7 +173,7 @@ class Boundary:
         elif drop:
             return sequences.without_sequence_axis(self._source, specs, self._nodes)
         elif not sequences.along_sequences(self._source, self._nodes):
-            self.notes.append("nothing works along the sequence axis; --drop-sequence-axis leaves it out")
+            self.notes.append("no operator uses the sequence axis; --drop-sequence-axis removes it")
         elif not ragged:
             self.notes.append("the sequences of one batch must be equally long; --ragged adds an input for lengths")
         return specs

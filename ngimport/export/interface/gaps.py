@@ -18,8 +18,8 @@ def require_types(specs: Mapping[str, TensorSpec]) -> None:
         "dtype": [name for name, spec in specs.items() if spec.dtype is None],
     }
     hints = {
-        "shape": f"Pass {_flags('--shape', gaps['shape'], 'LENGTHS')} (input_shapes=), such as ?,3,224,224 with ? for "
-        "a free length, or nothing for a scalar. `ngimport inspect` looks for a shape that fits.",
+        "shape": f"Pass {_flags('--shape', gaps['shape'], 'SHAPE')} (input_shapes=), such as ?,3,224,224 with ? for "
+        "a dynamic dimension, or nothing for a scalar. `ngimport inspect` looks for a shape that fits.",
         "dtype": f"Pass {_flags('--dtype', gaps['dtype'], 'float32')} (input_dtypes=), or another dtype.",
     }
     if lacking := {what: names for what, names in gaps.items() if names}:
@@ -39,12 +39,12 @@ def require_facts(lacking: list[MissingFact], inputs: Mapping[str, Value]) -> No
     if fed := [name for name, value in inputs.items() if value in read]:
         raise MissingFact(
             f"{needs} the value of input {listing(fed)}",
-            f"Pass {_flags('--constant', fed, 'VALUE')} (constants=), which builds it into the file.",
+            f"Pass {_flags('--constant', fed, 'VALUE')} (constants=), which makes it a constant in the file.",
         )
     free = {name: value for name, value in inputs.items() if value.type.fixed_shape is None}
     if free := {name: value for name, value in free.items() if value in reached} or free:
         raise MissingFact(f"{needs} the shape of input {listing(free)}", fixing_lengths(free))
-    lacking[0].hints.append("No input settles that. --fetch (outputs=) exports the part of the model before it.")
+    lacking[0].hints.append("No input determines that. --fetch (outputs=) exports the part of the model before it.")
     raise lacking[0]
 
 
@@ -53,7 +53,10 @@ def fixing_lengths(inputs: Mapping[str, Value]) -> str:
         _flags("--shape", [name], ",".join(str(n) if isinstance(n, int) else "?" for n in value.shape))
         for name, value in inputs.items()
     )
-    return f"Pass {' '.join(flags)} (input_shapes=) with numbers for the free lengths; the batch can often stay free."
+    return (
+        f"Pass {' '.join(flags)} (input_shapes=) with fixed sizes for the dynamic dimensions; "
+        "the batch can often stay dynamic."
+    )
 
 
 def _flags(flag: str, names: Iterable[str], example: str) -> str:

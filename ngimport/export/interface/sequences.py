@@ -43,7 +43,7 @@ def without_sequence_axis(
 ) -> dict[Port, TensorSpec]:
     if users := along_sequences(source, nodes):
         raise Error(
-            f"the sequence axis cannot be dropped, since these work along it: {listing(users, limit=4)}",
+            f"the sequence axis cannot be dropped, since these nodes operate on it: {listing(users, limit=4)}",
             "Leave --drop-sequence-axis (drop_sequence_axis=) out.",
         )
     if unshaped := [port.node.name for port in specs if source.spec_of(port).axes is None]:

@@ -107,11 +107,11 @@ REFUSED = [
         )
         for scale in (0.0, 1e-44, np.nan)
     ),
-    case("BoxWithNMSLimit", ramp(3, 2), BOXES, gives="1 boxes, and its scores call for 2"),
+    case("BoxWithNMSLimit", ramp(3, 2), BOXES, gives="1 boxes, and its scores require 2"),
     case("BoxWithNMSLimit", ramp(3, 1), BOXES, f32([1, 1]), gives="2 boxes in all, not 3"),
     case("RoIAlign", ramp(1, 1, 4, 4), ROIS, gives="belongs to image 1"),
     case("RoIAlign", ramp(1, 1, 4, 4), ramp(1, 6), gives="6 numbers, and needs 4 or 5"),
-    case("CollectRpnProposals", ROIS, ramp(2), gives="5 levels call for 10"),
+    case("CollectRpnProposals", ROIS, ramp(2), gives="5 levels require 10"),
 ]
 
 

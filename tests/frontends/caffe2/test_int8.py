@@ -83,7 +83,7 @@ def test_what_overflows_int32_gets_the_lowest_code(tmp_path):
 def test_an_int8_blob_is_fed_as_codes(tmp_path):
     model = load(tmp_path, net(QUANTIZE, DEQUANTIZE), inputs=["q"])
     assert model(u8([104])).tolist() == [1]
-    with pytest.raises(ngimport.Error, match="fed as uint8 codes"):
+    with pytest.raises(ngimport.Error, match="fed as quantised uint8 values"):
         model([1.0])
 
 

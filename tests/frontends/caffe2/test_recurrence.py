@@ -67,14 +67,14 @@ def test_the_graph_is_one_loop_for_any_length(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"link_offset": [1, 1, 0]}, "a cycle and no recurrence: it reads 'old'"),
-        ({"step_net": net(op("Add", "new row", "new"))}, "a cycle and no recurrence: it reads 'new'"),
+        ({"link_offset": [1, 1, 0]}, "a cycle, not a recurrence: it reads 'old'"),
+        ({"step_net": net(op("Add", "new row", "new"))}, "a cycle, not a recurrence: it reads 'new'"),
         ({"step_net": net(op("Add", "old row", "other"))}, "never writes the state 'states'"),
         ({"step_net": net(op("Add", "old row", "row"), op("Copy", "row", "new"))}, "writes 'row'"),
         ({"step_net": net(op("Add", "h h", "h"), op("Copy", "old", "new"))}, "updates 'h'"),
         ({"step_net": "op { type"}, "not a whole NetDef"),
         ({"link_offset": [0, 1, 1]}, "'x' lasts for 2 steps, and there are 3"),
-        ({"link_offset": [0, 2, 0]}, "has 1 rows, and its links call for 2"),
+        ({"link_offset": [0, 2, 0]}, "has 1 rows, and its links require 2"),
         ({"link_offset": [0, 1]}, "differ in length"),
         ({"initial_recurrent_state_ids": [2]}, "too few inputs"),
     ],

@@ -90,7 +90,8 @@ def test_crop_takes_its_offset_as_column_and_row(net):
 
 
 @pytest.mark.parametrize(
-    ("attributes", "message"), [({"offset": [3, 0]}, "2 cells, of 1 left"), ({}, "no common ancestor")]
+    ("attributes", "message"),
+    [({"offset": [3, 0]}, "needs 2 elements, but has only 1 left"), ({}, "no common ancestor")],
 )
 def test_impossible_crops_are_refused(net, attributes, message):
     with pytest.raises(ngimport.Error, match=message):

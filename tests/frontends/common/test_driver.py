@@ -113,7 +113,7 @@ def test_a_translation_is_reused_while_its_facts_hold():
             summing.run({"x": np.ones((rows, 5)), "axes": fed})["y"].tolist() == np.ones((rows, 5)).sum(axis).tolist()
         )
     assert translated == ["y", "y"]
-    with pytest.raises(ngimport.Error, match=r"no one graph for all inputs: node 'y' \(Sum\)"):
+    with pytest.raises(ngimport.Error, match=r"no single graph for all inputs: node 'y' \(Sum\)"):
         _ = summing.graph
 
 

@@ -107,7 +107,7 @@ def test_external_data_outside_the_folder_is_not_read(tmp_path, way):
     [
         (None, {}, "'w.bin': no such file"),
         (bytes(7), {}, "truncated: it has 7 bytes"),
-        (bytes(16), {"length": 12}, "no place for a tensor of 8 bytes"),
+        (bytes(16), {"length": 12}, "cannot hold a tensor of 8 bytes"),
         (bytes(16), {"offset": "x"}, "damaged"),
         (b"version https://git-lfs.github.com/spec/v1\n", {}, "Git LFS pointer"),
     ],

@@ -144,6 +144,9 @@ def test_convert_lists_a_check_that_onnx_cannot_express(tmp_path):
     (tmp_path / "graph.pbtxt").write_text(graph + BODY + node("y", "Neg", "x", "^assert", "^odd"))
     conversion = ngimport.convert(tmp_path / "graph.pbtxt", tmp_path / "out.onnx", {"x": 1}, outputs=["y"])
     assert conversion.verified
-    assert "the file lacks the checks of node 'odd' (Assert), so it may run where they raise" in conversion.notes
+    assert (
+        "the checks of node 'odd' (Assert) were not exported, so the file may accept inputs that the source rejects"
+        in conversion.notes
+    )
     with pytest.raises(Exception, match="out of data bounds"):
         onnxruntime.InferenceSession(tmp_path / "out.onnx").run(None, {"x": f32(-1)})

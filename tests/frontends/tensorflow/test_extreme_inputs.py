@@ -55,18 +55,18 @@ def test_result(apply, op, operands, attributes, expected):
         case("Pow", i32([2]), i32([-1]), gives="the exponent of an integer is -1"),
         case("Range", i32(3), 1, 1, gives="leads away from its limit"),
         case("Range", f32(0), 1.0, f32(-1), gives="does not lead from 0"),
-        case("LinSpace", 0.0, 1.0, i32(0), gives="to give 0 numbers"),
+        case("LinSpace", 0.0, 1.0, i32(0), gives="asked for 0 numbers"),
         case("OneHot", i32([0]), i32(-1), 1.0, 0.0, gives="the depth is -1"),
         case("GatherV2", GRID, i32([[0]]), 1, batch_dims=1, gives="indices for a batch of 1, and it has 2"),
         case("SparseToDense", i32([2, 1]), [3], 1.0, 0.0, gives="out of order, or repeat"),
         case("SparseToDense", i32([1, 2]), [3], f32([1]), 0.0, gives="1 values for 2 indices"),
-        case("InvertPermutation", i32([0, 0]), gives="is no permutation"),
+        case("InvertPermutation", i32([0, 0]), gives="is not a permutation"),
         case("BroadcastArgs", i32([2]), i32([3]), gives="do not broadcast"),
-        case("Slice", GRID, i32([3, 0]), [-1, -1], gives="has no cell 3 to start from"),
+        case("Slice", GRID, i32([3, 0]), [-1, -1], gives="has no element 3 to start from"),
         case("Slice", GRID, [0, 0], i32([-2, 1]), gives="cannot have size -2"),
         case("StridedSlice", GRID, [1], [0], [-1], shrink_axis_mask=1, gives="cannot have the stride -1"),
         case("MirrorPad", GRID[0], [[4, 0]], mode="SYMMETRIC", gives="too short for symmetric padding of 4"),
-        case("BatchMatMul", GRID[None], np.stack([GRID.T] * 2), gives="stacks have 1 and 2 matrices"),
+        case("BatchMatMul", GRID[None], np.stack([GRID.T] * 2), gives="batch dimensions differ: 1 and 2"),
         case("MatrixBandPart", GRID, i32(3), 0, gives="has no diagonal 3"),
         case("MatrixSetDiag", np.stack([GRID] * 2), f32([[8, 9]]), gives="1 diagonals for 2 matrices"),
         case("SegmentSum", f32([1, 2]), i32([1, 0]), gives="must be sorted"),
@@ -96,5 +96,5 @@ def test_a_greedy_decoder_passes_a_later_nan_over(apply):
 def test_the_gradient_of_a_cross_entropy_checks_its_labels_too(tmp_path):
     graph = const("x", GRID) + placeholder("labels", [2], np.dtype("int32"))
     graph += node("y", "SparseSoftmaxCrossEntropyWithLogits", "x", "labels")
-    with pytest.raises(ngimport.Error, match="a label is beyond the classes"):
+    with pytest.raises(ngimport.Error, match="a label is out of range for the number of classes"):
         load_graph(tmp_path, graph, outputs=["y:1"])([0, 3])

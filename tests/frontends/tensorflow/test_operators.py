@@ -108,7 +108,7 @@ def test_cross_entropy_and_its_gradient(apply):
         case("EnsureShape", GRID, shape=(None, 4), gives="length 4, not 3"),
         case("Cast", GRID, DstT=np.dtype("int32"), Truncate=True, gives="'Truncate' is True"),
         case("MatrixDiagPartV3", GRID, 1, 0.0, gives="'k' is 1"),
-        case("DynamicPartition", GRID, i32([0, 2]), num_partitions=2, gives="call for 3 partitions"),
+        case("DynamicPartition", GRID, i32([0, 2]), num_partitions=2, gives="require 3 partitions"),
     ],
 )
 def test_refusal(apply, op, operands, attributes, complaint):

@@ -115,7 +115,7 @@ def test_numeric_derivative_of_a_cube():
 
 def test_the_checker_names_the_worst_element():
     x = ng.placeholder([B], "float64", "x")
-    with pytest.raises(ng.Error, match=r"by <x.* is 3 at \[1\], and finite differences give 6"):
+    with pytest.raises(ng.Error, match=r"with respect to <x.* is 3 at \[1\], and finite differences give 6"):
         ng.check_derivative(x * ng.stop_gradient(x), x, {x: [1, 3, 2]})
 
 
@@ -126,7 +126,7 @@ def round_a_quantised_layer(x):
 @pytest.mark.parametrize(
     ("function", "complaint"),
     [
-        (lambda x: ops.argmax(x).named("best"), "argmax 'best' has no derivative: it gives i64"),
+        (lambda x: ops.argmax(x).named("best"), "argmax 'best' has no derivative: it returns i64"),
         (lambda x: ops.cast(ops.argmax(x).named("best"), x.dtype), "argmax 'best' has no derivative: .* depends on <x"),
         (round_a_quantised_layer, "quantize 'codes' has no derivative: it converts .* to int8"),
         (lambda x: ops.forbid_gradient(x).named("last"), "'last' has no derivative: the model forbids it"),
@@ -141,5 +141,5 @@ def test_what_has_no_derivative_is_named(function, complaint):
 
 def test_there_is_no_derivative_by_integers():
     count = ng.placeholder([A], "int32", "count")
-    with pytest.raises(ng.Error, match=r"no derivative by <count.*not a tensor of floats"):
+    with pytest.raises(ng.Error, match=r"no derivative with respect to <count.*not a tensor of floats"):
         ng.deriv(ng.cast(count, "float32"), count)

@@ -164,7 +164,7 @@ REFUSED = {
     "epsilon must be a number of at least 0": lambda x: nn.BatchNorm(epsilon=-1),
     "a loss takes tensors with named axes, not ndarray": lambda x: nn.squared_error(x, np.zeros(2)),
     "linear: axis 'F' has length 3 and length 9": lambda x: used_twice(nn.Linear(2), N, ng.axis("F", 9)),
-    r"its first use made <linear/weights.*K=2": lambda x: used_twice(nn.Linear(2), N, K),
+    r"its first call created <linear/weights.*K=2": lambda x: used_twice(nn.Linear(2), N, K),
     r"weights along \[B\]": lambda x: nn.Linear(2)(ng.placeholder([ng.axis("B"), F])),
     "weights cannot be int64": lambda x: nn.Linear(2)(ng.cast(x, "int64")),
     r"result has the axes \[K=2\]": lambda x: nn.Residual(nn.Linear([F, K]))(x),

@@ -139,7 +139,7 @@ def test_every_input_and_output_of_a_dense_layer_counts_once_in_its_fans():
 REFUSED = {
     "below 1, not 1": lambda: nn.Dropout(1),
     "from 0 to 1, not 2": lambda: nn.BatchNorm(momentum=2),
-    "a seed is an integer": lambda: nn.seed(-1),
+    "a seed is a non-negative integer": lambda: nn.seed(-1),
     "no numbers from 1 up to 0": lambda: nn.Uniform(1, 0),
     "standard deviation cannot be -1": lambda: nn.Gaussian(0, -1),
     "not 'normal'": lambda: nn.Glorot("normal")((2, 2)),

@@ -183,7 +183,7 @@ def test_fixed_point_with_a_multiplier_above_one():
         (lambda x: q.spread(ops.constant([1.0, 2.0]), x, 1), "cannot broadcast"),
         (lambda x: q.spread(x, x, 1), "whole tensor or one axis"),
         (lambda x: q.quantize(x, x, None, np.int8, 1, 2), "3 scales or zero points for 2 blocks"),
-        (lambda x: q.integer_matmul(x, x), "codes of at most 16 bits"),
+        (lambda x: q.integer_matmul(x, x), "operands of at most 16 bits"),
         (lambda x: q.fake_quantize(x, 0, 1, bits=1), "2 to 16 bits"),
     ],
 )

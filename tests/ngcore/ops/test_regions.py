@@ -56,7 +56,7 @@ def test_no_regions(function, backend):
     [
         (BOXES, IMAGES - 1, [2, 2], "belongs to image -1"),
         (BOXES, IMAGES + 1, [2, 2], "belongs to image 2"),
-        (BOXES, IMAGES[:2], [2, 2], "2 image numbers for 7 boxes"),
+        (BOXES, IMAGES[:2], [2, 2], "2 batch indices for 7 boxes"),
         (BOXES[:, :3], IMAGES, [2, 2], "3 coordinates"),
         (BOXES + np.inf, IMAGES, [2, 2], "not finite"),
         (BOXES, IMAGES, [0, 2], "positive height and width"),

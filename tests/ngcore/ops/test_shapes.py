@@ -64,8 +64,8 @@ REFUSED = {
     "add up to 4, but the axis has length 6": lambda x: ops.split(x, 4, 1)[0],
     "cannot squeeze axis 1": lambda x: ops.squeeze(x, 1),
     "index 6 is out of range for an axis of length 6": lambda x: x[:, 6],
-    "best 7 elements were asked for, but only 5": lambda x: ops.top_k(x, 7),
-    "5 columns meet 6 rows": lambda x: ops.matmul(x, x),
+    "k is 7, but only 5 elements": lambda x: ops.top_k(x, 7),
+    "inner dimensions are 5 and 6": lambda x: ops.matmul(x, x),
     "axis 3 is out of range": lambda x: ops.sum(x, 3),
 }
 

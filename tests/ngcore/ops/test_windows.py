@@ -111,7 +111,7 @@ def test_max_pool_indices_skip_padding_and_take_the_first_of_equals():
 
 
 def test_a_window_that_does_not_fit_is_an_error_once_lengths_are_known(backend):
-    with pytest.raises(ng.Error, match="spans 5 cells does not fit 3 cells"):
+    with pytest.raises(ng.Error, match="spans 5 elements does not fit 3 elements"):
         run(lambda x: ops.max_pool(x, ops.window([5]), [1]), normal(1, 3, 2), backend=backend, free=True)
 
 

@@ -39,7 +39,7 @@ def test_arrays_are_read_from_files(saved_model, tmp_path, monkeypatch, save, or
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("x.npy", lambda data: data[:-1], "cut short"),
+        ("x.npy", lambda data: data[:-1], "it is truncated"),
         ("x.npy", lambda data: data.replace(b"(10, 3)", b"(10, 3 "), "cannot be read"),
         ("x.npy", lambda data: data.replace(b"'<f4'", b"'|O' "), "pickled"),
         ("x.npz", lambda data: data.replace(np.float32(7).tobytes(), bytes(4)), "CRC"),
@@ -82,7 +82,7 @@ def test_inputs_vary_or_are_constant(saved_model, rows, tmp_path, run_command):
     for way in (["-i", "b=[100,200]"], ["--constant", f"b={tmp_path}/b.npy"]):
         arguments = [path, "-i", tmp_path / "in.npz", "-i", "k=2", *way, "--batch-size", 4, "-o", tmp_path / "y.npz"]
         status, _, told = run_command(*arguments)
-        assert status == 0 and "every item gets the whole of 'w', 'k', 'b'" in told and "10/10" in told
+        assert status == 0 and "the same for every item: 'w', 'k', 'b'" in told and "10/10" in told
         assert_array_equal(np.load(tmp_path / "y.npz")["y"], expected)
 
 
@@ -110,7 +110,7 @@ def test_the_notes_cover_every_image(saved_model, pictures):
     for name in ("c.png", "d.png"):
         Image.new("L", (4, 2)).save(folder / name)
     assert ngimport.load(saved_model("float[N, 4] x")).run_batches(folder, batch_size=3).notes[-2:] == [
-        "input 'x': laid on white where transparent, for 'b.png'",
+        "input 'x': transparent pixels composited on white, for 'b.png'",
         "input 'x': cropped about the centre and resized to 2×2 (bilinear), for 'c.png' and 1 more",
     ]
 
@@ -198,7 +198,7 @@ def test_failures_keep_their_places_and_are_named(saved_model, pictures, tmp_pat
     (folder / "c.png").write_bytes((folder / "c.png").read_bytes()[:45])
     path = saved_model("float[N, 1, 2, 2] x", "y = Flatten(x) i = ArgMax<axis = 1, keepdims = 0>(y)", "y i")
     status, _, told = run_command(path, "-i", folder, "-o", tmp_path / "out.npz")
-    assert status == 2 and "failed: a.png: this is no image" in told and "failed: c.png" in told
+    assert status == 2 and "failed: a.png: this is not an image" in told and "failed: c.png" in told
     assert "2 of the 4 items have no result" in told
     saved = np.load(tmp_path / "out.npz")
     assert_array_equal(saved["y"][:, 0], [np.nan, 2, np.nan, 4])

@@ -97,7 +97,7 @@ class Deadly:
 
 def test_batches_that_kill_every_worker_stop_the_job(with_ray, saved_model):
     model = ngimport.load(saved_model("float[N, 1] x", "y = Neg(x)"), operators={"Neg": Deadly(os.getpid())})
-    with pytest.raises(ngimport.Error, match="3 workers in turn have died in batches 0 to 0"):
+    with pytest.raises(ngimport.Error, match="3 workers in a row have died in batches 0 to 0"):
         model.run_batches(np.ones((4, 1), np.float32), ray="local", workers=1)
 
 

@@ -205,7 +205,7 @@ def test_an_input_that_is_saved_again_stops_the_job(model, rows, tmp_path, monke
 
     with (
         monkeypatch.context() as patch,
-        pytest.raises(ngimport.Error, match=r"x\.npy' was saved again.*\n.*first 4 rows"),
+        pytest.raises(ngimport.Error, match=r"x\.npy' was modified.*\n.*first 4 rows"),
     ):
         patch.setattr(Worker, "run", run_after_saving)
         model.run_batches(path if form == "path" else np.load(path, mmap_mode="r"), out, batch_size=2)

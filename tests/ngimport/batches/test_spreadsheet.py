@@ -27,7 +27,7 @@ def test_a_row_for_each_file(saved_model, pictures, tmp_path, run_command, read_
         ["'007", "'@best", "4.0", "'MARCH1", "1.0", ""],
         ["'=1+1.png", "'@best", "2.0", "'MARCH1", "0.5", ""],
         ["b, é.png", "'@best", "6.0", "'MARCH1", "1.5", ""],
-        ["c.png", "", "", "", "", "this is no image that Pillow can read"],
+        ["c.png", "", "", "", "", "this is not an image that Pillow can read"],
     ]
     assert (tmp_path / "out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     shown = run_command(*arguments)[1].splitlines()
@@ -86,7 +86,7 @@ def test_unsigned_scores(saved_model):
     ("inputs", "body", "outputs", "message"),
     [
         ("float[N, 2, 2] x", "y = Neg(x) z = Abs(x)", "y z", "there are 'y', 'z'\n.*--fetch"),
-        ("float[N, 2, 2] x", "y = Neg(x)", "y", r"no vector of scores: for one item it is float32\[1, 2, 2\]"),
+        ("float[N, 2, 2] x", "y = Neg(x)", "y", r"one row of scores.* is float32\[1, 2, 2\] for one item"),
     ],
 )
 def test_top_needs_one_vector(saved_model, inputs, body, outputs, message):
@@ -115,7 +115,7 @@ def test_labels_as_people_save_them(model, tmp_path, content, encoding):
     ("content", "message"),
     [
         (b"a\nb\n", "has 2 labels, and output 'y' has 3 scores\n.*background"),
-        (b"name\na\nb\nc\n", "has 4 labels.*\n.*'name', a heading"),
+        (b"name\na\nb\nc\n", "has 4 labels.*\n.*'name', a header"),
         (b"a,b,c\n", "has 1 label,.*\n.*one label on each line"),
         (b"a\n\nb\nc\n", "Empty lines count as labels: 2"),
         ("a\nфильм\nc\n".encode("cp1251"), "line 2 .* encoding that was not recognised\n.*--encoding"),

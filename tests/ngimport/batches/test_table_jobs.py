@@ -108,7 +108,7 @@ def test_kept_columns_keep_their_types_and_give_way_in_name(model, tmp_path):
         ({"keep": "di", "columns": "a,b"}, "out.csv", "in.csv: it has no column 'di'"),
         ({"keep": "di"}, "out.csv", "in.csv: it has no column 'di'"),
         ({"keep": "id,a"}, "out.csv", "2 rows of 1 value|not the rows of a table"),
-        ({"keep": "id"}, "out.npy", "no kept columns"),
+        ({"keep": "id"}, "out.npy", "cannot include the columns of --keep"),
         ({"delimiter": "--"}, "out.csv", "--delimiter takes one"),
         ({"encoding": "klingon"}, "out.csv", "no encoding 'klingon'"),
     ],

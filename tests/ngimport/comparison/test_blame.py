@@ -168,7 +168,7 @@ def test_a_long_sum_taken_term_by_term_is_no_fault(check, factor, culprits):
 def test_nan_on_both_sides_is_no_accumulated_error(check):
     report = check("net (float[N, 2] x) => (float[N, 2] y) { zero = Sub(x, x) \n y = Div(zero, zero) }")
     assert not report.passed
-    assert "leaves the tolerance" not in str(report)
+    assert "exceeds the tolerance" not in str(report)
 
 
 def test_ties_that_are_broken_the_wrong_way_are_a_fault(check):
@@ -236,4 +236,4 @@ def test_recordings_with_and_without_inner_tensors(classifier, sample, compared)
     report = ngimport.compare(classifier, against=Path(__file__).parents[1] / "samples" / f"{sample}.npz", layers=True)
     assert (report.passed, len(report.layers), len(skipped(report))) == (bool(compared), 4, 4 - compared)
     assert all(output.passed for output in report.outputs.values())
-    assert ("holds no inner tensors" in str(report).splitlines()[-1]) is not bool(compared)
+    assert ("holds no intermediate tensors" in str(report).splitlines()[-1]) is not bool(compared)

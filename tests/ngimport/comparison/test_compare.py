@@ -28,7 +28,7 @@ def test_against_onnxruntime_with_seeded_inputs(classifier):
     assert report.passed
     assert report.framework.startswith("onnxruntime ")
     assert {name: output.shape for name, output in report.outputs.items()} == {"scores": (2, 3), "loss": ()}
-    assert [note.split(":")[0] for note in report.notes] == ["inputs made up from seed 0"]
+    assert [note.split(":")[0] for note in report.notes] == ["random inputs from seed 0"]
 
 
 def test_against_onnxruntime_from_an_inner_tensor(classifier):
@@ -169,7 +169,7 @@ def test_a_file_of_inputs_and_outputs_does_not_vouch_for_itself(classifier, feed
 
 def test_a_cut_is_noted(classifier):
     report = ngimport.compare(classifier, {"hidden": [[1.0, -2.0, 3.0]]}, outputs=["scores"])
-    assert report.notes == ["the graph is cut at 'hidden'; what computes that was not compared"]
+    assert report.notes == ["'hidden' is fed, so the layers that compute it were not compared"]
 
 
 def test_a_recording_stands_in_for_the_live_run(classifier, tmp_path):
@@ -207,7 +207,7 @@ def test_trials_name_the_seeds_that_fail_and_keep_the_first(classifier, tmp_path
         ({"trials": 0}, "trials must be a whole number"),
         ({"trials": 2}, "every trial would be the same"),
         ({"trials": 2, "against": "any.npz"}, "needs a live run"),
-        ({"record": "new.npz", "against": "any.npz"}, "with --against there is none"),
+        ({"record": "new.npz", "against": "any.npz"}, "cannot be used with --against"),
         ({"atol": {"score": 1}}, "did you mean 'scores'"),
     ],
 )

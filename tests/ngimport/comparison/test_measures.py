@@ -74,7 +74,7 @@ def test_the_least_tolerances():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_least_tolerance_passes_as_printed_and_a_little_less_does_not(seed):
     got, want = np.random.default_rng(seed).standard_normal((2, 50)).astype(f32)
-    for flag in dict(wording.measures(difference(got, want)))["least that passes"].split(" or "):
+    for flag in dict(wording.measures(difference(got, want)))["smallest that passes"].split(" or "):
         option, number = flag.removeprefix("--").split()
         assert difference(got, want, **{option: float(number)}).passed
         assert not difference(got, want, **{option: 0.98 * float(number)}).passed

@@ -114,7 +114,7 @@ def test_only_the_optimised_plan_disagrees(chain, off_by):
 def test_small_errors_add_up_only_if_every_layer_was_seen(chain):
     report = chain("abcd", {1: 8e-6, 2: 8e-6})
     assert report.culprits == []
-    assert findings(report)[0].endswith("add up: the accumulated error first leaves the tolerance at 'c'")
+    assert findings(report)[0].endswith("add up: the accumulated error first exceeds the tolerance at 'c'")
     unseen = replace(report, layers=[ComparedLayer("first", "Loop", skipped="not recorded"), *report.layers])
     assert "add up" not in str(unseen)
     assert findings(unseen)[1] == "1 of 5 layers could not be compared: not recorded (1)"

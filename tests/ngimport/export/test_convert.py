@@ -81,7 +81,7 @@ def test_a_batch_that_is_only_free_in_name_is_reported(tmp_path, out):
     load(tmp_path, "g (float[N, 2] x) => (y) <int64[2] to = {2, 1}> { y = Reshape(x, to) }")
     conversion = ngimport.convert(tmp_path / "model.onnx", out)
     assert conversion.verified
-    assert "compared at batch size 1 alone" in str(conversion)
+    assert "compared at batch size 1 only" in str(conversion)
 
 
 def test_a_mismatch_exits_with_1_and_leaves_nothing(command, large, out, tmp_path):

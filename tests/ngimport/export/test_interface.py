@@ -96,7 +96,7 @@ def test_a_switch_with_a_default_is_built_in(tmp_path, out):
     graph = tf.placeholder("x", [-1]) + tf.const("no", np.array(False))
     graph += tf.node("training", "PlaceholderWithDefault", "no") + tf.node("minus", "Neg", "x")
     path = tf.write(tmp_path / "graph.pbtxt", graph + tf.node("y", "SelectV2", "training", "x", "minus"))
-    assert "the default of 'training' is built in" in str(ngimport.convert(path, out, verify=False))
+    assert "the default of 'training' became a constant" in str(ngimport.convert(path, out, verify=False))
     assert list(declared_inputs(out)) == ["x"]
     assert_gives(out, {"x": floats([1])}, {"y": [-1]})
 

@@ -56,7 +56,7 @@ def test_a_result_with_lengths_of_its_own_comes_with_them(net, out):
 
 def test_an_unused_axis_can_be_dropped(net, out):
     path = net.save(net.op("Negate", net.input([2], dynamic=STEPS), name="y"))
-    assert "--drop-sequence-axis leaves it out" in str(ngimport.convert(path, out, verify=False))
+    assert "--drop-sequence-axis removes it" in str(ngimport.convert(path, out, verify=False))
     assert ngimport.convert(path, out, drop_sequence_axis=True).verified
     assert declared_inputs(out) == {"x": ["N", 2]}
     assert_gives(out, {"x": floats([[1, 2]])}, {"y": [[-1, -2]]})

@@ -92,7 +92,7 @@ def test_models_trained_apart_differ():
     ("options", "message"),
     [
         ({"layers": True}, "no layers in common"),
-        ({"record": "unused.npz"}, "without --python there is none"),
+        ({"record": "unused.npz"}, "a live run, so it needs --python"),
         ({"names": {"imag": "image:0"}}, "no input or output 'imag'"),
         ({"names": {"image": "x"}}, "the other model has no 'x'"),
         ({"layouts": "NHWC"}, "two orders of the same letters"),

@@ -69,7 +69,7 @@ def test_a_size_that_only_a_dense_layer_dictates(read, flatten):
 
 
 def test_a_layout_that_nothing_shows_must_be_stated(read):
-    with pytest.raises(ngimport.Error, match="nothing shows how it holds an image"):
+    with pytest.raises(ngimport.Error, match="its image layout cannot be inferred"):
         read(declared="float[N, 3, 4, 3]")
     assert read(declared="float[N, A, B, C]", layout="NCHW")["x"].shape == (1, 3, 2, 4)
 
@@ -108,7 +108,7 @@ def test_exif_rotation(read):
     exif[0x0112] = 6  # to be shown turned clockwise
     feeds = read(save={"exif": exif})
     assert feeds["x"][0].tolist() == np.rot90(PIXELS, -1).tolist()
-    assert "turned upright" in feeds.notes[0]
+    assert "rotated by its EXIF" in feeds.notes[0]
 
 
 def palette():

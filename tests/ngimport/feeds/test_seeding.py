@@ -124,7 +124,7 @@ def test_a_seed_settles_the_values(onnx_model):
     model = onnx_model("int64[N, 5] x", "y = Gather(table, x)", TABLE)
     first, again, other = (seeded(model, seed=seed) for seed in (1, 1, 2))
     assert first["x"].tolist() == again["x"].tolist() != other["x"].tolist()
-    assert first.notes == ["inputs made up from seed 1: 'x' [2, 5] (indices from 0 to 49)"]
+    assert first.notes == ["random inputs from seed 1: 'x' [2, 5] (indices from 0 to 49)"]
 
 
 def test_ranges(onnx_model):
@@ -143,7 +143,7 @@ def test_ranges(onnx_model):
         ({"x": (0, 256)}, "its range: converting it from int64 to uint8 would change its value 256"),
         ({"x": (0.2, 0.8)}, "it takes whole numbers, and there are none"),
         ({"z": (0, 1)}, "no input or other tensor 'z'"),
-        ({"y": (0, 1)}, "a range is given for 'y', and the inputs that are made up are 'x'"),
+        ({"y": (0, 1)}, "a range is given for 'y', and the random inputs are 'x'"),
     ],
 )
 def test_ranges_that_cannot_be_met(onnx_model, ranges, message):
@@ -164,7 +164,7 @@ def test_a_factor_lets_a_shrinking_loop_end(onnx_model):
 
 def test_a_comparison_that_fails_on_made_up_inputs_says_what_they_were(onnx_model):
     path = onnx_model("int64[3] x", "k = Constant<value_int = 99>()  i = Mul(x, k)  y = Gather(table, i)", TABLE)
-    with pytest.raises(ngimport.Error, match=r"(?s)out of range.*inputs made up from seed 0: 'x' \[3\]"):
+    with pytest.raises(ngimport.Error, match=r"(?s)out of range.*random inputs from seed 0: 'x' \[3\]"):
         ngimport.compare(path)
 
 
@@ -180,7 +180,7 @@ def test_a_comparison_that_fails_on_made_up_inputs_says_what_they_were(onnx_mode
     ids=str,
 )
 def test_values_that_cannot_exist_are_not_made_up(domain, shape):
-    with pytest.raises(ngimport.Error, match="no values suit it"):
+    with pytest.raises(ngimport.Error, match="no valid random values exist"):
         domain.draw(shape, np.random.default_rng(0))
 
 

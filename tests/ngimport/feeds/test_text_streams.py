@@ -62,7 +62,7 @@ def test_sequences_of_different_lengths(recurrent, saved):
 
 def test_zeros_that_are_filled_in_are_stated(recurrent, saved):
     feeds = ngimport.read_feeds(recurrent, saved(FILES["repeated, short, empty and spare"]))
-    assert feeds.notes[0].endswith("2 sequences; the short lines 2 are filled out with zeros")
+    assert feeds.notes[0].endswith("2 sequences; the short lines 2 are padded with zeros")
 
 
 @pytest.mark.parametrize("dynamic", [(BATCH,), STEPS])

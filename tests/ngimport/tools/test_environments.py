@@ -118,7 +118,7 @@ def test_a_platform_without_a_build(command, monkeypatch, root):
 def test_a_folder_of_the_users_is_left_alone(root, action):
     (root / "cntk").mkdir(parents=True)
     (root / "cntk" / "thesis.txt").touch()
-    with pytest.raises(ngimport.Error, match="ngimport did not make"):
+    with pytest.raises(ngimport.Error, match="ngimport did not create"):
         action("cntk")
     assert (root / "cntk" / "thesis.txt").exists()
 

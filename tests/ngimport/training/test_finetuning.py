@@ -116,7 +116,7 @@ def test_a_setting_cannot_be_trained(tmp_path):
     text = """g (float[N, 1, 8, 8] x) => (y) <float w = {3}, float[4] scales = {1, 1, 2, 2}> {
         h = Mul(x, w)  y = Resize(h, "", scales)
     }"""
-    with pytest.raises(ngimport.Error, match="'scales' cannot be trained, since an operator takes it as a setting"):
+    with pytest.raises(ngimport.Error, match="'scales' cannot be trained, since an operator needs it to be a constant"):
         from_text(tmp_path, text).as_layer(trainable=["w", "scales"])(ng.placeholder([N, C, H, W]))
 
 
@@ -126,15 +126,21 @@ def test_a_setting_cannot_be_trained(tmp_path):
         (lambda model, x: model.as_layer("pool3"), "no output or other tensor 'pool3'"),
         (lambda model, x: model.as_layer(trainable=["scales"]), r"(?s)no weight 'scales'.*did you mean 'scale'"),
         (lambda model, x: model.as_layer("pool1", trainable=["Parameter52"]), "'pool1' is computed without it"),
-        (lambda model, x: model.as_layer()(x, x), "a named tensor for each of the inputs 'image'"),
-        (lambda model, x: model.as_layer()(ng.axes_with_order(x, [N, H, W, C])), r"takes f32\[N, 1, 8, 8\], and is"),
-        (lambda model, x: model.as_layer()(ng.cast(x, "float64")), "is given f64"),
+        (lambda model, x: model.as_layer()(x, x), "one named tensor for each input: 'image'"),
+        (lambda model, x: model.as_layer()(ng.axes_with_order(x, [N, H, W, C])), r"expects f32\[N, 1, 8, 8\], but"),
+        (lambda model, x: model.as_layer()(ng.cast(x, "float64")), "was given f64"),
     ],
 )
 def test_misuse_is_explained(use, complaint):
     model, image, _ = bundled("cntk")
     with pytest.raises(ngimport.Error, match=complaint):
         use(model, image)
+
+
+def test_a_layer_that_reads_no_input_takes_no_tensor(tmp_path):
+    model = from_text(tmp_path, "g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { v = Neg(w) y = Add(x, v) }")
+    with pytest.raises(ngimport.Error, match="takes no tensors, since 'v' reads none of the model's inputs"):
+        model.as_layer("v")(ng.placeholder([ng.axis("C", 2)]))
 
 
 def test_an_integer_weight_cannot_be_trained(tmp_path):

@@ -45,8 +45,8 @@ def test_of_an_inner_tensor_at_another_batch_size(model):
         (["y"], None, "the name of one tensor"),
         ("y", ["W"], "no input or weight 'W'"),
         ("y", ["h"], r"load the model with inputs=\['h'\]"),
-        ("y", ["count"], "not floats"),
-        ("shaped", ["sizes"], "not floats"),
+        ("y", ["count"], "not floating-point"),
+        ("shaped", ["sizes"], "not floating-point"),
         ("best", ["w"], r"\(ArgMax\).* has no derivative"),
     ],
 )
