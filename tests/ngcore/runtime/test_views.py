@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ngcore.runtime.native.arena import place_buffers
-from ngcore.runtime.native.kernel_calls import Call
+from ngcore.runtime.native.kernel_calls import KernelCall
 from ngcore.runtime.native.views import View
 
 
@@ -37,7 +37,9 @@ def test_buffers_that_live_together_never_overlap(lives):
     views = [View.fresh((size,)) for size, _ in lives]
     last = [min(born + span, len(lives) - 1) for born, (_, span) in enumerate(lives)]
     calls = [
-        Call(None, None, [view for view, end in zip(views[:time], last, strict=False) if end == time], [born], None)
+        KernelCall(
+            None, None, [view for view, end in zip(views[:time], last, strict=False) if end == time], [born], None
+        )
         for time, born in enumerate(views)
     ]
     offsets, size = place_buffers(calls, [])
@@ -49,4 +51,4 @@ def test_buffers_that_live_together_never_overlap(lives):
 
 def test_a_long_line_of_steps_needs_two_buffers():
     views = [View.fresh((64,)) for _ in range(50)]
-    assert place_buffers([Call(None, None, views[i - 1 : i], [views[i]], None) for i in range(50)], [])[1] == 128
+    assert place_buffers([KernelCall(None, None, views[i - 1 : i], [views[i]], None) for i in range(50)], [])[1] == 128
