@@ -6,10 +6,13 @@ find lengths that a model accepts builds it on `Unsolved` symbols, and each of t
 
 from __future__ import annotations
 
+from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
-from ngcore.ir.lengths import Expression, Length, Symbol, symbols_in
+from ngcore.ir.lengths import Expression, Length, Symbol, is_nonnegative, substituted, symbols_in
+
+_LARGE = 2**16
 
 
 class Relation(Enum):
@@ -53,6 +56,15 @@ class Unsolved(Symbol):
 
 def is_sought(length: Length) -> bool:
     return isinstance(length, Expression) and all(isinstance(symbol, Unsolved) for symbol in symbols_in(length))
+
+
+def not_below_zero(length: Length) -> bool:
+    """Whether it is sure to be 0 or more. One that is sought is taken to be, if it is for large inputs."""
+    if is_nonnegative(length):
+        return True
+    with suppress(ZeroDivisionError):
+        return is_sought(length) and is_nonnegative(substituted(length, dict.fromkeys(symbols_in(length), _LARGE)))
+    return False
 
 
 def _admits(constraint: Constraint) -> bool:

@@ -155,6 +155,15 @@ def substituted(length: Length, values: Mapping[Symbol, Length]) -> Length:
     return length
 
 
+def magnitude(length: Length) -> int:
+    """A bound on its size while each symbol is 1."""
+    if isinstance(length, _Function):
+        return max(map(magnitude, length.operands))
+    if isinstance(length, _Sum):
+        return sum(abs(count) * math.prod(map(magnitude, product)) for product, count in length.terms)
+    return abs(length) if isinstance(length, int) else 1
+
+
 def product_of(lengths: Iterable[Length]) -> Length:
     total: Length = 1
     for length in lengths:

@@ -10,8 +10,7 @@ from ngcore.ir.lengths import is_nonnegative
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
 from ngcore.ops.elementwise import cast, minimum
-from ngcore.ops.entries import is_count
-from ngcore.ops.shapes import Size, concatenate, lengths, with_length
+from ngcore.ops.shapes import Size, concatenate, is_count, lengths, with_length
 from ngcore.ops.slicing import require_equal
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import ShapeError

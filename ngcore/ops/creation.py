@@ -14,8 +14,8 @@ from ngcore.ir.axes import Axis, TensorType, unnamed
 from ngcore.ir.graph import Primitive, Value, constant, static_value
 from ngcore.ir.lengths import Length, Symbol, greatest
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
-from ngcore.ops.entries import depends_on_values, entries, entry, is_count
-from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, length, lengths
+from ngcore.ops.entries import depends_on_values, entries, entry
+from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, is_count, length, lengths
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
 from ngcore.support.errors import ShapeError
 

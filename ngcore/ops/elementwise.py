@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from ngcore.ir.axes import TensorType, broadcast_axes
 from ngcore.ir.graph import DerivativeRule, Primitive, Value, constant
 from ngcore.ir.lengths import greatest, least
-from ngcore.ops import error_function
+from ngcore.ops import error_function, scaled_lengths
 from ngcore.ops import length_arithmetic as on_lengths
 from ngcore.ops.entries import cast_entries, chosen_entries, computing
 from ngcore.support.dtypes import (
@@ -172,8 +172,12 @@ negative = elementwise(
 )
 absolute = elementwise("absolute", np.abs, "numeric", derivative=lambda grad, y, x: [grad * sign(_real(x))])
 sign: Elementwise = elementwise("sign", np.sign, "numeric", derivative=lambda grad, y, x: _stepwise(grad, y, _real(x)))
-floor = elementwise("floor", np.floor, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged))
-ceil = elementwise("ceil", np.ceil, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged))
+floor = elementwise(
+    "floor", np.floor, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged, scaled_lengths.floor)
+)
+ceil = elementwise(
+    "ceil", np.ceil, "numeric", derivative=_stepwise, track=computing(on_lengths.unchanged, scaled_lengths.ceil)
+)
 rint = elementwise("rint", np.rint, "floating-point", derivative=_stepwise)  # halves go to even
 sqrt = _unary("sqrt", np.sqrt, lambda grad, x, y: 0.5 * grad / y)
 exp = _unary("exp", np.exp, lambda grad, x, y: grad * y)
@@ -199,10 +203,18 @@ is_nan = elementwise("is_nan", np.isnan, "numeric", BOOL)
 is_inf = elementwise("is_inf", np.isinf, "numeric", BOOL)
 
 add = elementwise(
-    "add", np.add, derivative=lambda grad, z, x, y: [grad, grad], commutative=True, track=computing(operator.add)
+    "add",
+    np.add,
+    derivative=lambda grad, z, x, y: [grad, grad],
+    commutative=True,
+    track=computing(operator.add, scaled_lengths.add),
 )
 subtract = elementwise(
-    "subtract", np.subtract, "numeric", derivative=lambda grad, z, x, y: [grad, -grad], track=computing(operator.sub)
+    "subtract",
+    np.subtract,
+    "numeric",
+    derivative=lambda grad, z, x, y: [grad, -grad],
+    track=computing(operator.sub, scaled_lengths.subtract),
 )
 multiply = elementwise(
     "multiply",
@@ -210,14 +222,14 @@ multiply = elementwise(
     "numeric",
     derivative=lambda grad, z, x, y: [grad * y, grad * x],
     commutative=True,
-    track=computing(operator.mul),
+    track=computing(operator.mul, scaled_lengths.multiply),
 )
 divide = elementwise(
     "divide",
     _divide,
     "numeric",
     derivative=lambda grad, z, x, y: [grad / y, -grad * z / y],
-    track=computing(on_lengths.truncating_divide, floats=False),
+    track=computing(on_lengths.truncating_divide, scaled_lengths.divide, floats=False),
 )
 floor_divide = elementwise(
     "floor_divide",

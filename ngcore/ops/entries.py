@@ -6,13 +6,15 @@ Following the elements through those steps, as integers and expressions, gives t
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ngcore.ir.graph import Value, ancestors, static_value
-from ngcore.ir.lengths import Length, SignedSymbol, exact_quotient, is_nonnegative, symbols_in
+from ngcore.ir.constraints import is_sought
+from ngcore.ir.graph import Value, static_value
+from ngcore.ir.lengths import Length, SignedSymbol, magnitude, symbols_in
+from ngcore.ops.scaled_lengths import Scaled, floor
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, Ints, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
@@ -20,6 +22,8 @@ from ngcore.support.limits import require_parts
 _LONGEST = 64  # NumPy's highest rank
 # The dtypes in which files do arithmetic on lengths, and the numbers below which that is exact.
 _EXACT_BELOW: dict[DType, int] = {np.dtype(np.int32): 2**31, INT64: 2**63, FLOAT32: 2**24, FLOAT64: 2**53}
+# An expression is followed only if its factors leave this much of that for the lengths. Others are parts of hashes.
+_ROOM_FOR_LENGTHS = 2**12
 
 
 def _entry_array(value: Value) -> Array:
@@ -46,15 +50,6 @@ def entry(scalar: int | Value) -> Length:
     return found
 
 
-def is_count(scalar: int | Value) -> bool:
-    """Whether it is sure to be 0 or more. `3 * T - 6` is, where `T - 2` was read off an axis."""
-    if is_nonnegative(own := entry(scalar)) or isinstance(scalar, int):
-        return is_nonnegative(own)
-    steps = ancestors([scalar], stop=lambda x: x.entries is None)
-    multiples = (exact_quotient(own, size) for node in steps for x in node.inputs for size in x.shape)
-    return any(multiple is not None and is_nonnegative(multiple) for multiple in multiples)
-
-
 def depends_on_values(length: Length) -> bool:
     """Whether it follows from more than lengths, and so could be anything."""
     return not isinstance(length, int) and any(isinstance(symbol, SignedSymbol) for symbol in symbols_in(length))
@@ -66,7 +61,8 @@ def _is_short(value: Value) -> bool:
 
 
 def _are_exact(numbers: Array, dtype: DType) -> bool:
-    return dtype in _EXACT_BELOW and all(abs(n) < _EXACT_BELOW[dtype] for n in numbers.flat if isinstance(n, int))
+    sizes = (abs(n) if isinstance(n, int) else magnitude(n) * _ROOM_FOR_LENGTHS for n in numbers.flat)
+    return dtype in _EXACT_BELOW and all(size < _EXACT_BELOW[dtype] for size in sizes)
 
 
 def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[..., Array | None]:
@@ -85,34 +81,54 @@ def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[...,
     return track
 
 
-def computing(function: Callable[..., Length | None], floats: bool = True) -> Callable[..., Array | None]:
+def computing(
+    function: Callable[..., Length | None], on_scaled: Callable[..., object] | None = None, floats: bool = True
+) -> Callable[..., Array | None]:
     """The tracking rule of a primitive that is `function` of one or two whole numbers, where that gives one.
 
-    Exporters also scale a length as a float, which is followed for as long as it stays a whole number.
+    Exporters also scale a length as a float. With `floats` that is followed for as long as it stays a whole number,
+    and `on_scaled` goes on from there.
     """
 
     def track(*operands: Value) -> Array | None:
-        if (operands[0].entries is None and operands[-1].entries is None) or not (
-            floats or is_integer(operands[0].dtype)
-        ):
+        dtype = operands[0].dtype
+        if operands[0].entries is None and operands[-1].entries is None:
             return None
-        known = [_whole_numbers(x) if x.entries is None else _lengths_alone(x) for x in operands]
-        if any(each is None for each in known):
+        if on_scaled and not is_integer(dtype) and any(map(_is_approximate, operands)):
+            return _applied(lambda *numbers: on_scaled(*map(Scaled.of, numbers)), [*map(_any_numbers, operands)])
+        if not (floats or is_integer(dtype)):
             return None
-        results = np.asarray(np.frompyfunc(function, len(known), 1)(*known), object)
-        is_known = results.size <= _LONGEST and None not in results.flat
-        return results if is_known and _are_exact(results, operands[0].dtype) else None
+        results = _applied(function, [_whole_numbers(x) if x.entries is None else _lengths_alone(x) for x in operands])
+        return results if results is not None and _are_exact(results, dtype) else None
 
     return track
 
 
+def _applied(function: Callable[..., object], operands: Sequence[Array | None]) -> Array | None:
+    if any(each is None for each in operands):
+        return None
+    results = np.asarray(np.frompyfunc(function, len(operands), 1)(*operands), object)
+    return results if results.size <= _LONGEST and None not in results.flat else None
+
+
+def _is_approximate(x: Value) -> bool:
+    return x.entries is not None and any(isinstance(n, Scaled) or is_sought(n) for n in x.entries.flat)
+
+
+def _any_numbers(x: Value) -> Array | None:
+    if x.entries is not None or not (x.is_static and _is_short(x)):
+        return x.entries
+    return numbers.astype(object) if np.isfinite(numbers := static_value(x)).all() else None
+
+
 def _lengths_alone(x: Value) -> Array | None:
     """Its entries, unless some follow from data. Those may be so large that arithmetic on them wraps or rounds."""
-    return None if x.entries is None or any(map(depends_on_values, x.entries.flat)) else x.entries
+    is_plain = x.entries is not None and not any(isinstance(n, Scaled) or depends_on_values(n) for n in x.entries.flat)
+    return x.entries if is_plain else None
 
 
 def _whole_numbers(constant: Value) -> Array | None:
-    """Its elements, if they are whole. A large one is part of a hash or a mask, which may be meant to overflow."""
+    """Its elements, if they are whole and not huge."""
     if not (constant.is_static and _is_short(constant) and constant.dtype in _EXACT_BELOW):
         return None
     numbers = static_value(constant)
@@ -141,4 +157,6 @@ def chosen_entries(condition: Value, x: Value, y: Value) -> Array | None:
 
 def cast_entries(x: Value, *, dtype: DType) -> Array | None:
     known = x.entries if is_integer(dtype) else _lengths_alone(x)
+    if known is not None and not is_integer(x.dtype):
+        known = _applied(lambda number: floor(Scaled.of(number)), [known])
     return known if known is not None and _are_exact(known, dtype) else None

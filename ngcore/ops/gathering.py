@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType, broadcast_axes, position
-from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Primitive, Value, constant
+from ngcore.ir.constraints import conflict, falls_short, is_sought
+from ngcore.ir.graph import Primitive, Value, constant, static_value
 from ngcore.ir.lengths import Symbol
 from ngcore.ops.creation import arange, full, full_like, indices_along
 from ngcore.ops.elementwise import Operand, cast, common_dtype, maximum, where
@@ -48,6 +48,8 @@ def _in_range(indices: Array, size: int) -> Array:
 
 def _take_type(x: Value, indices: Value, *, axis: int) -> TensorType:
     _check_integer(indices)
+    if is_sought(x.shape[axis]) and indices.is_static:
+        falls_short(x.shape[axis], int(static_value(indices).max(initial=0)) + 1)
     return TensorType(x.dtype, x.axes[:axis] + indices.axes + x.axes[axis + 1 :])
 
 

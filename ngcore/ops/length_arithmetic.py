@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ngcore.ir.constraints import is_sought
+from ngcore.ir.constraints import is_sought, not_below_zero
 from ngcore.ir.lengths import Length, exact_quotient, is_nonnegative
 
 
@@ -10,20 +10,25 @@ def unchanged(a: Length) -> Length:
     return a
 
 
+def _unless_undefined(result: Length | None, divisor: Length) -> Length | None:
+    """A node whose result is a number is dropped, and with it the error for a divisor of 0."""
+    return None if isinstance(result, int) and equal(divisor, 0) is None else result
+
+
 def floor_divide(a: Length, b: Length) -> Length | None:
-    return None if b == 0 else a // b
+    return None if b == 0 else _unless_undefined(a // b, b)
 
 
 def mod(a: Length, b: Length) -> Length | None:
-    return None if b == 0 else a % b
+    return None if b == 0 else _unless_undefined(a % b, b)
 
 
 def truncating_divide(a: Length, b: Length) -> Length | None:
-    return floor_divide(a, b) if is_nonnegative(a) and is_nonnegative(b) else exact_quotient(a, b)
+    return floor_divide(a, b) if not_below_zero(a) and not_below_zero(b) else _unless_undefined(exact_quotient(a, b), b)
 
 
 def truncating_mod(a: Length, b: Length) -> Length | None:
-    return mod(a, b) if is_nonnegative(a) and is_nonnegative(b) else None
+    return mod(a, b) if not_below_zero(a) and not_below_zero(b) else None
 
 
 def less_equal(a: Length, b: Length) -> bool | None:

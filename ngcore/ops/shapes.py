@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 
 from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
-from ngcore.ir.constraints import conflict, may_broadcast
+from ngcore.ir.constraints import conflict, may_broadcast, not_below_zero
 from ngcore.ir.facts import known
-from ngcore.ir.graph import Primitive, Value, constant, passed_on
+from ngcore.ir.graph import Node, Primitive, Value, ancestors, constant, passed_on, static_value
 from ngcore.ir.lengths import Expression, Length, Symbol, product_of
-from ngcore.ops.elementwise import cast, common_dtype
-from ngcore.ops.entries import depends_on_values, entries, moving
+from ngcore.ops.elementwise import CAST, WHERE, cast, common_dtype, negative, subtract
+from ngcore.ops.entries import depends_on_values, entries, entry, moving
 from ngcore.support.dtypes import INT64, Array, Ints, is_integer
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
@@ -53,6 +54,23 @@ def axis_length(axis: Axis) -> Size:
 
 def lengths(x: Value) -> list[Size]:
     return [length(x, axis) for axis in range(x.rank)]
+
+
+def is_count(size: Size) -> bool:
+    """Whether it is sure to be 0 or more."""
+    return not_below_zero(own := entry(size)) or (isinstance(size, Value) and _is_unsigned(own, size))
+
+
+def _is_unsigned(length: Length, holder: Value) -> bool:
+    """Whether an entry of `holder` is made from axes with no subtraction, as `3 * T - 6` is from `T - 2`."""
+
+    def may_lower(node: Node) -> bool:
+        numbers = (n for x in node.inputs for n in (static_value(x) if x.entries is None else x.entries).flat)
+        return node.primitive in (subtract, negative) or any(isinstance(n, Real) and n < 0 for n in numbers)
+
+    steps = (node for node in ancestors([holder], stop=lambda x: x.entries is None) if node.primitive.elementwise)
+    is_known = isinstance(length, Expression) and not depends_on_values(length)
+    return is_known and not any(may_lower(node) for node in steps if node.primitive not in (CAST, WHERE))
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -168,8 +186,11 @@ def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, i
 
 
 def _reshape_type(x: Value, shape: Value) -> TensorType:
-    # A number that follows from data may be the -1.
-    target = [Symbol() if depends_on_values(size) and size not in x.shape else size for size in entries(shape)]
+    def is_a_length(size: Length) -> bool:
+        """Any other number may turn out to be the -1."""
+        return not_below_zero(size) or size in x.shape or _is_unsigned(size, shape)
+
+    target = [size if isinstance(size, int) or is_a_length(size) else Symbol() for size in entries(shape)]
     misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise misfit

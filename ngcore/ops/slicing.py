@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import TensorType, position, positions
-from ngcore.ir.constraints import conflict, falls_short
+from ngcore.ir.constraints import conflict, falls_short, not_below_zero
 from ngcore.ir.graph import Primitive, Value
-from ngcore.ir.lengths import Length, Symbol, greatest, is_nonnegative, least
+from ngcore.ir.lengths import Length, Symbol, greatest, least
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
-from ngcore.ops.entries import depends_on_values, entries, is_count, moving
+from ngcore.ops.entries import depends_on_values, entries, moving
 from ngcore.ops.gathering import put_back, take
-from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, length, lengths, reshape, with_length
+from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, is_count, length, lengths, reshape, with_length
 from ngcore.support.dtypes import BOOL, INT64, Array, Ints
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts, require_tensor
@@ -39,29 +39,30 @@ def _sliced_length(size: Length, start: Length, stop: Length, step: Length) -> L
         raise ShapeError("a slice's step cannot be 0")
     if isinstance(size, int) and isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
         return len(range(size)[start:stop:step])
-    if (start, stop, step) == (END, BEFORE_START, -1):
-        return size
-    if not isinstance(step, int) or step < 0:
+    if not isinstance(step, int):
         return Symbol()
-    if stop == END and start != 0 and is_nonnegative(-start - 1):
+    if step < 0:
+        # The same cells, counted from the other end.
+        start, stop, step = 0 if start == END else -1 - start, END if stop in (BEFORE_START, -END) else -1 - stop, -step
+    if stop == END and _counts_from_end(start):
         return (least(size, -start) + step - 1) // step
-    first, last = start if is_nonnegative(start) else _place(start, size), _place(stop, size)
+    first, last = start if not_below_zero(start) else _place(start, size), _place(stop, size)
     if first is None or last is None:
         return Symbol()
     return ((last if first == 0 else greatest(last - first, 0)) + step - 1) // step
+
+
+def _counts_from_end(bound: Length) -> bool:
+    return not_below_zero(-bound - 1)
 
 
 def _place(bound: Length, size: Length) -> Length | None:
     """The cells in front of a bound, if it is known from which end that counts."""
     if bound in (0, size, END):
         return 0 if bound == 0 else size
-    return (
-        least(bound, size)
-        if is_nonnegative(bound)
-        else greatest(size + bound, 0)
-        if is_nonnegative(-bound - 1)
-        else None
-    )
+    if _counts_from_end(bound):
+        return greatest(size + bound, 0)
+    return least(bound, size) if not_below_zero(bound) else None
 
 
 def _slice_type(x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> TensorType:

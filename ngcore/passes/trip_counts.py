@@ -12,7 +12,8 @@ from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Value, ancestors, constant, evaluate, static_value
 from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
-from ngcore.ops.entries import entry, is_count
+from ngcore.ops.entries import entry
+from ngcore.ops.shapes import is_count
 from ngcore.support.dtypes import INT64, Array, is_integer
 from ngcore.support.errors import Error
 

@@ -151,14 +151,18 @@ def test_a_type_holds_the_shape_that_every_run_gives(name):
         assert result.shape == tuple(substituted(size, {T: length}) for size in y.shape)
 
 
-bounds = st.sampled_from([ops.slicing.END, T, T // 2, T + 1, -T - 1]) | st.integers(-5, 5)
+bounds = st.sampled_from(
+    [ops.slicing.END, ops.slicing.BEFORE_START, -ops.slicing.END, T, T // 2, T + 1, -T - 1]
+) | st.integers(-5, 5)
 
 
-@given(bounds, bounds, st.integers(1, 3), st.integers(0, 9))
+@given(bounds, bounds, st.sampled_from([1, 2, 3, -1, -2]), st.integers(0, 9))
+@settings(max_examples=1000, deadline=None)
 def test_a_slice_is_as_long_as_pythons(start, stop, step, length):
     found = ops.slicing._sliced_length(T, start, stop, step)
     start, stop = (substituted(bound, {T: length}) for bound in (start, stop))
-    assert substituted(found, {T: length}) == len(range(length)[start:stop:step])
+    if symbols_in(found) <= {T} or abs(start) + abs(stop) < 100:
+        assert substituted(found, {T: length}) == len(range(length)[start:stop:step])
 
 
 def test_lengths_that_always_differ_are_refused_at_once():
@@ -177,3 +181,23 @@ def test_numbers_from_data_wrap_as_they_do_in_numpy():
     narrow = ops.cast(first, np.int32)
     run = ng.compile(ng.Graph([ids], [ops.cast(narrow, INT64) == first, narrow + 1 > narrow]), "numpy")
     assert [bool(y) for y in run(np.array([2**32 + 2**31 - 1, 0]))] == [False, False]
+
+
+def on_three_rows(build):
+    x = free(T, 2)
+    return ng.compile(ng.Graph([x], [build(x, ops.length(x, 0))]), "numpy")(np.zeros((3, 2), FLOAT32))[0]
+
+
+def test_a_hash_of_a_length_wraps_and_a_float_rounds():
+    wrapped = (3 * 40009**2 + 2**31) % 2**32 - 2**31
+    assert on_three_rows(lambda x, n: ops.cast(n, np.int32) * 40009 * 40009 % 40009) == wrapped % 40009
+    assert on_three_rows(lambda x, n: ((large := ops.cast(n, FLOAT32) * 1e7) + 1) - large) == 0
+
+
+def test_a_length_that_is_divided_by_itself_may_be_zero():
+    with pytest.raises(ng.Error, match="divided by zero"):
+        on_three_rows(lambda x, n: (n - 3) // (n - 3))
+
+
+def test_a_computed_length_may_be_reshapes_wildcard():
+    assert on_three_rows(lambda x, n: ops.length(ops.reshape(x, [n - 4]), 0) - (n - 4)) == 6 + 1

@@ -11,7 +11,7 @@ from ngcore.ir.matching import matches, scalar
 from ngcore.ir.rewriting import copy
 from ngcore.ops.control import SCAN, scan_values
 from ngcore.ops.elementwise import uncast
-from ngcore.ops.entries import is_count
+from ngcore.ops.shapes import is_count
 from ngcore.ops.tuples import ITEM
 from ngcore.passes.trip_counts import from_bounds
 from ngcore.passes.while_to_scan import as_scan

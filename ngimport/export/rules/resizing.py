@@ -18,6 +18,7 @@ from ngcore.ops import Interpolation
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.resizing import RESIZE
 from ngcore.support.dtypes import FLOAT32, Array, Ints
+from ngimport.export.idioms.stacked_lists import counts_up
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
@@ -43,7 +44,7 @@ def _count(coordinates: Value) -> ops.Size:
     """How many coordinates there are, without working them out."""
     if isinstance(size := coordinates.shape[0], int):
         return size
-    ranges = (node for node in ancestors([coordinates]) if node.primitive is ARANGE)
+    ranges = (node for node in ancestors([coordinates]) if node.primitive is ARANGE and counts_up(node.outputs[0]))
     return next((node.inputs[1] for node in ranges if node.outputs[0].shape == (size,)), ops.length(coordinates, 0))
 
 

@@ -104,6 +104,22 @@ def test_resize_is_one_node_where_onnx_has_its_formula(method, shift, free):
     assert (agree(function, *images(free)) == {"Resize": 1}) == (shift != 0.25)
 
 
+def test_a_resize_is_as_long_as_a_range_that_starts_at_one():
+    def function(x):
+        count = ops.length(ops.arange(1, 2 * ops.length(x, 3) + 1), 0)
+        interpolation = ops.Interpolation("linear", grid=ops.Grid("asymmetric"))
+        return ops.resize(
+            x,
+            {
+                axis: ops.cell_numbers(count) * ops.cast(ops.length(x, axis), FLOAT32) / ops.cast(count, FLOAT32)
+                for axis in (2, 3)
+            },
+            interpolation,
+        )
+
+    assert agree(function, *images(True))["Resize"] == 1
+
+
 CELLS = [
     (ops.PlainCell(ops.relu), 1, "RNN"),
     (ops.GRUCell("ruc", clip=0.9), 3, "GRU"),

@@ -1,6 +1,7 @@
 """The shapes that are found for inputs whose file leaves them open."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -141,3 +142,30 @@ def test_a_sequence_is_no_longer_than_the_table_of_positions(tmp_path):
     graph += ones("table", 10) + node("rows", "GatherV2", "table", "positions", "zero") + node("y", "Add", "x", "rows")
     model = ngimport.load(write(tmp_path / "net.pbtxt", graph))
     assert 1 < model.run(seeded_feeds(model._runner, {}, 1))["y"].shape[1] <= 10
+
+
+SIDES = "s = Shape<start=2>(c)"
+
+
+@pytest.mark.parametrize(
+    ("piece", "side"),
+    [
+        ('t = Resize(c, "", half)', 13),
+        ('t = Resize(c, "", most)', 18),
+        ('s = Shape(c) f = Cast<to=1>(s) g = Mul(f, half) n = Cast<to=7>(g) t = Resize(c, "", "", n)', 13),
+        (f"{SIDES} e = Sub(s, twos) t = Slice(c, twos, e, axes)", 22),
+        (f"{SIDES} e = Div(s, twos) t = Slice(c, twos, e, axes)", 11),
+        ("t = Slice(c, back, front, axes, back)", 26),
+    ],
+)
+def test_sizes_are_found_through_a_resize_or_a_crop(tmp_path, piece, side):
+    # The sides are those of a 28 x 28 image, which the convolution makes 26 x 26.
+    constants = f"""float[4] half = {{1, 1, 0.5, 0.5}}, float[4] most = {{1, 1, 0.7, 0.7}}, int64[2] twos = {{2, 2}},
+        int64[2] axes = {{2, 3}}, int64[2] back = {{-1, -1}}, int64[2] front = {{{1 - 2**63}, {1 - 2**63}}},
+        int64[4] filters = {{1, 3, 3, 3}}, int64[2] weights = {{{side * side}, 2}}"""
+    layers = f"w = ConstantOfShape(filters) c = Conv(x, w) {piece} u = ConstantOfShape(weights) v = Flatten(t)"
+    graph = f"net (float[N, C, H, W] x) => (y) <{constants}> {{ {layers} y = MatMul(v, u) }}"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), path := tmp_path / "net.onnx"
+    )
+    assert ngimport.inspect(path).example_inputs["x"].shape == (1, 3, 28, 28)
