@@ -35,7 +35,7 @@ def handed_state(source: Source) -> dict[str, str]:
 
 
 def later_inputs(first: Arrays, make_up: Callable[[int], Arrays], seed: int) -> list[Arrays]:
-    """For each later call, made-up inputs of the same shapes. On equal ones, a stale state could pass for a new one."""
+    """For each later call, random inputs of the same shapes. On equal ones, a stale state could pass for a new one."""
 
     def fits(name: str, array: Any) -> bool:
         return isinstance(array, np.ndarray) and array.shape == getattr(first.get(name), "shape", None)

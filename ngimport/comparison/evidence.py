@@ -19,7 +19,7 @@ from ngimport.feeds.seeding import FLOAT_STYLES, Style
 
 
 def telling_feeds(runner: Runner, given: Mapping[str, Any], make_up: Callable[[Style], Feeds]) -> Feeds:
-    """The first made-up inputs on which every output shows something, or else those on which most do."""
+    """The first random inputs on which every output shows something, or else those on which most do."""
     first = best = make_up(FLOAT_STYLES[0])
     if not first or not (fewest := _blank_share(runner, {**given, **first})):
         return first
@@ -61,7 +61,7 @@ def _are_blank(arrays: Iterable[Array]) -> bool:
 
 
 def lacking_evidence(
-    call: PreparedRun, names: Iterable[str], recorded: Sequence[Mapping[str, Any]], are_made_up: bool, notes: list[str]
+    call: PreparedRun, names: Iterable[str], recorded: Sequence[Mapping[str, Any]], are_random: bool, notes: list[str]
 ) -> list[str]:
     """Why a match of these outputs, over all the `recorded` calls, would prove nothing of some.
 
@@ -71,7 +71,7 @@ def lacking_evidence(
     parts = {name: arrays for name, arrays in parts.items() if name in recorded[0]}
     if empty := [name for name, arrays in parts.items() if arrays and not any(array.size for array in arrays)]:
         notes.append(f"empty, so compared only in shape and dtype: {listing(empty)}")
-    blank = [name for name, arrays in parts.items() if _are_blank(arrays)] if are_made_up else []
+    blank = [name for name, arrays in parts.items() if _are_blank(arrays)] if are_random else []
     shown = [x for name in parts.keys() - blank for x in parts[name] if is_float(x.dtype)]
     doubtful = [name for name in blank if not all(_is_plausible(x, shown) for x in parts[name])]
     return [

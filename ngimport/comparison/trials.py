@@ -84,7 +84,7 @@ class Comparison:
             outputs = pairing.recorded_outputs(saved, source, self._options, given, self._notes)
             self._options = {**self._options, "outputs": outputs}
         elif source.training and source.training.labels and not self._options.get("outputs"):
-            # Labels can be made up, so the losses are checked too.
+            # Labels can be generated, so the losses are checked too.
             self._options = {**self._options, "outputs": [*source.outputs | source.training.predictions]}
         self._fed = {**given, **saved.inputs}
         self._interface = choose_interface(source, self._options, self._fed)
@@ -102,7 +102,7 @@ class Comparison:
         with pairing.fitting(self._saved):
             arrays = pairing.converted(self._runner, self._given)
             arrays |= pairing.recorded_inputs(self._runner, self._saved, arrays)
-            seeded = self._made_up(arrays, seed)
+            seeded = self._generated(arrays, seed)
             if is_repeat and not seeded:
                 raise Error("no input is random, so every trial would be the same", "Leave --trials (trials=) out.")
             later = self._later_inputs(arrays, seeded, seed)
@@ -130,7 +130,7 @@ class Comparison:
         report = Report(request.path, recording.maker, None, outputs, notes, layers, unoptimised, None, inconclusive)
         return report, recording
 
-    def _made_up(self, arrays: dict[str, Any], seed: int) -> Feeds:
+    def _generated(self, arrays: dict[str, Any], seed: int) -> Feeds:
         pairing.require_inputs(self._runner, self._saved, arrays)
         batches = (len(given) for given in arrays.values() if isinstance(given, list) or np.ndim(given) > 1)
         make_up = partial(seeded_feeds, self._runner, arrays, next(batches, SEEDED_BATCH), seed, self._request.ranges)
@@ -143,7 +143,7 @@ class Comparison:
     def _later_inputs(self, given: Arrays, seeded: Feeds, seed: int) -> list[Arrays]:
         if isinstance(self._reference, Recording) or not self._runner.state:
             return [pairing.converted(self._runner, each) for each in self._saved.later_inputs]
-        return later_inputs(seeded, partial(self._made_up, given), seed)
+        return later_inputs(seeded, partial(self._generated, given), seed)
 
     def _first(self, calls: Runs, seeded: Feeds) -> tuple[PreparedRun, dict[str, Any]]:
         if self._failure:

@@ -125,7 +125,7 @@ def _fixed_batch(specs: Iterable[TensorSpec]) -> int:
 def seeded_for(
     counterpart: Counterpart, runner: Runner, given: Arrays, batch: int, ranges: Ranges | None, seed: int
 ) -> Feeds:
-    """Made-up inputs, with sequences of one length unless the other model can take several at once."""
+    """Random inputs, with sequences of one length unless the other model can take several at once."""
     seeded = telling_feeds(runner, given, partial(seeded_feeds, runner, given, batch, seed, ranges))
     ragged = {name: rows for name, rows in seeded.items() if name in counterpart.sequential and isinstance(rows, list)}
     if ragged and not counterpart.takes_ragged_batches and not any(name in given for name in counterpart.sequential):
@@ -141,7 +141,7 @@ def own_recording(runner: Runner, feeds: Arrays, later: list[Arrays], count: int
 
 
 def held_to(
-    recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request, is_made_up: bool
+    recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request, is_random: bool
 ) -> Report:
     """The other model's outputs, against what the recording holds for the source."""
     if not (names := [name for name in counterpart.outputs if name in recording.outputs]):
@@ -154,7 +154,7 @@ def held_to(
     ours = (call for call, _ in successive_calls(runner, by_call())) if recording.later else [first]
     outputs = held_to_calls(runner, zip(ours, theirs, strict=False), recorded, request)
     notes[:0] = dict.fromkeys(counterpart.notes)
-    inconclusive = lacking_evidence(first, names, recorded, is_made_up, notes)
+    inconclusive = lacking_evidence(first, names, recorded, is_random, notes)
     if unrecorded := [name for name in counterpart.outputs if name not in names]:
         notes.append(f"not compared, since the file lacks them: {listing(unrecorded)}")
     return Report(request.path, recording.maker, None, outputs, notes, inconclusive=inconclusive)

@@ -34,7 +34,7 @@ _FIRST_SIZES = (3, 2, 1, 64)
 
 
 class _Sample(NamedTuple):
-    """Inputs, with what the source makes of them and notes on those that were made up."""
+    """Inputs, with what the source makes of them and notes on those that are random."""
 
     arrays: Arrays
     recording: Recording

@@ -1,4 +1,4 @@
-"""Made-up inputs, the same every time, for the inputs that a caller does not give."""
+"""Random inputs, the same every time, for the inputs that a caller does not give."""
 
 from __future__ import annotations
 

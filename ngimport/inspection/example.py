@@ -1,4 +1,4 @@
-"""One concrete way to run a part of a model, tried out on made-up inputs."""
+"""One concrete way to run a part of a model, tried out on random inputs."""
 
 from __future__ import annotations
 

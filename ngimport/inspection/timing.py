@@ -36,7 +36,7 @@ class Benchmark:
     median: float
     runs: int
     _steps: list[tuple[Task, float]]
-    # How the inputs were read or made up, and whether the kernels are missing.
+    # How the inputs were read or generated, and whether the kernels are missing.
     notes: list[str]
     # The floating-point operations a second that the threads reach on this machine; None for the NumPy backend.
     _peak: float | None

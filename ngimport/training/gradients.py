@@ -150,7 +150,7 @@ class Differentiator:
             if array.dtype == BOX:
                 return [np.zeros(np.shape(item), from_box(array)[0].dtype) for item in feed]
             if not is_float(array.dtype):
-                raise Error(f"there is no gradient with respect to {type_of(array)}, which is not floating-point")
+                raise Error(f"it is {type_of(array)}, which is not floating-point and so has no gradient")
         return np.zeros(array.shape, array.dtype)
 
 
