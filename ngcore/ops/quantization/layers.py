@@ -15,7 +15,7 @@ from ngcore.ops.elementwise import widened
 from ngcore.ops.quantization.linear import single, spread
 from ngcore.ops.quantization.products import integer_convolution, integer_matmul, zero_point_of
 from ngcore.ops.quantization.requantization import Rounding, requantize
-from ngcore.ops.shapes import length, with_length
+from ngcore.ops.shapes import length, squeeze, with_length
 from ngcore.ops.windows import Layout, Window
 
 
@@ -49,7 +49,10 @@ def _quantized_matmul(
     sums = sums if bias is None else sums + bias
 
     def along(parameter: Value, axis: int) -> Value:
-        return spread(parameter, sums, axis) if parameter.rank == 1 else parameter
+        # A product with a vector lacks the axis of its rows or of its columns.
+        if parameter.rank == 1:
+            return spread(parameter, sums, -1 if b.rank == 1 else axis)
+        return squeeze(parameter, [-2] * (a.rank == 1) + [-1] * (b.rank == 1)) if parameter.rank else parameter
 
     multiplier = widened(along(a_scale, -2)) * widened(along(b_scale, -1)) / widened(along(y_scale, -2))
     return requantize(sums, multiplier, along(y_zero, -2), y_zero.dtype, rounding)

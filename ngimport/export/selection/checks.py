@@ -14,6 +14,7 @@ from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ir.subgraphs import with_bodies_changed
 from ngcore.ops.checks import AFTER, CHECK
 from ngcore.ops.control import SWITCH, WHILE
+from ngcore.ops.elementwise import CAST
 from ngcore.ops.entries import entries
 from ngcore.ops.shapes import LENGTH, WITH_LENGTH
 from ngcore.ops.slicing import REQUIRE_EQUAL
@@ -60,13 +61,15 @@ class CheckKeeper:
         """Here a check stays where it is. One on lengths would keep a loop from becoming a recurrent operator."""
         places = step_counters(owner.attributes["body"], owner.inputs) if owner.primitive is WHILE else []
         counters = {body.inputs[place] for place in places}
+        # A number that is worked out from lengths, such as an offset, is checked as data is.
+        computed = {inner for inner, outer in zip(body.inputs, owner.inputs, strict=False) if _is_computed(outer)}
 
         def rule(node: Node, operands: list[Value]) -> Value:
             result = self._rebuilt(node, operands)
             if node.primitive not in (REQUIRE_EQUAL, WITH_LENGTH) or node.is_static:
                 return result
             sources = _sources(node.inputs[node.primitive is WITH_LENGTH :], body)
-            if owner.primitive is SWITCH or any(x not in counters and x.entries is None for x in sources):
+            if owner.primitive is SWITCH or any(x.entries is None or x in computed for x in sources - counters):
                 check = self._as_check(node, operands)
                 return result if check is None else ops.after(result, check)
             if not sources or not sources <= counters:
@@ -91,6 +94,11 @@ class CheckKeeper:
             self.lost[str(node.origin)] = None
             return ops.constant(True)
         return ops.check(condition, "")
+
+
+def _is_computed(value: Value) -> bool:
+    steps = ancestors([value], stop=lambda x: x.entries is None)
+    return any(node.primitive.elementwise and node.primitive is not CAST for node in steps)
 
 
 def _has_checks(graph: Graph) -> bool:

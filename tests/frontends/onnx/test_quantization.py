@@ -89,3 +89,11 @@ def test_packed_weights_have_their_low_bits_first():
 def test_parameters_that_do_not_fit(operands, options, complaint):
     with pytest.raises(ngimport.Error, match=rf"\(QuantizeLinear\).*{complaint}"):
         run("QuantizeLinear", floats([1, 2]), *operands, **options)
+
+
+def test_a_quantised_vector_meets_scales_for_each_column_or_row():
+    vector, matrix, zero = np.uint8([1, 2]), np.uint8([[[2, 4], [6, 8]]]), np.uint8(0)
+    by_columns = run("QLinearMatMul", vector, ONE, zero, matrix, floats([[[0.5, 2]]]), zero, ONE, zero)
+    assert by_columns.tolist() == [[7, 40]]
+    by_rows = run("QLinearMatMul", matrix[0], floats([0.5, 2]), zero, vector, ONE, zero, floats([1]), zero)
+    assert by_rows.tolist() == [5, 44]

@@ -7,7 +7,7 @@ import pytest
 from frontends.tensorflow.ops.blocks import batch_to_space_nd, space_to_batch_nd
 from ngcore import ops
 from ngcore.support.dtypes import FLOAT32
-from tests.ngimport.export.agreeing import agree, exported, noise, traced
+from tests.ngimport.export.agreeing import agree, exported, noise, session, traced
 
 LAST, HWIO = map(ops.Layout.parse, ["NHWC", "HWIO"])
 RECURRENT = {"RNN", "GRU", "LSTM"}
@@ -243,3 +243,18 @@ def test_a_bound_may_be_negative_or_move():
         return [*fixed, *moving]
 
     agree(function, [noise(2), 5], [noise(2), -3])
+
+
+def test_a_loop_keeps_its_check_on_an_index_that_follows_from_a_length():
+    def function(x):
+        first = ops.length(x, 0) - 3
+
+        def step(i, total):
+            return [i + 1, total + x[ops.not_negative(first + i, "the index is {}")]]
+
+        return ops.while_loop(lambda i, _: i < 3, step, [ops.constant(0), ops.full([2], 0.0)])[1]
+
+    runtime = session(exported(traced(function, [noise(4, 2)], [noise(5, 2)])))
+    np.testing.assert_allclose(runtime.run(None, {"x0": (x := noise(5, 2))})[0], x[2:].sum(0), 1e-5)
+    with pytest.raises(Exception, match="Non-zero status"):
+        runtime.run(None, {"x0": noise(2, 2)})
