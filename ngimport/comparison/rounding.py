@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,15 @@ from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Primitive, Value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ir.subgraphs import with_bodies_changed
+from ngcore.ops.fourier import FOURIER
 from ngcore.passes.simplification import bind_symbols, expand_composites, lengths_of, specialize
 from ngcore.support.dtypes import FLOAT32, Array, is_float, limits
 from ngcore.support.errors import Error
 from ngimport.comparison.lineage import rounds
 
 _Key = TypeVar("_Key")
+# What an error is in proportion to.
+_Scale = Literal["element", "one", "spectrum"]
 
 _RUNS = 4
 # So few runs find only part of the range that a result has.
@@ -34,15 +37,18 @@ _FROM_DIFFERENCES = {ops.sigmoid, ops.tanh, ops.expm1, ops.log1p, ops.erfc, ops.
 _MOST_OF_LARGEST = 0.02
 
 
-def _jitter(x: Array, *, generator: np.random.Generator, is_absolute: bool) -> Array:
+def _jitter(x: Array, *, generator: np.random.Generator, scale: _Scale) -> Array:
     wide = np.promote_types(x.dtype, FLOAT32) if x.dtype.itemsize > 2 else FLOAT32
     step = (2 * generator.random(x.shape, FLOAT32) - 1) * float(limits(x.dtype).eps)
     exact = x.astype(wide, copy=False)
-    if is_absolute:
+    if scale == "one":
         # Frameworks take that difference in float32 or better.
         unit = min(float(limits(wide).eps), _MOST_OF_LARGEST / _MARGIN * float(np.abs(exact).max(initial=0)))
         return np.asarray(exact + step / float(limits(x.dtype).eps) * unit / 2)
-    return np.asarray(exact + np.nan_to_num(exact, posinf=0, neginf=0) * step * (_ULPS, _NARROW_ULPS)[wide != x.dtype])
+    size = np.nan_to_num(exact, posinf=0, neginf=0)
+    if scale == "spectrum":
+        size = np.abs(size).max((-2, -1), keepdims=True)
+    return np.asarray(exact + size * step * (_ULPS, _NARROW_ULPS)[wide != x.dtype])
 
 
 JITTER = Primitive("jitter", lambda x, **_: x.type, _jitter, pure=False, derivative="it stands for rounding")
@@ -52,8 +58,8 @@ def jittered(graph: Graph, arrays: Sequence[Array]) -> Graph:
     """For these arrays, so that arithmetic on their lengths is settled and stays exact."""
     generator = np.random.default_rng(0)
 
-    def moved(x: Value, is_absolute: bool = False) -> Value:
-        return JITTER(x, generator=generator, is_absolute=is_absolute) if is_float(x.dtype) and not x.is_static else x
+    def moved(x: Value, scale: _Scale = "element") -> Value:
+        return JITTER(x, generator=generator, scale=scale) if is_float(x.dtype) and not x.is_static else x
 
     def rule(node: Node, operands: list[Value]) -> Value:
         if node.subgraphs:
@@ -61,7 +67,10 @@ def jittered(graph: Graph, arrays: Sequence[Array]) -> Graph:
         if node.is_static or not rounds(node):
             return rebuild(node, operands)
         result = rebuild(node, list(map(moved, operands)))
-        return moved(result, is_absolute=True) if node.primitive in _FROM_DIFFERENCES else result
+        if node.primitive is FOURIER:
+            # Its algorithms mix all of a signal, and leave a residue where ours may give an exact 0.
+            return moved(result, "spectrum")
+        return moved(result, "one") if node.primitive in _FROM_DIFFERENCES else result
 
     def shaken(graph: Graph) -> Graph:
         return rewrite(expand_composites(graph), rule)

@@ -120,6 +120,8 @@ def atrous(draw):
 
 def pooling(draw):
     operator = draw.choice("MaxPool MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool AvgPool3D")
+    if operator == "MaxPool3D":
+        draw.hardship.avoid("nan")  # Without oneDNN, TensorFlow sees one only in the last cell of some windows.
     size, attributes = sliding(draw, 3 if "3D" in operator else 2, explicit=operator == "MaxPool", dilated=False)
     shape, data = image_shape(draw, size, attributes, draw.integer(1, 9)), "value" if operator == "AvgPool" else "input"
     return in_any_layout(draw, operator, data, shape, ksize=(1, *size, 1), **attributes)

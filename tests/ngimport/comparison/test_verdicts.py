@@ -159,3 +159,14 @@ def test_cntks_reason(request, framework_python):
     with pytest.raises(ngimport.Error, match="not match") as caught:
         live.record(FRONTENDS["cntk"].reference, framework_python("cntk"), path, {"image": noise(1, 3, 5)}, [])
     assert "0x" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("residue", "passes"), [(1e-7, True), (1e-3, False)])
+def test_a_transform_may_leave_a_residue_where_ours_is_exactly_zero(tmp_path, residue, passes):
+    signal = noise(3, 6, 1)
+    expected = np.fft.fft(signal[..., 0].astype(float)).imag.astype("f")
+    expected[:, 0] = residue
+    np.savez(tmp_path / "expected.npz", y=expected)
+    nodes = "s = DFT<axis=1>(x) i = Constant<value_int=1>() y = Gather<axis=2>(s, i)"
+    path = model(tmp_path, "a", nodes, "float[N, 6, 1]", "float[N, 6]")
+    assert ngimport.compare(path, {"x": signal}, against=tmp_path / "expected.npz").passed == passes
