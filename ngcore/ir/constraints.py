@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ngcore.ir.lengths import Expression, Length, Symbol, is_nonnegative, substituted, symbols_in
 
+# At this size, what windows and crops take off an input no longer decides a length's sign.
 _LARGE = 2**16
 
 

@@ -164,13 +164,6 @@ def magnitude(length: Length) -> int:
     return abs(length) if isinstance(length, int) else 1
 
 
-def product_of(lengths: Iterable[Length]) -> Length:
-    total: Length = 1
-    for length in lengths:
-        total = total * length
-    return total
-
-
 def least(a: Length, b: Length) -> Length:
     if isinstance(a, int) and isinstance(b, int):
         return min(a, b)
@@ -233,7 +226,7 @@ def _product(*factors: Expression) -> _Product:
 
 
 def _evaluated(terms: Iterable[tuple[Iterable[Length], int]]) -> Length:
-    return sum(count * product_of(factors) for factors, count in terms)
+    return sum(count * math.prod(factors) for factors, count in terms)
 
 
 def _sum(terms: Iterable[_Term]) -> Length:
@@ -303,6 +296,6 @@ def exact_quotient(top: Length, bottom: Length) -> Length | None:
         product, count = leading(top)
         if count % size or Counter(divisor) - Counter(product):
             break
-        step = count // size * product_of((Counter(product) - Counter(divisor)).elements())
+        step = count // size * math.prod((Counter(product) - Counter(divisor)).elements())
         quotient, top = quotient + step, top - step * bottom
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TypeAlias
@@ -13,7 +14,7 @@ from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
 from ngcore.ir.constraints import conflict, may_broadcast, not_below_zero
 from ngcore.ir.facts import known
 from ngcore.ir.graph import Node, Primitive, Value, ancestors, constant, passed_on, static_value
-from ngcore.ir.lengths import Expression, Length, Symbol, product_of
+from ngcore.ir.lengths import Expression, Length, Symbol
 from ngcore.ops.elementwise import CAST, WHERE, cast, common_dtype, negative, subtract
 from ngcore.ops.entries import depends_on_values, entries, entry, moving
 from ngcore.support.dtypes import INT64, Array, Ints, is_integer
@@ -175,7 +176,7 @@ def _products_apart(a: Sequence[Length], b: Sequence[Length]) -> tuple[Length, L
             others.remove(size)
         else:
             own.append(size)
-    return product_of(own), product_of(others)
+    return math.prod(own), math.prod(others)
 
 
 def unchanged_ends(old: Sequence[Length], new: Sequence[Length]) -> tuple[int, int]:

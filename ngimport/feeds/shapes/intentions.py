@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from ngcore.ir.axes import Axis
 from ngcore.ir.constraints import Constraint, Relation
 from ngcore.ir.graph import Node, Value, ancestors
-from ngcore.ir.lengths import Length, Symbol, product_of, substituted
+from ngcore.ir.lengths import Length, Symbol, substituted
 from ngcore.ops.control import WHILE
 from ngcore.ops.creation import ARANGE
 from ngcore.ops.gathering import TAKE
@@ -37,20 +38,20 @@ def intentions(nodes: Iterable[Node], axes: Sequence[Axis], known: Mapping[Symbo
 
 def _sample_stays_whole(before: Sequence[Length], after: Sequence[Length]) -> Iterator[Constraint]:
     """A reshape to so many columns would turn the surplus of a large sample into further samples."""
-    if len(before) < 2 or not isinstance(row := product_of(after[1:]), int) or len(after) < 2 or not row:
+    if len(before) < 2 or not isinstance(row := math.prod(after[1:]), int) or len(after) < 2 or not row:
         return
     # Unless each row is a step or a pixel, or one of the boxes that a pixel predicts.
-    tails = (product_of(before[axis:]) for axis in range(len(before)))
+    tails = (math.prod(before[axis:]) for axis in range(len(before)))
     if row in tails or (isinstance(before[-1], int) and before[-1] % row == 0):
         return
     free = [length for length in before[1:] if not isinstance(length, int)]
     if len(free) == 2 and len(after) >= 4:
         # A traced pixel shuffle has the image's size built in.
-        others = product_of(length for length in before[1:] if isinstance(length, int))
-        planes = [plane for plane in pairwise(after[1:]) if product_of(plane) * others == row]
+        others = math.prod(length for length in before[1:] if isinstance(length, int))
+        planes = [plane for plane in pairwise(after[1:]) if math.prod(plane) * others == row]
         for plane in planes[-1:]:
             yield from (Constraint(own, Relation.EQUAL, side) for own, side in zip(free, plane, strict=True))
-    yield Constraint(product_of(before[1:]), Relation.EQUAL, row)
+    yield Constraint(math.prod(before[1:]), Relation.EQUAL, row)
 
 
 def _positions(indices: Value) -> Iterator[Length]:
