@@ -84,7 +84,7 @@ def write_all(writing, jobs, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("framework", choices=["onnx", "tensorflow", "caffe2", "cntk"])
+    parser.add_argument("framework", help="the NAME of a folder NAME_cases here")
     parser.add_argument("directory", type=Path)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)

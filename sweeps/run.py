@@ -26,9 +26,14 @@ def interpreter(framework: str) -> str:
     return sys.executable if framework == "onnx" else str(ngimport.environments.create(framework).python)
 
 
+def cases_of(framework: str) -> str:
+    """The versions of a framework, such as tensorflow1, share its cases."""
+    return framework if Path(__file__).with_name(f"{framework}_cases").is_dir() else framework[:-1]
+
+
 def generate(args: argparse.Namespace, folder: Path) -> list[Case]:
     command = [args.python or interpreter(args.framework), Path(__file__).with_name("generate.py")]
-    command += [args.framework.removesuffix("1"), folder, f"--count={args.count}", f"--seed={args.seed}"]
+    command += [cases_of(args.framework), folder, f"--count={args.count}", f"--seed={args.seed}"]
     command += ["--gradients"] * args.gradients
     for flag, names in (("--only", args.only), ("--inputs", args.inputs)):
         command += [flag, *names] if names else []
@@ -41,7 +46,7 @@ def generate(args: argparse.Namespace, folder: Path) -> list[Case]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("framework", choices=["onnx", "tensorflow", "tensorflow1", "caffe2", "cntk"])
+    parser.add_argument("framework", help="a folder NAME_cases here; a version's digit may follow")
     parser.add_argument("python", nargs="?")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)

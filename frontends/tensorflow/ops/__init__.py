@@ -1,31 +1,8 @@
 """TensorFlow's operators, by family."""
 
-from frontends.tensorflow.ops import (
-    activations,
-    blocks,
-    control,
-    convolutions,
-    creation,
-    detection,
-    elementwise,
-    gathering,
-    gradients,
-    lists,
-    matrices,
-    normalization,
-    passthrough,
-    pooling,
-    quantization,
-    recurrence,
-    reductions,
-    resizing,
-    segments,
-    shapes,
-    slicing,
-    spectra,
-    tables,
-    variables,
-)
 from frontends.tensorflow.ops.registry import REGISTRY
+from ngcore.support.importing import import_all
 
 __all__ = ["REGISTRY"]
+
+import_all(__name__)
