@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from frontends.common.borrowing import Lender
 from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.common.specs import Kind
@@ -86,3 +87,5 @@ class Frontend(NamedTuple):
     companions: Callable[[Path], Iterable[Path]] = lambda path: ()
     text_format: TextFormat | None = None
     data_set_format: DataSetFormat | None = None
+    # For a framework whose nodes other formats embed.
+    lender: Callable[[], Lender] | None = None

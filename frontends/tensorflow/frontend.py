@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from frontends.common.borrowing import Lender
 from frontends.common.frontend import LINUX, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
@@ -21,6 +22,12 @@ def _translators() -> Registry:
     from frontends.tensorflow.ops import REGISTRY
 
     return REGISTRY
+
+
+def _lender() -> Lender:
+    from frontends.tensorflow.lending import LENDER
+
+    return LENDER
 
 
 _TENSORFLOW = Recipe(
@@ -74,4 +81,5 @@ FRONTEND = Frontend(
     ),
     parts=parts,
     companions=companions,
+    lender=_lender,
 )
