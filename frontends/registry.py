@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
+from frontends.common.borrowing import Lender, lend
 from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_by_magic, explain_unrecognised
 from frontends.common.frontend import Frontend
@@ -40,6 +41,7 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                 with last_resort("reading it"):
                     source = frontend.read(path, weights, signature)
                     require_within("nodes", "the number of its nodes is", len(source.nodes))
+                    lend(source, _lender)
                     set_losses_apart(source)
                 require_unchanged(data)
                 source.other_files += [weights] if weights else []
@@ -54,6 +56,12 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             "this is not a model file that ngimport reads",
             f"The formats are those of {', '.join(frontend.title for frontend in FRONTENDS.values())}.",
         )
+
+
+def _lender(name: str) -> Lender:
+    lender = FRONTENDS[name].lender
+    assert lender, f"{name} lends no operators"
+    return lender()
 
 
 def frontend_for(path: Path, data: memoryview) -> Frontend | None:
