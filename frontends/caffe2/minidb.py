@@ -127,7 +127,7 @@ def _chunk(data: memoryview) -> tuple[int, list[int], Array]:
     elif dtype in (FLOAT32, FLOAT64):
         elements = repeated_numbers(data, _FLOAT_DATA if dtype == FLOAT32 else _DOUBLE_DATA, dtype)
     elif dtype == STRING:
-        elements = np.array(list(map(text, tensor.string_data)), STRING)
+        elements = np.array(list(tensor.string_data), STRING)
     elif tensor.HasField("byte_data"):
         elements = repeated_numbers(data, _BYTE_DATA, dtype)
     elif dtype == np.float16:

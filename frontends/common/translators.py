@@ -35,6 +35,7 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.support.errors import Error, Unsupported, listing
 from ngcore.support.limits import require_parts
+from ngcore.support.strings import to_bytes, to_str
 
 Floats: TypeAlias = tuple[float, ...]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -55,8 +56,10 @@ def _items(given: Any) -> list[Any]:
 def _scalar(name: str, given: Any, kind: type) -> Any:
     items = _items(given)
     item = items[0] if len(items) == 1 else None
-    item = item.decode(errors="replace") if isinstance(item, bytes) else item
-    fits = isinstance(item, str) if kind is str else isinstance(item, int | float)
+    if kind is bytes and isinstance(item, str | bytes):
+        return to_bytes(item)
+    item = to_str(item) if isinstance(item, bytes) else item
+    fits = isinstance(item, kind) if kind in (str, bytes) else isinstance(item, int | float)
     if not fits or (kind is int and isinstance(item, float) and not item.is_integer()):
         raise Error(f"{name!r} must be one {kind.__name__}, not {_plain(given)!r:.80}")
     return kind(item)
@@ -80,9 +83,9 @@ def _convert(name: str, given: Any, annotation: Any) -> Any:
         if (choice := _scalar(name, given, type(choices[0]))) not in choices:
             raise Unsupported(f"{name!r} is {choice!r}; the supported values are {listing(choices)}")
         return choice
-    if annotation in (int, float, bool, str):
+    if annotation in (int, float, bool, str, bytes):
         return _scalar(name, given, annotation)
-    if annotation in (Ints, Floats, tuple[str, ...]):
+    if annotation in (Ints, Floats, tuple[str, ...], tuple[bytes, ...]):
         return tuple(_scalar(name, item, typing.get_args(annotation)[0]) for item in _items(given))
     if annotation == Array:
         return known(given) if isinstance(given, Value) else np.asarray(given)

@@ -18,6 +18,7 @@ from ngcore.support.dtypes import STRING, Array, DType, is_float, is_integer, li
 from ngcore.support.errors import Error, Unsupported, located
 from ngcore.support.limits import declared_bytes, require_tensor
 from ngcore.support.mapped_files import require_unchanged
+from ngcore.support.strings import zero_of
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
 _LISTS = {
@@ -132,8 +133,7 @@ class StoredTensor:
         if tensor.HasField("segment"):
             raise Unsupported("tensors that are stored in segments are not supported")
         if dtype == STRING:
-            texts = [text.decode(errors="surrogateescape") for text in tensor.string_data]
-            return np.array(texts, STRING).reshape(shape)
+            return np.array(list(tensor.string_data), STRING).reshape(shape)
         size = (math.prod(shape) * _bits(dtype) + 7) // 8
         if tensor.data_location == EXTERNAL_LOCATION:
             raw = self.external.bytes_of(tensor, size)
@@ -157,7 +157,7 @@ class StoredTensor:
         if (indices < 0).any() or indices.shape[:1] != values.shape:
             raise ValueError("its indices do not fit its values")
         require_tensor(tensor.dims, values.itemsize, "a sparse tensor")
-        dense = np.full(tensor.dims, "" if values.dtype == STRING else 0, values.dtype)
+        dense = np.full(tensor.dims, zero_of(values.dtype))
         dense.put(indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape), values)
         return dense
 

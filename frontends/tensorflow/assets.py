@@ -8,6 +8,7 @@ from functools import cache
 
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.support.errors import Error
+from ngcore.support.strings import to_str
 
 
 def keep_assets(graph: FlatGraph) -> None:
@@ -18,7 +19,7 @@ def keep_assets(graph: FlatGraph) -> None:
                 # A fault counts only if the table is needed, and is then met again.
                 with suppress(Error):
                     if name.load and not name.unstored_bytes and (stated := name.load()).size == 1:
-                        read(str(stated.item()))
+                        read(to_str(stated.item()))
 
 
 def _remembering(read: Callable[[str], memoryview]) -> Callable[[str], memoryview]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from frontends.tensorflow.tensors import dtype_or_name, shape_of
+from ngcore.support.strings import to_str
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def read_attributes(protos: Mapping[str, Any], bindings: Mapping[str, Any]) -> d
     runtime, such as placements and cached shapes, and are dropped.
     """
     converters: dict[str, Callable[[Any], Any]] = {
-        "s": lambda text: text.decode(errors="replace"),
+        "s": to_str,
         "type": dtype_or_name,
         "shape": shape_of,
         "placeholder": bindings.get,

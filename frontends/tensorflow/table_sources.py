@@ -6,14 +6,12 @@ import re
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
-import numpy as np
-
 from frontends.common.nodes import WEIGHT, SourceNode
 from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA
 from frontends.tensorflow.variables import texts
-from ngcore.support.dtypes import STRING
+from ngcore.support.strings import encoded
 
 TABLE = re.compile(r"(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?")
 TEXT_FILLERS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
@@ -33,7 +31,7 @@ def attach_assets(graph: FlatGraph, file: ModelFile, opened: list[Path]) -> None
     collected = [] if collection is None else collection.any_list.value
     for asset in (*meta_graph.asset_file_def, *(SCHEMA.parse("AssetFileDef", each.value) for each in collected)):
         if node := graph.top_level.get(split_name(asset.tensor_info.name)[0]):
-            node.op, node.inputs, node.load = WEIGHT, [], partial(np.array, asset.filename, STRING)
+            node.op, node.inputs, node.load = WEIGHT, [], partial(encoded, asset.filename)
     fillers = [node for node in graph.nodes if node.op in TEXT_FILLERS and node.inputs]
     paths = {path for node in fillers for port in operands(node)[1:] for path in texts(origin(port).node)}
     for node in fillers:

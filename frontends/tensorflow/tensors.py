@@ -12,6 +12,7 @@ from frontends.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
 from ngcore.support.dtypes import STRING, Array, DType, Ints, as_dtype
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.limits import declared_bytes, require_tensor
+from ngcore.support.strings import zero_of
 
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -70,7 +71,7 @@ def stored_shape(proto: Any) -> Ints:
 
 
 def strings(items: Iterable[bytes]) -> Array:
-    return np.array([item.decode(errors="surrogateescape") for item in items], STRING)
+    return np.array(list(items), STRING)
 
 
 def from_bytes(data: bytes | Array, dtype: DType, shape: Ints) -> Array:
@@ -108,6 +109,6 @@ def to_array(proto: Any) -> Array:
         return values[:size].reshape(shape)
     # Writers drop a tensor's trailing repeats, and every element if all are zero.
     require_tensor(shape, dtype.itemsize)
-    array = np.full(shape, values[-1] if len(values) else "" if dtype == STRING else 0, dtype)
+    array = np.full(shape, values[-1:].reshape(()) if len(values) else zero_of(dtype))
     array.reshape(-1)[: len(values)] = values
     return array

@@ -16,6 +16,7 @@ from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_parts
+from ngcore.support.strings import to_str
 
 REFERENCE_VARIABLES = ("Variable", "VariableV2")
 VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")
@@ -60,7 +61,7 @@ def entries_of_originals(graph: FlatGraph, entries: dict[SourceNode, Entry]) -> 
 def texts(constant: SourceNode) -> list[str]:
     require_parts(constant.unstored_bytes // STRING.itemsize)
     array = constant.load() if constant.load else None
-    return [] if array is None or array.dtype != STRING else list(array.flat)
+    return [] if array is None or array.dtype != STRING else list(map(to_str, array.flat))
 
 
 def bind(variables: Iterable[SourceNode], entries: dict[SourceNode, Entry], checkpoint: Checkpoint | None) -> None:

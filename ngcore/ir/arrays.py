@@ -24,9 +24,12 @@ from ngcore.ir.containers import (
 )
 from ngcore.support.dtypes import FLOAT32, FLOAT64, STRING, Array, DType, is_float
 from ngcore.support.errors import Error, ShapeError
+from ngcore.support.strings import encoded, mapped
 
 # In characters.
 _MOST_PADDING = 1 << 22
+# NumPy's highest rank.
+_DEEPEST = 64
 
 
 def to_array(given: Any, dtype: DType | None) -> Array:
@@ -37,7 +40,8 @@ def to_array(given: Any, dtype: DType | None) -> Array:
     if type(given) is np.ndarray and dtype is not None and given.dtype == dtype != STRING:
         return given
     try:
-        array = np.asarray(given)
+        # NumPy would pad a list of strings to the longest, and drop their final NULs.
+        array = np.asarray(given, STRING if _starts_with_text(given) else None)
     except ValueError:
         raise Error("its rows differ in length, so it is not an array") from None
     # NumPy has no dtype for Python's integers beyond 64 bits.
@@ -64,22 +68,32 @@ def to_array(given: Any, dtype: DType | None) -> Array:
     return converted
 
 
+def _starts_with_text(given: Any) -> bool:
+    for _ in range(_DEEPEST):
+        if not (isinstance(given, list | tuple) and given):
+            break
+        given = given[0]
+    return isinstance(given, str | bytes)
+
+
 def _to_strings(array: Array, dtype: DType | None) -> Array:
-    if array.dtype == object and not set(map(type, array.flat)) <= {str, bytes, np.str_, np.bytes_}:
+    if array.dtype == object and not (kinds := set(map(type, array.flat))) <= {str, bytes, np.str_, np.bytes_}:
+        if kinds & {list, tuple}:
+            raise Error("its rows differ in length, so it is not an array")
         raise Error("it holds Python objects other than text; give it a numeric dtype")
     if dtype is not None and dtype != STRING:
         raise Error(f"it holds text, and {dtype} is expected")
-    strings: Array = np.asarray(np.frompyfunc(_to_text, 1, 1)(array.astype(object)), object)
-    return strings
-
-
-def _to_text(item: str | bytes) -> str:
-    return item.decode(errors="surrogateescape") if isinstance(item, bytes) else str(item)
+    return encoded(array)
 
 
 def padded_text(strings: Array) -> Array:
-    """As a `U` array, which NumPy can save, where that suits it."""
-    return strings.astype(str) if suits_one_width(strings) else strings
+    """For a caller: a `U` array, which NumPy can save, where that suits it. What is not all UTF-8 stays `bytes`."""
+    strings = encoded(strings)
+    try:
+        texts = mapped(bytes.decode, strings)
+    except UnicodeDecodeError:
+        return strings
+    return texts.astype(str) if suits_one_width(texts) else texts
 
 
 def suits_one_width(strings: Array) -> bool:

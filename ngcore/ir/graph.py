@@ -24,6 +24,7 @@ from ngcore.ir.printing import format_graph
 from ngcore.support import limits
 from ngcore.support.dtypes import STRING, Array, as_dtype
 from ngcore.support.errors import Error, ShapeError, located
+from ngcore.support.strings import encoded
 from ngcore.support.traversal import post_order
 
 # Ambient, since every function that builds a node, users' own included, would otherwise have to pass it on.
@@ -296,8 +297,8 @@ def placeholder(type: TensorType, name: str = "") -> Value:
 def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | None = None, name: str = "") -> Value:
     """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
     array = np.asarray(value, None if dtype is None else as_dtype(dtype))
-    if array.dtype.kind == "U":
-        array = array.astype(STRING)
+    if array.dtype.kind in "SU" or (array.dtype == STRING and array.size and isinstance(array.flat[0], str)):
+        array = encoded(value)
     elif not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if not array.size:

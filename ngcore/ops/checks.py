@@ -14,12 +14,13 @@ from ngcore.ops import reductions
 from ngcore.ops.elementwise import is_inf, is_nan
 from ngcore.support.dtypes import BOOL, Array
 from ngcore.support.errors import Error, ShapeError
+from ngcore.support.strings import to_str
 
 _SHOWN_ELEMENTS = 8
 
 
 def _spelled(array: Array) -> str:
-    elements = " ".join(map(str, array.flat[:_SHOWN_ELEMENTS])) + " ..." * (array.size > _SHOWN_ELEMENTS)
+    elements = " ".join(map(to_str, array.flat[:_SHOWN_ELEMENTS])) + " ..." * (array.size > _SHOWN_ELEMENTS)
     return f"[{elements}]" if array.ndim else elements
 
 

@@ -19,9 +19,10 @@ from ngcore.ops.elementwise import cast, where
 from ngcore.ops.entries import entries
 from ngcore.ops.gathering import last_writes, put_back, take
 from ngcore.ops.shapes import Size, Sizes, int_vector, length, moveaxis, reshape
-from ngcore.support.dtypes import INT64, STRING, Array, DType, as_dtype
+from ngcore.support.dtypes import INT64, Array, DType, as_dtype
 from ngcore.support.errors import Error, ShapeError
 from ngcore.support.limits import require_parts, require_tensor
+from ngcore.support.strings import zero_of
 
 
 def list_type(x: Value) -> ListType:
@@ -289,7 +290,7 @@ def _element(elements: Elements, index: Array | int, rank: int) -> Array:
         if None in shape:
             raise Error(f"element {index} of a list was never written, and its shape is not known")
         # A view, since a list may have any number of these.
-        return np.broadcast_to(np.array("" if dtype == STRING else 0, dtype), [size or 0 for size in shape])
+        return np.broadcast_to(zero_of(dtype), [size or 0 for size in shape])
     if element.ndim != rank:
         raise ShapeError(f"element {index} of a list has rank {element.ndim}, and rank {rank} is expected")
     return element

@@ -29,8 +29,9 @@ from ngcore.ops.shapes import (
     with_length,
 )
 from ngcore.ops.slicing import pad
-from ngcore.support.dtypes import INT64, STRING, Array, is_integer
+from ngcore.support.dtypes import INT64, Array, is_integer
 from ngcore.support.errors import Error, ShapeError
+from ngcore.support.strings import zero_of
 
 SegmentReduction: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
 
@@ -175,7 +176,7 @@ def pack_segments(rows: Value, sizes: Value, width: Size | None = None, fill: Op
     rows = with_length(rows, 0, reductions.sum(sizes), "there are {} rows, but the lengths add up to {}")
     places = arange(0, maximum(reductions.max(sizes), 0) if width is None else cast(width, INT64))
     if fill is None:
-        fill = np.array("" if rows.dtype == STRING else 0, rows.dtype)
+        fill = zero_of(rows.dtype)
     with_filler = concatenate([rows, full([1, *lengths(rows)[1:]], fill, rows.dtype)])
     return take(with_filler, where(places < sizes[:, None], segment_starts(sizes)[:, None] + places, -1))
 

@@ -19,6 +19,7 @@ from ngcore.ops.shapes import Size, Sizes, expand_dims, int_vector, is_count, le
 from ngcore.support.dtypes import BOOL, INT64, Array, Ints
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts, require_tensor
+from ngcore.support.strings import zero_of
 
 # Bounds are clamped, so these lie beyond either end of any axis.
 END = 2**63 - 1
@@ -260,6 +261,6 @@ def pad(
     """
     once = mirror_once and mode in ("reflect", "symmetric")
     if fill is None:
-        fill = np.array("" if x.dtype == object else 0, x.dtype)
+        fill = zero_of(x.dtype)
     fill = reshape(as_value(fill, x.dtype), [])
     return PAD(x, int_vector(before), int_vector(after), fill, axes=positions(axes, x.rank), mode=mode, once=once)

@@ -17,7 +17,7 @@ BOOL = np.dtype(np.bool_)
 INT64 = np.dtype(np.int64)
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
-# Strings are Python objects inside a graph: a fixed width would make the dtype depend on the data.
+# Strings are `bytes` objects inside a graph: a fixed width would make the dtype depend on the data.
 STRING = np.dtype(object)
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from ngcore.support.dtypes import FLOAT32, STRING, Array, DType, Ints, is_float, is_integer
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_within
+from ngcore.support.strings import mapped, to_paddable, to_str
 from ngcore.support.termination import temporary_folder
 
 PathLike = str | os.PathLike[str]
@@ -128,14 +129,15 @@ def write_in_pieces(file: IO[bytes], shape: Ints, dtype: DType, pieces: Callable
     """An .npy file. Without pickle it has text only at one width, to which a little is padded at a time."""
     is_text = dtype == STRING
     if is_text:
-        dtype = np.dtype((str, max((len(text) for piece in pieces() for text in piece.flat), default=1) or 1))
+        dtype = np.dtype((str, max((len(to_str(text)) for piece in pieces() for text in piece.flat), default=1) or 1))
     header = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
     for piece in pieces():
         flat = piece.reshape(-1)
         step = max(1, _PADDED_BYTES // dtype.itemsize if is_text else len(flat))
         for start in range(0, len(flat), step):
-            file.write(flat[start : start + step].astype(dtype, copy=False).tobytes())
+            part = flat[start : start + step]
+            file.write((mapped(to_paddable, part) if is_text else part).astype(dtype, copy=False).tobytes())
 
 
 @contextmanager

@@ -14,9 +14,10 @@ import numpy as np
 from ngcore.ir.containers import BOX, type_of
 from ngcore.passes.independence import ItemAxis
 from ngcore.runtime.executable import plan_of
-from ngcore.support.dtypes import STRING, Array
+from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.files import storable
+from ngcore.support.strings import decoded
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
@@ -128,7 +129,7 @@ def _reason(error: Error) -> str:
 
 
 def _for_the_journal(results: Array) -> Array:
-    return results.astype(STRING) if results.dtype.kind == "U" else storable(results)
+    return decoded(results) if results.dtype.kind in "OU" else storable(results)
 
 
 def _runs(rows: list[Row], items: range) -> Iterator[Run]:

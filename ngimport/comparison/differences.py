@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ngcore.ir.arrays import to_array
 from ngcore.ir.axes import Role
-from ngcore.support.dtypes import FLOAT32, Array, DType
+from ngcore.support.dtypes import FLOAT32, STRING, Array, DType
 from ngcore.support.files import storable
 from ngimport.comparison import scales
 from ngimport.comparison.diagnosis import Context, Diagnosis, Mismatch, diagnose
@@ -131,7 +132,7 @@ def _text_problem(got: Array, want: Array) -> str | None:
         return f"expected shape {list(want.shape)}"
     if got.dtype.kind not in "OUS" or want.dtype.kind not in "OUS":
         return f"dtype {got.dtype}, expected {want.dtype}"
-    return _count(got != (np.strings.decode(want, "utf-8", "surrogateescape") if want.dtype.kind == "S" else want))
+    return _count(to_array(got, STRING) != to_array(want, STRING))
 
 
 def _numeric_difference(

@@ -16,6 +16,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, INT64, STRING, Array, Ints, is_integer
 from ngcore.support.errors import Error
+from ngcore.support.strings import encoded
 
 # Each with its data type. Only the first lets an argument change that.
 GIVEN_TENSOR_FILLS = {
@@ -48,9 +49,7 @@ def _given_elements(fill: str, arguments: Mapping[str, Any]) -> Array:
             return values.decode().astype(dtype, copy=False)
         if fill == "GivenTensorByteStringToUInt8Fill":
             return np.frombuffer(b"".join(values), dtype)
-        return np.array(
-            [each.decode(errors="surrogateescape") for each in values] if dtype == STRING else values, dtype
-        )
+        return encoded(list(values)) if dtype == STRING else np.array(values, dtype)
     except (AttributeError, OverflowError, TypeError, ValueError):
         raise Error(f"its values are not a list of {dtype}") from None
 

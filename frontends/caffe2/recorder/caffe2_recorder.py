@@ -250,7 +250,7 @@ def feed(net, feeds, fills):
     outside = outside_reads(net) | (set(net.external_input) - sure_writes(net.op))
     for blob, array in feeds.items():
         if array.dtype.kind in "UO":
-            array = np.vectorize(lambda x: x.encode("utf-8"), [object])(array)
+            array = np.vectorize(lambda x: x.encode("utf-8", "surrogateescape"), [object])(array)
         writers = [index for index, step in enumerate(steps) if blob in step.keys]
         if blob in outside or not writers:
             run([filler(blob, array, fills.get(blob))])
@@ -318,7 +318,8 @@ def tensor_in(blob):
         array, _scale, _zero_point = array
     if not isinstance(array, np.ndarray):
         return None
-    return np.vectorize(lambda x: x.decode("utf-8", "replace"), [object])(array) if array.dtype == object else array
+    decode = np.vectorize(lambda x: x.decode("utf-8", "surrogateescape"), [object])
+    return decode(array) if array.dtype == object else array
 
 
 def results(steps, fetched, layers, group):

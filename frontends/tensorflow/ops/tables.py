@@ -14,6 +14,7 @@ from ngcore.ir.graph import Value
 from ngcore.ops import sets
 from ngcore.support.dtypes import INT64, STRING, Array, DType
 from ngcore.support.errors import Error, located
+from ngcore.support.strings import decoded
 
 # In place of a column's number.
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
@@ -59,7 +60,8 @@ def fill_from_text(
     keys, values = column(key_index, key_dtype), column(value_index, value_dtype)
     _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
     if (clashes := keys[values != values[firsts[numbers]]]).size:
-        raise Error(f"{filename!r} gives the key {clashes.item(0)!r} different values")
+        key = (decoded(clashes) if key_dtype == STRING else clashes).item(0)
+        raise Error(f"{filename!r} gives the key {key!r} different values")
     return ops.pack(ops.constant(keys), ops.constant(values))
 
 

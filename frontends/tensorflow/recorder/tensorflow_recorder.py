@@ -12,6 +12,7 @@ runs in a session, as it would in TensorFlow Serving, because only a session can
 """
 
 import argparse
+import codecs
 import glob
 import importlib
 import json
@@ -414,7 +415,33 @@ def storable(result):
         return array.view(array.dtype[0])
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
-    return np.vectorize(lambda x: x.decode("utf-8"), [object])(array) if array.dtype.kind in "OS" else array
+    return each_text(to_text, np.asarray(result, object)) if array.dtype.kind in "OS" else array
+
+
+def each_text(function, array):
+    # type: (Callable[[Any], Any], Any) -> Any
+    return np.array([function(each) for each in array.ravel().tolist()], object).reshape(array.shape)
+
+
+def escaped(error):
+    # type: (Any) -> tuple[str, int]
+    """Python 3's "surrogateescape", which Python 2 lacks."""
+    units = "".join("\\udc%02x" % byte for byte in bytearray(error.object[error.start : error.end]))
+    return json.loads('"%s"' % units), error.end
+
+
+def to_text(data):
+    # type: (bytes) -> str
+    codecs.register_error("escaped", escaped)
+    return data.decode("utf-8", "escaped")
+
+
+def to_bytes(text):
+    # type: (Any) -> Any
+    if isinstance(text, bytes):
+        return text
+    parts = re.split(json.loads('"([\\udc00-\\udcff])"'), text)
+    return b"".join(bytes(bytearray([ord(x) & 255])) if odd % 2 else x.encode("utf-8") for odd, x in enumerate(parts))
 
 
 def by_key(tensors, results):
@@ -509,7 +536,7 @@ def read_inputs(path):
         arrays = {name: archive[name] for name in archive.files}
     for name in [name for name in arrays if name.startswith(UNEVEN_TEXT)]:
         arrays[name[len(UNEVEN_TEXT) :]] = np.array(json.loads(arrays.pop(name).tobytes().decode()), object)
-    return arrays
+    return {name: each_text(to_bytes, x) if x.dtype.kind in "OSU" else x for name, x in arrays.items()}
 
 
 def by_call(given):
@@ -527,6 +554,7 @@ def entry(name, array):
     """NumPy's files hold text at one width. Where that would be mostly padding, or drop a NUL, it goes as JSON."""
     if array.dtype != object:
         return name, array
+    array = each_text(lambda x: to_text(x) if isinstance(x, bytes) else x, array)
     lengths = [len(text) for text in array.flat] or [0]
     if max(lengths) * len(lengths) > max(1 << 22, 4 * sum(lengths)) or any(x[-1:] == "\0" for x in array.flat):
         return UNEVEN_TEXT + name, np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8)

@@ -95,7 +95,7 @@ def test_strings_and_pieces_in_a_bundle(tmp_path):
     write(tmp_path / "net.index", INDEX)
     write(tmp_path / "net.data-00000-of-00001", SHARD)
     checkpoint = Checkpoint(tmp_path / "net")
-    assert checkpoint.read("t").tolist() == ["ab", "", "é"]
+    assert checkpoint.read("t").tolist() == [b"ab", b"", "é".encode()]
     assert_array_equal(checkpoint.read("w"), np.arange(-3, 127, dtype=np.int32)[:, None], strict=True)
     assert checkpoint.read("w", "130 1 64,2:-").tolist() == [[61], [62]]
 

@@ -46,7 +46,7 @@ def test_packing_and_back(free, backend):
 
 def test_packing_cuts_to_a_width_and_takes_strings():
     packed = segments.pack_segments(ops.constant(["a", "b", "c", "d"]), ops.constant([3, 1]), 2)
-    assert ops.known(packed).tolist() == [["a", "b"], ["d", ""]]
+    assert ops.known(packed).tolist() == [[b"a", b"b"], [b"d", b""]]
 
 
 @pytest.mark.parametrize(("axis", "batch_axis"), [(0, 1), (1, 0)])

@@ -19,7 +19,7 @@ def test_unique_agrees_with_onnxruntime(axis, sort, backend):
 
 def test_unique_strings():
     got = unique(ops.constant(["b", "a", "b"]), sort=False)
-    assert [ops.known(each).tolist() for each in got] == [["b", "a"], [0, 1], [0, 1, 0], [2, 1]]
+    assert [ops.known(each).tolist() for each in got] == [[b"b", b"a"], [0, 1], [0, 1, 0], [2, 1]]
 
 
 def test_no_nan_equals_another():

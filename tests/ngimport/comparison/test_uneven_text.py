@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ngimport
+from ngimport.feeds.array_files import write_arrays
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.onnx.builders import parse, save
 from tests.frontends.tensorflow import builders as tf
@@ -44,6 +45,29 @@ def test_it_passes_through_each_recorder_at_its_own_size(tmp_path, framework_pyt
     with np.load(kept) as archive:
         assert sum(array.nbytes for array in archive.values()) < 200_000
     assert ngimport.compare(path, against=kept).passed
+
+
+AWKWARD = [[b"\xff\x00"], [b"a\x00b"], [b"\x00\x00"], ["é".encode()[:1]]]
+
+
+@pytest.mark.parametrize(
+    ("model", "environment"),
+    [(tensorflow_model, "tensorflow"), (tensorflow_model, "tensorflow1-py27"), (caffe2_model, "caffe2")],
+)
+def test_any_bytes_pass_through_a_recorder(tmp_path, framework_python, model, environment):
+    path, kept = model(tmp_path), tmp_path / "kept.npz"
+    assert ngimport.compare(path, {"x": AWKWARD}, python=framework_python(environment), record=kept).passed
+    assert ngimport.read_feeds(path, kept)["x"].tolist() == AWKWARD
+
+
+@pytest.mark.parametrize("texts", [AWKWARD, [["ends in\0"], ["é"]]])
+def test_any_bytes_pass_through_a_run_and_its_file(tmp_path, texts):
+    path = tensorflow_model(tmp_path)
+    (result,) = ngimport.load(path).run({"x": texts}).values()
+    assert result.tolist() == texts
+    write_arrays(tmp_path / "x.npz", {"x": result})
+    (again,) = ngimport.load(path).run(ngimport.read_feeds(path, tmp_path / "x.npz")).values()
+    assert again.tolist() == texts
 
 
 def test_a_stored_recording_keeps_its_text(tmp_path):

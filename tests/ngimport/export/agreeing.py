@@ -12,6 +12,7 @@ import ngcore
 import ngimport
 from ngcore.ir.graph import Graph
 from ngcore.positional import placeholder
+from ngcore.support.strings import encoded
 from ngimport.export.graphs import DEFAULT_OPSET, export_graph
 
 
@@ -70,5 +71,5 @@ def agree(function, *feeds, opset=DEFAULT_OPSET, atol=1e-5, loaded_from=None):
                 resolution = float(np.finfo(want.dtype).resolution)
                 np.testing.assert_allclose(got, want, 20 * resolution, atol * resolution * 1e6)
             else:
-                np.testing.assert_array_equal(got, want)
+                np.testing.assert_array_equal(encoded(got) if got.dtype.hasobject else got, want)
     return Counter(node.op_type for node in model.graph.node)
