@@ -13,10 +13,11 @@ import numpy as np
 
 from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
-from ngcore.ir.arrays import suits_one_width, to_array
+from ngcore.ir.arrays import padded_text, suits_one_width, to_array
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike, drafted, load_arrays, reading_arrays, save_arrays, write_array
+from ngcore.support.strings import decoded
 
 # What a job's archive says about its rows, beside the outputs. Neither is a tensor of any model.
 NAMES_KEY = "ngimport/names"
@@ -56,7 +57,7 @@ def _unpacked(key: str, array: Any) -> tuple[str, Any]:
         return key, array
     with reading_arrays():
         texts = np.array(json.loads(np.asarray(array).tobytes()), object)
-        return key.removeprefix(_UNEVEN_TEXT), to_array(texts, STRING)
+        return key.removeprefix(_UNEVEN_TEXT), padded_text(to_array(texts, STRING))
 
 
 def with_text_packed(values: Mapping[str, Any]) -> dict[str, Array]:
@@ -64,7 +65,7 @@ def with_text_packed(values: Mapping[str, Any]) -> dict[str, Array]:
     arrays = {}
     for key, array in flattened(values).items():
         if array.dtype == STRING and not suits_one_width(array):
-            arrays[_UNEVEN_TEXT + key] = np.frombuffer(json.dumps(to_array(array, STRING).tolist()).encode(), np.uint8)
+            arrays[_UNEVEN_TEXT + key] = np.frombuffer(json.dumps(decoded(array).tolist()).encode(), np.uint8)
         else:
             arrays[key] = array
     return arrays
