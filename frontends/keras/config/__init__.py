@@ -1,0 +1,1 @@
+"""A model's configuration, in one form for all releases."""

@@ -1,0 +1,1 @@
+"""The containers that Keras saves a model in."""

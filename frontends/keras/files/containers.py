@@ -1,0 +1,107 @@
+"""Opening any of Keras's containers, down to a configuration and a store of weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from frontends.common.folders import ModelFolder, contents
+from frontends.keras.files.archives import Archive, Folder, Zip
+from frontends.keras.files.hdf5 import Hdf5, read_hdf5
+from frontends.keras.files.stores import ListedWeights, Store, nested_weights, plain_path, store_of
+from frontends.keras.files.texts import from_json, from_yaml
+from frontends.keras.recognition import CONFIG, METADATA, WEIGHTS, is_hdf5, is_json, is_zip
+from ngcore.support.errors import Error, listing, located
+from ngcore.support.mapped_files import snapshot
+
+_SHARD_LIST = "model.weights.json"
+# What follows a configuration's stem in the name of its weights file.
+_WEIGHTS_ENDINGS = (".h5", ".hdf5", ".weights.h5", "_weights.h5", "_weights.hdf5", "-weights.h5")
+
+
+@dataclass(frozen=True)
+class Saved:
+    container: str
+    config: dict[str, Any] | None
+    store: Store | None
+    # As far as the file states them: "keras_version" and "backend".
+    writer: Mapping[str, Any]
+    # Such as vocabularies, by their paths in the layout of `NestedWeights`.
+    assets: Mapping[str, Callable[[], memoryview]] = field(default_factory=dict)
+    # The weights file, if it was found and not named.
+    found: Path | None = None
+
+
+def open_saved(path: Path, weights: Path | None) -> Saved:
+    saved = _open(path)
+    if saved.config is None:
+        raise _no_architecture(saved)
+    if weights is None and saved.store is None and (weights := _weights_beside(path)):
+        ModelFolder(path).read(weights.name)
+        saved = replace(saved, found=weights)
+    if weights is None:
+        return saved
+    with located(weights):
+        other = _open(weights)
+        if other.store is None:
+            raise Error("it holds no Keras weights", "They are in the HDF5 file that `save_weights` or `save` writes.")
+    return replace(saved, store=other.store, writer={**other.writer, **saved.writer}, assets=other.assets)
+
+
+def _open(path: Path) -> Saved:
+    if path.is_dir():
+        return _from_archive(Folder(path), ".keras folder")
+    data = snapshot(contents(path))
+    if is_hdf5(data):
+        return _from_hdf5(read_hdf5(data))
+    if is_zip(data):
+        return _from_archive(Zip(data), ".keras")
+    config = from_json(bytes(data)) if is_json(data) else from_yaml(bytes(data))
+    return Saved("JSON" if is_json(data) else "YAML", config, None, _writer(config))
+
+
+def _writer(stated: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: stated[key] for key in ("keras_version", "backend") if key in stated}
+
+
+def _from_hdf5(file: Hdf5) -> Saved:
+    root = file.groups[""]
+    config = from_json(str(root["model_config"])) if "model_config" in root else None
+    return Saved("HDF5", config, store_of(file), _writer(file.groups.get("model_weights", {}) | root))
+
+
+def _from_archive(archive: Archive, container: str) -> Saved:
+    def parsed(name: str) -> dict[str, Any]:
+        with located(name):
+            return from_json(bytes(archive.read(name)))
+
+    def shard(name: str) -> Hdf5:
+        with located(name):
+            return read_hdf5(archive.read(name))
+
+    names = archive.names()
+    shards = [name for name in names if name.endswith(".weights.h5")] if _SHARD_LIST in names else [WEIGHTS]
+    assets = {plain_path(name[7:]): partial(archive.read, name) for name in names if name.startswith("assets/")}
+    writer = _writer(parsed(METADATA)) if METADATA in names else {}
+    return Saved(container, parsed(CONFIG), nested_weights(map(shard, shards)), writer, assets)
+
+
+def _weights_beside(path: Path) -> Path | None:
+    """Only a file that is named after the configuration, and only if there is just one."""
+    found = [each for ending in _WEIGHTS_ENDINGS if (each := path.with_name(path.stem + ending)).is_file()]
+    return found[0] if len(found) == 1 and found[0] != path else None
+
+
+def _no_architecture(saved: Saved) -> Error:
+    if saved.store is None:
+        return Error("this is an HDF5 file, but it holds no Keras model: it has no 'model_config' and no weights")
+    layers = saved.store.layers if isinstance(saved.store, ListedWeights) else saved.store.groups
+    return Error(
+        "this file holds only a Keras model's weights, and its architecture is missing",
+        f"It has the weights of {listing(layers, limit=4)}.",
+        "Pass the JSON of `model.to_json()` as the model, and this file with --weights (weights=).",
+        "Or build the model in Keras, load these weights, and write all of it with `model.save`.",
+    )

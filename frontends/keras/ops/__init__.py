@@ -1,0 +1,8 @@
+"""Keras's layers, by family."""
+
+from frontends.keras.ops.registry import REGISTRY
+from ngcore.support.importing import import_all
+
+__all__ = ["REGISTRY"]
+
+import_all(__name__)

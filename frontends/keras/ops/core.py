@@ -1,0 +1,81 @@
+"""Dense layers, embeddings, and the layers that make a mask."""
+
+from __future__ import annotations
+
+from frontends.keras.config.layers import Layer
+from frontends.keras.config.releases import Release
+from frontends.keras.ops.calls import Call, Tensor, keep_mask
+from frontends.keras.ops.functions import Activation, linear
+from frontends.keras.ops.registry import Weight, require_shapes, translator
+from ngcore import ops
+from ngcore.ir.graph import Value
+from ngcore.support.dtypes import INT64, is_float
+
+BIAS = Weight("bias", when="use_bias")
+# Keras saves the kernel with the low-rank update added in.
+LORA = ("lora_rank", "lora_alpha")
+
+
+def biased(x: Value, bias: Value | None, axis: int = -1) -> Value:
+    return x if bias is None else ops.scale_and_shift(x, None, bias, axis % x.rank)
+
+
+def to_compute_dtype(x: Value, like: Value) -> Value:
+    """Keras casts floats by itself, and most layers with weights cast integers too."""
+    return ops.cast(x, like.dtype)
+
+
+@translator("Dense", "TimeDistributedDense", weights=["kernel", BIAS], mask=keep_mask, ignore=LORA)
+def dense(x: Value, *, kernel: Value, bias: Value | None = None, units: int, activation: Activation = linear) -> Value:
+    require_shapes({"kernel": kernel, "bias": bias}, kernel=[ops.length(kernel, 0), units], bias=[units])
+    return activation(biased(ops.matmul(to_compute_dtype(x, kernel), kernel), bias))
+
+
+def _embedding_mask(call: Call) -> Tensor | None:
+    return call.step("Embedding.mask", call.first) if call.layer.config.get("mask_zero") else None
+
+
+@translator("Embedding.mask", autocast=False)
+def is_not_zero(x: Value) -> Value:
+    return ops.not_equal(x, 0)
+
+
+@translator(
+    "Embedding",
+    weights=["embeddings"],
+    mask=_embedding_mask,
+    autocast=False,
+    ignore=["mask_zero", "input_length", "sparse", "use_one_hot_matmul", "weights", *LORA],
+)
+def embedding(x: Value, *, embeddings: Value, input_dim: int, output_dim: int, layer: Layer, release: Release) -> Value:
+    require_shapes({"embeddings": embeddings}, embeddings=[input_dim, output_dim])
+    indices = ops.cast(x, INT64)
+    if release.major < 3 and release.backend == "tensorflow":
+        indices = ops.not_negative(indices, "an embedding has no row {}")
+    rows = ops.take(embeddings, indices)
+    # Up to Keras 2.2 its "dtype" is that of the indices.
+    return ops.cast(rows, layer.compute_dtype) if is_float(layer.compute_dtype) else rows
+
+
+def _masking_mask(call: Call) -> Tensor:
+    return call.step("Masking.mask", call.first, mask_value=call.layer.config.get("mask_value"))
+
+
+@translator("Masking.mask")
+def is_not_padding(x: Value, *, mask_value: float = 0.0) -> Value:
+    return ops.max(ops.not_equal(x if is_float(x.dtype) else ops.cast(x, float), mask_value), -1)
+
+
+@translator("Masking", mask=_masking_mask)
+def masking(x: Value, *, mask_value: float = 0.0) -> Value:
+    return ops.where(is_not_padding(x, mask_value=mask_value)[..., None], x, 0)
+
+
+@translator("Identity", "ActivityRegularization", mask=keep_mask, ignore=["l1", "l2"])
+def identity(x: Value) -> Value:
+    return x
+
+
+@translator("Activation", mask=keep_mask)
+def activation_layer(x: Value, *, activation: Activation = linear) -> Value:
+    return activation(x)

@@ -1,0 +1,73 @@
+"""Reading a Keras model from any of its containers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from frontends.common.driver import Driver
+from frontends.common.nodes import input_port
+from frontends.common.source import Source
+from frontends.keras.config.layers import MODELS, Layer, parse_layer
+from frontends.keras.config.releases import release_of
+from frontends.keras.config.values import decoded
+from frontends.keras.files.containers import Saved, open_saved
+from frontends.keras.network.building import NetworkBuilder
+from frontends.keras.network.inputs import inputs_of
+from frontends.keras.network.source import KerasSource
+from frontends.keras.network.weights import assign_weights
+from frontends.keras.ops import REGISTRY
+from frontends.keras.ops.calls import Call, Tensor
+from ngcore.support.errors import Error, Unsupported
+
+
+def read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    if signature is not None:
+        raise Error("a Keras model has no signatures")
+    saved = open_saved(path, weights)
+    with _well_formed():
+        model = _model(saved)
+        source = KerasSource("keras", f"{model.release}, {saved.container}", Driver(REGISTRY))
+        source.weights_path = str(saved.found) if saved.found else None
+        source.weights = assign_weights(model, saved)
+        source.tensors |= source.weights
+        source.nodes += [port.node for port in source.weights.values()]
+        _connect(model, source)
+    return source
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    """A configuration has no schema, so any of its entries may be missing or of another type."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise Error(f"its configuration is not one that Keras writes: {problem:.200}") from error
+
+
+def _model(saved: Saved) -> Layer:
+    config = decoded(saved.config)
+    model = parse_layer(config, release_of(saved.writer, config))
+    if model.class_name not in MODELS:
+        raise Unsupported(
+            f"the model is of the class {model.class_name!r}, whose computation is Python code and is not in the file",
+            "In Keras, `model.export(folder)` writes a SavedModel, which ngimport reads.",
+        )
+    return model
+
+
+def _connect(model: Layer, source: KerasSource) -> None:
+    for name, spec in inputs_of(model).items():
+        source.inputs[name] = source.tensors[name] = port = input_port(name)
+        source.declared[port] = spec
+        source.nodes.append(port.node)
+    batch = next((spec.shape[0] for spec in source.declared.values() if spec.shape and spec.shape[0]), None)
+    builder = NetworkBuilder(source, batch)
+    call = Call(builder, "", model, [list(map(Tensor, source.inputs.values()))])
+    for name, tensor in builder.functional(call) if model.class_name == "Functional" else builder.sequential(call):
+        # A model may list one tensor twice.
+        while name in source.outputs:
+            name += "_"
+        source.outputs[name] = tensor.port

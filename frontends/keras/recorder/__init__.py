@@ -1,0 +1,1 @@
+"""The script that records a run of the real Keras."""
