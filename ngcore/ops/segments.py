@@ -31,6 +31,7 @@ from ngcore.ops.shapes import (
 from ngcore.ops.slicing import pad
 from ngcore.support.dtypes import INT64, Array, is_integer
 from ngcore.support.errors import Error, ShapeError
+from ngcore.support.limits import require_tensor
 from ngcore.support.strings import zero_of
 
 SegmentReduction: TypeAlias = Literal["sum", "mean", "prod", "max", "min"]
@@ -129,6 +130,7 @@ def _check_not_negative(sizes: Array) -> None:
 
 def _lengths_to_ids(sizes: Array) -> Array:
     _check_not_negative(sizes)
+    require_tensor([int(sizes.sum(dtype=np.float64))], INT64.itemsize)
     return np.repeat(np.arange(len(sizes)), sizes.astype(np.intp))
 
 
