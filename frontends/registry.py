@@ -22,6 +22,7 @@ from ngcore.support.mapped_files import require_unchanged
 _FORMATS = (
     "onnx",
     "tensorflow",
+    "keras",
     "caffe2",
     "cntk",
 )
@@ -35,8 +36,8 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
             data = contents(path)
             if weights and weights.is_file():
                 with located(weights):
-                    explain_by_magic(contents(weights))
-            explain_by_magic(data)
+                    _explain_foreign(weights, contents(weights))
+            _explain_foreign(path, data)
             if frontend := frontend_for(path, data):
                 with last_resort("reading it"):
                     source = frontend.read(path, weights, signature)
@@ -62,6 +63,12 @@ def _lender(name: str) -> Lender:
     lender = FRONTENDS[name].lender
     assert lender, f"{name} lends no operators"
     return lender()
+
+
+def _explain_foreign(path: Path, data: memoryview) -> None:
+    """A zip archive may be a model itself."""
+    if bytes(data[:2]) != b"PK" or not FRONTENDS["keras"].recognises(path, data):
+        explain_by_magic(data)
 
 
 def frontend_for(path: Path, data: memoryview) -> Frontend | None:

@@ -7,7 +7,6 @@ import re
 from frontends.common.wire import fields
 from ngcore.support.errors import Error
 
-_KERAS = "In Keras, `keras.models.load_model(path).export(folder)` writes a SavedModel, which ngimport reads."
 _PYTORCH = "In PyTorch, `torch.onnx.export` writes an ONNX file, which ngimport reads."
 _CAFFE = "Caffe2's `caffe2.python.caffe_translator` turns it into a predict net and an init net, which ngimport reads."
 _UNPACK = "Unpack it, and pass the model that is inside."
@@ -27,10 +26,8 @@ _ARCHIVES = {
 
 # Patterns for a file's first bytes, tried in order.
 _MAGIC = [
-    (rb"\x89HDF\r\n", "an HDF5 file, such as a Keras .h5 model", _KERAS),
     (rb"....TFL3", "a TensorFlow Lite model", "Use the SavedModel that it was made from, or convert it with tf2onnx."),
     (rb"....ORTM", "a model in onnxruntime's own format", "Use the ONNX file that it was made from."),
-    (rb"PK\x03\x04.{26}metadata\.json", "a Keras .keras archive", _KERAS),
     (rb"PK\x03\x04.{26}[^/]*/(data\.pkl|data/|code/|version|\.format_version)", "a PyTorch file", _PYTORCH),
     (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "a PyTorch file", _PYTORCH),
     (

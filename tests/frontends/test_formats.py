@@ -33,8 +33,6 @@ def zipped(name):
         (b"", "the file is empty"),
         (LFS_POINTER, "Git LFS pointer.*\n  Fetch it with `git lfs pull`"),
         (b"\xef\xbb\xbf" + LFS_POINTER.replace(b"\n", b"\r\n"), "Git LFS pointer"),
-        (b"\x89HDF\r\n\x1a\n" + bytes(64), r"Keras \.h5 model\n.*export"),
-        (zipped("metadata.json"), r"Keras \.keras archive\n.*export"),
         (b"\x1c\0\0\0TFL3" + bytes(64), "TensorFlow Lite"),
         (zipped("model/data.pkl"), "PyTorch file\n.*torch.onnx.export"),
         (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", "PyTorch file"),
