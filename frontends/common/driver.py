@@ -93,7 +93,7 @@ def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
         raise Unsupported(
             f"unsupported operator{'s' * (len(found) > 1)}: {', '.join(found)}",
             *(f"{what}: {listing((node.name for node in users), limit=3)}" for what, users in found.items()),
-            *map(refusal, found),
+            *dict.fromkeys(map(refusal, found)),
             "To run the part of the model before or after them, use --fetch or --feed (outputs= or inputs=).",
         )
 

@@ -1,4 +1,4 @@
-"""Operators that would reach outside the model. None has a translator, so this only explains their refusal."""
+"""Operators that would reach outside the model, or depend on what is. None has a translator: this explains why."""
 
 from __future__ import annotations
 
@@ -20,5 +20,10 @@ _EFFECTS = {
 
 def refusal(op: str) -> str:
     """Why the operator will never run, or an empty string."""
+    if op.startswith("com.microsoft.nchwc."):
+        return (
+            "The nchwc operators hold weights in blocks whose size depends on the processor that optimised the model, "
+            "and is not in the file. Use the original model, or optimise it again at the level ORT_ENABLE_EXTENDED."
+        )
     effect = next((effect for effect, names in _EFFECTS.items() if re.fullmatch("|".join(names.split()), op)), None)
     return f"{op} {effect}, which ngimport never lets a model do." if effect else ""

@@ -20,9 +20,10 @@ The function returns one result, or a sequence with one for each output.
 from __future__ import annotations
 
 import inspect
+import math
 import typing
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -96,6 +97,7 @@ def _convert(name: str, given: Any, annotation: Any) -> Any:
 class Translator:
     function: Callable[..., Any]
     since: int
+    before: float = field(default=math.inf, kw_only=True)
     # Attributes that cannot change a result.
     ignored: Callable[[str], bool]
 
@@ -158,21 +160,26 @@ class Registry:
         self._ignored = ignored
         self._translators: dict[str, list[Translator]] = {}
 
-    def translator(self, *ops: str, since: int = 0, ignore: Collection[str] = ()) -> Callable[[_Function], _Function]:
-        """Register a function for `ops`, from version `since` of the operator set until a later registration."""
+    def translator(
+        self, *ops: str, since: int = 0, before: float = math.inf, ignore: Collection[str] = ()
+    ) -> Callable[[_Function], _Function]:
+        """Register a function for `ops`, for a range of versions of the operator set. The narrowest range wins."""
 
         def register(function: _Function) -> _Function:
+            added = Translator(function, since, lambda name: name in ignore or self._ignored(name), before=before)
             for op in ops:
                 versions = self._translators.setdefault(op, [])
-                assert all(other.since != since for other in versions), f"{op} has two translators"
-                versions.append(Translator(function, since, lambda name: name in ignore or self._ignored(name)))
+                assert all((each.since, each.before) != (since, before) for each in versions), (
+                    f"{op} has two translators"
+                )
+                versions.append(added)
             return function
 
         return register
 
     def find(self, node: SourceNode) -> Translator | None:
-        eligible = [each for each in self._translators.get(node.op, []) if each.since <= node.version]
-        return max(eligible, key=lambda each: each.since, default=None)
+        eligible = [each for each in self._translators.get(node.op, []) if each.since <= node.version < each.before]
+        return max(eligible, key=lambda each: (each.since, -each.before), default=None)
 
     def ignores(self, attribute: str) -> bool:
         return self._ignored(attribute)

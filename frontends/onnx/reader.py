@@ -62,6 +62,8 @@ def source_of(model: Message) -> Source:
 
 def _source(model: Message, initializers: Iterable[StoredTensor], external: ExternalData) -> Source:
     graph, opsets = model.graph, opsets_of(model.opset_import)
+    if model.ir_version in (1, 2):  # from before files named their opset
+        opsets.setdefault("", 1)
     if not graph.output:
         raise Error("its graph has no outputs, so it may be truncated or damaged")
     source = OnnxSource("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", Driver(REGISTRY))

@@ -11,7 +11,6 @@ from frontends.common.nodes import Port
 from frontends.onnx.schema import Message
 from ngcore.support.errors import Error, Unsupported
 
-OLDEST_OPSET = 7
 # What the oldest release of the onnx package that ngimport allows knows. About a later opset, the package is asked.
 _KNOWN_OPSET = 29
 
@@ -70,16 +69,14 @@ def domain_of(name: str) -> str:
 
 def opsets_of(imports: Iterable[Message]) -> dict[str, int]:
     opsets = {domain_of(each.domain): each.version for each in imports}
-    version = opsets.get("", OLDEST_OPSET)
-    newest = (
-        _KNOWN_OPSET if OLDEST_OPSET <= version <= _KNOWN_OPSET else import_module("onnx.defs").onnx_opset_version()
-    )
-    if not OLDEST_OPSET <= version <= newest:
+    version = opsets.get("", 1)
+    newest = _KNOWN_OPSET if version <= _KNOWN_OPSET else import_module("onnx.defs").onnx_opset_version()
+    if version < 1:
+        raise Error(f"the file is damaged: it states opset {version}")
+    if version > newest:
         raise Unsupported(
-            f"it uses opset {version}, and opsets {OLDEST_OPSET} to {newest} are supported",
-            "`onnx.version_converter.convert_version` raises a model's opset."
-            if version < OLDEST_OPSET
-            else "A newer release of the onnx package may know it. Otherwise export the model at an older opset.",
+            f"it uses opset {version}, and the newest that is supported is {newest}",
+            "A newer release of the onnx package may know it. Otherwise export the model at an older opset.",
         )
     return opsets
 

@@ -97,6 +97,7 @@ class LSTMCell:
     clip: float | None = None  # bounds what goes into the gates and the candidate
     cell_clip: float | None = None
     projection_clip: float | None = None
+    recalled: Activation | None = None  # what h goes through before its product, such as a quantiser
 
     def gates(self, summed: Value, c: Value, peepholes: Value | None = None) -> dict[str, Value]:
         """From the gates' summed inputs and the old cell: "i", "f", "c" and "o", the new "cell", "squashed" and "h"."""
@@ -116,6 +117,7 @@ class LSTMCell:
 
     def step(self, driven: Value, state: Sequence[Value], weights: CellWeights) -> list[Value]:
         h, c = state
+        h = self.recalled(h) if self.recalled else h
         new = self.gates(_from_state(h, weights.state, weights.state_bias) + driven, c, weights.peepholes)
         if weights.projection is None:
             return [new["h"], new["cell"]]

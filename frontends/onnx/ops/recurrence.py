@@ -65,7 +65,7 @@ def _activations(
     return [functions[size * i : size * (i + 1)] for i in range(directions)]
 
 
-class _Weights(NamedTuple):
+class Weights(NamedTuple):
     """As ONNX stores them: by direction, with a block of rows for each gate."""
 
     W: Value
@@ -73,12 +73,12 @@ class _Weights(NamedTuple):
     B: Value | None
     P: Value | None = None
 
-    def checked(self, directions: int, gates: int, hidden_size: int | None) -> _Weights:
+    def checked(self, directions: int, gates: int, hidden_size: int | None) -> Weights:
         units = ops.length(self.R, -1) if hidden_size is None else hidden_size
         rows = gates * units
         shapes = [rows, ops.length(self.W, -1)], [rows, units], [2 * rows], [3 * units]
         named = zip(self._fields, self, shapes, strict=True)
-        return _Weights._make(x if x is None else _shaped(name, x, [directions, *shape]) for name, x, shape in named)
+        return Weights._make(x if x is None else _shaped(name, x, [directions, *shape]) for name, x, shape in named)
 
     def of_direction(self, index: int) -> ops.CellWeights:
         input_bias, state_bias = (None, None) if self.B is None else ops.split(self.B[index], 2)
@@ -106,9 +106,9 @@ def _mask(sequence_lens: Value, x: Value) -> Value:
     return ops.sequence_mask(ops.clip(lengths, shortest, longest), steps)
 
 
-def _layer(
+def layer(
     x: Value,
-    weights: _Weights,
+    weights: Weights,
     sequence_lens: Value | None,
     initial: Sequence[Value | None],
     cells: Sequence[Cell],
@@ -155,8 +155,8 @@ def rnn(
 ) -> list[Value]:
     functions = _activations(activations, activation_alpha, activation_beta, ("Tanh",), direction)
     cells = [ops.PlainCell(f, clip) for (f,) in functions]
-    weights = _Weights(w, r, b).checked(len(cells), 1, hidden_size)
-    return _layer(x, weights, sequence_lens, [initial_h], cells, direction, layout == 1)
+    weights = Weights(w, r, b).checked(len(cells), 1, hidden_size)
+    return layer(x, weights, sequence_lens, [initial_h], cells, direction, layout == 1)
 
 
 @translator("GRU")
@@ -179,8 +179,15 @@ def gru(
 ) -> list[Value]:
     functions = _activations(activations, activation_alpha, activation_beta, ("Sigmoid", "Tanh"), direction)
     cells = [ops.GRUCell("urc", linear_before_reset, f, g, clip) for f, g in functions]
-    weights = _Weights(w, r, b).checked(len(cells), 3, hidden_size)
-    return _layer(x, weights, sequence_lens, [initial_h], cells, direction, layout == 1)
+    weights = Weights(w, r, b).checked(len(cells), 3, hidden_size)
+    return layer(x, weights, sequence_lens, [initial_h], cells, direction, layout == 1)
+
+
+def lstm_cells(
+    names: Names, alphas: Floats, betas: Floats, direction: Direction, coupled: bool, clip: float | None
+) -> list[ops.LSTMCell]:
+    functions = _activations(names, alphas, betas, ("Sigmoid", "Tanh", "Tanh"), direction)
+    return [ops.LSTMCell("iofc", f, g, h, coupled=coupled, clip=clip) for f, g, h in functions]
 
 
 @translator("LSTM")
@@ -203,7 +210,6 @@ def lstm(
     input_forget: bool = False,
     layout: Literal[0, 1] = 0,
 ) -> list[Value]:
-    functions = _activations(activations, activation_alpha, activation_beta, ("Sigmoid", "Tanh", "Tanh"), direction)
-    cells = [ops.LSTMCell("iofc", f, g, h, coupled=input_forget, clip=clip) for f, g, h in functions]
-    weights = _Weights(w, r, b, p).checked(len(cells), 4, hidden_size)
-    return _layer(x, weights, sequence_lens, [initial_h, initial_c], cells, direction, layout == 1)
+    cells = lstm_cells(activations, activation_alpha, activation_beta, direction, input_forget, clip)
+    weights = Weights(w, r, b, p).checked(len(cells), 4, hidden_size)
+    return layer(x, weights, sequence_lens, [initial_h, initial_c], cells, direction, layout == 1)

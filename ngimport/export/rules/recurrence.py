@@ -38,7 +38,7 @@ def _form(cell: Cell) -> _Form | None:
     if isinstance(cell, ops.GRUCell):
         attributes = {"linear_before_reset": cell.reset_after or None}
         return _Form("GRU", list(map(cell.order.index, "urc")), [cell.gate, cell.candidate], attributes)
-    if cell.cell_clip is not None:
+    if cell.cell_clip is not None or cell.recalled:
         return None
     activations = [cell.gate, cell.candidate, cell.output]
     return _Form("LSTM", list(map(cell.order.index, "iofc")), activations, {"input_forget": cell.coupled or None})

@@ -94,7 +94,7 @@ def test_options_of_other_formats_are_refused(tmp_path):
         ngimport.load(path, signature="serving_default")
 
 
-@pytest.mark.parametrize("opset", [6, onnx.defs.onnx_opset_version() + 1])
+@pytest.mark.parametrize("opset", [0, onnx.defs.onnx_opset_version() + 1])
 def test_opsets_out_of_range_are_refused(tmp_path, opset):
-    with pytest.raises(ngimport.Error, match=f"it uses opset {opset}, and opsets 7 to"):
+    with pytest.raises(ngimport.Error, match=f"it (uses|states) opset {opset}"):
         load(tmp_path, SCALE, opset, {"w": np.float32(3)})

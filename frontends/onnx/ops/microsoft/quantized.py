@@ -1,7 +1,7 @@
-"""The operators of the com.microsoft domain that onnxruntime's quantisers write.
+"""The operators on integer codes that onnxruntime's quantisers write.
 
-Their only definition is onnxruntime's code, so each follows its order of float32 operations on x86-64: that
-decides where a result halfway between two codes goes. A zero point that is left out is 0.
+Each follows onnxruntime's order of float32 operations on x86-64: that decides where a result halfway between two
+codes goes. A zero point that is left out is 0.
 """
 
 from __future__ import annotations
@@ -163,7 +163,7 @@ def qlinear_average_pool(
     kernel_shape: Ints,
     auto_pad: AutoPad = "NOTSET",
     ceil_mode: bool = False,
-    channels_last: Literal[0] = 0,
+    channels_last: Literal[0, 1] = 0,
     count_include_pad: bool = False,
     pads: Ints = (),
     strides: Ints = (),
@@ -171,7 +171,8 @@ def qlinear_average_pool(
     source, target = _codes(parameters)
     sliding = pool_window(kernel_shape, strides, (), pads, auto_pad, ceil_mode)
     # Unlike AveragePool, it also counts the part of a window that overhangs the padding.
-    means = ops.average_pool(source.decode(x), sliding, spatial_axes(x), "window" if count_include_pad else "input")
+    axes = [axis - channels_last for axis in spatial_axes(x)]
+    means = ops.average_pool(source.decode(x), sliding, axes, "window" if count_include_pad else "input")
     return saturate(ops.rint(means / target.scale + target.zero), x.dtype)
 
 
