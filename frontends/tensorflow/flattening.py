@@ -13,6 +13,7 @@ from frontends.tensorflow.attributes import FunctionReference, read_attributes
 from frontends.tensorflow.call_sites import CALLS, check_calls
 from frontends.tensorflow.control.expansion import EXPANSIONS
 from frontends.tensorflow.flat_graph import Boundary, FlatGraph, Frame, Override, split_name, tensor_name
+from frontends.tensorflow.result_lists import result_places
 from frontends.tensorflow.results import MOST_RESULTS, RESULT_NAMES
 from ngcore.support import limits
 from ngcore.support.errors import Error, located, near_matches
@@ -178,6 +179,8 @@ class _Namespace:
         return Port(node, output)
 
     def _number(self, node: SourceNode, result: str, index: int) -> int:
+        if result in (places := result_places(node)):
+            return places[result].start + index
         if result in RESULT_NAMES.get(node.op, ()):
             return RESULT_NAMES[node.op].index(result) + index
         # Most operators have one result or one list. Any other has no translator, and its results need only differ.

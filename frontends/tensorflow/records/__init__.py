@@ -1,0 +1,1 @@
+"""How TensorFlow spells records: tf.Example, lines of CSV, and the TFRecord files that hold them."""
