@@ -18,6 +18,8 @@ class Hardship:
         self._random = np.random.RandomState(seed)
         # By a feed's key: it is a size, a bound or the like, and not data; or this part of its floats are indices.
         self._settings, self._indices = set(), {}
+        # By a feed's key: other bytes for it, which a decoder may refuse.
+        self._damaged = {}
         self._empties_any_axis = True
         self._change, self._error = None, None
 
@@ -55,6 +57,9 @@ class Hardship:
     def mark_indices(self, key, part=Ellipsis):
         self._settings.add(key)
         self._indices[key] = part
+
+    def offer_damaged(self, key, array):
+        self._damaged[key] = array
 
     def run(self, compute, feeds, rejections):
         """The feeds, and what `compute` makes of them: no results at all if the framework raises."""
@@ -129,6 +134,10 @@ class Hardship:
             highest = int(array.max())
             return [-1, -1, -2, -highest - 2, -highest - 9, 0, highest + 1, highest + 2, highest + 9]
 
+        damaged = {key: x for key, x in self._damaged.items() if key in feeds}
+        if damaged:
+            self._change = "its bytes are damaged"
+            return damaged
         keys = [key for key, x in feeds.items() if _has(x, "i") or (key in self._indices and _has(x, "f"))]
         return self._with_element(feeds, keys, strays)
 

@@ -80,16 +80,18 @@ class Draw:
             array = np.where(self.random.rand(*shape) < 0.5, self.random.choice(EDGE_VALUES, shape), 3 * array)
         return np.asarray(array, dtype)
 
-    def fed(self, array):
-        """A placeholder whose lengths are all stated, or some, or not even its rank."""
+    def fed(self, array, damaged=None):
+        """A placeholder whose lengths are all stated, or some, or not even its rank. Bytes go as objects."""
         array = np.asarray(array)
         free = 1 if self.hardship.changes_shapes else self.choice([0, 0, 0.4, 1])
         shape = None if self.chance(0.1) else [None if self.chance(free) else length for length in array.shape]
         with self.graph.as_default():
             placeholder = tf.placeholder(
-                tf.string if array.dtype.kind == "U" else array.dtype, shape, name="x%d" % len(self.feeds)
+                tf.string if array.dtype.kind in "UO" else array.dtype, shape, name="x%d" % len(self.feeds)
             )
         self.feeds[placeholder] = array
+        if damaged is not None:
+            self.hardship.offer_damaged(placeholder, damaged)
         self.notes.append("%s%s" % (array.dtype, list(array.shape)))
         return placeholder
 
