@@ -28,7 +28,7 @@ _RENAMED = {
 _KERNEL_SIZES = ("nb_row", "nb_col", "kernel_dim1", "kernel_dim2", "kernel_dim3")
 _DATA_FORMATS = {"th": "channels_first", "tf": "channels_last"}
 # These only steer training, or repeat the input's shape.
-_DROPPED = re.compile(r"(\w+_)?init|dropout(_[WU])?|consume_less|input_length")
+_DROPPED = re.compile(r"(\w+_)?init|dropout(_[WU])?|input_length")
 _WITH_OWN_NAMES = ("Embedding", "Sequential", "Model", "Merge", "Lambda")
 
 

@@ -107,8 +107,12 @@ def _inner_entries(layer: Layer) -> list[Any]:
     if layer.class_name != "Bidirectional":
         return held if isinstance(held, list) else [held]
     forward = held["config"]
-    backward = {**forward, "go_backwards": not forward.get("go_backwards"), "name": f"backward_{forward.get('name')}"}
-    return [held, layer.config.get("backward_layer") or {**held, "config": backward}]
+    mirrored = {**held, "config": {**forward, "go_backwards": not forward.get("go_backwards")}}
+    return [_directed(held, "forward_"), _directed(layer.config.get("backward_layer") or mirrored, "backward_")]
+
+
+def _directed(entry: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {**entry, "name": prefix + str(entry["config"].get("name")).removeprefix(prefix)}
 
 
 def snake_case(class_name: str) -> str:

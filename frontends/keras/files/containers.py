@@ -48,7 +48,9 @@ def open_saved(path: Path, weights: Path | None) -> Saved:
         other = _open(weights)
         if other.store is None:
             raise Error("it holds no Keras weights", "They are in the HDF5 file that `save_weights` or `save` writes.")
-    return replace(saved, store=other.store, writer={**other.writer, **saved.writer}, assets=other.assets)
+    # Kernels are flipped or not by the backend that stored them.
+    writer = {**other.writer, **saved.writer, **{key: other.writer[key] for key in other.writer.keys() & {"backend"}}}
+    return replace(saved, store=other.store, writer=writer, assets=other.assets)
 
 
 def _open(path: Path) -> Saved:
@@ -70,7 +72,12 @@ def _writer(stated: Mapping[str, Any]) -> dict[str, Any]:
 def _from_hdf5(file: Hdf5) -> Saved:
     root = file.groups[""]
     config = from_json(str(root["model_config"])) if "model_config" in root else None
-    return Saved("HDF5", config, store_of(file), _writer(file.groups.get("model_weights", {}) | root))
+    store, writer = store_of(file), _writer(file.groups.get("model_weights", {}) | root)
+    names = [name for found in store.layers.values() for name, _ in found] if isinstance(store, ListedWeights) else []
+    # Keras 1 does not state its backend. TensorFlow ends the name of each weight in ":0", and Theano does not.
+    if "backend" not in writer and names and not any(name.endswith(":0") for name in names):
+        writer["backend"] = "theano"
+    return Saved("HDF5", config, store, writer)
 
 
 def _from_archive(archive: Archive, container: str) -> Saved:

@@ -14,6 +14,8 @@ from frontends.common.nodes import Port, weight_port
 from frontends.keras.config.connections import Connection, wiring_of
 from frontends.keras.config.layers import Layer
 from frontends.keras.config.values import Reference, leaves, map_leaves
+from frontends.keras.network.inputs import inputs_of
+from frontends.keras.network.python_code import is_lambda, lambda_arguments, without_own_activation
 from frontends.keras.network.source import KerasSource
 from frontends.keras.ops import REGISTRY
 from frontends.keras.ops.calls import Call, LayerNode, Tensor, tensors_in
@@ -39,13 +41,20 @@ class NetworkBuilder:
             return [tensor for _, tensor in self.sequential(call)]
         if not layer.is_custom and (expand := REGISTRY.expansions.get(operator_of(layer))):
             return expand(call)
+        if (parts := without_own_activation(layer)) is not None:
+            (y,) = self.apply(replace(call, layer=parts[0], count=1))
+            (z,) = self.apply(Call(self, f"{call.name}/{parts[1].name}", parts[1], [Tensor(y.port)]))
+            return [replace(z, mask=y.mask)]
+        if layer.class_name == "Merge" and layer.inner:
+            call = replace(call, arguments=[self._merged_models(call)])
         results = self.node(call, operator_of(layer))
         masks = self._masks(call)
         return [replace(each, mask=masks[i] if i < len(masks) else None) for i, each in enumerate(results)]
 
     def node(self, call: Call, op: str) -> list[Tensor]:
         layer, translator = call.layer, REGISTRY.for_layer(call.layer, op)
-        masks = translator.masks_for(call) if translator else {"mask": call.mask}
+        is_code = is_lambda(layer)
+        masks = translator.masks_for(call) if translator else {} if is_code else {"mask": call.mask}
         keywords = {name: given for name, given in call.keywords.items() if name != "mask" and name not in masks}
         tensors = tensors_in([list(call.arguments), list(keywords.values())])
         plain = {name: given for name, given in keywords.items() if not tensors_in(given)}
@@ -53,7 +62,7 @@ class NetworkBuilder:
             call.name,
             op,
             [*(each.port for each in tensors), *layer.weights.values(), *(each.port for each in tensors_in(masks))],
-            {**layer.config, **plain},
+            {**(lambda_arguments(layer) if is_code else layer.config), **plain},
             call.count,
             layer.release.number,
             layer=layer,
@@ -82,7 +91,18 @@ class NetworkBuilder:
             masks = translator.mask(call)
             return masks if isinstance(masks, list) else [masks]
         # Only its code says whether an unknown layer passes a mask on. The user is asked if anything reads it.
-        return [] if call.mask is None else [call.step(f"{op}.mask", call.mask)]
+        if call.mask is None or (is_lambda(call.layer) and call.layer.config.get("mask") is None):
+            return []
+        return [call.step(f"{op}.mask", call.mask)]
+
+    def _merged_models(self, call: Call) -> list[Tensor]:
+        """Keras 1's Sequential may start by merging the outputs of others, whose inputs are then its own."""
+        waiting, outputs = tensors_in(call.first), []
+        for model in call.layer.inner:
+            count = len(inputs_of(model))
+            own, waiting = waiting[:count], waiting[count:]
+            outputs += self.apply(Call(self, call.name.rpartition("/")[0], model, [own]))
+        return outputs
 
     def sequential(self, call: Call) -> list[tuple[str, Tensor]]:
         tensors = _passed(call)

@@ -47,7 +47,7 @@ def _expected(layer: Layer) -> list[Weight] | None:
 def _give(layer: Layer, found: _Named) -> None:
     names, expected = [name for name, _ in found], _expected(layer)
     if expected is not None and len(expected) == len(found):
-        names = [weight.name for weight in expected]
+        names = [weight.name.removeprefix("cell/") for weight in expected]
     elif expected is not None:
         wanted = listing(weight.name for weight in expected)
         layer.mismatch = f"the file has {len(found)} weights for it, and those of Keras's class are: {wanted}"
@@ -60,7 +60,7 @@ def _give(layer: Layer, found: _Named) -> None:
 def _name(layer: Layer, scope: str, named: dict[str, Port]) -> None:
     for name, port in layer.weights.items():
         if named.get(port.node.name) != port:
-            port.node.name = scope + name.removeprefix("cell/")
+            port.node.name = scope + name
             while named.setdefault(port.node.name, port) != port:
                 port.node.name += "_"
     for inner in layer.inner:

@@ -20,15 +20,10 @@ def biased(x: Value, bias: Value | None, axis: int = -1) -> Value:
     return x if bias is None else ops.scale_and_shift(x, None, bias, axis % x.rank)
 
 
-def to_compute_dtype(x: Value, like: Value) -> Value:
-    """Keras casts floats by itself, and most layers with weights cast integers too."""
-    return ops.cast(x, like.dtype)
-
-
 @translator("Dense", "TimeDistributedDense", weights=["kernel", BIAS], mask=keep_mask, ignore=LORA)
 def dense(x: Value, *, kernel: Value, bias: Value | None = None, units: int, activation: Activation = linear) -> Value:
     require_shapes({"kernel": kernel, "bias": bias}, kernel=[ops.length(kernel, 0), units], bias=[units])
-    return activation(biased(ops.matmul(to_compute_dtype(x, kernel), kernel), bias))
+    return activation(biased(ops.matmul(ops.cast(x, kernel.dtype), kernel), bias))
 
 
 def _embedding_mask(call: Call) -> Tensor | None:
