@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from frontends.common.nodes import SourceNode
+from frontends.tensorflow.result_lists import RESULT_LISTS, result_places
 from ngcore.support.dtypes import BOOL, FLOAT32, INT64, DType
 
 # A higher count can only come from a damaged file, and naming that many tensors would exhaust memory.
@@ -94,6 +95,8 @@ def result_count(node: SourceNode) -> int:
         return 0
     if node.op in RESULT_NAMES:
         return len(RESULT_NAMES[node.op])
+    if node.op in RESULT_LISTS:
+        return min(sum(map(len, result_places(node).values())), MOST_RESULTS)
     if (types := _type_list(node)) is not None:
         return len(types)
     count = node.attributes.get(_COUNT_ATTRIBUTES.get(node.op, ""), 1)
@@ -104,7 +107,7 @@ def result_dtype(node: SourceNode, output: int, has_translator: bool) -> DType |
     """The dtype that the node's attributes imply, if they can be trusted to."""
     if (types := _type_list(node)) is not None:
         found = types[output] if output < len(types) else None
-    elif not has_translator or (output and node.op in RESULT_NAMES):
+    elif not has_translator or node.op in RESULT_LISTS or (output and node.op in RESULT_NAMES):
         found = None
     else:
         stated = node.attributes | ({"T": _OTHER_TYPES[node.op]} if node.op in _OTHER_TYPES else {})

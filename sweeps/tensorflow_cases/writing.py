@@ -3,9 +3,11 @@
 import arithmetic
 import control
 import detection
+import media
 import numpy as np
 import quantization
 import rearranging
+import records
 import recurrence
 import tables
 import tensorflow.compat.v1 as tf
@@ -13,7 +15,7 @@ import windows
 from drawing import Draw
 from gradients import add_cost, write_gradients
 
-MODULES = (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables)
+MODULES = (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables, records, media)
 FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 CONTAINERS = ["graph", "graph", "text", "meta", "single_file", "saved_model"]
 # An operator or attribute that this version lacks shows as an AttributeError or a TypeError.
@@ -69,6 +71,15 @@ def as_written():
     return config
 
 
+def storable(value):
+    """NumPy's files hold bytes as text, with escapes for what is not UTF-8 and for a final NUL."""
+    array = np.asarray(value, object if isinstance(value, bytes) else None)
+    if array.dtype != object:
+        return array
+    texts = [each.decode(errors="surrogateescape") for each in array.ravel().tolist()]
+    return np.array([text[:-1] + "\udc00" if text[-1:] == "\0" else text for text in texts], str).reshape(array.shape)
+
+
 def write_case(folder, family, seed, hardship, with_gradients=False):
     with tf.Graph().as_default() as graph, tf.Session(config=as_written()) as session:
         draw = Draw(seed, graph, hardship)
@@ -96,8 +107,8 @@ def write_case(folder, family, seed, hardship, with_gradients=False):
         write_gradients(session, cost, draw, folder)
     np.savez(
         str(folder / "inputs.npz"),
-        **{placeholder.op.name: array for placeholder, array in {**draw.feeds, **feeds}.items()},
+        **{placeholder.op.name: storable(array) for placeholder, array in {**draw.feeds, **feeds}.items()},
     )
-    np.savez(str(folder / "expected.npz"), **results)
+    np.savez(str(folder / "expected.npz"), **{name: storable(result) for name, result in results.items()})
     covers = " ".join([family.__name__, container] + ["function"] * as_function + ["v2"] * as_operators + draw.notes)
     return dict(case, covers=covers)

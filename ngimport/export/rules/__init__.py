@@ -6,6 +6,7 @@ from ngimport.export.rules import (
     checks,
     control,
     convolutions,
+    decoding,
     elementwise,
     indexing,
     lists,
@@ -28,4 +29,6 @@ from ngimport.export.selection.sites import Rules
 _FUSING = (tail_accuracy, activations, convolutions, products, normalization, signals)
 _PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
 
-RULES = Rules.joined(*(family.rule for family in (*_FUSING, *_PLAIN, checks, quantization, shapes, suppression)))
+RULES = Rules.joined(
+    *(family.rule for family in (*_FUSING, *_PLAIN, checks, decoding, quantization, shapes, suppression))
+)
