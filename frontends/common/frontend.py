@@ -5,15 +5,16 @@ The registry imports every format's record, so a record imports its reader and t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from frontends.common.borrowing import Lender
 from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.common.specs import Kind
 from frontends.common.translators import Registry
+from ngcore.support.errors import Error
 
 # Platforms are spelled as `platform.system()` and `platform.machine()` give them.
 LINUX = "Linux x86_64"
@@ -70,6 +71,18 @@ class DataSetFormat(NamedTuple):
     read_value: Callable[[Path, Kind], Any]
 
 
+class RecordFormat(NamedTuple):
+    """Files in which the framework keeps inputs, a record for each sample. They can feed a model of any format."""
+
+    title: str
+    # From a file's path and its first bytes.
+    recognises: Callable[[Path, bytes], bool]
+    # Each record, or why it cannot be read.
+    read: Callable[[BinaryIO], Iterator[bytes | Error]]
+    # A record's lists of values, by name.
+    fields: Callable[[bytes], dict[str, Any]]
+
+
 class Frontend(NamedTuple):
     # That of its folder, and what `ngimport recorder` takes.
     name: str
@@ -87,5 +100,6 @@ class Frontend(NamedTuple):
     companions: Callable[[Path], Iterable[Path]] = lambda path: ()
     text_format: TextFormat | None = None
     data_set_format: DataSetFormat | None = None
+    record_format: RecordFormat | None = None
     # For a framework whose nodes other formats embed.
     lender: Callable[[], Lender] | None = None
