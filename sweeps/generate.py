@@ -1,7 +1,8 @@
 """Write seeded random models with their framework's results. It runs under that framework's Python, 3.6 or later.
 
-`FRAMEWORK_cases/writing.py` has the `FAMILIES` of models, the exceptions that are the framework's `REJECTIONS`, the
-`SECONDS` after which it has hung, and `write_case`, which saves one model and returns what `case.json` says of it.
+The modules in `FRAMEWORK_cases/` list their `FAMILIES` of models. Its `writing.py` has the exceptions that are the
+framework's `REJECTIONS`, the `SECONDS` after which it has hung, and `write_case`, which saves one model and returns
+what `case.json` says of it.
 """
 
 import argparse
@@ -93,9 +94,12 @@ def main():
     parser.add_argument("--gradients", action="store_true")
     args = parser.parse_args()
 
-    sys.path.insert(0, str(Path(__file__).with_name(f"{args.framework}_cases")))
+    cases = Path(__file__).with_name(f"{args.framework}_cases")
+    sys.path.insert(0, str(cases))
     writing = import_module("writing")
-    families = [each for each in writing.FAMILIES if not args.only or {each.__name__, each.__module__} & {*args.only}]
+    modules = [import_module(path.stem) for path in sorted(cases.glob("*.py")) if path.stem != "writing"]
+    families = [family for module in modules for family in getattr(module, "FAMILIES", ())]
+    families = [each for each in families if not args.only or {each.__name__, each.__module__} & {*args.only}]
     kinds = ["ordinary"] if args.gradients else args.inputs or [*KINDS[1:], *["ordinary"] * len(KINDS[1:])]
     random = np.random.RandomState(args.seed)
     order, jobs = random.permutation(len(families)), []

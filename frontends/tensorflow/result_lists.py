@@ -12,9 +12,15 @@ _LISTS = """
     feature_list_sparse_indices:feature_list_sparse_types feature_list_sparse_values:feature_list_sparse_types
     feature_list_sparse_shapes:feature_list_sparse_types feature_list_dense_values:feature_list_dense_types"""
 _LENGTHS = "feature_list_dense_lengths:feature_list_dense_types"
+_RECURRENT = "output output_h output_c reserve_space"
 
 # Each result's name. For a list, a colon and then the attribute that is its length or has an item for each member.
 RESULT_LISTS = {
+    "CudnnRNN": _RECURRENT,
+    "CudnnRNNV2": f"{_RECURRENT} host_reserved",
+    "CudnnRNNV3": f"{_RECURRENT} host_reserved",
+    "CudnnRNNParamsToCanonical": "weights:num_params biases:num_params",
+    "CudnnRNNParamsToCanonicalV2": "weights:num_params_weights biases:num_params_biases",
     "DecodeCSV": "output:OUT_TYPE",
     "DecodeWav": "audio sample_rate",
     "ParseExample": _FEATURES,

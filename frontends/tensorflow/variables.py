@@ -6,13 +6,17 @@ says which tensor goes where, in every version.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from frontends.common.nodes import WEIGHT, SourceNode
+from frontends.common.driver import Body, Driver, needed_nodes, require_supported
+from frontends.common.nodes import WEIGHT, Port, SourceNode
 from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
+from frontends.tensorflow.ops import REGISTRY
+from ngcore.ir.facts import known
+from ngcore.ir.graph import constant
 from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_parts
@@ -28,23 +32,42 @@ class Entry(NamedTuple):
 
     key: str
     piece: str = ""
+    # If it is computed from several tensors there, of which `key` is the first.
+    parts: Sequence[Entry] = ()
+    packing: Body | None = None
+
+    def read(self, checkpoint: Checkpoint) -> Array:
+        if self.packing is None:
+            return checkpoint.read(self.key, self.piece)
+        require_supported(REGISTRY, self.packing.nodes)
+        return known(*self.packing(*(constant(part.read(checkpoint)) for part in self.parts)))
 
 
 def restored_entries(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, Entry]:
-    entries = {}
-    names: dict[SourceNode, list[list[str]]] = {}
+    entries: dict[SourceNode, Entry] = {}
+    packed: dict[SourceNode, Entry] = {}
+    read: dict[Port, Entry] = {}
     for node in graph.in_order([restore]):
-        if node.op not in ASSIGNMENTS or len(node.inputs) != 2:
-            continue
-        variable, value = map(origin, operands(node))
-        if variable.node.op in VARIABLES and value.node.op in ("Restore", "RestoreSlice", "RestoreV2"):
-            if value.node not in names:
-                # After the path come the keys and, except in the oldest of the three, the pieces.
-                names[value.node] = [texts(origin(port).node) for port in operands(value.node)[1:3]]
-            columns = names[value.node]
-            if columns and all(value.output < len(column) for column in columns):
-                entries[variable.node] = Entry(*(column[value.output] for column in columns))
-    return entries
+        if node.op in ("Restore", "RestoreSlice", "RestoreV2"):
+            # After the path come the keys and, except in the oldest of the three, the pieces.
+            columns = [texts(origin(port).node) for port in operands(node)[1:3]]
+            read |= {Port(node, output): Entry(*row) for output, row in enumerate(zip(*columns, strict=False))}
+        elif node.op in ASSIGNMENTS and len(node.inputs) == 2:
+            variable, value = map(origin, operands(node))
+            if variable.node.op in VARIABLES and (entry := read.get(value) or _packed(value, read)):
+                (packed if entry.packing else entries)[variable.node] = entry
+    # A saver may hold a cuDNN variable both whole and in parts. The parts do not depend on cuDNN's version.
+    return entries | packed
+
+
+def _packed(value: Port, read: Mapping[Port, Entry]) -> Entry | None:
+    """A cuDNN layer saves its one variable as the weights of ordinary cells, and packs them again on restoring."""
+    if not value.node.op.startswith("CudnnRNNCanonicalToParams"):
+        return None
+    used = [port for node in needed_nodes([value], read) for port in operands(node)]
+    parts = {port: read[port] for port in used if port in read}
+    packing = Body(Driver(REGISTRY), list(parts), [value])
+    return Entry(next(iter(parts.values())).key, parts=list(parts.values()), packing=packing) if parts else None
 
 
 def entries_of_originals(graph: FlatGraph, entries: dict[SourceNode, Entry]) -> dict[SourceNode, Entry]:
@@ -58,9 +81,9 @@ def entries_of_originals(graph: FlatGraph, entries: dict[SourceNode, Entry]) -> 
     return originals
 
 
-def texts(constant: SourceNode) -> list[str]:
-    require_parts(constant.unstored_bytes // STRING.itemsize)
-    array = constant.load() if constant.load else None
+def texts(stored: SourceNode) -> list[str]:
+    require_parts(stored.unstored_bytes // STRING.itemsize)
+    array = stored.load() if stored.load else None
     return [] if array is None or array.dtype != STRING else list(map(to_str, array.flat))
 
 
@@ -82,7 +105,7 @@ def _value(variable: SourceNode, entry: Entry | None, checkpoint: Checkpoint | N
             "it is a variable that the model's saver does not restore from the checkpoint",
             f"To supply its value, feed it: --feed {variable.name} (inputs=).",
         )
-    array = checkpoint.read(*entry)
+    array = entry.read(checkpoint)
     dtype, shape = variable.attributes.get("dtype"), variable.attributes.get("shape")
     # Old files write an unknown shape as an empty one.
     shape = shape if isinstance(shape, tuple) and shape else array.shape

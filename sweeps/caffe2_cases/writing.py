@@ -4,19 +4,9 @@ import logging
 
 logging.disable(logging.WARNING)  # Caffe2 reports its missing GPU support while it is imported
 
-import control  # noqa: E402
-import detection  # noqa: E402
-import layers  # noqa: E402
-import mathematics  # noqa: E402
-import quantized  # noqa: E402
-import recurrence  # noqa: E402
-import segments  # noqa: E402
-import structure  # noqa: E402
 from builder import Case  # noqa: E402
 from caffe2.python import workspace  # noqa: E402
 
-MODULES = [layers, mathematics, structure, recurrence, control, detection, segments, quantized]
-FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 REJECTIONS = RuntimeError
 SECONDS = 10
 

@@ -3,16 +3,10 @@
 import re
 from contextlib import suppress
 
-import arithmetic
 import cntk as C
 import numpy as np
-import recurrence
-import sequences
-import shapes
-import windows
 from drawing import Draw
 
-FAMILIES = windows.FAMILIES + arithmetic.FAMILIES + shapes.FAMILIES + sequences.FAMILIES + recurrence.FAMILIES
 REJECTIONS = Exception
 SECONDS = 2
 

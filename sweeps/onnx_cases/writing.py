@@ -2,25 +2,11 @@
 
 import random
 
-import attention
-import control
-import detection
-import early_opsets
-import fused
-import numerics
 import numpy as np
 import onnxruntime
-import quantization
-import rearranging
-import recurrence
-import resampling
-import windows
 from drawing import Case, Redraw
 from onnxruntime.capi import onnxruntime_pybind11_state as state
 
-MODULES = (windows, resampling, rearranging, numerics, attention, recurrence, control, detection, quantization)
-MODULES += (early_opsets, fused)
-FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 FAILURES = (state.Fail, state.InvalidArgument, state.InvalidGraph, state.NotImplemented, state.RuntimeException)
 REJECTIONS = (Redraw, *FAILURES)
 SECONDS = 5

@@ -1,22 +1,10 @@
 """One random TensorFlow model, with the results that TensorFlow 2 or 1.15 gives."""
 
-import arithmetic
-import control
-import detection
-import media
 import numpy as np
-import quantization
-import rearranging
-import records
-import recurrence
-import tables
 import tensorflow.compat.v1 as tf
-import windows
 from drawing import Draw
 from gradients import add_cost, write_gradients
 
-MODULES = (windows, arithmetic, rearranging, control, recurrence, detection, quantization, tables, records, media)
-FAMILIES = [family for module in MODULES for family in module.FAMILIES]
 CONTAINERS = ["graph", "graph", "text", "meta", "single_file", "saved_model"]
 # An operator or attribute that this version lacks shows as an AttributeError or a TypeError.
 REJECTIONS = (tf.errors.OpError, ValueError, TypeError, AttributeError)

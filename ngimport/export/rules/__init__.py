@@ -1,34 +1,11 @@
-"""What each primitive and composite is in ONNX. Families that recognise several nodes as one come first."""
+"""What each primitive and composite is in ONNX. Each module here adds to a `rule` of its own."""
 
-from ngimport.export.rules import (
-    activations,
-    bits,
-    checks,
-    control,
-    convolutions,
-    decoding,
-    elementwise,
-    indexing,
-    lists,
-    normalization,
-    pooling,
-    products,
-    quantization,
-    recurrence,
-    reductions,
-    regions,
-    resizing,
-    segments,
-    shapes,
-    signals,
-    suppression,
-    tail_accuracy,
-)
+from ngcore.support.importing import import_all
+from ngimport.export.rules import activations, convolutions, normalization, products, signals, tail_accuracy
 from ngimport.export.selection.sites import Rules
 
+# These recognise several nodes as one, so they are tried first.
 _FUSING = (tail_accuracy, activations, convolutions, products, normalization, signals)
-_PLAIN = (bits, control, elementwise, indexing, lists, pooling, recurrence, reductions, regions, resizing, segments)
+_FAMILIES = dict.fromkeys([*_FUSING, *import_all(__name__)])
 
-RULES = Rules.joined(
-    *(family.rule for family in (*_FUSING, *_PLAIN, checks, decoding, quantization, shapes, suppression))
-)
+RULES = Rules.joined(*(family.rule for family in _FAMILIES if hasattr(family, "rule")))
