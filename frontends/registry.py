@@ -66,8 +66,7 @@ def _lender(name: str) -> Lender:
 
 
 def _explain_foreign(path: Path, data: memoryview) -> None:
-    """A zip archive may be a model itself."""
-    if bytes(data[:2]) != b"PK" or not FRONTENDS["keras"].recognises(path, data):
+    if not any(frontend.is_archive and frontend.recognises(path, data) for frontend in FRONTENDS.values()):
         explain_by_magic(data)
 
 

@@ -98,6 +98,8 @@ class Frontend(NamedTuple):
     parts: Callable[[Path], Iterable[Path]] = lambda path: ()
     # The others there that its framework needs, and that no output may replace either.
     companions: Callable[[Path], Iterable[Path]] = lambda path: ()
+    # Whether its files may be zip archives, which are otherwise refused as such.
+    is_archive: bool = False
     text_format: TextFormat | None = None
     data_set_format: DataSetFormat | None = None
     record_format: RecordFormat | None = None

@@ -40,6 +40,7 @@ FRONTEND = Frontend(
     name="keras",
     title="Keras",
     recognises=recognises,
+    is_archive=True,
     read=_read,
     translators=_translators,
     reference=Reference("Keras", Path(__file__).parent / "recorder" / "keras_recorder.py", {"keras2": _KERAS_2}),
