@@ -1,4 +1,4 @@
-"""Moving blocks of cells between the spatial axes and the channels."""
+"""Moving blocks of cells between the spatial axes and the channels or the batch."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
 from ngcore.ops.shapes import inverse, length, lengths, merge_axes, reshape, split_axis, swapaxes, transpose
 from ngcore.ops.windows import Layout
+from ngcore.support.dtypes import Ints
 
 
 def depth_to_space(x: Value, block: int, layout: Layout, channel_major: bool = False) -> Value:
@@ -32,3 +33,23 @@ def shuffle_channels(x: Value, groups: int, axis: int) -> Value:
     """Deal the groups' channels out in turn."""
     axis = position(axis, x.rank)
     return merge_axes(swapaxes(split_axis(x, axis, [groups, -1]), axis, axis + 1), axis, axis + 2)
+
+
+def _blocks_first(count: int, rank: int) -> list[int]:
+    """The order that takes [batch, (place, offset)..., rest...] to [offsets..., batch, places..., rest...]."""
+    return [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, rank)]
+
+
+def space_to_batch(x: Value, block: Ints) -> Value:
+    """Each cell of a block, over the axes that follow the batch, goes to a batch of its own."""
+    for axis in range(len(block), 0, -1):
+        x = split_axis(x, axis, [-1, block[axis - 1]])
+    return merge_axes(transpose(x, _blocks_first(len(block), x.rank)), 0, len(block) + 1)
+
+
+def batch_to_space(x: Value, block: Ints) -> Value:
+    x = split_axis(x, 0, [*block, -1])
+    x = transpose(x, inverse(_blocks_first(len(block), x.rank)))
+    for axis in range(1, len(block) + 1):
+        x = merge_axes(x, axis, axis + 2)
+    return x

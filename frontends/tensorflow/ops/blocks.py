@@ -7,6 +7,7 @@ from frontends.tensorflow.ops.registry import translator
 from frontends.tensorflow.ops.windows import DataFormat, layout_of
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops import blocks
 from ngcore.support.dtypes import Ints
 
 
@@ -20,30 +21,17 @@ def space_to_depth(x: Value, *, block_size: int, data_format: DataFormat = "NHWC
     return ops.space_to_depth(x, block_size, layout_of(x, data_format))
 
 
-def _blocks_first(count: int, rank: int) -> list[int]:
-    """The order that takes [batch, (place, offset)..., rest...] to [offsets..., batch, places..., rest...]."""
-    return [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, rank)]
-
-
 @translator("SpaceToBatchND")
 def space_to_batch_nd(x: Value, block_shape: Ints, paddings: Value) -> Value:
     """With `BatchToSpaceND` after it, this makes a plain convolution an atrous one."""
-    count = len(block_shape)
-    x = ops.pad(x, *before_and_after(paddings), axes=range(1, count + 1))
-    for axis in range(count, 0, -1):
-        x = ops.split_axis(x, axis, [-1, block_shape[axis - 1]])
-    return ops.merge_axes(ops.transpose(x, _blocks_first(count, x.rank)), 0, count + 1)
+    padded = ops.pad(x, *before_and_after(paddings), axes=range(1, len(block_shape) + 1))
+    return blocks.space_to_batch(padded, block_shape)
 
 
 @translator("BatchToSpaceND")
 def batch_to_space_nd(x: Value, block_shape: Ints, crops: Value) -> Value:
-    count = len(block_shape)
-    x = ops.split_axis(x, 0, [*block_shape, -1])
-    x = ops.transpose(x, ops.inverse(_blocks_first(count, x.rank)))
-    for axis in range(1, count + 1):
-        x = ops.merge_axes(x, axis, axis + 2)
-    before, after = before_and_after(crops)
-    return ops.pad(x, [-each for each in before], [-each for each in after], axes=range(1, count + 1))
+    x, (before, after) = blocks.batch_to_space(x, block_shape), before_and_after(crops)
+    return ops.pad(x, [-each for each in before], [-each for each in after], axes=range(1, len(block_shape) + 1))
 
 
 @translator("SpaceToBatch")

@@ -11,12 +11,15 @@ from numpy.typing import DTypeLike
 from ngcore.ir.composites import composite
 from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
-from ngcore.ops.elementwise import Operand, absolute, as_value, cast, clip, left_shift, right_shift, rint, sign
+from ngcore.ops.elementwise import Operand, as_value, cast, clip, right_shift, rint, widened
+from ngcore.ops.quantization.fixed_point import Multiplier, narrowed, round_half_away, rounding_shift
 from ngcore.ops.quantization.narrowing import saturate
-from ngcore.support.dtypes import FLOAT32, INT64, DType, as_dtype
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, DType, as_dtype, is_float
 
 # How a framework multiplies and rounds. Two of them can differ by one step.
-Rounding: TypeAlias = Literal["float", "fixed_point"]
+Rounding: TypeAlias = Literal["float", "fixed_point", "q31", "q31_of_float", "q15", "double"]
+# These take a multiplier in float64.
+_PRECISE: tuple[Rounding, ...] = ("q31", "q31_of_float", "q15", "double")
 
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 
@@ -38,15 +41,35 @@ def _in_fixed_point(sums: Value, multiplier: Value) -> Value:
     # A multiplier of 1 or more has no quotient to round.
     growth, shift = clip(-shift, 0, _FRACTION_BITS), clip(shift, 0, 62)
     product = right_shift(cast(sums, INT64) * fraction + right_shift(one, growth), _FRACTION_BITS + 1 - growth)
-    return sign(product) * right_shift(absolute(product) + left_shift(1, shift) // 2, shift)
+    return rounding_shift(product, shift)
 
 
-_STEPS: dict[Rounding, Callable[[Value, Value], Value]] = {"float": _in_floats, "fixed_point": _in_fixed_point}
+def _in_q31(sums: Value, multiplier: Value) -> Value:
+    """As TensorFlow Lite does it: the same two roundings, with a fraction of 31 bits."""
+    return Multiplier.of(multiplier).times(sums)
+
+
+_STEPS: dict[Rounding, Callable[[Value, Value], Value]] = {
+    "float": _in_floats,
+    "fixed_point": _in_fixed_point,
+    "q31": _in_q31,
+    "q31_of_float": _in_q31,
+    "q15": lambda sums, multiplier: Multiplier.of(multiplier).times_wide(sums),
+    "double": lambda sums, multiplier: round_half_away(cast(sums, FLOAT64) * multiplier),
+}
+
+
+def multiplier_of(x_scale: Value, w_scale: Value, y_scale: Value, rounding: Rounding) -> Value:
+    """x_scale * w_scale / y_scale. "q31_of_float" differs from "q31" in rounding the product to float32."""
+    if rounding not in _PRECISE:
+        return widened(x_scale) * widened(w_scale) / widened(y_scale)
+    dtype = FLOAT32 if rounding == "q31_of_float" else FLOAT64
+    return cast(cast(x_scale, dtype) * cast(w_scale, dtype), FLOAT64) / cast(y_scale, FLOAT64)
 
 
 def _requantize(sums: Value, multiplier: Value, zero_point: Value, *, dtype: DType, rounding: Rounding) -> Value:
     steps = _STEPS[rounding](sums, multiplier)
-    return saturate(steps + cast(zero_point, steps.dtype), dtype)
+    return (saturate if is_float(steps.dtype) else narrowed)(steps + cast(zero_point, steps.dtype), dtype)
 
 
 REQUANTIZE = composite(_requantize, quantizes=True)
@@ -56,5 +79,5 @@ def requantize(
     sums: Value, multiplier: Operand, zero_point: Operand, dtype: DTypeLike, rounding: Rounding = "float"
 ) -> Value:
     """sums * multiplier, rounded, plus the zero point, as codes of `dtype`. Both broadcast against the sums."""
-    dtype = as_dtype(dtype)
-    return REQUANTIZE(sums, cast(multiplier, FLOAT32), as_value(zero_point, dtype), dtype=dtype, rounding=rounding)
+    dtype, multiplier = as_dtype(dtype), cast(multiplier, FLOAT64 if rounding in _PRECISE else FLOAT32)
+    return REQUANTIZE(sums, multiplier, as_value(zero_point, dtype), dtype=dtype, rounding=rounding)

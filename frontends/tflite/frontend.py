@@ -1,0 +1,63 @@
+"""All that the rest of the project knows about TensorFlow Lite."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from frontends.common.frontend import Frontend, Recipe, Reference
+from frontends.common.source import Source
+from frontends.common.translators import Registry
+
+
+def _recognises(path: Path, data: memoryview) -> bool:
+    return bytes(data[4:8]) == b"TFL3"
+
+
+def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    from frontends.tflite.reader import read
+
+    return read(path, weights, signature)
+
+
+def _translators() -> Registry:
+    from frontends.tflite.ops import REGISTRY
+
+    return REGISTRY
+
+
+_TFLITE = Recipe(
+    # Its interpreter has both the reference kernels and the Flex delegate, which LiteRT lacks.
+    title="TensorFlow Lite 2.15",
+    gigabytes=1.3,
+    conda=("python=3.11", "pip"),
+    pip=("tensorflow-cpu==2.15.1",),
+    check="""
+import tensorflow as tf
+relu = tf.function(tf.nn.relu).get_concrete_function(tf.TensorSpec([2]))
+model = tf.lite.TFLiteConverter.from_concrete_functions([relu], tf.Module()).convert()
+tf.lite.Interpreter(model_content=model).allocate_tensors()
+""",
+    defaults={"TF_CPP_MIN_LOG_LEVEL": "2"},
+)
+
+_LITERT = Recipe(
+    # For files that are too new for the other.
+    title="LiteRT 2.4",
+    gigabytes=0.4,
+    conda=("python=3.11", "pip"),
+    pip=("ai-edge-litert==2.4.1",),
+    check="from ai_edge_litert.interpreter import Interpreter",
+)
+
+FRONTEND = Frontend(
+    name="tflite",
+    title="TensorFlow Lite",
+    recognises=_recognises,
+    read=_read,
+    translators=_translators,
+    reference=Reference(
+        "TensorFlow Lite",
+        Path(__file__).parent / "recorder" / "tflite_recorder.py",
+        {"tflite": _TFLITE, "litert": _LITERT},
+    ),
+)

@@ -1,0 +1,77 @@
+"""Any operation from codes to codes that a framework computes in integers of its own, such as a sum or a softmax."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ngcore.ir.axes import TensorType
+from ngcore.ir.composites import composite
+from ngcore.ir.graph import Value, constant
+from ngcore.ops.quantization.layers import Encoding
+from ngcore.ops.quantization.linear import dequantize
+from ngcore.support.dtypes import DType
+from ngcore.support.errors import ShapeError
+
+
+class StaticEncoding(NamedTuple):
+    """One scale and zero point for a whole tensor, known when the graph is built."""
+
+    scale: np.float32
+    zero_point: int
+    dtype: DType
+
+    @property
+    def values(self) -> Encoding:
+        return Encoding(constant(self.scale), constant(self.zero_point, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"{self.scale:.4g}*(q{-self.zero_point:+})"
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Both functions take the operands and then the `settings`. In between, `exact` takes each one's encoding."""
+
+    # What it means, on floats.
+    real: Callable[..., Value]
+    # How the framework computes it, on codes. The last encoding is the result's.
+    exact: Callable[..., Value]
+    settings: tuple[Hashable, ...] = ()
+
+    def __repr__(self) -> str:
+        return getattr(self.real, "name", None) or self.real.__name__.strip("_")
+
+
+def real_result(operands: Sequence[Value], operation: Operation, encodings: Sequence[StaticEncoding | None]) -> Value:
+    """What the result's codes approximate."""
+    floats = [dequantize(x, *own.values) if own else x for x, own in zip(operands, encodings, strict=True)]
+    return operation.real(*floats, *operation.settings)
+
+
+def _type(
+    *operands: Value, operation: Operation, encodings: tuple[StaticEncoding | None, ...], result: StaticEncoding
+) -> TensorType:
+    return TensorType(result.dtype, real_result(operands, operation, encodings).axes)
+
+
+def _quantized(
+    *operands: Value, operation: Operation, encodings: tuple[StaticEncoding | None, ...], result: StaticEncoding
+) -> Value:
+    return operation.exact(*operands, *filter(None, encodings), result, *operation.settings)
+
+
+QUANTIZED_OPERATION = composite(_quantized, infer=_type, quantizes=True)
+
+
+def quantized_operation(
+    operation: Operation, operands: Sequence[Value], encodings: Sequence[StaticEncoding | None], result: StaticEncoding
+) -> Value:
+    """An operand that holds no codes has None among the `encodings`, which `exact` is not given."""
+    for x, encoding in zip(operands, encodings, strict=True):
+        if encoding and encoding.dtype != x.dtype:
+            raise ShapeError(f"expected quantised values of {encoding.dtype}, not {x.type}")
+    return QUANTIZED_OPERATION(*operands, operation=operation, encodings=tuple(encodings), result=result)
