@@ -23,6 +23,7 @@ _FORMATS = (
     "onnx",
     "tensorflow",
     "keras",
+    "tflite",
     "caffe2",
     "cntk",
 )

@@ -26,7 +26,6 @@ _ARCHIVES = {
 
 # Patterns for a file's first bytes, tried in order.
 _MAGIC = [
-    (rb"....TFL3", "a TensorFlow Lite model", "Use the SavedModel that it was made from, or convert it with tf2onnx."),
     (rb"....ORTM", "a model in onnxruntime's own format", "Use the ONNX file that it was made from."),
     (rb"PK\x03\x04.{26}[^/]*/(data\.pkl|data/|code/|version|\.format_version)", "a PyTorch file", _PYTORCH),
     (rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "a PyTorch file", _PYTORCH),

@@ -33,7 +33,6 @@ def zipped(name):
         (b"", "the file is empty"),
         (LFS_POINTER, "Git LFS pointer.*\n  Fetch it with `git lfs pull`"),
         (b"\xef\xbb\xbf" + LFS_POINTER.replace(b"\n", b"\r\n"), "Git LFS pointer"),
-        (b"\x1c\0\0\0TFL3" + bytes(64), "TensorFlow Lite"),
         (zipped("model/data.pkl"), "PyTorch file\n.*torch.onnx.export"),
         (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", "PyTorch file"),
         (b"\x0a\x03net\xa2\x06\x0c\x0a\x04relu\x12\x04ReLU", "Caffe 1 model\n.*caffe_translator"),
