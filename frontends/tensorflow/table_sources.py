@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
-from frontends.common.nodes import WEIGHT, SourceNode
+from frontends.common.nodes import WEIGHT, Port, SourceNode
+from frontends.tensorflow.checkpoints.locating import Checkpoint
 from frontends.tensorflow.files import ModelFile
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, split_name
 from frontends.tensorflow.schema import SCHEMA
-from frontends.tensorflow.variables import texts
+from frontends.tensorflow.variables import Entry, entries_read_by, texts
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
 from ngcore.support.strings import encoded
 
 TABLE = re.compile(r"(Mutable(Dense)?)?HashTable(OfTensors)?(V2)?")
@@ -22,6 +25,38 @@ def table_initialisers(graph: FlatGraph) -> list[SourceNode]:
     """What `tf.tables_initializer()` would run, for a graph that names no set-up of its own."""
     fillers = [node for node in graph.top_level.values() if node.op in TABLE_FILLERS and node.inputs]
     return [node for node in fillers if operands(node)[0].node.op.startswith("HashTable")]
+
+
+def saved_tables(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, list[Entry]]:
+    """For each table that the restore operation fills, where the checkpoint has its keys and its values."""
+
+    def identity(table: SourceNode) -> object:
+        return str(table.attributes.get("shared_name", "")) or table
+
+    found = {}
+    read: dict[Port, Entry] = {}
+    for node in graph.in_order([restore]):
+        read |= entries_read_by(node)
+        if node.op.startswith("LookupTableImport") and len(node.inputs) == 3:
+            table, *contents = map(origin, operands(node))
+            if all(port in read for port in contents):
+                found[identity(table.node)] = [read[port] for port in contents]
+    mutable = (node for node in graph.nodes if node.op.startswith("Mutable"))
+    return {node: found[identity(node)] for node in mutable if identity(node) in found}
+
+
+def bind_tables(tables: dict[SourceNode, list[Entry]], checkpoint: Checkpoint | None) -> None:
+    for table, entries in tables.items():
+        table.attributes["saved"] = cache(partial(_saved_entries, tuple(entries), checkpoint))
+
+
+def _saved_entries(entries: tuple[Entry, ...], checkpoint: Checkpoint | None) -> list[Array]:
+    if checkpoint is None:
+        raise Error(
+            "it is a table whose entries are in a checkpoint, and the file does not hold them",
+            "Pass the prefix of a checkpoint with --weights (weights=).",
+        )
+    return [checkpoint.read(entry.key) for entry in entries]
 
 
 def attach_assets(graph: FlatGraph, file: ModelFile, opened: list[Path]) -> None:

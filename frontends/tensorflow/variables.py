@@ -48,16 +48,21 @@ def restored_entries(graph: FlatGraph, restore: SourceNode) -> dict[SourceNode, 
     packed: dict[SourceNode, Entry] = {}
     read: dict[Port, Entry] = {}
     for node in graph.in_order([restore]):
-        if node.op in ("Restore", "RestoreSlice", "RestoreV2"):
-            # After the path come the keys and, except in the oldest of the three, the pieces.
-            columns = [texts(origin(port).node) for port in operands(node)[1:3]]
-            read |= {Port(node, output): Entry(*row) for output, row in enumerate(zip(*columns, strict=False))}
-        elif node.op in ASSIGNMENTS and len(node.inputs) == 2:
+        read |= entries_read_by(node)
+        if node.op in ASSIGNMENTS and len(node.inputs) == 2:
             variable, value = map(origin, operands(node))
             if variable.node.op in VARIABLES and (entry := read.get(value) or _packed(value, read)):
                 (packed if entry.packing else entries)[variable.node] = entry
     # A saver may hold a cuDNN variable both whole and in parts. The parts do not depend on cuDNN's version.
     return entries | packed
+
+
+def entries_read_by(node: SourceNode) -> dict[Port, Entry]:
+    if node.op not in ("Restore", "RestoreSlice", "RestoreV2"):
+        return {}
+    # After the path come the keys and, except in the oldest of the three, the pieces.
+    columns = [texts(origin(port).node) for port in operands(node)[1:3]]
+    return {Port(node, output): Entry(*row) for output, row in enumerate(zip(*columns, strict=False))}
 
 
 def _packed(value: Port, read: Mapping[Port, Entry]) -> Entry | None:

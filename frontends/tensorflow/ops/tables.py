@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -18,6 +18,37 @@ from ngcore.support.strings import decoded
 
 # In place of a column's number.
 _LINE_NUMBER, _WHOLE_LINE = -1, -2
+
+
+class Table(NamedTuple):
+    # Both have a row for each entry. Only a dense table may have keys that are vectors.
+    keys: Value
+    values: Value
+    # The keys that such a table keeps for itself.
+    reserved: Value | None = None
+
+    @staticmethod
+    def of(packed: Value) -> Table:
+        return Table(*ops.unpack(packed))
+
+    def packed(self) -> Value:
+        return ops.pack(*(each for each in self if each is not None))
+
+    def listed(self, keys: Value) -> Value:
+        """Any tensor of keys, with a row for each."""
+        keys = ops.merge_axes(keys, 0, keys.rank - self.keys.rank + 1)
+        if self.reserved is None:
+            return keys
+        is_free = key_places(self.reserved, keys) < 0
+        return ops.after(keys, ops.check(is_free, "a key is one that the table reserves for its empty buckets"))
+
+
+def key_places(keys: Value, queries: Value) -> Value:
+    """For each row of `queries`, the last equal row of `keys`, or -1."""
+    if keys.rank > 1:
+        ranks, cut = sets.DENSE_RANKS(ops.concatenate([keys, queries])), ops.length(keys, 0)
+        keys, queries = ranks[:cut], ranks[cut:]
+    return sets.lookup(queries, keys, ops.indices_along(keys, 0), -1)
 
 
 @translator(
@@ -77,11 +108,18 @@ def _lines(data: memoryview, count: int) -> list[bytes]:
 
 
 @translator("LookupTableFind", "LookupTableFindV2", ignore=["Tout"])
-def find(table: Value, queries: Value, default: Value) -> Value:
-    keys, values = ops.unpack(table)
-    return sets.lookup(queries, keys, values, default)
+def find(packed: Value, queries: Value, default: Value) -> Value:
+    """`default` is one value, or one for each query."""
+    table = Table.of(packed)
+    if table.reserved is None and default.rank < table.values.rank:
+        return sets.lookup(queries, table.keys, table.values, default)
+    batch, row = ops.lengths(queries)[: queries.rank - table.keys.rank + 1], ops.lengths(table.values)[1:]
+    places = key_places(table.keys, table.listed(queries))
+    defaults = ops.merge_axes(ops.broadcast_to(default, [*batch, *row]), 0, len(batch))
+    places = ops.where(places < 0, ops.indices_along(places, 0) + ops.length(table.keys, 0), places)
+    return ops.reshape(ops.take(ops.concatenate([table.values, defaults]), places), [*batch, *row])
 
 
 @translator("LookupTableSize", "LookupTableSizeV2")
 def table_size(table: Value) -> Value:
-    return ops.cast(ops.length(sets.unique(ops.unpack(table)[0]).values, 0), INT64)
+    return ops.cast(ops.length(sets.unique(Table.of(table).keys, 0).values, 0), INT64)

@@ -19,14 +19,14 @@ from ngcore.support.errors import Error, ShapeError
 from ngcore.support.strings import mapped
 
 _INTEGER = re.compile(rb"\s*([-+]?)0*(\d{1,20})\s*")
-_DECIMAL = re.compile(rb"\s*[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*", re.IGNORECASE)
+_DECIMAL = re.compile(rb"\s*[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan(\(\w*\))?)\s*", re.IGNORECASE)
 _HEXADECIMAL = re.compile(rb"\s*[-+]?0x([\da-f]+(\.[\da-f]*)?|\.[\da-f]+)(p[-+]?\d{1,3})?\s*", re.IGNORECASE)
-_CONVERSION = re.compile(r"%([-+ #0]?)(\d{0,10})(?:\.(\d{1,10}))?[defg]")
+_CONVERSION = re.compile(r"%([-+ #0]?)(\d{0,10})(?:\.(\d{1,10}))?[defgs]")
 
 
 def _parse_float(text: bytes) -> float:
     if _DECIMAL.fullmatch(text):
-        return float(text)
+        return float(text.partition(b"(")[0])
     if _HEXADECIMAL.fullmatch(text):
         return float.fromhex(text.decode())
     raise Error(f"{quoted(text)} is not a number")
@@ -66,7 +66,8 @@ def parse_numbers(x: Value, dtype: DType) -> Value:
 
 
 def _format_type(x: Value, *, conversion: str) -> TensorType:
-    if not _CONVERSION.fullmatch(conversion) or not (is_integer if conversion[-1] == "d" else is_float)(x.dtype):
+    letters = "s" if x.dtype == STRING else "d" if is_integer(x.dtype) else "efg" * is_float(x.dtype)
+    if not _CONVERSION.fullmatch(conversion) or conversion[-1] not in letters:
         raise ShapeError(f"{x.dtype} cannot be written as {conversion!r:.40}")
     return TensorType(STRING, x.axes)
 
@@ -77,18 +78,18 @@ def _format(x: Array, *, conversion: str) -> Array:
     plain, as_word = conversion.encode(), f"%{'-' * (flag == '-')}{width}s".encode()
 
     def spell(number: Any) -> bytes:
-        if math.isfinite(number):
+        if isinstance(number, bytes) or math.isfinite(number):
             return bytes(plain % number)
         # C shows the sign of NaN, and never pads these with zeros.
         sign = "-" if math.copysign(1, number) < 0 else flag if flag in ("+", " ") else ""
         return as_word % f"{sign}{abs(number)}".encode()
 
-    return mapped(spell, x if is_integer(x.dtype) else x.astype(np.float64))
+    return mapped(spell, x.astype(np.float64) if is_float(x.dtype) else x)
 
 
 FORMAT_NUMBERS = Primitive("format_numbers", _format_type, _format, derivative=NO_DERIVATIVE, elementwise=True)
 
 
 def format_numbers(x: Value, conversion: str = "%d") -> Value:
-    """By one of printf's conversions d, e, f and g, with at most one flag, as in "%08.3f"."""
+    """By one of printf's conversions d, e, f, g and s, with at most one flag, as in "%08.3f"."""
     return FORMAT_NUMBERS(x, conversion=conversion)
