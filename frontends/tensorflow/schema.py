@@ -56,7 +56,11 @@ _SAVED_MODELS = {
     "NodeList": "1 value string*",
     "SignatureDef": """
         1 inputs map<string>TensorInfo, 2 outputs map<string>TensorInfo, 4 defaults map<string>TensorProto""",
-    "TensorInfo": "1 name string, 2 dtype DataType, 3 tensor_shape TensorShapeProto",
+    "TensorInfo": """
+        1 name string, 2 dtype DataType, 3 tensor_shape TensorShapeProto, 4 coo_sparse CooSparse,
+        5 composite_tensor CompositeTensor""",
+    "CooSparse": "1 values_tensor_name string, 2 indices_tensor_name string, 3 dense_shape_tensor_name string",
+    "CompositeTensor": "2 components TensorInfo*",
     "SavedObjectGraph": "1 nodes SavedObject*, 2 concrete_functions map<string>SavedConcreteFunction",
     "SavedObject": "12 captured_tensor CapturedTensor",
     "CapturedTensor": "1 name string, 2 concrete_function string",

@@ -11,7 +11,7 @@ from frontends.common.source import Signature, SignatureNeeded, Source
 from frontends.common.specs import TensorSpec
 from frontends.tensorflow.tensors import dtype_of, shape_of, to_array, unstored_bytes
 from ngcore.ir.axes import unnamed
-from ngcore.support.errors import Error, Unsupported, listing, near_matches
+from ngcore.support.errors import Error, listing, near_matches
 
 _DEFAULT = "serving_default"
 _INITIALISER = "__saved_model_init_op"
@@ -23,7 +23,21 @@ def signature_names(meta_graph: Any) -> list[str]:
 
 def summaries(meta_graph: Any) -> dict[str, Signature]:
     stored = {name: meta_graph.signature_def[name] for name in signature_names(meta_graph)}
-    return {name: Signature(sorted(each.inputs), sorted(each.outputs)) for name, each in stored.items()}
+    return {name: Signature(sorted(_dense(x.inputs)), sorted(_dense(x.outputs))) for name, x in stored.items()}
+
+
+def _dense(infos: Mapping[str, Any]) -> dict[str, Any]:
+    """A sparse tensor is KEY/indices, KEY/values and KEY/dense_shape, and any other composite KEY/0, KEY/1, ..."""
+    dense = {}
+    for key, info in infos.items():
+        if info.HasField("coo_sparse"):
+            for part, dtype in {"indices": "DT_INT64", "values": info.dtype, "dense_shape": "DT_INT64"}.items():
+                dense[f"{key}/{part}"] = type(info)(name=getattr(info.coo_sparse, f"{part}_tensor_name"), dtype=dtype)
+        elif info.HasField("composite_tensor"):
+            dense |= {f"{key}/{place}": part for place, part in enumerate(info.composite_tensor.components)}
+        else:
+            dense[key] = info
+    return dense
 
 
 def choose_signature(meta_graph: Any, wanted: str | None) -> str | None:
@@ -55,10 +69,10 @@ def initialiser_name(meta_graph: Any) -> str:
 
 def apply_signature(source: Source, signature: Any) -> None:
     """Set the source's inputs and outputs."""
-    outputs = _ports(source, signature.outputs)
+    inputs, outputs = _dense(signature.inputs), _ports(source, _dense(signature.outputs))
     replaced: dict[Port, Port] = {}
     keys: dict[Port, str] = {}
-    for key, port in _ports(source, signature.inputs).items():
+    for key, port in _ports(source, inputs).items():
         if keys.setdefault(port, key) != key:
             source.optional_inputs[key] = replaced.get(port, port)  # another name for the same input
             continue
@@ -72,7 +86,7 @@ def apply_signature(source: Source, signature: Any) -> None:
         elif port.node.op == INPUT:
             source.inputs[key] = port
         else:
-            source.inputs[key] = replaced[port] = _input_for(source, key, signature.inputs[key])
+            source.inputs[key] = replaced[port] = _input_for(source, key, inputs[key])
     if replaced:
         for node in source.nodes:
             node.inputs = [port and replaced.get(port, port) for port in node.inputs]
@@ -84,8 +98,6 @@ def _ports(source: Source, infos: Mapping[str, Any]) -> dict[str, Port]:
     """In the order of the graph's nodes, since a protobuf map has none."""
     ports = {}
     for key, info in sorted(infos.items()):
-        if not info.name:
-            raise Unsupported(f"{key!r} in the signature is a sparse or ragged tensor, which is not supported")
         if not (port := source.find(info.name)):
             raise Error(f"it is damaged: {key!r} in the signature is {info.name!r}, which is not in the graph")
         ports[key] = port

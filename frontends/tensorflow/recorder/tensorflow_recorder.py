@@ -31,6 +31,7 @@ FRAMEWORK_MISSING = 3
 UNEVEN_TEXT = "ngimport/text/"
 SUCCESSIVE_CALLS = 8
 WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Resource)?StridedSliceAssign"
+WRITES += r"|LookupTable(Insert|Remove)\w*"
 OPTIMISER_STEPS = r"(Resource)?(Sparse)?Apply\w+"
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
@@ -100,6 +101,21 @@ def choose_signature(meta_graph, name, is_saved_model):
     if name not in names:
         sys.exit("there is no signature %r among %s" % (name, names))
     return meta_graph.signature_def[name]
+
+
+def dense_infos(infos):
+    # type: (Any) -> dict[str, Any]
+    """A sparse tensor is KEY/indices, KEY/values and KEY/dense_shape, and any other composite KEY/0, KEY/1, ..."""
+    dense = {}
+    for key, info in infos.items():
+        if info.name:
+            dense[key] = info
+        elif info.HasField("coo_sparse"):
+            for part in ("indices", "values", "dense_shape"):
+                dense[key + "/" + part] = type(info)(name=getattr(info.coo_sparse, part + "_tensor_name"))
+        else:
+            dense.update(("%s/%d" % (key, place), part) for place, part in enumerate(info.composite_tensor.components))
+    return dense
 
 
 def callee(node, library):
@@ -446,13 +462,7 @@ def to_bytes(text):
 
 def by_key(tensors, results):
     # type: (list[Any], list[Any]) -> dict[str, Any]
-    arrays = {}
-    for tensor, result in zip(tensors, results):
-        try:
-            arrays["tensor/" + short_name(tensor)] = storable(result)
-        except UnicodeDecodeError:
-            pass  # bytes that are not text, such as an encoded image
-    return arrays
+    return {"tensor/" + short_name(tensor): storable(result) for tensor, result in zip(tensors, results)}
 
 
 def record(arguments, inputs, later):
@@ -461,7 +471,7 @@ def record(arguments, inputs, later):
     tf = tensorflow.compat.v1
     meta_graph, prefix, is_saved_model = read_model(tf, arguments.model)
     signature = choose_signature(meta_graph, arguments.signature, is_saved_model)
-    input_infos, output_infos = (signature.inputs, signature.outputs) if signature else ({}, {})
+    input_infos, output_infos = map(dense_infos, (signature.inputs, signature.outputs)) if signature else ({}, {})
     feeds = {tensor_name(name, input_infos): array for name, array in inputs.items()}
     for name, default in getattr(signature, "defaults", {}).items():
         feeds.setdefault(tensor_name(name, input_infos), tf.make_ndarray(default))
@@ -495,14 +505,14 @@ def record(arguments, inputs, later):
         # type: (list[Any], Iterable[tuple[list[Any], dict[str, Any]]]) -> list[list[Any]]
         """The results of successive calls, in a session of their own, which sees nothing that another wrote."""
         with tf.Session(config=as_written) as session:
-            if prefix and matching(session.graph.get_operations(), VARIABLES):
+            if prefix and matching(session.graph.get_operations(), VARIABLES + r"|Mutable\w+"):
                 restore_in_its_folder(tf, session, meta_graph, prefix)
             if meta_graph.HasField("object_graph_def"):
                 restore_originals(tf, session)
             initialise(session, meta_graph, folder)
             results = (session.run([each, targets], fed)[0] for each, fed in [(tensors, feeds)] + list(again))
             # A result may share its memory with a variable.
-            return [[np.array(x) for x in each] for each in results]
+            return [[np.array(x, object if isinstance(x, bytes) else None) for x in each] for each in results]
 
     with import_graph(tf, meta_graph.graph_def).as_default() as graph:
         fetches = [readable(tf, graph.get_tensor_by_name(name)) for name in fetched]
