@@ -31,8 +31,9 @@ from frontends.tensorflow.flattening import flatten
 from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
 from frontends.tensorflow.recognition import Kind
-from frontends.tensorflow.table_sources import attach_assets, table_initialisers
+from frontends.tensorflow.table_sources import attach_assets, bind_tables, saved_tables, table_initialisers
 from frontends.tensorflow.training import Optimisers, loss_nodes
+from frontends.tensorflow.variant_lists import retype_variant_lists
 from frontends.tensorflow.writes import History, order_writes
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, Unsupported, listing
@@ -73,6 +74,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if file.kind is Kind.SAVED_MODEL or signature is not None:
         signature = signatures.choose_signature(file.meta_graph, signature)
     graph = flatten(file.graph_def)
+    retype_variant_lists(graph)
     registry = attach_gradients(graph, file.graph_def, file.meta_graph.object_graph_def)
     scopes = Scopes(graph)
     source = TensorFlowSource(
@@ -136,15 +138,17 @@ def _describe(file: ModelFile, signature: str | None) -> str:
 def _read_state(source: Source, file: ModelFile, graph: FlatGraph, scopes: Scopes, weights: Path | None) -> History:
     """Give the variables and tables their contents."""
     found = [node for node in graph.nodes if node.op in variables.VARIABLES]
-    if weights and not found:
-        raise Error("it has no variables, so it takes no checkpoint", "Leave --weights (weights=) out.")
     saver = file.meta_graph.saver_def.restore_op_name
     restore = _node_named(graph, saver or _USUAL_RESTORE)
+    tables = saved_tables(graph, restore) if restore else {}
+    if weights and not (found or tables):
+        raise Error("it has no variables, so it takes no checkpoint", "Leave --weights (weights=) out.")
     entries = variables.restored_entries(graph, restore) if restore else {}
     if file.meta_graph.HasField("object_graph_def"):
         entries = variables.entries_of_originals(graph, entries) | entries
-    prefix = weights or (file.checkpoint if entries or (found and file.kind is Kind.META_GRAPH) else None)
+    prefix = weights or (file.checkpoint if entries or tables or (found and file.kind is Kind.META_GRAPH) else None)
     checkpoint = Checkpoint(prefix, None if weights else file.folder) if prefix else None
+    bind_tables(tables, checkpoint)
     if checkpoint and not saver:
         entries = {node: variables.Entry(node.name) for node in found} | entries
     set_up = _node_named(graph, signatures.initialiser_name(file.meta_graph))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from frontends.common.nodes import SourceNode
+from frontends.tensorflow.sparse_results import SPARSE_RESULTS
 
 _FEATURES = "sparse_indices:sparse_types sparse_values:sparse_types sparse_shapes:sparse_types dense_values:Tdense"
 _CONTEXT = """
@@ -15,7 +16,7 @@ _LENGTHS = "feature_list_dense_lengths:feature_list_dense_types"
 _RECURRENT = "output output_h output_c reserve_space"
 
 # Each result's name. For a list, a colon and then the attribute that is its length or has an item for each member.
-RESULT_LISTS = {
+RESULT_LISTS = SPARSE_RESULTS | {
     "CudnnRNN": _RECURRENT,
     "CudnnRNNV2": f"{_RECURRENT} host_reserved",
     "CudnnRNNV3": f"{_RECURRENT} host_reserved",

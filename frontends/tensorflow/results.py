@@ -9,7 +9,7 @@ import numpy as np
 
 from frontends.common.nodes import SourceNode
 from frontends.tensorflow.result_lists import RESULT_LISTS, result_places
-from ngcore.support.dtypes import BOOL, FLOAT32, INT64, DType
+from ngcore.support.dtypes import BOOL, FLOAT32, INT64, STRING, DType
 
 # A higher count can only come from a damaged file, and naming that many tensors would exhaust memory.
 MOST_RESULTS = 2**20
@@ -77,6 +77,13 @@ _OTHER_TYPES = {
         (FLOAT32, "ResizeBilinear ResizeBicubic ResizeArea ScaleAndTranslate Real Imag Angle ComplexAbs"),
         (FLOAT32, "CropAndResize Dequantize"),
         (np.dtype(np.complex64), "Complex"),
+        (STRING, "AsString StringFormat StringJoin StringLower StringUpper StringStrip Substr ReduceJoin"),
+        (STRING, "RegexReplace StaticRegexReplace EncodeBase64 DecodeBase64 UnicodeEncode UnicodeTranscode"),
+        (STRING, "RaggedTensorToVariant"),
+        (BOOL, "RegexFullMatch StaticRegexFullMatch"),
+        (_INT32, "StringLength UnicodeScript SetSize"),
+        (INT64, "StringToHashBucket StringToHashBucketFast StringToHashBucketStrong"),
+        (np.dtype(np.uint8), "Fingerprint"),
     )
     for op in ops.split()
 }

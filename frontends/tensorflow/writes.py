@@ -60,7 +60,7 @@ class History:
         self._graph, self._scopes = graph, scopes
         self._variables = _variables_by_port(order, scopes)
         self._written = {node: targets for node in order if (targets := self._targets(node))}
-        self._assigned = {each for targets in self._written.values() for each in targets if each.op in VARIABLES}
+        self._assigned = {each for targets in self._written.values() for each in targets if _is_state(each)}
         self._initial: _State = {}
         self._states: dict[SourceNode, _State] = {}
         # For each loop, the variables that it writes: on entering it, at the start of an iteration, and on leaving.
@@ -163,6 +163,11 @@ class History:
             node = self._scopes.add_exit(loop, Port(last.node), exit)
             leaving[variable] = _Version(node, first.writes | later.writes | last.writes)
         return leaving
+
+
+def _is_state(variable: SourceNode) -> bool:
+    """Other tables are filled once, before any run."""
+    return variable.op in VARIABLES or variable.op.startswith("Mutable")
 
 
 def _version(state: _State, variable: SourceNode) -> _Version:
