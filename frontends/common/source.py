@@ -93,6 +93,8 @@ class Source:
     declared: dict[Port, TensorSpec] = field(default_factory=dict)
     # The types of samples that it holds, and others that a feed need not have. Guesses start from them.
     typical: dict[Port, TensorSpec] = field(default_factory=dict)
+    # The inputs whose declared lengths are only defaults. A feed of the same rank may have others.
+    resizable: set[Port] = field(default_factory=set)
     # The second file that the reader found for itself, if any; a recorder needs to be told.
     weights_path: str | None = None
     # The files, or prefixes of files, that weights have been read from so far.

@@ -37,6 +37,11 @@ class TensorSpec:
             return None
         return tuple(axis.length if isinstance(axis.length, int) else None for axis in self.axes)
 
+    def differs_in_lengths(self, shape: tuple[int, ...]) -> bool:
+        """Whether `shape` has this rank, and yet does not fit."""
+        own = self.shape or ()
+        return len(own) == len(shape) and any(n not in (None, m) for n, m in zip(own, shape, strict=True))
+
     def __repr__(self) -> str:
         dtype = "?" if self.dtype is None else short_name(self.dtype)
         prefix = self.kind.replace("tensor", "").replace("list", "list of ")

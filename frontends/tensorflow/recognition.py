@@ -72,7 +72,9 @@ def _is_graph(message: memoryview) -> bool:
     if [number for number, _ in fields(node, limit=2)] != [1, 2]:
         return False
     # A node of ONNX starts alike, but has its operator where TensorFlow's has a device such as "/cpu:0".
-    return bool(_OPERATOR.fullmatch(_field(node, 2))) and not _OPERATOR.fullmatch(_field(node, 4))
+    is_node = _OPERATOR.fullmatch(_field(node, 2)) and not _OPERATOR.fullmatch(_field(node, 4))
+    # So does a layer of early Caffe, which then names its result where a graph has its version.
+    return bool(is_node) and not _field(message, 3)
 
 
 def _is_meta_graph(message: memoryview) -> bool:

@@ -1,0 +1,1 @@
+"""Caffe: a net in a prototxt, with its weights in a caffemodel."""

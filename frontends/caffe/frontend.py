@@ -1,0 +1,55 @@
+"""All that the rest of the project knows about Caffe."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from frontends.caffe.recognition import recognises
+from frontends.common.frontend import Frontend, Recipe, Reference
+from frontends.common.source import Source
+from frontends.common.translators import Registry
+
+
+def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
+    from frontends.caffe.reader import read
+
+    return read(path, weights, signature)
+
+
+def _translators() -> Registry:
+    from frontends.caffe.ops import REGISTRY
+
+    return REGISTRY
+
+
+_CAFFE = Recipe(
+    title="Caffe 1.0 with OpenCV 4.5",
+    gigabytes=1.8,
+    # The last release, built for the CPU. OpenCV runs the layers that only Caffe's forks have.
+    conda=("caffe ==1.0 py36h3167481_210", "opencv=4.5.1"),
+    pip=(),
+    check="""
+import tempfile
+import caffe, cv2
+with tempfile.NamedTemporaryFile("w") as text:
+    text.write('input: "x" input_shape { dim: 2 } layer { name: "y" type: "ReLU" bottom: "x" top: "y" }')
+    text.flush()
+    net = caffe.Net(text.name, caffe.TEST)
+    assert cv2.dnn.readNetFromCaffe(text.name).getLayerNames() == ["y"]
+net.blobs["x"].data[...] = [-1, 2]
+assert net.forward()["y"].tolist() == [0, 2]
+""",
+    # The build links OpenCV 4.2, which cannot be installed beside its HDF5. Only its data layers call that library.
+    links={f"lib/libopencv_{part}.so.4.2": f"libopencv_{part}.so.4.5" for part in ("core", "imgproc", "imgcodecs")},
+    defaults={"GLOG_minloglevel": "2"},
+)
+
+
+FRONTEND = Frontend(
+    name="caffe",
+    title="Caffe",
+    recognises=recognises,
+    read=_read,
+    translators=_translators,
+    reference=Reference("Caffe", Path(__file__).parent / "recorder" / "caffe_recorder.py", {"caffe": _CAFFE}),
+)

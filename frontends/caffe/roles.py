@@ -1,0 +1,34 @@
+"""What a layer's type says about its place in a net."""
+
+from __future__ import annotations
+
+import re
+
+from frontends.caffe.nets import Layer
+
+# Those that are useless without trained weights. The others have none, or start as the identity or near it.
+_TRAINED = {
+    *("Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "Deconvolution"),
+    *("InnerProduct", "Embed", "LSTM", "RNN", "BatchNorm"),
+}
+_CRITERION = re.compile(r"Loss|Accuracy|Evaluate")
+# The fillers that draw nothing at random.
+EXACT_FILLERS = ("constant", "bilinear")
+
+
+def is_source(layer: Layer) -> bool:
+    """Whether its tops come from outside, as those of `Input`, of the data layers and of a Python reader do."""
+    return not layer.bottoms and layer.type != "Parameter"
+
+
+def is_criterion(type: str) -> bool:
+    """Whether it judges a prediction, as a loss or a metric does."""
+    return _CRITERION.search(type) is not None
+
+
+def needs_caffemodel(layer: Layer) -> bool:
+    if layer.type not in _TRAINED or layer.blobs:
+        return False
+    filler = layer.settings.get("weight_filler")
+    is_filled = isinstance(filler, dict) and all(kind in EXACT_FILLERS for kind in filler.get("type", []))
+    return not is_filled and layer.settings.get("use_global_stats", True)
