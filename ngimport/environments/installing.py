@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from frontends.common.frontend import Recipe
@@ -93,8 +94,10 @@ def _install(recipe: Recipe, folder: Path, progress: bool) -> None:
     draft.write_bytes(os.fsencode(_launcher(recipe, prefix)))
     draft.chmod(0o755)
 
-    def step(number: int, doing: str, command: list[str | Path], advice: str) -> None:
-        _tell(f"[{number}/3] {doing[0].upper()}{doing[1:]}", progress)
+    numbers = count(1)
+
+    def step(doing: str, command: list[str | Path], advice: str) -> None:
+        _tell(f"[{next(numbers)}/{3 if recipe.pip else 2}] {doing[0].upper()}{doing[1:]}", progress)
         # Temporary files stay in the folder, where an interruption cannot strand them.
         outcome = processes.run(command, variables={"TMPDIR": str(downloads), **_QUIET_PIP}, shown=progress)
         if outcome.status:
@@ -103,11 +106,12 @@ def _install(recipe: Recipe, folder: Path, progress: bool) -> None:
 
     _tell(f"Creating {recipe.title} in {folder} (about {recipe.gigabytes} GB)", progress)
     conda: list[str | Path] = [sys.executable, "-P", _CONDA_FORGE, prefix, downloads, *recipe.conda]
-    step(1, "installing Python from conda-forge", conda, _NETWORK)
+    step("installing Python from conda-forge", conda, _NETWORK)
     for link, library in recipe.links.items():
         (prefix / link).symlink_to(library)
-    step(2, "installing packages from PyPI", [draft, "-m", "pip", "install", *_PIP, *recipe.pip], _NETWORK)
-    step(3, f"running {recipe.title}", [draft, "-c", recipe.check], _RECORD_ELSEWHERE)
+    if recipe.pip:
+        step("installing packages from PyPI", [draft, "-m", "pip", "install", *_PIP, *recipe.pip], _NETWORK)
+    step(f"running {recipe.title}", [draft, "-c", recipe.check], _RECORD_ELSEWHERE)
     shutil.rmtree(downloads)
     draft.rename(folder / LAUNCHER)
 
