@@ -72,7 +72,7 @@ class Layer:
         return settings
 
     def is_in(self, state: Message) -> bool:
-        """Whether the net has this layer in the test phase, at the level and in the stages of its `state`."""
+        """Whether the net has this layer in the test phase, in the stages of its `state`."""
         include, exclude = (every(self.message, name, dict) for name in ("include", "exclude"))
         if include and exclude:
             raise Error("it has both `include` and `exclude` rules, which Caffe does not allow")
@@ -80,10 +80,11 @@ class Layer:
 
 
 def _meets(state: Message, rule: Message) -> bool:
-    level, stages = single(state, "level", 0), set(every(state, "stage", str))
+    """Caffe opens a file at level 0, whatever level that states."""
+    stages = set(every(state, "stage", str))
     return (
         all(phase in _TEST for phase in rule.get("phase", []))
-        and single(rule, "min_level", level) <= level <= single(rule, "max_level", level)
+        and single(rule, "min_level", 0) <= 0 <= single(rule, "max_level", 0)
         and stages.issuperset(every(rule, "stage", str))
         and stages.isdisjoint(every(rule, "not_stage", str))
     )

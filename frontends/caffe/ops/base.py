@@ -97,8 +97,8 @@ def _bilinear(shape: Sequence[ops.Size]) -> Array:
         raise Error("the bilinear filler needs a square 2-D filter")
     require_tensor([side, side], FLOAT32.itemsize, "a filter")
     factor = math.ceil(side / 2)
-    ramp = 1 - np.abs(np.arange(side) / factor - (2 * factor - 1 - factor % 2) / (2 * factor))
-    return np.outer(ramp, ramp).astype(FLOAT32)
+    ramp = 1 - np.abs(np.arange(side, dtype=FLOAT32) / factor - (2 * factor - 1 - factor % 2) / (2 * factor))
+    return np.outer(ramp, ramp)
 
 
 @dataclass(frozen=True)

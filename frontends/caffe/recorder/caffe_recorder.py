@@ -137,11 +137,11 @@ class Step(object):
 
 def is_in_test_phase(layer, state):
     # type: (list[Any], list[Any]) -> bool
-    level, stages = single(state, "level", 0), set(every(state, "stage"))
+    stages = set(every(state, "stage"))
 
     def meets(rule):
         # type: (list[Any]) -> bool
-        is_level = single(rule, "min_level", level) <= level <= single(rule, "max_level", level)
+        is_level = single(rule, "min_level", 0) <= 0 <= single(rule, "max_level", 0)
         is_stage = stages.issuperset(every(rule, "stage")) and stages.isdisjoint(every(rule, "not_stage"))
         return single(rule, "phase", "TEST") in ("TEST", "1") and is_level and is_stage
 
@@ -312,7 +312,8 @@ def restate(step, arrays):
         )
         size = arrays[1].shape[2:] if arrays[1:] else [(length - 1) // shrink * zoom + 1 for length in x.shape[2:]]
         size = single(own, "height", size[0]), single(own, "width", size[1])
-        step.become("Interp", "interp_param { height: %d width: %d }" % size)
+        # OpenCV leaves the result unwritten if the size stays as it is.
+        step.become("Interp" if size != x.shape[2:] else "Identity", "interp_param { height: %d width: %d }" % size)
         return [x]
     elif step.type == "Pooling" and every(own, "round_mode"):
         rounding = "ceil_mode: " + ("false" if single(own, "round_mode", "") == "FLOOR" else "true")
