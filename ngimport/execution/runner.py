@@ -15,7 +15,7 @@ from frontends.common.packing import Restore
 from frontends.common.source import Effects, Source
 from frontends.common.specs import TensorSpec
 from frontends.common.state import cut_with_state, effects_of
-from ngcore.ir.arrays import check_shape, from_box, padded_text
+from ngcore.ir.arrays import check_shape, from_box, padded_text, to_array
 from ngcore.ir.containers import BOX, type_of
 from ngcore.runtime.executable import Compiler, Executable, run_unchecked
 from ngcore.support.caching import Recent
@@ -33,6 +33,8 @@ class _Request(NamedTuple):
     fetched: tuple[str, ...] | None  # None for the model's outputs
     # The variables that earlier runs have written, beyond the model's usual state.
     written: tuple[str, ...]
+    # The feeds that have other lengths than the file's defaults.
+    resized: tuple[str, ...]
 
 
 class PreparedRun(NamedTuple):
@@ -156,7 +158,9 @@ class Runner:
             raise Error(f"feeds must map input names to arrays; the inputs are {listing(self.interface.inputs)}")
         feeds = {**self._absent, **feeds}
         fetched = None if outputs is None else tuple(as_names(outputs))
-        request = _Request(tuple(feeds), fetched, tuple(name for name in state if name not in self.state))
+        written = tuple(name for name in state if name not in self.state)
+        resized = tuple(name for name in feeds if self.source.resizable and self._is_resized(name, feeds[name]))
+        request = _Request(tuple(feeds), fetched, written, resized)
         cut, ports = self._cuts.get(request, self._make_cut)
         given: dict[Port, Array] = {}
         for name, port in ports.items():
@@ -179,12 +183,19 @@ class Runner:
             _describe_feeds(error, cut, arrays)
             raise
 
+    def _is_resized(self, name: str, feed: Any) -> bool:
+        """Lengths that the caller has stated hold."""
+        port = self._fed_port(name)
+        is_default = port in self.source.resizable and self.interface.specs[port] == self.source.declared[port]
+        with located(f"input {name!r}"):
+            return is_default and self.source.declared[port].differs_in_lengths(to_array(feed, None).shape)
+
     def _compile(self, translation: Translation) -> Executable:
         return Executable(translation.graph, self.compiler)
 
     def _make_cut(self, request: _Request) -> tuple[Cut, dict[str, Port]]:
         """The cut that these feeds and outputs call for, and the feeds that it reads."""
-        (fed, fetched, written), source, inputs = request, self.source, self.interface.inputs
+        (fed, fetched, written, resized), source, inputs = request, self.source, self.interface.inputs
         outputs = self.interface.outputs if fetched is None else {name: find_output(source, name) for name in fetched}
         ports = {name: self._fed_port(name) for name in fed}
         given = set(ports.values())
@@ -200,11 +211,13 @@ class Runner:
         if missing := {name: port for name, port in required.items() if port in lacking}:
             raise _missing_inputs(source, missing, outputs, given)
         ports = {name: port for name, port in ports.items() if port in read}
-        is_usual = fetched is None and outputs == self.interface.outputs and not written
+        is_usual = fetched is None and outputs == self.interface.outputs and not written and not resized
         if is_usual and set(ports.values()) == set(inputs.values()):
             return self.each_run, ports
         distinct = {name: port for port, name in {port: name for name, port in ports.items()}.items()}
-        return cut_with_state(source, self.compiler, distinct, outputs, self.interface.specs, effects, kept), ports
+        freed = {port: TensorSpec(self.spec(port).dtype) for port in map(self._fed_port, resized)}
+        specs = self.interface.specs | freed
+        return cut_with_state(source, self.compiler, distinct, outputs, specs, effects, kept), ports
 
     def _fed_port(self, name: str) -> Port:
         if name in self._feedable:
