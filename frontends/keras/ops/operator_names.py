@@ -17,6 +17,8 @@ def is_operation(layer: Layer) -> bool:
 def operator_of(layer: Layer) -> str:
     if layer.class_name in ("TFOpLambda", "SlicingOpLambda"):
         return f"tf.{layer.config.get('function')}"
-    if layer.class_name == "TensorFlowOpLayer":
-        return f"tf.raw_ops.{layer.config['node_def']['op']}"
+    if layer.class_name in ("InstanceProperty", "InstanceMethod"):
+        return f"tf.Tensor.{layer.config.get('attr_name')}"
+    if layer.class_name == "ClassMethod":
+        return f"tf.{layer.config.get('cls_symbol')}.{layer.config.get('method_name')}"
     return f"ops.{layer.class_name}" if is_operation(layer) else layer.class_name

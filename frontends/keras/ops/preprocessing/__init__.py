@@ -1,0 +1,1 @@
+"""Preprocessing layers: for numbers, images, sound, categories and text."""
