@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from frontends.common.forbidden_operators import refusal
 from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.translators import Registry
 from ngcore.ir.facts import MissingFact
@@ -93,7 +92,7 @@ def require_supported(registry: Registry, nodes: Iterable[SourceNode]) -> None:
         raise Unsupported(
             f"unsupported operator{'s' * (len(found) > 1)}: {', '.join(found)}",
             *(f"{what}: {listing((node.name for node in users), limit=3)}" for what, users in found.items()),
-            *dict.fromkeys(map(refusal, found)),
+            *dict.fromkeys(map(registry.advice, found)),
             "To run the part of the model before or after them, use --fetch or --feed (outputs= or inputs=).",
         )
 

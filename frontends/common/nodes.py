@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -36,6 +36,11 @@ class SourceNode:
         """One constant for all the cuts and translations that read it, so that they share what is packed from it."""
         assert self.load
         return constant(self.load(), name=self.name)
+
+    @property
+    def aliases(self) -> Sequence[str]:
+        """The names beside `op` by which a user's translator may be given for it."""
+        return ()
 
     def __repr__(self) -> str:
         return f"{self.op[1:-1]} {self.name!r}" if self.op in (INPUT, WEIGHT) else f"node {self.name!r} ({self.op})"

@@ -101,6 +101,8 @@ class Source:
     other_files: list[Path] = field(default_factory=list)
     # The program that wrote the file, where it says.
     producer: str | None = None
+    # The environments that run this file faithfully, the best first, if they are not simply its frontend's.
+    environments: Sequence[str] = ()
     # All that the file has, and the one that `inputs` and `outputs` are from.
     signatures: dict[str, Signature] = field(default_factory=dict)
     signature: str | None = None

@@ -29,6 +29,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from frontends.common.forbidden_operators import refusal
 from frontends.common.nodes import SourceNode
 from ngcore.ir.facts import known
 from ngcore.ir.graph import Value, constant
@@ -183,6 +184,10 @@ class Registry:
 
     def ignores(self, attribute: str) -> bool:
         return self._ignored(attribute)
+
+    def advice(self, op: str) -> str:
+        """What to tell a user about an operator that has no translator, if anything."""
+        return refusal(op)
 
     def operators(self) -> list[str]:
         return sorted(self._translators)

@@ -77,7 +77,7 @@ def compare(
     source = read_source(path, options)
     request = Request(str(path), source, options, as_feeds(feeds), layers, rtol, atol, ranges)
     weights = options.get("weights") or source.weights_path
-    framework = formats.FRONTENDS[source.framework].reference
+    framework = live.reference_for(source)
     interpreter = live.interpreter_for(framework, python) if against is None or python else None
     recorder = partial(
         live.record,

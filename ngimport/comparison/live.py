@@ -10,12 +10,15 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from frontends.common.frontend import Reference
+from frontends.common.source import Source
+from frontends.registry import FRONTENDS
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.files import PathLike
 from ngcore.support.termination import temporary_folder
 from ngimport import environments
 from ngimport.comparison.framework_logs import reason_in
+from ngimport.environments.recipes import recipe_for
 from ngimport.feeds.array_files import with_text_packed, write_arrays
 from ngimport.feeds.recordings import Recording, read_recording
 from ngimport.support import processes
@@ -31,6 +34,12 @@ _USUAL_CAUSES = {
     "SIGKILL": "The system sends that signal when memory runs out.",
     "SIGILL": "This build of it may need instructions that the processor lacks, such as AVX.",
 }
+
+
+def reference_for(source: Source) -> Reference:
+    reference = FRONTENDS[source.framework].reference
+    suited = {name: recipe_for(name) for name in source.environments}
+    return reference._replace(environments=suited or reference.environments)
 
 
 def interpreter_for(reference: Reference, python: PathLike | None = None) -> str:

@@ -110,12 +110,16 @@ class _Extended(Registry):
         super().__init__(self._base.ignores)
 
     def find(self, node: SourceNode) -> Translator | None:
-        return self._own.get(node.op) or self._base.find(node)
+        own = (self._own[name] for name in (*node.aliases, node.op) if name in self._own)
+        return next(own, None) or self._base.find(node)
+
+    def advice(self, op: str) -> str:
+        return self._base.advice(op)
 
 
 def _check_names(source: Source, operators: Operators) -> None:
     """A name that the model lacks is no error, since one mapping may serve many. One that ngimport knows is no slip."""
-    used = {node.op for node in with_bodies(source.nodes)} - {INPUT, WEIGHT}
+    used = {name for node in with_bodies(source.nodes) for name in (node.op, *node.aliases)} - {INPUT, WEIGHT}
     # A name such as "com.example.Gelu" is also meant by its last part.
     spellings = {spelling.lower(): op for op in sorted(used - operators.keys()) for spelling in (op, op.split(".")[-1])}
     for name in operators.keys() - used - {*source.driver.registry.operators()}:
