@@ -8,7 +8,7 @@ from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from frontends.common.cut import stored_array
-from frontends.common.nodes import Port
+from frontends.common.nodes import INPUT, Port
 from frontends.common.specs import TensorSpec
 from ngcore.ir.graph import Graph
 from ngcore.support.caching import cached_property
@@ -77,6 +77,9 @@ class Model:
     def __init__(self, opened: OpenedModel) -> None:
         self._opened, self._path, self._runner = opened, opened.path, opened.runner
         self._stream = Stream()
+        source = self._runner.source
+        made = {port: columns for port, columns in source.packing.maps.items() if port.node.op != INPUT}
+        self._maps = [(name, made[port]) for name, port in source.tensors.items() if port in made] if made else []
 
     @property
     def inputs(self) -> dict[str, TensorSpec]:
@@ -130,10 +133,17 @@ class Model:
         """Compute the model's outputs, or the tensors that `outputs` names. The caller owns the returned arrays.
 
         A model with `state` continues from its last run. A batch of ragged sequences, or a list of tensors, is a list
-        of arrays, both as an input and as an output.
+        of arrays, both as an input and as an output. ONNX's maps are dicts.
         """
-        with located(self._path):
-            return self._runner.run({} if feeds is None else feeds, outputs, self._stream)
+        try:
+            results = self._runner.run({} if feeds is None else feeds, outputs, self._stream)
+        except Error as error:  # `located` would take longer than a row takes through a small model
+            error.within(self._path)
+            raise
+        for name, columns in self._maps:
+            if name in results:
+                results[name] = columns.dicts(results[name])
+        return results
 
     def run_batches(
         self, inputs: Inputs, output: PathLike | None = None, **options: Unpack[BatchOptions]

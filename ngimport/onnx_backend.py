@@ -134,4 +134,4 @@ def _with_object_strings(result: Any) -> Any:
     """The onnx package holds strings in arrays of objects."""
     if isinstance(result, list):
         return [_with_object_strings(item) for item in result]
-    return result.astype(STRING) if result is not None and result.dtype.kind == "U" else result
+    return result.astype(STRING) if isinstance(result, np.ndarray) and result.dtype.kind == "U" else result

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from frontends.common.maps import MapColumns
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.specs import TensorSpec, declared_type
 from ngcore.ir.arrays import to_array, to_box
@@ -28,9 +29,13 @@ class Packing:
     along_sequences: Collection[SourceNode] = frozenset()
     # The inputs that the file marks as sparse. They are fed dense all the same.
     sparse: Collection[Port] = frozenset()
+    # The inputs that may be fed as a dict, and the outputs that `Model.run` gives as a list of dicts.
+    maps: Mapping[Port, MapColumns] = field(default_factory=dict)
 
     def accept(self, port: Port, given: Any, spec: TensorSpec) -> Array:
         """One feed as an array or a box."""
+        if port in self.maps and isinstance(given, Mapping):
+            return self.maps[port].row(given, spec.dtype)
         if spec.kind == "tensor":
             return to_array(given, spec.dtype)
         if type := declared_type(spec):

@@ -15,7 +15,8 @@ def spec_of(declared: Message) -> TensorSpec:
     if declared.HasField("optional_type"):
         item = spec_of(declared.optional_type.elem_type)
         return replace(item, kind="optional list" if item.kind == "list" else "optional tensor")
-    if declared.HasField("sequence_type"):
+    # A sequence of maps is a matrix of their values.
+    if declared.HasField("sequence_type") and not declared.sequence_type.elem_type.HasField("map_type"):
         return replace(spec_of(declared.sequence_type.elem_type), kind="list")
     tensor = declared.tensor_type
     axes = tuple(map(_axis, tensor.shape.dim)) if tensor.HasField("shape") else None
@@ -24,6 +25,8 @@ def spec_of(declared: Message) -> TensorSpec:
 
 def unsupported_part(declared: Message) -> str | None:
     """What keeps a value of this type from being fed, if anything."""
+    if declared.HasField("map_type"):
+        return None if declared.map_type.value_type.tensor_type.elem_type in DTYPE_NAMES else "nested map"
     if declared.HasField("optional_type"):
         declared = declared.optional_type.elem_type
     if declared.HasField("sequence_type"):

@@ -11,6 +11,7 @@ from frontends.common.nodes import WEIGHT, Port, SourceNode, input_port, weight_
 from frontends.common.source import Source, SourceLayer
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
+from frontends.onnx.maps import declare_maps
 from frontends.onnx.ops import REGISTRY
 from frontends.onnx.parsing import parse_model
 from frontends.onnx.recognition import is_external_data, is_tensor
@@ -87,6 +88,7 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
         # Tools that free a model's batch or image size leave the inner shapes as they were.
         if info.name in source.tensors:
             source.declared.setdefault(source.tensors[info.name], replace(spec_of(info.type), axes=None))
+    declare_maps(source, graph.input)
     return source
 
 

@@ -57,9 +57,10 @@ SCHEMA = Schema(
         "SparseTensorProto": "1 values TensorProto, 2 indices TensorProto, 3 dims int64*",
         "ValueInfoProto": "1 name string, 2 type TypeProto",
         "TypeProto": "1 tensor_type TensorType in value, 4 sequence_type ContainerType in value,"
-        "5 map_type Unread in value, 9 optional_type ContainerType in value, 8 sparse_tensor_type Unread in value,"
+        "5 map_type MapType in value, 9 optional_type ContainerType in value, 8 sparse_tensor_type Unread in value,"
         "7 opaque_type Unread in value",
         "TensorType": "1 elem_type int32, 2 shape TensorShapeProto",
+        "MapType": "2 value_type TypeProto",
         "ContainerType": "1 elem_type TypeProto",
         "TensorShapeProto": "1 dim Dimension*",
         "Dimension": "1 dim_value int64 in value, 2 dim_param string in value",

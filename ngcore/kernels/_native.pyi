@@ -14,6 +14,7 @@ _Ints: TypeAlias = tuple[int, ...]
 
 STACK_AXES: int
 MAX_STAGES: int
+LINKS: tuple[str, ...]
 
 def vector_widths() -> dict[str, tuple[int, int]]: ...
 
@@ -52,3 +53,24 @@ class Steps:
     def run(
         self, buffers: tuple[NDArray[Any], ...], timed: bool = False, rounds: int = 1, advances: Sequence[int] = ()
     ) -> list[float]: ...
+
+class ForestWalk:
+    def __init__(
+        self,
+        trees: NDArray[np.int32],
+        nodes: NDArray[np.int32],
+        votes: NDArray[np.int32],
+        base: NDArray[Any],
+        aggregate: int,
+        width: int,
+        threads: int,
+    ) -> None: ...
+    def __call__(self, features: NDArray[Any]) -> NDArray[Any]: ...
+
+class ClassScores:
+    def __init__(self, link: str, total: float | None) -> None: ...
+    def __call__(self, scores: _Floats) -> _Floats: ...
+
+class BestLabel:
+    def __init__(self, labels: NDArray[Any], dtype: np.dtype[Any], threshold: float) -> None: ...
+    def __call__(self, scores: NDArray[Any]) -> NDArray[Any]: ...

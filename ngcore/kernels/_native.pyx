@@ -1,11 +1,14 @@
 # cython: language_level=3, auto_pickle=False
 """Carries steps and buffers over to C."""
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_STRIDES
+from cpython.buffer cimport PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
+from cython cimport floating
 from libc.limits cimport INT_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, expf
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport strcmp
 
@@ -15,6 +18,7 @@ import math
 
 import numpy as np
 
+include "routines.pxi"
 include "steps.pxi"
 
 STACK_AXES = c.STACK_AXES

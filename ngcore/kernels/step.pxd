@@ -1,4 +1,4 @@
-"""The declarations of csrc/step.h."""
+"""The declarations of csrc/step.h and csrc/forest.h."""
 
 from libc.stdint cimport int64_t
 
@@ -102,3 +102,16 @@ cdef extern from "csrc/step.h" nogil:
     const InstructionSet *ng_instruction_set(int rank)
     void ng_plan_step(const InstructionSet *set, Step *step, int threads)
     bint ng_run_steps(const InstructionSet *set, const Step *steps, int64_t count, float **buffers, double *seconds)
+
+
+cdef extern from "csrc/forest.h" nogil:
+    struct Forest "forest":
+        const void *trees
+        const void *nodes
+        const void *votes
+        const void *base
+        int64_t tree_count, targets, steps
+        int aggregate
+        bint doubles
+
+    void ng_run_forest(const Forest *forest, const void *x, int64_t rows, int64_t width, void *y, int threads)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -99,7 +100,17 @@ class Executable:
         return tuple(map(from_box, self._run(self._accept(inputs), out)))
 
     def _run(self, arrays: Sequence[Array], out: Sequence[Array | None] | None = None) -> Sequence[Array]:
+        return self._run_plan(self._plan(arrays), arrays, out)
+
+    def _for_shapes_of(self, arrays: Sequence[Array]) -> Compiled:
         plan = self._plan(arrays)
+        if self._mapped_files:
+            return self._run
+        return plan.shortcut or partial(self._run_plan, plan)
+
+    def _run_plan(
+        self, plan: Plan, arrays: Sequence[Array], out: Sequence[Array | None] | None = None
+    ) -> Sequence[Array]:
         try:
             results = self._follow(plan, arrays, out)
         except StartAgain:
@@ -232,6 +243,7 @@ def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Arr
 
 # These take arrays and boxes that already have the inputs' dtypes. They are no part of the public class.
 run_unchecked = Executable._run
+for_shapes_of = Executable._for_shapes_of
 plan_of = Executable._plan
 
 

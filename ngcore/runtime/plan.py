@@ -43,6 +43,8 @@ _LONGEST_FORMULA = 128
 _RELEASED_BYTES = 2**20
 # Smaller results are not worth adding up all the others for.
 _COUNTED_BYTES = 2**20
+# A shortcut frees nothing on the way.
+_LONGEST_SHORTCUT = 4
 _Item = TypeVar("_Item")
 
 # The arrays of one run, by slot. A slot is emptied after its last reader.
@@ -118,6 +120,39 @@ class NumpyStep:
             require_bytes(sum(each.nbytes for each in slots if each is not None and each.flags.writeable))
         if seconds is not None:
             seconds.append(time.perf_counter() - start)
+
+
+@dataclass(frozen=True)
+class RoutineStep:
+    """A native function from one array to a new one."""
+
+    routine: Callable[[Array], Array]
+    reads: Sequence[int]
+    writes: int
+    tasks: Sequence[Task]
+
+    def run(self, slots: Slots, arena: Array, seconds: list[float] | None) -> None:
+        start = time.perf_counter()
+        slots[self.writes] = self.routine(slots[self.reads[0]])
+        if seconds is not None:
+            seconds.append(time.perf_counter() - start)
+
+
+def _shortcut(steps: Sequence[Step], initial: Slots, outputs: Sequence[int]) -> Compiled | None:
+    """Routines need no arena, and their results no copy. A row goes through a forest in less time than those take."""
+    calls = [(step.routine, step.reads[0], step.writes) for step in steps if isinstance(step, RoutineStep)]
+    made = {writes for _, _, writes in calls}
+    if len(calls) < len(steps) or len(calls) > _LONGEST_SHORTCUT or len(made.intersection(outputs)) < len(outputs):
+        return None
+
+    def run(inputs: Sequence[Array]) -> list[Array]:
+        slots = initial.copy()
+        slots[: len(inputs)] = inputs
+        for routine, reads, writes in calls:
+            slots[writes] = routine(slots[reads])
+        return [slots[slot] for slot in outputs]
+
+    return run
 
 
 def _apart_from(arena: Array, array: Array) -> Array:
@@ -234,7 +269,10 @@ class PlanBuilder:
         steps = list(zip(self.steps, spent, strict=True))
         tasks = 1 + sum(len(step.tasks) for step in self.steps) + _nodes_inside(in_numpy)
         own_bytes = self._made_bytes + _TASK_BYTES * tasks
-        return Plan(steps, self._initial, outputs, arena_size, self._held, own_bytes, bool(in_numpy), fallback)
+        shortcut = _shortcut(self.steps, self._initial, outputs)
+        return Plan(
+            steps, self._initial, outputs, arena_size, self._held, own_bytes, bool(in_numpy), fallback, shortcut
+        )
 
 
 def _nodes_inside(nodes: Sequence[Node]) -> int:
@@ -252,6 +290,7 @@ class Plan:
     own_bytes: int  # an estimate of the memory that this plan was the first to need
     uses_numpy: bool
     fallback: Callable[[], Plan] | None  # for when a step raises StartAgain
+    shortcut: Compiled | None  # in place of `run`, with results that the caller may keep
 
     @property
     def tasks(self) -> list[Task]:

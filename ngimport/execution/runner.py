@@ -17,15 +17,17 @@ from frontends.common.specs import TensorSpec
 from frontends.common.state import cut_with_state, effects_of
 from ngcore.ir.arrays import check_shape, from_box, padded_text, to_array
 from ngcore.ir.containers import BOX, type_of
-from ngcore.runtime.executable import Compiler, Executable, run_unchecked
+from ngcore.ir.graph import Compiled
+from ngcore.runtime.executable import Compiler, Executable, for_shapes_of, run_unchecked
 from ngcore.support.caching import Recent
-from ngcore.support.dtypes import STRING, Array
+from ngcore.support.dtypes import STRING, Array, DType, Ints
 from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
 from ngimport.execution.interface import Interface, as_names, find_output, unfed_inputs
 from ngimport.execution.streams import Stream
 from ngimport.support.shell import shell_line
 
 _CACHED_CUTS = 16
+_ARRAY = np.ndarray
 
 
 class _Request(NamedTuple):
@@ -67,22 +69,40 @@ class PreparedRun(NamedTuple):
 class _Repeat(NamedTuple):
     """A call without its arrays."""
 
-    form: list[Any]
-    names: list[str]
-    cut: Cut
-    executable: Executable
+    # For each input its name, shape and dtype, which is all that `prepare` looks at in a plain array.
+    form: list[tuple[str, Ints, DType]]
+    compiled: Compiled
+    outputs: list[tuple[int, str, Port]]
     restore: Restore
-    translation: Translation
+    cut: Cut
 
+    @staticmethod
+    def of(call: PreparedRun) -> _Repeat:
+        form = [(name, x.shape, x.dtype) for name, x in zip(call.cut.inputs, call.arrays, strict=True)]
+        outputs = [(place, name, port) for place, (name, port) in enumerate(call.cut.outputs.items())]
+        return _Repeat(form, for_shapes_of(call.executable, call.arrays), outputs, call.restore, call.cut)
 
-def _form(feeds: dict[str, Any]) -> list[Any] | None:
-    """All that `prepare` looks at, if the feeds are plain arrays."""
-    form = []
-    for name, array in feeds.items():
-        if type(array) is not np.ndarray:
+    def run(self, feeds: dict[str, Any]) -> dict[str, Any] | None:
+        """None if the feeds have another form."""
+        form, compiled, outputs, restore, cut = self
+        arrays = []
+        for name, shape, dtype in form:
+            array = feeds.get(name)
+            if type(array) is not _ARRAY or array.shape != shape or array.dtype != dtype:
+                return None
+            arrays.append(array)
+        if len(feeds) != len(arrays):
             return None
-        form.append((name, array.shape, array.dtype))
-    return form
+        try:
+            results = compiled(arrays)
+        except ShapeError as error:
+            _describe_feeds(error, cut, arrays)
+            raise
+        named = {}
+        for place, name, port in outputs:
+            result = results[place]
+            named[name] = restore(port, with_text_arrays(from_box(result)) if result.dtype.hasobject else result)
+        return named
 
 
 def with_text_arrays(result: Any) -> Any:
@@ -132,10 +152,9 @@ class Runner:
         A call of the same form as the last skips `prepare`, which a small model would feel.
         """
         outputs, state = None if outputs is None else as_names(outputs), stream.values if stream else {}
-        form = _form(feeds) if outputs is None and type(feeds) is dict and not state else None
-        if form and (repeat := self._repeat) and repeat.form == form:
-            arrays = [feeds[name] for name in repeat.names]
-            return PreparedRun(repeat.cut, repeat.executable, arrays, repeat.restore, repeat.translation)()
+        is_usual = outputs is None and type(feeds) is dict and not state
+        if is_usual and (repeat := self._repeat) and (results := repeat.run(feeds)) is not None:  # type: ignore[arg-type]
+            return results
         call = self.prepare(feeds, outputs, state)
         if stream and call.cut.effects.writes:
             with stream.turn.held():
@@ -146,9 +165,12 @@ class Runner:
         # It must have gone through as it was, to a translation that does not depend on what it holds.
         names = list(call.cut.inputs)
         is_plain = not (call.translation.facts or call.cut.effects.reads or call.cut.effects.writes)
-        if form and is_plain and len(form) == len(names) and all(map(is_, map(feeds.get, names), call.arrays)):
-            self._repeat = _Repeat(form, names, call.cut, call.executable, call.restore, call.translation)
-        return call()
+        results = call()
+        # Text is checked element by element, so one array of it says nothing of the next.
+        is_plain = is_plain and not any(array.dtype.hasobject for array in call.arrays)
+        if is_usual and is_plain and len(feeds) == len(names) and all(map(is_, map(feeds.get, names), call.arrays)):
+            self._repeat = _Repeat.of(call)
+        return results
 
     def prepare(
         self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None, state: Mapping[str, Array] = {}

@@ -23,6 +23,7 @@ from ngcore.support.mapped_files import require_unchanged
 from ngimport.export.rules import RULES
 from ngimport.export.selection.apply_rules import Problems, select_operators
 from ngimport.export.selection.checks import CheckKeeper
+from ngimport.export.selection.schemas import opset_imports
 from ngimport.export.serializing.programs import main_program
 from ngimport.export.serializing.protos import graph_proto
 
@@ -72,12 +73,12 @@ def export_graph(
             problems.check_interface(f"{side} {own!r}", value.type, opset)
     if problems.lines:
         raise Unsupported(f"ONNX opset {opset} cannot express all of the model", *problems.lines)
-    proto, large = graph_proto(main_program(selected, input_names, output_names, name))
-    imports = [helper.make_opsetid("", opset)]
+    proto, large = graph_proto(program := main_program(selected, input_names, output_names, name))
+    imports = [helper.make_opsetid("", opset), *opset_imports(program.operators())]
     model = helper.make_model(
         proto,
         opset_imports=imports,
-        ir_version=helper.find_min_ir_version_for(imports),
+        ir_version=helper.find_min_ir_version_for(imports, ignore_unknown=True),
         producer_name="ngimport",
         producer_version=version("ngimport"),
     )

@@ -22,6 +22,7 @@ from ngimport.export.interface.boundary import Boundary, Choices, boundary_of
 from ngimport.export.interface.completing import Completion, completions
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
+from ngimport.export.interface.maps import restore_maps
 from ngimport.export.saving import write_model
 
 
@@ -75,6 +76,9 @@ def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Ex
         model = model or _exported(boundary_of(runner, choices, {}), name, choices, {})
     if runner.source.names_lengths:
         restore_names(model.exported.model.graph, model.boundary.inputs)
+    maps, sides = runner.source.packing.maps, (runner.interface.inputs, runner.interface.outputs)
+    inputs, outputs = ({name: maps[port] for name, port in side.items() if port in maps} for side in sides)
+    restore_maps(model.exported.model, inputs, outputs)
     if built_in := [each for each in defaults if each not in model.defaults]:
         model.boundary.notes.append(
             f"the default of {listing(built_in)} became a constant; --feed keeps it as an input"

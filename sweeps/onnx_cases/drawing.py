@@ -21,6 +21,7 @@ class Case:
         self.rng, self.hardship = rng, hardship
         self.numbers = np.random.default_rng(rng.getrandbits(64))
         self.opset = rng.choice(OPSETS)
+        self.ml_opset = 3
         self.feeds = {}
         self.feeds_settings = True
         self.description = ""
@@ -114,6 +115,7 @@ class Case:
         outputs = [ValueInfoProto(name=name) for name in self._nodes[-1].output]
         graph = helper.make_graph(self._nodes, "sweep", self._inputs, outputs, self._initializers)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        opsets.append(helper.make_opsetid("ai.onnx.ml", self.ml_opset))
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
     def _arrays(self):

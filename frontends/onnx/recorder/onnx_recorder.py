@@ -24,8 +24,8 @@ if MYPY:
 
 FRAMEWORK_MISSING = 3
 UNEVEN_TEXT = "ngimport/text/"
-# onnxruntime has no NumPy form for maps, bfloat16 or the types of fewer bits.
-RECORDABLE = r"(optional\()?(seq\()?tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)"
+# onnxruntime has no NumPy form for bfloat16 or the types of fewer bits.
+RECORDABLE = r"seq\(map|(optional\()?(seq\()?tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)"
 TEXT_FORMS = {
     "textproto": r"(\s|#[^\n]*\n)*ir_version\s*:",
     "json": r'\s*\{\s*"ir(_v|V)ersion"\s*:',
@@ -124,8 +124,8 @@ def cut(model, feeds, fetched):
             waiting.extend(names_read(producers[name]))
         needed.add(name)
     computed = needed - set(feeds)
-    # A feed does not show whether its input is optional.
-    optional = {info.name for info in graph.input if info.type.HasField("optional_type")}
+    # A feed does not show whether its input is optional, or a map.
+    optional = {info.name for info in graph.input if info.type.WhichOneof("value") in ("optional_type", "map_type")}
     keep(graph.node, lambda node: computed.intersection(node.output))
     keep(graph.initializer, lambda tensor: tensor.name in computed)
     keep(graph.sparse_initializer, lambda tensor: tensor.values.name in computed)
@@ -166,9 +166,23 @@ def feeds_from(inputs, names):
     return feeds
 
 
+def as_map(model, name, row):
+    # type: (Any, str, Any) -> dict[Any, Any]
+    """A map is given as a row of its values: one for each word of its reader's vocabulary, or else for 0, 1, ..."""
+    attributes = [each for node in model.graph.node if name in node.input for each in node.attribute]
+    lists = [each for each in attributes if each.name.endswith("_vocabulary")]
+    keys = [key.decode("utf-8") for key in lists[0].strings] or lists[0].ints if lists else range(row.size)
+    return dict(zip(keys, row.ravel().tolist()))
+
+
 def arrays_of(name, result):
     # type: (str, Any) -> list[tuple[str, Any]]
-    """A sequence is stored element by element, and an absent optional value not at all."""
+    """A sequence is stored element by element, and an absent optional value not at all.
+
+    Maps are the rows of one matrix, with their values in the order of their keys.
+    """
+    if isinstance(result, list) and result and isinstance(result[0], dict):
+        return [(name, np.array([[row[key] for key in sorted(row)] for row in result], np.float32))]
     if isinstance(result, list):
         return [pair for index, item in enumerate(result) for pair in arrays_of("%s[%d]" % (name, index), item)]
     if result is None:
@@ -192,6 +206,9 @@ def record(path, inputs, fetched, layers, optimise=False):
         inner = expose_inner_tensors(model) if layers else []
         session = open_session(path, optimise, model)
         feeds = {each.name: feeds[each.name] for each in session.get_inputs() if each.name in feeds}
+    for each in session.get_inputs():
+        if each.type.startswith("map") and each.name in feeds:
+            feeds[each.name] = as_map(load_model(path), each.name, feeds[each.name])
     names = fetched or [output.name for output in session.get_outputs()]
     recordable = {output.name for output in session.get_outputs() if re.match(RECORDABLE, output.type)}
     inner = [name for name in inner if name in recordable]

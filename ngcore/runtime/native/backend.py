@@ -23,13 +23,14 @@ from ngcore.runtime.native.chaining import chained
 from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
 from ngcore.runtime.native.loops import loop_step, suits_kernels
 from ngcore.runtime.native.lowering import RULES, lower
+from ngcore.runtime.native.routines import ROUTINES, routine_step
 from ngcore.runtime.native.schedule import Work
 from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import Plan, PlanBuilder, PlanContext, Slots, StartAgain, Step, Task
 from ngcore.support.dtypes import Array, Ints
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
-    partial(expand_composites, kept=RULES),
+    partial(expand_composites, kept={*RULES, *ROUTINES}),
     choose_layouts,
     merge_common_subexpressions,
     fold_zero_padding,
@@ -74,8 +75,8 @@ class NativeBackend:
                 assert isinstance(view.base, Buffer)
                 start = offsets[view.base] + view.offset
                 builder.steps.append(ArenaView(builder.slot(value), slice(start, start + view.size), view.shape))
-            elif loop := self._loop(group, builder):
-                builder.steps.append(loop)
+            elif step := self._loop(group, builder) or routine_step(group, self.machine.threads, builder):
+                builder.steps.append(step)
             else:
                 builder.add_numpy_step(group)
         return builder.finish(arena_size, cache(partial(self._plan, graph, context, False)) if has_alarm else None)

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cache
 
-from onnx import TensorProto, defs
+from onnx import OperatorSetIdProto, TensorProto, defs, helper
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import ListType, OptionalType, TupleType
 from ngcore.ir.graph import Node
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.operators import element_type
+
+ML = "ai.onnx.ml"
+# The version of each other domain. This one still has the older tree operators, which more runtimes know.
+_VERSIONS = {ML: 3, "com.microsoft": 1}
+
+
+def opset_imports(operators: Collection[str]) -> list[OperatorSetIdProto]:
+    """For the domains that these have in front of their names."""
+    versions = _VERSIONS | ({ML: 5} if f"{ML}.TreeEnsemble" in operators else {})
+    if versions[ML] == 5 and f"{ML}.TreeEnsembleRegressor" in operators:
+        raise Unsupported("its trees need both TreeEnsemble and TreeEnsembleRegressor, and no opset has the two")
+    domains = sorted({name.rpartition(".")[0] for name in operators} - {""})
+    return [helper.make_opsetid(domain, versions[domain]) for domain in domains]
 
 
 def type_string(type: TensorType) -> str:
@@ -30,7 +44,8 @@ def check(node: Node, opset: int) -> None:
     operands = iter(node.inputs)
     inputs = tuple(type_string(next(operands).type) if given else None for given in operator.given)
     outputs = tuple(map(type_string, result.items if isinstance(result, TupleType) else [result]))
-    require(operator.name, inputs, outputs, opset)
+    if "." not in operator.name:  # the other domains do not go by the opset
+        require(operator.name, inputs, outputs, opset)
 
 
 @cache

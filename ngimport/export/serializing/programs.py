@@ -43,6 +43,11 @@ class Program:
     steps: list[Step] = field(default_factory=list)
     initializers: dict[Tensor, Array] = field(default_factory=dict)
 
+    def operators(self) -> set[str]:
+        """Also those inside its branches and loops."""
+        bodies = [each for step in self.steps for each in step.attributes.values() if isinstance(each, Program)]
+        return {step.operator for step in self.steps}.union(*map(Program.operators, bodies))
+
 
 class _Names:
     def __init__(self, reserved: Sequence[str] = ()) -> None:

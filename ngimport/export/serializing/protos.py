@@ -60,7 +60,8 @@ def _node(step: Step) -> onnx.NodeProto:
         inputs.pop()
     attributes = {key: _attribute(value) for key, value in step.attributes.items()}
     outputs = [tensor.name for tensor in step.outputs]
-    return helper.make_node(step.operator, inputs, outputs, step.name, step.source or None, **attributes)
+    domain, _, name = step.operator.rpartition(".")
+    return helper.make_node(name, inputs, outputs, step.name, step.source or None, domain or None, **attributes)
 
 
 def _attribute(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Models from before neural networks: decision trees and support vector machines, and how classifiers answer."""
