@@ -24,7 +24,7 @@ from ngcore.ir.containers import (
 )
 from ngcore.support.dtypes import FLOAT32, FLOAT64, STRING, Array, DType, is_float
 from ngcore.support.errors import Error, ShapeError
-from ngcore.support.strings import encoded, mapped
+from ngcore.support.strings import encoded, to_bytes
 
 # In characters.
 _MOST_PADDING = 1 << 22
@@ -88,12 +88,15 @@ def _to_strings(array: Array, dtype: DType | None) -> Array:
 
 def padded_text(strings: Array) -> Array:
     """For a caller: a `U` array, which NumPy can save, where that suits it. What is not all UTF-8 stays `bytes`."""
-    strings = encoded(strings)
     try:
-        texts = mapped(bytes.decode, strings)
+        texts = [(each if type(each) is bytes else to_bytes(each)).decode() for each in strings.ravel().tolist()]
     except UnicodeDecodeError:
-        return strings
-    return texts.astype(str) if suits_one_width(texts) else texts
+        return encoded(strings)
+    # A classifier's labels come this way on every run, and the first test is the quicker.
+    is_short = len(joined := "".join(texts)) * len(texts) <= _MOST_PADDING and "\0" not in joined
+    return np.array(texts, str if is_short or suits_one_width(np.array(texts, STRING)) else STRING).reshape(
+        strings.shape
+    )
 
 
 def suits_one_width(strings: Array) -> bool:

@@ -26,6 +26,6 @@ def write_case(folder, family, seed, hardship):
     names = [output.name for output in session.get_outputs()]
     feeds, results = hardship.run(lambda feeds: dict(zip(names, session.run(None, feeds))), case.feeds, FAILURES)
     (folder / "model.onnx").write_bytes(model)
-    np.savez(folder / "inputs.npz", **feeds)
-    np.savez(folder / "expected.npz", **results)
+    for name, arrays in (("inputs", feeds), ("expected", results)):
+        np.savez(folder / name, **{key: x.astype(str) if x.dtype == object else x for key, x in arrays.items()})
     return {"model": "model.onnx", "covers": case.description, "produced_by": f"onnxruntime {onnxruntime.__version__}"}

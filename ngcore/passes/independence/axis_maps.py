@@ -12,6 +12,8 @@ from ngcore import ops
 from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.ops import lists
 from ngcore.ops.bits import REINTERPRET
+from ngcore.ops.classical.forests import FOREST
+from ngcore.ops.classical.support_vectors import COUPLE_PAIRS
 from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS
 from ngcore.ops.convolutions import CONVOLUTION
 from ngcore.ops.entries import entries
@@ -110,6 +112,7 @@ _RULES: dict[Primitive, _Rule] = {
     **dict.fromkeys([ops.sum, ops.prod, ops.mean, ops.max, ops.min, ARGMAX, ARGMIN, ACCUMULATE, ARGSORT], _along),
     **dict.fromkeys([MAX_POOL, SUM_POOL, AVERAGE_POOL], _along),
     **dict.fromkeys([FOURIER, REINTERPRET, TO_PAIRS, FROM_PAIRS], _leading),
+    **dict.fromkeys([FOREST, COUPLE_PAIRS], _leading),
     BROADCAST: lambda y, x, shape: [*_aligned(y, x), None],
     CHECKED_LENGTHS: lambda y, lengths, limit, **_: _aligned(y, lengths),
     CONCATENATE: lambda y, *parts, axis: [_along(y, x, axis=axis)[0] for x in parts],
