@@ -165,7 +165,8 @@ class Wiring:
             return {}
         if not isinstance(units := layer.settings.get("num_output"), int) or units < 1:
             raise Error("its `num_output` must be a positive number")
-        states = {f"{name}/{part}": _filled(f"{name}/{part}", (1, 1, units), 0) for part in _STATES[layer.type]}
+        # Before the first run it has no streams.
+        states = {f"{name}/{part}": _filled(f"{name}/{part}", (1, 0, units), 0) for part in _STATES[layer.type]}
         self._source.variables |= states
         self._source.nodes += [port.node for port in states.values()]
         return states
