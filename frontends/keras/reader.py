@@ -10,7 +10,7 @@ from frontends.common.driver import Driver
 from frontends.common.nodes import input_port
 from frontends.common.source import Source
 from frontends.keras.config.layers import MODELS, Layer, parse_layer
-from frontends.keras.config.releases import release_of
+from frontends.keras.config.releases import Release, release_of
 from frontends.keras.config.values import decoded
 from frontends.keras.files.containers import Saved, open_saved
 from frontends.keras.network.building import NetworkBuilder
@@ -30,6 +30,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         model = _model(saved)
         source = KerasSource("keras", f"{model.release}, {saved.container}", Driver(REGISTRY))
         source.weights_path = str(saved.found) if saved.found else None
+        source.environments = _environments(model.release, saved)
         source.weights = assign_weights(model, saved)
         source.tensors |= source.weights
         source.nodes += [port.node for port in source.weights.values()]
@@ -45,6 +46,16 @@ def _well_formed() -> Iterator[None]:
     except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise Error(f"its configuration is not one that Keras writes: {problem:.200}") from error
+
+
+def _environments(release: Release, saved: Saved) -> list[str]:
+    """Keras 3 loads many older files, but gives some of their layers another meaning."""
+    if release.major == 3:
+        return ["tensorflow"]
+    # TensorFlow 1.15 has the defaults of the old `keras` package, but comes without a YAML parser.
+    if release.is_multi_backend and saved.container != "YAML":
+        return ["tensorflow1", "keras2"]
+    return ["keras2", "tensorflow1"] if release.version < (2, 3) and saved.container != "YAML" else ["keras2"]
 
 
 def _model(saved: Saved) -> Layer:

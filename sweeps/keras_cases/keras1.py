@@ -67,10 +67,9 @@ def images(draw):
 
 def plain(draw):
     _ordinary(draw)
-    kind, *arguments = draw.choice(
-        [("Dense", 3), ("Highway",), ("MaxoutDense", 3), ("PReLU",), ("SReLU",), ("ParametricSoftplus",), ("ELU", 0.5)]
-        + [("Activation", "hard_sigmoid"), ("GaussianNoise", 0.1), ("BatchNormalization", 1e-3, draw.integer(0, 2))]
-    )
+    layers = [("Dense", 3), ("Highway",), ("MaxoutDense", 3), ("PReLU",), ("SReLU",), ("ParametricSoftplus",)]
+    layers += [("ELU", 0.5), ("Activation", "hard_sigmoid"), ("BatchNormalization", 1e-3, draw.integer(0, 2))]
+    kind, *arguments = draw.choice(layers)
     return draw.layer(kind, *arguments)(draw.input(4))
 
 

@@ -107,10 +107,13 @@ class NetworkBuilder:
     def sequential(self, call: Call) -> list[tuple[str, Tensor]]:
         tensors = _passed(call)
         results = [(call.name, tensor) for tensor in tensors]
+        calls: Counter[str] = Counter()
         for layer in call.layer.inner:
             if layer.class_name != "InputLayer":
-                first = [tensor for _, tensor in results]
-                results = self._call(call, Connection(layer, 0, [first[0] if len(first) == 1 else first], {}), 1)
+                given = [tensor for _, tensor in results]
+                connection = Connection(layer, calls[layer.name], [given[0] if len(given) == 1 else given], {})
+                results = self._call(call, connection, 1)
+                calls[layer.name] += 1
         return results
 
     def functional(self, call: Call) -> list[tuple[str, Tensor]]:

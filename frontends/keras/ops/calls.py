@@ -29,6 +29,11 @@ class LayerNode(SourceNode):
     keywords: Mapping[str, Any]
     weights: Mapping[str, Port]
 
+    @property
+    def aliases(self) -> Sequence[str]:
+        """All Lambdas have one class, so a user's translator may go by the layer's name."""
+        return () if self.op.endswith(".mask") or self.op != self.layer.class_name else (self.name, self.layer.name)
+
 
 class Builder(Protocol):
     def apply(self, call: Call) -> list[Tensor]:

@@ -17,6 +17,7 @@ An operator with a dot in its name and a class in front, such as "Embedding.mask
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -114,6 +115,7 @@ class LayerRegistry(Registry):
         self,
         *ops: str,
         since: int = 0,
+        before: float = math.inf,
         ignore: Collection[str] = (),
         weights: Weights = (),
         mask: MaskRule = drop_mask,
@@ -128,7 +130,7 @@ class LayerRegistry(Registry):
             for op in ops:
                 versions = self._translators.setdefault(op, [])
                 assert all(other.since != since for other in versions), f"{op} has two translators"
-                versions.append(LayerTranslator(function, since, ignored, weights, mask, autocast))
+                versions.append(LayerTranslator(function, since, ignored, weights, mask, autocast, before=before))
             return function
 
         return register
@@ -147,6 +149,14 @@ class LayerRegistry(Registry):
 
     def find(self, node: SourceNode) -> Translator | None:
         return self.for_layer(node.layer, node.op) if isinstance(node, LayerNode) else None
+
+    def advice(self, op: str) -> str:
+        if op.endswith(".mask"):
+            return f"A later layer takes the mask that {op[:-5]} hands on. Supply {op!r} too, from mask to mask."
+        if op.startswith(("tf.", "ops.")) or " with " in op:
+            return ""
+        kind = "holds Python code, which is never run" if op == "Lambda" else "may be a custom class or function"
+        return f"{op} {kind}. In Python, operators= supplies it by that name or by the layer's."
 
     def operators(self) -> list[str]:
         steps = {op for op in self._translators if "." in op and op[0].isupper()}
