@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from frontends.caffe import file_names
 from frontends.caffe.nets import Net
 from frontends.caffe.recognition import is_binary_net, is_solver, is_text_net
-from frontends.caffe.roles import is_criterion, is_source, needs_caffemodel
+from frontends.caffe.roles import is_criterion, lacks_weights, needs_caffemodel
 from frontends.common.folders import ModelFolder, contents
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.mapped_files import snapshot
 
 _PASS_CAFFEMODEL = "Pass the caffemodel that was trained with this prototxt, with --weights (weights=)."
-# Among a folder's other files, only these are opened.
-_CAFFEMODEL = re.compile(r"(?i)caffe_?model|\.(model|weights|bin|binaryproto|pb)$|_iter_\d+$")
-_PROTOTXT = re.compile(r"(?i)proto_?te?xt|\.(pt|proto|pbtxt)$|deploy")
-# The words in a name that say which half of a model a file is, or nothing at all.
-_ROLE = re.compile(r"caffe|proto_?te?xt|deploy|train|test|val|weights?|model|net|snapshot|solver|final|iter_?\d+")
 
 
 class Model(NamedTuple):
@@ -65,34 +60,36 @@ def _title(net: Net) -> str:
 
 
 def _with_caffemodel(path: Path, net: Net) -> Model:
-    needed = [layer.name for layer in net.tested if needs_caffemodel(layer)]
     names = {layer.name for layer in net.tested}
-    passed_over: list[str] = []
-    fitting = {
-        file: weights
-        for file, weights in _nets_beside(path, _CAFFEMODEL, passed_over)
-        if _fits(net, weights) and not names.isdisjoint(weights.trained)
-    }
-    best = _best_named(path, list(fitting))
-    if len(best) == 1:
-        return _paired(net, fitting[best[0]], best[0])
-    if not needed and not fitting:
+
+    def is_partner(name: str, weights: Net) -> bool:
+        # What a namesake lacks is best told layer by layer.
+        is_related = not names.isdisjoint(weights.trained)
+        return is_related and (file_names.are_namesakes(name, path.name) or _fits(net, weights))
+
+    found, passed_over = _beside(path, is_binary_net, is_partner)
+    if len(found) == 1:
+        ((file, weights),) = found.items()
+        return _paired(net, weights, file)
+    if found:
+        cause = f"the names do not show which caffemodel is its own: {listing(file.name for file in found)}"
+    elif any(map(lacks_weights, net.tested)):
+        cause = "no caffemodel was given, or found beside it"
+    else:
         return Model(net, net, _title(net))
-    cause = "no caffemodel was given, or found beside it"
-    if fitting:
-        cause = f"the names do not show which caffemodel is its own: {listing(file.name for file in best or fitting)}"
     raise Error(f"this Caffe net lacks its weights: {cause}", *passed_over, _PASS_CAFFEMODEL)
 
 
 def _with_prototxt(path: Path, weights: Net) -> Model:
     """A caffemodel holds the net that was trained. The one that was written for deployment is to be preferred."""
-    fitting = {
-        file: net
-        for file, net in _nets_beside(path, _PROTOTXT, [])
-        if _is_deployed(net) and _fits(net, weights) and any(map(needs_caffemodel, net.tested))
-    }
-    if len(best := _best_named(path, list(fitting))) == 1:
-        return _paired(fitting[best[0]], weights, best[0])
+
+    def is_partner(name: str, net: Net) -> bool:
+        return _is_deployed(net) and _fits(net, weights) and any(map(needs_caffemodel, net.tested))
+
+    found, _ = _beside(path, is_text_net, is_partner)
+    if len(found) == 1:
+        ((file, net),) = found.items()
+        return _paired(net, weights, file)
     if unwired := [layer.name for layer in weights.trained.values() if not layer.tops]:
         raise Error(
             f"this caffemodel holds the weights of {listing(unwired, limit=3)}, but not how they are connected",
@@ -101,25 +98,38 @@ def _with_prototxt(path: Path, weights: Net) -> Model:
     return Model(weights, weights, f"{_title(weights)}, a caffemodel without its prototxt")
 
 
-def _nets_beside(path: Path, pattern: re.Pattern[str], passed_over: list[str]) -> Iterator[tuple[Path, Net]]:
-    folder = ModelFolder(path)
-    is_wanted = is_binary_net if pattern is _CAFFEMODEL else is_text_net
-    names: list[str] = []
+def _beside(
+    path: Path, is_wanted: Callable[[memoryview], bool], is_partner: Callable[[str, Net], bool]
+) -> tuple[dict[Path, Net], list[str]]:
+    """The best-named partners in a file's folder, and why others were not taken. A damaged one ends the search."""
+    folder, names = ModelFolder(path), []
     with suppress(OSError):  # A folder may let its files be read and not listed.
-        names = sorted(os.listdir(folder.path))
-    for name in names:
-        if name != path.name and pattern.search(name) and not (folder.path / name).is_dir():
+        names = sorted(each.name for each in os.scandir(folder.path) if each.name != path.name and not each.is_dir())
+    texts, binaries = (list(filter(each.search, names)) for each in (file_names.PROTOTXT, file_names.CAFFEMODEL))
+    candidates, rivals = (texts, binaries) if is_wanted is is_text_net else (binaries, texts)
+    found: dict[Path, Net] = {}
+    passed_over: list[str] = []
+    for group in file_names.by_likeness(path.name, candidates):
+        is_damaged = False
+        for name in group:
             try:
-                if is_wanted(folder.read(name)):
-                    net = Net.parse(folder.keep(name))
-                    _ = [layer.settings for layer in net.tested if not is_source(layer)]
-                    yield folder.path / name, net
+                if not is_wanted(folder.read(name)) or not is_partner(name, net := Net.parse(folder.keep(name))):
+                    continue
             except Error as error:
                 passed_over.append(f"{name}: {error.message}")
+                is_damaged = True
+                continue
+            if file_names.is_another_models(path.name, name, rivals):
+                passed_over.append(f"{name}: it fits, but by its name it is another model's")
+            else:
+                found[folder.path / name] = net
+        if found or is_damaged:
+            break
+    return found, passed_over
 
 
 def _is_deployed(net: Net) -> bool:
-    return not any(is_criterion(each.type) or (is_source(each) and each.type != "Input") for each in net.tested)
+    return not any(is_criterion(layer.type) for layer in net.tested)
 
 
 def _fits(net: Net, weights: Net) -> bool:
@@ -134,24 +144,3 @@ def _fits(net: Net, weights: Net) -> bool:
         ):
             return False
     return True
-
-
-def _best_named(path: Path, files: list[Path]) -> list[Path]:
-    """Two models of one architecture fit each other's files, so only the names can tell them apart."""
-    ours = _words(path)
-
-    def likeness(file: Path) -> float:
-        theirs = _words(file)
-        if file.stem == path.stem:
-            return 2
-        if ours and theirs and ours.isdisjoint(theirs):
-            return -1
-        return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
-
-    best = max([0, *map(likeness, files)])
-    return [file for file in files if likeness(file) == best]
-
-
-def _words(path: Path) -> set[str]:
-    name = re.sub(r"\.[a-z]\w*$", "", path.name.lower())
-    return set(re.findall(r"\d+|[^\W\d_]+", _ROLE.sub(" ", name)))

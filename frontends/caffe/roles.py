@@ -6,11 +6,12 @@ import re
 
 from frontends.caffe.nets import Layer
 
-# Those that are useless without trained weights. The others have none, or start as the identity or near it.
+# Those that are useless without trained weights. The next ones start as the identity, or near it.
 _TRAINED = {
     *("Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "Deconvolution"),
     *("InnerProduct", "Embed", "LSTM", "RNN", "BatchNorm"),
 }
+_ADJUSTED = ("Scale", "Bias", "PReLU", "Normalize")
 _CRITERION = re.compile(r"Loss|Accuracy|Evaluate")
 # The fillers that draw nothing at random.
 EXACT_FILLERS = ("constant", "bilinear")
@@ -32,3 +33,9 @@ def needs_caffemodel(layer: Layer) -> bool:
     filler = layer.settings.get("weight_filler")
     is_filled = isinstance(filler, dict) and all(kind in EXACT_FILLERS for kind in filler.get("type", []))
     return not is_filled and layer.settings.get("use_global_stats", True)
+
+
+def lacks_weights(layer: Layer) -> bool:
+    """Whether running it with no caffemodel at all would be a mistake: nothing in the prototxt says what they are."""
+    is_stated = layer.blobs or len(layer.bottoms) > 1 or any(name.endswith("filler") for name in layer.settings)
+    return needs_caffemodel(layer) or (layer.type in _ADJUSTED and not is_stated)

@@ -1,0 +1,51 @@
+"""What the names of a folder's files say about which belong together.
+
+Two models of one architecture fit each other's files, so only the names can tell them apart.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+CAFFEMODEL = re.compile(r"(?i)caffe_?model|\.(model|weights|bin|binaryproto|pb)$|_iter_\d+$")
+PROTOTXT = re.compile(r"(?i)proto_?te?xt|\.(pt|proto|pbtxt)$")
+# The words that say which half of a model a file is, or nothing at all.
+_ROLE = re.compile(r"caffe|proto_?te?xt|deploy|train|test|val|weights?|model|net|snapshot|solver|final|iter_?\d+")
+
+
+def are_namesakes(one: str, other: str) -> bool:
+    return _stem(one) == _stem(other)
+
+
+def by_likeness(name: str, candidates: Sequence[str]) -> list[list[str]]:
+    """The candidates in groups that are equally like `name`, the likeliest first."""
+    ranked = sorted(candidates, key=lambda each: -_likeness(name, each))
+    return [list(group) for _, group in groupby(ranked, lambda each: _likeness(name, each))]
+
+
+def is_another_models(name: str, candidate: str, rivals: Sequence[str]) -> bool:
+    """As `det2.caffemodel` is to `det1.prototxt`, and `dogs.caffemodel` to `cats.prototxt` beside `dogs.prototxt`."""
+    ours, theirs = _words(name), _words(candidate)
+    if ours <= theirs:
+        return False
+    is_renumbered = not theirs <= ours and all(map(str.isdigit, (ours - theirs) + (theirs - ours)))
+    return is_renumbered or any(_likeness(rival, candidate) > _likeness(name, candidate) for rival in rivals if theirs)
+
+
+def _likeness(one: str, other: str) -> float:
+    """The share of their words that two names have in common, or 2 for namesakes."""
+    if are_namesakes(one, other):
+        return 2
+    ours, theirs = _words(one), _words(other)
+    return (ours & theirs).total() / (ours | theirs).total() if ours or theirs else 1
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"(\.[a-z]+)+$", "", name.lower())
+
+
+def _words(name: str) -> Counter[str]:
+    return Counter(re.findall(r"\d+|[^\W\d_]+", _ROLE.sub(" ", _stem(name))))
