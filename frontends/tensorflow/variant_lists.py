@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-import numpy as np
-
-from frontends.common.nodes import weight_port
-from frontends.tensorflow.flat_graph import FlatGraph
+from frontends.common.nodes import Port
+from frontends.tensorflow.flat_graph import FlatGraph, operands
+from frontends.tensorflow.schema import SCHEMA
 from ngcore.support.dtypes import STRING
 
 # Which of an operator's inputs states the shape of an element.
@@ -27,8 +24,13 @@ _SHAPE_INPUTS = {
 def retype_variant_lists(graph: FlatGraph) -> None:
     if not any(node.op == "RaggedTensorToVariant" for node in graph.nodes):
         return
-    for node in graph.nodes:
+    for node in list(graph.nodes):
+        if node.op.startswith("TensorArray") and str(node.attributes.get("dtype")) == "DT_VARIANT":
+            node.attributes |= {"dtype": STRING} | dict.fromkeys(node.attributes.keys() & {"element_shape"})
         place = _SHAPE_INPUTS.get(node.op, len(node.inputs))
         if place < len(node.inputs) and str(node.attributes.get("element_dtype")) == "DT_VARIANT":
             node.attributes["element_dtype"] = STRING
-            node.inputs[place] = weight_port(f"{node.name}/any_shape", partial(np.array, -1))
+            # Waiting for the stated shape puts it in the same branch or loop.
+            stated, unknown = operands(node)[place], SCHEMA.parse("TensorProto", b"")
+            unknown.dtype, unknown.int_val[:] = "DT_INT32", [-1]
+            node.inputs[place] = Port(graph.add(node.name, "Const", after=[stated.node], value=unknown))

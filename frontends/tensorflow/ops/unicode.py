@@ -42,9 +42,8 @@ def _decoded(x: Value, encoding: str, errors: Errors, replacement: int, controls
     """The code points of each string, and their offsets."""
     points, offsets, counts = text.decode_unicode(ops.merge_axes(x, 0, x.rank), _codec(encoding))
     is_bad = points <= (_LAST_CONTROL if controls else MALFORMED)
-    return _mended(Ragged(points, counts), is_bad, errors, replacement), (
-        ops.compress(offsets, ~is_bad) if errors == "ignore" else offsets
-    )
+    offsets = ops.compress(offsets, ~is_bad) if errors == "ignore" else offsets
+    return _mended(Ragged(points, counts), is_bad, errors, replacement), offsets
 
 
 @translator("UnicodeDecode", "UnicodeDecodeWithOffsets")
@@ -57,7 +56,13 @@ def decode(
     replace_control_characters: bool = False,
     Tsplits: DType = INT64,
 ) -> list[Value]:
-    points, offsets = _decoded(x, input_encoding, errors, replacement_char, replace_control_characters)
+    if errors == "strict":
+        # Here a control character is replaced, and no error.
+        points, offsets = _decoded(x, input_encoding, errors, replacement_char, controls=False)
+        if replace_control_characters:
+            points = _mended(points, points.values <= _LAST_CONTROL, "replace", replacement_char)
+    else:
+        points, offsets = _decoded(x, input_encoding, errors, replacement_char, replace_control_characters)
     return [ops.cast(splits_of(points.sizes), Tsplits), points.values, offsets]
 
 
