@@ -6,10 +6,11 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.segments import CHECKED_LENGTHS, LENGTHS_TO_IDS, SEGMENT_REDUCE, SegmentReduction
 from ngcore.ops.sets import DENSE_RANKS, FIND_SORTED
-from ngcore.support.dtypes import INT64, extremes, is_float, is_integer
+from ngcore.support.dtypes import INT64, STRING, extremes, is_float, is_integer
 from ngimport.export.rules.indexing import scatter_rows
 from ngimport.export.rules.reductions import dense_ranks
-from ngimport.export.selection.operators import results, tensor
+from ngimport.export.selection.operators import operator, results, tensor
+from ngimport.export.selection.schemas import ML
 from ngimport.export.selection.sites import Rules, Site
 
 rule = Rules()
@@ -68,6 +69,18 @@ def ranks_of_rows(site: Site, rows: Value) -> Value:
         return ranks
     types = [tensor(INT64, None, rows.shape[1]), tensor(INT64, None), site.type]
     return results("Unique", [ops.reshape(ranks, ops.lengths(rows))], types, axis=0)[2]
+
+
+@rule(FIND_SORTED)
+def find_in_vocabulary(site: Site, keys: Value, queries: Value) -> Value | None:
+    """The runtime hashes the stored keys once."""
+    is_text = keys.dtype == STRING
+    if not keys.is_static or not (is_text or keys.dtype.kind == "i"):
+        return None
+    if not (places := {key: place for place, key in enumerate(ops.known(keys).tolist())}):
+        return ops.full_like(queries, -1, INT64)
+    table = {"keys_strings" if is_text else "keys_int64s": list(places), "values_int64s": list(places.values())}
+    return operator(f"{ML}.LabelEncoder", [queries if is_text else ops.cast(queries, INT64)], site.type, **table)
 
 
 @rule(FIND_SORTED)
