@@ -9,7 +9,7 @@ from pathlib import Path
 
 from frontends.common.borrowing import Lender, lend
 from frontends.common.folders import contents
-from frontends.common.foreign_files import explain_by_magic, explain_unrecognised
+from frontends.common.foreign_files import explain_by_magic
 from frontends.common.frontend import Frontend
 from frontends.common.prediction.choosing import set_losses_apart
 from frontends.common.source import Source
@@ -25,6 +25,7 @@ _FORMATS = (
     "keras",
     "tflite",
     "caffe2",
+    "caffe",
     "cntk",
 )
 FRONTENDS: dict[str, Frontend] = {name: import_module(f"frontends.{name}.frontend").FRONTEND for name in _FORMATS}
@@ -50,7 +51,6 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                 return source
         except OSError as error:
             raise Error(f"cannot read {error.filename or str(path)!r}: {error.strerror}") from None
-        explain_unrecognised(data)
         if path.is_dir():
             inside = listing(sorted(os.listdir(path)))
             raise Error("this folder is not a TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")

@@ -16,6 +16,7 @@ import atheris
 with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
     import ngimport
     from frontends import registry as formats
+    from frontends.caffe.recognition import is_binary_net, is_text_net
     from frontends.caffe2.recognition import is_minidb
     from frontends.cntk.recognition import Kind, kind_of
     from frontends.tensorflow.checkpoints import table
@@ -27,6 +28,8 @@ with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
 
 # Which of a model's files each target changes.
 TARGETS = {
+    "caffemodel": lambda name, data: is_binary_net(memoryview(data)),
+    "prototxt": lambda name, data: is_text_net(memoryview(data)),
     "checkpoint-index": lambda name, data: name.endswith(".index"),
     "cntk-1": lambda name, data: kind_of(memoryview(data)) is Kind.VERSION_1_MODEL,
     "cntk-2": lambda name, data: kind_of(memoryview(data)) in (Kind.MODEL, Kind.LARGE_MODEL),

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from ngimport.feeds.array_files import read_arrays
+from tests.frontends.caffe import builders as caffe
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk import files as cntk
 from tests.frontends.cntk import test_version1 as version1
@@ -70,6 +71,7 @@ def from_sweeps(root: Path) -> list[Seed]:
 def built_in() -> list[Seed]:
     """The bundled models, and a small one in each container that the sweeps do not write."""
     bundled = {"onnx": "digits.onnx", "tensorflow": "digits", "caffe2": "predict_net.pb", "cntk": "digits.model"}
+    bundled |= {"caffe": "deploy.prototxt"}
     seeds = []
     for framework, path in bundled.items():
         feeds = {name: array[:2] for name, array in read_arrays(MODELS / framework / "samples.npz").items()}
@@ -109,6 +111,18 @@ def _write_minidb(path: Path, chunked: bool) -> None:
     path.write_bytes(b"".join(records))
 
 
+def _write_caffe(path: Path, form: str) -> None:
+    """A net in one file."""
+    if form == "text":
+        path.write_text(
+            caffe.inputs(x=[2, 3])
+            + caffe.layer("y", "Bias", "x", "blobs { width: 3 num: 1 channels: 1 height: 1 data: [1, 2, 3] }")
+        )
+        return
+    blobs, settings = map(caffe.blob, (_WEIGHTS, _WEIGHTS[0])), caffe2.field(117, caffe2.field(1, 3))
+    path.write_bytes(caffe2.field(3, "x") + caffe.saved_layer("y", "InnerProduct", "x", "y", blobs, settings))
+
+
 def _write_cntk(path: Path, layout: str) -> None:
     if layout == "version 1":
         product = version1.node("Times", "z", "W", "x", stored=version1.fields("Qi", 1, -1))
@@ -127,5 +141,6 @@ _WRITERS = [
     ("onnx", _write_onnx, ["protobuf", "textproto", "json", "onnxtxt"]),
     ("tensorflow", _write_tensorflow, [False, True]),
     ("caffe2", _write_minidb, [False, True]),
+    ("caffe", _write_caffe, ["text", "binary"]),
     ("cntk", _write_cntk, ["version 1", "version 2", "large"]),
 ]

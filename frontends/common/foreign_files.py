@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 
-from frontends.common.wire import fields
 from ngcore.support.errors import Error
 
 _PYTORCH = "In PyTorch, `torch.onnx.export` writes an ONNX file, which ngimport reads."
-_CAFFE = "Caffe2's `caffe2.python.caffe_translator` turns it into a predict net and an init net, which ngimport reads."
 _UNPACK = "Unpack it, and pass the model that is inside."
 
 _HEAD = 4096
@@ -55,19 +53,3 @@ def explain_by_magic(data: memoryview) -> None:
     for pattern, kind, advice in _MAGIC:
         if re.match(pattern, bytes(data[:_HEAD]), re.DOTALL):
             raise Error(f"this is {kind}", advice)
-
-
-def explain_unrecognised(data: memoryview) -> None:
-    """The same for kinds that have no magic number, once no frontend has claimed the file."""
-    if _is_caffe(data):
-        raise Error("this is a Caffe 1 model", _CAFFE)
-
-
-def _is_caffe(data: memoryview) -> bool:
-    """NetParameter keeps its layers in field 100, or in old files in field 2 with an enum for the type."""
-    for number, layer in fields(data):
-        if isinstance(layer, memoryview):
-            inner = dict(fields(layer))
-            if (number == 100 and 1 in inner) or (number == 2 and 4 in inner and isinstance(inner.get(5), int)):
-                return True
-    return re.search(rb"(?m)^\s*layers?\s*:?\s*\{", bytes(data[:_HEAD])) is not None

@@ -35,8 +35,6 @@ def zipped(name):
         (b"\xef\xbb\xbf" + LFS_POINTER.replace(b"\n", b"\r\n"), "Git LFS pointer"),
         (zipped("model/data.pkl"), "PyTorch file\n.*torch.onnx.export"),
         (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", "PyTorch file"),
-        (b"\x0a\x03net\xa2\x06\x0c\x0a\x04relu\x12\x04ReLU", "Caffe 1 model\n.*caffe_translator"),
-        (b'name: "net"\ninput: "data"\nlayer {\n  name: "relu"\n  type: "ReLU"\n}\n', "Caffe 1 model"),
         (zipped("x.npy"), "NumPy arrays"),
         (zipped("model.onnx"), "an archive"),
         (gzip.compress(b"model"), "an archive"),

@@ -126,7 +126,7 @@ def test_a_folder_of_the_users_is_left_alone(root, action):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("env create caffe", "did you mean 'caffe2'"),
+        ("env create cafe2", "did you mean 'caffe2'"),
         ("env create onnx", "pip install onnxruntime"),
         ("env remove ..", "there is no environment '..'"),
     ],
