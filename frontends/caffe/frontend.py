@@ -8,6 +8,7 @@ from frontends.caffe.recognition import recognises
 from frontends.common.frontend import Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
+from ngcore.support.dtypes import Array
 
 
 def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
@@ -20,6 +21,12 @@ def _translators() -> Registry:
     from frontends.caffe.ops import REGISTRY
 
     return REGISTRY
+
+
+def _read_mean_image(path: Path) -> Array:
+    from frontends.caffe.mean_files import read_mean_image
+
+    return read_mean_image(path)
 
 
 _CAFFE = Recipe(
@@ -52,4 +59,5 @@ FRONTEND = Frontend(
     read=_read,
     translators=_translators,
     reference=Reference("Caffe", Path(__file__).parent / "recorder" / "caffe_recorder.py", {"caffe": _CAFFE}),
+    read_mean_image=_read_mean_image,
 )

@@ -14,6 +14,7 @@ from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.common.specs import Kind
 from frontends.common.translators import Registry
+from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 
 # Platforms are spelled as `platform.system()` and `platform.machine()` give them.
@@ -103,5 +104,7 @@ class Frontend(NamedTuple):
     text_format: TextFormat | None = None
     data_set_format: DataSetFormat | None = None
     record_format: RecordFormat | None = None
+    # From a file of its own to a mean image, [height, width, channels] in the order BGR.
+    read_mean_image: Callable[[Path], Array] | None = None
     # For a framework whose nodes other formats embed.
     lender: Callable[[], Lender] | None = None

@@ -13,6 +13,7 @@ from ngimport.cli.groups import Group
 from ngimport.execution.options import DEFAULTS, LoadOptions
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.images import ImageOptions
+from ngimport.feeds.mean_images import names_a_file
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import read_files
 from ngimport.feeds.tabular.options import TableOptions
@@ -62,7 +63,9 @@ def _image_option(flag: str, metavar: str, help: str) -> Any:
     )
 
 
-Mean = Annotated[str | None, _image_option("--mean", "M[,M,M]", "For all channels, or for each. Default: 0.")]
+Mean = Annotated[
+    str | None, _image_option("--mean", "M[,M,M]", "For all channels or for each, or a .binaryproto file. Default: 0.")
+]
 Scale = Annotated[str | None, _image_option("--scale", "S[,S,S]", "Such as 1/255. Default: 1.")]
 ChannelOrder = Annotated[str | None, _image_option("--channel-order", "rgb|bgr", "Default: rgb.")]
 Fit = Annotated[
@@ -134,7 +137,7 @@ def _run_options(direct: DirectOptions, winograd: Winograd = DEFAULTS["winograd"
 def _image_options(
     mean: Mean = None, scale: Scale = None, channel_order: ChannelOrder = None, fit: Fit = None, layout: Layout = None
 ) -> ImageOptions:
-    means = None if mean is None else _numbers("--mean", mean)
+    means = mean if mean is None or names_a_file(mean) else _numbers("--mean", mean)
     scales = None if scale is None else _numbers("--scale", scale)
     return ImageOptions(means, scales, channel_order, fit, layout)
 

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import mimetypes
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from frontends.common.specs import TensorSpec
 from ngcore.support.dtypes import FLOAT32, Array, is_integer
 from ngcore.support.errors import Error, listing, located
+from ngcore.support.files import PathLike
 from ngcore.support.limits import require_tensor
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
+from ngimport.feeds import mean_images
 from ngimport.feeds.concrete import shape_instead_of
 from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.layouts import CHANNEL_COUNTS, ImageLayout, image_layout
@@ -35,11 +38,17 @@ _CHANNEL_ORDERS = ("rgb", "bgr")
 class ImageOptions:
     """What the user chose; None stands for the default."""
 
-    mean: float | Sequence[float] | None = None
+    # A file is read at once, and its image takes its place.
+    mean: float | Sequence[float] | Array | PathLike | None = None
     scale: float | Sequence[float] | None = None
     channel_order: str | None = None
     fit: str | None = None
     layout: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.mean, str | os.PathLike) and mean_images.names_a_file(self.mean):
+            object.__setattr__(self, "mean", mean_images.read_mean_image(self.mean))
+            object.__setattr__(self, "channel_order", self.channel_order or "bgr")
 
     def __bool__(self) -> bool:
         return any(choice is not None for choice in astuple(self))
@@ -90,15 +99,19 @@ def _read_images(
     channels = pixels.shape[-1]
     if order == "bgr" and channels > 1:
         pixels = pixels[..., [2, 1, 0, 3][:channels]]
-    mean, scale = _per_channel("--mean", options.mean, 0, channels), _per_channel("--scale", options.scale, 1, channels)
+    if isinstance(options.mean, np.ndarray) and options.mean.ndim == 3:
+        mean, subtracted = mean_images.fitted(options.mean, order, pixels.shape[1:])
+    else:
+        subtracted = _numbers(mean := _per_channel("--mean", options.mean, 0, channels))
+    scale = _per_channel("--scale", options.scale, 1, channels)
     values = pixels - mean
     values *= scale
     if spec.dtype is not None and is_integer(spec.dtype):
-        if (np.concatenate([mean, scale]) % 1).any():
+        if (np.append(mean, scale) % 1).any():
             raise Error(f"the input is {spec.dtype}, so --mean and --scale must be whole numbers")
         values = np.rint(values)
     values = _laid_out(values if spec.dtype == np.float64 else values.astype(FLOAT32), layout, spec)
-    arithmetic = f"(pixel − {_numbers(mean)}) × {_numbers(scale)}, for pixels of 0 to 255"
+    arithmetic = f"(pixel − {subtracted}) × {_numbers(scale)}, for pixels of 0 to 255"
     if options.mean is None and options.scale is None:
         arithmetic = (
             "pixels left at 0 to 255 (mean 0, scale 1; set --mean and --scale to what the model was trained on)"
@@ -134,7 +147,7 @@ def _choice(flag: str, chosen: str | None, choices: Sequence[str]) -> str:
     return (chosen or choices[0]).lower()
 
 
-def _per_channel(flag: str, given: float | Sequence[float] | None, default: float, channels: int) -> Array:
+def _per_channel(flag: str, given: Any, default: float, channels: int) -> Array:
     numbers = np.ravel(default if given is None else given)
     if numbers.dtype.kind not in "iuf" or len(numbers) not in (1, channels) or not np.isfinite(numbers).all():
         each = f", or one for each of the {channels} channels" if channels > 1 else ", since the input is grey"

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
+from ngcore.support.files import PathLike
 from ngimport.feeds.images import ImageOptions
 from ngimport.feeds.tabular.options import Columns, TableOptions
 
 
 class FileOptions(TypedDict, total=False):
     # An image's values are (pixel - mean) × scale, for pixels of 0 to 255, with one number or one for each channel.
-    mean: float | Sequence[float] | None
+    # The mean may also be Caffe's .binaryproto file, which makes "bgr" the default order.
+    mean: float | Sequence[float] | PathLike | None
     scale: float | Sequence[float] | None
     # "rgb" or "bgr".
     channel_order: str | None
