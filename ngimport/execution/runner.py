@@ -181,7 +181,7 @@ class Runner:
         feeds = {**self._absent, **feeds}
         fetched = None if outputs is None else tuple(as_names(outputs))
         written = tuple(name for name in state if name not in self.state)
-        resized = tuple(name for name in feeds if self.source.resizable and self._is_resized(name, feeds[name]))
+        resized = tuple(name for name in feeds if self.source.resizable and self.is_resized(name, feeds[name]))
         request = _Request(tuple(feeds), fetched, written, resized)
         cut, ports = self._cuts.get(request, self._make_cut)
         given: dict[Port, Array] = {}
@@ -205,7 +205,7 @@ class Runner:
             _describe_feeds(error, cut, arrays)
             raise
 
-    def _is_resized(self, name: str, feed: Any) -> bool:
+    def is_resized(self, name: str, feed: Any) -> bool:
         """Lengths that the caller has stated hold."""
         port = self._fed_port(name)
         is_default = port in self.source.resizable and self.interface.specs[port] == self.source.declared[port]

@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from frontends.common.nodes import Port
 from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import from_box
@@ -39,6 +41,7 @@ def completions(runner: Runner, samples: Mapping[str, Any], may_guess: bool) -> 
     }
     notes: list[str] = []
     specs = {port: _like(runner, name, fed[port], notes) for name, port in open_inputs.items() if port in fed}
+    specs |= _resized(runner, samples, notes)
     rest = {name: port for name, port in open_inputs.items() if port not in fed}
     unshaped = {port for port in rest.values() if runner.spec(port).axes is None}
     if rest and not unshaped:
@@ -49,6 +52,18 @@ def completions(runner: Runner, samples: Mapping[str, Any], may_guess: bool) -> 
     searched = _searched(runner, specs, rest) if unshaped and (may_guess or unshaped <= runner.source.samples) else []
     for found in searched or [Completion({}, [])]:
         yield Completion(specs | found.specs, [*notes, *found.notes])
+
+
+def _resized(runner: Runner, samples: Mapping[str, Any], notes: list[str]) -> dict[Port, TensorSpec]:
+    """Where the file's lengths are only defaults, a sample's take their place."""
+    specs = {}
+    for name, port in runner.interface.inputs.items():
+        if name in samples and runner.is_resized(name, samples[name]):
+            spec, shape = runner.spec(port), np.shape(samples[name])
+            specs[port] = replace(spec, axes=(*(spec.axes or ())[:1], *unnamed(shape[1:])))
+            runner.source.typical[port] = replace(spec, axes=unnamed(shape))
+            notes.append(f"the source gives {name!r} as {spec}; it is taken as {specs[port]}, like the given input")
+    return specs
 
 
 def _searched(runner: Runner, known: Mapping[Port, TensorSpec], inputs: Mapping[str, Port]) -> list[Completion]:
