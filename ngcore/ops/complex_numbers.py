@@ -7,6 +7,8 @@ import numpy as np
 from ngcore.ir.axes import Axis, TensorType
 from ngcore.ir.constraints import conflict
 from ngcore.ir.graph import Primitive, Value
+from ngcore.ops.elementwise import cast
+from ngcore.ops.reductions import norm
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array
 from ngcore.support.errors import ShapeError
 
@@ -48,3 +50,17 @@ def to_pairs(z: Value) -> Value:
 
 def from_pairs(pairs: Value) -> Value:
     return FROM_PAIRS(pairs)
+
+
+def conjugate(z: Value) -> Value:
+    """Real numbers stay as they are."""
+    return from_pairs(to_pairs(z) * _CONJUGATE) if z.dtype.kind == "c" else z
+
+
+def modulus(z: Value) -> Value:
+    """The absolute value, as a real number."""
+    if z.dtype.kind != "c":
+        return abs(z)
+    pairs = to_pairs(z)
+    # In float64 the squares of float32 cannot overflow.
+    return cast(norm(cast(pairs, FLOAT64), -1), pairs.dtype)

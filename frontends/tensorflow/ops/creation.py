@@ -8,13 +8,16 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import STRING, DType, is_integer
 
-# TensorFlow's random streams cannot be reproduced, with or without these.
-_SEEDS = ("seed", "seed2")
-
 
 @translator("Fill", ignore=["index_type"])
 def fill(shape: Value, value: Value) -> Value:
     return ops.full(shape, ops.reshape(value, []))
+
+
+@translator("Empty", ignore=["init"])
+def empty(shape: Value, *, dtype: DType) -> Value:
+    """Zeros will do where TensorFlow promises no contents."""
+    return ops.full(shape, ops.constant(b"") if dtype == STRING else 0, dtype)
 
 
 @translator("ZerosLike")
@@ -50,13 +53,3 @@ def lin_space(start: Value, stop: Value, num: Value) -> Value:
 @translator("OneHot")
 def one_hot(indices: Value, depth: Value, on_value: Value, off_value: Value, *, axis: int = -1) -> Value:
     return ops.one_hot(indices, size(not_negative(depth, "the depth")), axis, on_value, off_value)
-
-
-@translator("RandomUniform", ignore=_SEEDS)
-def random_uniform(shape: Value, *, dtype: DType) -> Value:
-    return ops.random_uniform(shape, dtype)
-
-
-@translator("RandomStandardNormal", ignore=_SEEDS)
-def random_normal(shape: Value, *, dtype: DType) -> Value:
-    return ops.random_normal(shape, dtype)

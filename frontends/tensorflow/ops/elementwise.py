@@ -7,10 +7,11 @@ from functools import reduce
 from typing import Literal
 
 from frontends.common.translators import Floats
-from frontends.tensorflow.ops.operands import INT32, not_negative, real
+from frontends.tensorflow.ops.operands import INT32, not_negative
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops.complex_numbers import conjugate
 from ngcore.support.dtypes import FLOAT32, DType, extremes, is_float, is_integer
 from ngcore.support.errors import ShapeError
 
@@ -29,6 +30,10 @@ def _zero_at_zero(x: Value, factor: Value, product: Value | None = None) -> Valu
     undefined = (x == 0) & (ops.is_inf(factor) | ops.is_nan(factor))
     result = ops.where(x == 0, 0, x * factor if product is None else product)
     return ops.with_derivative_of(result, x * ops.where(undefined, 0, factor))
+
+
+def _squared_modulus(z: Value) -> Value:
+    return z * conjugate(z)
 
 
 def _shift(shift: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
@@ -101,7 +106,7 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Pow": lambda x, y: ops.power(x, not_negative(y, "the exponent of an integer")),
     "RealDiv": ops.divide,
     "RightShift": _shift(ops.right_shift),
-    "SquaredDifference": lambda x, y: ops.square(real(x) - y),
+    "SquaredDifference": lambda x, y: _squared_modulus(x - y),
     "Sub": ops.subtract,
     "TruncateDiv": lambda x, y: _truncate(x / y),
     "TruncateMod": ops.fmod,
@@ -118,7 +123,7 @@ def unary(operation: Callable[[Value], Value]) -> Callable[[Value], Value]:
     return translate
 
 
-def _binary(operation: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+def binary(operation: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
     def translate(x: Value, y: Value) -> Value:
         return operation(x, y)
 
@@ -129,7 +134,7 @@ for _op, _of_one in UNARY.items():
     translator(_op)(unary(_of_one))
 for _op, _of_two in BINARY.items():
     # Shapes that do not broadcast are an error here even where that attribute asks for a plain "unequal".
-    translator(_op, ignore=["incompatible_shape_error"])(_binary(_of_two))
+    translator(_op, ignore=["incompatible_shape_error"])(binary(_of_two))
 
 
 @translator("AddN")

@@ -9,9 +9,7 @@ from frontends.tensorflow.ops.operands import INT32, not_negative, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops import sets
 from ngcore.support.dtypes import INT64, DType
-from ngcore.support.errors import ShapeError
 
 # On a CPU, all three make an index that is out of range an error.
 IndexPolicy: TypeAlias = Literal["", "DEFAULT", "ERROR"]
@@ -53,6 +51,20 @@ translator("TensorScatterMax")(_tensor_scatter("maximum"))
 translator("TensorScatterMin")(_tensor_scatter("minimum"))
 
 
+def _rows_changed(combine: ops.Combine, negated: bool = False) -> Callable[..., Value]:
+    def translate(x: Value, rows: Value, updates: Value) -> Value:
+        """Any row number is taken modulo the number of rows."""
+        places = ops.cast(ops.with_rank(rows, "the row numbers", 1), INT64) % ops.length(x, 0)
+        return ops.scatter(x, [places], -updates if negated else updates, combine)
+
+    return translate
+
+
+translator("InplaceUpdate")(_rows_changed("replace"))
+translator("InplaceAdd")(_rows_changed("add"))
+translator("InplaceSub")(_rows_changed("add", negated=True))
+
+
 @translator("SparseToDense")
 def sparse_to_dense(
     indices: Value, shape: Value, values: Value, default: Value, *, validate_indices: bool = True
@@ -75,13 +87,21 @@ def where(condition: Value) -> Value:
     return ops.argwhere(condition)
 
 
-@translator("Unique")
-def unique(x: Value, *, out_idx: DType = INT32) -> tuple[Value, Value]:
-    """The distinct elements in order of first appearance, and each element's place among them."""
-    if x.rank != 1:
-        raise ShapeError(f"expected a vector, not {x.type}")
-    found = sets.unique(x, sort=False)
-    return found.values, ops.cast(found.inverse, out_idx)
+@translator("UnravelIndex")
+def unravel_index(indices: Value, shape: Value) -> Value:
+    """A row for each axis of `shape`."""
+    ops.with_rank(indices, "the indices", 0, 1)
+    lengths = ops.cast(ops.with_rank(shape, "the shape", 1), INT64)
+    checks = [
+        ops.check(lengths > 0, "the shape {} has no cells", shape),
+        ops.check(
+            ops.cast(indices, INT64) < ops.prod(lengths), "the indices {} do not fit the shape {}", indices, shape
+        ),
+    ]
+    lengths = ops.maximum(lengths, 1)
+    strides = ops.accumulate(lengths, 0, "multiply", exclusive=True, reverse=True)
+    strides, lengths = (ops.align(each, 0, indices.rank + 1) for each in (strides, lengths))
+    return ops.after(ops.cast(ops.cast(indices, INT64) // strides % lengths, indices.dtype), *checks)
 
 
 @translator("ListDiff")

@@ -118,13 +118,18 @@ def concat(items: Value, element_shape: Value | None = None, leading_dims: Value
 
 # A tensor array is a handle to shared storage, and a "flow" that each write passes on to order the next access.
 # Here the flow is the list itself (see array_order.py), and the handle only says whether the list may grow.
+# The first two versions make no flow, so the reader gives them one (see old_containers.py).
+
+
+def _versions(op: str) -> list[str]:
+    return [f"TensorArray{op}{version}" for version in ("", "V2", "V3")]
 
 
 def _stated(element_shape: Shape) -> Value:
     return ops.int_vector([-1 if length is None else length for length in element_shape])
 
 
-@translator("TensorArrayV3", ignore=["clear_after_read", "identical_element_shapes", "tensor_array_name"])
+@translator(*_versions(""), ignore=["clear_after_read", "identical_element_shapes", "tensor_array_name"])
 def array(
     count: Value, *, dtype: DType, element_shape: Shape | None = None, dynamic_size: bool = False
 ) -> tuple[Value, Value]:
@@ -132,36 +137,64 @@ def array(
     return ops.constant(dynamic_size), ops.new_list(dtype, size(count), shape)
 
 
-@translator("TensorArraySizeV3")
+@translator(*_versions("Size"))
 def array_size(handle: Value, items: Value) -> Value:
     return length(items)
 
 
-@translator("TensorArrayReadV3", ignore=_TYPES)
+@translator(*_versions("Read"), ignore=_TYPES)
 def array_read(handle: Value, index: Value, items: Value) -> Value:
     return ops.list_read(items, not_negative(index))
 
 
-@translator("TensorArrayWriteV3")
+@translator(*_versions("Write"))
 def array_write(grows: bool, index: Value, item: Value, items: Value) -> Value:
     return ops.list_write(items, not_negative(index), item, grows)
 
 
-@translator("TensorArrayGatherV3", ignore=_TYPES)
+@translator(*_versions("Gather"), ignore=_TYPES)
 def array_gather(handle: Value, indices: Value, items: Value, *, element_shape: Shape | None = None) -> Value:
     return gather(items, indices, ops.constant(-1, INT64) if element_shape is None else _stated(element_shape))
 
 
-@translator("TensorArrayScatterV3")
+@translator(*_versions("Scatter"))
 def array_scatter(grows: bool, indices: Value, rows: Value, items: Value) -> Value:
     return ops.list_scatter(items, not_negative(indices), rows, grows)
 
 
-@translator("TensorArraySplitV3")
+@translator(*_versions("Split"))
 def array_split(handle: Value, x: Value, lengths: Value, items: Value) -> Value:
     return ops.list_resize(ops.list_split(x, lengths), ops.maximum(ops.list_length(items), ops.length(lengths, 0)))
 
 
-@translator("TensorArrayConcatV3", ignore=[*_TYPES, "element_shape_except0"])
+@translator(*_versions("Concat"), ignore=[*_TYPES, "element_shape_except0"])
 def array_concat(handle: Value, items: Value) -> tuple[Value, Value]:
     return concat(items)
+
+
+@translator("TensorArrayPack", ignore=_TYPES)
+def array_pack(handle: Value, items: Value, *, element_shape: Shape | None = None) -> Value:
+    return array_gather(handle, ops.arange(0, ops.list_length(items)), items, element_shape=element_shape)
+
+
+@translator("TensorArrayUnpack")
+def array_unpack(grows: bool, rows: Value, items: Value) -> Value:
+    return array_scatter(grows, ops.arange(0, ops.length(rows, 0)), rows, items)
+
+
+# A stack's handle is the list itself, and the first result of a push or a pop is its new value (see old_containers.py).
+
+
+@translator("Stack", "StackV2", ignore=["stack_name"])
+def new_stack(max_size: Value | None = None, *, elem_type: DType) -> Value:
+    return ops.new_list(elem_type, 0)
+
+
+@translator("StackPush", "StackPushV2", ignore=["swap_memory"])
+def stack_push(items: Value, item: Value) -> Value:
+    return ops.list_insert(items, item)
+
+
+@translator("StackPop", "StackPopV2", ignore=["elem_type"])
+def stack_pop(items: Value) -> tuple[Value, Value]:
+    return ops.list_erase(items), ops.list_read(items, -1)

@@ -1,4 +1,4 @@
-"""Recurrent cells as single operators, and decoding their results."""
+"""Recurrent cells as single operators."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from frontends.tensorflow.ops.operands import at_most, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.segments import places_in_segments
-from ngcore.support.dtypes import INT64
 from ngcore.support.errors import ShapeError
 
 # The cell's names for the results i, cs, f, o, ci, co and h.
@@ -87,27 +85,3 @@ def gru_block_cell(x: Value, h: Value, w_ru: Value, w_c: Value, b_ru: Value, b_c
     reset, update = ops.split(ops.sigmoid(ops.matmul(ops.concatenate([x, h], 1), w_ru) + b_ru), 2, 1)
     candidate = ops.tanh(ops.matmul(ops.concatenate([x, reset * h], 1), w_c) + b_c)
     return [reset, update, candidate, update * (h - candidate) + candidate]
-
-
-@translator("CTCGreedyDecoder")
-def ctc_greedy_decoder(
-    scores: Value, lengths: Value, *, merge_repeated: bool = False, blank_index: int = -1
-) -> list[Value]:
-    """The best class at each step of [time, batch, classes], without blanks, as a sparse tensor; then its cost."""
-    if scores.rank != 3 or lengths.rank != 1:
-        raise ShapeError(f"it takes [time, batch, classes] and [batch], not {scores.type} and {lengths.type}")
-    time, batch, classes = ops.lengths(scores)
-    lengths = ops.with_length(ops.cast(lengths, INT64), 0, batch, "there are {} lengths for {} sequences")
-    longest = at_most(size(ops.maximum(ops.max(lengths), 0)), time, "a sequence has length {}, and there are {} steps")
-    scores = ops.swapaxes(scores[:longest], 0, 1)
-    best, within = ops.argmax(scores, 2, nan_wins="if_first"), ops.transpose(ops.sequence_mask(lengths, longest))
-    kept = within & (best != (classes + blank_index if blank_index < 0 else blank_index))
-    if merge_repeated:
-        kept &= best != ops.pad(best, [0, 1], [0, 0], fill=ops.constant(-1, INT64))[:, :-1]
-    found, counts = ops.argwhere(kept), ops.sum(ops.cast(kept, INT64), 1)
-    return [
-        ops.stack([found[:, 0], places_in_segments(counts)], 1),
-        ops.gather_nd(best, found),
-        ops.int_vector([batch, ops.maximum(ops.max(counts), 0)]),
-        -ops.sum(ops.where(within, ops.take_along_axis(scores, best[..., None], 2)[..., 0], 0), 1)[:, None],
-    ]

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Literal
 
-from frontends.tensorflow.ops.operands import INT32, real, size
+from frontends.tensorflow.ops.operands import INT32, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
+from ngcore.ops.complex_numbers import modulus
 from ngcore.support.dtypes import INT64, DType, Ints
 
 REDUCTIONS: dict[str, Callable[[Value, ops.Axes, bool], Value]] = {
     "All": ops.min,
     "Any": ops.max,
-    "EuclideanNorm": lambda x, axes, keep: ops.norm(real(x), axes, keep),
+    "EuclideanNorm": lambda x, axes, keep: ops.cast(
+        ops.norm(modulus(x) if x.dtype.kind == "c" else x, axes, keep), x.dtype
+    ),
     "Max": ops.max,
     "Mean": ops.mean,
     "Min": ops.min,
@@ -39,7 +42,7 @@ def _index_of(find: Callable[..., Value]) -> Callable[..., Value]:
     return translate
 
 
-def _running(combine: Literal["add", "multiply"]) -> Callable[..., Value]:
+def _running(combine: Literal["add", "multiply", "logaddexp"]) -> Callable[..., Value]:
     def translate(x: Value, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Value:
         return ops.accumulate(x, axis, combine, exclusive, reverse)
 
@@ -52,6 +55,7 @@ translator("ArgMax")(_index_of(ops.argmax))
 translator("ArgMin")(_index_of(ops.argmin))
 translator("Cumsum")(_running("add"))
 translator("Cumprod")(_running("multiply"))
+translator("CumulativeLogsumexp")(_running("logaddexp"))
 
 
 # Where `sorted` is false any order will do.
@@ -59,6 +63,15 @@ translator("Cumprod")(_running("multiply"))
 def top_k(x: Value, k: Value, *, index_type: DType = INT32) -> tuple[Value, Value]:
     values, indices = ops.top_k(x, size(k))
     return values, ops.cast(indices, index_type)
+
+
+@translator("ApproxTopK", ignore=["recall_target", "reduction_input_size_override"])
+def approximate_top_k(
+    x: Value, *, k: int, reduction_dimension: int = -1, is_max_k: bool = True, aggregate_to_topk: Literal[True] = True
+) -> tuple[Value, Value]:
+    """It is approximate only on a TPU."""
+    values, indices = ops.top_k(x, k, reduction_dimension, largest=is_max_k)
+    return values, ops.cast(indices, INT32)
 
 
 @translator("InTopK", "InTopKV2")

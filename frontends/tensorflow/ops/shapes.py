@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from frontends.tensorflow.ops.operands import INT32, real, sizes
+from frontends.tensorflow.ops.operands import INT32, sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
+from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
+from ngcore.ops.complex_numbers import conjugate
 from ngcore.support.dtypes import INT64, DType, Ints
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_parts
@@ -48,7 +50,7 @@ def transpose(x: Value, order: Ints) -> Value:
 
 @translator("ConjugateTranspose")
 def conjugate_transpose(x: Value, order: Ints) -> Value:
-    return ops.transpose(real(x), order)
+    return ops.transpose(conjugate(x), order)
 
 
 @translator("InvertPermutation")
@@ -72,6 +74,29 @@ def broadcast_args(first: Value, second: Value) -> Value:
     return ops.after(ops.where(a == 1, b, a), fits)
 
 
+def _new_order(src_format: str, dst_format: str) -> list[int]:
+    """For each letter of the second format, its place in the first."""
+    if sorted(src_format) != sorted(dst_format) or len(set(src_format)) != len(src_format):
+        raise ShapeError(f"the formats {src_format!r} and {dst_format!r} do not have the same axes, once each")
+    return [*map(src_format.index, dst_format)]
+
+
+@translator("DataFormatDimMap")
+def moved_axes(axes: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Value:
+    return ops.take(ops.constant(_new_order(dst_format, src_format), axes.dtype), axes % len(src_format))
+
+
+@translator("DataFormatVecPermute")
+def moved_entries(x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW") -> Value:
+    """`x` has an entry for each axis, or for each spatial one."""
+    if ops.known_length(ops.with_rank(x, "its input", 1, 2), 0) == len(src_format) - 2:
+        src_format, dst_format = (each.replace("N", "").replace("C", "") for each in (src_format, dst_format))
+    x = ops.with_length(x, 0, len(src_format), "it has {} entries for {} axes")
+    if x.rank == 2:
+        x = ops.with_length(x, 1, 2, "each entry has {} numbers, not {}")
+    return ops.take(x, ops.constant(_new_order(src_format, dst_format), INT64))
+
+
 @translator("Tile")
 def tile(x: Value, multiples: Value) -> Value:
     return ops.tile(x, multiples)
@@ -86,6 +111,17 @@ def concat(axis: int, *parts: Value) -> Value:
 def concat_v2(*operands: Value) -> Value:
     *parts, axis = operands
     return ops.concatenate(parts, ops.known(axis).item())
+
+
+@translator("ConcatOffset", ignore=["shape_type"])
+def concat_offset(axis: int, *shapes: Value) -> list[Value]:
+    """Where each tensor of these shapes starts in their concatenation."""
+    table = ops.stack([ops.with_rank(each, "a shape", 1) for each in shapes])
+    rank = ops.known_length(table, 1)
+    is_joined = ops.arange(0, rank) == position(axis, rank)
+    fits = ops.check(is_joined | (table == table[0]), "the shapes {} cannot be joined", table)
+    offsets = ops.after(ops.where(is_joined, ops.accumulate(table, 0, exclusive=True), 0), fits)
+    return [offsets[i] for i in range(len(shapes))]
 
 
 @translator("ParallelConcat", ignore=["shape"])

@@ -1,37 +1,30 @@
-"""Complex numbers, and the Fourier transforms of a last axis with which audio models start."""
+"""Complex numbers, and Fourier transforms."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Callable, Sequence
 
 from frontends.tensorflow.ops.elementwise import unary
-from frontends.tensorflow.ops.operands import size
+from frontends.tensorflow.ops.operands import sizes
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
+from ngcore.ir.axes import positions
 from ngcore.ir.graph import Value
-from ngcore.ops.complex_numbers import from_pairs, to_pairs
+from ngcore.ops.complex_numbers import conjugate, from_pairs, modulus, to_pairs
 from ngcore.ops.fourier import fourier
-from ngcore.support.dtypes import FLOAT64, INT64
+from ngcore.support.dtypes import INT64, Ints
+from ngcore.support.errors import ShapeError
 
 # These only repeat the precision of the operand.
 _PRECISIONS = ("Tout", "Treal", "Tcomplex")
-
-
-def _conjugate(pairs: Value) -> Value:
-    return pairs * ops.constant(np.array([1, -1]), pairs.dtype)
 
 
 OF_COMPLEX: dict[str, Callable[[Value], Value]] = {
     "Real": lambda z: to_pairs(z)[..., 0],
     "Imag": lambda z: to_pairs(z)[..., 1],
     "Angle": lambda z: ops.atan2(to_pairs(z)[..., 1], to_pairs(z)[..., 0]),
-    # In float64 the squares of float32 cannot overflow.
-    "ComplexAbs": lambda z: ops.cast(ops.norm(ops.cast(to_pairs(z), FLOAT64), -1), to_pairs(z).dtype),
-    "Conj": lambda z: from_pairs(_conjugate(to_pairs(z))),
-    "FFT": lambda z: from_pairs(fourier(to_pairs(z))),
-    "IFFT": lambda z: from_pairs(fourier(to_pairs(z), inverse=True)),
+    "ComplexAbs": modulus,
+    "Conj": conjugate,
 }
 for _op, _operation in OF_COMPLEX.items():
     translator(_op, ignore=_PRECISIONS)(unary(_operation))
@@ -49,17 +42,49 @@ def _fitted(x: Value, axis: int, length: ops.Size) -> Value:
     return ops.after(ops.pad(x, [0], [needed - given], axes=[axis]), fits)
 
 
-@translator("RFFT", ignore=_PRECISIONS)
-def real_fourier(x: Value, fft_length: Value) -> Value:
-    length = size(fft_length)
-    pairs = ops.pad(_fitted(x, -1, length)[..., None], [0], [1], axes=[-1])
-    return from_pairs(fourier(pairs)[..., : length // 2 + 1, :])
+def _transformed(pairs: Value, axes: Sequence[int], inverse: bool) -> Value:
+    for axis in axes:
+        pairs = ops.moveaxis(fourier(ops.moveaxis(pairs, axis, -2), inverse), -2, axis)
+    return pairs
 
 
-@translator("IRFFT", ignore=_PRECISIONS)
-def inverse_real_fourier(z: Value, fft_length: Value) -> Value:
-    length = size(fft_length)
-    half = _fitted(to_pairs(z), -2, length // 2 + 1)
+def _last_axes(x: Value, count: int) -> Ints:
+    return positions(range(-count, 0), x.rank)
+
+
+def _real_fourier(x: Value, lengths: Sequence[ops.Size], axes: Ints) -> Value:
+    """Of the last of the axes, only the first half is kept."""
+    for axis, length in zip(axes, lengths, strict=True):
+        x = _fitted(x, axis, length)
+    spectrum = fourier(ops.pad(x[..., None], [0], [1], axes=[-1]))[..., : lengths[-1] // 2 + 1, :]
+    return from_pairs(_transformed(spectrum, axes[:-1], inverse=False))
+
+
+def _inverse_real_fourier(z: Value, lengths: Sequence[ops.Size], axes: Ints) -> Value:
+    half, last = to_pairs(z), lengths[-1]
+    for axis, length in zip(axes, [*lengths[:-1], last // 2 + 1], strict=True):
+        half = _fitted(half, axis, length)
+    half = _transformed(half, axes[:-1], inverse=True)
     # A real signal's spectrum is its own conjugate mirror image.
-    mirrored = _conjugate(ops.flip(half[..., 1 : (length + 1) // 2, :], -2))
+    mirrored = ops.flip(half[..., 1 : (last + 1) // 2, :], -2) * ops.constant([1, -1], half.dtype)
     return fourier(ops.concatenate([half, mirrored], -2), inverse=True)[..., 0]
+
+
+def _of_complex(count: int, inverse: bool) -> Callable[[Value], Value]:
+    return unary(lambda z: from_pairs(_transformed(to_pairs(z), _last_axes(z, count), inverse)))
+
+
+def _of_real(count: int, transform: Callable[[Value, Sequence[ops.Size], Ints], Value]) -> Callable[..., Value]:
+    def translate(x: Value, fft_length: Value) -> Value:
+        if len(lengths := sizes(fft_length)) != count:
+            raise ShapeError(f"it transforms {count} axes, and is given {len(lengths)} lengths")
+        return transform(x, lengths, _last_axes(x, count))
+
+    return translate
+
+
+for _suffix, _count in {"": 1, "2D": 2, "3D": 3}.items():
+    translator(f"FFT{_suffix}", f"BatchFFT{_suffix}", ignore=_PRECISIONS)(_of_complex(_count, inverse=False))
+    translator(f"IFFT{_suffix}", f"BatchIFFT{_suffix}", ignore=_PRECISIONS)(_of_complex(_count, inverse=True))
+    translator(f"RFFT{_suffix}", ignore=_PRECISIONS)(_of_real(_count, _real_fourier))
+    translator(f"IRFFT{_suffix}", ignore=_PRECISIONS)(_of_real(_count, _inverse_real_fourier))

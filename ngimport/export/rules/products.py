@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.determinants import DETERMINANT
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import TRANSPOSE
 from ngimport.export.selection.sites import Rules, Site
@@ -32,8 +31,3 @@ def matmul(site: Site, a: Value, b: Value) -> Value:
     if site.value.rank == 2 and TRANSPOSE in (a.node.primitive, b.node.primitive) and site.can_run("Gemm"):
         return _gemm(site, a, b, None)
     return site.emit("MatMul", a, b)
-
-
-@rule(DETERMINANT)
-def determinant(site: Site, x: Value) -> Value:
-    return site.emit("Det", x)

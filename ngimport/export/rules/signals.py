@@ -1,4 +1,4 @@
-"""The Fourier transform, and complex numbers for as long as they can be held as pairs of real ones."""
+"""The Fourier transform."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import math
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS, to_pairs
-from ngcore.ops.elementwise import CAST
+from ngcore.ops.complex_numbers import FROM_PAIRS, TO_PAIRS
 from ngcore.ops.fourier import FOURIER
-from ngcore.support.dtypes import FLOAT64, DType
+from ngcore.support.dtypes import FLOAT64
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.sites import Rules, Site, emit
 
@@ -42,29 +41,7 @@ def by_product(site: Site, x: Value, *, inverse: bool) -> Value:
     return ops.cast(y / ops.cast(size, wide.dtype) if inverse else y, x.dtype)
 
 
-@rule(TO_PAIRS)
-def pairs(site: Site, z: Value) -> Value:
-    primitive, operands = z.node.primitive, z.node.inputs
-    if primitive is FROM_PAIRS:
-        return operands[0]
-    if primitive is CAST:
-        (x,) = operands
-        return ops.cast(
-            to_pairs(x) if x.dtype.kind == "c" else ops.stack([x, ops.full_like(x, 0)], -1), site.type.dtype
-        )
-    if primitive in (ops.add, ops.subtract, ops.negative):
-        return z.node.primitive(*map(to_pairs, operands))
-    if primitive is ops.multiply:
-        (a, b), (c, d) = ((to_pairs(each)[..., 0], to_pairs(each)[..., 1]) for each in operands)
-        return ops.stack([a * c - b * d, a * d + b * c], -1)
-    raise Unsupported("ONNX has no arithmetic on complex numbers")
-
-
-@rule(CAST)
-def real_part(site: Site, z: Value, *, dtype: DType) -> Value | None:
-    return ops.cast(to_pairs(z)[..., 0], dtype) if z.dtype.kind == "c" and dtype.kind not in "cb" else None
-
-
-@rule(FROM_PAIRS)
-def complex_result(site: Site, pairs: Value) -> Value:
+@rule(TO_PAIRS, FROM_PAIRS)
+def complex_numbers(site: Site, x: Value) -> Value:
+    """`selection/complex_numbers.py` has done away with those that it can."""
     raise Unsupported("ONNX has no arithmetic on complex numbers")

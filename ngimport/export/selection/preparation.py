@@ -21,6 +21,7 @@ from ngcore.support.dtypes import INT64, is_integer
 from ngimport.export.idioms import activations, dropout, images, scans
 from ngimport.export.idioms.stacked_lists import filled_in_order, without_lists, written_lists
 from ngimport.export.selection import loops
+from ngimport.export.selection.complex_numbers import in_real_numbers
 from ngimport.export.selection.layouts import channels_first
 from ngimport.export.selection.operators import OPERATOR
 
@@ -43,7 +44,7 @@ _IDIOMS: dict[Primitive, list[Callable[[Value], Value | None]]] = {
 
 
 def prepare(graph: Graph) -> Graph:
-    return _simplify(channels_first(_simplify(graph)))
+    return _simplify(channels_first(_simplify(in_real_numbers(graph))))
 
 
 def _simplify(graph: Graph) -> Graph:

@@ -107,7 +107,7 @@ def test_cross_entropy_and_its_gradient(apply):
         case("MatMul", GRID[None], GRID.T, gives="multiplies matrices"),
         case("EnsureShape", GRID, shape=(None, 4), gives="length 4, not 3"),
         case("Cast", GRID, DstT=np.dtype("int32"), Truncate=True, gives="'Truncate' is True"),
-        case("MatrixDiagPartV3", GRID, 1, 0.0, gives="'k' is 1"),
+        case("MatrixDiagPartV3", GRID, 3, 0.0, gives="has no diagonal 3"),
         case("DynamicPartition", GRID, i32([0, 2]), num_partitions=2, gives="require 3 partitions"),
     ],
 )

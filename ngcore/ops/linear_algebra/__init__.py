@@ -1,0 +1,1 @@
+"""Linear algebra on stacks of matrices: the last two axes are a matrix, and any others count matrices."""
