@@ -6,6 +6,7 @@ an access that has an older flow, and waits for a write by a control edge, still
 
 from __future__ import annotations
 
+import re
 from functools import reduce
 from operator import or_
 
@@ -13,17 +14,19 @@ from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.control.scopes import CONDUITS, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin
 
-_WRITES = ("TensorArrayWriteV3", "TensorArrayScatterV3", "TensorArraySplitV3")
-_ACCESSES = (*_WRITES, "TensorArrayReadV3", "TensorArrayGatherV3", "TensorArrayConcatV3", "TensorArraySizeV3")
+WRITE = re.compile(r"TensorArray(Write|Scatter|Split|Unpack)(V[23])?")
+ACCESS = re.compile(rf"{WRITE.pattern}|TensorArray(Read|Gather|Concat|Size|Pack)(V[23])?")
 
 
 def order_array_writes(graph: FlatGraph, scopes: Scopes) -> None:
     """Repeat on an access's flow the writes that it lacks. No element is written twice, so their order is free."""
     arrays = {
-        node: origin(operands(node)[0], CONDUITS) for node in graph.nodes if node.op in _ACCESSES and operands(node)
+        node: origin(operands(node)[0], CONDUITS)
+        for node in graph.nodes
+        if ACCESS.fullmatch(node.op) and operands(node)
     }
     # A set of writes is an integer with a bit for each.
-    bits = {node: 1 << place for place, node in enumerate(node for node in arrays if node.op in _WRITES)}
+    bits = {node: 1 << place for place, node in enumerate(node for node in arrays if WRITE.fullmatch(node.op))}
     preceding: dict[SourceNode, int] = {}
     flowing: dict[SourceNode, int] = {}
     for node in graph.in_order(list(arrays)):

@@ -10,8 +10,8 @@ from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.table_sources import TABLE
 
 _MAKES_CONTAINER = re.compile(
-    rf"{TABLE.pattern}|Optional(None|FromValue)|TensorArray(Write|Scatter|Split|Grad)?V\d|EmptyTensorList"
-    r"|TensorList(Reserve|FromTensor|SetItem|PushBack|PopBack|Scatter\w*|Split|Resize)"
+    rf"{TABLE.pattern}|Optional(None|FromValue)|TensorArray(Write|Scatter|Split|Unpack|Grad)?(V\d)?|EmptyTensorList"
+    r"|Stack(V2)?|TensorList(Reserve|FromTensor|SetItem|PushBack|PopBack|Scatter\w*|Split|Resize)"
 )
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeAlias
 from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.control.scopes import CONDUITS, SWITCHES, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
+from frontends.tensorflow.old_containers import STACKS
 from frontends.tensorflow.table_sources import TABLE, TABLE_FILLERS
 from frontends.tensorflow.variables import ASSIGNMENTS, REFERENCE_VARIABLES, VARIABLES
 
@@ -198,7 +199,7 @@ def _variables_by_port(order: Iterable[SourceNode], scopes: Scopes) -> dict[Port
     tables: dict[object, SourceNode] = {}
     for node in order:
         given = [variables.get(port) for port in operands(node)]
-        if node.op in VARIABLES:
+        if node.op in (*VARIABLES, *STACKS):
             variables[Port(node)] = node
         elif TABLE.fullmatch(node.op):
             variables[Port(node)] = tables.setdefault(str(node.attributes.get("shared_name", "")) or node, node)
