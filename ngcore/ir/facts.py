@@ -61,6 +61,11 @@ def known(value: Value, likely: int | None = None) -> Array:
     return np.array(likely) if isinstance(witness, _Guess) and likely is not None else (witness or _Guess({}))(value)
 
 
+def known_equal(value: Value, number: int) -> bool:
+    """Whether an integer is `number`. As a fact, that holds for more inputs than the integer itself does."""
+    return bool(known(value) == number if isinstance(_witness.get(), _Guess) else known(value == number))
+
+
 @contextmanager
 def consulting(witness: Callable[[Value], Array] | None) -> Iterator[None]:
     token = _witness.set(witness)

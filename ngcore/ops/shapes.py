@@ -12,7 +12,7 @@ import numpy as np
 
 from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
 from ngcore.ir.constraints import conflict, may_broadcast, not_below_zero
-from ngcore.ir.facts import known
+from ngcore.ir.facts import known, known_equal
 from ngcore.ir.graph import Node, Primitive, Value, ancestors, constant, passed_on, static_value
 from ngcore.ir.lengths import Expression, Length, Symbol
 from ngcore.ops.elementwise import CAST, WHERE, cast, common_dtype, negative, subtract
@@ -302,7 +302,7 @@ def expand_dims(x: Value, axes: int | Iterable[int]) -> Value:
 
 def squeeze(x: Value, axes: int | Iterable[int] | None = None) -> Value:
     if axes is None:
-        axes = [axis for axis, size in enumerate(known_shape(x)) if size == 1]
+        axes = [axis for axis, size in enumerate(lengths(x)) if known_equal(cast(size, INT64), 1)]
     dropped = tuple(sorted(positions(axes, x.rank)))
     return SQUEEZE(x, axes=dropped) if dropped else x
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +14,7 @@ from frontends.common.specs import TensorSpec, declared_type
 from frontends.common.state import StateSearch, effects_of
 from ngcore.ir.arrays import check_shape
 from ngcore.ir.containers import TupleType, covers, type_of
-from ngcore.ir.facts import MissingFact, consulting
+from ngcore.ir.facts import consulting
 from ngcore.ir.graph import Graph, Value, constant, originating, placeholder
 from ngcore.named.scopes import unused_name
 from ngcore.support.dtypes import Array
@@ -24,6 +24,8 @@ from ngimport.comparison.ragged_batches import lengths_name
 from ngimport.execution.runner import Runner
 from ngimport.export.interface import gaps, sequences
 from ngimport.export.interface.lengths import with_batch_named
+from ngimport.export.interface.variants import Variants
+from ngimport.export.rules.any_rank import ANY_RANK
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,9 @@ class Boundary:
         with consulting(None):
             fed = self._add_inputs(ports, optional)
             self._held = self._add_state_inputs()
-            values = self._translated(fed | fixed | {reads[name]: x for name, x in self._held.items()})
-            self._add_outputs(values)
-            self._add_state_outputs(values)
+            results = iter(self._translated(fed | fixed | {reads[name]: x for name, x in self._held.items()}))
+            self._add_outputs(results)
+            self._add_state_outputs(results)
         self.graph = Graph(list(self.inputs.values()), list(self.outputs.values()))
 
     @property
@@ -154,12 +156,12 @@ class Boundary:
         self._taken.update(self.inputs)
         return held
 
-    def _add_state_outputs(self, values: Mapping[Port, Any]) -> None:
-        checks, _, writes = self.state_search.effects
+    def _add_state_outputs(self, results: Iterator[Value]) -> None:
+        writes = self.state_search.effects.writes
         for name, x in self._held.items():
             is_output = self._runner.interface.outputs.get(x.name) == writes[name]
             self.state[x.name] = new = self.renamed[x.name] if is_output else self._unused_output(x.name)
-            self.outputs.setdefault(new, *delivered(self._source, [writes[name]], checks, values))
+            self.outputs.setdefault(new, next(results))
         if self.state:
             pairs = ", ".join(f"{new!r} to {old!r}" for old, new in self.state.items())
             self.notes.append(f"the model has state: to continue from a run, feed back its {pairs}")
@@ -186,21 +188,29 @@ class Boundary:
         lengths = self._lengths[axis]
         return padded if lengths is None else sequences.packed(padded, lengths)
 
-    def _translated(self, given: Mapping[Port, Value]) -> dict[Port, Any]:
-        values = {port: self._source.driver.enter(port, value) for port, value in given.items()}
-        lacking: list[MissingFact] = []
-        self._source.driver.translate(self._nodes, values, lacking)
-        gaps.require_facts(lacking, self.own_inputs)
-        name_values(self._source, self._runner.interface.outputs, values)
-        return values
+    def _translated(self, given: Mapping[Port, Value]) -> list[Value]:
+        """The source's outputs, and then the next values of its state."""
+        driver, outputs = self._source.driver, self._runner.interface.outputs
+        checks, _, writes = self.state_search.effects
 
-    def _add_outputs(self, values: Mapping[Port, Any]) -> None:
+        def finish(values: Mapping[Port, Any]) -> list[Value]:
+            name_values(self._source, outputs, values)
+            return delivered(self._source, [*outputs.values(), *(writes[name] for name in self._held)], checks, values)
+
+        variants = Variants(driver, finish, list(self.inputs.values()), self.own_inputs)
+        return variants.outputs(self._nodes, {port: driver.enter(port, value) for port, value in given.items()})
+
+    def _add_outputs(self, results: Iterator[Value]) -> None:
         # These come last, so that the source's own outputs keep their places.
         lengths = {}
         for name, port in self._runner.interface.outputs.items():
             name = self._output_name(name)
             with originating(port.node):
-                (value,) = delivered(self._source, [port], self.state_search.effects.checks, values)
+                value = next(results)
+                if value.node.primitive is ANY_RANK:
+                    self.notes.append(
+                        f"the rank of output {name!r} depends on the inputs; it is declared as {value.rank}"
+                    )
                 if isinstance(value.type, TupleType):
                     value, counts = sequences.unpacked(value)
                     if self._source.packing.sequence_axis(port) not in self._lengths:

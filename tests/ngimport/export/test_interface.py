@@ -119,7 +119,9 @@ def test_a_value_is_asked_for_by_name_and_can_be_given(tmp_path, out, command):
 
 
 def test_a_length_is_asked_for_by_name(tmp_path, out):
-    model = load(tmp_path, "g (float[N, 2] x, float[1] w) => (y, z) { y = Squeeze(x)\nz = Neg(w) }")
+    model = load(
+        tmp_path, "g (float[N, 2] x, float[1] w) => (y, z) { n = Shape<end = 1>(x)\ny = Unsqueeze(w, n)\nz = Neg(w) }"
+    )
     with pytest.raises(ngimport.Error, match=r"the shape of input 'x'\n  Pass --shape 'x=\?,2'"):
         model.export_onnx(out)
 
