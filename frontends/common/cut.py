@@ -23,7 +23,7 @@ from ngcore.ir.facts import MissingFact, consulting
 from ngcore.ir.graph import Compiled, Graph, Value, ancestors, constant, originating, placeholder, static_value
 from ngcore.ir.rewriting import rebuild
 from ngcore.ops.checks import after
-from ngcore.runtime.executable import REFERENCE, Compiler, compile
+from ngcore.runtime.executable import REFERENCE, Compiler, Executable, run_unchecked
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, listing
@@ -208,7 +208,8 @@ def stored_array(source: Source, port: Port) -> Array:
         with last_resort("reading a weight"):
             require_unchanged(stored := port.node.load())
             return stored
-    array: Array = compile(Cut(source, REFERENCE, {}, {port.node.name: port}, {}).general().graph, "numpy")()[0]
+    graph = Cut(source, REFERENCE, {}, {port.node.name: port}, {}).general().graph
+    (array,) = run_unchecked(Executable(graph, REFERENCE), [])
     return array
 
 

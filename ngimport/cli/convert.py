@@ -23,7 +23,9 @@ def convert(
     context: Context,
     model: ModelPath,
     output: Annotated[str, _of_file("--output", "-o", metavar="OUT.onnx", help="The file to write.")],
-    opset: Annotated[int | None, _of_file("--opset", metavar="N", help="Default: 17.")] = None,
+    opset: Annotated[
+        int | None, _of_file("--opset", metavar="N", help="Default: 17, or 20 where text needs it.")
+    ] = None,
     constant: Annotated[
         list[str] | None,
         _of_file("--constant", metavar="NAME=VALUE", help="Make an input a constant: a literal or a file, as for -i."),

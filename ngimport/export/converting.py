@@ -24,6 +24,7 @@ from ngimport.comparison.trials import Request
 from ngimport.execution.options import LoadOptions, as_feeds, compiler_for, make_runner, read_source
 from ngimport.export.interface.boundary import Choices
 from ngimport.export.models import ExportedModel, export_completed
+from ngimport.export.remainder import Inexpressible, commands
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, has_runtime
 from ngimport.feeds.feeds import files_of, notes_of
@@ -113,7 +114,11 @@ def convert(
         runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
         choices = Choices(opset, fixed, drop_sequence_axis, ragged)
-        runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
+        try:
+            runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
+        except Inexpressible as error:
+            error.hints += commands(error.remainder, path, output, options, opset) if error.remainder else []
+            raise
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
     lacks_runtime = verify and not has_runtime()

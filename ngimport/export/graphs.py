@@ -18,8 +18,9 @@ from onnx import helper, numpy_helper
 from ngcore.ir.graph import Graph, stored_arrays
 from ngcore.passes.simplification import bind_symbols
 from ngcore.support.dtypes import Array
-from ngcore.support.errors import Error, Unsupported
+from ngcore.support.errors import Error
 from ngcore.support.mapped_files import require_unchanged
+from ngimport.export.remainder import Inexpressible
 from ngimport.export.rules import RULES
 from ngimport.export.selection.apply_rules import Problems, select_operators
 from ngimport.export.selection.checks import CheckKeeper
@@ -29,6 +30,8 @@ from ngimport.export.serializing.protos import graph_proto
 
 # The first with LayerNormalization. onnxruntime has read it since 1.13.
 DEFAULT_OPSET = 17
+# The first that splits and joins strings.
+TEXT_OPSET = 20
 OPSETS = range(11, 24)
 
 
@@ -71,8 +74,8 @@ def export_graph(
     for side, names, values in (("input", input_names, graph.inputs), ("output", output_names, graph.outputs)):
         for own, value in zip(names, values, strict=True):
             problems.check_interface(f"{side} {own!r}", value.type, opset)
-    if problems.lines:
-        raise Unsupported(f"ONNX opset {opset} cannot express all of the model", *problems.lines)
+    if problems.reasons:
+        raise Inexpressible(opset, problems.reasons)
     proto, large = graph_proto(program := main_program(selected, input_names, output_names, name))
     imports = [helper.make_opsetid("", opset), *opset_imports(program.operators())]
     model = helper.make_model(

@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import REFERENCE, Compiler
-from ngcore.support.dtypes import Array
+from ngcore.support.dtypes import STRING, Array
 from ngcore.support.errors import Error, listing
 from ngcore.support.files import PathLike
 from ngcore.support.gc_pause import collector_paused
 from ngimport.execution.runner import Runner
-from ngimport.export.graphs import DEFAULT_OPSET, Exported, export_graph
+from ngimport.export.graphs import DEFAULT_OPSET, TEXT_OPSET, Exported, export_graph
 from ngimport.export.interface import gaps
 from ngimport.export.interface.boundary import Boundary, Choices, boundary_of
 from ngimport.export.interface.completing import Completion, completions
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.interface.maps import restore_maps
+from ngimport.export.remainder import Inexpressible, remainder_of
 from ngimport.export.saving import write_model
 
 
@@ -52,7 +53,11 @@ def export_completed(
     def attempt(completion: Completion) -> tuple[Runner, ExportedModel]:
         interface = replace(runner.interface, specs=runner.interface.specs | completion.specs)
         typed = Runner(runner.source, interface, compiler) if completion.specs else runner
-        model = _export_model(typed, source_path, choices)
+        try:
+            model = _export_model(typed, source_path, choices)
+        except Inexpressible as error:
+            error.remainder = remainder_of(typed, error.nodes)
+            raise
         model.boundary.notes[:0] = [*interface.notes, *completion.notes]
         return typed, model
 
@@ -98,6 +103,10 @@ def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[st
     opset = DEFAULT_OPSET if choices.opset is None else choices.opset
     try:
         exported = export_graph(boundary.graph, list(boundary.inputs), list(boundary.outputs), opset=opset, name=name)
+    except Inexpressible:
+        if choices.opset is None and any(x.dtype == STRING for x in boundary.graph.consumers()):
+            return _exported(boundary, name, replace(choices, opset=TEXT_OPSET), defaults)
+        raise
     except MissingFact as fact:
         gaps.require_facts([fact], boundary.own_inputs)
         raise

@@ -27,6 +27,7 @@ from ngimport.comparison.two_models import held_to, own_recording, seeded_for
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.export.models import ExportedModel, draws_at_random
+from ngimport.export.remainder import computed_in_front
 from ngimport.feeds.recordings import Recording
 
 # In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
@@ -145,6 +146,10 @@ class Verification:
                 return self._sample(counterpart, feeds, size, recording)
             except Error as error:
                 errors.append(error)
+        if not (feeds or recording) and (computed := computed_in_front(self._runner, _FIRST_SIZES[0], self._seed)):
+            with suppress(Error):
+                sample = self._sample(counterpart, computed, _FIRST_SIZES[0], None)
+                return sample._replace(notes=["the inputs were computed from random inputs of the whole model"])
         errors[0].hints.append("The source itself fails on these inputs; -i (feeds=) gives others.")
         raise errors[0]
 

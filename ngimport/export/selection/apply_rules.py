@@ -38,10 +38,6 @@ class Problems:
 
     reasons: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def lines(self) -> list[str]:
-        return [f"{place}: {reason}" for place, reason in self.reasons.items()]
-
     def add(self, place: object, error: Unsupported) -> None:
         self.reasons.setdefault(str(place), error.message)
 
