@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from frontends.keras.config.layers import Layer
 from frontends.keras.config.releases import Release
 from frontends.keras.ops import noise
 from frontends.keras.ops.activations import softmax
-from frontends.keras.ops.calls import Call, Tensor
-from frontends.keras.ops.registry import Weight, require_shapes, translator
+from frontends.keras.ops.calls import Call, Tensor, tensors_in
+from frontends.keras.ops.registry import Weight, expansion, require_shapes, translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, Ints
@@ -126,6 +127,20 @@ def multi_head_attention(
     if "gate_dense/kernel" in weights:
         mixed = mixed * ops.sigmoid(_project(query, weights, "gate"))
     return [_project(mixed, weights, "output", 2), *[shares] * return_attention_scores]
+
+
+@expansion("MultiHeadAttention")
+def with_masks_used_up(call: Call) -> list[Tensor]:
+    """From Keras 3.8 on it goes by the mask that is on the query, and then takes the masks off all its inputs.
+
+    So a residual sum of the query and the result has none, unless the file passes one on as an argument.
+    """
+    mask, uses_up = _query_mask(call), call.layer.release.version >= (3, 8)
+    keywords = {name: given for name, given in call.keywords.items() if name != "query_mask" or not uses_up}
+    first, *rest = call.builder.node(replace(call, keywords=keywords), "MultiHeadAttention")
+    for tensor in tensors_in([call.arguments[:3], *map(keywords.get, ("query", "value", "key"))]) if uses_up else ():
+        object.__setattr__(tensor, "mask", None)
+    return [replace(first, mask=mask), *rest]
 
 
 def for_each_head(x: Value, heads: int) -> Value:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.operations.operands import dtype_of, floating, function, promoted, tensor
+from frontends.keras.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, FLOAT32, FLOAT64, extremes, is_float, is_integer
@@ -95,7 +96,7 @@ UNARY: dict[tuple[str, ...], Unary] = {
 
 BINARY: dict[tuple[str, ...], Binary] = {
     ("Add", "math.add", "__operators__.add"): ops.add,
-    ("Arctan2",): lambda x, y: ops.atan2(floating(x), floating(y)),
+    ("Arctan2", "math.atan2"): lambda x, y: ops.atan2(floating(x), floating(y)),
     ("BitwiseAnd", "bitwise.bitwise_and"): ops.bitwise_and,
     ("BitwiseOr", "bitwise.bitwise_or"): ops.bitwise_or,
     ("BitwiseXor", "bitwise.bitwise_xor"): ops.bitwise_xor,
@@ -151,6 +152,8 @@ for _names, _of_one in OF_FLOATS.items():
     function(*_names)(unary(_of_one, floating))
 for _names, _of_one in UNARY.items():
     function(*_names)(unary(_of_one))
+# FeatureSpace's stand-in for a feature that needs no preprocessing.
+translator("TFDIdentity")(unary(lambda x: x))
 for _names, _of_two in BINARY.items():
     function(*_names)(_binary(_of_two))
 

@@ -144,9 +144,9 @@ def crop_images(
 
 @function("DepthToSpace")
 def depth_to_space(x: Value, block_size: int, data_format: DataFormat = "channels_last") -> Value:
-    return ops.depth_to_space(x, block_size, layout_of(x, 2, data_format), data_format == "channels_first")
+    return ops.depth_to_space(x, block_size, layout_of(x, 2, data_format))
 
 
 @function("SpaceToDepth")
 def space_to_depth(x: Value, block_size: int, data_format: DataFormat = "channels_last") -> Value:
-    return ops.space_to_depth(x, block_size, layout_of(x, 2, data_format), data_format == "channels_first")
+    return ops.space_to_depth(x, block_size, layout_of(x, 2, data_format))

@@ -11,7 +11,7 @@ from frontends.keras.ops.attention.heads import all_of, distances, for_each_head
 from frontends.keras.ops.convolutions import convolve
 from frontends.keras.ops.functions import FUNCTIONS, glu, sparsemax
 from frontends.keras.ops.operations.elementwise import unary
-from frontends.keras.ops.operations.operands import floating, function, tensor
+from frontends.keras.ops.operations.operands import floating, function, rename_keywords, tensor
 from frontends.keras.ops.windows import DataFormat, layout_of, per_axis
 from ngcore import ops
 from ngcore.ir.graph import Value
@@ -201,13 +201,16 @@ def depthwise_conv(
     return conv(x, grouped, strides, padding, data_format, dilation_rate)
 
 
+rename_keywords("ops.DotProductAttention", mask="allowed")
+
+
 @function("DotProductAttention", ignore=["flash_attention"])
 def dot_product_attention(
     query: Value,
     key: Value,
     value: Value,
     bias: Any = None,
-    mask: Any = None,
+    allowed: Any = None,
     scale: float | None = None,
     *,
     is_causal: bool = False,
@@ -218,5 +221,5 @@ def dot_product_attention(
     scores = ops.einsum("btnh,bsnh->bnts", query, key) * scale
     scores = scores if bias is None else scores + tensor(bias, scores.dtype)
     earlier = distances(ops.length(query, 1), ops.length(key, 1)) >= 0 if is_causal else None
-    shares = plain_softmax(scores, all_of([None if mask is None else tensor(mask), earlier]))
+    shares = plain_softmax(scores, all_of([None if allowed is None else tensor(allowed), earlier]))
     return ops.einsum("bnts,bsnh->btnh", shares, value)

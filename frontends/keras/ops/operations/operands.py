@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -11,7 +12,9 @@ import numpy as np
 from frontends.keras.config.layers import dtype_named
 from frontends.keras.config.releases import Release
 from frontends.keras.config.values import leaves
-from frontends.keras.ops.registry import translator
+from frontends.keras.ops.calls import Call, Tensor
+from frontends.keras.ops.operator_names import operator_of
+from frontends.keras.ops.registry import expansion, translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float
@@ -27,6 +30,15 @@ def function(*names: str, ignore: Collection[str] = ()) -> Callable[[_Function],
     prefixes = {True: ["ops."], False: ["tf.", "tf.compat.v1."]}
     operators = [prefix + name for name in names for prefix in prefixes[name[0].isupper()]]
     return translator(*operators, autocast=False, ignore=["function", *ignore])
+
+
+def rename_keywords(*operators: str, **new_names: str) -> None:
+    """For a function's keywords that mean something else to a layer's translator, as `mask` and `weights` do."""
+
+    @expansion(*operators)
+    def renamed(call: Call) -> list[Tensor]:
+        keywords = {new_names.get(name, name): given for name, given in call.keywords.items()}
+        return call.builder.node(replace(call, keywords=keywords), operator_of(call.layer))
 
 
 def dtype_of(name: Any) -> DType:

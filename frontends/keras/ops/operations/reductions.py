@@ -7,7 +7,17 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from frontends.keras.config.releases import Release
-from frontends.keras.ops.operations.operands import INT32, along, dtype_of, floating, function, promoted, size, tensor
+from frontends.keras.ops.operations.operands import (
+    INT32,
+    along,
+    dtype_of,
+    floating,
+    function,
+    promoted,
+    rename_keywords,
+    size,
+    tensor,
+)
 from ngcore import ops
 from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
@@ -93,12 +103,15 @@ def prod(x: Value, axis: Ints | None = None, keepdims: bool = False, dtype: str 
     return ops.prod(ops.cast(x, dtype_of(dtype)) if dtype else _countable(x), axis, keepdims)
 
 
+rename_keywords("ops.Average", weights="importance")
+
+
 @function("Average")
-def average(x: Value, weights: Any = None, *, axis: Ints | None = None) -> Value:
+def average(x: Value, importance: Any = None, *, axis: Ints | None = None) -> Value:
     x = floating(x)
-    if weights is None:
+    if importance is None:
         return ops.mean(x, axis)
-    shares = tensor(weights, x.dtype)
+    shares = tensor(importance, x.dtype)
     shares = shares if shares.rank == x.rank else ops.align(shares, position((axis or (0,))[0], x.rank), x.rank)
     return ops.sum(x * shares, axis) / ops.sum(shares, axis)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.operations.operands import along, dtype_of, function, promoted, size, sizes, tensor
+from frontends.keras.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.axes import position
 from ngcore.ir.graph import Value
@@ -79,6 +80,10 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Value:
 def concatenate(parts: Any, axis: int = 0, *, release: Release) -> Value:
     parts = parts if isinstance(parts, list | tuple) else [parts]
     return ops.concatenate(promoted(release, *parts), axis)
+
+
+# What FeatureSpace joins its features with.
+translator("TFDConcat")(concatenate)
 
 
 @function("Append")

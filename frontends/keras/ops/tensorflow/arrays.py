@@ -9,10 +9,11 @@ from typing import Any, Literal
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.calls import LayerNode
 from frontends.keras.ops.operations import elementwise, indexing, reductions, shapes
-from frontends.keras.ops.operations.operands import dtype_of, function, promoted, size, sizes, tensor
+from frontends.keras.ops.operations.operands import dtype_of, function, promoted, rename_keywords, size, sizes, tensor
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, FLOAT32, INT64, DType, Ints
+from ngcore.support.errors import Error
 
 
 def _dtype(node: LayerNode, default: DType) -> DType:
@@ -20,14 +21,14 @@ def _dtype(node: LayerNode, default: DType) -> DType:
     return dtype_of(passed) if (passed := node.keywords.get("dtype")) else default
 
 
-@function("__operators__.eq")
-def equal(x: Any, other: Any, *, release: Release) -> Value:
-    return ops.equal(*promoted(release, x, other))
-
-
-@function("__operators__.ne")
-def not_equal(x: Any, other: Any, *, release: Release) -> Value:
-    return ops.not_equal(*promoted(release, x, other))
+@function("__operators__.eq", "__operators__.ne", "einsum")
+def incomplete(first: Any, other: Any = None, *, node: LayerNode, release: Release) -> Value:
+    if other is None or node.op.endswith("einsum"):
+        raise Error(
+            "Keras 2 saved only the first operand of this call, and cannot load the file either",
+            "Save the model again with tf.equal, tf.not_equal or tf.matmul in place of ==, != or tf.einsum.",
+        )
+    return (ops.equal if node.op.endswith("eq") else ops.not_equal)(*promoted(release, first, other))
 
 
 @function("math.add_n")
@@ -167,9 +168,12 @@ def scatter_nd(indices: Any, updates: Any, shape: Any, bad_indices_policy: Liter
     return indexing.scatter(indices, updates, shape)
 
 
+rename_keywords("tf.boolean_mask", "tf.compat.v1.boolean_mask", mask="kept")
+
+
 @function("boolean_mask")
-def boolean_mask(x: Value, mask: Any, axis: int = 0) -> Value:
-    return indexing.masked(x, tensor(mask, BOOL), axis)
+def boolean_mask(x: Value, kept: Any, axis: int = 0) -> Value:
+    return indexing.masked(x, tensor(kept, BOOL), axis)
 
 
 @function("one_hot")

@@ -189,7 +189,7 @@ def _targets(x: Value, size: Any) -> dict[int, ops.Size]:
     return dict(zip(images.image_axes(x), sizes(size), strict=True))
 
 
-@function("image.resize")
+@function("image.resize", "image.resize_images")
 def resize(
     x: Value,
     size: Any,
