@@ -30,6 +30,7 @@ from frontends.tensorflow.flat_graph import FlatGraph, operands, split_name, ten
 from frontends.tensorflow.flattening import flatten
 from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
+from frontends.tensorflow.old_containers import rewire_old_containers
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.table_sources import attach_assets, bind_tables, saved_tables, table_initialisers
 from frontends.tensorflow.training import Optimisers, loss_nodes
@@ -75,6 +76,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         signature = signatures.choose_signature(file.meta_graph, signature)
     graph = flatten(file.graph_def)
     retype_variant_lists(graph)
+    rewire_old_containers(graph)
     registry = attach_gradients(graph, file.graph_def, file.meta_graph.object_graph_def)
     scopes = Scopes(graph)
     source = TensorFlowSource(

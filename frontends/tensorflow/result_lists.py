@@ -22,6 +22,8 @@ RESULT_LISTS = SPARSE_RESULTS | {
     "CudnnRNNV3": f"{_RECURRENT} host_reserved",
     "CudnnRNNParamsToCanonical": "weights:num_params biases:num_params",
     "CudnnRNNParamsToCanonicalV2": "weights:num_params_weights biases:num_params_biases",
+    "CTCBeamSearchDecoder": """
+        decoded_indices:top_paths decoded_values:top_paths decoded_shape:top_paths log_probability""",
     "DecodeCSV": "output:OUT_TYPE",
     "DecodeWav": "audio sample_rate",
     "ParseExample": _FEATURES,

@@ -20,23 +20,38 @@ _LSTM = ("i", "cs", "f", "o", "ci", "co", "h")
 
 # Inside a function, an operator's results go by name.
 RESULT_NAMES: dict[str, tuple[str, ...]] = {
+    "ApproxTopK": ("values", "indices"),
+    "BatchSelfAdjointEigV2": ("e", "v"),
+    "BatchSvd": ("s", "u", "v"),
     "BlockLSTM": _LSTM,
     "BlockLSTMV2": _LSTM,
     "CTCGreedyDecoder": ("decoded_indices", "decoded_values", "decoded_shape", "log_probability"),
+    "CTCLoss": ("loss", "gradient"),
+    "CTCLossV2": ("loss", "gradient"),
     "CombinedNonMaxSuppression": ("nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections"),
+    "Eig": ("e", "v"),
     "FusedBatchNorm": _BATCH_NORM,
     "FusedBatchNormV2": _BATCH_NORM,
     "FusedBatchNormV3": (*_BATCH_NORM, "reserve_space_3"),
     "GRUBlockCell": ("r", "u", "c", "h"),
     "LSTMBlockCell": _LSTM,
     "ListDiff": ("out", "idx"),
+    "LogMatrixDeterminant": ("sign", "log_abs_determinant"),
+    "Lu": ("lu", "p"),
     "MaxPoolWithArgmax": ("output", "argmax"),
     "Merge": ("output", "value_index"),
     "NonMaxSuppressionV4": ("selected_indices", "valid_outputs"),
     "NonMaxSuppressionV5": ("selected_indices", "selected_scores", "valid_outputs"),
+    "Qr": ("q", "r"),
+    "SelfAdjointEigV2": ("e", "v"),
     "SoftmaxCrossEntropyWithLogits": ("loss", "backprop"),
     "SparseSoftmaxCrossEntropyWithLogits": ("loss", "backprop"),
+    "StatelessRandomGetKeyCounter": ("key", "counter"),
+    "StatelessRandomGetKeyCounterAlg": ("key", "counter", "alg"),
+    "Svd": ("s", "u", "v"),
     "Switch": ("output_false", "output_true"),
+    "TensorArrayConcat": ("value", "lengths"),
+    "TensorArrayConcatV2": ("value", "lengths"),
     "TensorArrayConcatV3": ("value", "lengths"),
     "TensorArrayV3": ("handle", "flow"),
     "TensorListConcat": ("tensor", "lengths"),
@@ -45,9 +60,14 @@ RESULT_NAMES: dict[str, tuple[str, ...]] = {
     "TopK": ("values", "indices"),
     "TopKV2": ("values", "indices"),
     "Unique": ("y", "idx"),
+    "UniqueV2": ("y", "idx"),
+    "UniqueWithCounts": ("y", "idx", "count"),
+    "UniqueWithCountsV2": ("y", "idx", "count"),
+    "_FusedBatchNormEx": (*_BATCH_NORM, "reserve_space_3"),
 }
 
 _COUNT_ATTRIBUTES = {
+    "ConcatOffset": "N",
     "DynamicPartition": "num_partitions",
     "ShapeN": "N",
     "Split": "num_split",
@@ -58,12 +78,23 @@ _COUNT_ATTRIBUTES = {
 _WITHOUT_RESULTS = re.compile(
     r"NoOp|Assert|PrintV2|ControlTrigger|DisableCopyOnRead|DestroyResourceOp|Save(V2|Slices)?|MergeV2Checkpoints"
     r"|Assign\w*VariableOp|Resource(\w*Apply|Scatter|StridedSliceAssign)\w*|MakeIterator|Queue(Enqueue|Close)\w*"
-    r"|InitializeTable\w*|LookupTable(Import|Insert|Remove)\w*|TensorArrayClose\w*"
+    r"|InitializeTable\w*|LookupTable(Import|Insert|Remove)\w*|(TensorArray|Stack)Close\w*"
 )
 # These yield one handle or number, and list the types of what they hold.
 _CONTAINER = re.compile(r"(Dataset|Iterator|Handle|Queue|QueueSize)(V\d)?$")
 # The attributes that give a node's result type, the most telling first.
-_TYPE_ATTRIBUTES = ("DstT", "out_type", "output_type", "Tout", "dtype", "element_dtype", "Tparams", "T")
+_TYPE_ATTRIBUTES = [
+    "DstT",
+    "out_type",
+    "output_type",
+    "output_dtype",
+    "Tout",
+    "dtype",
+    "type",
+    "element_dtype",
+    "Tparams",
+    "T",
+]
 _TYPE_LIST_ATTRIBUTES = ("Tout", "output_types", "component_types", "dtypes")
 # The operators whose result does not have their operand's type, with the type that it has by default.
 _OTHER_TYPES = {
@@ -84,6 +115,11 @@ _OTHER_TYPES = {
         (_INT32, "StringLength UnicodeScript SetSize"),
         (INT64, "StringToHashBucket StringToHashBucketFast StringToHashBucketStrong"),
         (np.dtype(np.uint8), "Fingerprint"),
+        (_INT32, "HistogramFixedWidth LowerBound UpperBound"),
+        (INT64, "Multinomial StatelessMultinomial"),
+        (FLOAT32, "AdjustContrast EditDistance StatelessRandomUniform StatelessRandomNormal StatelessTruncatedNormal"),
+        (np.dtype(np.uint8), "PopulationCount"),
+        (np.dtype(np.uint64), "StatelessRandomUniformFullInt"),
     )
     for op in ops.split()
 }

@@ -7,9 +7,9 @@ from ngcore import ops, positional
 from ngcore.autodiff import sweep
 from ngcore.autodiff.control import SUBGRAPH_RULES
 from ngcore.ops.registry import all_primitives
-from tests.ngcore.autodiff import cases, window_cases
+from tests.ngcore.autodiff import cases, numerical_cases, window_cases
 
-CASES = cases.CASES | window_cases.CASES
+CASES = cases.CASES | window_cases.CASES | numerical_cases.CASES
 
 GIVE_NO_FLOATS = """
     argmax argmin argsort bitwise_and bitwise_not bitwise_or bitwise_xor check checked_lengths dense_ranks equal
