@@ -189,6 +189,9 @@ def _later(variable: SourceNode, one: _Version, other: _Version) -> _Version:
         return other
     if other.writes <= one.writes:
         return one
+    if variable.op.startswith("HashTable"):
+        # Feature columns with one vocabulary share a table and each fill it. Only the first filling counts.
+        return _Version(one.node, one.writes | other.writes)
     race = SourceNode(variable.name, "writes to one variable in no fixed order")
     return _Version(race, one.writes | other.writes | {race})
 
