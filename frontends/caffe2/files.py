@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from frontends.caffe2 import netdefs, roles
+from frontends.caffe2.detectron import named_as_in, read_detectron
 from frontends.caffe2.file_names import is_another_models, is_partner, likeness
 from frontends.caffe2.minidb import Database, read_minidb
 from frontends.caffe2.nets import Net
-from frontends.caffe2.recognition import is_binary_net, is_minidb, is_text_net, recognises
+from frontends.caffe2.recognition import is_binary_net, is_detectron, is_minidb, is_text_net, recognises
 from frontends.common.folders import ModelFolder
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.mapped_files import mapped
@@ -18,6 +19,7 @@ from ngcore.support.mapped_files import mapped
 # A model without weights may come with an init net that has a name and nothing else, in text or binary.
 _EMPTY_NET = re.compile(rb'\s*name\s*:\s*"[^"\n]*"\s*|\n[\x00-\x7f][ -~]*')
 _REPORTED_FAULTS = 4
+_DETECTRON = "Detectron file of weights"
 
 
 @dataclass
@@ -36,13 +38,16 @@ class Bundle:
 @dataclass
 class _File:
     path: Path
-    # "predict net", "init net", "minidb model" or "minidb file of weights".
+    # "predict net", "init net", "minidb model", "minidb file of weights" or _DETECTRON.
     kind: str
     contents: Database = field(default_factory=Database)
 
     @property
     def fills(self) -> set[str]:
         return {*self.contents.tensors, *self.contents.others, *self.contents.init.writes}
+
+    def serving(self, predict: Net) -> _File:
+        return replace(self, contents=named_as_in(predict, self.contents)) if self.kind == _DETECTRON else self
 
 
 def open_model(path: Path, weights: Path | None) -> Bundle:
@@ -56,6 +61,7 @@ def open_model(path: Path, weights: Path | None) -> Bundle:
         raise _mismatch(first, second)
     if model.kind == "minidb model":
         raise Error(f"{model.path.name!r} is a minidb model, which holds its own weights", "Pass it alone.")
+    filler = filler.serving(model.contents.predict)
     return Bundle(model.contents.predict, filler.contents, f"Caffe2, predict net and {filler.kind}")
 
 
@@ -69,6 +75,8 @@ def _parse(path: Path, data: memoryview) -> _File:
     if is_minidb(data):
         database = read_minidb(data)
         return _File(path, "minidb model" if database.predict else "minidb file of weights", database)
+    if is_detectron(data):
+        return _File(path, _DETECTRON, read_detectron(data))
     if is_text_net(data):
         net = netdefs.parse_text(data)
     elif is_binary_net(data):
@@ -76,7 +84,9 @@ def _parse(path: Path, data: memoryview) -> _File:
     elif _EMPTY_NET.fullmatch(data):
         net = Net()
     else:
-        raise Error("this is neither a Caffe2 net nor a minidb file", "Pass the model's init net with --weights.")
+        raise Error(
+            "this is neither a Caffe2 net nor a minidb or Detectron file", "Pass the model's init net with --weights."
+        )
     if _is_predict_net(net):
         return _File(path, "predict net", Database(predict=net))
     return _File(path, "init net", Database(init=net))
@@ -98,7 +108,7 @@ def _alone(file: _File) -> Bundle:
     if file.kind == "minidb model":
         return Bundle(predict, file.contents, "Caffe2, minidb")
     neighbours, faults = _neighbours(file.path)
-    if filler := _own_filler(file.path, predict, neighbours, faults):
+    if filler := _own_filler(file.path, predict, [each.serving(predict) for each in neighbours], faults):
         return Bundle(predict, filler.contents, f"Caffe2, predict net and {filler.kind}", str(filler.path))
     passed_over = [" ".join([f"Skipped {path.name!r}: {why.message}.", *why.hints]) for path, why in faults.items()]
     return Bundle(predict, Database(), "Caffe2, predict net", passed_over=passed_over[:_REPORTED_FAULTS])

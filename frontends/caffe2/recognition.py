@@ -15,6 +15,11 @@ _LONGEST_KEY = 4096
 _PRINTABLE = re.compile(rb"[^\x00-\x1f\x7f]*")
 _OPERATOR_TYPE = re.compile(rb"[A-Za-z_][\w:.]*")
 
+_PICKLED_DICT = re.compile(rb"(?s)\x80[\x02-\x05](\x95.{8})?(\}|ccollections\nOrderedDict|\x8c\x0bcollections)")
+_DETECTRON_KEY = re.compile(rb"(blobs|_[wbs]|_momentum)[qr\x94}c]")
+# The settings may come first.
+_PICKLE_HEAD = 2**16
+
 _GAP = rb"(?:[\s,;]|#[^\n]*)*+"
 _TEXT_NET = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:" + _GAP + rb"(?:"
@@ -25,7 +30,12 @@ _TEXT_NET = re.compile(
 
 
 def recognises(path: Path, data: memoryview) -> bool:
-    return is_minidb(data) or is_text_net(data) or is_binary_net(data)
+    return is_minidb(data) or is_text_net(data) or is_binary_net(data) or is_detectron(data)
+
+
+def is_detectron(data: memoryview) -> bool:
+    """A pickled dict that has the key 'blobs', or else a layer's weights, near its start."""
+    return bool(_PICKLED_DICT.match(data) and _DETECTRON_KEY.search(data[:_PICKLE_HEAD]))
 
 
 def is_minidb(data: memoryview) -> bool:

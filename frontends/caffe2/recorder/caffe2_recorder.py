@@ -14,6 +14,7 @@ import io
 import itertools
 import json
 import os
+import pickle
 import re
 import shutil
 import struct
@@ -34,6 +35,10 @@ MYPY = False
 if MYPY:
     from typing import Any, Iterable, Iterator  # noqa: F401
 
+ARRAY_PARTS = {
+    "numpy." + name for name in ("core.multiarray._reconstruct", "core.numeric._frombuffer", "ndarray", "dtype")
+}
+ARRAY_PARTS |= {"_codecs.encode", "collections.OrderedDict"}
 META_NET_DEF = "!!META_NET_DEF"
 UNEVEN_TEXT = "ngimport/text/"
 SUCCESSIVE_CALLS = 8
@@ -151,6 +156,27 @@ def load_minidb(path):
     return predict
 
 
+class ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        # type: (str, str) -> Any
+        """Only what NumPy's arrays are made of, so that a file cannot run code."""
+        module = module.replace("numpy._core", "numpy.core")
+        if module + "." + name not in ARRAY_PARTS:
+            sys.exit("the pickle names %s.%s, and may hold only dicts and arrays" % (module, name))
+        return pickle.Unpickler.find_class(self, module, name)
+
+
+def read_detectron(path):
+    # type: (str) -> dict[str, Any]
+    """The arrays by name, if the file is a pickle."""
+    with open(path, "rb") as file:
+        if file.read(2) not in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
+            return {}
+        file.seek(0)
+        top = (ArrayUnpickler(file, encoding="latin1") if sys.version_info[0] > 2 else ArrayUnpickler(file)).load()
+    return dict(top.get("blobs", top))
+
+
 def is_predict_net(net):
     # type: (Any) -> bool
     writers = {blob: op for op in net.op for blob in op.output}
@@ -162,7 +188,12 @@ def load(paths):
     # type: (list[str]) -> tuple[Any, dict[str, Any]]
     """Fill the workspace from whichever files hold weights. Return the predict net, and each weight's operator."""
     predict, fills = None, {}
+    pickled = {}  # type: dict[str, Any]
     for path in paths:
+        arrays = read_detectron(path)
+        if arrays:
+            pickled = arrays
+            continue
         if is_minidb(path):
             predict = load_minidb(path) or predict
             continue
@@ -174,6 +205,10 @@ def load(paths):
             fills = {blob: op for op in net.op for blob in op.output}
     if predict is None:
         sys.exit("there is no predict net in " + " or ".join(paths))
+    for blob in outside_reads(predict):
+        name = blob if blob in pickled else re.sub(r"^gpu_\d+/", "", blob)
+        if name in pickled:
+            workspace.FeedBlob(blob, np.ascontiguousarray(pickled[name]))
     return predict, fills
 
 

@@ -184,7 +184,7 @@ def test_two_fitting_neighbours_are_both_named(tmp_path):
         (PREDICT, PREDICT, "both predict nets"),
         (MINIDB, INIT, "holds its own weights"),
         (record("00000000", field(1, fields(1, [2]) + packed_floats([1, 2]))), None, "is a data set"),
-        (PREDICT, "some notes", "init_net.pb: this is neither a Caffe2 net nor a minidb file"),
+        (PREDICT, "some notes", "init_net.pb: this is neither a Caffe2 net nor a minidb or Detectron file"),
         (PREDICT, INIT[:-3], "init_net.pb: it is truncated"),
         (PREDICT[:12], None, "truncated"),
         (TEXT_PREDICT[:-10], None, "text form"),
