@@ -91,7 +91,7 @@ def padding_and_cropping(draw):
 def up_sampling(draw):
     _tame(draw)
     rank, options = draw.choice([1, 2, 2, 2, 3]), draw.some(data_format="channels_first")
-    options.update({"interpolation": draw.choice("nearest bilinear bilinear")} if rank == 2 else {})
+    options.update({"interpolation": draw.choice("nearest bilinear bilinear bicubic lanczos3")} if rank == 2 else {})
     size = draw.integer(1, 3) if rank == 1 else draw.integers(rank, 1, 3)
     x = draw.image(rank, options.get("data_format", "channels_last"))
     return draw.layer("UpSampling%dD" % rank, size, **options)(x)

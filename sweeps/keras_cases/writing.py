@@ -1,18 +1,11 @@
-"""One random Keras model in one of its containers, with the results of the Keras that built it.
-
-Every other module here that has `FAMILIES` is drawn from.
-"""
+"""One random Keras model in one of its containers, with the results of the Keras that built it."""
 
 import zipfile
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 from drawing import IS_MULTI_BACKEND, VERSION, Draw, keras, recorder
 
-NAMES = {path.stem for path in Path(__file__).parent.glob("*.py")} - {"writing", "keras1"}
-MODULES = [import_module(name) for name in (["keras1"] if VERSION < (2,) else sorted(NAMES))]
-FAMILIES = [family for module in MODULES for family in getattr(module, "FAMILIES", [])]
 FAILURES = (ValueError, TypeError, IndexError, NotImplementedError, RuntimeError, AssertionError)
 if keras.backend.backend() == "tensorflow":
     FAILURES += (import_module("tensorflow").errors.OpError,)

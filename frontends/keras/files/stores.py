@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from frontends.keras.files.hdf5 import Dataset, Hdf5
 from ngcore.support.errors import Error
 
-# Keras 2.13 and 2.14 reach a model's layers through this attribute first.
+# Keras 2.12 to 2.14 reach a model's layers through this attribute first.
 _OLD_NAME_OF_LAYERS = "layer_checkpoint_dependencies"
 
 
@@ -47,11 +47,35 @@ def store_of(file: Hdf5) -> Store | None:
 def nested_weights(shards: Iterable[Hdf5]) -> NestedWeights:
     store = NestedWeights()
     for shard in shards:
+        is_old = any(_OLD_NAME_OF_LAYERS in path for path in shard.groups)
+        renamed = _without_gaps(map(plain_path, shard.groups)) if is_old else {}
         for path, dataset in shard.datasets.items():
-            owner, found, key = f"/{plain_path(path)}".rpartition("/vars/")
+            group, _, key = plain_path(path).rpartition("/")
+            owner, found, key = f"/{renamed.get(group, group)}/{key}".rpartition("/vars/")
             if found:
                 store.groups.setdefault(owner[1:], {})[key] = dataset
     return store
+
+
+def _without_gaps(paths: Iterable[str]) -> dict[str, str]:
+    """Up to Keras 2.13 a layer with weights is counted twice, so that the group after "dense" is "dense_2"."""
+
+    def numbered(part: str) -> tuple[str, int]:
+        name, _, number = part.rpartition("_")
+        return (name, int(number)) if name and number.isdecimal() and len(number) < 9 else (part, 0)
+
+    renamed: dict[str, str] = {}
+    siblings: dict[tuple[str, str], dict[int, int]] = {}
+    for parts in sorted([*map(numbered, path.split("/"))] for path in paths):
+        old: list[str] = []
+        new: list[str] = []
+        for name, number in parts:
+            ranks = siblings.setdefault(("/".join(old), name), {})
+            rank = ranks.setdefault(number, len(ranks))
+            old.append(f"{name}_{number}" if number else name)
+            new.append(f"{name}_{rank}" if rank else name)
+        renamed["/".join(old)] = "/".join(new)
+    return renamed
 
 
 def _names(attributes: dict[str, Any], key: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.nodes import Port, weight_port
+from frontends.common.nodes import Port, SourceNode, weight_port
 from frontends.keras.config.connections import Connection, wiring_of
 from frontends.keras.config.layers import Layer
 from frontends.keras.config.values import Reference, leaves, map_leaves
@@ -70,15 +70,18 @@ class NetworkBuilder:
             keywords=keywords | masks,
             weights=layer.weights,
         )
-        self._source.nodes.append(node)
+        self.add(node)
         return [Tensor(Port(node, index)) for index in range(call.count)]
+
+    def add(self, node: SourceNode) -> None:
+        self._source.nodes.append(node)
 
     def state(self, name: str, shape: Sequence[int], layer: Layer) -> Tensor:
         if name in self._source.variables:
             raise Unsupported("a stateful layer that is called more than once is not supported")
         shape, dtype = [self._batch or 1, *shape], layer.compute_dtype
         port = weight_port(name, partial(np.zeros, shape, dtype), declared_bytes(shape, dtype.itemsize))
-        self._source.nodes.append(port.node)
+        self.add(port.node)
         self._source.variables[name] = port
         return Tensor(port)
 
@@ -151,7 +154,10 @@ class NetworkBuilder:
     def _call(self, model: Call, connection: Connection, count: int) -> list[tuple[str, Tensor]]:
         layer, keywords = connection.layer, connection.keywords
         name = f"{model.name}/" * bool(model.name) + layer.name + f"@{connection.index}" * bool(connection.index)
-        if model.keywords.get("training") and keywords.get("training") is None:
+        if layer.release.major >= 3 and (layer.release.version < (3, 16) or not layer.release.stated):
+            # These write a call's default into the file, even where it is True, and `predict` overrides it.
+            keywords = {key: given for key, given in keywords.items() if key != "training"}
+        elif model.keywords.get("training") and keywords.get("training") is None:
             keywords = {**keywords, "training": True}
         first = len(self._source.nodes)
         with located(layer):

@@ -70,5 +70,7 @@ def softmax(
         return ops.softmax(x, axis)
     lowest, kept = -3e4 if x.dtype == "float16" else -1e9, ops.cast(mask, x.dtype)
     replaces = robust_masking or release.version >= (3, 13)
-    y = ops.softmax(ops.where(kept > 0.5, x, lowest) if replaces else x + (1 - kept) * lowest, axis)
+    x = ops.where(kept > 0.5, x, lowest) if replaces else x + (1 - kept) * lowest
+    # The two forms differ in a row that is masked throughout, where the logarithm is rounded away.
+    y = ops.softmax(x, axis) if len(axis) == 1 else ops.exp(x - ops.logsumexp(x, axis, keepdims=True))
     return y * ops.cast(kept > 0.5, y.dtype) if release.version >= (3, 10) else y

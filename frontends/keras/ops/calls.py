@@ -42,6 +42,9 @@ class Builder(Protocol):
     def node(self, call: Call, op: str) -> list[Tensor]:
         """The results of a single node that takes the call's arguments, and its layer's config and weights."""
 
+    def add(self, node: SourceNode) -> None:
+        """A node of another kind, such as a constant."""
+
     def state(self, name: str, shape: Sequence[int], layer: Layer) -> Tensor:
         """A tensor that starts as zeros with the model's batch in front, and that `write` replaces after each run."""
 
@@ -71,6 +74,13 @@ class Call:
             if tensors_in(mask):
                 return mask
         return None
+
+    @property
+    def given_mask(self) -> Any:
+        """What the layer's `mask` parameter gets. Keras 3 fills it in only if a single argument holds tensors."""
+        holders = [each for each in (*self.arguments, *self.keywords.values()) if tensors_in(each)]
+        is_left_out = self.layer.release.major >= 3 and len(holders) > 1 and not tensors_in(self.keywords.get("mask"))
+        return None if is_left_out else self.mask
 
     def step(self, op: str, *arguments: Any, **keywords: Any) -> Tensor:
         """The result of a node that does a part of the layer's work. It gets no config and no weights."""

@@ -69,7 +69,7 @@ class LayerTranslator(Translator):
     def masks_for(self, call: Call) -> dict[str, Any]:
         """Those that its parameters ask for."""
         given = {**call.keywords, **dict(zip(self._parameters, call.arguments, strict=False))}
-        found = {f"{name}_mask": masks_of(argument) for name, argument in given.items()} | {"mask": call.mask}
+        found = {f"{name}_mask": masks_of(argument) for name, argument in given.items()} | {"mask": call.given_mask}
         wanted = {name: mask for name, mask in found.items() if self._takes(name) and tensors_in(mask)}
         return {name: mask for name, mask in wanted.items() if name == "mask" or not tensors_in(given.get(name))}
 

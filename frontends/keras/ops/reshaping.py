@@ -11,7 +11,8 @@ from frontends.keras.ops.registry import translator
 from frontends.keras.ops.windows import DataFormat, layout_of, named, per_axis, rank_of
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.support.dtypes import FLOAT32, Ints
+from ngcore.ops.image_resizing import bilinear, resize_image
+from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError, Unsupported
 
 _SIDES = {1: ("left_pad", "right_pad"), 2: ("top_pad", "bottom_pad", "left_pad", "right_pad")}
@@ -59,6 +60,9 @@ def zero_padding(x: Value, *, padding: Any, data_format: DataFormat = "channels_
 def crop(x: Value, *, cropping: Any, data_format: DataFormat = "channels_last", layer: Layer) -> Value:
     before, after = _ends(cropping, rank_of(layer))
     axes = layout_of(x, rank_of(layer), data_format).spatial
+    for axis, cropped in zip(axes, np.add(before, after).tolist(), strict=True):
+        if layer.release.major >= 3 and cropped:
+            x = ops.after(x, ops.at_least(ops.length(x, axis), cropped + 1, "an axis has {} cells, and needs {}"))
     return ops.strided_slice(x, before, [-each or ops.END for each in after], axes=axes)
 
 
@@ -70,14 +74,12 @@ def up_sampling(
     factors = dict(zip(layout_of(x, rank, data_format).spatial, per_axis(size, rank), strict=True))
     if min(factors.values()) < 1:
         raise ShapeError(f"it cannot enlarge by {list(size)}")
-    cells = {axis: ops.cell_numbers(ops.length(x, axis) * factor) for axis, factor in factors.items()}
+    targets = {axis: ops.length(x, axis) * factor for axis, factor in factors.items()}
     if interpolation == "nearest":
-        centres = {axis: (cells[axis] + 0.5) / factor for axis, factor in factors.items()}
+        centres = {axis: (ops.cell_numbers(targets[axis]) + 0.5) / factor for axis, factor in factors.items()}
         return ops.resize(x, centres, ops.Interpolation("nearest", grid=ops.Grid("asymmetric")))
-    if interpolation != "bilinear" or layer.release.backend == "theano":
+    if layer.release.backend != "tensorflow" and (layer.release.major < 3 or interpolation != "bilinear"):
         raise Unsupported(f"the interpolation {interpolation!r:.40} is not supported on {layer.release.backend}")
     # The `keras` package calls TensorFlow 1's resizing, which lines up the cells' corners and not their centres.
-    half = 0.0 if layer.release.is_multi_backend else 0.5
-    places = {axis: (cells[axis] + half) / factor - half for axis, factor in factors.items()}
-    linear = ops.Interpolation("linear", spares_next=True, grid=ops.Grid("half_pixel" if half else "asymmetric"))
-    return ops.cast(ops.resize(ops.cast(x, FLOAT32), places, linear), x.dtype)
+    y = bilinear(x, targets) if layer.release.is_multi_backend else resize_image(x, targets, interpolation)
+    return ops.cast(y, x.dtype)

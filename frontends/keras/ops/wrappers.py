@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from frontends.keras.config.layers import Layer
 from frontends.keras.config.values import leaves, map_leaves
-from frontends.keras.ops.calls import Call, Tensor, tensors_in
+from frontends.keras.ops.calls import Call, Tensor, keep_mask, tensors_in
 from frontends.keras.ops.recurrence import kind_of
 from frontends.keras.ops.registry import Weight, expansion, translator
 from frontends.keras.ops.windows import named, rank_of
@@ -24,12 +24,16 @@ def _masked_like(result: Tensor, mask: Tensor | None, layer: Layer) -> Tensor:
     return replace(result, mask=mask if layer.release.version < (3, 16) else None)
 
 
+def _as_sequence(result: Tensor, call: Call, keeps_steps: Any) -> Tensor:
+    return _masked_like(result, keep_mask(call) if keeps_steps else None, call.layer)
+
+
 def _sequence_arguments(call: Call) -> tuple[Tensor, list[Tensor], Tensor | None]:
     """The input, the initial states and the mask. Keras 2 lists the states behind the input."""
     if call.layer.config.get("num_constants") or tensors_in(call.keywords.get("constants")):
         raise Unsupported("constants for a cell are not supported")
     x, *states = tensors_in([call.first, list(call.arguments[1:2])])
-    return x, states or tensors_in(call.keywords.get("initial_state")), next(leaves(call.mask), None)
+    return x, states or tensors_in(call.keywords.get("initial_state")), next(leaves(call.given_mask), None)
 
 
 def _state_count(layer: Layer) -> int:
@@ -57,7 +61,7 @@ def recurrent_layer(call: Call) -> list[Tensor]:
     y, *states = call.builder.node(node, layer.class_name)
     for state, value in zip(stored, states, strict=False):
         call.builder.write(state, value)
-    y = _masked_like(y, mask if layer.config.get("return_sequences") else None, layer)
+    y = _as_sequence(y, call, layer.config.get("return_sequences"))
     return [y, *states] if layer.config.get("return_state") else [y]
 
 
@@ -72,7 +76,7 @@ def cells_over_time(call: Call) -> list[Tensor]:
         whole = replace(layer, config={**cells[0].config, **options}, weights=weights)
         op = f"RNN({', '.join(cell.class_name for cell in cells)})"
         y, *states = call.builder.node(replace(call, layer=whole), op)
-        return [_masked_like(y, mask if options.get("return_sequences") else None, layer), *states]
+        return [_as_sequence(y, call, options.get("return_sequences")), *states]
     if layer.inner[0].config.get("reverse_state_order"):
         raise Unsupported("reverse_state_order is not supported")
     states, kept = [], mask
@@ -85,7 +89,7 @@ def cells_over_time(call: Call) -> list[Tensor]:
         states += last
         if options.pop("go_backwards", False) and kept and number < len(cells):
             kept = call.step("RNN.mask", kept, axis=int(not options.get("time_major")))
-    y = _masked_like(x, mask if options.get("return_sequences") else None, layer)
+    y = _as_sequence(x, call, options.get("return_sequences"))
     return [y, *states] if layer.config.get("return_state") else [y]
 
 
@@ -108,7 +112,7 @@ def bidirectional(call: Call) -> list[Tensor]:
         backward = call.step("Bidirectional.reverse", backward, axis=int(not options.get("time_major")))
     mode = layer.config.get("merge_mode", "concat")
     ys = [forward, backward] if mode is None else [call.step("Bidirectional.merge", forward, backward, mode=mode)]
-    return [*(_masked_like(y, mask if keeps_steps else None, layer) for y in ys), *forward_states, *backward_states]
+    return [*(_as_sequence(y, call, keeps_steps) for y in ys), *forward_states, *backward_states]
 
 
 @translator("Bidirectional.merge")

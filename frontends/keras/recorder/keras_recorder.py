@@ -31,6 +31,7 @@ if MYPY:
 FRAMEWORK_MISSING = 3
 UNEVEN_TEXT = "ngimport/text/"
 SUCCESSIVE_CALLS = 8
+WEIGHTS = "model.weights.h5"
 # cuDNN's layers need a GPU. Keras converts their weights for these.
 PLAIN_LAYERS = {"CuDNNLSTM": {}, "CuDNNGRU": {"reset_after": True}}  # type: dict[str, dict[str, Any]]
 KERAS_1_NAMES = {
@@ -207,7 +208,11 @@ def restore_meaning(keras, model, written, backend):
     for layer in all_layers(model):
         kind = type(layer).__name__
         passes_masks = kind in ("Bidirectional", "TimeDistributed") or hasattr(layer, "cell")
-        if passes_masks and version_of(written) < (3, 16) <= version_of(running):
+        is_before_3_16 = version_of(written) < (3, 16) <= version_of(running)
+        # Before, `predict` overrode what a call says of training.
+        for node in layer._inbound_nodes if is_before_3_16 else ():
+            changed |= bool(node.arguments.kwargs.pop("training", False))
+        if passes_masks and is_before_3_16:
             layer.supports_masking = True
         elif is_in_tensorflow and getattr(layer, "zero_output_for_mask", False):
             layer.zero_output_for_mask = False
@@ -266,6 +271,39 @@ def with_suffix(path, suffix, scratch):
     )
 
 
+def with_current_groups(path, copy):
+    # type: (str, str) -> str
+    """Up to Keras 2.14 the groups of an archive's weights have other names, which later releases do not find."""
+    h5py, repacked = require("h5py"), io.BytesIO()
+
+    def numbered(name):
+        # type: (str) -> Any
+        return re.sub(r"_\d+$", "", name), int("".join(re.findall(r"_(\d+)$", name)) or 0)
+
+    def move(datasets, target, are_layers):
+        # type: (dict[tuple[str, ...], Any], Any, bool) -> None
+        kinds = []  # type: list[str]
+        for name in sorted({key[0] for key in datasets if key}, key=numbered):
+            kind, new = numbered(name)[0], "layers" if name == "_layer_checkpoint_dependencies" else name
+            if are_layers:
+                new = kind + ("_%d" % kinds.count(kind)) * (kind in kinds)
+                kinds.append(kind)
+            inside = {key[1:]: item for key, item in datasets.items() if key[:1] == (name,)}
+            if isinstance(inside.get(()), h5py.Dataset):
+                target[new] = inside[()][()]
+            else:
+                move(inside, target.create_group(new), new == "layers")
+
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w") as new:
+        with h5py.File(io.BytesIO(old.read(WEIGHTS)), "r") as file, h5py.File(repacked, "w") as target:
+            items = {}  # type: dict[tuple[str, ...], Any]
+            file.visititems(lambda name, item: items.update({tuple(re.split(r"[\\/]", name)): item}))
+            move(items, target, False)
+        for name in old.namelist():
+            new.writestr(name, repacked.getvalue() if name == WEIGHTS else old.read(name))
+    return copy
+
+
 def load(path, weights, scratch):
     # type: (str, str | None, str) -> tuple[Any, Any, str]
     """Keras, the model, and the version to record."""
@@ -274,6 +312,8 @@ def load(path, weights, scratch):
     written = stated.get("keras_version") or of_weights.get("keras_version") or guessed_version(config)
     keras = keras_for(written)
 
+    if zipfile.is_zipfile(path) and version_of(written) < (2, 15) <= version_of(keras.__version__):
+        path = with_current_groups(path, scratch + "_repacked.keras")
     is_keras_1, objects = version_of(keras.__version__) < (2,), known_objects(keras)
     usable = each_layer(config, from_keras_1 if version_of(written) < (2,) and not is_keras_1 else without_cudnn)
     if kind_of(path) == ".json" or usable != config or is_keras_1:

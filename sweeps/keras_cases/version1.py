@@ -1,7 +1,7 @@
-"""Keras 1, on TensorFlow or Theano, whose layers and options have other names. No environment has it."""
+"""Keras 1, whose layers and options have other names. It needs `--only version1`, and a Python that has it."""
 
 import numpy as np
-from drawing import keras
+from drawing import VERSION, keras
 
 
 def _ordinary(draw):
@@ -103,3 +103,4 @@ def merging(draw):
 
 
 FAMILIES = [convolution, convolution, deconvolution, pooling, images, plain, recurrent, convolutional_lstm, merging]
+FAMILIES *= VERSION < (2,)
