@@ -18,7 +18,7 @@ def rewire_old_containers(graph: FlatGraph) -> None:
     writes: dict[SourceNode, SourceNode] = {}
     for node in [each for each in graph.nodes if operands(each)]:
         if node.op in (*_PUSHES, *_POPS):
-            writes[node] = _split_off_write(graph, node)
+            writes[node] = split_off_write(graph, node)
         elif ACCESS.fullmatch(node.op) and (array := _route(operands(node)[0])[-1].node).op in _ARRAYS:
             accesses.setdefault(array, []).append(node)
     for trigger in [each for each in graph.nodes if each.op == "ControlTrigger"]:
@@ -27,11 +27,11 @@ def rewire_old_containers(graph: FlatGraph) -> None:
         _start_flow(array, own)
 
 
-def _split_off_write(graph: FlatGraph, node: SourceNode) -> SourceNode:
-    """A push or a pop yields an element, but the result of a write must be the new contents (see writes.py)."""
+def split_off_write(graph: FlatGraph, node: SourceNode) -> SourceNode:
+    """For a write that yields something else than the new contents, which must be its first result (see writes.py)."""
     write = graph.add_node(node.name, node.op, node.attributes, graph.controls[node], operands(node))
-    write.output_count = 1 + (node.op in _POPS)
-    node.inputs = [Port(write, 1) if node.op in _POPS else operands(node)[-1]]
+    write.output_count = 1 if node.op in _PUSHES else 2
+    node.inputs = [operands(node)[-1] if node.op in _PUSHES else Port(write, 1)]
     node.op, node.attributes, graph.controls[node] = "Identity", {}, [write]
     return write
 

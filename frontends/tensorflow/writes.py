@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 from frontends.common.nodes import Port, SourceNode
 from frontends.tensorflow.control.scopes import CONDUITS, SWITCHES, Loop, Scopes
 from frontends.tensorflow.flat_graph import FlatGraph, operands
-from frontends.tensorflow.old_containers import STACKS
+from frontends.tensorflow.old_containers import STACKS, split_off_write
 from frontends.tensorflow.table_sources import TABLE, TABLE_FILLERS
 from frontends.tensorflow.variables import ASSIGNMENTS, REFERENCE_VARIABLES, VARIABLES
 
@@ -45,6 +45,8 @@ _State: TypeAlias = dict[SourceNode, _Version]
 
 def order_writes(graph: FlatGraph, scopes: Scopes, initialisers: list[SourceNode]) -> History:
     """`initialisers` are the nodes that run once, after the variables are restored."""
+    for node in [each for each in graph.nodes if each.op == "RngReadAndSkip"]:
+        scopes.place(split_off_write(graph, node), beside=node)
     setup = graph.in_order(initialisers)
     order = graph.in_order([*setup, *graph.nodes])
     history = History(graph, scopes, order)

@@ -83,11 +83,17 @@ class Stream(NamedTuple):
     key: Value
     counter: Value
 
+    def _counters(self, offsets: Value) -> Value:
+        low = self.counter[0] + ops.cast(offsets, UINT64)
+        return ops.stack([low, self.counter[1] + ops.cast(low < self.counter[0], UINT64)], -1)
+
+    def counter_after(self, count: Value) -> Value:
+        """Beyond all that `count` numbers of any distribution use."""
+        return self._counters(count * _WORDS_PER_SAMPLE)
+
     def _blocks(self, offsets: Value) -> Value:
         """The four words at each of these distances from the counter."""
-        low = self.counter[0] + ops.cast(offsets, UINT64)
-        high = self.counter[1] + ops.cast(low < self.counter[0], UINT64)
-        return philox(to_words(ops.stack([low, high], -1)), to_words(self.key))
+        return philox(to_words(self._counters(offsets)), to_words(self.key))
 
     def _words(self, count: ops.Size) -> Value:
         """At least that many."""

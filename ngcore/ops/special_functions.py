@@ -45,7 +45,7 @@ def _shape_parameter(x: Value) -> Value:
     return x
 
 
-# Marks the operands that the rules below leave out, so that a derivative by one is an error and not zero.
+# The rules below have no derivative by some operands, and only hand theirs on to this, which makes it an error.
 SHAPE_PARAMETER = composite(_shape_parameter, "none is implemented by this parameter of a special function")
 
 
@@ -88,12 +88,12 @@ log_gamma = _of_one(
     "log_gamma", lambda x, y: digamma(x), lambda special, x: special.gammaln(np.where(x == -np.inf, 0, x))
 )
 digamma: Elementwise = _of_one("digamma", lambda x, y: POLYGAMMA(1, x))
-POLYGAMMA: Elementwise = _special("polygamma", lambda grad, y, n, x: [None, grad * POLYGAMMA(n + 1, x)], _polygamma)
-ZETA: Elementwise = _special("zeta", lambda grad, y, x, q: [None, -grad * x * ZETA(x + 1, q)], _zeta)
-LOWER_GAMMA = _special("lower_gamma", lambda grad, y, a, x: [None, grad * _gamma_density(a, x)], _lower_gamma)
-UPPER_GAMMA = _special("upper_gamma", lambda grad, y, a, x: [None, -grad * _gamma_density(a, x)], _upper_gamma)
+POLYGAMMA: Elementwise = _special("polygamma", lambda grad, y, n, x: [grad, grad * POLYGAMMA(n + 1, x)], _polygamma)
+ZETA: Elementwise = _special("zeta", lambda grad, y, x, q: [grad, -grad * x * ZETA(x + 1, q)], _zeta)
+LOWER_GAMMA = _special("lower_gamma", lambda grad, y, a, x: [grad, grad * _gamma_density(a, x)], _lower_gamma)
+UPPER_GAMMA = _special("upper_gamma", lambda grad, y, a, x: [grad, -grad * _gamma_density(a, x)], _upper_gamma)
 INCOMPLETE_BETA = _special(
-    "incomplete_beta", lambda grad, y, a, b, x: [None, None, grad * _beta_density(a, b, x)], _incomplete_beta
+    "incomplete_beta", lambda grad, y, a, b, x: [grad, grad, grad * _beta_density(a, b, x)], _incomplete_beta
 )
 
 erfinv = _of_one("erfinv", lambda x, y: math.sqrt(math.pi) / 2 * exp(y * y))

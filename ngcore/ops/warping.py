@@ -86,3 +86,10 @@ def projective_transform(
     rows = _folded((d * x + e * y + f) / depth, ops.length(images, 1), beyond)
     columns = _folded((a * x + b * y + c) / depth, ops.length(images, 2), beyond)
     return ops.where(depth[..., None] == 0, fill, (_bilinear if bilinear else _nearest)(images, rows, columns, fill))
+
+
+def resample(images: Value, places: Value) -> Value:
+    """Bilinear samples at the (x, y) along the last axis of `places`, which is [batch, ..., 2]. Outside lie zeros."""
+    flat = ops.merge_axes(places, 1, places.rank - 1)[:, None]
+    samples = _bilinear(images, flat[..., 1], flat[..., 0], ops.cast(0, images.dtype))
+    return ops.reshape(samples, [*ops.lengths(places)[:-1], ops.length(images, 3)])

@@ -98,6 +98,7 @@ def factors(draw):
         return s if not has_vectors else [s, u, v] if has_signs else [s, tf.abs(u), tf.abs(v)]
     a = hermitian(draw, stack, min(rows, 6), dtype)
     if operator == "Eig":
+        draw.differentiated = []  # A derivative is refused.
         result = "complex64" if dtype in ("float32", "complex64") else "complex128"
         values, vectors = draw.op("Eig", input=draw.fed(a + np.triu(a, 1) / 20), Tout=tf.as_dtype(result))
     else:

@@ -37,7 +37,9 @@ def special_of_several(draw):
     if operator == "NextAfter":
         x = uniform(1, 3)
         return (draw.op(operator, x1=x, x2=uniform(1, 3)) - x) / np.finfo(dtype).eps
-    return draw.op(operator, a=uniform(0.6, 8), x=uniform(-0.4, 9))
+    a = uniform(0.6, 8)
+    draw.held.add(a.op.name)  # A derivative by it is refused.
+    return draw.op(operator, a=a, x=uniform(-0.4, 9))
 
 
 def seed_of(draw):
@@ -74,6 +76,14 @@ def stateless_choices(draw):
         return draw.op("StatelessMultinomial", logits=logits, num_samples=count, seed=seed_of(draw))
     key, counter = draw.op("StatelessRandomGetKeyCounter", seed=seed_of(draw))
     return draw.op("StatelessShuffle", value=draw.input(draw.shape(0, 2, 9)), key=key, counter=counter, alg=1)
+
+
+def generator(draw):
+    with draw.graph.as_default():
+        state = tf.Variable(draw.random.randint(-(2**63), 2**63 - 1, 3, "int64"), use_resource=True)
+    draws = tf.random.Generator(state=state, alg="philox")
+    with tf.control_dependencies([draws.normal([3])]):
+        return draws.uniform(draw.setting(draw.shape(0, 2)))
 
 
 def ranks_and_bins(draw):
@@ -134,4 +144,4 @@ def index_arithmetic(draw):
 
 
 FAMILIES = [special_of_one, special_of_one, special_of_several, stateless, stateless, stateless_choices]
-FAMILIES += [ranks_and_bins, ranks_and_bins, bits, index_arithmetic]
+FAMILIES += [ranks_and_bins, ranks_and_bins, bits, index_arithmetic] + [generator] * IS_VERSION_2

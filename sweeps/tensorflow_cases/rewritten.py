@@ -1,4 +1,4 @@
-"""What Grappler fuses, and the containers of early releases. Each is made by rewriting an ordinary graph."""
+"""What is made by rewriting an ordinary graph: Grappler's fused nodes, early tensor arrays, and backward steps."""
 
 import re
 
@@ -97,4 +97,32 @@ def stacks(draw):
     return tf.gradients(tf.while_loop(lambda i, y: i < count, step, [0, x])[1], x)
 
 
-FAMILIES = [fused, fused, old_arrays, stacks]
+def saliency(draw):
+    """A layer's backward step as part of the model."""
+    draw.hardship.avoid("nan", "infinity", "overflow", "empty")
+    draw.differentiated = []
+    x, w = draw.ranked(draw.array([2, *draw.integers(2, 3, 6), 3])), draw.weight([2, 2, 3, 3])
+    size, stride, padding = draw.integer(1, 3), draw.integer(1, 2), draw.choice("SAME VALID")
+    target, corners = draw.integers(2, 1, 8), draw.chance()
+    layers = {
+        "max pool": lambda: tf.nn.max_pool2d(x, size, stride, padding),
+        "average pool": lambda: tf.nn.avg_pool2d(x, size, stride, padding),
+        "max pool 3-D": lambda: tf.nn.max_pool3d(x[None], 2, stride, padding),
+        "average pool 3-D": lambda: tf.nn.avg_pool3d(x[None], 2, stride, padding),
+        "convolution": lambda: tf.nn.conv2d(x, w, stride, padding),
+        "convolution 3-D": lambda: tf.nn.conv3d(x[None], w[None], [1] * 5, padding),
+        "depthwise": lambda: tf.nn.depthwise_conv2d_native(x, w, [1, stride, stride, 1], padding),
+        "bilinear": lambda: tf.image.resize_bilinear(x, target, corners),
+        "bicubic": lambda: tf.image.resize_bicubic(x, target, corners),
+        "nearest": lambda: tf.image.resize_nearest_neighbor(x, target, corners),
+        "slice": lambda: x[1, ::-stride, None, 1:],
+        "mirror": lambda: tf.pad(x, [[0, 0], [1, 2], [2, 0], [0, 0]], draw.choice("REFLECT SYMMETRIC")),
+        "lrn": lambda: tf.nn.lrn(x, 1),
+        "activations": lambda: tf.reciprocal(2 + tf.nn.softsign(tf.nn.selu(x))),
+    }
+    draw.notes.append(draw.choice(sorted(layers)))
+    y = layers[draw.notes[-1]]()
+    return [grad for grad in tf.gradients(y, [x, w], y) if grad is not None]
+
+
+FAMILIES = [fused, fused, old_arrays, stacks, saliency, saliency]

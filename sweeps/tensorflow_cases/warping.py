@@ -12,6 +12,8 @@ def colors(draw):
     pixels = draw.random.uniform(draw.choice([0, 0, -0.5]), 1, [*draw.shape(2, 4, 3), 3])
     # Coarse ones have ties and greys.
     images = draw.fed(np.float32(np.round(pixels * 2) / 2 if draw.chance(0.3) else pixels))
+    if operator == "RGBToHSV":
+        draw.differentiated = []  # TensorFlow's gradient of the hue is not its derivative.
     amount = {"AdjustHue": "delta", "AdjustSaturation": "scale", "AdjustContrastv2": "contrast_factor"}.get(operator)
     number = draw.random.uniform(-1, 1) if amount == "delta" else draw.random.uniform(-0.5, 3)
     return draw.op(operator, images=images, **({amount: draw.setting(number, "float32")} if amount else {}))
@@ -65,4 +67,32 @@ def glimpses(draw):
     )
 
 
-FAMILIES = [colors, projective, projective, glimpses]
+def resampler(draw):
+    from tensorflow.contrib.resampler import resampler
+
+    draw.hardship.avoid("nan", "infinity", "overflow", "empty")
+    shape = draw.integers(4, 1, 5)
+    places = draw.random.uniform(-2, 6, [shape[0], *draw.shape(1, 2, 3), 2])
+    return resampler(draw.input(shape), draw.fed(np.float32(places)))
+
+
+def boxes(draw):
+    draw.hardship.avoid("nan", "infinity", "overflow", "misfit")
+    batch, count = draw.integer(1, 2), draw.integer(0, 12)
+    if draw.chance(0.4):
+        return draw.op(
+            "NonMaxSuppressionWithOverlaps",
+            overlaps=draw.input([count, count]),
+            scores=draw.input([count]),
+            max_output_size=draw.setting(draw.integer(0, 6), "int32"),
+            overlap_threshold=0.7,
+            score_threshold=-0.5,
+        )
+    images = draw.input([batch, *draw.integers(2, 1, 8), draw.choice([1, 3, 4])])
+    corners = draw.fed(np.float32(draw.random.uniform(-0.4, 1.4, [batch, count, 4])))
+    if draw.chance():
+        return draw.op("DrawBoundingBoxes", images=images, boxes=corners)
+    return draw.op("DrawBoundingBoxesV2", images=images, boxes=corners, colors=draw.input([draw.integer(0, 3), 4]))
+
+
+FAMILIES = [colors, projective, projective, glimpses, boxes] + [resampler] * (not IS_VERSION_2)

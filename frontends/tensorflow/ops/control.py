@@ -13,6 +13,7 @@ from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, INT64, STRING, Ints
 
 
+@translator("ToBool")
 def _truth(x: Value) -> Value:
     """A scalar is true unless it is zero or the empty string, and any other tensor unless it has no elements."""
     if x.rank:

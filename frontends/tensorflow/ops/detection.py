@@ -63,6 +63,23 @@ def non_max_suppression(
     return ops.cast(detection.non_max_suppression(boxes, scores, overlap, lowest, _limit(limit)).indices, INT32)
 
 
+@translator("NonMaxSuppressionWithOverlaps")
+def suppression_by_overlaps(
+    overlaps: Value, scores: Value, limit: Value, overlap_threshold: Value, score_threshold: Value
+) -> Value:
+    """Row i of `overlaps` says how much box i overlaps each that may have been kept before it."""
+    count = ops.length(ops.with_rank(scores, "the scores", 1), 0)
+    for axis in (0, 1):
+        overlaps = ops.with_length(ops.with_rank(overlaps, "the overlaps", 2), axis, count, "{} overlaps for {} boxes")
+    order = ops.argsort(scores, descending=True)
+
+    def consider(is_open: Value, box: Value) -> list[Value]:
+        return [is_open & ~(is_open[box] & (overlaps[:, box] > overlap_threshold)), is_open[box]]
+
+    _, is_kept = ops.scan(consider, [scores > score_threshold], [order])
+    return ops.cast(ops.compress(order, is_kept)[: _limit(limit)], INT32)
+
+
 @translator("CombinedNonMaxSuppression")
 def combined_non_max_suppression(
     boxes: Value,

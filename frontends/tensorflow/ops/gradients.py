@@ -27,6 +27,11 @@ def rsqrt_grad(y: Value, grad: Value) -> Value:
     return ops.where(grad == 0, grad, -grad * y * y * y / 2)
 
 
+@translator("ReciprocalGrad", "InvGrad")
+def reciprocal_grad(y: Value, grad: Value) -> Value:
+    return ops.where(grad == 0, grad, -grad * y * y)
+
+
 @translator("ReluGrad")
 def relu_grad(grad: Value, x: Value) -> Value:
     return grad * ops.cast(x > 0, grad.dtype)
@@ -45,6 +50,16 @@ def leaky_relu_grad(grad: Value, x: Value, *, alpha: float = 0.2) -> Value:
 @translator("EluGrad")
 def elu_grad(grad: Value, y: Value) -> Value:
     return ops.where(y < 0, grad * (y + 1), grad)
+
+
+@translator("SeluGrad")
+def selu_grad(grad: Value, y: Value) -> Value:
+    return grad * ops.where(y < 0, y + ops.SELU_SCALE * ops.SELU_ALPHA, ops.SELU_SCALE)
+
+
+@translator("SoftsignGrad")
+def softsign_grad(grad: Value, x: Value) -> Value:
+    return grad / ops.square(1 + abs(x))
 
 
 @translator("SoftplusGrad")

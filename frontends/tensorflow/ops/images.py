@@ -1,4 +1,4 @@
-"""Changing the colours of images, and warping them."""
+"""Changing the colours of images, warping them, and drawing on them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import colors, warping
-from ngcore.support.dtypes import FLOAT32
+from ngcore.support.dtypes import FLOAT32, INT64
 from ngcore.support.errors import ShapeError
 
 _BEYOND: dict[str, warping.Beyond] = {
@@ -20,6 +20,11 @@ _BEYOND: dict[str, warping.Beyond] = {
     "REFLECT": "reflect",
     "WRAP": "wrap",
 }
+# Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, all opaque.
+_PALETTE = [
+    [*(int(digit) / 2 for digit in rgb), 1]
+    for rgb in ["220", "002", "200", "020", "101", "110", "100", "001", "022", "202"]
+]
 
 translator("RGBToHSV")(unary(colors.rgb_to_hsv))
 translator("HSVToRGB")(unary(colors.hsv_to_rgb))
@@ -113,3 +118,34 @@ def _glimpse(always_from_middle: bool) -> Callable[..., Value]:
 
 translator("ExtractGlimpse", ignore=["uniform_noise"])(_glimpse(always_from_middle=True))
 translator("ExtractGlimpseV2", ignore=["uniform_noise"])(_glimpse(always_from_middle=False))
+
+
+@translator("Resampler", "Addons>Resampler")
+def resampler(images: Value, places: Value) -> Value:
+    places = ops.with_length(places, -1, 2, "a place has {} coordinates, not {}")
+    batch = ops.length(ops.with_rank(images, "the images", 4), 0)
+    return warping.resample(images, ops.with_length(places, 0, batch, "there are places for {} images, not {}"))
+
+
+@translator("DrawBoundingBoxes", "DrawBoundingBoxesV2")
+def draw_boxes(images: Value, boxes: Value, palette: Value | None = None) -> Value:
+    """Outlines of one pixel. The boxes take the colours in turn, and a later one covers an earlier one."""
+    batch, height, width, channels = ops.lengths(ops.with_rank(images, "the images", 4))
+    boxes = ops.with_length(ops.with_rank(boxes, "the boxes", 3), 2, 4, "a box has {} coordinates, not {}")
+    boxes = ops.with_length(boxes, 0, batch, "there are boxes for {} images, not {}")
+    if palette is None or not ops.known_length(palette, 0):
+        # A grey image has white boxes.
+        palette = ops.where(ops.cast(channels, INT64) == 1, 1, ops.constant(_PALETTE, FLOAT32))
+
+    def along(axis: int, count: ops.Size) -> tuple[Value, Value]:
+        """For each box, the rows or columns that it spans, and those of its two edges."""
+        first, last = (ops.cast(boxes[..., i, None] * ops.cast(count - 1, FLOAT32), INT64) for i in (axis, axis + 2))
+        places = ops.arange(0, count)
+        spans = (places >= first) & (places <= last)
+        return spans, spans & ((places == first) | (places == last))
+
+    (rows, edge_rows), (columns, edge_columns) = along(0, height), along(1, width)
+    outlines = (edge_rows[..., None] & columns[:, :, None]) | (rows[..., None] & edge_columns[:, :, None])
+    topmost = ops.max(ops.where(outlines, ops.indices_along(outlines, 1), -1), 1)
+    drawn = ops.take(palette[:, :channels], topmost % ops.length(palette, 0))
+    return ops.where(topmost[..., None] >= 0, ops.cast(drawn, images.dtype), images)

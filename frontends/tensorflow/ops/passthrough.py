@@ -10,6 +10,7 @@ from ngcore.support.errors import ShapeError
 
 
 @translator("Identity", "RefIdentity", "Snapshot", "DeepCopy", "GuaranteeConst")
+@translator("Copy", "CopyHost", ignore=["tensor_name", "debug_ops_spec"])
 @translator("PlaceholderWithDefault", ignore=["dtype", "shape"])
 def identity(x: Value) -> Value:
     return x

@@ -110,6 +110,15 @@ def shuffle_from_key(x: Value, key: Value, counter: Value, alg: Algorithm) -> Va
     return ops.take(x, _keyed(key, counter).permutation(ops.length(x, 0))) if x.rank else x
 
 
+@translator("RngReadAndSkip")
+def advance_generator(state: Value, alg: Algorithm, count: Value) -> tuple[Value, Value]:
+    """The next state of a `tf.random.Generator`, and the present one: a counter and then a key (see writes.py)."""
+    present = ops.with_length(ops.with_rank(state, "the state", 1)[:3], 0, 3, "the state has {} numbers, not {}")
+    words = ops.cast(present, UINT64)
+    counter = Stream(words[2:], words[:2]).counter_after(count)
+    return ops.reshape(ops.concatenate([ops.cast(counter, state.dtype), state[2:]]), ops.lengths(state)), present
+
+
 @translator("RandomUniform", ignore=_SEEDS)
 def random_uniform(shape: Value, *, dtype: DType) -> Value:
     return ops.random_uniform(shape, dtype)

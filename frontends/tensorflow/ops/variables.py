@@ -66,6 +66,11 @@ for _name, _meaning in _SCATTERS.items():
         translator(f"ScatterNd{_name}", f"ResourceScatterNd{_name}", ignore=_NO_EFFECT)(_scatter_cells(*_meaning))
 
 
+@translator("ScatterDiv", "ResourceScatterDiv", ignore=_NO_EFFECT)
+def scatter_divide(variable: Value, indices: Value, updates: Value) -> Value:
+    return variable / _scatter_rows("multiply", same_value)(ops.full_like(variable, 1), indices, updates)
+
+
 @translator("StridedSliceAssign", "ResourceStridedSliceAssign", "TensorStridedSliceUpdate")
 def assign_slice(variable: Value, begin: Value, end: Value, strides: Ints, new: Value, **masks: int) -> Value:
     """The same subscript on the cells' numbers tells which of them are written."""

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ngimport
-from tests.frontends.tensorflow.builders import FLOAT, f32, i32
+from tests.frontends.tensorflow.builders import FLOAT, f32, i32, load_graph, node, placeholder
 from tests.frontends.tensorflow.test_operators import GRID, case
 
 SQUARE = f32([[4, 2], [2, 10]])
@@ -75,6 +75,15 @@ def shifted(by, fill_mode, gives):
             activation_mode="Relu",
             gives=np.reshape([0, 0, 4, 8], ROW.shape),
         ),
+        case("Resampler", ROW, f32([[[0.5, 0], [3.5, 0]]]), gives=[[[1.5], [2]]]),
+        case(
+            "MaxPoolGrad",
+            *(ROW, ROW[:, :, 1::2], f32([7, 8]).reshape(1, 1, 2, 1)),
+            ksize=[1, 1, 2, 1],
+            strides=[1, 1, 2, 1],
+            padding="VALID",
+            gives=np.reshape([0, 7, 0, 8], ROW.shape),
+        ),
         case("_UnaryOpsComposition", f32([-4, 9]), op_names=["Relu", "Sqrt", "Neg"], gives=[0, -3]),
     ],
 )
@@ -129,3 +138,11 @@ def test_stateful_draws_keep_to_their_distributions(apply):
     assert_allclose(np.bincount(classes[0]) / 20000, [0.75, 0, 0.25], atol=0.03)
     shuffled = apply("RandomShuffle", i32(range(50))).tolist()
     assert shuffled != sorted(shuffled) == [*range(50)]
+
+
+def test_a_derivative_by_a_shape_parameter_is_refused_and_not_zero(tmp_path):
+    model = load_graph(tmp_path, placeholder("a", []) + placeholder("x", []) + node("y", "Igamma", "a", "x"))
+    feeds = {"a": f32(1), "x": f32(2)}
+    assert model.gradients(feeds, "y", ["x"])["x"] == pytest.approx(math.exp(-2))
+    with pytest.raises(ngimport.Error, match="by this parameter"):
+        model.gradients(feeds, "y", ["a"])
