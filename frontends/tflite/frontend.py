@@ -26,27 +26,19 @@ def _translators() -> Registry:
 
 
 _TFLITE = Recipe(
-    # Its interpreter has both the reference kernels and the Flex delegate, which LiteRT lacks.
-    title="TensorFlow Lite 2.15",
+    title="LiteRT 2.4 and TensorFlow 2.15",
     gigabytes=1.3,
     conda=("python=3.11", "pip"),
-    pip=("tensorflow-cpu==2.15.1",),
+    # LiteRT opens the newest files, and TensorFlow has the Flex delegate.
+    pip=("ai-edge-litert==2.4.1", "tensorflow-cpu==2.15.1"),
     check="""
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 relu = tf.function(tf.nn.relu).get_concrete_function(tf.TensorSpec([2]))
 model = tf.lite.TFLiteConverter.from_concrete_functions([relu], tf.Module()).convert()
-tf.lite.Interpreter(model_content=model).allocate_tensors()
+Interpreter(model_content=model).allocate_tensors()
 """,
     defaults={"TF_CPP_MIN_LOG_LEVEL": "2"},
-)
-
-_LITERT = Recipe(
-    # For files that are too new for the other.
-    title="LiteRT 2.4",
-    gigabytes=0.4,
-    conda=("python=3.11", "pip"),
-    pip=("ai-edge-litert==2.4.1",),
-    check="from ai_edge_litert.interpreter import Interpreter",
 )
 
 FRONTEND = Frontend(
@@ -58,6 +50,6 @@ FRONTEND = Frontend(
     reference=Reference(
         "TensorFlow Lite",
         Path(__file__).parent / "recorder" / "tflite_recorder.py",
-        {"tflite": _TFLITE, "litert": _LITERT},
+        {"tflite": _TFLITE},
     ),
 )

@@ -63,6 +63,14 @@ def _unique(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
+def _note_rounding(layers: list[Operator]) -> None:
+    """This kernel came to round once at about the time when converters gave its weights a scale for each output."""
+    weights = (tensor.table.quantization for each in layers for tensor in each.inputs[1:2] if tensor)
+    if any(each and len(each.scales) > 1 for each in weights):
+        for layer in layers:
+            layer.options["rounds_once"] = True
+
+
 class ModelFile:
     def __init__(self, data: memoryview) -> None:
         self._data, self._file = data, FlatBuffer(data, TABLES, ENUMS)
@@ -89,6 +97,7 @@ class ModelFile:
             for name, each in zip(_unique(each.name for each in table.tensors), table.tensors, strict=True)
         ]
         operators = [self._operator(each, tensors) for each in table.operators]
+        _note_rounding([each for each in operators if each.op == "FULLY_CONNECTED"])
         return Subgraph(tensors, _tensors_at(tensors, table.inputs), _tensors_at(tensors, table.outputs), operators)
 
     def _contents(self, buffer: int) -> Array:

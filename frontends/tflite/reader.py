@@ -15,7 +15,6 @@ from frontends.tflite.linking import CHECKS, Linker, Scope, tensor_port
 from frontends.tflite.model_file import FileSignature, ModelFile
 from frontends.tflite.ops import REGISTRY
 from frontends.tflite.tensors import Tensor
-from ngcore.ir.axes import unnamed
 from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error, listing, near_matches
 from ngcore.support.mapped_files import mapped, snapshot
@@ -100,8 +99,6 @@ def _declare(source: Source, ports: dict[Tensor, Port], fed: Collection[Tensor])
     for tensor, port in ports.items():
         if tensor in fed:
             source.declared[port] = tensor.spec
-            if min(tensor.shape, default=1) > 0 and tensor.has_dtype:
-                source.typical[port] = TensorSpec(tensor.dtype, unnamed(tensor.shape))
         elif tensor.has_dtype:
             source.declared.setdefault(port, TensorSpec(tensor.dtype))
 

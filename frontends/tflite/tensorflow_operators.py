@@ -27,7 +27,7 @@ ANY_VALUES = _named(
 PLAIN_VALUES = _named(
     """
     ADD_N ATAN2 BITWISE_XOR BROADCAST_ARGS BUCKETIZE CEIL COMPLEX_ABS COS CUMSUM FLOOR FLOOR_DIV FLOOR_MOD IMAG
-    LOGICAL_AND LOGICAL_NOT LOGICAL_OR MULTINOMIAL NEG NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 POW
+    LOGICAL_AND LOGICAL_NOT LOGICAL_OR MULTINOMIAL NEG POW
     RANDOM_STANDARD_NORMAL RANDOM_UNIFORM RANGE REAL RIGHT_SHIFT ROUND SEGMENT_SUM SIGN SIN SQUARE
     UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM""",
     FAKE_QUANT="FakeQuantWithMinMaxArgs",
@@ -41,11 +41,7 @@ PLAIN_VALUES = _named(
 CUSTOM = {"AudioSpectrogram": "AudioSpectrogram", "Mfcc": "Mfcc"}
 
 # What TensorFlow leaves to an attribute, and TensorFlow Lite does one way.
-FIXED_ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "NON_MAX_SUPPRESSION_V4": {"pad_to_max_output_size": True},
-    "NON_MAX_SUPPRESSION_V5": {"pad_to_max_output_size": True},
-    "SPARSE_TO_DENSE": {"validate_indices": False},
-}
+FIXED_ATTRIBUTES: dict[str, dict[str, Any]] = {"SPARSE_TO_DENSE": {"validate_indices": False}}
 
 # The attribute that is to hold the dtype of the last result.
 RESULT_TYPES = {

@@ -41,7 +41,7 @@ FUNCTIONS = {
     "ABS": Operation(ops.absolute, functions.absolute),
     "ELU": Operation(ops.elu, through_floats(ops.elu)),
     "EXP": Operation(ops.exp, through_floats(ops.exp)),
-    "HARD_SWISH": Operation(_hard_swish, functions.hard_swish),
+    "HARD_SWISH": Operation(_hard_swish, functions.hard_swish, stays_exact=True),
     "LOG": Operation(ops.log, functions.log),
     "LOGISTIC": Operation(ops.sigmoid, functions.logistic),
     "LOG_SOFTMAX": Operation(ops.log_softmax, rows.log_softmax),
@@ -82,7 +82,7 @@ def gelu(x: Value, *, node: LiteNode, approximate: bool = False) -> Value:
 
 @translator("SOFTMAX")
 def softmax(x: Value, *, node: LiteNode, beta: float = 0.0) -> Value:
-    return computed(Operation(_softmax, rows.softmax, (beta,)), node, x)
+    return computed(Operation(_softmax, rows.softmax, (beta,), stays_exact=True), node, x)
 
 
 @translator("L2_NORMALIZATION")

@@ -39,7 +39,7 @@ def pool(
     elif node.op == "L2_POOL_2D":
         y = ops.sqrt(ops.average_pool(x * x, window, _SPATIAL))
     else:
-        y = computed(Operation(ops.average_pool, averages.average_pool, (window, _SPATIAL)), node, x)
+        y = computed(Operation(ops.average_pool, averages.average_pool, (window, _SPATIAL), stays_exact=True), node, x)
     return clamped(y, activation, node)
 
 

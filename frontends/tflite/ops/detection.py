@@ -1,4 +1,4 @@
-"""The last step of an SSD: from offsets against anchors and class scores to the best boxes."""
+"""Choosing the best boxes: as the last step of an SSD, from offsets against anchors, or from the boxes themselves."""
 
 from __future__ import annotations
 
@@ -21,6 +21,10 @@ class _Found(NamedTuple):
     classes: Value
     scores: Value
     number: ops.Size
+
+
+def _padded(x: Value, rows: ops.Size) -> Value:
+    return ops.with_length(ops.pad(x, [0], [rows - ops.length(x, 0)], axes=[0]), 0, rows, "{} boxes are not {}")
 
 
 def _decoded(offsets: Value, anchors: Value, scales: list[float]) -> Value:
@@ -81,9 +85,19 @@ def detection_post_process(
     found = choose(boxes, scores[:, background:], nms_iou_threshold, above, max_detections, each)
     rows = max_detections * max_classes_per_detection
 
-    def padded(x: Value) -> Value:
-        x = ops.pad(x, [0], [rows - ops.length(x, 0)], axes=[0])
-        return ops.with_length(x, 0, rows, "{} boxes are not {}")[None]
-
     results = ops.take(boxes, found.anchors), ops.cast(found.classes, FLOAT32), found.scores
-    return [*map(padded, results), ops.cast(ops.cast(found.number, INT64), FLOAT32)[None]]
+    return [each[None] for each in (*(_padded(x, rows) for x in results), ops.cast(found.number, FLOAT32))]
+
+
+@translator("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+def non_max_suppression(
+    boxes: Value, scores: Value, limit: Value, overlap: Value, lowest: Value, sigma: float | None = None
+) -> list[Value]:
+    """Padded indices, in V5 their scores, and their number. Unlike TensorFlow's, it drops a box at the threshold."""
+    rule = detection.Suppression("gaussian", 2 * sigma, also_drops=True) if sigma else detection.Suppression()
+    limit = ops.not_negative(ops.cast(ops.reshape(limit, []), INT64), "it cannot keep {} boxes")
+    count = int(ops.known(limit)) if limit.is_static else limit
+    just_below = ops.reshape(overlap, []) * (1 - 2.0**-24)
+    indices, scores = detection.non_max_suppression(boxes, scores, just_below, ops.reshape(lowest, []), count, rule)
+    kept = [ops.cast(indices, np.int32), *([] if sigma is None else [scores])]
+    return [*(_padded(each, count) for each in kept), ops.cast(ops.length(indices, 0), np.int32)]

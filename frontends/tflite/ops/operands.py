@@ -35,14 +35,14 @@ def clamped(y: Value, activation: str, node: LiteNode) -> Value:
         (scale, zero, dtype) = node.result.encoding
         lowest, highest = extremes(dtype)
 
-        def code(bound: int | None, end: int) -> int | None:
+        def code(bound: int | None, end: int) -> int:
             if bound is None:
-                return None
+                return end
             steps = math.copysign(math.floor(min(abs(float(np.float32(bound) / scale)), 2**17) + 0.5), bound)
-            found = min(max(zero + int(steps), lowest), highest)
-            return None if found == end else found
+            return int(min(max(zero + int(steps), lowest), highest))
 
         low, high = code(low, lowest), code(high, highest)
+        return y if (low, high) == (lowest, highest) else ops.clip(y, low, high)
     return y if low is None and high is None else ops.clip(y, low, high)
 
 

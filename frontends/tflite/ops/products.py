@@ -42,6 +42,7 @@ def fully_connected(
     keep_num_dims: bool = False,
     asymmetric_quantize_inputs: bool = False,
     bias_type: str = "float32",
+    rounds_once: bool = False,
 ) -> Value:
     ops.with_rank(w, "the weights", 2)
     if not keep_num_dims and x.shape[1:] != w.shape[1:]:
@@ -49,9 +50,8 @@ def fully_connected(
     if not node.is_quantized:
         return clamped(biased(times_rows(x, w, node.operand(1), asymmetric_quantize_inputs), bias), activation, node)
     weights = node.operand(1).encoding_along(0)
-    # Only later converters write a scale for each output, and the kernel of their time rounds once.
     rounding: Rounding = "q15" if has_wide_sums(x, bias, bias_type) else "q31_of_float"
-    rounding = "double" if weights.scale.rank else rounding
+    rounding = "double" if rounds_once else rounding
     encodings = node.operand(0).encoding.values, weights, node.result.encoding.values
     bias = None if bias is None else one_for_each(bias, ops.length(w, 0))
     return clamped(quantization.quantized_matmul(x, ops.transpose(w), encodings, bias, rounding), activation, node)

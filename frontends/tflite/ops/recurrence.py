@@ -59,6 +59,8 @@ def bidirectional_rnn(
     second_input, *its_weights = [None if each is None or 0 in each.shape else each for each in others[8:]] or [None]
     if any(each is not None for each in its_weights):
         raise Unsupported("weights for an auxiliary input are not supported")
+    if asymmetric_quantize_inputs and is_hybrid(x, own[0]):
+        raise Unsupported("the interpreter's own results are unsound for this layer with asymmetric inputs")
     layers = [_layer(own[i : i + 4], i + 1, node, activation, asymmetric_quantize_inputs) for i in (0, 4)]
     return both_ways(layers, x, second_input, time_major, merge_outputs)
 

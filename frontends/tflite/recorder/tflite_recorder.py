@@ -6,7 +6,7 @@
 It runs on the reference kernels. A model that has Flex or MediaPipe operators cannot, and gets the usual ones.
 
 This file stands alone, on Python 2.7 and 3.6 onward. It needs NumPy, and one of ai-edge-litert, tflite_runtime and
-TensorFlow 2.5 or later. Only TensorFlow, up to 2.19, runs Flex operators.
+TensorFlow. Only TensorFlow runs Flex operators, and its latest releases do not.
 """
 
 import argparse
@@ -28,19 +28,41 @@ ERRORS = "surrogateescape" if sys.version_info[0] > 2 else "replace"
 INTERPRETERS = ("ai_edge_litert.interpreter", "tflite_runtime.interpreter", "tensorflow.lite.python.interpreter")
 KERNELS = [("BUILTIN_REF", "reference"), ("BUILTIN_WITHOUT_DEFAULT_DELEGATES", "optimised"), ("AUTO", "XNNPACK")]
 DETECTION = "TFLite_Detection_PostProcess"
+# Its reference kernel leaves the last channel out of each window, which the kernels that apps run do not.
+FAULTY_REFERENCE = "LOCAL_RESPONSE_NORMALIZATION"
 HAS_STATE = r"VAR_HANDLE|SVDF|\w*(LSTM|RNN)"
 
 
-def find_interpreter():
-    # type: () -> Any
-    problems = []
-    for name in INTERPRETERS:
+def importable(names):
+    # type: (Any) -> Any
+    """The modules, each imported only once it is asked for."""
+    for name in names:
         try:
-            return importlib.import_module(name)
-        except ImportError as error:
-            problems.append(str(error))
-    sys.stderr.write("cannot import an interpreter: %s\n" % "; ".join(problems))
-    sys.exit(FRAMEWORK_MISSING)
+            yield importlib.import_module(name)
+        except ImportError:
+            continue
+
+
+def rounds_twice(module, path):
+    # type: (Any, str) -> bool
+    """Whether it has integer FULLY_CONNECTED layers from before scales for each channel, which LiteRT rounds once."""
+    try:
+        interpreter = module.Interpreter(model_path=path)
+    except ValueError:
+        return False
+    layers = [each["inputs"] for each in interpreter._get_ops_details() if each["op_name"] == "FULLY_CONNECTED"]
+    counts = [[len(interpreter._interpreter.TensorQuantizationParameters(int(i), 0)[0]) for i in x[:2]] for x in layers]
+    return any(inputs for inputs, _ in counts) and all(weights <= 1 for _, weights in counts)
+
+
+def interpreters_for(path, has_flex):
+    # type: (str, bool) -> Any
+    """LiteRT opens the newest files and starts quickly, so it comes first unless the file needs TensorFlow."""
+    first = next(importable(INTERPRETERS), None)
+    if first is None:
+        sys.stderr.write("cannot import any of %s\n" % ", ".join(INTERPRETERS))
+        sys.exit(FRAMEWORK_MISSING)
+    return importable(INTERPRETERS[::-1] if has_flex or rounds_twice(first, path) else INTERPRETERS)
 
 
 def unique(names):
@@ -58,12 +80,17 @@ def unique(names):
 class Session(object):
     """One subgraph of one interpreter. The public interface reaches only some of its tensors, so this goes below it."""
 
-    def __init__(self, module, path, kernels, signature, keeps_all, detects):
-        # type: (Any, str, str, str | None, bool, bool) -> None
+    def __init__(self, module, path, kernels, signature, keeps_all):
+        # type: (Any, str, str, str | None, bool) -> None
+        package = module.__name__.partition(".")[0]
+        version = "%s, %s kernels" % (sys.modules[package].__version__, dict(KERNELS)[kernels])
+        self.about = {"framework": "LiteRT" if "litert" in package else "TensorFlow Lite", "version": version}
+        # XNNPACK keeps the inner tensors to itself.
+        self.keeps_all = keeps_all and kernels != "AUTO"
         self.interpreter = interpreter = module.Interpreter(
             model_path=path,
             experimental_op_resolver_type=module.OpResolverType[kernels],
-            experimental_preserve_all_tensors=(keeps_all or detects) and kernels != "AUTO",
+            experimental_preserve_all_tensors=self.keeps_all,
         )
         self.core, signatures = interpreter._interpreter, interpreter._get_full_signature_list()
         if signature is not None and signature not in signatures:
@@ -126,37 +153,38 @@ class Session(object):
         return found
 
 
-def first_that_runs(module, path, signature, keeps_all, feeds):
-    # type: (Any, str, str | None, bool, dict[str, Any]) -> tuple[Any, str]
-    """A session after its first call, and its kernels."""
+def first_that_runs(path, signature, keeps_all, feeds):
+    # type: (str, str | None, bool, dict[str, Any]) -> Session
+    """A session after its first call. Only an operator that is missing is a reason to try another."""
     with open(path, "rb") as file:
         data = file.read()
-    has_flex, detects = re.search(b"\0\0Flex[A-Z_]", data), DETECTION.encode() in data
+    has_flex, keeps_all = bool(re.search(b"\0\0Flex[A-Z_]", data)), keeps_all or DETECTION.encode() in data
     failures = []
-    for kernels, _ in KERNELS[1:] if has_flex else KERNELS:
-        try:
-            session = Session(module, path, kernels, signature, keeps_all, detects)
-            session.run(feeds)
-        except (RuntimeError, ValueError) as error:
-            failures.append(" ".join(str(error).split()))
-            if not re.search("Didn't find op|unresolved custom op", failures[-1]):
-                break
-        else:
-            return session, kernels
-    too_new = "Didn't find op for builtin" in failures[-1]
-    sys.exit(failures[-1] + too_new * "\nA later interpreter may run it: `ngimport env create litert`, --python litert")
+    for module in interpreters_for(path, has_flex):
+        for kernels, _ in KERNELS[1:] if has_flex else KERNELS:
+            try:
+                session = Session(module, path, kernels, signature, keeps_all)
+                if kernels == "BUILTIN_REF" and any(each["op_name"] == FAULTY_REFERENCE for each in session.operators):
+                    continue
+                session.run(feeds)
+            except (RuntimeError, ValueError) as error:
+                failures.append(" ".join(str(error).split()))
+                if not re.search("Didn't find op|unresolved custom op|builtin_code out of range", failures[-1]):
+                    sys.exit(failures[-1])
+            else:
+                return session
+    sys.exit(failures[0])
 
 
 def record(path, calls, fetched=(), signature=None, layers=False):
     # type: (str, list[dict[str, Any]], Any, str | None, bool) -> dict[str, Any]
     """`calls` holds the first call's inputs, and for each later call those that differ."""
-    module = find_interpreter()
-    session, kernels = first_that_runs(module, path, signature, layers, calls[0])
+    session = first_that_runs(path, signature, layers, calls[0])
     wanted = {name: session.index_of(name, session.outputs) for name in fetched or session.outputs}
-    if not layers and not set(wanted.values()) <= set(session.outputs.values()):
-        session, kernels = first_that_runs(module, path, signature, True, calls[0])
+    if not session.keeps_all and not set(wanted.values()) <= set(session.outputs.values()):
+        session = first_that_runs(path, signature, True, calls[0])
     recording = {}  # type: dict[str, Any]
-    if layers and kernels != "AUTO":
+    if layers and session.keeps_all:
         recording.update(("tensor/" + name, array) for name, array in session.inner_tensors().items())
     has_state = session.subgraph or any(re.match(HAS_STATE, each["op_name"]) for each in session.operators)
     for number, changes in enumerate(calls if has_state else calls[:1], 1):
@@ -165,12 +193,7 @@ def record(path, calls, fetched=(), signature=None, layers=False):
         suffix = "%d/" % number if number > 1 else "/"
         recording.update(("input" + suffix + name, array) for name, array in changes.items())
         recording.update(("output" + suffix + name, session.read(index)) for name, index in wanted.items())
-    version = sys.modules[module.__name__.partition(".")[0]].__version__
-    about = {
-        "format": 2,
-        "framework": "TensorFlow Lite",
-        "version": "%s, %s kernels" % (version, dict(KERNELS)[kernels]),
-    }
+    about = dict(session.about, format=2)
     recording["recording"] = np.array(json.dumps(about), "U")
     return recording
 

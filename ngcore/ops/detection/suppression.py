@@ -41,6 +41,8 @@ class Suppression:
     any_corners: bool = True
     # Whether a box's width is x2 - x1 + 1.
     plus_one: bool = False
+    # Whether a method that marks down also drops as "greedy" does.
+    also_drops: bool = False
 
     def __post_init__(self) -> None:
         if self.method == "gaussian" and not self.sigma > 0:
@@ -84,6 +86,7 @@ def _select(
             factors = np.where(overlaps > threshold, 1 - overlaps, 1) if linear else np.exp(-(overlaps**2) / rule.sigma)
             scores = scores * factors
             stays = scores > lowest if rule.lowest_score is None else scores >= rule.lowest_score
+            stays &= (overlaps <= threshold) | (not rule.also_drops)
         stays[best] = False
         rest = np.flatnonzero(stays)
         boxes, scores, pending = boxes.take(rest, 1), scores[rest], pending[rest]

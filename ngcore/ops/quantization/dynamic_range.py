@@ -23,9 +23,9 @@ def _codes_by_range(x: Value, *, axes: Ints, symmetric: bool) -> Value:
         reach = where(reach > 0, reach, 127)
         codes = clip(round_half_away(x * (127 / reach)), -127, 127)
         return pack(cast(codes, np.int8), reach / 127, constant(0, np.int32))
-    low = cast(minimum(reductions.min(x, axes, keepdims=True), 0), FLOAT64)
-    high = cast(maximum(reductions.max(x, axes, keepdims=True), 0), FLOAT64)
-    step = where(high > low, (high - low) / 255, 1)
+    low, high = minimum(reductions.min(x, axes, keepdims=True), 0), maximum(reductions.max(x, axes, keepdims=True), 0)
+    low, high, span = (cast(each, FLOAT64) for each in (low, high, high - low))
+    step = where(span > 0, span / 255, 1)
     # Both ends give the same zero point but for rounding, and the one with less of that is taken.
     from_low = 128 - low / step < 127 + high / step
     zero = round_half_away(clip(where(from_low, -128 - low / step, 127 - high / step), -128, 127))

@@ -41,21 +41,18 @@ class Operation:
     # How the framework computes it, on codes. The last encoding is the result's.
     exact: Callable[..., Value]
     settings: tuple[Hashable, ...] = ()
+    # Whether an export should spell `exact` out in any case: it is cheap, and rounding `real` would often differ.
+    stays_exact: bool = False
 
     def __repr__(self) -> str:
         return getattr(self.real, "name", None) or self.real.__name__.strip("_")
 
 
-def real_result(operands: Sequence[Value], operation: Operation, encodings: Sequence[StaticEncoding | None]) -> Value:
-    """What the result's codes approximate."""
-    floats = [dequantize(x, *own.values) if own else x for x, own in zip(operands, encodings, strict=True)]
-    return operation.real(*floats, *operation.settings)
-
-
 def _type(
     *operands: Value, operation: Operation, encodings: tuple[StaticEncoding | None, ...], result: StaticEncoding
 ) -> TensorType:
-    return TensorType(result.dtype, real_result(operands, operation, encodings).axes)
+    floats = [dequantize(x, *own.values) if own else x for x, own in zip(operands, encodings, strict=True)]
+    return TensorType(result.dtype, operation.real(*floats, *operation.settings).axes)
 
 
 def _quantized(

@@ -19,7 +19,7 @@ from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, DType, as_dtype, is_f
 # How a framework multiplies and rounds. Two of them can differ by one step.
 Rounding: TypeAlias = Literal["float", "fixed_point", "q31", "q31_of_float", "q15", "double"]
 # These take a multiplier in float64.
-_PRECISE: tuple[Rounding, ...] = ("q31", "q31_of_float", "q15", "double")
+PRECISE: tuple[Rounding, ...] = ("q31", "q31_of_float", "q15", "double")
 
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
 
@@ -61,7 +61,7 @@ _STEPS: dict[Rounding, Callable[[Value, Value], Value]] = {
 
 def multiplier_of(x_scale: Value, w_scale: Value, y_scale: Value, rounding: Rounding) -> Value:
     """x_scale * w_scale / y_scale. "q31_of_float" differs from "q31" in rounding the product to float32."""
-    if rounding not in _PRECISE:
+    if rounding not in PRECISE:
         return widened(x_scale) * widened(w_scale) / widened(y_scale)
     dtype = FLOAT32 if rounding == "q31_of_float" else FLOAT64
     return cast(cast(x_scale, dtype) * cast(w_scale, dtype), FLOAT64) / cast(y_scale, FLOAT64)
@@ -79,5 +79,5 @@ def requantize(
     sums: Value, multiplier: Operand, zero_point: Operand, dtype: DTypeLike, rounding: Rounding = "float"
 ) -> Value:
     """sums * multiplier, rounded, plus the zero point, as codes of `dtype`. Both broadcast against the sums."""
-    dtype, multiplier = as_dtype(dtype), cast(multiplier, FLOAT64 if rounding in _PRECISE else FLOAT32)
+    dtype, multiplier = as_dtype(dtype), cast(multiplier, FLOAT64 if rounding in PRECISE else FLOAT32)
     return REQUANTIZE(sums, multiplier, as_value(zero_point, dtype), dtype=dtype, rounding=rounding)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ngcore import ops
-from ngcore.ir.graph import Primitive, Value
+from ngcore.ir.graph import Primitive, Value, static_value
 from ngcore.ops.bits import REINTERPRET
 from ngcore.support.dtypes import BOOL, FLOAT64, INT64, DType, is_integer, limits
 from ngcore.support.errors import Unsupported
@@ -39,6 +39,9 @@ def shift(site: Site, x: Value, count: Value) -> Value:
     """As arithmetic, since BitShift takes no signed numbers and leaves long shifts undefined."""
     width = 8 * x.dtype.itemsize
     count = ops.cast(count, INT64)
+    if count.is_static and ((known := static_value(count)) >= 0).all() and (known < width - 1).all():
+        power = ops.cast(ops.left_shift(1, count), x.dtype)
+        return x * power if site.node.primitive is ops.left_shift else x // power
     count = ops.where((count < 0) | (count > width), width, count)
     if site.node.primitive is ops.left_shift:
         return x * ops.take(ops.constant(np.append(_POWERS_OF_TWO[:width], np.uint64(0)).astype(x.dtype)), count)
