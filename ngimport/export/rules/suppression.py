@@ -89,6 +89,7 @@ def by_loop(
             factors = linear if rule.method == "linear" else ops.exp(-(overlaps * overlaps) / rule.sigma)
             marks = ops.where(is_rival, marks * ops.cast(factors, marks.dtype), marks)
             stays = marks > lowest if rule.lowest_score is None else marks >= rule.lowest_score
+            stays = stays & (overlaps <= threshold) if rule.also_drops else stays
         has_room = ops.sum(ops.cast(ops.take(groups, kept) == group, INT64)) < limit
         stays = ~is_rival | (stays & has_room & (ops.indices_along(pending, 0) != best))
         return [ops.compress(pending, stays), ops.compress(marks, stays), kept, kept_marks]
