@@ -66,17 +66,17 @@ class FlatBuffer:
     """
 
     def __init__(self, data: memoryview, tables: Mapping[str, str], enums: Mapping[str, Mapping[int, Any]]) -> None:
-        self._data, self._tables, self._enums = data, tables, enums
-        self.size, self._allowance = len(data), _MOST_READINGS * len(data)
+        self.data, self._tables, self._enums = data, tables, enums
+        self._allowance = _MOST_READINGS * len(data)
 
     def root(self, name: str) -> Any:
         with _bounded():
-            return SimpleNamespace(**self._read(Table(self._data, 0).Indirect(0), self._tables[name]))
+            return SimpleNamespace(**self._read(Table(self.data, 0).Indirect(0), self._tables[name]))
 
     def table(self, position: int, description: str) -> dict[str, Any]:
         """It also holds, as `field_N`, any field beyond those described."""
         with _bounded():
-            table, known = Table(self._data, position), len(_fields(description))
+            table, known = Table(self.data, position), len(_fields(description))
             directory = position - table.Get(number_types.SOffsetTFlags, position)
             self.spend(size := table.Get(number_types.VOffsetTFlags, directory))
             slots = range(known, (size - _FIRST_SLOT) // 2)
@@ -89,7 +89,7 @@ class FlatBuffer:
             raise damaged("its tables hold more than the file has room for")
 
     def _read(self, position: int, description: str) -> dict[str, Any]:
-        table, fields = Table(self._data, position), _fields(description)
+        table, fields = Table(self.data, position), _fields(description)
         self.spend(4 * len(fields))
         return {
             field.name: self._field(table, table.Offset(_FIRST_SLOT + 2 * slot), field)
@@ -118,9 +118,7 @@ class FlatBuffer:
     def _numbers(self, table: Table, offset: int, type: str) -> Any:
         if not offset:
             return np.empty(0, type)
-        return np.frombuffer(
-            self._data, np.dtype(type).newbyteorder("<"), table.VectorLen(offset), table.Vector(offset)
-        )
+        return np.frombuffer(self.data, np.dtype(type).newbyteorder("<"), table.VectorLen(offset), table.Vector(offset))
 
     def _vector(self, table: Table, offset: int, type: str) -> Any:
         if type in _SCALARS:

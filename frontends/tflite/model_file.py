@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from frontends.tflite.flatbuffer import FlatBuffer, damaged
-from frontends.tflite.schema import ENUMS, LATER_OPTIONS, OPERATORS, OPTIONS, TABLES
+from frontends.tflite.schema import LATER_OPTIONS, OPERATORS, OPTIONS
 from frontends.tflite.tensors import Tensor
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Unsupported
@@ -72,8 +72,8 @@ def _note_rounding(layers: list[Operator]) -> None:
 
 
 class ModelFile:
-    def __init__(self, data: memoryview) -> None:
-        self._data, self._file = data, FlatBuffer(data, TABLES, ENUMS)
+    def __init__(self, file: FlatBuffer) -> None:
+        self._data, self._file = file.data, file
         model = self._file.root("Model")
         if model.version != _SCHEMA_VERSION:
             raise Unsupported(f"its schema has version {model.version}; the interpreter reads only {_SCHEMA_VERSION}")

@@ -10,10 +10,11 @@ from frontends.common.driver import Driver
 from frontends.common.nodes import WEIGHT, Port, SourceNode, input_port
 from frontends.common.source import NO_EFFECTS, Effects, Signature, Source, SourceLayer
 from frontends.common.specs import TensorSpec
-from frontends.tflite.flatbuffer import damaged
+from frontends.tflite.flatbuffer import FlatBuffer, damaged
 from frontends.tflite.linking import CHECKS, Linker, Scope, tensor_port
 from frontends.tflite.model_file import FileSignature, ModelFile
 from frontends.tflite.ops import REGISTRY
+from frontends.tflite.schema import ENUMS, TABLES
 from frontends.tflite.tensors import Tensor
 from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error, listing, near_matches
@@ -46,7 +47,7 @@ def _unpacks_a_weight(node: SourceNode) -> bool:
 def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     if weights is not None:
         raise Error("a TensorFlow Lite model takes no weights file", "It holds its weights.")
-    file = ModelFile(snapshot(mapped(path)))
+    file = ModelFile(FlatBuffer(snapshot(mapped(path)), TABLES, ENUMS))
     chosen = _chosen(file, signature)
     source = LiteSource("tflite", _describe(file, signature), Driver(REGISTRY), signature=signature)
     source.producer = file.description or None

@@ -40,7 +40,7 @@ def densified(values: Array, shape: Ints, sparsity: Any, file: FlatBuffer) -> Ar
     for level, (length, step) in zip(sparsity.levels, _level_axes(shape, sparsity), strict=True):
         if not level.is_sparse:
             # Each place has at least one value below it, or one segment of a compressed level.
-            if len(places) * length > min(dense.size, file.size):
+            if len(places) * length > min(dense.size, len(file.data)):
                 raise damaged("a sparse tensor has fewer values than places")
             places = (places[:, None] + np.arange(length) * step).reshape(-1)
             continue
