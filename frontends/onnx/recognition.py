@@ -67,4 +67,5 @@ def _is_label(value: int | memoryview | None) -> bool:
     if not isinstance(value, memoryview):
         return False
     text = bytes(value[:256]).decode(errors="surrogateescape").rstrip()
-    return bool(text) and text.isprintable()
+    # CatBoost's version has several lines.
+    return bool(text) and (text[0] + re.sub(r"[\t\r\n]", "", text)).isprintable()

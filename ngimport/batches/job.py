@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -63,6 +63,8 @@ class Job:
     predictions: tuple[str, ...] | None = None
     # How many batches may run as one, where the user chose no size and one of them is too little work to pay its way.
     joinable: int = 1
+    # For each output that is a map, its keys.
+    keys: dict[str, Labels] = field(default_factory=dict)
 
     def from_item(self, done: int) -> Job:
         """With its batches joined, as far as that leaves one of them starting here."""
@@ -154,13 +156,17 @@ class TriedJob(NamedTuple):
 def try_job(runner: Runner, found: Found, batch_size: int | None, top: int | None, labels: Labels | None) -> TriedJob:
     """Run a few items, so that whatever would go wrong for all of them does so now and once."""
     predictions = _predictions(runner, found, is_one=bool(top or labels))
-    job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions)
+    maps, outputs = runner.source.packing.maps, runner.interface.outputs
+    keys = {name: Labels([*map(str, maps[port].keys or ())]) for name, port in outputs.items() if port in maps}
+    if len(keys) == 1 and (top or labels):  # a classifier's scores, beside its label
+        predictions, labels = tuple(keys) if len(outputs) > 1 else None, labels or next(iter(keys.values()))
+    job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions, keys=keys)
     scorer = Scorer(runner, found.constants, predictions)
     with closing(Items(runner, found)) as reader:
         items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
     if top or labels:
         scores_of(rows[0], labels)
-    notes = [prediction_note(predictions)] if predictions else []
+    notes = [prediction_note(predictions)] if predictions and not keys else []
     notes += notes_of(items[0])
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
         job = replace(job, batch_size=-(-job.batch_size // fixed) * fixed)

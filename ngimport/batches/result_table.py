@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +69,9 @@ class _Results:
                 yield from [(f"{kind}_{rank}", named), (f"score_{rank}", scores)]
             return
         for name, column in self._outputs.items():
+            if not labels and name in self._job.keys:
+                yield from self._by_key(name, items)
+                continue
             if (width := _width(column)) > 1 and not (labels or self._for_spreadsheets):
                 yield self._text(name), self._nested(name, items)
                 continue
@@ -76,6 +79,14 @@ class _Results:
             if labels:
                 labels.require_count(name, width)
             yield from zip(map(self._text, labels.names if labels else titles), self._spread(name, items), strict=True)
+
+    def _by_key(self, output: str, items: range) -> Iterable[tuple[str, pa.Array]]:
+        """A map is a record, or in a spreadsheet a column for each key."""
+        keys, columns = self._job.keys[output].names, self._spread(output, items)
+        if self._for_spreadsheets:
+            return zip((self._text(f"{output}[{key}]") for key in keys), columns, strict=True)
+        records = pa.StructArray.from_arrays(columns, list(map(self._text, keys)), mask=columns[0].is_null())
+        return [(self._text(output), records)]
 
     def _spread(self, output: str, items: range) -> list[pa.Array]:
         """A column for each of a result's values, in row-major order."""

@@ -11,12 +11,12 @@ import numpy as np
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
+from frontends.onnx.text_casts import as_text, widest_number
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.quantization import PowerRounding, narrow_float
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, STRING, DType, is_float, is_integer, limits
-from ngcore.support.errors import Unsupported
 
 UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.absolute,
@@ -71,7 +71,6 @@ BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Mul": ops.multiply,
     "Or": ops.bitwise_or,
     "PRelu": ops.leaky_relu,
-    "StringConcat": ops.add,
     "Sub": ops.subtract,
     "Xor": ops.bitwise_xor,
 }
@@ -170,7 +169,7 @@ def _convert(x: Value, dtype: DType, saturate: bool, round_mode: PowerRounding) 
     if x.dtype == dtype:
         return x
     if STRING in (x.dtype, dtype):
-        raise Unsupported("casts between strings and numbers are not supported")
+        return as_text(x) if dtype == STRING else _convert(widest_number(x, dtype), dtype, saturate, round_mode)
     if is_float(dtype) and dtype.itemsize == 1:
         return narrow_float(x, dtype, saturate, round_mode)
     if not (is_integer(dtype) and dtype.kind == "V"):

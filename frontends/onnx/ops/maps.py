@@ -8,8 +8,10 @@ from frontends.common.nodes import INPUT, SourceNode
 from frontends.onnx.maps import CAST_MAP, DICT_VECTORIZER, ZIP_MAP, zipped_keys
 from frontends.onnx.ops.registry import translator
 from frontends.onnx.tabular import as_rows
+from frontends.onnx.text_casts import widest_number
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops import text
 from ngcore.support.dtypes import FLOAT32, INT64, STRING
 from ngcore.support.errors import Unsupported
 
@@ -43,4 +45,11 @@ def cast_map(
     node: SourceNode,
 ) -> Value:
     _require_fed(node)
-    return ops.cast(x, {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64}[cast_to])
+    dtype = {"TO_FLOAT": FLOAT32, "TO_STRING": STRING, "TO_INT64": INT64}[cast_to]
+    if x.dtype == dtype or STRING not in (x.dtype, dtype):
+        return ops.cast(x, dtype)
+    if x.dtype == STRING:
+        return ops.cast(widest_number(x, dtype), dtype)
+    if map_form == "SPARSE":
+        raise Unsupported("a sparse map of numbers cannot be cast to text, where an absent key differs from 0")
+    return text.format_numbers(x, "%f")

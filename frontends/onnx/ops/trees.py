@@ -33,7 +33,9 @@ def _precision(x: Value) -> DType:
 
 
 def _base(values: Array, targets: int) -> Array:
-    require_tensor([max(targets, 0)], values.itemsize, "a row of targets")
+    if targets < 1:
+        raise Error(f"it must have at least one target, not {targets}")
+    require_tensor([targets], values.itemsize, "a row of targets")
     if len(values) not in (0, targets):
         raise Error(f"it has {len(values)} base values for {targets} targets")
     return values if values.size else np.zeros(targets, values.dtype)

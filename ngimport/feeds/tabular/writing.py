@@ -88,6 +88,8 @@ def _with_shortest_floats(column: pa.Array) -> pa.Array:
     """A float32 that is widened by way of its digits stays 0.1, and does not become 0.10000000149011612."""
 
     def swapped(type: pa.DataType, old: pa.DataType, new: pa.DataType) -> pa.DataType:
+        if pa.types.is_struct(type):
+            return pa.struct([each.with_type(swapped(each.type, old, new)) for each in type])
         return pa.list_(swapped(type.value_type, old, new)) if is_list(type) else new if type == old else type
 
     digits = swapped(column.type, pa.float32(), pa.string())
