@@ -12,7 +12,7 @@ from frontends import registry as formats
 from frontends.caffe2.recognition import RECORD_HEADER, is_minidb
 from frontends.tensorflow.checkpoints.table import table_entries
 from frontends.tensorflow.recognition import TABLE_MAGIC
-from fuzz import messages
+from fuzz import flatbuffer_places, messages
 from fuzz.seeds import Seed
 from tests.frontends.tensorflow.builders import table
 
@@ -46,6 +46,8 @@ class Mutator:
     def file(self, data: bytes) -> bytes:
         if not data or self._random.random() < 0.08:
             return self._bytes(data)
+        if data[4:8] == b"TFL3":
+            return self._flatbuffer(data)
         if data.endswith(TABLE_MAGIC):
             return self._table(data)
         if is_minidb(memoryview(data)):
@@ -82,6 +84,12 @@ class Mutator:
                 self._overwritten(data, at, random.choice("BIQ")),
             ]
         )
+
+    def _flatbuffer(self, data: bytes) -> bytes:
+        places = flatbuffer_places.places(data)
+        for _ in self._rounds():
+            data = self._overwritten(data, *self._random.choice(places))
+        return data
 
     def _text(self, data: bytes) -> bytes:
         random = self._random

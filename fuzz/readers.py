@@ -36,6 +36,7 @@ TARGETS = {
     "minidb": lambda name, data: name == "model" and is_minidb(memoryview(data)),
     "onnx": lambda name, data: b"Twice" in data,
     "tensorflow": lambda name, data: name.endswith("saved_model.pb"),
+    "tflite": lambda name, data: data[4:8] == b"TFL3",
 }
 _LARGEST_SEED = 8192
 

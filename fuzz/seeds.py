@@ -15,6 +15,7 @@ from tests.frontends.cntk import files as cntk
 from tests.frontends.cntk import test_version1 as version1
 from tests.frontends.onnx import builders as onnx_files
 from tests.frontends.tensorflow import builders as tensorflow
+from tests.frontends.tflite import builders as tflite
 
 MODELS = Path(__file__).parents[1] / "models"
 _NOT_THE_MODEL = {".json", ".npz", ".py", ".pyc"}
@@ -72,6 +73,7 @@ def built_in() -> list[Seed]:
     """The bundled models, and a small one in each container that the sweeps do not write."""
     bundled = {"onnx": "digits.onnx", "tensorflow": "digits", "caffe2": "predict_net.pb", "cntk": "digits.model"}
     bundled |= {"caffe": "deploy.prototxt"}
+    bundled |= {"tflite": "digits_int8.tflite"}
     seeds = []
     for framework, path in bundled.items():
         feeds = {name: array[:2] for name, array in read_arrays(MODELS / framework / "samples.npz").items()}
@@ -140,6 +142,7 @@ def _write_cntk(path: Path, layout: str) -> None:
 _WRITERS = [
     ("onnx", _write_onnx, ["protobuf", "textproto", "json", "onnxtxt"]),
     ("tensorflow", _write_tensorflow, [False, True]),
+    ("tflite", lambda path, build: path.write_bytes(bytes(build())), [tflite.counter]),
     ("caffe2", _write_minidb, [False, True]),
     ("caffe", _write_caffe, ["text", "binary"]),
     ("cntk", _write_cntk, ["version 1", "version 2", "large"]),
