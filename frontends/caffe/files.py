@@ -13,9 +13,10 @@ from frontends.caffe.nets import Net
 from frontends.caffe.recognition import is_binary_net, is_solver, is_text_net
 from frontends.caffe.roles import is_criterion, lacks_weights, needs_caffemodel
 from frontends.common.folders import ModelFolder, contents
-from ngcore.support.errors import Error, listing, located
+from ngcore.support.errors import Error, Unsupported, listing, located
 from ngcore.support.mapped_files import snapshot
 
+_HDF5 = b"\x89HDF"
 _PASS_CAFFEMODEL = "Pass the caffemodel that was trained with this prototxt, with --weights (weights=)."
 
 
@@ -36,6 +37,10 @@ def open_model(path: Path, other: Path | None) -> Model:
     if other:
         with located(other):
             given = contents(other)
+            if given[: len(_HDF5)] == _HDF5:
+                raise Unsupported(
+                    "Caffe's weights in HDF5 are not supported", "In Caffe, `net.save` writes a caffemodel."
+                )
             if not is_binary_net(given) and not is_text_net(given):
                 raise Error("this is not a caffemodel", _PASS_CAFFEMODEL)
             partner = Net.parse(snapshot(given))
@@ -129,7 +134,7 @@ def _beside(
 
 
 def _is_deployed(net: Net) -> bool:
-    return not any(is_criterion(layer.type) for layer in net.tested)
+    return not any(map(is_criterion, net.tested))
 
 
 def _fits(net: Net, weights: Net) -> bool:

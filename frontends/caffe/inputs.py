@@ -11,6 +11,8 @@ from ngcore.support.dtypes import Ints
 from ngcore.support.errors import Error
 
 _IMAGE_READERS = ("Data", "ImageData", "WindowData", "AnnotatedData")
+# Those whose labels are a number for each image.
+_CLASSIFIED = ("Data", "ImageData", "WindowData", "MemoryData")
 _AXES = ("channels", "height", "width")
 _Value = TypeVar("_Value")
 
@@ -32,7 +34,7 @@ def stated_tops(layer: Layer) -> list[Stated]:
         images = Stated(checked_shape(tuple(single(own, name, 0) for name in ("batch_size", *_AXES))))
     else:
         images = Stated(_image_shape(layer, own)) if layer.type in _IMAGE_READERS else Stated()
-    return [images, *[Stated()] * (len(layer.tops) - 1)]
+    return [images, *[Stated((None,) if layer.type in _CLASSIFIED else None)] * (len(layer.tops) - 1)]
 
 
 def _shapes(parameters: Message) -> list[Ints]:
@@ -61,7 +63,8 @@ def _dummies(layer: Layer, own: Message) -> list[Stated]:
 
 def _image_shape(layer: Layer, own: Message) -> tuple[int | None, ...]:
     transform = layer.parameters("transform")
-    resized = single(transform, "resize_param", {})
+    # SSD's fork resizes, and some of its own forks to several sizes in turn.
+    resized = sizes[0] if len(sizes := every(transform, "resize_param", dict)) == 1 else {}
     crop = single(transform, "crop_size", 0) or single(own, "crop_size", 0)
     sides = [crop or single(own, f"new_{side}", 0) or single(resized, side, 0) for side in _AXES[1:]]
     channels = (3 if single(own, "is_color", 1) else 1) if layer.type == "ImageData" else 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frontends.caffe.files import open_model
 from frontends.caffe.ops import REGISTRY
-from frontends.caffe.roles import is_criterion
+
 from frontends.caffe.wiring import CaffeSource, Wiring
 from frontends.common.driver import Driver, needed_nodes, tensors_read, unsupported
 from frontends.common.nodes import Port, SourceNode
@@ -27,7 +27,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
 
 def _add_predictions(source: CaffeSource) -> None:
     """A training net predicts what its losses and metrics judge. Those stay outputs, for whoever feeds the labels."""
-    criteria = [node for node in source.nodes if is_criterion(node.op)]
+    criteria = [node for node in source.nodes if node in source.loss_nodes]
     if not criteria:
         return
     learned = _following(source, {port.node for port in source.weights.values()})

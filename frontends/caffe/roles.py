@@ -9,7 +9,7 @@ from frontends.caffe.nets import Layer
 # Those that are useless without trained weights. The next ones start as the identity, or near it.
 _TRAINED = {
     *("Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "Deconvolution"),
-    *("InnerProduct", "Embed", "LSTM", "RNN", "BatchNorm"),
+    *("InnerProduct", "Embed", "LSTM", "RNN", "BatchNorm", "BN"),
 }
 _ADJUSTED = ("Scale", "Bias", "PReLU", "Normalize")
 _CRITERION = re.compile(r"Loss|Accuracy|Evaluate")
@@ -22,9 +22,11 @@ def is_source(layer: Layer) -> bool:
     return not layer.bottoms and layer.type != "Parameter"
 
 
-def is_criterion(type: str) -> bool:
+def is_criterion(layer: Layer) -> bool:
     """Whether it judges a prediction, as a loss or a metric does."""
-    return _CRITERION.search(type) is not None
+    if layer.type == "Python":
+        return "loss_weight" in layer.message or _CRITERION.search(str(layer.settings.get("layer"))) is not None
+    return _CRITERION.search(layer.type) is not None
 
 
 def needs_caffemodel(layer: Layer) -> bool:

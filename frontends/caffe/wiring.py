@@ -14,7 +14,7 @@ from frontends.caffe.blobs import StoredBlob
 from frontends.caffe.inputs import Stated, stated_tops
 from frontends.caffe.nets import Layer, Net
 from frontends.caffe.ops.base import LayerNode
-from frontends.caffe.roles import is_source
+from frontends.caffe.roles import is_criterion, is_source
 from frontends.common.nodes import Port, input_port, weight_port
 from frontends.common.source import Effects, Source
 from frontends.common.specs import TensorSpec
@@ -103,6 +103,8 @@ class Wiring:
         states = self._states(layer, name)
         node = LayerNode.of(layer, name, [*bottoms, *states.values()], self._weights(layer, name))
         self._source.nodes.append(node)
+        if is_criterion(layer):
+            self._source.loss_nodes.add(node)
         self._source.updates |= {state: Port(node, place) for place, state in enumerate(states, 1)}
         for place, blob in enumerate(layer.tops):
             self._write(layer, node, place, blob)

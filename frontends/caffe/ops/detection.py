@@ -10,7 +10,7 @@ from frontends.common.translators import Floats
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import detection
-from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_parts
 
@@ -75,7 +75,7 @@ def prior_box(
     steps = both_sides("step", step, step_h, step_w) or spread
     rows, columns = ((ops.cell_numbers(count) + offset) * each for count, each in zip(cells, steps, strict=True))
     centres = ops.stack([ops.broadcast_to(each, cells) for each in (columns, rows[:, None])], -1)[:, :, None]
-    halves = ops.constant(_prior_sizes(min_size, max_size, aspect_ratio, flip), FLOAT32) / 2
+    halves = ops.cast(ops.constant(_prior_sizes(min_size, max_size, aspect_ratio, flip), FLOAT64), FLOAT32) / 2
     corners = ops.concatenate([centres - halves, centres + halves], -1) / ops.stack(pixels[::-1] * 2)
     corners = ops.clip(corners, 0, 1) if clip else corners
     variances = ops.broadcast_to(ops.constant(variance, FLOAT32), ops.lengths(corners))

@@ -33,11 +33,16 @@ def batch_norm(
     return ops.batch_norm(x, ops.full_like(mean, 1), ops.full_like(mean, 0), mean * factor, variance * factor, 1, eps)
 
 
-@translator("BN")
-def folded_batch_norm(x: Value, /, *, bn_mode: Literal["INFERENCE"], weights: Weights) -> Value:
-    """SegNet's, once its statistics have been folded into the scale and the shift."""
-    channels = [ops.length(x, 1)]
-    return ops.scale_and_shift(x, weights.take(channels), weights.take(channels), 1)
+@translator("BN", ignore=["frozen", "momentum"])
+def whole_batch_norm(
+    x: Value, /, *, bn_mode: Literal["INFERENCE"] | None = None, eps: float = 1e-5, weights: Weights
+) -> Value:
+    """Two forks use this name. PSPNet's keeps a mean and a variance, which SegNet's has folded into its scale."""
+    channels = [ops.known_length(x, 1)]
+    scale, shift = weights.take(channels), weights.take(channels)
+    if bn_mode:
+        return ops.scale_and_shift(x, scale, shift, 1)
+    return ops.batch_norm(x, scale, shift, weights.take(channels), weights.take(channels), 1, eps)
 
 
 @translator("LRN")

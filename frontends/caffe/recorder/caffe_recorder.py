@@ -327,7 +327,7 @@ def restate(step, arrays):
         step.become(
             "ReLU6", "relu6_param { min_value: %r max_value: %r }" % (single(own, "min", 0.0), single(own, "max", 0.0))
         )
-    elif step.type == "BN":
+    elif step.type == "BN" and single(own, "bn_mode", "") == "INFERENCE":
         step.become("Scale", "scale_param { bias_term: true }")
     elif (step.type == "Swish" and single(own, "beta", 1.0) != 1) or single(own, "scale_train", "") == "false":
         sys.exit("neither this Caffe nor OpenCV has the settings of layer {!r}".format(step.name))

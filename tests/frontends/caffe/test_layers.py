@@ -43,6 +43,7 @@ CASES = {
         [[7, 10]],
     ),
     "running sums": ("BatchNorm", [[[7]]], "batch_norm_param { eps: 1 }", [[2], [16], [2]], [[2]]),
+    "PSPNet's": ("BN", [[[7]]], "bn_param { eps: 1 frozen: true }", [[[[[x]]]] for x in (5, 0.5, 1, 8)], [[10.5]]),
     "a count of 0": ("BatchNorm", [[[8]]], "batch_norm_param { eps: 4 }", [[2], [16], [0]], [[4]]),
     "within a channel": (
         "LRN",

@@ -16,6 +16,7 @@ TRAINING = (
     + layer("accuracy", "Accuracy", "scores label", "include { phase: TEST }")
     + layer("loss", "SoftmaxWithLoss", "scores label")
     + layer("other", "CenterLoss", "scores label")
+    + layer("own", "Python", "scores label", "loss_weight: 1")
 )
 
 
