@@ -6,7 +6,6 @@ from pathlib import Path
 
 from frontends.caffe.files import open_model
 from frontends.caffe.ops import REGISTRY
-
 from frontends.caffe.wiring import CaffeSource, Wiring
 from frontends.common.driver import Driver, needed_nodes, tensors_read, unsupported
 from frontends.common.nodes import Port, SourceNode

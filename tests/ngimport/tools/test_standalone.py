@@ -48,7 +48,7 @@ def test_the_tensorflow_recorder_under_python_2(old_machine, model, output, flag
         assert [layer.name for layer in report.layers if layer.own] == ["hidden", "y"]
 
 
-@pytest.mark.parametrize("framework", ["onnx", "caffe2", "cntk"])
+@pytest.mark.parametrize("framework", ["onnx", "caffe2", "caffe", "cntk"])
 def test_python_2_compiles_the_others(framework_python, tmp_path, framework):
     python, recorder = framework_python("tensorflow1-py27"), ngimport.write_recorder(framework, tmp_path)
     check = "import py_compile, sys; assert sys.version_info[:2] == (2, 7); py_compile.compile(sys.argv[1], doraise=1)"

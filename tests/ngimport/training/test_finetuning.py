@@ -20,6 +20,7 @@ BUNDLED = {
     "onnx": ("digits.onnx", [N, C, H, W], "/7/Flatten_output_0", "4.weight"),
     "tensorflow": ("digits", [N, H, W, C], f"{KERAS}/flatten_1/Reshape", "sequential_1/conv2d_3/kernel"),
     "caffe2": ("predict_net.pb", [N, C, H, W], "pool2", "conv2_w"),
+    "caffe": ("deploy.prototxt", [N, C, H, W], "pool2", "conv2/0"),
     "cntk": ("digits.model", [N, C, H, W], "pool2", "Parameter52"),
 }
 
