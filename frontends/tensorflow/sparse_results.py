@@ -11,6 +11,7 @@ _BY_OPERATORS = {
         "output_indices output_values output_dense_shape"
     ),
     "DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation": _SETS,
+    "DeserializeSparse": "sparse_indices sparse_values sparse_shape",
     "RaggedCross": "output_values output_row_splits",
     "RaggedFillEmptyRows": f"output_value_rowids {_FILLED}",
     "RaggedGather": "output_nested_splits:OUTPUT_RAGGED_RANK output_dense_values",

@@ -1,4 +1,4 @@
-"""Lists of ragged tensors. Their elements are text with one more axis, as `ops/ragged_variants.py` explains."""
+"""Lists of ragged or sparse tensors. Their elements are text of another shape, as `ops/variants.py` explains."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.schema import SCHEMA
 from ngcore.support.dtypes import STRING
 
+_ENCODERS = ("RaggedTensorToVariant", "SerializeManySparse", "SerializeSparse")
 # Which of an operator's inputs states the shape of an element.
 _SHAPE_INPUTS = {
     "EmptyTensorList": 0,
@@ -22,7 +23,7 @@ _SHAPE_INPUTS = {
 
 
 def retype_variant_lists(graph: FlatGraph) -> None:
-    if not any(node.op == "RaggedTensorToVariant" for node in graph.nodes):
+    if not any(node.op in _ENCODERS for node in graph.nodes):
         return
     for node in list(graph.nodes):
         if node.op.startswith("TensorArray") and str(node.attributes.get("dtype")) == "DT_VARIANT":

@@ -93,6 +93,14 @@ def mapping_rows(draw):
     return parts(tf.map_fn(lambda row: tf.concat([row, row[1:] + 1], 0), x, fn_output_signature=spec))
 
 
+def mapping_sparse_rows(draw):
+    dense = draw.array(draw.shape(2, 3, 3))
+    x = tf.sparse.from_dense(tf.maximum(draw.ranked(dense), 0))
+    spec = tf.SparseTensorSpec([None] * (dense.ndim - 1), tf.float32)
+    draw.hardship.avoid("empty")  # TensorFlow cannot tell the rank of no rows.
+    return parts(tf.map_fn(lambda row: tf.sparse.concat(0, [row, row * 2]), x, fn_output_signature=spec))
+
+
 def changing_tables(draw):
     key_dtype, is_dense, row = draw.choice("int64 text"), draw.chance(), draw.shape(0, 1, 3)
     key_shape = draw.choice([[], [2]]) if is_dense and key_dtype == "int64" else []
@@ -124,4 +132,4 @@ def changing_tables(draw):
 
 
 FAMILIES = [ragged_ranges, ragged_gathering, ragged_conversions, ragged_functions, ragged_variants, changing_tables]
-FAMILIES += [mapping_rows] * IS_VERSION_2
+FAMILIES += [mapping_rows, mapping_sparse_rows] * IS_VERSION_2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,26 @@ from ngcore import ops
 from ngcore.ir.axes import TensorType, positions
 from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.segments import lengths_to_ids, places_in_segments, segment_starts
-from ngcore.ops.text.primitives import NO_DERIVATIVE, require_room, require_text
+from ngcore.ops.text.primitives import NO_DERIVATIVE, on_arrays, require_room, require_text
 from ngcore.support.dtypes import INT64, STRING, Array
 from ngcore.support.errors import Error
+from ngcore.support.strings import mapped
+
+
+def _join_pairs(left: Array, right: Array) -> Any:
+    require_room(int((mapped(len, left, INT64) + mapped(len, right, INT64)).sum()))
+    return left + right
+
+
+# As `+`, but within the limits: a few joins of a string with itself would fill any memory.
+JOIN_PAIRS = on_arrays("join_pairs", _join_pairs)
 
 
 def join(parts: Sequence[Value], separator: bytes = b"") -> Value:
     """Element by element, with broadcasting."""
     between = ops.constant(separator, STRING)
-    return reduce(lambda left, right: (left + between if separator else left) + right, map(require_text, parts))
+    first, *others = map(require_text, parts)
+    return reduce(JOIN_PAIRS, [each for part in others for each in [between, part][not separator :]], first)
 
 
 def _join_segments(pieces: Array, counts: Array, *, separator: bytes) -> Array:

@@ -11,7 +11,7 @@ from ngcore.ops import text
 from ngcore.ops.ragged import Ragged, longest
 from ngcore.ops.segments import ids_to_lengths, segment_starts
 from ngcore.ops.text import editing, hashing, numbers, patterns, scripts, serializing, splitting, summaries, unicode
-from ngcore.ops.text.joining import JOIN_SEGMENTS
+from ngcore.ops.text.joining import JOIN_PAIRS, JOIN_SEGMENTS
 from ngcore.support.dtypes import INT64, STRING, DType, is_integer
 from ngcore.support.errors import Unsupported
 from ngimport.export.selection.loops import counted_loop
@@ -28,7 +28,7 @@ _LACKING: dict[str, list[Primitive]] = {
     "cannot search a string for a regular expression": [patterns.FIND_ALL],
     "has no code points": [unicode.DECODE_UNICODE, unicode.ENCODE_CHARACTERS, scripts.SCRIPT_CODES],
     "cannot print a tensor": [summaries.SUMMARY],
-    "has no tensors of ragged tensors": [serializing.SERIALIZE_SEGMENTS, serializing.DESERIALIZE_SEGMENTS],
+    "has no tensors of ragged or sparse tensors": [serializing.SERIALIZE_SEGMENTS, serializing.DESERIALIZE_SEGMENTS],
 }
 # What onnxruntime's Cast reads as we do. It would also read the start of any other text.
 _INTEGER = rb"\s*[-+]?\d+\s*"
@@ -103,6 +103,11 @@ def split_on_any(site: Site, x: Value, *, delimiters: bytes, keep_empty: bool) -
     rows = _split(x, _each_byte(delimiters))
     tested = ops.take(_flat(x), rows.coordinates()[:, 0]) if keep_empty else rows.values
     return _packed(x, rows.where(tested != _literal(b"")))
+
+
+@rule(JOIN_PAIRS)
+def join_pairs(site: Site, left: Value, right: Value) -> Value:
+    return left + right
 
 
 @rule(JOIN_SEGMENTS)
