@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.prediction.operators import Use, use_of
 from frontends.tensorflow.control.scopes import Scopes
-from frontends.tensorflow.flat_graph import FlatGraph
+from frontends.tensorflow.flat_graph import FlatGraph, operands
 from frontends.tensorflow.variables import VARIABLES
 from frontends.tensorflow.writes import REFERENCE_WRITE
 from ngcore.support.traversal import post_order
 
 _RECORD_KEEPING = re.compile(r"Save(V2|Slices)?|Restore(V2|Slice)?|\w*Summary(V2)?")
+_LOADING = re.compile(r"\w*Queue(V2)?|QueueEnqueue\w*|MakeIterator|\w*(Dataset|Iterator)(V\d)?")
 _CONDITION_COPY = re.compile(r"/(pred_id|switch_[tf])$")
 # Their further results serve the gradient, or the machinery of a loop.
 _FIRST_RESULT_ONLY = re.compile(r"FusedBatchNorm\w*|\w*CrossEntropyWithLogits|Merge")
@@ -38,7 +39,7 @@ class Endpoints:
             node for node in self.nodes if node.op.startswith("Placeholder") or use_of(node) is Use.PIPELINE
         ]
         self.record_keeping = self._downstream(self._matching(_RECORD_KEEPING.fullmatch))
-        self._leftovers = self.record_keeping | self._idle_nodes() | self._spare_exits(scopes)
+        self._leftovers = self.record_keeping | self._idle_nodes() | self._spare_exits(scopes) | self._loaders()
         self._tensors = {
             name: port for name, port in graph.top_level_tensors.items() if port.node not in self._leftovers
         }
@@ -62,6 +63,18 @@ class Endpoints:
         # `tf.cond` copies its condition for whoever may need it.
         idle |= {node for node in unused if node.op == "Identity" and _CONDITION_COPY.search(node.name)}
         return idle | {node for node in self.nodes if not node.output_count or REFERENCE_WRITE.fullmatch(node.op)}
+
+    def _loaders(self) -> set[SourceNode]:
+        """What fills a queue or a dataset, and whatever else looks at those."""
+        fillers = self._matching(_LOADING.fullmatch)
+        if not fillers:
+            return set()
+        pipelines = {node for node in self.sources if use_of(node) is Use.PIPELINE}
+        earlier = post_order(fillers, lambda node: [port.node for port in operands(node)])
+        spent = pipelines.intersection(earlier)
+        unused = {node for node in pipelines if not self._consumers[node]}
+        network = self._downstream(pipelines - spent - unused)
+        return self._downstream([*fillers, *spent]) - network if network else set()
 
     def _spare_exits(self, scopes: Scopes) -> set[SourceNode]:
         """A loop hands out all that it carries, counters and states too. Freezing keeps only what was asked for."""

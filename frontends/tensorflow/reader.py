@@ -28,9 +28,11 @@ from frontends.tensorflow.endpoints import Endpoints
 from frontends.tensorflow.files import MESSAGES, ModelFile, open_model
 from frontends.tensorflow.flat_graph import FlatGraph, operands, split_name, tensor_name
 from frontends.tensorflow.flattening import flatten
+from frontends.tensorflow.image_files import keep_images_still, offer_samples
 from frontends.tensorflow.layers import group_layers
 from frontends.tensorflow.naming import find_containers, withdraw_names
 from frontends.tensorflow.old_containers import rewire_old_containers
+from frontends.tensorflow.pipelines import cut_pipelines
 from frontends.tensorflow.recognition import Kind
 from frontends.tensorflow.table_sources import attach_assets, bind_tables, saved_tables, table_initialisers
 from frontends.tensorflow.training import Optimisers, loss_nodes
@@ -96,6 +98,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     constants = read_constants(graph.nodes)
     attach_assets(graph, file, source.other_files)
     keep_assets(graph)
+    keep_images_still(graph.nodes)
     saved = {node: operands(node) for node in graph.nodes}
     history = _read_state(source, file, graph, scopes, weights)
     source.variables = history.first_values
@@ -112,10 +115,13 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
         keep_predictions(source, networks)
     elif endpoints:
         source.outputs = endpoints.outputs
+    piped = cut_pipelines(source, graph)
     structure(source, graph, scopes)
     writes = effects_of(source, source.outputs.values(), ()).writes
     needed = set(with_bodies(needed_nodes([*source.outputs.values(), *writes.values()])))
     _add_other_inputs(source, graph, needed, has_signature=bool(signature))
+    source.inputs |= {name: port for name, port in piped.items() if port.node in needed}
+    offer_samples(source, needed)
     # Beside variables, the constants that no output needs are their initial values.
     source.weights |= {node.name: Port(node) for node in constants if node in needed or not source.weights}
     return source

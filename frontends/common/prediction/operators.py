@@ -35,7 +35,9 @@ class Use(Enum):
     REARRANGEMENT = "Reshape Transpose(Axes)? Squeeze Unsqueeze ExpandDims Flatten Cast Identity Copy NoOp Pass"
     SHAPE = r"ShapeN? Size Rank (Zeros|Ones)Like ConstantFill ConstantOp TensorArraySizeV\d"
     RANDOM = r"Random\w+ TruncatedNormal Multinomial Bernoulli (Uniform|Gaussian)\w*Fill"
-    PIPELINE = r"IteratorGetNext\w* QueueDequeue\w* TensorProtosDBInput (Image|Video)Input DequeueBlobs"
+    PIPELINE = r"""
+        IteratorGetNext(Sync)? QueueDequeue\w* ReadFile ReaderRead\w* TensorProtosDBInput (Image|Video)Input
+        DequeueBlobs"""
     OTHER = r"[\s\S]*"
 
 

@@ -37,13 +37,18 @@ _DECODERS = {
 
 @translator("DecodePng", "DecodeGif", "DecodeBmp", "DecodeWebP", "DecodeImage")
 def decode_any(
-    file: Value, *, node: SourceNode, channels: _Channels = 0, dtype: DType = UINT8, expand_animations: bool = True
+    file: Value,
+    *,
+    node: SourceNode,
+    channels: _Channels = 0,
+    dtype: DType = UINT8,
+    expand_animations: bool | None = None,
 ) -> Value:
     if dtype not in (UINT8, UINT16, FLOAT32):
         raise ShapeError(f"pixels cannot be decoded as {dtype}")
     decoding = replace(_DECODERS[node.op], channels=channels or _DECODERS[node.op].channels, dtype=dtype)
     # The rank would follow from each file's format, and a graph has one rank.
-    is_still = node.op == "DecodeImage" and expand_animations
+    is_still = node.op == "DecodeImage" if expand_animations is None else expand_animations
     return decode_image(file, replace(decoding, frames="still") if is_still else decoding)
 
 
