@@ -4,14 +4,30 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import Role
-from ngcore.support.dtypes import BOOL, FLOAT32, STRING, Array, Ints, is_integer
+from ngcore.support.dtypes import BOOL, FLOAT32, STRING, Array, DType, Ints, is_integer
 from ngcore.support.errors import Error
 
+if TYPE_CHECKING:
+    from ngcore.ops.decoding.records import Codec, Field
+
+ValueKind: TypeAlias = Literal["text", "float", "integer", "boolean"]
+
 _SHAPE_HINT = "--shape (input_shapes=) fixes its dynamic dimensions."
+
+
+class RecordType(NamedTuple):
+    """The records that a model parses."""
+
+    codec: Codec
+    fields: tuple[Field, ...]
+
+
+def kind_of(dtype: DType) -> ValueKind:
+    return "text" if dtype == STRING else "boolean" if dtype == BOOL else "integer" if is_integer(dtype) else "float"
 
 
 @dataclass(frozen=True)
@@ -24,13 +40,11 @@ class Target:
     sparse: bool = False
     # Whether the rows are a job's items, which may be more than the input takes at a time.
     any_rows: bool = False
+    records: RecordType | None = None
 
     @property
-    def kind(self) -> Literal["text", "float", "integer", "boolean"]:
-        dtype = self.spec.dtype or FLOAT32
-        return (
-            "text" if dtype == STRING else "boolean" if dtype == BOOL else "integer" if is_integer(dtype) else "float"
-        )
+    def kind(self) -> ValueKind:
+        return kind_of(self.spec.dtype or FLOAT32)
 
     @property
     def has_steps(self) -> bool:
@@ -73,6 +87,8 @@ def shape_for(rows: int, columns: int, target: Target) -> Ints:
         return flat
     if target.any_rows and shape and (sample := _filled(shape[1:], columns)) is not None:
         return rows, *sample
+    if target.any_rows and not shape and columns == 1:
+        return (rows,)
     raise Error(
         f"it has {counted(rows, 'row')} of {counted(columns, 'value')}, and the input is {target.spec}",
         _SHAPE_HINT if target.width is None else "Each row is one sample.",

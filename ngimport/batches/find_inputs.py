@@ -25,7 +25,7 @@ from ngimport.feeds.array_files import gather_lists
 from ngimport.feeds.data_sets import is_data_set
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.file_headers import read_head, refuse_foreign
-from ngimport.feeds.images import is_image
+from ngimport.feeds.media.choosing import is_media
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import Given, Reader, is_archive_name, parse_files
 from ngimport.feeds.recordings import names_in
@@ -128,7 +128,7 @@ class _Finder(Reader):
         self._name_listed_files()
         feeds = self.read()
         for name, names in self._listed.items():
-            self._add({name: FileItems(Path.cwd(), names, all(is_image(Path(each)) for each in names))})
+            self._add({name: FileItems(Path.cwd(), names, all(is_media(Path(each)) for each in names))})
         open_to_vary = {name: value for name, value in feeds.items() if name not in self._constants}
         varying = {name: value for name, value in open_to_vary.items() if self._varies(name, value)}
         # A job may also be of one item, or of exactly the number that the model takes at a time.
@@ -165,7 +165,7 @@ class _Finder(Reader):
         return feeder.described({name: each if name in by_row else each.whole() for name, each in inputs.items()})
 
     def _has_tables(self) -> bool:
-        folders = (not each.are_images for each in self._feeds.values() if isinstance(each, FileItems))
+        folders = (not each.are_media for each in self._feeds.values() if isinstance(each, FileItems))
         return super()._has_tables() or bool(self._listed) or any(folders)
 
     def _name_listed_files(self) -> None:
@@ -193,8 +193,8 @@ class _Finder(Reader):
         return not spec.shape or length != (spec.shape[0] or 1) or getattr(value, "ndim", 0) > len(spec.shape)
 
     def _has_images(self) -> bool:
-        listed = (is_image(Path(name)) for names in self._listed.values() for name in names)
-        folders = (each.are_images for each in self._feeds.values() if isinstance(each, FileItems))
+        listed = (is_media(Path(name)) for names in self._listed.values() for name in names)
+        folders = (each.are_media for each in self._feeds.values() if isinstance(each, FileItems))
         return super()._has_images() or any(listed) or any(folders)
 
     def _read_item(self, name: str | None, text: str) -> None:
@@ -212,7 +212,7 @@ class _Finder(Reader):
         self._feeds.notes += notes
         if name in self._repeated:
             self._listed.setdefault(name, []).extend(str(folder / each) for each in items.names)
-        elif name or items.are_images or len(self._open_inputs()) == 1:
+        elif name or items.are_media or len(self._open_inputs()) == 1:
             self._add({name or self._only_input(folder): items})
         else:
             self._add({SELF_NAMED: items})
@@ -235,12 +235,12 @@ class _Finder(Reader):
             gathered = gather_lists(members, lambda key: key in names or key.partition("/")[2] in names)
         return self._add_arrays(name, path, gathered)
 
-    def _read_images(self, name: str, paths: list[Path]) -> None:
+    def _read_media(self, name: str, paths: list[Path]) -> None:
         others_vary = any(self._varies(*feed) for feed in self._feeds.items() if feed[0] not in self._constants)
         if name in self._constants or (len(paths) == 1 and (others_vary or self._listed)):
             self._constants.add(name)
-            return super()._read_images(name, paths)
-        return self._add({name: FileItems(Path.cwd(), list(map(str, paths)), are_images=True)})
+            return super()._read_media(name, paths)
+        return self._add({name: FileItems(Path.cwd(), list(map(str, paths)), are_media=True)})
 
 
 def _length(value: Any) -> int | None:

@@ -13,6 +13,7 @@ from ngcore.support.files import is_array_file
 from ngimport.feeds.data_sets import data_sets, is_data_set
 from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.images import is_image_item
+from ngimport.feeds.media.choosing import is_sound_item
 
 PROGRESS_SUFFIX = ".partial"
 
@@ -24,6 +25,7 @@ def _is_array(path: Path) -> bool:
 # A folder's items are of the first of these kinds that it has, so a README or a list of labels beside them is none.
 _KINDS: dict[str, Callable[[Path], bool]] = {
     "image": is_image_item,
+    "sound": is_sound_item,
     "array file": _is_array,
     "table": lambda path: path.suffix.lower() in (".csv", ".tsv", ".ctf", ".parquet", ".jsonl", ".ndjson"),
     "text file": lambda path: path.suffix.lower() == ".txt",
@@ -36,7 +38,7 @@ class FileItems:
 
     root: Path
     names: Sequence[str]
-    are_images: bool = False
+    are_media: bool = False
     # Whether they are a folder's, and not a list of the user's own.
     is_folder: bool = False
 
@@ -65,8 +67,8 @@ def list_folder(folder: Path, recursive: bool = False) -> tuple[FileItems, list[
                 notes.append(f"skipped, as they are not {kind}s: {listing(sorted(set(files).difference(names)), 4)}")
             if unread:
                 notes.append(f"skipped the folders {listing(unread, 4)}. {hint}".strip())
-            return FileItems(root, names, kind == "image", is_folder=True), notes
-    raise Error(f"{folder}: this folder holds no images, arrays, tables or sets of ONNX's test data", hint)
+            return FileItems(root, names, kind in ("image", "sound"), is_folder=True), notes
+    raise Error(f"{folder}: this folder holds no images, sounds, arrays, tables or sets of ONNX's test data", hint)
 
 
 def _walk(folder: Path, prefix: str, files: list[str], unread: list[str], recursive: bool) -> None:

@@ -19,7 +19,7 @@ from ngimport.batches.stored_arrays import RowReader, StoredArray
 from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.feeds import Feeds, notes_of, steps_of
-from ngimport.feeds.images import ImageInput
+from ngimport.feeds.media.choosing import MediaInput
 from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import read_files, target_of
 
@@ -100,8 +100,8 @@ class Items:
         if isinstance(values, FileItems):
             if not values.root.is_dir():
                 raise Error(f"the folder {os.fspath(values.root)!r} is missing")
-            images = ImageInput(self._runner, name, self._found.reading.images) if values.are_images else None
-            return lambda span: [self._file(name, values.root / values.names[i], images) for i in span]
+            media = MediaInput(self._runner, name, self._found.reading.images) if values.are_media else None
+            return lambda span: [self._file(name, values.root / values.names[i], media) for i in span]
         if isinstance(values, list | tuple):
             return lambda span: [self._listed(name, values[i]) for i in span]
         if getattr(values, "is_ragged", False):
@@ -125,11 +125,11 @@ class Items:
         except Error as error:
             return error
 
-    def _file(self, name: str, path: Path, images: ImageInput | None) -> Item | Error:
+    def _file(self, name: str, path: Path, media: MediaInput | None) -> Item | Error:
         try:
             # Whatever one file does, the job goes on.
             with last_resort("reading it"):
-                return self._arrays(name, path) if images is None else _image(name, path, images)
+                return self._arrays(name, path) if media is None else _media_item(name, path, media)
         except Error as error:
             # The report names the item.
             error.places = [place for place in error.places if place != str(path)]
@@ -163,9 +163,9 @@ class Items:
         return None
 
 
-def _image(name: str, path: Path, images: ImageInput) -> Item:
+def _media_item(name: str, path: Path, media: MediaInput) -> Item:
     if not path.is_file():
         raise Error("it is missing, or is not a regular file")
-    array, steps = images.read_one(path)
+    array, steps = media.reader_for(path).read_one(path)
     note = f"input {name!r} is {list(array.shape)} for {path.name!r}: {'; '.join(steps)}"
     return Feeds({name: array}, [note], steps=(f"input {name!r}: {step}" for step in steps))

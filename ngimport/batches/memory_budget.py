@@ -12,6 +12,7 @@ from ngimport.batches.folders import list_folder
 from ngimport.feeds.data_sets import data_sets
 from ngimport.feeds.file_headers import is_text, read_head
 from ngimport.feeds.reading import parse_files
+from ngimport.feeds.record_files import record_format_of
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
 
 _LARGEST_ARRAY_FILE = 1 << 30
@@ -23,7 +24,7 @@ def has_folder_of_items(inputs: Iterable[str], most_images: int) -> bool:
 
     def is_one(path: Path) -> bool:
         items, _ = list_folder(path)
-        return len(items) > most_images if items.are_images else not data_sets(path)
+        return len(items) > most_images if items.are_media else not data_sets(path)
 
     return _any_path(inputs, lambda path: path.is_dir() and is_one(path))
 
@@ -36,7 +37,7 @@ def has_large_array(inputs: Iterable[str]) -> bool:
         if is_array_file(head):
             return size > _LARGEST_ARRAY_FILE
         is_table = head.startswith(PARQUET_MAGIC) or (bool(head) and is_text(path, head) and path.suffix != ".ctf")
-        return is_table and size > _LARGEST_TABLE_FILE
+        return bool(is_table or record_format_of(path, head)) and size > _LARGEST_TABLE_FILE
 
     return _any_path(inputs, is_large)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Context, Exit, Option
@@ -69,7 +70,7 @@ def compare(
         raise Error("--record, --json and --html each need a file of their own")
     report = ngimport.compare(
         model,
-        read_feeds(inputs, model, options, reading),
+        read_feeds(inputs, model, options, replace(reading, may_sample=True)),
         against,
         python,
         layers,

@@ -25,7 +25,7 @@ from ngimport.cli.previews import show_arrays
 from ngimport.cli.terminal import tell
 from ngimport.execution.options import make_runner, read_source
 from ngimport.feeds.array_files import write_arrays, write_only_array
-from ngimport.feeds.feeds import UnreadableRow
+from ngimport.feeds.feeds import TooManyItems, UnreadableRow
 from ngimport.feeds.reading import parse_files
 from ngimport.feeds.seeding import seeded_feeds
 
@@ -101,8 +101,10 @@ def run(
         feeds = read_feeds(inputs, model, options, reading)
     except Error as error:
         # A few images that make no one batch, because of their sizes or a damaged one, may still make a job.
-        # So may a table with a bad row.
-        if seed is None and (isinstance(error, UnreadableRow) or has_folder_of_items(inputs, most_images=1)):
+        # So may a table with a bad row, or with more rows than the model takes at a time.
+        if seed is None and (
+            isinstance(error, UnreadableRow | TooManyItems) or has_folder_of_items(inputs, most_images=1)
+        ):
             return job.run()
         raise
     read: list[PathLike] = [model, *source.weight_files, *feeds.files]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -13,8 +14,9 @@ from ngcore.ir.axes import Axis, Role, TensorType, unnamed
 from ngcore.ir.containers import type_of
 from ngcore.ir.graph import static_value
 from ngcore.ir.lengths import Length
+from ngcore.ops.fourier import FOURIER
 from ngcore.ops.gathering import TAKE
-from ngcore.support.dtypes import FLOAT32, Ints
+from ngcore.support.dtypes import FLOAT32, Ints, is_float
 from ngcore.support.errors import Error, listing, located
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
@@ -22,6 +24,7 @@ from ngimport.feeds.shapes.attempts import Attempt, graph_values
 from ngimport.feeds.shapes.flaws import count_flaws
 from ngimport.feeds.shapes.open_axes import open_positions
 from ngimport.feeds.shapes.search import fit
+from ngimport.feeds.text_domains import USUAL_RATE
 from ngimport.feeds.tracing import InputTrace
 from ngimport.support.shell import shell_line
 
@@ -33,6 +36,26 @@ _STEPS = 12
 
 def concrete_trace(runner: Runner, given: Mapping[str, Any], batch: int) -> InputTrace:
     """The trace of the first types that the model takes, or else of the first that were tried."""
+    trace = _first_fitting(runner, given, batch)
+    return _with_sound(runner, trace, given) or trace
+
+
+def _with_sound(runner: Runner, trace: InputTrace, given: Mapping[str, Any]) -> InputTrace | None:
+    """A model that takes the spectrum of samples gets a second of them. The usual lengths would not fill a window."""
+    if not any(node.primitive is FOURIER and not node.is_static for node in trace.nodes):
+        return None
+    types = dict(trace.types)
+    for name, type in trace.types.items():
+        shape = runner.spec(runner.interface.inputs[name]).shape or (None,) * len(type.axes)
+        free = [axis for axis, length in enumerate(shape) if length is None]
+        is_signal = is_float(type.dtype) and 0 < len(free) <= 2 and math.prod(filter(None, shape)) <= 2
+        if is_signal and name not in given:
+            axes = (axis.resized(USUAL_RATE) if i == free[-1] else axis for i, axis in enumerate(type.axes))
+            types[name] = TensorType(type.dtype, tuple(axes))
+    return longer if types != trace.types and not (longer := InputTrace(runner, types)).error else None
+
+
+def _first_fitting(runner: Runner, given: Mapping[str, Any], batch: int) -> InputTrace:
     fed = {find_input(runner.source, name): _type_of_feed(runner, name, value) for name, value in given.items()}
     inputs = runner.needed_inputs()
     known = {name: fed[port] for name, port in inputs.items() if port in fed}

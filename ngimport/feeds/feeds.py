@@ -25,6 +25,14 @@ class Feeds(dict[str, Any]):
         self.steps = list(steps)
 
 
+class TooManyItems(Error):
+    """For one run of a model that takes `room` at a time. A job can take any number, and so also fewer."""
+
+    def __init__(self, message: str, *hints: str, room: int) -> None:
+        super().__init__(message, *hints)
+        self.room = room
+
+
 class UnreadableRow(Error):
     """Which a job would report, and go on."""
 

@@ -14,6 +14,8 @@ from ngcore import ops
 from ngcore.ir.graph import Node, Primitive, Value, static_value
 from ngcore.ops import lists
 from ngcore.ops.activations import LOG_SOFTMAX
+from ngcore.ops.audio import mel_bands
+from ngcore.ops.checks import AFTER
 from ngcore.ops.detection.regions import ROI_ALIGN, ROI_MAX_POOL
 from ngcore.ops.elementwise import CAST, WHERE
 from ngcore.ops.gathering import PICK, SCATTER, TAKE
@@ -36,6 +38,7 @@ from ngimport.feeds.domains import (
     SequenceLengths,
     Uniform,
 )
+from ngimport.feeds.text_domains import USUAL_RATE
 from ngimport.feeds.tracing import InputTrace
 
 _ROUNDINGS = {CAST, ops.floor, ops.ceil, ops.rint}
@@ -46,6 +49,7 @@ _PASSED_ON: dict[Primitive, slice] = {
     **dict.fromkeys([lists.WRITE, lists.INSERT, lists.SCATTER], slice(0, 3, 2)),
     CONCATENATE: slice(None),
     WHERE: slice(1, 3),
+    AFTER: slice(-1, None),
 }
 # A float that is clipped needs no care of ours, but an index should still span its table.
 _PASSED_ON_IF_INTEGER = {ops.minimum: slice(2), ops.maximum: slice(2), ops.max: slice(1)}
@@ -83,10 +87,12 @@ class _Trail(NamedTuple):
 
 def domains_of(trace: InputTrace, name: str) -> dict[range | None, Domain]:
     """What the graph requires of an input, under None, or of some cells of its last axis."""
+    return {None: size} if (size := _image_size(trace, name)) else domains_of_value(trace, trace.inputs[name])
+
+
+def domains_of_value(trace: InputTrace, value: Value) -> dict[range | None, Domain]:
     found: dict[range | None, list[Domain]] = {}
-    if size := _image_size(trace, name):
-        return {None: size}
-    trails = [_Trail(trace.inputs[name])]
+    trails = [_Trail(value)]
     seen = set()
     for trail in trails:
         for node, place in trace.readers(trail.value):
@@ -223,6 +229,8 @@ def _required_of_integers(trace: InputTrace, node: Node, place: int) -> Iterator
     primitive = node.primitive
     if primitive in (ops.divide, ops.floor_divide, ops.mod, ops.fmod) and place == 1:
         yield _DIVISORS
+    elif primitive is mel_bands:
+        yield Integers(USUAL_RATE, USUAL_RATE)
     elif primitive is SEGMENT_REDUCE and place == 1 and isinstance(rows := node.inputs[1].shape[0], int):
         count = node.outputs[0].shape[0]
         yield SegmentIds(count if isinstance(count, int) else (rows + 1) // 2)

@@ -18,10 +18,12 @@ from ngcore.support.dtypes import FLOAT32, Array, is_integer
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
 from ngcore.support.limits import require_tensor
+from ngcore.support.media import needing_pillow
 from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.feeds import mean_images
 from ngimport.feeds.concrete import shape_instead_of
+from ngimport.feeds.feeds import TooManyItems
 from ngimport.feeds.file_headers import head_if_nameless
 from ngimport.feeds.layouts import CHANNEL_COUNTS, ImageLayout, image_layout
 
@@ -122,10 +124,9 @@ def _read_images(
 
 
 def _pictures(paths: Sequence[Path], layout: ImageLayout, fit: str) -> list[Picture]:
-    try:
+    with needing_pillow():
         from ngimport.feeds.image_files import read_picture
-    except ImportError as error:
-        raise Error(f"reading images needs Pillow: {error}", "Install it with `pip install pillow`.") from None
+
     if layout.channels not in (None, *CHANNEL_COUNTS):
         raise Error(f"the input has {layout.channels} channels, {layout.evidence}, and an image has 1, 3 or 4")
     pictures = []
@@ -166,7 +167,8 @@ def _laid_out(images: Array, layout: ImageLayout, spec: TensorSpec) -> Array:
     batch = next((axis for axis in others if layout.shape[axis] in (None, len(images))), None)
     room = [length for axis in others if axis != batch and (length := layout.shape[axis]) not in (None, 1)]
     if room or (batch is None and len(images) > 1):
-        raise Error(f"the input, {spec}, takes {room[0] if room else 1} of them at a time, not {len(images)}")
+        count = room[0] if room else 1
+        raise TooManyItems(f"the input, {spec}, takes {count} of them at a time, not {len(images)}", room=count)
     # The batch's place counts only if there is one; axes of length 1 go anywhere.
     places = {"N": batch or 0, **{letter: layout.order.find(letter) for letter in "HWC"}}
     lengths = dict(zip(places, images.shape, strict=True))

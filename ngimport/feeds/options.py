@@ -38,6 +38,8 @@ class FileOptions(TypedDict, total=False):
 class ReadOptions:
     images: ImageOptions = field(default_factory=ImageOptions)
     tables: TableOptions = field(default_factory=TableOptions)
+    # Whether the first of too many files or rows will do, as they do for a check of the model.
+    may_sample: bool = False
 
     @staticmethod
     def among(given: Mapping[str, Any]) -> ReadOptions:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast
 
@@ -13,11 +14,12 @@ import numpy as np
 
 from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_lfs_pointer
-from frontends.common.frontend import DataSetFormat, TextFormat
+from frontends.common.frontend import DataSetFormat, RecordFormat, TextFormat
 from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.registry import FRONTENDS
 from ngcore.ir.arrays import padded_text
+from ngcore.ir.axes import unnamed
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, located
@@ -25,11 +27,14 @@ from ngcore.support.files import PathLike, is_array_file
 from ngimport.execution.interface import find_input, without_labels
 from ngimport.execution.options import LoadOptions, fed_outputs, make_runner, read_source
 from ngimport.execution.runner import Runner, with_text_arrays
+from ngimport.feeds.contents import input_contents
 from ngimport.feeds.data_sets import data_set_formats, data_sets
-from ngimport.feeds.feeds import Feeds
+from ngimport.feeds.feeds import Feeds, TooManyItems
 from ngimport.feeds.file_headers import is_text, read_head, refuse_foreign
-from ngimport.feeds.images import ImageInput, is_image, is_image_item
+from ngimport.feeds.images import is_image_item
+from ngimport.feeds.media.choosing import MediaInput, is_media, is_sound_item
 from ngimport.feeds.options import FileOptions, ReadOptions
+from ngimport.feeds.record_files import record_format_of, record_formats
 from ngimport.feeds.recordings import as_recording, names_in, read_named_arrays
 from ngimport.feeds.tabular.decoding import open_text
 from ngimport.feeds.tabular.options import PARQUET_MAGIC
@@ -107,8 +112,8 @@ class Reader:
     ) -> None:
         self._model, self._options, self._reading, self._items = model, options, reading, items
         self._feeds = Feeds()
-        # Images are read last, since all those for one input make one batch.
-        self._images: dict[str, list[Path]] = {}
+        # Images and sounds are read last, since all those for one input make one batch.
+        self._media: dict[str, list[Path]] = {}
         self._feeders: list[TableFeeder] = []
 
     def read(self) -> Feeds:
@@ -119,14 +124,16 @@ class Reader:
             raise Error("--mean, --scale, --channel-order, --fit and --layout apply to images, and no input is one")
         if (tables := self._reading.tables).columns and not self._has_tables():
             raise Error("--columns applies to tables, and no input is one")
-        if self._feeders and (unused := tables.columns_by_input.keys() - {"", *self._feeds}):
+        types = [target.records for feeder in self._feeders for target in feeder.targets.values() if target.records]
+        fields = [field.key for type in types for field in type.fields]
+        if self._feeders and (unused := tables.columns_by_input.keys() - {"", *self._feeds, *fields}):
             raise Error(f"--columns names {listing(sorted(unused))}, and no table feeds such an input")
-        for name, paths in self._images.items():
-            self._read_images(name, paths)
+        for name, paths in self._media.items():
+            self._read_media(name, paths)
         return self._feeds
 
     def _has_images(self) -> bool:
-        return bool(self._images)
+        return bool(self._media)
 
     def _has_tables(self) -> bool:
         return bool(self._feeders)
@@ -196,25 +203,25 @@ class Reader:
             read = sets[0].read(self._source, "input")
             self._add(_chosen(name, read, folder))
             self._feeds.files += read.files
-        elif paths := [path for path in sorted(folder.glob("[!.]*")) if is_image_item(path) and not path.is_dir()]:
-            self._images.setdefault(name or self._only_input(folder), []).extend(paths)
+        elif paths := _files_in(folder, is_image_item) or _files_in(folder, is_sound_item):
+            self._media.setdefault(name or self._only_input(folder), []).extend(paths)
         else:
-            raise Error(f"{folder}: this folder holds neither images nor {_titles(data_set_formats())}")
+            raise Error(f"{folder}: this folder holds neither images, sounds nor {_titles(data_set_formats())}")
 
     def _read_file(self, name: str | None, path: Path, stream: str | None) -> None:
         with located(path):
             explain_lfs_pointer(contents(path))
-            refuse_foreign(head := read_head(path))
-            kind = _kind_of(path, head)
+            kind = _kind_of(path, read_head(path))
             if stream is not None and not isinstance(kind, TextFormat):
                 raise Error(f"#{stream} names a stream, and only {_titles(_text_formats())} has those")
-        if kind == "image":
-            self._images.setdefault(name or self._only_input(path), []).append(path)
+        if kind == "media":
+            self._media.setdefault(name or self._only_input(path), []).append(path)
             return
         self._feeds.files.append(str(path))
         with unchanged(path):
             if kind == "arrays":
-                self._add_arrays(name, path, read_named_arrays(path, names_in(self._source)))
+                arrays = read_named_arrays(path, names_in(self._source))
+                self._add_arrays(name, path, arrays if name or isinstance(arrays, dict) else self._batch(path, arrays))
             elif isinstance(kind, DataSetFormat):
                 name = name or self._only_input(path)
                 self._add({name: with_text_arrays(kind.read_value(path, self._target(name).spec.kind))})
@@ -222,6 +229,21 @@ class Reader:
                 self._read_streams(name, path, kind, stream)
             else:
                 self._read_table(name, path)
+
+    def _batch(self, path: Path, array: Any) -> Any:
+        """For a model that keeps the batch size of its training."""
+        name = self._only_input(path)
+        room, *sample = (spec := self._target(name).spec).shape or (None,)
+        if not room or room == 1 or not sample or array.shape[1:] != tuple(sample) or len(array) == room:
+            return array
+        error = TooManyItems(f"{path}: it has {len(array)} items, and input {name!r} is {spec}", room=room)
+        return array[: self._sample_size(error, len(array), f"items of {path}")]
+
+    def _sample_size(self, error: TooManyItems, count: int, items: str) -> int:
+        if not self._reading.may_sample or error.room > count:
+            raise error
+        self._feeds.notes.append(f"of the {count:,} {items}, only the first {error.room} can be used in one run")
+        return error.room
 
     def _add_arrays(self, name: str | None, path: Path, arrays: Any) -> None:
         if not isinstance(arrays, dict):
@@ -247,12 +269,19 @@ class Reader:
         self._feeds.steps += feeds.steps
 
     def _table_feeds(self, feeder: TableFeeder) -> Feeds:
-        return feeder.read()
+        try:
+            return feeder.read()
+        except TooManyItems as error:
+            return replace(feeder, most_rows=self._sample_size(error, feeder.count, f"rows of {feeder.path}")).read()
 
-    def _read_images(self, name: str, paths: list[Path]) -> None:
-        images = ImageInput(self._runner, name, self._reading.images)
+    def _read_media(self, name: str, paths: list[Path]) -> None:
         with located(f"input {name!r}"):
-            array, steps = images.read(paths)
+            reader = MediaInput(self._runner, name, self._reading.images).reader_for(paths[0])
+            try:
+                array, steps = reader.read(paths)
+            except TooManyItems as error:
+                paths = paths[: self._sample_size(error, len(paths), "files")]
+                array, steps = reader.read(paths)
         self._add({name: array})
         self._feeds.files += map(str, paths)
         self._feeds.notes.append(
@@ -260,26 +289,34 @@ class Reader:
         )
 
 
+def _files_in(folder: Path, is_item: Callable[[Path], bool]) -> list[Path]:
+    return [path for path in sorted(folder.glob("[!.]*")) if is_item(path) and not path.is_dir()]
+
+
 def _text_formats() -> list[TextFormat]:
     return [frontend.text_format for frontend in FRONTENDS.values() if frontend.text_format]
 
 
-def _titles(formats: Iterable[TextFormat | DataSetFormat]) -> str:
+def _titles(formats: Iterable[TextFormat | DataSetFormat | RecordFormat]) -> str:
     return " or ".join(format.title for format in formats)
 
 
-def _kind_of(path: Path, head: bytes) -> Literal["arrays", "image", "table"] | DataSetFormat | TextFormat:
+def _kind_of(path: Path, head: bytes) -> Literal["arrays", "media", "table"] | DataSetFormat | TextFormat:
+    if record_format_of(path, head):
+        return "table"
+    refuse_foreign(head)
     if is_array_file(head):
         return "arrays"
-    if is_image(path, head):
-        return "image"
+    if is_media(path, head):
+        return "media"
     for format in data_set_formats():
         if path.suffix.lower() == format.suffix:
             return format
     if head.startswith(PARQUET_MAGIC):
         return "table"
     if not is_text(path, head):
-        raise Error(f"this is not a NumPy .npy or .npz file, an image, a table or {_titles(_text_formats())}")
+        others = _titles([*record_formats(), *_text_formats()])
+        raise Error(f"this is not a NumPy .npy or .npz file, an image, a WAV file, a table, {others}")
     # A format's marks are ASCII, in any encoding but for the zero bytes of UTF-16.
     start = head.replace(b"\0", b"").decode("ascii", "ignore")
     return next((format for format in _text_formats() if format.recognises(start)), None) or "table"
@@ -287,7 +324,11 @@ def _kind_of(path: Path, head: bytes) -> Literal["arrays", "image", "table"] | D
 
 def target_of(runner: Runner, name: str) -> Target:
     port = find_input(runner.source, name)
-    return Target(runner.spec(port), runner.source.packing.takes_sequences(port), port in runner.source.packing.sparse)
+    spec, packing, contents = runner.spec(port), runner.source.packing, input_contents(runner, name)
+    if contents and spec.axes is None:
+        spec = replace(spec, axes=unnamed([None] * contents.value.rank))
+    records = contents.records if contents else None
+    return Target(spec, packing.takes_sequences(port), port in packing.sparse, records=records)
 
 
 def _chosen(name: str | None, arrays: Mapping[str, Any], path: Path) -> Mapping[str, Any]:

@@ -34,6 +34,7 @@ from ngimport.feeds.domains import (
 )
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.find_domains import domains_of
+from ngimport.feeds.find_text_domains import text_domain
 from ngimport.support.shell import shell_line
 
 # The lowest and the highest value, by input.
@@ -109,6 +110,9 @@ def seeded_feeds(
     for name, port in missing.items():
         with located(f"input {name!r}"):
             required = domains_of(trace, name)
+            if text := text_domain(trace, trace.inputs[name]):
+                # A word that is looked up whole may be so column by column.
+                required = {None: text} | (required if isinstance(text, Keys) else {})
             samplers[name] = _sampler(name, specs[name], required, ends.get(port), port in source.packing.sparse, style)
     total = sum(declared_bytes(sampler.shape, sampler.dtype.itemsize) for sampler in samplers.values())
     require_within("memory", "the random inputs need", total)
@@ -129,7 +133,7 @@ def seeded_feeds(
                 told.append(f"{name!r}, a list of {batch} of {sampler}")
             else:
                 value = sampler.draw(generator)
-                told.append(f"{name!r} {sampler}")
+                told.append(f"{name!r} {replace(sampler, shape=value.shape)}")
         feeds[name] = with_text_arrays(value)
     unshaped = [name for name, port in missing.items() if runner.spec(port).axes is None]
     tried = f"; the file has no shape for {listing(unshaped)}, so one was found by trial (--shape sets it)"
@@ -158,8 +162,8 @@ def _sampler(
     assert spec.dtype is not None
     assert spec.shape is not None
     dtype, shape = spec.dtype, tuple(length or 0 for length in spec.shape)
-    if dtype == STRING and (ends is not None or not isinstance(required.get(None), Keys)):
-        raise Error("it is text, which cannot be generated", f"Pass it with -i {shell_line([name])}=FILE (feeds=).")
+    if dtype == STRING and ends is not None:
+        raise Error("it is text, which has no range", f"Pass it with -i {shell_line([name])}=FILE (feeds=).")
     if ends is not None:
         required = {None: _asked(ends, dtype, required.get(None))}
     elif dtype == BOOL or (not shape and _admits_one(required.get(None))):

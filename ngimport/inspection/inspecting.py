@@ -13,18 +13,20 @@ from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.source import SignatureNeeded, Source
 from frontends.common.specs import TensorSpec
 from frontends.common.state import stored_spec
+from ngcore.ops.decoding.records import Field
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
 from ngimport.execution.interface import Interface, UnclearPrediction
 from ngimport.execution.options import LoadOptions, choose_interface, read_source
 from ngimport.execution.runner import Runner
+from ngimport.feeds.contents import input_contents
 from ngimport.feeds.shapes.open_axes import is_open
 from ngimport.inspection.command import run_command
 from ngimport.inspection.example import Example, example_for
 from ngimport.inspection.layers import summarise_layers
 from ngimport.inspection.parts import main_part, supported_parts
-from ngimport.inspection.result import Inspection
+from ngimport.inspection.result import FieldSummary, Inspection
 
 
 def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
@@ -54,6 +56,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
     # Where no guess fitted, the shapes that the last one led to mean nothing.
     sound = [each for each in (first, main) if each and (each.fits or not each.is_guessed)]
     shown = main if main and not doubt and (main.fits or not problem) else None
+    contents = {name: found for name in interface.inputs if runner and (found := input_contents(runner, name))}
     usual_outputs = source.training.predictions if source.training else source.outputs
     return Inspection(
         path=str(path),
@@ -73,6 +76,8 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         training_inputs=[name for name, port in interface.inputs.items() if port in labels],
         training_outputs=[name for name in interface.outputs if name not in predictions],
         with_default=[name for name, port in interface.inputs.items() if port in source.samples],
+        contents={name: str(each) for name, each in contents.items()},
+        fields={name: list(map(_field_summary, x.records.fields)) for name, x in contents.items() if x.records},
         state={name: stored_spec(source, port) for name, port in runner.state.items()} if runner else {},
         example_inputs={name: spec for each in sound if each.fits for name, spec in each.inputs.items()},
         example_outputs={name: spec for each in sound if each.fits for name, spec in each.outputs.items()},
@@ -82,6 +87,10 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         notes=_notes(shown, predictions) if shown else [],
         _weight_files=tuple(source.weight_files),
     )
+
+
+def _field_summary(field: Field) -> FieldSummary:
+    return FieldSummary(field.key, field.type_name, field.required)
 
 
 def _open(path: PathLike, options: LoadOptions) -> tuple[Source, LoadOptions]:
@@ -146,5 +155,7 @@ def _notes(example: Example, predictions: Mapping[str, Port]) -> list[str]:
         what = "random inputs" if example.fits else "these input shapes"
         notes.append(f"it fails on {what}: {': '.join([*failure.places, failure.message])}")
     elif example.inputs:
-        notes.append("--seed uses random inputs; for real ones pass -i NAME=FILE with an array, a table or an image")
+        notes.append(
+            "--seed uses random inputs; for real ones pass -i NAME=FILE with an array, a table, an image or a sound"
+        )
     return notes

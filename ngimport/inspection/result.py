@@ -32,6 +32,13 @@ class LayerSummary:
     flops: int | None
 
 
+@dataclass(frozen=True)
+class FieldSummary:
+    name: str
+    type: str
+    required: bool
+
+
 @dataclass(frozen=True, repr=False)
 class Inspection:
     path: str
@@ -57,6 +64,9 @@ class Inspection:
     training_outputs: list[str] = field(default_factory=list)
     # The inputs that need not be fed, since the file holds a sample of them.
     with_default: list[str] = field(default_factory=list)
+    # For the inputs that the model decodes, what they hold; and for those that hold records, the fields of one.
+    contents: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, list[FieldSummary]] = field(default_factory=dict)
     # What each run leaves for the next.
     state: dict[str, TensorSpec] = field(default_factory=dict)
     # Types that the model accepts, with nothing left open. The layers are described at these.
@@ -100,6 +110,7 @@ class Inspection:
             *self._signature_lines(),
             "inputs:",
             *table((name, spec, self._about_input(name)) for name, spec in self.inputs.items()),
+            *self._field_lines(),
             "outputs:",
             *table(self._output_rows()),
             *(["state, carried from run to run:", *table(self.state.items())] if self.state else []),
@@ -123,14 +134,20 @@ class Inspection:
         ]
         return ["signatures:", *table(rows)] if rows else []
 
+    def _field_lines(self) -> Iterator[str]:
+        for name, fields in self.fields.items():
+            yield f"fields of {name}, which a table's columns can feed:"
+            yield from table((each.name, each.type, "required" * each.required) for each in fields)
+
     def _about_input(self, name: str) -> str:
         if name in self.training_inputs:
             return "only training needs it"
         declared, example = self.inputs[name], self.example_inputs.get(name)
         if not example or not is_open(declared):
-            return ""
+            return self.contents.get(name, "")
         channels = [axis.length for axis in example.axes or () if axis.role is Role.CHANNEL]
         remarks = [
+            *([self.contents[name]] if name in self.contents else []),
             f"{example} {'is a guess that runs' if name in self.tried else 'works'}",
             *(f"it takes {n} channel{'s' * (n != 1)}" for n in channels),
             *(["the file's sample is its default"] if name in self.with_default else []),
@@ -177,8 +194,8 @@ def _typed(specs: Mapping[str, TensorSpec]) -> str:
     return ", ".join(f"{name} {spec}" for name, spec in specs.items())
 
 
-def _plain(value: LayerSummary | TensorSpec) -> dict[str, Any]:
-    if isinstance(value, LayerSummary):
+def _plain(value: LayerSummary | FieldSummary | TensorSpec) -> dict[str, Any]:
+    if not isinstance(value, TensorSpec):
         return vars(value)
     return {
         "dtype": None if value.dtype is None else "str" if value.dtype == STRING else value.dtype.name,

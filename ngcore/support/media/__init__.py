@@ -40,4 +40,4 @@ def needing_pillow() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise Error(f"images need Pillow: {error}", "Install it with `pip install pillow`.") from None
+        raise Error(f"reading images needs Pillow: {error}", "Install it with `pip install pillow`.") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -41,6 +42,8 @@ class Table:
     # Set for text with columns, which people write too.
     delimiter: str | None = None
     is_western: bool = False
+    # Whether its first column holds each row whole, as the bytes that a model may parse.
+    has_records: bool = False
     # Whether a spreadsheet may have saved it where the comma is the decimal mark.
     may_be_local: bool = False
     # A reader of text may give these columns as floats with this decimal mark, which is faster, where all cells are.
@@ -59,6 +62,14 @@ class Table:
         if len(found) > 1:
             raise Error(f"it has several columns called {name!r}", "Choose by number, from 1, with --columns.")
         return found[0] if found else None
+
+    def numbered(self, name: str) -> list[int]:
+        """That column, or else those such as NAME_1 and NAME[2], in the order of their numbers."""
+        if (column := self.headed(name)) is not None:
+            return [column]
+        pattern = re.compile(rf"{re.escape(folded(name))}[_.\[ ](\d{{1,9}})\]?")
+        matches = ((pattern.fullmatch(folded(heading)), i) for i, heading in enumerate(self.headings))
+        return [column for _, column in sorted((int(found[1]), i) for found, i in matches if found)]
 
     def select(self, asked: Sequence[str]) -> list[int]:
         """Each is a heading, a number from 1, a range FIRST:LAST, or several of those apart by commas."""

@@ -42,6 +42,8 @@ class Expectation(NamedTuple):
     names: Collection[str]
     takes_text: bool
     takes_one_value: bool
+    # Whether a file's records can be fed as they are, without reading their fields.
+    takes_records: bool = False
 
 
 def width_of(rows: Sequence[Record]) -> int:

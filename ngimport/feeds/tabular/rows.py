@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -30,6 +30,8 @@ class Selection(NamedTuple):
     kind: Literal["text", "float", "integer", "boolean"]
     # How many values a row should give, if that is known. Where it is not, lists may differ in length.
     width: int | None
+    # Whether a cell may be empty. It is then masked, and a column of lists gives them as Python's.
+    may_lack: bool = False
 
 
 class Rows(NamedTuple):
@@ -58,17 +60,26 @@ class Rows(NamedTuple):
         )
 
 
-def read_rows(table: Table, wanted: Mapping[str, Selection], kept: list[int], options: TableOptions) -> Iterator[Rows]:
+def read_rows(
+    table: Table,
+    wanted: Mapping[str, Selection],
+    kept: list[int],
+    options: TableOptions,
+    complete: Callable[[Rows], None] = lambda rows: None,
+) -> Iterator[Rows]:
+    """`complete` may change a block's arrays and add to its faults."""
     converter, totals = _Converter(table, wanted, kept, options.decimal), Totals(bool(options.totals))
     for block, following in pairwise(chain(read_ahead(table.blocks), [None])):
         assert block
         rows, missing = converter.rows(block)
         left_out: list[int] = []
         if table.delimiter and options.totals is not False:
-            numbers = [rows.arrays[name] for name, each in wanted.items() if each.kind != "text"]
+            arrays = (np.asarray(rows.arrays[name]) for name, each in wanted.items() if each.kind != "text")
+            numbers = [array for array in arrays if array.dtype != object]
             others = [cells for column, cells in enumerate(block.columns) if column not in converter.text_columns]
             left_out, doubts = totals.find(numbers, others, rows.size, is_last=following is None)
             rows.faults.update(doubts)
+        complete(rows)
         for row, fault in rows.faults.items():
             fault.within(f"{table.unit} {block.places[row]}")
         missing[[*rows.faults, *left_out]] = 0
@@ -104,6 +115,9 @@ class _Converter:
             self._numbers.find_mark([block.columns[column] for column in self._number_columns])
             self._ask_for_floats()
         for name, selection in self._wanted.items():
+            if selection.may_lack:
+                arrays[name] = self._with_gaps(block, selection)
+                continue
             if selection.width is None and len(selection.columns) == 1 and selection.columns[0] in self._table.lists:
                 arrays[name] = self._each_by_itself(block, selection)
                 continue
@@ -118,6 +132,23 @@ class _Converter:
                 missing += numbers.is_missing.reshape(-1, size).sum(0) if numbers.is_missing.any() else 0
             arrays[name] = (parts[0] if len(parts) == 1 else np.concatenate(parts)).T
         return Rows(size, arrays, {self._table.title(i): block.columns[i] for i in kept}, block.faults), missing
+
+    def _with_gaps(self, block: Block, selection: Selection) -> Array:
+        columns = [_decoded(block.columns[column]) for column in selection.columns]
+        if any(column in self._table.lists for column in selection.columns):
+            cells = zip(*(each.to_pylist() for each in columns), strict=True)
+            return np.fromiter((row[0] if len(row) == 1 else list(row) for row in cells), object)
+        spells_lists = selection.width != 1 and len(columns) == 1 and _has_brackets(columns[0])
+        parts, gaps = [], []
+        for cells, column in zip(columns, selection.columns, strict=True):
+            if selection.kind == "text" or spells_lists:
+                parts.append(_texts(cells))
+                gaps.append(to_numbers(cells.is_null()))
+            else:
+                numbers = self._checked_numbers(block, cells, [column], selection.kind, may_lack=True)
+                parts.append(numbers.values)
+                gaps.append(numbers.is_missing)
+        return np.ma.masked_array(np.stack(parts, 1), np.stack(gaps, 1))
 
     def _fault(self, block: Block, row: int, column: int, message: str, hint: str = "") -> None:
         if row not in block.faults:
@@ -166,13 +197,15 @@ class _Converter:
                 self._fault(block, row, column, "it holds no array of the input's type")
         return arrays
 
-    def _checked_numbers(self, block: Block, cells: pa.Array, owners: Sequence[int], kind: str) -> Numbers:
+    def _checked_numbers(
+        self, block: Block, cells: pa.Array, owners: Sequence[int], kind: str, may_lack: bool = False
+    ) -> Numbers:
         try:
             numbers = self._numbers.read(cells, whole=kind == "integer")
         except pa.ArrowException:
             title = self._table.title(owners[0])
             raise Error(f"column {title!r} holds {cells.type}, and not numbers", _CHOOSE) from None
-        is_faulty = numbers.is_bad if kind == "float" else numbers.is_bad | numbers.is_missing
+        is_faulty = numbers.is_bad if kind == "float" or may_lack else numbers.is_bad | numbers.is_missing
         for place in np.flatnonzero(is_faulty).tolist():
             stretch, row = divmod(place, len(block.places))
             if numbers.is_missing[place]:
@@ -186,6 +219,10 @@ class _Converter:
 def _decoded(cells: pa.Array) -> pa.Array:
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     return cells.cast(pa.string()) if cells.type in (pa.large_string(), pa.string_view()) else cells
+
+
+def _has_brackets(cells: pa.Array) -> bool:
+    return bool(cells.type == pa.string() and pc.any(pc.starts_with(cells, "[")).as_py())
 
 
 def _texts(cells: pa.Array) -> Array:
