@@ -15,7 +15,7 @@ from frontends.common.specs import TensorSpec
 from frontends.tensorflow.flat_graph import FlatGraph, operands, origin, tensor_name
 from frontends.tensorflow.tensors import Shape
 from ngcore.ir.axes import unnamed
-from ngcore.support.dtypes import STRING, Array, is_integer
+from ngcore.support.dtypes import INT64, STRING, Array, is_integer
 
 # A larger constant is no shape.
 _MOST_AXES = 8
@@ -51,10 +51,12 @@ def cut_pipelines(source: Source, graph: FlatGraph) -> dict[str, Port]:
 
 def _small_constant(port: Port) -> Array | None:
     node = origin(port).node
-    is_constant = node.op == WEIGHT and node.load and not node.unstored_bytes
-    if is_constant and isinstance(dtype := node.attributes.get("dtype"), np.dtype) and is_integer(dtype):
-        return array if node.load and (array := node.load()).size <= _MOST_AXES else None
-    return None
+    dtype = node.attributes.get("dtype", INT64)
+    if node.op != WEIGHT or not node.load or node.unstored_bytes > _MOST_AXES * INT64.itemsize:
+        return None
+    if not isinstance(dtype, np.dtype) or not is_integer(dtype):
+        return None
+    return array if (array := node.load()).size <= _MOST_AXES and is_integer(array.dtype) else None
 
 
 def _stated_lengths(nodes: Collection[SourceNode]) -> set[int]:

@@ -16,6 +16,7 @@ from ngcore.ops.decoding.sound import DECODE_WAV
 from ngcore.ops.text.editing import DECODE_BASE64
 from ngcore.ops.text.patterns import FIND_ALL
 from ngcore.ops.text.splitting import SPLIT, SPLIT_ON_ANY
+from ngcore.ops.text.tokens import SPLIT_INTO_ROWS, TOKENIZE
 from ngcore.ops.tuples import ITEM
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error
@@ -25,7 +26,7 @@ from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.tracing import InputTrace
 
-SPLITS = (SPLIT, SPLIT_ON_ANY, FIND_ALL)
+SPLITS = (SPLIT, SPLIT_ON_ANY, FIND_ALL, SPLIT_INTO_ROWS, TOKENIZE)
 _DECODERS = (PARSE_RECORDS, DECODE_IMAGE, DECODE_WAV, DECODE_RAW, TRANSCODE)
 
 

@@ -15,6 +15,7 @@ from ngcore.ops.decoding.packed import DECODE_RAW
 from ngcore.ops.decoding.records import PARSE_RECORDS, Field
 from ngcore.ops.decoding.sound import DECODE_WAV
 from ngcore.ops.sets import FIND_SORTED
+from ngcore.ops.text.ngram_counts import COUNT_NGRAMS
 from ngcore.ops.text.numbers import PARSE_NUMBERS
 from ngcore.ops.text.unicode import DECODE_UNICODE
 from ngcore.ops.tuples import ITEM
@@ -55,11 +56,15 @@ def text_domain(trace: InputTrace, value: Value) -> Domain | None:
     if split is None:
         return words
     delimiters = split.attributes.get("delimiters", b" ")
-    return Sentences(words, split.attributes.get("separator") or (b" " if b" " in delimiters else delimiters[:1]))
+    separator = split.attributes.get("separator") or split.attributes.get("delimiter")
+    return Sentences(words, separator or (b" " if b" " in delimiters else delimiters[:1]))
 
 
 def _words(trace: InputTrace, readers: list[tuple[Node, int]]) -> Domain:
-    """A table's keys, or else the constants that they are compared with."""
+    """A vocabulary's words or a table's keys, or else the constants that they are compared with."""
+    vocabularies = [node.attributes["vocabulary"] for node, _ in readers if node.primitive is COUNT_NGRAMS]
+    if tokens := {token for each in vocabularies for token in each.tokens if isinstance(token, bytes)}:
+        return Keys(np.array(sorted(tokens), STRING))
     for primitive in (FIND_SORTED, ops.equal):
         others = [trace.behind(node.inputs[1 - place]) for node, place in readers if node.primitive is primitive]
         words = {word for other in others if other.is_static for word in static_value(other).flat} - {b""}
