@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from frontends.common.borrowing import Lender
-from frontends.common.frontend import LINUX, Frontend, Recipe, Reference
+from frontends.common.frontend import LINUX, Frontend, Recipe, RecordFormat, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from frontends.tensorflow.model_parts import companions, parts
 from frontends.tensorflow.recognition import recognises
+from frontends.tensorflow.records import record_files
 
 
 def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
@@ -28,6 +30,12 @@ def _lender() -> Lender:
     from frontends.tensorflow.lending import LENDER
 
     return LENDER
+
+
+def _features(record: bytes) -> dict[str, Any]:
+    from frontends.tensorflow.records.examples import all_features
+
+    return all_features(record)
 
 
 _TENSORFLOW = Recipe(
@@ -81,5 +89,6 @@ FRONTEND = Frontend(
     ),
     parts=parts,
     companions=companions,
+    record_format=RecordFormat("a TFRecord file", record_files.recognises, record_files.read_records, _features),
     lender=_lender,
 )

@@ -34,7 +34,8 @@ WRITES = r"Assign\w*|(Resource)?Scatter(Nd)?(Update|Add|Sub|Mul|Div|Min|Max)|(Re
 WRITES += r"|LookupTable(Insert|Remove)\w*"
 OPTIMISER_STEPS = r"(Resource)?(Sparse)?Apply\w+"
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-DATA_SOURCES = r"Placeholder(V2)?|IteratorGetNext\w*|QueueDequeue\w*"
+PIPELINES = r"IteratorGetNext(Sync)?|QueueDequeue\w*|ReadFile|ReaderRead\w*"
+DATA_SOURCES = "Placeholder(V2)?|" + PIPELINES
 VARIABLES = "Variable|VariableV2|VarHandleOp"
 WEIGHT_COPIES = "Identity|ReadVariableOp"
 EVERY_RESULT = (
@@ -178,12 +179,18 @@ def inline_call(tf, graph_def, call, function, library):
     arguments = dict(zip([each.name for each in function.signature.input_arg], operands))  # type: dict[str, str]
     body = {node.name: node for node in function.node_def}
 
-    def result_names(op):
-        # type: (str) -> list[str]
+    def results_of(op):
+        # type: (str) -> list[Any]
         if op in CALLS or op in library:
-            return ["output"] if op in CALLS else [each.name for each in library[op].signature.output_arg]
+            return [] if op in CALLS else list(library[op].signature.output_arg)
         definitions = require("tensorflow.python.framework.meta_graph").stripped_op_list_for_graph
-        return [each.name for each in definitions(tf.GraphDef(node=[tf.NodeDef(op=op)])).op[0].output_arg]
+        return list(definitions(tf.GraphDef(node=[tf.NodeDef(op=op)])).op[0].output_arg)
+
+    def count(node, result):
+        # type: (Any, Any) -> int
+        if result.type_list_attr:
+            return len(node.attr[result.type_list_attr].list.type) if result.type_list_attr in node.attr else 0
+        return (node.attr[result.number_attr].i if result.number_attr in node.attr else 0) if result.number_attr else 1
 
     def outer_name(reference):
         # type: (str) -> str
@@ -192,8 +199,9 @@ def inline_call(tf, graph_def, call, function, library):
         if reference in arguments:
             return arguments[reference]
         name, result, index = reference.split(":")
-        # Among the operators that ngimport runs, no list of results comes before another result.
-        earlier = result_names(body[name].op).index(result)
+        results = results_of(body[name].op)
+        place = [each.name for each in results].index(result) if results else 0
+        earlier = sum(count(body[name], each) for each in results[:place])
         return "%s/%s:%d" % (call.name, name, earlier + int(index))
 
     added = []
@@ -211,6 +219,22 @@ def inline_call(tf, graph_def, call, function, library):
     else:
         call.op = "NoOp"
     return added
+
+
+def cut_pipelines(tf, graph_def, fed):
+    # type: (Any, Any, Iterable[str]) -> None
+    """A node that reads data and is fed instead must not run, nor hold its feeds to the batch size of training."""
+    names = {name.split(":")[0] for name in fed}
+    for node in [node for node in graph_def.node if node.name in names and re.match("(%s)$" % PIPELINES, node.op)]:
+        listed = [node.attr[key].list.type for key in ("output_types", "component_types") if key in node.attr]
+        types = list(listed[0]) if listed else [tf.string.as_datatype_enum] * (1 if node.op == "ReadFile" else 2)
+        node.op, node.input[:] = "IdentityN", ["%s/fed_%d" % (node.name, place) for place in range(len(types))]
+        node.attr.clear()
+        node.attr["T"].list.type[:] = types
+        for name, kind in zip(node.input, types):
+            graph_def.node.add(name=name, op="Placeholder").attr["dtype"].type = kind
+        for other in graph_def.node:
+            other.input[:] = [each for each in other.input if each != "^" + node.name]
 
 
 def import_graph(tf, graph_def):
@@ -485,6 +509,7 @@ def record(arguments, inputs, later):
     around = enclosing_calls(meta_graph.graph_def, fetched) - enclosing_calls(meta_graph.graph_def, feeds)
     targets = [call for call in sorted(around) if writes_before(meta_graph.graph_def, [call])]
     inline_calls(tf, meta_graph.graph_def, list(feeds) + fetched)
+    cut_pipelines(tf, meta_graph.graph_def, feeds)
     known = {node.name for node in meta_graph.graph_def.node}
     has_state = writes_before(meta_graph.graph_def, known & set(targets + [name.split(":")[0] for name in fetched]))
     if arguments.layers:
