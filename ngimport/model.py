@@ -166,18 +166,20 @@ class Model:
         constants: Mapping[str, Any] | None = None,
         drop_sequence_axis: bool = False,
         ragged: bool = False,
+        ids: bool = False,
     ) -> None:
         """Write the model as an ONNX file, at opset 17 by default. `ngimport.convert` also verifies the file.
 
         `constants` gives values for inputs, which become constants in the file. CNTK's sequence axis becomes an
-        ordinary one: `drop_sequence_axis` removes it, and `ragged` adds inputs for the sequences' lengths.
+        ordinary one: `drop_sequence_axis` removes it, and `ragged` adds inputs for the sequences' lengths. With
+        `ids`, its sparse inputs take the id of each row's 1.
         """
         # This imports `onnx`, which takes longer than loading most models.
         from ngimport.export.interface.boundary import Choices
         from ngimport.export.models import write_onnx
 
         with located(self._path):
-            write_onnx(self._runner, self._path, path, Choices(opset, constants or {}, drop_sequence_axis, ragged))
+            write_onnx(self._runner, self._path, path, Choices(opset, constants or {}, drop_sequence_axis, ragged, ids))
 
     def gradients(
         self, feeds: Mapping[str, Any] | None = None, of: str | None = None, wrt: Iterable[str] | None = None

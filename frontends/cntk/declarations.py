@@ -20,6 +20,11 @@ class Declarations:
     def dynamic_axes(self, port: Port) -> DynamicAxes:
         return self.dynamic.get(port.node, DynamicAxes())
 
+    def vector_width(self, port: Port) -> int | None:
+        """The length of a tensor's static axis, if it has just one."""
+        static = (self.specs.get(port, TensorSpec()).shape or ())[self.dynamic_axes(port).rank :]
+        return static[0] if len(static) == 1 and self.dynamic_axes(port).rank else None
+
     def fed_axes(self, port: Port, spec: TensorSpec) -> DynamicAxes:
         """The dynamic axes of a feed, which lack the sequence axis if the caller's `input_shapes` leave it out."""
         dynamic, declared = self.dynamic_axes(port), self.specs.get(port, TensorSpec()).axes

@@ -18,6 +18,8 @@ from ngcore import ops
 from ngcore.ir.containers import BOX
 from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Value
+from ngcore.ops.sparse_rows import SparseRows
+from ngcore.support.dtypes import INT64
 from ngcore.support.errors import ShapeError
 
 
@@ -45,7 +47,10 @@ class CntkDriver(Driver):
         dynamic_rank = self.declarations.dynamic_axes(port).rank
         declared = self.declarations.specs.get(port, TensorSpec()).axes
         if value.dtype == BOX:
-            padded, lengths = ops.unpack(value)
+            parts = ops.unpack(value)
+            if parts[0].dtype == INT64 and (width := self.declarations.vector_width(port)):
+                return _from_entries(width, *parts)
+            padded, lengths = parts
             # A box's type leaves every length free.
             for position, axis in enumerate(declared or ()):
                 if isinstance(axis.length, int):
@@ -78,3 +83,12 @@ class CntkDriver(Driver):
         for position, size in enumerate(leading):
             value = ops.with_length(value, position, size, "its result has length {} on a dynamic axis of length {}")
         return Variable.along(like.sequences, value) if like.sequences else Variable.folded(value, like.first)
+
+
+def _from_entries(width: int, indices: Value, values: Value, lengths: Value | None = None) -> Variable:
+    indices, values = ops.of_one_shape([indices, values])
+    lengths = None if lengths is None else ops.reshape(lengths, [ops.length(indices, 0)])
+    x = Variable.folded(values, values.rank - 1, lengths)
+    rows = SparseRows.of(ops.merge_axes(indices, 0, indices.rank - 1), x.value, width)
+    dense = Variable.folded(rows.dense, 1).value
+    return replace(x, value=dense, entries=rows._replace(dense=dense))

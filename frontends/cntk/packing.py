@@ -1,6 +1,7 @@
 """The forms in which a caller may pass a tensor, and the one in which the graph takes it.
 
-A batch of sequences that comes as a list travels in a box, as a padded array and the lengths.
+A batch of sequences that comes as a list travels in a box, as a padded array and the lengths. So does a sparse feed, as
+its entries' indices and values, and then any lengths.
 """
 
 from __future__ import annotations
@@ -17,8 +18,9 @@ from frontends.cntk.declarations import Declarations
 from frontends.cntk.dynamic_axes import DynamicAxes, leading_axes
 from frontends.common.nodes import Port
 from frontends.common.packing import Packing, Restore
+from frontends.common.sparse_rows import are_ids, as_entries, entries, is_entries, is_matrix, to_dense, widened
 from frontends.common.specs import TensorSpec
-from ngcore.ir.arrays import check_shape, to_array
+from ngcore.ir.arrays import check_shape, from_box, to_array
 from ngcore.ir.containers import BOX, Several, box, unbox
 from ngcore.support.dtypes import INT64, Array
 from ngcore.support.errors import ShapeError, located
@@ -40,9 +42,25 @@ class CntkPacking(Packing):
     declarations: Declarations
 
     def accept(self, port: Port, given: Any, spec: TensorSpec) -> Array:
-        if isinstance(given, list | tuple) and given and self.declarations.fed_axes(port, spec).sequence is not None:
-            return _from_list(given, spec)
-        return _dense_array(given, spec)
+        has_steps = self.declarations.fed_axes(port, spec).sequence is not None
+        if isinstance(given, list | tuple) and given and has_steps:
+            return _from_list([self._array(port, item, spec, 1) for item in given], spec)
+        return self._array(port, given, spec, 0)
+
+    def _array(self, port: Port, given: Any, spec: TensorSpec, depth: int) -> Array:
+        """Dense, or as entries. `depth` is 1 for an item of a list."""
+        width = self.declarations.vector_width(port)
+        if width is None or spec.axes is None:
+            return to_array(given.toarray() if is_matrix(given) else given, spec.dtype)
+        if is_matrix(given) or is_entries(given):
+            return as_entries(given, width, spec.dtype)
+        dense_rank = len(spec.axes) - depth
+        if port in self.sparse and (array := to_array(given, None)).ndim < dense_rank:
+            # A feed may go without a sequence axis that nothing uses.
+            may_be_dense = self.sequence_axis(port, spec) is not None and not self.along_sequences
+            if are_ids(array, width, may_be_dense):
+                return as_entries(array, width, spec.dtype)
+        return to_array(given, spec.dtype)
 
     def arrange(
         self, feeds: Mapping[Port, Array], specs: Mapping[Port, TensorSpec]
@@ -59,6 +77,9 @@ class CntkPacking(Packing):
                         f"input {port.node.name!r} has shape {list(feeds[port].shape)}, and {specs[port]} is expected",
                         "The model operates on the sequence axis, so pass a list with an array for each: [x] for one.",
                     )
+            if is_entries(table := arranged[port]):
+                with located(f"input {port.node.name!r}"):
+                    check_shape((*table.shape[:-1], self.declarations.vector_width(port) or 0), specs[port].axes or ())
         # A feed of the wrong rank is reported as such.
         fitting = [p for p, x in arranged.items() if x.dtype == BOX or x.ndim == len(specs[p].axes or x.shape)]
         _require_same_lengths(arranged, {port: axes[port] for port in fitting})
@@ -69,7 +90,15 @@ class CntkPacking(Packing):
             sequential = self.declarations.dynamic_axes(port).sequence is not None
             return _in_form(result, answer) if isinstance(result, tuple) or (sequential and has_sequences) else result
 
-        return arranged, restore
+        return {port: _with_entries_apart(array) for port, array in arranged.items()}, restore
+
+    def unboxed(self, arranged: Array) -> Any:
+        parts = from_box(arranged)
+        if not isinstance(parts, tuple) or parts[0].dtype != INT64:
+            return parts
+        indices, values, *lengths = parts
+        joined = entries(indices, values, values.dtype)
+        return (joined, *lengths) if lengths else joined
 
     def as_recorded(self, result: Any) -> Any:
         return _in_form(result, _Form.SEQUENCES)
@@ -84,16 +113,20 @@ class CntkPacking(Packing):
         return self.declarations.fed_axes(port, spec or TensorSpec()).sequence
 
 
-def _dense_array(given: Any, spec: TensorSpec) -> Array:
-    """Sparse matrices, such as SciPy's, are told by their `toarray` method."""
-    return to_array(given.toarray() if hasattr(given, "toarray") else given, spec.dtype)
+def _with_entries_apart(arranged: Array) -> Array:
+    table, *lengths = unbox(arranged).items if arranged.dtype == BOX else [arranged]
+    return box(Several((table["index"].copy(), table["value"].copy(), *lengths))) if is_entries(table) else arranged
 
 
-def _from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
+def _from_list(items: Sequence[Array], spec: TensorSpec) -> Array:
     """A list of sequences as a box, or a list of samples as an array."""
-    items = [_dense_array(item, spec) for item in given]
+    if are_sparse := all(map(is_entries, items)):
+        room = max(item.shape[-1] for item in items)
+        items = [widened(item, room) for item in items]
+    elif spec.shape and (width := spec.shape[-1]):
+        items = [to_dense(item, width) if is_entries(item) else item for item in items]
     if spec.axes is not None and all(item.ndim != len(spec.axes) - 1 for item in items):
-        return to_array(items, spec.dtype)
+        return np.stack(items) if are_sparse and len({x.shape for x in items}) == 1 else to_array(items, spec.dtype)
     for index, item in enumerate(items):
         with located(f"sequence {index}"):
             if not item.ndim or not len(item):
@@ -102,7 +135,7 @@ def _from_list(given: Sequence[Any], spec: TensorSpec) -> Array:
                 raise ShapeError(f"its steps have the shape {list(item.shape[1:])}, unlike those of sequence 0")
     lengths = np.array([len(item) for item in items], INT64)
     padded = np.zeros((len(items), lengths.max(), *items[0].shape[1:]), np.result_type(*{x.dtype for x in items}))
-    if spec.axes is not None:
+    if spec.axes is not None and not are_sparse:
         check_shape(padded.shape, spec.axes)
     for row, item in zip(padded, items, strict=True):
         row[: len(item)] = item

@@ -17,7 +17,7 @@ class PaddedWithLastSteps(dict[Port, Variable]):
 
     def __getitem__(self, port: Port) -> Variable:
         x = super().__getitem__(port)
-        if not x.sequences or x.sequences.ragged is None:
+        if x.sparse or not x.sequences or x.sequences.ragged is None:
             return x
         times = ops.minimum(x.sequences.times, ops.maximum(x.sequences.ragged[:, None] - 1, 0))
         return Variable.along(x.sequences, x.at(times))

@@ -59,10 +59,11 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     declarations.dynamic = propagate(source.nodes, declarations.dynamic)
     source.loss_nodes = {node for uid in _criteria(functions) for node in functions.primitives(uid)}
     declarations.on_cycles = _placeholder_specs(functions)
+    sparse = [functions.port(uid) for uid in inputs if functions.variables[uid].get("is_sparse")]
     source.packing = CntkPacking(
         declarations,
         along_sequences={node for node in source.nodes if node.op in DELAYS or node.op in OVER_WHOLE_SEQUENCES},
-        sparse={functions.port(uid) for uid in inputs if functions.variables[uid].get("is_sparse")},
+        sparse={port: declarations.vector_width(port) for port in sparse},
     )
     return source
 

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from frontends.common.input_rows import Target, counted, shaped
-from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, DType
+from frontends.common.input_rows import Target, counted, shape_for
+from frontends.common.sparse_rows import from_rows, to_dense
+from ngcore.ir.arrays import to_array
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
 from ngcore.support.errors import Error, listing, located
-from ngcore.support.limits import require_tensor
 
 
 @dataclass
@@ -131,28 +132,38 @@ def _stream_values(streams: Streams, alias: str, target: Target) -> Any:
         sparse = stream.is_sparse or not stream.width
         width = (target.width or 0) if sparse else stream.width
         dtype = FLOAT32 if target.spec.dtype in (None, FLOAT32) else FLOAT64
-        require_tensor((len(stream.samples), width), dtype.itemsize, "a table")
-        tables = [_table(steps, width, sparse, dtype) for steps in stream.sequences.values()]
-        if not target.sequential and all(len(table) == 1 for table in tables):
-            return shaped(np.concatenate(tables), target)
+        table = _entries(stream.samples, width, sparse, dtype)
+        stays_sparse = sparse and target.sparse and target.sample_shape == (width,)
+        table = table if stays_sparse else to_dense(table, width)
+
+        def shaped(rows: Array, target: Target) -> Array:
+            shape = shape_for(len(rows), width, target)
+            return rows.reshape(*shape[:-1], rows.shape[-1]) if stays_sparse else rows.reshape(shape)
+
+        counts = [len(steps) for steps in stream.sequences.values()]
+        if not target.sequential and set(counts) == {1}:
+            return shaped(table, target)
         if target.has_steps:
-            return [shaped(table, Target(target.spec, sequential=True))[0] for table in tables]
-        if len(tables) > 1:
-            raise Error(f"it holds {len(tables)} sequences, and the input, {target.spec}, has no sequence axis")
-        return shaped(tables[0], target)
+            whole = Target(target.spec, sequential=True)
+            return [shaped(rows, whole)[0] for rows in np.split(table, np.cumsum(counts)[:-1])]
+        if len(counts) > 1:
+            raise Error(f"it holds {len(counts)} sequences, and the input, {target.spec}, has no sequence axis")
+        return shaped(table, target)
 
 
-def _table(samples: list[tuple[int, list[str]]], width: int, sparse: bool, dtype: DType) -> Array:
-    table = np.zeros((len(samples), width), dtype)
-    for row, (line, words) in zip(table, samples, strict=True):
+def _entries(samples: list[tuple[int, list[str]]], width: int, sparse: bool, dtype: DType) -> Array:
+    indices, values = [], []
+    for line, words in samples:
         for place, word in enumerate(words):
             index, _, value = word.partition(":") if sparse else (str(place), "", word)
             try:
                 if not index.isdecimal():
                     raise ValueError
-                row[int(index)] += float(value)
+                indices.append(int(index))
+                values.append(float(value))
             except ValueError:
                 raise Error(f"line {line}: {word!r:.40} is not {'index:value' if sparse else 'a number'}") from None
-            except IndexError:
-                raise Error(f"line {line}: index {index} is beyond the input's {width} values") from None
-    return table
+            if indices[-1] >= width:
+                raise Error(f"line {line}: index {index} is beyond the input's {width} values")
+    counts = np.array([len(words) for _, words in samples])
+    return from_rows(counts, np.array(indices, INT64), to_array(values, dtype))

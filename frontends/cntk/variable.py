@@ -18,6 +18,7 @@ from ngcore.ir.axes import Role, differ
 from ngcore.ir.graph import Value
 from ngcore.ir.lengths import Length
 from ngcore.ops import Size
+from ngcore.ops.sparse_rows import SparseRows
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError
 
@@ -30,6 +31,8 @@ class Variable:
     sequences: Sequences | None = None
     # `value` as it entered, if it is a weight. For a derivative, that is an input of the graph.
     weight: Value | None = None
+    # The nonzeros of `value` as it entered, if it was fed sparse.
+    entries: SparseRows | None = None
 
     @staticmethod
     def folded(value: Value, dynamic_rank: int, lengths: Value | None = None) -> Variable:
@@ -58,6 +61,10 @@ class Variable:
     @property
     def is_constant(self) -> bool:
         return self.value.is_static or self.value is self.weight
+
+    @property
+    def sparse(self) -> SparseRows | None:
+        return self.entries if self.entries and self.entries.dense is self.value else None
 
     @property
     def first(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from frontends.common.maps import MapColumns
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.specs import TensorSpec, declared_type
-from ngcore.ir.arrays import to_array, to_box
+from ngcore.ir.arrays import from_box, to_array, to_box
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import ListType, OptionalType, type_of
 from ngcore.support.dtypes import FLOAT32, Array
@@ -27,8 +27,8 @@ class Packing:
 
     # The nodes that read more than one step of such a sequence.
     along_sequences: Collection[SourceNode] = frozenset()
-    # The inputs that the file marks as sparse. They are fed dense all the same.
-    sparse: Collection[Port] = frozenset()
+    # The inputs that the file marks as sparse, each with its width if it is a vector, which then stays sparse.
+    sparse: Mapping[Port, int | None] = field(default_factory=dict)
     # The inputs that may be fed as a dict, and the outputs that `Model.run` gives as a list of dicts.
     maps: Mapping[Port, MapColumns] = field(default_factory=dict)
 
@@ -55,6 +55,10 @@ class Packing:
     ) -> tuple[dict[Port, Array], Restore]:
         """Accept feeds in a looser form than declared: the declared form, and how to answer in kind."""
         return dict(feeds), lambda port, result: result
+
+    def unboxed(self, arranged: Array) -> Any:
+        """An arranged feed as an array, or as a padded one and its lengths."""
+        return from_box(arranged)
 
     def as_recorded(self, result: Any) -> Any:
         """A graph's result for an inner tensor, in the form that a recorder writes and `accept` takes."""

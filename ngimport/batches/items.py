@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from frontends.common.input_rows import Target
+from frontends.common.sparse_rows import are_ids, as_entries, is_matrix
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, last_resort, listing
 from ngimport.batches.find_inputs import SELF_NAMED, Found
@@ -28,8 +30,7 @@ _Read: TypeAlias = Callable[[range], list[Item | Error]]
 
 
 def as_array(value: Any) -> Array:
-    """A sparse matrix, which CNTK's inputs take, is told by its `toarray`."""
-    return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    return np.asarray(value.toarray() if is_matrix(value) else value)
 
 
 class Stack(Sequence[Item]):
@@ -148,11 +149,20 @@ class Items:
         if target.spec.kind != "tensor":
             return value
         try:
-            array = as_array(value)
+            array = self._as_sparse(target, value) if target.sparse else as_array(value)
         except ValueError:
             raise Error(f"input {name!r}: it holds several sequences, or rows that differ in length") from None
         lacks_it = array.ndim + 1 == self._least_rank(name) or (target.spec.shape is None and array.shape[:1] != (1,))
         return array[None] if lacks_it else array
+
+    @staticmethod
+    def _as_sparse(target: Target, value: Any) -> Array:
+        if not (width := target.width) or target.sample_shape != (width,):
+            return as_array(value)
+        if is_matrix(value):
+            return as_entries(value, width, target.spec.dtype)
+        may_be_dense = (array := as_array(value)).ndim > 1 or not target.sequential
+        return as_entries(array, width, target.spec.dtype) if are_ids(array, width, may_be_dense) else array
 
     def _find_least_rank(self, name: str) -> int | None:
         target = self._target(name)

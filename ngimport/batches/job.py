@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
@@ -21,7 +21,7 @@ from ngcore.support.strings import decoded
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
-from ngimport.batches.ranking import Labels, ranked, ranked_rows, scores_of
+from ngimport.batches.ranking import Labels, first_step, ranked, ranked_rows, scores_of
 from ngimport.batches.scoring import Row, Scorer
 from ngimport.execution.interface import feeds_labels, prediction_note
 from ngimport.execution.runner import Runner
@@ -65,6 +65,8 @@ class Job:
     joinable: int = 1
     # For each output that is a map, its keys.
     keys: dict[str, Labels] = field(default_factory=dict)
+    # Whether `top` ranks each step of a sequence.
+    by_step: bool = False
 
     def from_item(self, done: int) -> Job:
         """With its batches joined, as far as that leaves one of them starting here."""
@@ -102,7 +104,7 @@ class Worker:
 
     def _from_stack(self, items: range, results: Row, faults: dict[int, Error]) -> Outcome:
         if top := self._job.top:
-            results, unordered = ranked_rows(results, top, self._job.labels)
+            results, unordered = ranked_rows(results, top, self._job.labels, self._job.by_step)
             faults = unordered | faults
         ends = [-1, *sorted(faults), len(items)]
         runs = [
@@ -120,7 +122,7 @@ class Worker:
         if isinstance(row, Error) or self._job.top is None:
             return row
         try:
-            return ranked(row, self._job.top, self._job.labels)
+            return ranked(row, self._job.top, self._job.labels, self._job.by_step)
         except Error as error:
             return error
 
@@ -164,8 +166,9 @@ def try_job(runner: Runner, found: Found, batch_size: int | None, top: int | Non
     scorer = Scorer(runner, found.constants, predictions)
     with closing(Items(runner, found)) as reader:
         items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
+    job = replace(job, by_step=bool(top) and _scores_steps(runner, rows))
     if top or labels:
-        scores_of(rows[0], labels)
+        scores_of(first_step(rows[0]) if job.by_step else rows[0], labels)
     notes = [prediction_note(predictions)] if predictions and not keys else []
     notes += notes_of(items[0])
     if (fixed := scorer.fixed_length(items[0]) or 1) > 1:
@@ -190,6 +193,18 @@ def _predictions(runner: Runner, found: Found, is_one: bool) -> tuple[str, ...] 
     # Files that name their own inputs may hold labels.
     has_losses = interface.predictions != interface.outputs and (SELF_NAMED in fed or feeds_labels(runner.source, fed))
     return None if has_losses else tuple(interface.predictions) or None
+
+
+def _scores_steps(runner: Runner, rows: Sequence[Row]) -> bool:
+    """Whether the output is [batch, steps, classes], with any number of steps. An unused axis of steps has length 1."""
+    if len(rows[0]) != 1:
+        return False
+    ((name, scores),) = rows[0].items()
+    if not (port := runner.interface.outputs.get(name)) or scores.ndim != 3 or scores.shape[-1] == 1:
+        return False
+    _, steps, classes = runner.spec(port).shape or (None,) * 3
+    has_several = runner.source.packing.takes_sequences(port) or any(row[name].shape[1] > 1 for row in rows)
+    return steps is None and classes is not None and has_several
 
 
 def _joinable(runner: Runner, feeds: Item) -> int:

@@ -115,18 +115,24 @@ def scores_of(row: Row, labels: Labels | None) -> Array:
     return scores
 
 
-def ranked(row: Row, top: int, labels: Labels | None) -> Row:
-    results, faults = ranked_rows({name: array[None] for name, array in row.items()}, top, labels)
+def first_step(row: Row) -> Row:
+    """Of scores [1, steps, classes]."""
+    return {name: array[:, :1] if array.ndim == 3 else array for name, array in row.items()}
+
+
+def ranked(row: Row, top: int, labels: Labels | None, by_step: bool) -> Row:
+    results, faults = ranked_rows({name: array[None] for name, array in row.items()}, top, labels, by_step)
     if faults:
         raise faults[0]
     return {name: rows[0] for name, rows in results.items()}
 
 
-def ranked_rows(stacked: Row, top: int, labels: Labels | None) -> tuple[Row, dict[int, Error]]:
+def ranked_rows(stacked: Row, top: int, labels: Labels | None, by_step: bool) -> tuple[Row, dict[int, Error]]:
     """Each item's highest scores first, and the items that have no order. Of equal scores, the earlier one leads."""
-    count = len(scores_of({name: rows[0, ...] for name, rows in stacked.items()}, labels))
-    scores = storable(*stacked.values()).reshape(-1, 1, count)
-    unordered = np.flatnonzero(np.isnan(scores).any((1, 2))).tolist()
+    first = {name: rows[0, ...] for name, rows in stacked.items()}
+    count, scores = len(scores_of(first_step(first) if by_step else first, labels)), storable(*stacked.values())
+    scores = scores.reshape(len(scores), 1, *[-1] * by_step, count)
+    unordered = np.flatnonzero(np.isnan(scores).reshape(len(scores), -1).any(1)).tolist()
     # Negating would wrap unsigned scores round.
     indices = count - 1 - np.argsort(scores[..., ::-1], stable=True)[..., ::-1][..., :top]
     named = {TOP_LABELS: labels.array[indices]} if labels else {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -55,18 +55,40 @@ class _Results:
             reasons = self._array(np.array([self._failures[item] for item in here.tolist()], STRING))
             places = np.full(len(items), -1)
             places[here - start] = range(len(here))
-            results = [*self._columns(items), ("error", reasons.take(from_numbers(places, places < 0)))]
-            kept = self._job.found.kept(items, taken=[first[0], *(title for title, _ in results)])
-            titles, columns = zip(first, *kept.items(), *results, strict=True)
+            error = ("error", reasons.take(from_numbers(places, places < 0)))
+            owners, results = self._by_step(items) if self._job.by_step else (None, list(self._columns(items)))
+            kept = self._job.found.kept(items, taken=[first[0], *(title for title, _ in (*results, error))])
+            *front, error = (
+                (title, column if owners is None else column.take(owners))
+                for title, column in (first, *kept.items(), error)
+            )
+            titles, columns = zip(*front, *results, error, strict=True)
             yield pa.table(list(columns), names=list(titles))
+
+    def _ranks(self, columns: Callable[[str], list[pa.Array]]) -> Iterator[tuple[str, pa.Array]]:
+        kind, output = ("label", TOP_LABELS) if self._job.labels else ("index", TOP_INDICES)
+        for rank, (named, scores) in enumerate(zip(columns(output), columns(TOP_SCORES), strict=True), 1):
+            yield from [(f"{kind}_{rank}", named), (f"score_{rank}", scores)]
+
+    def _by_step(self, items: range) -> tuple[pa.Array, list[tuple[str, pa.Array]]]:
+        """A row for each step, and one for an item that failed: the item of each row, and the results."""
+        ranks, counts = self._outputs[TOP_SCORES].shapes[0][-1], np.zeros(len(items), np.int64)
+        for _, start, results in self._journal.runs(TOP_SCORES, items):
+            counts[start - items.start :][: len(results)] = results.shape[-2]
+        owners = np.repeat(np.arange(len(items)), np.maximum(counts, 1))
+        steps = np.arange(len(owners)) - np.searchsorted(owners, owners)
+        cells = from_numbers(steps * len(items) + owners)
+
+        def columns(output: str) -> list[pa.Array]:
+            spread = self._spread(output, items)
+            return [pa.concat_arrays(spread[rank::ranks]).take(cells) for rank in range(ranks)]
+
+        return from_numbers(owners), [("step", from_numbers(steps, counts[owners] == 0)), *self._ranks(columns)]
 
     def _columns(self, items: range) -> Iterator[tuple[str, pa.Array]]:
         labels = self._job.labels
         if self._job.top:
-            kind, output = ("label", TOP_LABELS) if labels else ("index", TOP_INDICES)
-            ranks = zip(self._spread(output, items), self._spread(TOP_SCORES, items), strict=True)
-            for rank, (named, scores) in enumerate(ranks, 1):
-                yield from [(f"{kind}_{rank}", named), (f"score_{rank}", scores)]
+            yield from self._ranks(lambda output: self._spread(output, items))
             return
         for name, column in self._outputs.items():
             if not labels and name in self._job.keys:

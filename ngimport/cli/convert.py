@@ -36,6 +36,7 @@ def convert(
     ragged: Annotated[
         bool, _of_file("--ragged", help="Take CNTK sequences padded, with their lengths in NAME_lengths.")
     ] = False,
+    ids: Annotated[bool, _of_file("--ids", help="Take CNTK's sparse one-hot inputs as int64 ids.")] = False,
     verify: Annotated[bool, Option(help="Run the file in onnxruntime, and keep it only if it matches.")] = True,
     inputs: Inputs = None,
     against: Annotated[
@@ -59,6 +60,7 @@ def convert(
         against,
         opset=opset,
         constants=read_feeds(constant, model, options),
+        ids=ids,
         drop_sequence_axis=drop_sequence_axis,
         ragged=ragged,
         verify=verify,

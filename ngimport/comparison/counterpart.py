@@ -8,10 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from frontends.common.sparse_rows import is_entries, to_dense, to_ids
 from frontends.common.specs import TensorSpec
-from ngcore.support.errors import Error, listing, near_matches
+from ngcore.support.dtypes import FLOAT32, is_integer
+from ngcore.support.errors import Error, listing, located, near_matches
 from ngimport.comparison.ragged_batches import Arrays, Batch, lengths_name
 from ngimport.comparison.tolerances import OTHERS
+from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 
 # "NHWC:NCHW" is the source's order of axes, and then the other model's. One for all tensors of that rank, or by name.
@@ -63,8 +66,15 @@ class Counterpart:
         self._inputs |= _lengths_among(other.inputs, self._inputs, self.sequential)
         if unfed := [name for name in self.needed if name not in self._inputs.values()]:
             raise Error(f"the other model takes {listing(unfed)}, and this one's inputs are {listing(inputs)}", _MAP)
+        # The sparse inputs that the other model takes as ids, and so without their last axis.
+        self._as_ids = {
+            name
+            for name, port in ports.items()
+            if runner.source.packing.sparse.get(port) and name in self._inputs
+            if is_integer(other.inputs[self._inputs[name]].dtype or FLOAT32)
+        }
         self._lacks_sequence_axis = any(
-            len(other.inputs[self._inputs[name]].axes or ()) == len(specs[name].axes or ()) - 1
+            len(other.inputs[self._inputs[name]].axes or ()) + (name in self._as_ids) == len(specs[name].axes or ()) - 1
             for name in self.sequential
             if name in self._inputs
         )
@@ -103,7 +113,17 @@ class Counterpart:
         return map(self._by_our_names, self._other.calls(given, list(dict.fromkeys(self._fetched.values()))))
 
     def _by_their_names(self, feeds: Arrays) -> Arrays:
-        return {theirs: self._moved(name, feeds[name]) for name, theirs in self._inputs.items() if name in feeds}
+        given = {name: self._in_their_form(name, feeds[name]) for name in self._inputs if name in feeds}
+        return {self._inputs[name]: self._moved(name, value) for name, value in given.items()}
+
+    def _in_their_form(self, name: str, value: Any) -> Any:
+        with located(f"input {name!r}"):
+            if name in self._as_ids:
+                return to_ids(value)
+            if is_entries(value) and not self._other.takes_lists:
+                *_, width = self._runner.spec(find_input(self._runner.source, name)).shape or ()
+                return to_dense(value, width or 0)
+        return value
 
     def _by_our_names(self, results: Arrays) -> Arrays:
         moved = {name: self._moved(name, results.get(theirs), back=True) for name, theirs in self._fetched.items()}

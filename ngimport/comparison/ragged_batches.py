@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.specs import TensorSpec
-from ngcore.ir.arrays import from_box
 from ngcore.ir.axes import Role
 from ngcore.support.dtypes import INT64, Array
 from ngcore.support.errors import Error
@@ -34,7 +33,7 @@ class Batch:
         axes = {name: axis for name, port in ports.items() if (axis := source.packing.sequence_axis(port, specs[port]))}
         accepted = {ports[name]: source.packing.accept(ports[name], feeds[name], specs[ports[name]]) for name in axes}
         arranged, self._restore = source.packing.arrange(accepted, specs)
-        self.sequences = {name: _rows(from_box(arranged[ports[name]])) for name in axes}
+        self.sequences = {name: _rows(source.packing.unboxed(arranged[ports[name]])) for name in axes}
         self._lengths = {axes[name]: lengths_of(rows) for name, rows in self.sequences.items()}
         self._batched = [name for name, port in ports.items() if _has_batch(specs[port])]
 

@@ -85,6 +85,7 @@ def convert(
     constants: Mapping[str, Any] | None = None,
     drop_sequence_axis: bool = False,
     ragged: bool = False,
+    ids: bool = False,
     verify: bool = True,
     rtol: Setting = None,
     atol: Setting = None,
@@ -97,7 +98,7 @@ def convert(
 
     The reference is the recording that `against` names, or else ngimport's own run. Inputs come from `feeds`, else
     from the recording, else from `seed`. After a mismatch the result is false and nothing is written.
-    `Model.export_onnx` explains the arguments from `opset` to `ragged`, and `compare` those from `rtol` on.
+    `Model.export_onnx` explains the arguments from `opset` to `ids`, and `compare` those from `rtol` on.
     """
     check_count("seed", seed, 0)
     check_tolerances(rtol, atol)
@@ -113,7 +114,7 @@ def convert(
         direct = LoadOptions(winograd=False) | options
         runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
-        choices = Choices(opset, fixed, drop_sequence_axis, ragged)
+        choices = Choices(opset, fixed, drop_sequence_axis, ragged, ids)
         try:
             runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
         except Inexpressible as error:
@@ -137,7 +138,7 @@ def convert(
 
     stated: dict[str, object] = {"output": output, "feeds": feeds, "against": against, "opset": opset}
     stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
-    stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
+    stated |= {"ids": ids or None, "rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
     command = python_call(path, "convert", **stated, **options)
     provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=verification.runtime)
     framework = report.framework or "whatever made the recording"

@@ -26,6 +26,8 @@ def times(w: Variable, x: Variable, *, outputRank: int = 1, inferInputRankToMap:
         return _summed_along_sequences(times(w, x, outputRank=outputRank))
     if not 0 <= outputRank <= w.rank:
         raise ShapeError(f"the output rank {outputRank} does not fit the weights {w}")
+    if x.sparse and not w.batched and w.rank == outputRank + 1:
+        return x.holding(x.sparse.times(agreeing(w, x)[0].value))
     w, x = agreeing(w, x.with_rank(w.rank - outputRank))
     inner = [("inner", axis) for axis in range(w.rank - outputRank)]
     rows = [("row", axis) for axis in range(x.rank - len(inner))]

@@ -17,6 +17,7 @@ import numpy as np
 
 try:
     import cntk
+    from scipy.sparse import csr_matrix  # which CNTK depends on
 except ImportError as error:
     sys.stderr.write("cannot import CNTK: %s\n" % error)
     sys.exit(3)
@@ -193,9 +194,21 @@ def as_declared(array, variable):
     return array, SEQUENCES
 
 
-def as_fed(given, dtype):
+def is_entries(given):
+    # type: (Any) -> bool
+    """A sparse feed lists each row's nonzeros along its last axis, as (index, value) records."""
+    return bool((given[0] if isinstance(given, list) else given).dtype.names == ("index", "value"))
+
+
+def as_fed(given, variable):
     # type: (Any, Any) -> Any
-    return [as_fed(item, dtype) for item in given] if isinstance(given, list) else np.array(given, dtype, order="C")
+    if isinstance(given, list) or (is_entries(given) and given.ndim > 2):
+        return [as_fed(item, variable) for item in given]
+    if not is_entries(given):
+        return np.array(given, variable.dtype, order="C")
+    places = np.repeat(np.arange(len(given)), given.shape[1]), given["index"].ravel()
+    matrix = csr_matrix((given["value"].ravel(), places), (len(given), variable.shape[0]), variable.dtype)
+    return matrix if variable.is_sparse else matrix.toarray()
 
 
 def in_kind(value, variable, form):
@@ -211,14 +224,15 @@ def in_kind(value, variable, form):
     return array.reshape(len(array), -1) if form == FLAT_ROWS else array[:, 0]
 
 
-def stand_in(variable):
-    # type: (Any) -> Any
-    """A dense input in the place of any variable, be it sparse, inner or an untyped placeholder."""
+def stand_in(variable, feed):
+    # type: (Any, Any) -> Any
+    """An input in the place of any variable, be it inner or an untyped placeholder. It is sparse if both are."""
     typed = variable.get_data_type() != cntk.cntk_py.DataType_Unknown
     axes = list(variable.dynamic_axes)
     if axes == list(cntk.Axis.unknown_dynamic_axes()):
         axes = [cntk.Axis.default_batch_axis()]
-    return cntk.input_variable(variable.shape, variable.dtype if typed else np.float32, dynamic_axes=axes)
+    dtype, is_sparse = variable.dtype if typed else np.float32, variable.is_sparse and is_entries(feed)
+    return cntk.input_variable(variable.shape, dtype, is_sparse=is_sparse, dynamic_axes=axes)
 
 
 def dense(variable):
@@ -236,7 +250,7 @@ class Evaluator(object):
         # type: (Network, dict[str, Any]) -> None
         self._network, self._arrays = network, list(feeds.values())
         self.fed = [network.find(name, network.inputs) for name in feeds]
-        self._inputs = [stand_in(variable) for variable in self.fed]
+        self._inputs = [stand_in(variable, feed) for variable, feed in zip(self.fed, self._arrays)]
         self._feeds_inner = not set(feeds) <= set(network.inputs)
 
     def _function(self, targets):
@@ -262,7 +276,7 @@ class Evaluator(object):
                 if has_sequence(variable):
                     array, form = as_declared(array, variable)
                     forms.append(form)
-                arguments[variable] = as_fed(array, variable.dtype)
+                arguments[variable] = as_fed(array, variable)
         _, values = function.forward(arguments, function.outputs)
         form = max(forms) if forms and like_feeds else SEQUENCES
         return {key: in_kind(values[output], output, form) for key, output in zip(targets, function.outputs)}

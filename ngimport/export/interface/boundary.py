@@ -13,11 +13,12 @@ from frontends.common.source import Effects, Source
 from frontends.common.specs import TensorSpec, declared_type
 from frontends.common.state import StateSearch, effects_of
 from ngcore.ir.arrays import check_shape
+from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import TupleType, covers, type_of
 from ngcore.ir.facts import consulting
 from ngcore.ir.graph import Graph, Value, constant, originating, placeholder
 from ngcore.named.scopes import unused_name
-from ngcore.support.dtypes import Array
+from ngcore.support.dtypes import INT64, Array
 from ngcore.support.errors import Error, Unsupported, listing, located, near_matches
 from ngimport.comparison.calls import next_value_name
 from ngimport.comparison.ragged_batches import lengths_name
@@ -36,6 +37,7 @@ class Choices:
     constants: Mapping[str, Any] = field(default_factory=dict)
     drop_sequence_axis: bool = False
     ragged: bool = False
+    ids: bool = False
 
 
 def boundary_of(runner: Runner, choices: Choices, optional: Mapping[str, TensorSpec]) -> Boundary:
@@ -132,15 +134,29 @@ class Boundary:
         gaps.require_types({name: specs[port] for name, port in ports.items() if port in read})
         specs = sequences.with_shared_lengths(self._source, self._with_chosen_axes(with_batch_named(specs)))
         fed = {}
+        as_ids = self._taken_as_ids(ports)
         for name, port in ports.items():
-            if type := declared_type(specs[port]):
+            if (type := declared_type(specs[port])) and port in as_ids:
+                self.inputs[name] = placeholder(TensorType(INT64, type.axes[:-1]), name)
+                fed[port] = sequences.one_hot_entries(self.inputs[name], type)
+            elif type:
                 fed[port] = self.inputs[name] = placeholder(type, name)
             else:
                 self.notes.append(f"input {name!r} is left out: nothing reads it, and it has no type")
         for name, port in ports.items():
             if port in fed and (axis := self._source.packing.sequence_axis(port, specs[port])):
-                fed[port] = self._as_sequences(name, axis)
+                fed[port] = self._as_sequences(name, axis, fed[port])
         return fed
+
+    def _taken_as_ids(self, ports: Mapping[str, Port]) -> Collection[Port]:
+        sparse = {name: port for name, port in ports.items() if self._source.packing.sparse.get(port)}
+        if self._choices.ids and not sparse:
+            raise Error("--ids (ids=) is for inputs that the file marks as sparse vectors, and it has none")
+        if sparse and not self._choices.ids:
+            self.notes.append(
+                f"the sparse input {listing(sparse)} is dense in the file; --ids takes one-hot rows as ids"
+            )
+        return sparse.values() if self._choices.ids else ()
 
     def _add_state_inputs(self) -> dict[str, Value]:
         held = {}
@@ -180,11 +196,10 @@ class Boundary:
             self.notes.append("the sequences of one batch must be equally long; --ragged adds an input for lengths")
         return specs
 
-    def _as_sequences(self, name: str, axis: str) -> Value:
-        padded = self.inputs[name]
+    def _as_sequences(self, name: str, axis: str, padded: Value) -> Value:
         if self._lengths.setdefault(axis, None) is None and self._choices.ragged:
             own = self._new_lengths_name(name)
-            self._lengths[axis] = self.inputs[own] = sequences.lengths_input(padded, own)
+            self._lengths[axis] = self.inputs[own] = sequences.lengths_input(self.inputs[name], own)
         lengths = self._lengths[axis]
         return padded if lengths is None else sequences.packed(padded, lengths)
 

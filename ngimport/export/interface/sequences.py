@@ -1,4 +1,4 @@
-"""Ragged batches at the edge of an ONNX file, which knows only dense tensors."""
+"""Ragged batches and sparse inputs at the edge of an ONNX file, which knows only dense tensors."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
 from ngcore import ops
 from ngcore.ir.axes import Axis, Role, TensorType
+from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Value, placeholder
 from ngcore.ir.lengths import Symbol
 from ngcore.support.dtypes import INT64
@@ -62,9 +63,16 @@ def lengths_input(padded: Value, name: str) -> Value:
 
 def packed(padded: Value, lengths: Value) -> Value:
     """A ragged batch as the frontend takes it, in which the longest sequence fills the axis."""
-    fit = (lengths >= 1) & (lengths <= ops.length(padded, 1))
+    parts = ops.unpack(padded) if padded.dtype == BOX else [padded]
+    fit = (lengths >= 1) & (lengths <= ops.length(parts[0], 1))
     lengths = ops.after(lengths, ops.check(fit, "a sequence is empty, or longer than its padded row"))
-    return ops.pack(ops.slice_axis(padded, 1, 0, ops.max(lengths)), lengths)
+    return ops.pack(*(ops.slice_axis(part, 1, 0, ops.max(lengths)) for part in parts), lengths)
+
+
+def one_hot_entries(ids: Value, dense: TensorType) -> Value:
+    """A sparse input as the frontend takes it. ONNX's Gather would count a negative id from the end."""
+    indices = ops.not_negative(ids, "an id is {}, and must be at least 0")[..., None]
+    return ops.pack(indices, ops.full_like(indices, 1, dense.dtype))
 
 
 def unpacked(sequences: Value) -> tuple[Value, Value]:

@@ -105,8 +105,8 @@ class Network:
         self.path, self.variables, self.functions = path, [], []
         self._numbers = itertools.count()
 
-    def input(self, shape, name="x", dynamic=(BATCH,), dtype="float32"):
-        return self._variable("Input", 0, name, shape, dynamic, dtype)
+    def input(self, shape, name="x", dynamic=(BATCH,), dtype="float32", sparse=False):
+        return self._variable("Input", 0, name, shape, dynamic, dtype, is_sparse=sparse)
 
     def placeholder(self, shape=(-2,), name="", dynamic=(BATCH,)):
         return self._variable("Placeholder", 4, name, shape, dynamic, None)
