@@ -1,6 +1,7 @@
 """The random choices that make up one configuration, under whichever Keras this Python has."""
 
-import importlib
+import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[2] / "frontends" / "keras" / "recorder"))
 recorder = importlib.import_module("keras_recorder")
 
+if importlib.util.find_spec("tf_keras"):
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
 keras = recorder.require("tf_keras", "keras", "tensorflow.keras")
 VERSION = recorder.version_of(keras.__version__)
 IS_MULTI_BACKEND = recorder.is_multi_backend(keras.__version__)

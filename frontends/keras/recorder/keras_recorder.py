@@ -137,6 +137,7 @@ def keras_for(written):
     is_new = version_of(written) >= (3,)
     keras = require("keras", "tensorflow.keras") if is_new or is_multi_backend(written) else None  # type: Any
     if not is_new and (keras is None or version_of(keras.__version__) >= (3,)):
+        os.environ["TF_USE_LEGACY_KERAS"] = "1"  # or parts of tf_keras reach Keras 3 through tf.keras
         keras = require("tf_keras", "tensorflow.keras", "keras")
     # tf.keras is the package keras from TensorFlow 2.6 on, and does not always repeat its version.
     keras = keras if hasattr(keras, "__version__") else require("keras")

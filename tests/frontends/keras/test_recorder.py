@@ -1,0 +1,30 @@
+"""Comparing with the real Keras, in the environment that suits the file."""
+
+import numpy as np
+
+import ngimport
+from frontends import registry
+from tests.frontends.keras.builders import Layer, dense, input_layer, layer, sequential, write_h5
+from tests.frontends.keras.test_models import summing
+
+
+def test_each_release_has_its_environment(tmp_path):
+    def best(version):
+        return registry.read(
+            write_h5(tmp_path / "m.h5", input_layer(1), dense("d", [[1]]), version=version)
+        ).environments[0]
+
+    expected = {"2.1.6": "tensorflow1", "2.2.4-tf": "keras2", "2.15.0": "keras2", "3.4.1": "tensorflow"}
+    assert {version: best(version) for version in expected} == expected
+
+
+def test_the_layers_of_a_nested_model_and_later_calls_are_compared(tmp_path, framework_python):
+    framework_python("tensorflow1")
+    first = dense("d", [[2]], batch_input_shape=[1, 3, 1])
+    inner = Layer("Sequential", sequential(first, layer("ReLU", "r"), name="inner")["config"], first.weights)
+    layers = [input_layer(3, 1, batch=1), inner, summing("sum", stateful=True)]
+    path = write_h5(tmp_path / "m.h5", *layers, version="2.2.4")
+    report = ngimport.compare(path, {"x": np.float32([[[1], [-2], [3]]])}, layers=True, record=tmp_path / "r.npz")
+    assert report.passed
+    assert [each.name for each in report.layers if each.own] == ["inner/d", "inner/r", "sum"]
+    assert np.load(tmp_path / "r.npz")["output2/sum"].item() == 16
