@@ -15,6 +15,8 @@ from frontends.keras.recognition import is_hdf5, is_zip
 from tests.frontends.keras import builders
 
 _JUNK = [None, True, 0, -1, 3, 2**31, 2**70, 0.5, "", "x", [], {}, [[]], [None], ["x", 0, 0], {"class_name": "Dense"}]
+# Of HDF5's and zip's own structures. The last is an object's header.
+_MARKS = rb"\x89HDF|TREE|HEAP|SNOD|GCOL|PK[\x01-\x07]|\x01\0.\0\x01\0\0\0"
 _Change = Callable[[bytes], bytes]
 
 
@@ -29,8 +31,7 @@ def damaged(data: bytes, random: Random, change_text: _Change) -> bytes:
 
 
 def _scribbled(data: bytes, random: Random) -> bytes:
-    """Near the bytes that are not zero, and most often behind the marks of HDF5's and zip's own structures."""
-    marks = [each.start() for each in re.finditer(rb"\x89HDF|TREE|HEAP|SNOD|GCOL|OHDR|PK[\1-\7]|\1\0.\0\1\0\0\0", data)]
+    marks = [each.start() for each in re.finditer(_MARKS, data)]
     changed = bytearray(data)
     for _ in range(random.choice([1, 1, 2, 4, 16])):
         at = min(random.choice(marks) + random.randrange(random.choice([32, 256])), len(data) - 1)

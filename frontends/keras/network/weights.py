@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from frontends.common.nodes import Port, weight_port
 from frontends.keras.config.layers import MODELS, Layer, snake_case
@@ -166,7 +166,10 @@ def _from_groups(model: Layer, store: NestedWeights, saved: Saved) -> None:
     for group in store.groups:
         for depth in range(group.count("/") + 1):
             below.setdefault(group.rsplit("/", depth)[0], []).append(group)
-    for layer, path in _places(model, "", set()):
+    for layer, path in _places(model, "", below, set()):
+        if path is None:
+            _give(layer, [])
+            continue
         expected = _expected(layer) or []
         holders = [plain_path(f"{path}/{weight.name.rpartition('/')[0]}") for weight in expected]
         groups = dict.fromkeys([*holders, *([] if layer.inner else below.get(path, []))])
@@ -184,23 +187,24 @@ def _from_groups(model: Layer, store: NestedWeights, saved: Saved) -> None:
     _fill_shared(list(model.walk()))
 
 
-def _places(layer: Layer, path: str, seen: set[object]) -> Iterator[tuple[Layer, str]]:
+def _places(layer: Layer, path: str, groups: Container[str], seen: set[str]) -> Iterator[tuple[Layer, str | None]]:
     """Each layer's group. In a list it is named after its class, and numbered from the second of that class on."""
     yield layer, path
     if layer.class_name not in _LISTS:
         for inner, attribute in zip(layer.inner, _ATTRIBUTES.get(layer.class_name, ["layer"]), strict=False):
-            yield from _places(inner, f"{path}/{attribute}", seen)
+            yield from _places(inner, f"{path}/{attribute}", groups, seen)
         return
-    counts: Counter[str] = Counter()
-    for inner in layer.inner:
-        identity = inner.entry.get("shared_object_id", inner)
-        # Keras 2 does not count a layer that it has met in another model.
-        if is_operation(inner) or (identity in seen and layer.release.major < 3):
-            for each in inner.walk():
-                _give(each, [])
+
+    def group(kind: str, number: int) -> str:
+        return plain_path(f"{path}/{_LISTS[layer.class_name]}/{kind}{f'_{number}' * bool(number)}")
+
+    kinds = {inner: snake_case(inner.class_name.rpartition(">")[2]) for inner in layer.inner if not is_operation(inner)}
+    totals, counts = Counter(kinds.values()), Counter[str]()
+    for inner, kind in kinds.items():
+        # Keras 2 does not count a layer that it has met in another model, which leaves the last group out.
+        if layer.release.major < 3 and inner.name in seen and group(kind, totals[kind] - 1) not in groups:
+            yield from ((each, None) for each in inner.walk())
             continue
-        seen.add(identity)
-        name = snake_case(inner.class_name.rpartition(">")[2])
-        group = f"{name}_{counts[name]}" if counts[name] else name
-        counts[name] += 1
-        yield from _places(inner, plain_path(f"{path}/{_LISTS[layer.class_name]}/{group}"), seen)
+        seen.add(inner.name)
+        counts[kind] += 1
+        yield from _places(inner, group(kind, counts[kind] - 1), groups, seen)

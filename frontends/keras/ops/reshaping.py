@@ -61,7 +61,7 @@ def crop(x: Value, *, cropping: Any, data_format: DataFormat = "channels_last", 
     before, after = _ends(cropping, rank_of(layer))
     axes = layout_of(x, rank_of(layer), data_format).spatial
     for axis, cropped in zip(axes, np.add(before, after).tolist(), strict=True):
-        if layer.release.major >= 3 and cropped:
+        if cropped and (layer.release.major >= 3 or (layer.release.version >= (2, 7) and x.rank < 5)):
             x = ops.after(x, ops.at_least(ops.length(x, axis), cropped + 1, "an axis has {} cells, and needs {}"))
     return ops.strided_slice(x, before, [-each or ops.END for each in after], axes=axes)
 
