@@ -20,6 +20,8 @@ from ngcore.support.errors import Error, ShapeError
 from ngcore.support.limits import require_parts
 
 Mode: TypeAlias = Literal["int", "one_hot", "multi_hot", "binary", "count", "tf_idf", "tf-idf"]
+# A sparse result has the same values, and is held dense.
+SPARSE = ["sparse"]
 # What TensorFlow's hashed crosses start from.
 _CROSS_KEY = 0xDECAFCAFFE
 
@@ -58,7 +60,7 @@ def _encoded(bins: Value, mode: Mode, depth: int, layer: Layer) -> Value:
     return ops.cast(encode(bins, mode, depth, layer), dtype)
 
 
-@translator("CategoryEncoding", autocast=False)
+@translator("CategoryEncoding", autocast=False, ignore=SPARSE)
 def category_encoding(
     x: Value,
     count_weights: Value | None = None,
@@ -66,7 +68,6 @@ def category_encoding(
     num_tokens: int | None = None,
     max_tokens: int | None = None,
     output_mode: Mode = "multi_hot",
-    sparse: Literal[False] = False,
     layer: Layer,
 ) -> Value:
     if (depth := num_tokens or max_tokens) is None:
@@ -92,7 +93,7 @@ def _quantiles(summary: Array, count: int) -> Array:
     return np.asarray(values[:-1], FLOAT32)
 
 
-@translator("Discretization", weights=_summary, autocast=False, ignore=["epsilon"])
+@translator("Discretization", weights=_summary, autocast=False, ignore=["epsilon", *SPARSE])
 def discretization(
     x: Value,
     *,
@@ -101,7 +102,6 @@ def discretization(
     summary: Array | None = None,
     num_bins: int = 0,
     output_mode: Mode = "int",
-    sparse: Literal[False] = False,
     layer: Layer,
 ) -> Value:
     stated = bins if bin_boundaries is None else bin_boundaries
@@ -121,7 +121,7 @@ def hash_bins(x: Value, count: int, salt: Any = None) -> Value:
     return text.bucket(text.fingerprint(x) if key is None else text.sip_hash(x, tuple(key)), count)
 
 
-@translator("Hashing", autocast=False)
+@translator("Hashing", autocast=False, ignore=SPARSE)
 def hashing(
     x: Value,
     *,
@@ -129,7 +129,6 @@ def hashing(
     mask_value: Any = None,
     salt: Any = None,
     output_mode: Mode = "int",
-    sparse: Literal[False] = False,
     layer: Layer,
 ) -> Value:
     if output_mode == "one_hot" and layer.release.major >= 3 and x.shape[-1:] == (1,):
@@ -140,9 +139,9 @@ def hashing(
     return _encoded(bins, output_mode, num_bins, layer)
 
 
-@translator("HashedCrossing", autocast=False)
+@translator("HashedCrossing", autocast=False, ignore=SPARSE)
 def hashed_crossing(
-    features: Any, *, num_bins: int, output_mode: Mode = "int", sparse: Literal[False] = False, layer: Layer
+    features: Any, *, num_bins: int, output_mode: Mode = "int", layer: Layer
 ) -> Value:
     hashes = [
         text.fingerprint(each) if each.dtype == STRING else ops.cast(ops.cast(each, INT64), "uint64")

@@ -46,7 +46,6 @@ def text_vectorization(
     ngrams: Any = None,
     output_mode: Mode = "int",
     output_sequence_length: int | None = None,
-    sparse: Literal[False] = False,
     ragged: Literal[False] = False,
     encoding: Literal["utf-8", "utf8", "UTF-8"] = "utf-8",
     weights: Any,

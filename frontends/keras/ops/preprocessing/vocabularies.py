@@ -8,7 +8,7 @@ import numpy as np
 
 from frontends.keras.config.layers import Layer
 from frontends.keras.ops.operations.operands import tensor
-from frontends.keras.ops.preprocessing.categories import Mode, encode, hash_bins
+from frontends.keras.ops.preprocessing.categories import SPARSE, Mode, encode, hash_bins
 from frontends.keras.ops.registry import Weight, translator
 from ngcore import ops
 from ngcore.ir.graph import Value
@@ -20,7 +20,7 @@ from ngcore.support.strings import to_bytes
 # `Vocabulary` reads these from the configuration.
 _ENTRIES = """vocabulary vocabulary_size vocabulary_dtype has_input_vocabulary idf_weights max_tokens pad_to_max_tokens
 mask_token oov_token num_oov_indices"""
-ENTRIES = _ENTRIES.split()
+ENTRIES = _ENTRIES.split() + SPARSE
 
 
 def stored_weights(layer: Layer) -> list[Weight]:
@@ -101,7 +101,6 @@ def lookup(
     output_mode: Mode = "int",
     oov_method: Literal["floormod", "farmhash"] = "floormod",
     salt: Any = None,
-    sparse: Literal[False] = False,
     encoding: Literal["utf-8", "utf8", "UTF-8"] = "utf-8",
     weights: Any,
     layer: Layer,
