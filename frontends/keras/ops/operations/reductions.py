@@ -113,7 +113,7 @@ def average(x: Value, importance: Any = None, *, axis: Ints | None = None) -> Va
         return ops.mean(x, axis)
     shares = tensor(importance, x.dtype)
     shares = shares if shares.rank == x.rank else ops.align(shares, position((axis or (0,))[0], x.rank), x.rank)
-    return ops.sum(x * shares, axis) / ops.sum(shares, axis)
+    return ops.sum(x * shares, axis) / ops.sum(ops.broadcast_to(shares, ops.lengths(x)), axis)
 
 
 @function("Moments", "nn.moments", ignore=["synchronized", "shift"])

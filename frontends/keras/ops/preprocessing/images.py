@@ -49,7 +49,7 @@ def resizing(
 ) -> Value:
     options = (antialias, crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode, fill_value, data_format)
     y = resize(_image(x), (height, width), interpolation, *options)
-    if layer.release.version >= (3, 9) and is_integer(x.dtype) and y.dtype != x.dtype:
+    if layer.release.version >= (3, 6) and is_integer(x.dtype) and y.dtype != x.dtype:
         return ops.cast(ops.clip(ops.rint(y), *extremes(x.dtype)), x.dtype)
     return y if layer.release.major >= 3 and is_integer(x.dtype) else ops.cast(y, layer.compute_dtype)
 
@@ -74,7 +74,7 @@ def center_crop(x: Any, *, height: int, width: int, data_format: DataFormat = "c
     return ops.cast(resize_image(middle(image, dict(kept)), targets, "bilinear"), image.dtype)
 
 
-@translator("RandomCrop", ignore=_BOXES)
+@translator("RandomCrop", ignore=[*_BOXES, "rng_type"])
 def random_crop(
     x: Any, *, height: int, width: int, data_format: DataFormat = "channels_last", training: bool = False, layer: Layer
 ) -> Value:
