@@ -140,9 +140,7 @@ def hashing(
 
 
 @translator("HashedCrossing", autocast=False, ignore=SPARSE)
-def hashed_crossing(
-    features: Any, *, num_bins: int, output_mode: Mode = "int", layer: Layer
-) -> Value:
+def hashed_crossing(features: Any, *, num_bins: int, output_mode: Mode = "int", layer: Layer) -> Value:
     hashes = [
         text.fingerprint(each) if each.dtype == STRING else ops.cast(ops.cast(each, INT64), "uint64")
         for each in ops.of_one_shape(features)
