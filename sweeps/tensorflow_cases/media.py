@@ -72,9 +72,9 @@ def jpeg(draw):
     if draw.chance(0.1):
         return draw.op("ExtractJpegShape", contents=file, output_type=draw.choice("int32 int64"))
     settings = {"channels": draw.choice([0, 1, 3, 3]), "dct_method": "" if is_fast else "INTEGER_ACCURATE"}
-    # The accurate transform without smoothing is the one setting that Pillow cannot give exactly.
+    # With the accurate transform, Pillow gives neither unsmoothed colours nor those at a crop's edges.
     settings.update(fancy_upscaling=not is_fast or draw.chance(0.7))
-    if draw.chance(0.2):
+    if is_fast and draw.chance(0.4):
         window = draw.setting(draw.integers(2, 0, 17) + draw.integers(2, 1, 18), "int32")
         return draw.op("DecodeAndCropJpeg", contents=file, crop_window=window, **settings)
     return draw.op("DecodeJpeg", contents=file, ratio=draw.choice([1, 1, 1, 2, 4, 8]), **settings)

@@ -79,7 +79,7 @@ def fed_records(draw, is_single, *parts):
 
 def flat(results, is_single):
     """TensorFlow leaves the row splits of a single record's ragged features uninitialised."""
-    unset = ("ragged_row_splits", "context_ragged_row_splits") * is_single
+    unset = ("ragged_row_splits", "context_ragged_row_splits", "feature_list_ragged_outer_splits") * is_single
     return tf.nest.flatten([part for name, part in results._asdict().items() if name not in unset])
 
 

@@ -66,11 +66,11 @@ def decode_jpeg(
 ) -> Value:
     is_fast = dct_method != "INTEGER_ACCURATE"
     decoding = replace(_DECODERS[node.op], channels=channels or None, ratio=ratio, fast=is_fast, smooth=fancy_upscaling)
-    image = decode_image(file, decoding)
     if crop_window is None:
-        return image
+        return decode_image(file, decoding)
     window = ops.cast(ops.with_length(crop_window, 0, 4, "a crop window has {} numbers instead of {}"), INT64)
     starts, stops = window[:2], window[:2] + window[2:]
+    image = decode_image(file, decoding, starts[1], stops[1])
     is_inside = (starts >= 0) & (stops > starts) & (stops <= ops.shape_of(image)[:2])
     fits = ops.check(is_inside, "the window {} is not inside an image of shape {}", window, ops.shape_of(image))
     top, left, height, width = sizes(window)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ngcore.support.dtypes import FLOAT32, Array
+from ngcore.support.dtypes import FLOAT32, Array, Ints
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.media import UINT8, UINT16, ImageDecoding
 from ngcore.support.media.jpeg import decode_jpeg
@@ -19,13 +19,13 @@ from ngcore.support.media.png import decode_png
 _ANIMATED = ("GIF", "WEBP")
 
 
-def decode(data: bytes, decoding: ImageDecoding) -> Array:
+def decode(data: bytes, decoding: ImageDecoding, columns: Ints = ()) -> Array:
     format = format_of(data, decoding.formats)
     if format in _ANIMATED and decoding.frames == "still":
         raise Unsupported(f"a {format} file would add an axis of frames", "Save it as PNG or JPEG.")
     with reporting_damage():
         if format == "JPEG":
-            frames = decode_jpeg(data, decoding)[None]
+            frames = decode_jpeg(data, decoding, columns)[None]
         elif format == "PNG":
             frames = decode_png(data, decoding.channels, UINT8 if decoding.dtype == UINT8 else UINT16)[None]
         elif format == "BMP" and decoding.raw_bmp:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ngcore.support.dtypes import Array
+from ngcore.support.dtypes import Array, Ints
 from ngcore.support.errors import Error
 from ngcore.support.media import UINT8, ImageDecoding
 from ngcore.support.media.opening import opened
@@ -21,7 +21,7 @@ _RED, _BLUE, _GREEN_BY_BLUE, _GREEN_BY_RED = (round(x * _ONE) for x in (1.402, 1
 _GREY = [round(x * _ONE) for x in (0.299, 0.587, 0.114)]
 
 
-def decode_jpeg(data: bytes, decoding: ImageDecoding) -> Array:
+def decode_jpeg(data: bytes, decoding: ImageDecoding, columns: Ints = ()) -> Array:
     image = opened(data, "JPEG")
     channels = decoding.channels or min(image.layers, 3)
     if channels not in (1, 3) or (channels, image.layers) == (1, 4):
@@ -32,7 +32,10 @@ def decode_jpeg(data: bytes, decoding: ImageDecoding) -> Array:
         return planes[0][..., None].repeat(channels, -1)
     factors = _stretch_factors(image, decoding.ratio)
     if decoding.fast and decoding.smooth and decoding.ratio < 8:
-        planes = [_interpolated(plane, *each) for plane, each in zip(planes, factors, strict=True)]
+        # libjpeg starts a crop at a whole block, and takes the ends of that for the image's edges.
+        block = 8 // decoding.ratio * max(layer[1] for layer in image.layer)
+        span = slice(max(columns[0], 0) // block * block, max(columns[1], 0)) if columns else slice(None)
+        planes = [_interpolated(plane, span, *each) for plane, each in zip(planes, factors, strict=True)]
     elif not (decoding.fast or decoding.smooth) and set(factors) != {(1, 1)}:
         # Repeated colours come only with the fast transform, so this one setting is not exact.
         repeated = _planes(data, decoding.ratio, fast=True)
@@ -87,15 +90,18 @@ def _doubled(x: Array, axis: int, biases: tuple[int, int] = (0, 0)) -> Array:
     return np.moveaxis(doubled, 0, axis)
 
 
-def _interpolated(repeated: Array, down: int, across: int) -> Array:
-    own = repeated[::down, ::across].astype(np.int16)
-    if (down, across) == (2, 1):
-        smooth = _doubled(own, 0, (1, 2)) >> 2
-    elif across != 2 or down > 2 or own.shape[1] <= 2:
+def _interpolated(repeated: Array, span: slice, down: int, across: int) -> Array:
+    is_wide = across == 2 and down <= 2 and repeated.shape[1] > 4 and repeated[:, span].shape[1] > 2
+    if not is_wide and (down, across) != (2, 1):
         return repeated
+    plane = repeated.copy()
+    own = (part := plane[:, span])[::down, ::across].astype(np.int16)
+    if across == 1:
+        smooth = _doubled(own, 0, (1, 2)) >> 2
     else:
         smooth = _doubled(own, 1, (1, 2)) >> 2 if down == 1 else _doubled(_doubled(own, 0), 1, (8, 7)) >> 4
-    return smooth[: repeated.shape[0], : repeated.shape[1]]
+    part[...] = smooth[: part.shape[0], : part.shape[1]]
+    return plane
 
 
 def _rgb(luma: Array, blue: Array, red: Array) -> list[Array]:

@@ -21,7 +21,7 @@ def records(site: Site, *operands: Value, codec: Codec, **attributes: Any) -> Va
 
 
 @rule(DECODE_IMAGE)
-def image(site: Site, file: Value, **attributes: Any) -> Value:
+def image(site: Site, *operands: Value, **attributes: Any) -> Value:
     raise Unsupported("onnxruntime decodes no images")
 
 
