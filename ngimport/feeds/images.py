@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -46,9 +46,12 @@ class ImageOptions:
     channel_order: str | None = None
     fit: str | None = None
     layout: str | None = None
+    # What was read. It is no field, since a job goes by the mean image itself.
+    files: ClassVar[tuple[PathLike, ...]] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.mean, str | os.PathLike) and mean_images.names_a_file(self.mean):
+            object.__setattr__(self, "files", (self.mean,))
             object.__setattr__(self, "mean", mean_images.read_mean_image(self.mean))
             object.__setattr__(self, "channel_order", self.channel_order or "bgr")
 

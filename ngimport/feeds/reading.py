@@ -111,7 +111,7 @@ class Reader:
         self, model: PathLike | Runner, options: LoadOptions, reading: ReadOptions, items: list[Given]
     ) -> None:
         self._model, self._options, self._reading, self._items = model, options, reading, items
-        self._feeds = Feeds()
+        self._feeds = Feeds(files=reading.images.files)
         # Images and sounds are read last, since all those for one input make one batch.
         self._media: dict[str, list[Path]] = {}
         self._feeders: list[TableFeeder] = []

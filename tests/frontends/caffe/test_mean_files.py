@@ -33,3 +33,12 @@ def test_it_is_subtracted_whole_or_by_its_centre_or_as_a_colour(tmp_path, side, 
 def test_refusal(tmp_path, data, message):
     with pytest.raises(ngimport.Error, match=message):
         fed(tmp_path, 4, data)
+
+
+def test_a_job_reads_it_and_may_not_overwrite_it(tmp_path):
+    expected = fed(tmp_path, 2, blob(MEAN))
+    model, pictures = ngimport.load(tmp_path / "deploy.prototxt"), [tmp_path / "picture.png"] * 2
+    mean = write(tmp_path, "mean.npz", blob(MEAN))
+    np.testing.assert_array_equal(model.run_batches(pictures, mean=mean)["y"], [expected] * 2)
+    with pytest.raises(ngimport.Error, match="would overwrite"):
+        model.run_batches(pictures, mean, mean=mean)
