@@ -12,7 +12,7 @@ from frontends import registry as formats
 from frontends.caffe2.recognition import RECORD_HEADER, is_minidb
 from frontends.tensorflow.checkpoints.table import table_entries
 from frontends.tensorflow.recognition import TABLE_MAGIC
-from fuzz import flatbuffer_places, messages
+from fuzz import flatbuffer_places, keras_files, messages
 from fuzz.seeds import Seed
 from tests.frontends.tensorflow.builders import table
 
@@ -46,6 +46,8 @@ class Mutator:
     def file(self, data: bytes) -> bytes:
         if not data or self._random.random() < 0.08:
             return self._bytes(data)
+        if keras_files.is_container(data):
+            return keras_files.damaged(data, self._random, self._text)
         if data[4:8] == b"TFL3":
             return self._flatbuffer(data)
         if data.endswith(TABLE_MAGIC):

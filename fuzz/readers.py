@@ -19,6 +19,7 @@ with atheris.instrument_imports(include=["frontends", "ngcore.ops"]):
     from frontends.caffe.recognition import is_binary_net, is_text_net
     from frontends.caffe2.recognition import is_minidb
     from frontends.cntk.recognition import Kind, kind_of
+    from frontends.keras.recognition import is_zip
     from frontends.tensorflow.checkpoints import table
     from fuzz import attempts, seeds
     from fuzz.mutations import Mutator
@@ -33,6 +34,7 @@ TARGETS = {
     "checkpoint-index": lambda name, data: name.endswith(".index"),
     "cntk-1": lambda name, data: kind_of(memoryview(data)) is Kind.VERSION_1_MODEL,
     "cntk-2": lambda name, data: kind_of(memoryview(data)) in (Kind.MODEL, Kind.LARGE_MODEL),
+    "keras": lambda name, data: is_zip(memoryview(data)),
     "minidb": lambda name, data: name == "model" and is_minidb(memoryview(data)),
     "onnx": lambda name, data: b"Twice" in data,
     "tensorflow": lambda name, data: name.endswith("saved_model.pb"),

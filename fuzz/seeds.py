@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from fuzz import keras_files
 from ngimport.feeds.array_files import read_arrays
 from tests.frontends.caffe import builders as caffe
 from tests.frontends.caffe2 import builders as caffe2
@@ -18,7 +19,7 @@ from tests.frontends.tensorflow import builders as tensorflow
 from tests.frontends.tflite import builders as tflite
 
 MODELS = Path(__file__).parents[1] / "models"
-_NOT_THE_MODEL = {".json", ".npz", ".py", ".pyc"}
+_NOT_THE_MODEL = ("case.json", "accuracy.json", ".npz", ".py", ".pyc")
 _X = {"x": np.float32([[1, -2, 3], [0, 5, -6]])}
 _WEIGHTS = np.arange(9, dtype=np.float32).reshape(3, 3) / 4
 
@@ -54,7 +55,7 @@ class Seed:
 
 
 def _in_folder(framework: str, folder: Path, feeds, **options) -> Seed:
-    paths = sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix not in _NOT_THE_MODEL)
+    paths = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.endswith(_NOT_THE_MODEL))
     return Seed(framework, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}, options, feeds)
 
 
@@ -72,7 +73,7 @@ def from_sweeps(root: Path) -> list[Seed]:
 def built_in() -> list[Seed]:
     """The bundled models, and a small one in each container that the sweeps do not write."""
     bundled = {"onnx": "digits.onnx", "tensorflow": "digits", "caffe2": "predict_net.pb", "cntk": "digits.model"}
-    bundled |= {"caffe": "deploy.prototxt"}
+    bundled |= {"caffe": "deploy.prototxt", "keras": "digits.keras"}
     bundled |= {"tflite": "digits_int8.tflite"}
     seeds = []
     for framework, path in bundled.items():
@@ -143,6 +144,7 @@ _WRITERS = [
     ("onnx", _write_onnx, ["protobuf", "textproto", "json", "onnxtxt"]),
     ("tensorflow", _write_tensorflow, [False, True]),
     ("tflite", lambda path, build: path.write_bytes(bytes(build())), [tflite.counter]),
+    ("keras", keras_files.write, ["HDF5", "compressed", "archive"]),
     ("caffe2", _write_minidb, [False, True]),
     ("caffe", _write_caffe, ["text", "binary"]),
     ("cntk", _write_cntk, ["version 1", "version 2", "large"]),

@@ -20,10 +20,13 @@ from judging import Case, export_fault, gradient_fault, result_fault
 import ngimport
 
 BACKENDS = ("numpy", "native")
+# Keras 3 and TensorFlow 1's tf.keras have no environments of their own.
+ENVIRONMENTS = {"keras": "tensorflow", "keras1": "tensorflow1"}
 
 
 def interpreter(framework: str) -> str:
-    return sys.executable if framework == "onnx" else str(ngimport.environments.create(framework).python)
+    name = ENVIRONMENTS.get(framework, framework)
+    return sys.executable if framework == "onnx" else str(ngimport.environments.create(name).python)
 
 
 def cases_of(framework: str) -> str:
