@@ -11,6 +11,7 @@ import numpy as np
 from hardships import MAY_BE_WRONG
 
 import ngimport
+from ngcore.ir.arrays import padded_text
 from ngcore.support.errors import Unforeseen
 from ngimport.comparison.differences import Difference, difference, is_blank
 from ngimport.feeds.array_files import flattened, read_arrays
@@ -117,11 +118,17 @@ def export_fault(case: Case) -> str | None:
     has_lists = any(isinstance(x, list) for x in (*case.feeds.values(), *expected.values()))
     if has_lists or (case.may_be_wrong and not case.raises):
         return None
+    feeds = {name: padded_text(x) if x.dtype.kind == "U" else x for name, x in case.feeds.items()}
+    # ONNX's strings are UTF-8, and onnxruntime would end one of a `U` array at its first NUL.
+    texts = [padded_text(x) for x in (*feeds.values(), *expected.values()) if x.dtype.kind in "OU"]
+    if any(isinstance(text, bytes) for x in texts for text in x.flat):
+        return None
+    feeds = {name: x.astype(object) if x.dtype.kind == "U" else x for name, x in feeds.items()}
     with TemporaryDirectory() as scratch:
         if not _export(case, path := Path(scratch, "exported.onnx")):
             return None
         try:
-            results = _runtime_process().submit(_run_exported, path, case.feeds).result()
+            results = _runtime_process().submit(_run_exported, path, feeds).result()
         except BrokenProcessPool:
             _runtime_process.cache_clear()
             return "onnxruntime crashed"
