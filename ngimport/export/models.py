@@ -24,6 +24,7 @@ from ngimport.export.interface.defaults import defaults_of, specs_for, with_defa
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.interface.maps import restore_maps
 from ngimport.export.remainder import Inexpressible, remainder_of
+from ngimport.export.rounding import with_onnx_rounding
 from ngimport.export.saving import write_model
 
 
@@ -102,7 +103,8 @@ def draws_at_random(graph: Graph) -> bool:
 def _exported(boundary: Boundary, name: str, choices: Choices, defaults: dict[str, Array]) -> ExportedModel:
     opset = DEFAULT_OPSET if choices.opset is None else choices.opset
     try:
-        exported = export_graph(boundary.graph, list(boundary.inputs), list(boundary.outputs), opset=opset, name=name)
+        graph = with_onnx_rounding(boundary.graph) if choices.onnx_rounding else boundary.graph
+        exported = export_graph(graph, list(boundary.inputs), list(boundary.outputs), opset=opset, name=name)
     except Inexpressible:
         if choices.opset is None and any(x.dtype == STRING for x in boundary.graph.consumers()):
             return _exported(boundary, name, replace(choices, opset=TEXT_OPSET), defaults)

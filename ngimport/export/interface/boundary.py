@@ -38,6 +38,8 @@ class Choices:
     drop_sequence_axis: bool = False
     ragged: bool = False
     ids: bool = False
+    # For quantised layers, in place of the source's own rounding.
+    onnx_rounding: bool = False
 
 
 def boundary_of(runner: Runner, choices: Choices, optional: Mapping[str, TensorSpec]) -> Boundary:
