@@ -84,6 +84,10 @@ def _incomplete_beta(special: Any, a: Array, b: Array, x: Array) -> Any:
     return np.where((a == 0) & (b > 0) & (x == 0), 1, special.betainc(a, b, x))
 
 
+def _infinite_below_zero(name: str, infinity: float = np.inf) -> Callable[..., Any]:
+    return lambda special, x: np.where(x < 0, infinity, getattr(special, name)(x))
+
+
 log_gamma = _of_one(
     "log_gamma", lambda x, y: digamma(x), lambda special, x: special.gammaln(np.where(x == -np.inf, 0, x))
 )
@@ -103,12 +107,12 @@ ndtri = _of_one("ndtri", lambda x, y: math.sqrt(2 * math.pi) * exp(y * y / 2))
 # Bessel's functions of orders 0 and 1. An "e" marks those that are scaled by an exponential, so as to stay near 1.
 i0e: Elementwise = _of_one("i0e", lambda x, y: i1e(x) - sign(x) * y)
 i1e: Elementwise = _of_one("i1e", lambda x, y: i0e(x) - sign(x) * y - _over(y, x, 0.5))
-k0e: Elementwise = _of_one("k0e", lambda x, y: y - k1e(x))
-k1e: Elementwise = _of_one("k1e", lambda x, y: y - k0e(x) - y / x)
+k0e: Elementwise = _of_one("k0e", lambda x, y: y - k1e(x), _infinite_below_zero("k0e"))
+k1e: Elementwise = _of_one("k1e", lambda x, y: y - k0e(x) - y / x, _infinite_below_zero("k1e"))
 j0: Elementwise = _of_one("j0", lambda x, y: -j1(x))
 j1: Elementwise = _of_one("j1", lambda x, y: j0(x) - _over(y, x, 0.5))
-y0: Elementwise = _of_one("y0", lambda x, y: -y1(x))
-y1: Elementwise = _of_one("y1", lambda x, y: y0(x) - y / x)
+y0: Elementwise = _of_one("y0", lambda x, y: -y1(x), _infinite_below_zero("y0", -np.inf))
+y1: Elementwise = _of_one("y1", lambda x, y: y0(x) - y / x, _infinite_below_zero("y1", -np.inf))
 
 dawson = _of_one("dawson", lambda x, y: 1 - 2 * x * y, lambda special, x: special.dawsn(x))
 exponential_integral = _of_one(

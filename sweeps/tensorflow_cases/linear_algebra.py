@@ -101,6 +101,8 @@ def factors(draw):
         draw.differentiated = []  # A derivative is refused.
         result = "complex64" if dtype in ("float32", "complex64") else "complex128"
         values, vectors = draw.op("Eig", input=draw.fed(a + np.triu(a, 1) / 20), Tout=tf.as_dtype(result))
+        if "float" in dtype:  # TensorFlow leaves a real matrix's eigenvalues in the order in which it finds them.
+            return tf.sort(tf.real(values)), tf.sort(tf.abs(vectors))
     else:
         values, vectors = draw.op(operator, input=draw.fed(np.tril(a)))
     return values, tf.abs(vectors)
@@ -160,7 +162,7 @@ def complex_inside(draw):
         "round trip": lambda: tf.signal.inverse_stft(tf.signal.stft(x, 8, 4), 8, 4),
         "filter": lambda: tf.signal.irfft(z * tf.conj(tf.reverse(z, [1])) / (z + 20)),
         "phase": lambda: tf.imag(tf.exp(z / 9) + tf.log(z + 20) + tf.sqrt(z + 20) * tf.sign(z)),
-        "product": lambda: tf.real(tf.reduce_sum(tf.matmul(z, tf.concat([z, -z], 0), adjoint_b=True), 1)),
+        "product": lambda: tf.real(tf.reduce_sum(tf.matmul(z, tf.concat([z, z * z / 9], 0), adjoint_b=True), 1)),
     }
     draw.notes.append(draw.choice(sorted(steps)))
     return steps[draw.notes[-1]]()

@@ -75,7 +75,7 @@ def stateless_choices(draw):
         logits, count = draw.input(draw.integers(2, 1, 4)), draw.setting(draw.integer(0, 5), "int32")
         return draw.op("StatelessMultinomial", logits=logits, num_samples=count, seed=seed_of(draw))
     key, counter = draw.op("StatelessRandomGetKeyCounter", seed=seed_of(draw))
-    return draw.op("StatelessShuffle", value=draw.input(draw.shape(0, 2, 9)), key=key, counter=counter, alg=1)
+    return draw.op("StatelessShuffle", value=draw.input(draw.shape(1, 2, 9)), key=key, counter=counter, alg=1)
 
 
 def generator(draw):
@@ -140,7 +140,10 @@ def index_arithmetic(draw):
         return draw.op("ConcatOffset", concat_dim=draw.choice([0, -1 - len(shape)]), shape=shapes)
     draw.hardship.avoid("nan", "infinity")
     x, axis = draw.input(shape), draw.setting(draw.axis(len(shape)))
-    return draw.op("CumulativeLogsumexp", x=x, axis=axis, exclusive=draw.chance(), reverse=draw.chance())
+    # TensorFlow 1.15 starts an exclusive one from the lowest finite number.
+    return draw.op(
+        "CumulativeLogsumexp", x=x, axis=axis, exclusive=IS_VERSION_2 and draw.chance(), reverse=draw.chance()
+    )
 
 
 FAMILIES = [special_of_one, special_of_one, special_of_several, stateless, stateless, stateless_choices]

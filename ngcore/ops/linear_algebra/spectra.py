@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 from typing import Literal
 
@@ -179,7 +180,8 @@ def _matrix_function(a: Array, *, name: str) -> Array:
         return a
     # The identity stands in for what is not finite, since zeros have no logarithm.
     usable = a + np.isnan(factor) * np.eye(a.shape[-1])
-    y = lapack(getattr(linalg, name), usable, complaint=_NO_CONVERGENCE) * factor
+    with warnings.catch_warnings(action="ignore"):  # SciPy remarks on singular matrices
+        y = lapack(getattr(linalg, name), usable, complaint=_NO_CONVERGENCE) * factor
     return np.asarray(y if a.dtype.kind == "c" else np.where(y.imag.any((-2, -1), keepdims=True), np.nan, y.real))
 
 
