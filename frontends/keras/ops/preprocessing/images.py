@@ -108,7 +108,10 @@ RandomInvert RandomPerspective RandomPosterization RandomSaturation RandomShear 
 def augmentation(x: Any, *, training: bool = False, layer: Layer, **options: Any) -> Value:
     """It does nothing at inference, whatever its options."""
     _require_inference(training, layer)
-    casts = layer.class_name in _CASTING.split() or (2, 9) <= layer.release.version < (3,)
+    is_keras_2 = (2, 9) <= layer.release.version < (3,)
+    casts = layer.class_name in _CASTING.split() or (
+        is_keras_2 and layer.class_name not in ("RandomHeight", "RandomWidth")
+    )
     return ops.cast(_image(x), layer.compute_dtype) if casts else _image(x)
 
 
