@@ -190,3 +190,20 @@ def test_random_sentences_are_made_of_the_vocabulary(onnx_model):
         y = TfIdfVectorizer<{counting}, ngram_indexes = [0, 1], pool_strings = ["red", "blue"]>(words)"""
     feeds = seeded_feeds(ngimport.load(onnx_model("string[N] x", body))._runner, {}, 4)
     assert {word for line in feeds["x"] for word in line.split("/")} == {"red", "blue"}
+
+
+def test_a_job_goes_on_past_a_bad_record(load, saved):
+    records = record_file([EXAMPLES[0], example(), *EXAMPLES]).replace(b"tags", b"tugs", 1)
+    with pytest.warns(UserWarning, match="checksum is wrong"):
+        found = load(PARSER, outputs=["y:3"]).run_batches(saved(records, "a.tfrecord"))
+    assert sorted(found.failures) == [0, 1]
+    assert found["y:3"][2:].tolist() == [1.5, 30]
+
+
+def test_any_damage_to_a_file_of_records_gives_an_error(onnx_model, saved):
+    model, data = ngimport.load(onnx_model("float[N] age", "y = Neg(age)")), record_file(EXAMPLES)
+    for place in range(0, len(data), 3):
+        with pytest.raises(ngimport.Error, match=r"damaged|truncated"):
+            ngimport.read_feeds(
+                model, saved(data[:place] + bytes([data[place] ^ 64]) + data[place + 1 :], "a.tfrecord")
+            )
