@@ -91,15 +91,19 @@ def tree_regressor(case):
 
 def tree_classifier(case):
     width, classes, dtype = case.between(1, 4), case.pick(2, 2, 3, 4), case.pick(*NUMBERS)
+    trees = _numbered_trees(case, width, "class", _targets_of_leaf(case, classes), case.pick(-8, 0, 1), dtype)
+    bases, ids = case.between(1, 2) if classes == 2 else classes, trees["class_ids"]
+    # With one base value, onnxruntime leaves a score unwritten where the second class happens to get no vote.
+    require(bases > 1 or len(set(ids)) == 1 or ids.count(1) == trees["nodes_modes"].count("LEAF"))
     case.node(
         f"{ML}TreeEnsembleClassifier",
         _features(case, width, dtype),
         outputs=2,
-        base_values=case.maybe(_eighths(case, case.between(1, 2) if classes == 2 else classes)),
+        base_values=case.maybe(_eighths(case, bases)),
         # With one score for two classes, onnxruntime leaves half of a probit unwritten.
         post_transform=case.maybe(case.pick(*TRANSFORMS[: 4 + (classes > 2)])),
         **_labels(case, classes, "classlabels_int64s"),
-        **_numbered_trees(case, width, "class", _targets_of_leaf(case, classes), case.pick(-8, 0, 1), dtype),
+        **trees,
     )
 
 

@@ -132,19 +132,23 @@ def _of_two_classes(
     is_binary = len(np.unique(forest.votes.target)) == 1
     are_shares = is_binary and bool((forest.votes.weight >= 0).all())
     names, threshold, total = ops.constant(labels if is_binary else _unnamed(labels)), 0.5 * are_shares, int(are_shares)
-    if len(base) < 2 and not forest.votes.target.any() and always_voted(forest)[0]:
+    is_sure = always_voted(forest)
+    if len(base) < 2 and is_sure.all():
+        raw = FOREST(rows, forest=replace(forest, base=np.pad(base, (0, 2 - len(base)))))
+        return best_label(raw, names, threshold), transformed(ops.cast(raw, FLOAT32), transform)
+    if len(base) < 2 and is_binary and is_sure[0]:
         raw = FOREST(rows, forest=replace(forest, base=_base(base, 1)))
         return best_label(raw, names, threshold), both_classes(ops.cast(raw, FLOAT32), transform, total)
 
     # Other forms: a class without a vote scores 0, and two base values count in one way or another.
     raw, (first_base, second_base) = FOREST(rows, forest=forest), np.pad(base, (0, 2 - len(base))).tolist()
-    voted = ops.constant([[True, True]]) if always_voted(forest).all() else _voted(rows, forest)
+    voted = _voted(rows, forest)
     has_first, has_second, first, second = voted[:, :1], voted[:, 1:], raw[:, :1] + first_base, raw[:, 1:]
     if len(base) == 2:
         second = ops.where(has_second, raw[:, :1] + second_base, 0)
         first = ops.where(has_second, -second, first)
     first = ops.where(has_first, first, 0)
     scores = transformed(ops.cast(ops.concatenate([first, second], 1), FLOAT32), transform)
-    if len(base) < 2 and not always_voted(forest)[1]:
+    if len(base) < 2 and not is_sure[1]:
         scores = ops.where(has_second, scores, both_classes(ops.cast(first, FLOAT32), transform, total))
     return best_label(ops.where(has_second, second, first), names, threshold), scores

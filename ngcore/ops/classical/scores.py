@@ -47,9 +47,9 @@ def _class_scores(raw: Value, *, link: Link, total: float | None) -> Value:
     return _LINKS[link](raw if total is None else ops.concatenate([total - raw, raw], 1))
 
 
-def _best_label(raw: Value, labels: Value, *, threshold: float) -> Value:
-    if raw.shape[1] == 1:
-        return ops.take(labels, ops.cast(ops.squeeze(raw, 1) > threshold, "int64"))
+def _best_label(raw: Value, labels: Value, *, threshold: float | None) -> Value:
+    if threshold is not None:
+        return ops.take(labels, ops.cast(raw[:, -1] > threshold, "int64"))
     # A later score must be larger to win, and no comparison with NaN holds.
     stand_ins = ops.constant([math.inf, *[-math.inf] * (ops.known_length(raw, 1) - 1)], raw.dtype)
     return ops.take(labels, ops.argmax(ops.where(ops.is_nan(raw), stand_ins, raw), 1))
@@ -64,8 +64,11 @@ def class_scores(raw: Value, link: Link, total: float | None = None) -> Value:
     return raw if link == "none" and total is None else CLASS_SCORES(raw, link=link, total=total)
 
 
-def best_label(raw: Value, labels: Value, threshold: float = 0) -> Value:
-    """That of the first largest score. A lone score chooses the second label if it exceeds the threshold."""
+def best_label(raw: Value, labels: Value, threshold: float | None = None) -> Value:
+    """That of the first largest score. Or, of two labels, the second if the last score exceeds a `threshold`.
+
+    A lone score has the threshold 0 by default.
+    """
     if (count := ops.known_length(labels, 0)) < (classes := max(ops.known_length(raw, 1), 2)):
         raise ShapeError(f"there are {count} labels for {classes} classes")
-    return BEST_LABEL(raw, labels, threshold=threshold)
+    return BEST_LABEL(raw, labels, threshold=0 if threshold is None and raw.shape[1] == 1 else threshold)
