@@ -8,6 +8,7 @@ from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Node, Value, ancestors
 from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
+from ngcore.ops.quantization.dynamic_range import CODES_BY_RANGE
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
@@ -67,6 +68,10 @@ def context_of(value: Value, operands: Sequence[Array] = ()) -> Context:
         random=next((origin.name for origin in drawn if isinstance(origin, SourceNode)), None),
         precision=loosest(default_tolerance(node.outputs[0].dtype) for node in rounded),
     )
+
+
+def quantizes_as_it_runs(values: Sequence[Value]) -> bool:
+    return any(node.primitive is CODES_BY_RANGE for node in _with_inner_nodes(ancestors(values)))
 
 
 def _narrows(node: Node) -> bool:

@@ -19,6 +19,7 @@ from ngimport.comparison.calls import Runs, calls_to_compare, each_call, later_i
 from ngimport.comparison.differences import Difference, differences, is_blank
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
 from ngimport.comparison.layers.checking import LayerCheck
+from ngimport.comparison.lineage import quantizes_as_it_runs
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
 from ngimport.comparison.ragged_batches import Arrays
 from ngimport.comparison.report import Report
@@ -123,6 +124,11 @@ class Comparison:
         layers = self._layers(arrays, recording, call) if request.layers else []
         expected = expected_for(results, recording.outputs)
         inconclusive = lacking_evidence(call, results, recorded, bool(seeded), notes)
+        if not all(x.passed for x in outputs.values()) and quantizes_as_it_runs(call.translation.graph.outputs):
+            notes.append(
+                "the model quantises its activations as it runs, so a last-bit difference can grow to a whole step; "
+                "--layers (layers=True) checks each layer alone"
+            )
         if request.layers and not any(layer.own for layer in layers):
             inconclusive.append(pairing.why_no_layers(recording, request.source))
         if self._saved.outputs and not any(layer.is_culprit for layer in layers):

@@ -57,6 +57,8 @@ class Draw:
         return kind
 
     def activation(self):
+        # A kernel with a fused activation holds an infinity to the largest float, unless XNNPACK runs it.
+        self.hardship.avoid("infinity")
         return self.choice(NONE, NONE, RELU, RELU_N1_TO_1, RELU6)
 
     def encoding(self, kind, reach=4.0):

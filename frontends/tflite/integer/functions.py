@@ -81,7 +81,7 @@ def _logistic_entries(x: Value, own: StaticEncoding, bits: int, shifts: tuple[in
     if power is not None and 12 + power in shifts:
         factor = 3.0 * 2 ** (12 + power)
     else:
-        factor = float(own.scale) * 4096 * 3
+        factor = min(float(own.scale) * 4096 * 3, 2**31 - 1)
         while factor <= 32767 / 2 and shift <= 30:
             factor, shift = 2 * factor, shift + 1
     x = (ops.cast(x, INT64) * int(factor) + (1 << shift >> 1)) // (1 << shift)

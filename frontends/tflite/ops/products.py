@@ -14,6 +14,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import quantization
 from ngcore.ops.quantization.requantization import Rounding
+from ngcore.support.errors import Unsupported
 
 
 def times_rows(x: Value, w: Value, weights: Tensor, asymmetric: bool) -> Value:
@@ -71,6 +72,8 @@ def batch_matmul(
         ops.with_rank(operand, "each operand", 2, 3, 4, 5)
     a, b = (ops.swapaxes(x, -1, -2) if is_flipped else x for x, is_flipped in ((a, adj_x), (b, adj_y)))
     if is_hybrid(a, b):
+        if sum(length != 1 for length in a.shape[:-2] if isinstance(length, int)) > 1:
+            raise Unsupported("with quantised weights and two batch axes, the interpreter mixes up the rows' scales")
         scale = node.operand(1).encoding_along(b.rank - 1 - adj_y).scale
         return quantization.dynamic_range_matmul(a, signed(b), scale, symmetric=not asymmetric_quantize_inputs)
     if not node.is_quantized:

@@ -58,7 +58,9 @@ def _type(
 def _quantized(
     *operands: Value, operation: Operation, encodings: tuple[StaticEncoding | None, ...], result: StaticEncoding
 ) -> Value:
-    return operation.exact(*operands, *filter(None, encodings), result, *operation.settings)
+    # A ratio of extreme scales may overflow, as it does in the framework.
+    with np.errstate(all="ignore"):
+        return operation.exact(*operands, *filter(None, encodings), result, *operation.settings)
 
 
 QUANTIZED_OPERATION = composite(_quantized, infer=_type, quantizes=True)
