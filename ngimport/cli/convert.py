@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Context, Exit, Option
 
@@ -37,6 +37,10 @@ def convert(
         bool, _of_file("--ragged", help="Take CNTK sequences padded, with their lengths in NAME_lengths.")
     ] = False,
     ids: Annotated[bool, _of_file("--ids", help="Take CNTK's sparse one-hot inputs as int64 ids.")] = False,
+    rounding: Annotated[
+        Literal["onnx", "source"] | None,
+        _of_file("--rounding", help="For a quantised model: ONNX's fast form, or the source's exact arithmetic."),
+    ] = None,
     verify: Annotated[bool, Option(help="Run the file in onnxruntime, and keep it only if it matches.")] = True,
     inputs: Inputs = None,
     against: Annotated[
@@ -63,6 +67,7 @@ def convert(
         ids=ids,
         drop_sequence_axis=drop_sequence_axis,
         ragged=ragged,
+        rounding=rounding,
         verify=verify,
         rtol=parse_setting("rtol", rtol),
         atol=parse_setting("atol", atol),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
@@ -25,12 +25,22 @@ from ngimport.execution.options import LoadOptions, as_feeds, compiler_for, make
 from ngimport.export.interface.boundary import Choices
 from ngimport.export.models import ExportedModel, export_completed
 from ngimport.export.remainder import Inexpressible, commands
+from ngimport.export.rounding import rounds_its_own_way
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
 from ngimport.export.verification import Verification, has_runtime
 from ngimport.feeds.feeds import files_of, notes_of
 from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges
 from ngimport.support.text_tables import table
+
+_INEXACT = (
+    "its quantised layers round as ONNX does, so results can be a few steps from the source's; "
+    "--rounding source (rounding=) writes a slower file that is exact"
+)
+_EXACT = (
+    "ONNX's rounding changed the results, so the file spells out the source's integer arithmetic; "
+    "--rounding onnx (rounding=) writes a faster file that is a few steps off"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +77,7 @@ class Conversion:
             verdict = f"wrote {self.path}, UNVERIFIED"
         else:
             verdict = f"wrote {self.path}, verified" if self.passed else f"{self.path} was not written"
+            verdict += " but for its rounding" * (self.passed and _INEXACT in self.notes)
         comparison = [] if self.report is None else [repr(self.report)]
         return "\n\n".join(["\n".join(map(printable, lines)), *comparison, printable(verdict)])
 
@@ -86,6 +97,7 @@ def convert(
     drop_sequence_axis: bool = False,
     ragged: bool = False,
     ids: bool = False,
+    rounding: Literal["onnx", "source"] | None = None,
     verify: bool = True,
     rtol: Setting = None,
     atol: Setting = None,
@@ -99,7 +111,12 @@ def convert(
     The reference is the recording that `against` names, or else ngimport's own run. Inputs come from `feeds`, else
     from the recording, else from `seed`. After a mismatch the result is false and nothing is written.
     `Model.export_onnx` explains the arguments from `opset` to `ids`, and `compare` those from `rtol` on.
+
+    A quantised TensorFlow Lite model gets ONNX's `rounding`, which is fast, or the source's, which is exact. By default
+    the first is kept if it is exact on the inputs given, or within a few quantisation steps on random ones.
     """
+    if rounding not in (None, "onnx", "source"):
+        raise Error(f"rounding must be 'onnx' or 'source', not {rounding!r}")
     check_count("seed", seed, 0)
     check_tolerances(rtol, atol)
     if against is not None and not verify:
@@ -114,31 +131,41 @@ def convert(
         direct = LoadOptions(winograd=False) | options
         runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
-        choices = Choices(opset, fixed, drop_sequence_axis, ragged, ids)
-        try:
-            runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
-        except Inexpressible as error:
-            error.hints += commands(error.remainder, path, output, options, opset) if error.remainder else []
-            raise
     read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
     lacks_runtime = verify and not has_runtime()
-    conversion = _described(output, model, [*notes, *model.boundary.notes], lacks_runtime)
-    if lacks_runtime or not verify:
-        write_model(model.exported, output, chain(*read.values()))
-        return conversion
-    with suppress(_Rejected), drafted_model(model.exported, output, chain(*read.values())) as draft:
-        request = Request(str(path), source, options, given, False, rtol, atol, ranges)
-        verification = Verification(request, runner, model, draft, seed, timeout)
-        report = _verified(verification, recordings)
-        files = (*hashed(**read), *_drafted_files(draft, output))
-        if not report.passed:
-            conversion.notes.extend([f"the existing {os.fspath(output)} is unchanged"] * os.path.exists(output))
-            raise _Rejected
+    # Inputs that the user chose are to be reproduced exactly, unless they also chose the rounding.
+    excuses_rounding = rounding == "onnx" or not (recordings or given.keys() - fixed.keys())
+    for onnx_rounding in (True, False) if rounding is None else (rounding == "onnx",):
+        with located(path):
+            choices = Choices(opset, fixed, drop_sequence_axis, ragged, ids, onnx_rounding)
+            try:
+                runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
+            except Inexpressible as error:
+                error.hints += commands(error.remainder, path, output, options, opset) if error.remainder else []
+                raise
+        is_inexact = onnx_rounding and rounds_its_own_way(model.boundary.graph)
+        own_notes = [*notes, *model.boundary.notes, *[_INEXACT] * is_inexact]
+        conversion = _described(output, model, own_notes, lacks_runtime)
+        if lacks_runtime or not verify:
+            write_model(model.exported, output, chain(*read.values()))
+            return conversion
+        with suppress(_Rejected), drafted_model(model.exported, output, chain(*read.values())) as draft:
+            request = Request(str(path), source, options, given, False, rtol, atol, ranges)
+            verification = Verification(request, runner, model, draft, seed, timeout, is_inexact and excuses_rounding)
+            report = _verified(verification, recordings)
+            files = (*hashed(**read), *_drafted_files(draft, output))
+            if not report.passed:
+                conversion.notes.extend([f"the existing {os.fspath(output)} is unchanged"] * os.path.exists(output))
+                raise _Rejected
+        if report.passed or not is_inexact:
+            break
+        notes.append(_EXACT)
 
     stated: dict[str, object] = {"output": output, "feeds": feeds, "against": against, "opset": opset}
     stated |= {"constants": fixed or None, "drop_sequence_axis": drop_sequence_axis or None, "ragged": ragged or None}
-    stated |= {"ids": ids or None, "rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
+    stated |= {"ids": ids or None, "rounding": rounding}
+    stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "ranges": ranges}
     command = python_call(path, "convert", **stated, **options)
     provenance = Provenance(files, command, seed, 1, rtol, atol, {"optimisations": "off"}, engine=verification.runtime)
     framework = report.framework or "whatever made the recording"

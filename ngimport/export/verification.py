@@ -28,6 +28,7 @@ from ngimport.execution.interface import find_input
 from ngimport.execution.runner import Runner
 from ngimport.export.models import ExportedModel, draws_at_random
 from ngimport.export.remainder import computed_in_front
+from ngimport.export.rounding import excusing_steps, step_of
 from ngimport.feeds.recordings import Recording
 
 # In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
@@ -49,8 +50,18 @@ def has_runtime() -> bool:
 
 class Verification:
     def __init__(
-        self, request: Request, runner: Runner, model: ExportedModel, draft: Path, seed: int, timeout: float
+        self,
+        request: Request,
+        runner: Runner,
+        model: ExportedModel,
+        draft: Path,
+        seed: int,
+        timeout: float,
+        excuses_rounding: bool = False,
     ) -> None:
+        """If it `excuses_rounding`, a quantised output may be a few steps off, and a note then says so."""
+        outputs = model.boundary.outputs if excuses_rounding else {}
+        self._steps = {name: step for name, value in outputs.items() if (step := step_of(value))}
         self._request, self._runner, self._model, self._seed = request, runner, model, seed
         self._draft, self._timeout = draft, timeout
         self._notes: list[str] = []
@@ -80,7 +91,8 @@ class Verification:
         return replace(report, notes=[*(note for x in samples for note in x.notes), *self._notes, *report.notes])
 
     def _held_to(self, sample: _Sample, counterpart: Counterpart) -> Report:
-        return held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request, bool(sample.notes))
+        report = held_to(sample.recording, counterpart, self._runner, sample.arrays, self._request, bool(sample.notes))
+        return excusing_steps(report, self._steps)
 
     def _when_optimised(self, report: Report, feeds: Arrays, sample: _Sample) -> Report:
         """Wrong numbers from onnxruntime's optimiser are not the file's fault, but its users would get them."""
@@ -92,6 +104,7 @@ class Verification:
             return report
         if all(found.passed for found in optimised.outputs.values()):
             self._notes.append("it matches with onnxruntime's graph optimisations on as well")
+            self._notes += [f"with them on, {note}" for note in optimised.notes if note not in report.notes]
             return report
         if _only_rounds_further(optimised):
             self._notes.append("with onnxruntime's graph optimisations on, rounding takes it just past the tolerance")
