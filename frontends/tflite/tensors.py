@@ -74,6 +74,8 @@ class Tensor:
     def _parameters(self) -> tuple[Array, Array]:
         if not self.has_scale:
             raise Error(f"the tensor {self.name!r} has no scale, and this operator takes {self.dtype} as quantised")
+        if self.table.type not in (*_CODES, "int32"):
+            raise Error(f"the tensor {self.name!r} is of {self.dtype}, and this operator takes it as quantised")
         quantization = self.table.quantization
         if quantization.details_type:
             raise Unsupported(f"the tensor {self.name!r} is quantised in blocks or in a custom way")

@@ -34,7 +34,7 @@ def _codes_by_range(x: Value, *, axes: Ints, symmetric: bool) -> Value:
     return pack(cast(codes, np.int8), scale, cast(zero, np.int32))
 
 
-CODES_BY_RANGE = composite(_codes_by_range, quantizes=True)
+CODES_BY_RANGE = composite(_codes_by_range, "it rounds its operand to 8 bits", quantizes=True)
 
 
 def codes_by_range(x: Value, axes: Ints, symmetric: bool) -> list[Value]:

@@ -14,6 +14,7 @@ from ngcore.ir.graph import Node, Value, static_value
 from ngcore.ops import Layout, Window
 from ngcore.ops.activations import SOFTMAX
 from ngcore.ops.convolutions import CONVOLUTION
+from ngcore.ops.elementwise import CAST
 from ngcore.ops.pooling import AVERAGE_POOL
 from ngcore.ops.products import MATMUL
 from ngcore.ops.quantization.layers import QUANTIZED_CONVOLUTION, QUANTIZED_MATMUL
@@ -218,7 +219,15 @@ def integer_matmul(site: Site, a: Value, b: Value, a_zero: Value, b_zero: Value)
     if not _are_bytes(a, b) or a_zero.rank or not _is_by_column(b, b_zero):
         return None
     b, b_zero = _unsaturating(a.dtype, b, b_zero)
-    return operator("MatMulInteger", [a, b, a_zero, b_zero], site.type)
+    sums = operator("MatMulInteger", [a, b, a_zero, b_zero], site.type)
+    # onnxruntime's optimiser would fuse a scale for each row, and then apply it to the bias too. This stops it.
+    return operator("Max", [sums], site.type) if _is_scaled_by_row(site) and site.opset >= 12 else sums
+
+
+def _is_scaled_by_row(site: Site) -> bool:
+    floats = (each.outputs[0] for each in site.readers.get(site.value, ()) if each and each.primitive is CAST)
+    products = (each for x in floats for each in site.readers.get(x, ()) if each and each.primitive is ops.multiply)
+    return any(x.node.primitive is ops.multiply and x.rank > 1 for each in products for x in each.inputs)
 
 
 @rule(QUANTIZED_MATMUL)

@@ -75,9 +75,12 @@ def test_dynamic_range_rounds_each_row_to_its_own_scale(tmp_path):
     model = Model()
     graph = model.main
     operands = [graph.input("x", shape=[3, 2]), graph.constant(np.int8([[0, 100]]), scale=0.01)]
-    graph.operator("FULLY_CONNECTED", operands, graph.output("y"), NONE)
+    graph.operator("FULLY_CONNECTED", [*operands, graph.constant(np.float32([2]))], graph.output("y"), NONE)
     found = model.loaded(tmp_path).run({"x": np.float32([[127, 1.4], [-12.7, 1.44], [0, 0]])})["y"]
-    np.testing.assert_allclose(found, [[1], [1.4], [0]], 1e-6)
+    np.testing.assert_allclose(found, [[3], [3.4], [2]], 1e-6)
+    with pytest.raises(ngimport.Error, match="no derivative"):
+        model.loaded(tmp_path).gradients({"x": np.ones((3, 2), np.float32)})
+    assert ngimport.convert(model.saved(tmp_path), tmp_path / "model.onnx").passed
 
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])
