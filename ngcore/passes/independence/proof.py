@@ -15,6 +15,7 @@ from ngcore.ir.rewriting import copy, replay_nodes
 from ngcore.ops import lists
 from ngcore.ops.checks import AFTER, CHECK
 from ngcore.ops.control import SWITCH
+from ngcore.ops.decoding.records import PARSE_RECORDS
 from ngcore.ops.gathering import TAKE
 from ngcore.ops.shapes import BROADCAST, LENGTH
 from ngcore.ops.slicing import REQUIRE_EQUAL
@@ -112,6 +113,10 @@ class _Proof:
             return Whole.COUNTED if kinds[0].axis == node.attributes.get("axis") else Whole.SHARED
         if primitive is TAKE and isinstance(kinds[0], ItemAxis) and kinds[0].axis == node.attributes["axis"]:
             return self._taken_from_own_cells(kinds[0], *operands)
+        if primitive is PARSE_RECORDS and kinds == [ItemAxis(0), *[Whole.SHARED] * (len(kinds) - 1)]:
+            # Results of a fixed shape have a row for each record. The others are joined, or padded to the longest.
+            pairs = zip(ops.unpack(result.batch), ops.unpack(result.alone), strict=True)
+            return [Tracked(x, one, ItemAxis(0) if x.type.fixed_shape else Whole.MIXED) for x, one in pairs]
         if node.subgraphs:
             return self._of_control_flow(node, operands, result)
         if node.primitive.reshapes:
