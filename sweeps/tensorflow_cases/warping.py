@@ -82,12 +82,12 @@ def boxes(draw):
     if draw.chance(0.4):
         return draw.op(
             "NonMaxSuppressionWithOverlaps",
-            overlaps=draw.input([count, count]),
+            # TensorFlow 1.15 repeats a box that does not overlap itself.
+            overlaps=draw.fed(np.float32(np.where(np.eye(count), 1, draw.array([count, count])))),
             scores=draw.input([count]),
             max_output_size=draw.setting(draw.integer(0, 6), "int32"),
             overlap_threshold=0.7,
-            # Below 0, TensorFlow 1.15 keeps a suppressed box, even several times.
-            score_threshold=-0.5 if IS_VERSION_2 else 0.1,
+            score_threshold=-0.5,
         )
     images = draw.input([batch, *draw.integers(2, 1, 8), draw.choice([1, 3, 4])])
     corners = draw.fed(np.float32(draw.random.uniform(-0.4, 1.4, [batch, count, 4])))

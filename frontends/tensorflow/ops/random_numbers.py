@@ -102,7 +102,9 @@ def _classes(stream: Stream, logits: Value, count: Value) -> Value:
 @translator("StatelessMultinomial", ignore=["Tseed"])
 def classes_from_seed(logits: Value, count: Value, seed: Value, *, output_dtype: DType = INT64) -> Value:
     """As on one thread. Where TensorFlow shares a large batch out, its draws depend on the number of threads."""
-    return ops.cast(_classes(_seeded(seed), logits, count), output_dtype)
+    # With no samples nothing reads the seed, and it must still be sound.
+    is_pair = ops.check(ops.cast(ops.length(seed, 0), INT64) == 2, "the seed must have 2 numbers")
+    return ops.after(ops.cast(_classes(_seeded(seed), logits, count), output_dtype), is_pair)
 
 
 @translator("StatelessShuffle")
