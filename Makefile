@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 KERNEL_SOURCES := setup.py $(wildcard ngcore/kernels/*.pyx ngcore/kernels/*.px[di] ngcore/kernels/csrc/*)
 
 # `make sweep` installs the real frameworks with `ngimport env create`, and tries COUNT configurations in each.
-SWEEPS ?= onnx tensorflow tensorflow1 caffe2 cntk
+SWEEPS ?= onnx tensorflow tensorflow1 keras keras2 keras1 tflite caffe2 caffe cntk
 GRADIENT_SWEEPS ?= $(filter tensorflow% cntk,$(SWEEPS))
 COUNT ?= 500
 SEED ?= 0

@@ -1,4 +1,4 @@
-"""Graphs of any size, written in each of the four formats by the tests' own writers, with NumPy's answer."""
+"""Graphs of any size, written in four formats by the tests' own writers, with NumPy's answer."""
 
 import itertools
 import sys

@@ -1,4 +1,4 @@
-"""Run the four bundled models, and compare each with what its own framework recorded."""
+"""Run the bundled models, and compare each with what its own framework recorded."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,15 @@ from pathlib import Path
 import ngimport
 
 HERE = Path(__file__).parent
-MODELS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
+MODELS = [
+    "onnx/digits.onnx",
+    "tensorflow/digits",
+    "keras/digits.keras",
+    "tflite/digits.tflite",
+    "caffe2/predict_net.pb",
+    "caffe/deploy.prototxt",
+    "cntk/digits.model",
+]
 ROW = "{:<30} {:<24} {:<10} {:>13}  {}"
 
 

@@ -1,4 +1,4 @@
-"""Run TensorFlow, Caffe2, CNTK and ONNX models without their frameworks, and check the results."""
+"""Run TensorFlow, Keras, TFLite, Caffe, Caffe2, CNTK and ONNX models without their frameworks, and check them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""What the four sides of the race share. It runs under each framework's own Python, from 3.6 on."""
+"""What the sides of the race share. It runs under each framework's own Python, from 3.6 on."""
 
 import json
 import os

@@ -1,6 +1,6 @@
-"""Time a ResNet-50 and an LSTM, saved by TensorFlow, Caffe2 and CNTK, in ngimport and in their own framework.
+"""Time a ResNet-50 and an LSTM, saved by each framework, in ngimport and in that framework.
 
-    race.py tensorflow=PYTHON caffe2=PYTHON cntk=PYTHON [--threads N]
+    race.py tensorflow=PYTHON keras=PYTHON tflite=PYTHON caffe2=PYTHON caffe=PYTHON cntk=PYTHON [--threads N]
 
 `ngimport env list` shows the interpreters. The two sides take turns, each in a process of its own and with the same
 number of threads. A figure is the best round's median, and the outputs must agree. Exits with 1 if ngimport loses.

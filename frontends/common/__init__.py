@@ -1,1 +1,1 @@
-"""What the four frontends share: source nodes, translators and the driver."""
+"""What the frontends share: source nodes, translators and the driver."""

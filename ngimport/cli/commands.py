@@ -65,4 +65,4 @@ def _root(
         bool, Option("--version", callback=_print_version, help="Print the version, and which kernels it runs on.")
     ] = False,
 ) -> None:
-    """Run TensorFlow, Caffe2, CNTK and ONNX models without their frameworks, and check the results."""
+    """Run TensorFlow, Keras, TFLite, Caffe, Caffe2, CNTK and ONNX models without their frameworks, and check them."""
