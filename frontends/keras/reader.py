@@ -9,6 +9,7 @@ from pathlib import Path
 from frontends.common.driver import Driver
 from frontends.common.nodes import input_port
 from frontends.common.source import Source
+from frontends.common.specs import TensorSpec
 from frontends.keras.config.layers import MODELS, Layer, parse_layer
 from frontends.keras.config.releases import Release, release_of
 from frontends.keras.config.values import decoded
@@ -19,6 +20,8 @@ from frontends.keras.network.source import KerasSource
 from frontends.keras.network.weights import assign_weights
 from frontends.keras.ops import REGISTRY
 from frontends.keras.ops.calls import Call, Tensor
+from frontends.keras.ops.operator_names import operator_of
+from ngcore.ir.axes import unnamed
 from ngcore.support.errors import Error, Unsupported
 
 
@@ -66,11 +69,35 @@ def _model(saved: Saved) -> Layer:
             f"the model is of the class {model.class_name!r}, whose computation is Python code and is not in the file",
             "In Keras, `model.export(folder)` writes a SavedModel, which ngimport reads.",
         )
+    _fill_in_layouts(model)
     return model
+
+
+def _fill_in_layouts(model: Layer) -> None:
+    """Some early layers leave their layout to the user's settings, which the model's other layers show."""
+    if model.release.version < (2, 1):
+        images = [layer for layer in model.walk() if layer.class_name.endswith(("2D", "3D"))]
+        stated = {layer.config["data_format"] for layer in images if "data_format" in layer.config}
+        for layer in images:
+            if "data_format" not in layer.config and "Dropout" not in layer.class_name:
+                if len(stated) != 1:
+                    raise Unsupported(f"{layer}: the file does not say whether its channels are first or last")
+                layer.config["data_format"] = min(stated)
+
+
+def _takes_any_batch(model: Layer) -> bool:
+    """From 2.4 on Keras does not hold a feed to the stated batch, which is often just that of the first call.
+
+    State has that batch, though, and a function may have been given it as a constant.
+    """
+    is_bound = (each.config.get("stateful") or "." in operator_of(each) for each in model.walk())
+    return model.release.version >= (2, 4) and not any(is_bound)
 
 
 def _connect(model: Layer, source: KerasSource) -> None:
     for name, spec in inputs_of(model).items():
+        if spec.shape and spec.shape[0] and _takes_any_batch(model):
+            spec = TensorSpec(spec.dtype, unnamed([None, *spec.shape[1:]]))
         source.inputs[name] = source.tensors[name] = port = input_port(name)
         source.declared[port] = spec
         source.nodes.append(port.node)

@@ -62,6 +62,8 @@ def images(draw):
             ("SpatialDropout2D", 0.5),
         ]
     )
+    # Some of these do not save their layout, and the pooling shows it.
+    x = draw.layer("MaxPooling2D", (1, 1), dim_ordering=ordering)(x)
     return draw.layer(kind, *arguments, dim_ordering=ordering)(x)
 
 

@@ -72,7 +72,11 @@ def _from_lists(model: Layer, store: ListedWeights) -> None:
     stored = {name: found for name, found in store.layers.items() if found}
     layers = _top_layers(model)
     weighted = [layer for layer in layers if any(map(_expected, layer.walk()))]
-    if list(store.layers) == [layer.name for layer in layers] or len(weighted) != len(stored):
+    inputs = {layer.name for layer in layers if layer.class_name == "InputLayer"}
+    is_alike = [name for name in store.layers if name not in inputs] == [
+        each.name for each in layers if each.name not in inputs
+    ]
+    if is_alike or len(weighted) != len(stored):
         if strangers := stored.keys() - {layer.name for layer in layers}:
             raise Error(
                 f"the model has {len(weighted)} layers with weights, and the weights are for {len(stored)}",

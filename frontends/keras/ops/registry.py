@@ -101,7 +101,9 @@ class LayerTranslator(Translator):
         return super().__call__(node, arguments)
 
     def _caster(self, layer: Layer) -> Callable[[Value], Value]:
-        if not self.autocast or not layer.config.get("autocast", True) or not is_float(dtype := layer.compute_dtype):
+        # A layer that states no dtype is from before Keras cast anything.
+        casts = self.autocast and layer.config.get("autocast", True) and layer.config.get("dtype")
+        if not casts or not is_float(dtype := layer.compute_dtype):
             return lambda x: x
         return lambda x: ops.cast(x, dtype) if is_float(x.dtype) else x
 

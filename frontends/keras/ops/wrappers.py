@@ -9,11 +9,11 @@ from frontends.keras.config.layers import Layer
 from frontends.keras.config.values import leaves, map_leaves
 from frontends.keras.ops.calls import Call, Tensor, keep_mask, tensors_in
 from frontends.keras.ops.recurrence import kind_of
-from frontends.keras.ops.registry import Weight, expansion, translator
+from frontends.keras.ops.registry import REGISTRY, Weight, expansion, translator
 from frontends.keras.ops.windows import named, rank_of
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.support.errors import Unsupported
+from ngcore.support.errors import Unsupported, listing
 
 _CELLS = {"SimpleRNNCell": "SimpleRNN", "GRUCell": "GRU", "LSTMCell": "LSTM"}
 _SEQUENCE_OPTIONS = ("return_sequences", "go_backwards", "stateful", "unroll", "time_major", "zero_output_for_mask")
@@ -26,6 +26,12 @@ def _masked_like(result: Tensor, mask: Tensor | None, layer: Layer) -> Tensor:
 
 def _as_sequence(result: Tensor, call: Call, keeps_steps: Any) -> Tensor:
     return _masked_like(result, keep_mask(call) if keeps_steps else None, call.layer)
+
+
+def _require_known(layer: Layer, *options: str) -> None:
+    unknown = [name for name, value in layer.config.items() if value is not None and not REGISTRY.ignores(name)]
+    if unknown := [name for name in unknown if name not in options]:
+        raise Unsupported(f"its attribute {listing(unknown)} is not supported")
 
 
 def _sequence_arguments(call: Call) -> tuple[Tensor, list[Tensor], Tensor | None]:
@@ -69,6 +75,7 @@ def recurrent_layer(call: Call) -> list[Tensor]:
 def cells_over_time(call: Call) -> list[Tensor]:
     """A stack of cells gives what a stack of layers does, since a masked step holds the states of all."""
     layer, (x, initial, mask) = call.layer, _sequence_arguments(call)
+    _require_known(layer, "cell", "return_state", "num_constants", *_SEQUENCE_OPTIONS)
     cells = [cell for cell in layer.inner[0].walk() if cell.class_name != "StackedRNNCells"]
     options = {name: layer.config[name] for name in _SEQUENCE_OPTIONS if name in layer.config}
     if any(cell.is_custom or cell.class_name not in _CELLS for cell in cells):
@@ -101,6 +108,7 @@ def reverse(x: Value, *, axis: int) -> Value:
 @expansion("Bidirectional")
 def bidirectional(call: Call) -> list[Tensor]:
     layer, (x, initial, mask) = call.layer, _sequence_arguments(call)
+    _require_known(layer, "layer", "backward_layer", "merge_mode", "num_constants")
     options, half = layer.inner[0].config, len(initial) // 2
     keeps_steps, results = bool(options.get("return_sequences")), []
     for inner, own in zip(layer.inner, (initial[:half], initial[half:]), strict=True):
@@ -126,6 +134,7 @@ def merge_directions(forward: Value, backward: Value, *, mode: Literal["concat",
 def time_distributed(call: Call) -> list[Tensor]:
     """The inner layer takes all steps of all items as one batch."""
     layer, (inner,), x = call.layer, call.layer.inner, tensors_in(call.first)[0]
+    _require_known(layer, "layer")
     if any(each.config.get("stateful") for each in inner.walk()):
         raise Unsupported("a stateful layer inside it is not supported")
     mask, release = next(leaves(call.mask), None), layer.release

@@ -190,6 +190,22 @@ def from_keras_1(entry):
     entry.update(class_name=kind, config=new)
 
 
+def modernised(config, written):
+    # type: (Any, str) -> Any
+    config = each_layer(config, from_keras_1 if version_of(written) < (2,) else without_cudnn)
+    layout = "channels_first" if '"channels_first"' in json.dumps(config) else "channels_last"
+
+    def complete(entry):
+        # type: (dict[str, Any]) -> None
+        """Early releases leave these layouts to the user's settings, and give an embedding its indices' dtype."""
+        if re.match(r"(UpSampling|ZeroPadding|Cropping)[23]D", entry["class_name"]):
+            entry["config"].setdefault("data_format", layout)
+        elif entry["class_name"] == "Embedding" and "int" in str(entry["config"].get("dtype")):
+            entry["config"]["dtype"] = "float32"
+
+    return each_layer(config, complete) if is_multi_backend(written) else config
+
+
 def all_layers(layer):
     # type: (Any) -> list[Any]
     inner = [getattr(layer, name) for name in ("forward_layer", "backward_layer") if hasattr(layer, name)]
@@ -316,7 +332,9 @@ def load(path, weights, scratch):
     if zipfile.is_zipfile(path) and version_of(written) < (2, 15) <= version_of(keras.__version__):
         path = with_current_groups(path, scratch + "_repacked.keras")
     is_keras_1, objects = version_of(keras.__version__) < (2,), known_objects(keras)
-    usable = each_layer(config, from_keras_1 if version_of(written) < (2,) and not is_keras_1 else without_cudnn)
+    usable = config if is_keras_1 else modernised(config, written)
+    if is_keras_1 and '"dim_ordering": "th"' in json.dumps(config):
+        keras.backend.set_image_dim_ordering("th")
     if kind_of(path) == ".json" or usable != config or is_keras_1:
         model = keras.models.model_from_json(json.dumps(usable), custom_objects=objects)
         weights = weights or (path if kind_of(path) == ".h5" else None)

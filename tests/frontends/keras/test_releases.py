@@ -38,6 +38,19 @@ def test_keras_1_shows_theano_by_its_weights_names(run):
     assert found == [21, 12]
 
 
+def test_keras_1_takes_an_unstated_layout_from_the_other_layers(run):
+    up, pool = layer("UpSampling2D", "up", size=[1, 2]), layer("MaxPooling2D", "p", pool_size=[1, 1], dim_ordering="th")
+    assert run([[[[1, 2]]]], pool, up, version="1.2.2").tolist() == [[[[1, 1, 2, 2]]]]
+    with pytest.raises(ngimport.Error, match="whether its channels are first or last"):
+        run([[[[1, 2]]]], up, version="1.2.2")
+
+
+@pytest.mark.parametrize(("version", "batch"), [("2.2.4", 32), ("3.4.0", None)])
+def test_a_stated_batch_binds_only_old_releases(tmp_path, version, batch):
+    path = write_h5(tmp_path / "m.h5", input_layer(1, batch=32), dense("d", [[1]]), version=version)
+    assert ngimport.load(path).inputs["x"].shape == (batch, 1)
+
+
 def test_keras_1_stores_an_lstms_gates_as_i_c_f_o(run):
     gates = {"i": 2, "c": 3, "f": 5, "o": 7}
     weights = [part for bias in gates.values() for part in ([[0]], [[0]], [bias])]
