@@ -99,10 +99,11 @@ def merging(draw):
     mode = draw.choice("sum ave mul max concat dot cos")
     if draw.chance():
         return draw.layer("Merge", mode=mode)([draw.input(3), draw.input(3)])
-    branches = [keras.models.Sequential([draw.layer("Dense", 3, input_shape=(2,))]) for _ in range(2)]
+    branches = [keras.models.Sequential([keras.layers.InputLayer((2,)), draw.layer("Dense", 3)]) for _ in range(2)]
     draw.input(2), draw.input(2)
     return keras.models.Sequential([draw.layer("Merge", branches, mode=mode), draw.layer("Activation", "tanh")])
 
 
-FAMILIES = [convolution, convolution, deconvolution, pooling, images, plain, recurrent, convolutional_lstm, merging]
+FAMILIES = [convolution, convolution, deconvolution, pooling, images, plain, recurrent, merging]
+FAMILIES += [convolutional_lstm] * (keras.backend.backend() == "tensorflow")
 FAMILIES *= VERSION < (2,)

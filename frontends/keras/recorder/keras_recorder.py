@@ -235,6 +235,8 @@ def restore_meaning(keras, model, written, backend):
             layer.zero_output_for_mask = False
         elif is_in_tensorflow and kind == "UpSampling2D" and layer.interpolation == "bilinear":
             layer.call = resizing_by_corners(layer)
+        elif is_in_tensorflow and version_of(written) < (2, 2, 5) and starts_from_given_state(layer):
+            layer.call = repeating_initial_state(layer)
         elif flips and re.match(r"Conv(olution)?\dD", kind):
             weights = layer.get_weights()
             spatial = (
@@ -247,6 +249,30 @@ def restore_meaning(keras, model, written, backend):
             continue
         changed = True
     return changed
+
+
+def starts_from_given_state(layer):
+    # type: (Any) -> bool
+    if type(layer).__name__ not in ("SimpleRNN", "GRU", "LSTM") or layer.unroll or not layer.return_sequences:
+        return False
+    return any(len(tensors_read(node)) > 1 for node in layer._inbound_nodes)
+
+
+def repeating_initial_state(layer):
+    # type: (Any) -> Callable[..., Any]
+    """The masked steps at the start give that state, and not zeros."""
+    tf, original = require("tensorflow"), layer.call
+
+    def call(inputs, mask=None, training=None, initial_state=None, constants=None):
+        # type: (Any, Any, Any, Any, Any) -> Any
+        results = flat(original(inputs, mask=mask, training=training, initial_state=initial_state))
+        states, mask = flat(initial_state or flat(inputs)[1:]), flat(mask)[0]
+        if states and mask is not None:
+            seen = tf.cumsum(tf.cast(mask[:, ::-1] if layer.go_backwards else mask, tf.int32), 1)
+            results[0] += tf.cast(tf.equal(seen, 0), results[0].dtype)[:, :, None] * states[0][:, None]
+        return results if layer.return_state else results[0]
+
+    return call
 
 
 def resizing_by_corners(layer):
@@ -290,7 +316,7 @@ def with_suffix(path, suffix, scratch):
 
 def with_current_groups(path, copy):
     # type: (str, str) -> str
-    """Up to Keras 2.14 the groups of an archive's weights have other names, which later releases do not find."""
+    """Later releases do not find the groups of weights that Keras 2.13 and 2.14 name, or 2.15 on Windows."""
     h5py, repacked = require("h5py"), io.BytesIO()
 
     def numbered(name):
@@ -329,7 +355,7 @@ def load(path, weights, scratch):
     written = stated.get("keras_version") or of_weights.get("keras_version") or guessed_version(config)
     keras = keras_for(written)
 
-    if zipfile.is_zipfile(path) and version_of(written) < (2, 15) <= version_of(keras.__version__):
+    if zipfile.is_zipfile(path) and version_of(written) < (2, 16) <= version_of(keras.__version__):
         path = with_current_groups(path, scratch + "_repacked.keras")
     is_keras_1, objects = version_of(keras.__version__) < (2,), known_objects(keras)
     usable = config if is_keras_1 else modernised(config, written)
