@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
+from itertools import repeat, starmap
+from operator import setitem
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ngcore.ir.arrays import to_array
-from ngcore.support.dtypes import Array, DType
+from ngcore.support.dtypes import FLOAT32, Array, DType
 from ngcore.support.errors import Error
+from ngcore.support.gc_pause import collector_paused
+
+
+class MapRow(dict[Any, Any]):
+    """A dict that NumPy takes for its values, so that it can be held against a recording or an .npz file."""
+
+    __slots__ = ()
+
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        return np.array(list(self.values()), dtype or FLOAT32)
 
 
 class MapColumns(NamedTuple):
@@ -28,13 +43,13 @@ class MapColumns(NamedTuple):
             raise Error(f"its values must all be {'text' if isinstance(self.absent, str) else 'numbers'}")
         return to_array([values], dtype)
 
-    def dicts(self, rows: Array) -> list[dict[Any, Any]]:
+    def dicts(self, rows: Array) -> list[MapRow]:
         keys = self.keys or ()
         if len(rows) == 1:
-            return [dict(zip(keys, rows.tolist()[0]))]  # noqa: B905 (`strict` would double the time)
-        # Column by column, since a list for each row would take longer than a small model does.
-        dicts: list[dict[Any, Any]] = [{} for _ in range(len(rows))]
-        for key, column in zip(keys, rows.T.tolist(), strict=True):
-            for each, value in zip(dicts, column, strict=True):
-                each[key] = value
+            return [MapRow(zip(keys, rows.tolist()[0]))]  # noqa: B905 (`strict` would double the time)
+        # Column by column and without a loop in Python, which would take longer than a small model does.
+        with collector_paused():
+            dicts = list(starmap(MapRow, repeat((), len(rows))))
+            for key, column in zip(keys, rows.T.tolist(), strict=True):
+                deque(map(setitem, dicts, repeat(key), column), maxlen=0)
         return dicts

@@ -136,6 +136,9 @@ def test_zip_map_gives_a_dict_for_each_row(zipped):
     model = ngimport.load(zipped)
     for rows in (2, 2, 1, 1, 0):
         assert model.run({"x": ROWS[:rows]})["y"] == [{"no": 0.75, "maybe": 0.25}, {"no": 0, "maybe": 1}][:rows]
+    np.testing.assert_array_equal(
+        np.asarray(model.run({"x": ROWS[:2]})["y"]), floats([[0.25, 0.75], [1, 0]]), strict=True
+    )
 
 
 def test_a_table_of_results_names_the_keys(zipped, tmp_path):
