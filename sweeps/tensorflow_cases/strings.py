@@ -116,6 +116,8 @@ def printing_numbers(draw):
 def formatting(draw):
     def tensor():
         dtype, shape = draw.choice("float32 float64 int32 bool text"), draw.shape(0, 3)
+        if dtype == "bool":
+            draw.hardship.avoid("empty")  # TensorFlow 2 prints no brackets for that one dtype.
         # TensorFlow 1.15 also escapes what is not ASCII.
         is_text = dtype == "text" and IS_VERSION_2
         return draw.fed(texts(draw, shape, 3)) if is_text else draw.input(shape, dtype.replace("text", "int64"), True)
