@@ -100,6 +100,8 @@ def sparse_and_dense(draw):
     x = sparse(draw, shape, in_order=draw.chance())
     if draw.chance(0.3):
         return draw.op("SparseTensorDenseAdd", b=draw.input(shape), **named("a_", x))
+    if not IS_VERSION_2:
+        draw.hardship.avoid("empty")  # TensorFlow 1.15 does not hold the values to the indices.
     dense = draw.input(draw.broadcastable(shape))
     return draw.op("SparseDenseCwise" + draw.choice("Add Mul Div"), dense=dense, **named("sp_", x))
 

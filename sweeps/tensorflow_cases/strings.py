@@ -78,6 +78,8 @@ def joining(draw):
 
 def ngrams(draw):
     splits = splits_for(draw, draw.integer(1, 4), draw.choice("int32 int64"), draw.choice([1, 5]))
+    if not IS_VERSION_2:
+        splits[-1] += 1  # Without any token, TensorFlow 1.15 leaves its result uninitialised.
     return draw.op(
         "StringNGrams",
         data=draw.fed(texts(draw, [splits[-1]], 2)),
@@ -123,8 +125,9 @@ def formatting(draw):
         return draw.fed(texts(draw, shape, 3)) if is_text else draw.input(shape, dtype.replace("text", "int64"), True)
 
     inputs = [tensor() for _ in range(draw.integer(1, 2))]
-    template = "is {};" * len(inputs)
-    return draw.op("StringFormat", inputs=inputs, template=template, placeholder="{}", summarize=draw.integer(-1, 3))
+    # With 0, TensorFlow 1.15 hides a scalar too.
+    template, shown = "is {};" * len(inputs), draw.choice([-1, 1, 2, 3] + [0] * IS_VERSION_2)
+    return draw.op("StringFormat", inputs=inputs, template=template, placeholder="{}", summarize=shown)
 
 
 def hashing(draw):
