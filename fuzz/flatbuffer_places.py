@@ -1,5 +1,7 @@
 """Where a TensorFlow Lite file holds the numbers that steer its reader. Few changes at random would hit one."""
 
+from functools import cache
+
 import numpy as np
 
 from frontends.tflite.flatbuffer import FlatBuffer
@@ -40,6 +42,7 @@ class _Noting(FlatBuffer):
         return super()._numbers(table, offset, type)
 
 
+@cache
 def places(data: bytes) -> list[tuple[int, str]]:
     """Each with its format, as `struct` spells it."""
     file = _Noting(memoryview(data))

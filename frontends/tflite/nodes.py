@@ -11,7 +11,7 @@ from frontends.common.borrowing import BorrowedNode
 from frontends.common.nodes import Port, SourceNode
 from frontends.tflite.flatbuffer import damaged, flexible
 from frontends.tflite.model_file import Operator
-from frontends.tflite.tensorflow_operators import ANY_VALUES, CUSTOM, FIXED_ATTRIBUTES, PLAIN_VALUES, RESULT_TYPES
+from frontends.tflite.tensorflow_operators import ANY_VALUES, FIXED_ATTRIBUTES, PLAIN_VALUES, RESULT_TYPES
 from frontends.tflite.tensors import Tensor
 from ngcore.ops.quantization import StaticEncoding
 from ngcore.support.errors import Error
@@ -54,7 +54,7 @@ def node_for(name: str, operator: Operator, inputs: list[Port | None]) -> Source
             raise damaged(f"the node {name!r} holds no TensorFlow node")
         return BorrowedNode(name, op, inputs, {}, count, lender="tensorflow", definition=parts[1])
     attributes = _custom_attributes(operator.custom_options) if operator.custom_options else _attributes(operator)
-    if not (theirs := ANY_VALUES.get(op) or PLAIN_VALUES.get(op) or CUSTOM.get(op)):
+    if not (theirs := ANY_VALUES.get(op) or PLAIN_VALUES.get(op)):
         return LiteNode(name, op, inputs, attributes, count, operator=operator)
     if op in PLAIN_VALUES and any(tensor and tensor.holds_codes and tensor.has_scale for tensor in operator.inputs):
         return SourceNode(name, f"{op} of quantised values", inputs, attributes, count)

@@ -97,8 +97,10 @@ def _describe(file: ModelFile, signature: str | None) -> str:
 
 def _declare(source: Source, ports: dict[Tensor, Port], fed: Collection[Tensor]) -> None:
     """The interpreter works inner shapes out anew, so only those of the inputs bind."""
+    # Where a writer states ranks, no shape means an unknown rank. In older files it means a scalar.
+    states_ranks = any(tensor.table.has_rank for tensor in ports)
     for tensor, port in ports.items():
-        if tensor in fed:
+        if tensor in fed and (tensor.shape or tensor.table.has_rank or not states_ranks):
             source.declared[port] = tensor.spec
         elif tensor.has_dtype:
             source.declared.setdefault(port, TensorSpec(tensor.dtype))

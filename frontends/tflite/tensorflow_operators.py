@@ -37,9 +37,6 @@ PLAIN_VALUES = _named(
     REDUCE_PROD="Prod",
 )
 
-# Custom operators that every interpreter has.
-CUSTOM = {"AudioSpectrogram": "AudioSpectrogram", "Mfcc": "Mfcc"}
-
 # What TensorFlow leaves to an attribute, and TensorFlow Lite does one way.
 FIXED_ATTRIBUTES: dict[str, dict[str, Any]] = {"SPARSE_TO_DENSE": {"validate_indices": False}}
 

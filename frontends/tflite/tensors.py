@@ -50,7 +50,7 @@ class Tensor:
 
     @property
     def spec(self) -> TensorSpec:
-        """With dynamic dimensions left free. Before `has_rank` was written, no shape meant a scalar."""
+        """With dynamic dimensions left free."""
         signature = self.table.shape_signature.tolist()
         lengths = signature if len(signature) == len(self.shape) else self.shape
         axes = unnamed([None if length < 0 else length for length in lengths])

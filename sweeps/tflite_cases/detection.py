@@ -46,4 +46,15 @@ def mediapipe(draw):
     return draw.operator("Convolution2DTransposeBias", inputs, y, custom=options)
 
 
-FAMILIES = [post_process, suppression, mediapipe]
+def audio(draw):
+    draw.hardship.avoid("empty", "misfit", "nan", "infinity", "overflow")
+    options = {"window_size": draw.choice(200, 256), "stride": draw.integer(50, 200), "magnitude_squared": True}
+    x, custom = draw.input([draw.integer(300, 900), draw.integer(1, 2)]), bytes(flexbuffers.Dumps(options))
+    y = draw.operator("AudioSpectrogram", [x], draw.result("float32"), custom=custom)
+    options = {"upper_frequency_limit": 4000, "lower_frequency_limit": 20}
+    options |= {"filterbank_channel_count": draw.integer(13, 20), "dct_coefficient_count": draw.integer(1, 13)}
+    inputs, custom = [y, draw.constant([16000])], bytes(flexbuffers.Dumps(options))
+    return [y, draw.operator("Mfcc", inputs, draw.result("float32"), custom=custom)]
+
+
+FAMILIES = [post_process, suppression, mediapipe, audio]

@@ -134,3 +134,13 @@ def test_a_flex_node_is_tensorflows(tmp_path):
     definition = "\x12\x03Erf"
     model = times(lambda graph: graph.operator("FlexErf", [0], graph.tensor(), custom=["Erf", definition]))
     np.testing.assert_allclose(model.loaded(tmp_path).run({"x": X})["y"], [[0.8427008, 1.9906445, 2.9999337]], 1e-6)
+
+
+def test_mediapipes_unpooling_puts_each_maximum_back(tmp_path):
+    model, options = Model(), np.int32([1, 2, 2, 2, 2, 0]).tobytes()
+    graph = model.main
+    pooled = [graph.tensor(), graph.tensor()]
+    graph.operator("MaxPoolingWithArgmax2D", [graph.input("x", shape=[1, 2, 4, 1])], pooled, custom=options)
+    graph.operator("MaxUnpooling2D", pooled, graph.output("y"), custom=options)
+    y = model.loaded(tmp_path).run({"x": np.float32([[1, 5, 2, 0], [3, 4, 7, 6]])[None, ..., None]})["y"]
+    assert y[0, ..., 0].tolist() == [[0, 5, 0, 0], [0, 0, 7, 0]]
