@@ -61,7 +61,6 @@ def _resized(runner: Runner, samples: Mapping[str, Any], notes: list[str]) -> di
         if name in samples and runner.is_resized(name, samples[name]):
             spec, shape = runner.spec(port), np.shape(samples[name])
             specs[port] = replace(spec, axes=(*(spec.axes or ())[:1], *unnamed(shape[1:])))
-            runner.source.typical[port] = replace(spec, axes=unnamed(shape))
             notes.append(f"the source gives {name!r} as {spec}; it is taken as {specs[port]}, like the given input")
     return specs
 
