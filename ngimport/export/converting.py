@@ -23,7 +23,7 @@ from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
 from ngimport.execution.options import LoadOptions, as_feeds, compiler_for, make_runner, read_source
 from ngimport.export.interface.boundary import Choices
-from ngimport.export.models import ExportedModel, export_completed
+from ngimport.export.models import ExportedModel, export_completed, exportable_remainder
 from ngimport.export.remainder import Inexpressible, commands
 from ngimport.export.rounding import rounds_its_own_way
 from ngimport.export.saving import data_path, drafted_model, needs_data_file, write_model
@@ -142,7 +142,8 @@ def convert(
             try:
                 runner, model = export_completed(runner, samples, path, choices, compiler_for(direct), may_guess=True)
             except Inexpressible as error:
-                error.hints += commands(error.remainder, path, output, options, opset) if error.remainder else []
+                if remainder := exportable_remainder(runner, samples, path, choices, error):
+                    error.hints += commands(remainder, path, output, options, opset)
                 raise
         is_inexact = onnx_rounding and rounds_its_own_way(model.boundary.graph)
         own_notes = [*notes, *model.boundary.notes, *[_INEXACT] * is_inexact]

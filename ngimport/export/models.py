@@ -23,7 +23,7 @@ from ngimport.export.interface.completing import Completion, completions
 from ngimport.export.interface.defaults import defaults_of, specs_for, with_defaults
 from ngimport.export.interface.lengths import restore_names
 from ngimport.export.interface.maps import restore_maps
-from ngimport.export.remainder import Inexpressible, remainder_of
+from ngimport.export.remainder import Inexpressible, Remainder, remainder_of
 from ngimport.export.rounding import with_onnx_rounding
 from ngimport.export.saving import write_model
 
@@ -54,11 +54,7 @@ def export_completed(
     def attempt(completion: Completion) -> tuple[Runner, ExportedModel]:
         interface = replace(runner.interface, specs=runner.interface.specs | completion.specs)
         typed = Runner(runner.source, interface, compiler) if completion.specs else runner
-        try:
-            model = _export_model(typed, source_path, choices)
-        except Inexpressible as error:
-            error.remainder = remainder_of(typed, error.nodes)
-            raise
+        model = _export_model(typed, source_path, choices)
         model.boundary.notes[:0] = [*interface.notes, *completion.notes]
         return typed, model
 
@@ -67,6 +63,26 @@ def export_completed(
         with suppress(Error):
             return attempt(completion)
     return attempt(last)
+
+
+def exportable_remainder(
+    runner: Runner, samples: Mapping[str, Any], source_path: PathLike, choices: Choices, error: Inexpressible
+) -> Remainder | None:
+    """It is tried out, since nodes that compute the same are merged, and an error names only one of them."""
+    *_, completion = completions(runner, samples, may_guess=True)
+    whole = Runner(runner.source, replace(runner.interface, specs=runner.interface.specs | completion.specs), REFERENCE)
+    blocked = set(error.nodes)
+    while remainder := remainder_of(whole, blocked):
+        try:
+            _export_model(remainder.runner, source_path, choices)
+        except Inexpressible as further:
+            if not blocked.issuperset(further.nodes):
+                blocked.update(further.nodes)
+                continue
+        except Error:  # the command then asks for what is missing, such as a shape
+            pass
+        break
+    return remainder
 
 
 def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> ExportedModel:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from frontends.common.driver import needed_nodes, with_bodies
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.specs import TensorSpec
+from ngcore.ir.axes import unnamed
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.files import PathLike
@@ -27,11 +28,9 @@ _FRONT_FILE = "front.npz"
 class Remainder(NamedTuple):
     # The inner tensors that become inputs, and what a command must state of their types.
     fed: dict[str, TensorSpec]
-    # The model's own inputs that it still reads.
-    kept_inputs: list[str]
-    # The outputs that it gives, and those that it does not.
-    outputs: list[str]
+    # The outputs that the part in front gives.
     lost_outputs: list[str]
+    runner: Runner
 
 
 class Inexpressible(Unsupported):
@@ -42,7 +41,6 @@ class Inexpressible(Unsupported):
         lines = (f"{place}: {reason}" for place, reason in reasons.items())
         super().__init__(f"ONNX opset {opset} cannot express all of the model", *lines)
         self.nodes = list(reasons)
-        self.remainder: Remainder | None = None
 
 
 def remainder_of(runner: Runner, inexpressible: Collection[str]) -> Remainder | None:
@@ -63,18 +61,22 @@ def remainder_of(runner: Runner, inexpressible: Collection[str]) -> Remainder | 
         if not unfit:
             places = {node: place for place, node in enumerate(runner.whole.nodes)}
             cut = sorted(readers.keys() - given, key=lambda port: (places[port.node], port.output))
-            fed = _unstated(runner, {names[port]: port for port in cut})
-            read = [name for name, port in inputs.items() if port in readers]
-            return Remainder(fed, read, list(kept), [x for x in outputs if x not in kept]) if kept else None
+            read = {name: port for name, port in inputs.items() if port in readers}
+            return _remainder(runner, {names[port]: port for port in cut}, read, kept) if kept else None
         blocked.update(node for port in unfit for node in readers[port])
     return None
 
 
-def _unstated(runner: Runner, fed: Mapping[str, Port]) -> dict[str, TensorSpec]:
-    """Their types, without the dtypes that loading finds by itself."""
-    found = Interface.of(runner.source, fed, fed).specs if fed else {}
-    specs = {name: runner.spec(port) for name, port in fed.items()}
-    return {name: replace(x, dtype=None) if found[fed[name]].dtype == x.dtype else x for name, x in specs.items()}
+def _remainder(whole: Runner, fed: dict[str, Port], read: dict[str, Port], outputs: dict[str, Port]) -> Remainder:
+    specs = {port: whole.spec(port) for port in fed.values()}
+    # As a command gives them: lengths that are free, and not tied to the whole model's inputs.
+    specs = {port: x if x.shape is None else replace(x, axes=unnamed(x.shape)) for port, x in specs.items()}
+    runner = Runner(whole.source, Interface(read | fed, outputs, whole.interface.specs | specs), whole.compiler)
+    # Loading finds most dtypes by itself.
+    found = Interface.of(whole.source, fed, fed).specs if fed else {}
+    stated = {x: replace(spec, dtype=None) if found[x].dtype == spec.dtype else spec for x, spec in specs.items()}
+    lost = [name for name in whole.interface.outputs if name not in outputs]
+    return Remainder({name: stated[port] for name, port in fed.items()}, lost, runner)
 
 
 def _only_copies(output: Port, front: Collection[SourceNode]) -> bool:
@@ -102,7 +104,8 @@ def commands(
     remainder: Remainder, path: PathLike, output: PathLike, options: LoadOptions, opset: int | None
 ) -> list[str]:
     """Hints that say how to convert the remainder, and how to run the part in front of it."""
-    fed, kept_inputs, outputs, lost_outputs = remainder
+    fed, lost_outputs, runner = remainder
+    kept_inputs, outputs = runner.interface.inputs.keys() - fed.keys(), runner.interface.outputs
     own_cuts, weights, signature = as_names(options.get("inputs")), options.get("weights"), options.get("signature")
     opening = [("--weights", os.fspath(weights))] if weights else []
     opening += [("--signature", signature)] if signature else []
