@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.support.dtypes import FLOAT32, INT64
+from ngcore.support.dtypes import FLOAT32, INT64, is_integer
 from ngcore.support.errors import Error, ShapeError, Unsupported
 
 # The new length of each axis that changes.
@@ -51,6 +51,16 @@ def bilinear(x: Value, targets: Targets, align_corners: bool = False, half_pixel
     grid = ops.Grid("align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric")
     linear = ops.Interpolation("linear", spares_next=True, grid=grid)
     return ops.resize(ops.cast(x, FLOAT32), coordinates, linear, keeps_cells=True)
+
+
+def bilinear_by_steps(x: Value, targets: Targets) -> Value:
+    """With half-pixel centres, in TensorFlow's own order of operations: for a result that is rounded to integers."""
+    y = ops.cast(x, FLOAT32)
+    for axis, at in reversed(_positions(x, targets, False, True).items()):
+        at, last = at - 0.5, ops.length(x, axis) - 1
+        low, high = (ops.take(y, ops.clip(ops.cast(side(at), INT64), 0, last), axis) for side in (ops.floor, ops.ceil))
+        y = low + (high - low) * ops.align(at - ops.floor(at), axis, x.rank)
+    return y
 
 
 def bicubic(x: Value, targets: Targets, align_corners: bool = False, half_pixel_centers: bool = False) -> Value:
@@ -152,6 +162,8 @@ def resize_image(x: Value, targets: Targets, method: str, antialias: bool = Fals
     """`tf.image.resize`. The result is float32, unless the method is "nearest"."""
     if any(isinstance(count, int) and count < 1 for count in targets.values()):
         raise ShapeError(f"the size must be positive, not {list(targets.values())}")
+    if method == "bilinear" and not antialias and is_integer(x.dtype):
+        return bilinear_by_steps(x, targets)
     if method == "area":
         return area(x, targets)
     if method == "nearest" or (method in ("bilinear", "bicubic") and not antialias):

@@ -30,15 +30,23 @@ def drawn(random, weight):
     return is_factor + 0.1 * spread
 
 
+def size_of(x):
+    return np.sqrt(np.mean(np.square(x)))
+
+
 def seed_and_run(model, images, random):
-    """Each kernel is divided by the size of the input that it meets, so that no depth lets the activations drift."""
+    """Each kernel is scaled to the input that it meets, so that no depth lets the activations fade or grow."""
 
     def seeding(layer, call):
         def seeded(x, *arguments, **keywords):
-            size = np.sqrt(np.mean(np.square(x)))
-            for index, weight in enumerate(each for each in layer.weights if "float" in str(each.dtype)):
+            for weight in (each for each in layer.weights if "float" in str(each.dtype)):
                 values = drawn(random, weight)
-                weight.assign(values / size if index == 0 and values.ndim > 1 else values)
+                if values.ndim > 1 and layer.activation is keras.activations.linear:
+                    weight.assign(values)
+                    values /= size_of(call(x))
+                elif values.ndim > 1:
+                    values /= size_of(x)
+                weight.assign(values)
             getattr(layer, "finalize_state", lambda: None)()
             return call(x, *arguments, **keywords)
 
@@ -84,7 +92,7 @@ def main():
     parser.add_argument("--reload", action="store_true")
     args = parser.parse_args()
     # Every kernel is drawn here anyway, and Keras's own draws would take a good part of the time.
-    keras.initializers.VarianceScaling.__call__ = lambda self, shape, dtype=None, **_: np.zeros(shape, np.float32)
+    keras.initializers.VarianceScaling.__call__ = lambda self, shape, dtype=None, **_: np.ones(shape, np.float32)
     for name in args.names or dict(inspect.getmembers(keras.applications, inspect.isfunction)):
         print(json.dumps(write(name, args.folder, args.reload)), flush=True)
         sys.stdin.readline()

@@ -19,11 +19,11 @@ def _format(draw):
     return draw.some(data_format="channels_first") if VERSION >= (3,) else {}
 
 
-def _pixels(draw, options, channels=None):
+def _pixels(draw, options, channels=None, dtypes="float32 float32 uint8"):
     draw.hardship.avoid(*EXTREMES, "stray")
     sizes, channels = draw.integers(2, 3, 9), channels or draw.integer(1, 3)
     shape = (draw.batch, channels, *sizes) if options.get("data_format") else (draw.batch, *sizes, channels)
-    pixels = draw.random.randint(0, 256, shape).astype(draw.choice("float32 float32 uint8"))
+    pixels = draw.random.randint(0, 256, shape).astype(draw.choice(dtypes))
     return draw.fed(pixels, free=[2, 3] if options.get("data_format") else [1, 2])
 
 
@@ -50,7 +50,10 @@ def resizing(draw):
     options = dict(_format(draw), **draw.some(**{draw.choice("crop_to_aspect_ratio pad_to_aspect_ratio"): True}))
     options.update(draw.some(antialias=True, fill_value=9.0) if VERSION >= (3,) else {})
     method = draw.choice("bilinear bilinear nearest bicubic area lanczos3 lanczos5 gaussian mitchellcubic")
-    return draw.layer("Resizing", *draw.integers(2, 2, 9), method, **options)(_pixels(draw, options))
+    # Keras 3 rounds the result to the image's integers, and with the other methods a half may fall either way.
+    is_exact = method in ("bilinear", "nearest") and "antialias" not in options
+    x = _pixels(draw, options, dtypes="float32 uint8" if is_exact else "float32")
+    return draw.layer("Resizing", *draw.integers(2, 2, 9), method, **options)(x)
 
 
 def cropping_to_size(draw):

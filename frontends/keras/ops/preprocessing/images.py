@@ -97,11 +97,11 @@ def random_crop(
     return middle(resize_image(image, larger, "bilinear"), targets)
 
 
-# These cast to the compute dtype, and the rest only do so while training.
-_CASTING = "RandomFlip RandomGaussianBlur RandomRotation RandomSharpness RandomTranslation RandomZoom Solarization"
-_AUGMENTING = """AugMix CutMix Equalization MixUp Mosaic RandAugment RandomBrightness RandomColorDegeneration
-RandomColorJitter RandomContrast RandomElasticTransform RandomErasing RandomGrayscale RandomHeight RandomHue
-RandomInvert RandomPerspective RandomPosterization RandomSaturation RandomShear RandomWidth"""
+# Under Keras 3 the first cast integers to the compute dtype, and the others leave them.
+_CASTING = """AugMix CutMix RandAugment RandomElasticTransform RandomErasing RandomFlip RandomGaussianBlur
+Mosaic RandomPerspective RandomRotation RandomSharpness RandomShear RandomTranslation RandomZoom Solarization"""
+_AUGMENTING = """Equalization MixUp RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast
+RandomGrayscale RandomHeight RandomHue RandomInvert RandomPosterization RandomSaturation RandomWidth"""
 
 
 @translator(*_CASTING.split(), *_AUGMENTING.split())
