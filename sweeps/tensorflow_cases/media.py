@@ -53,7 +53,9 @@ def gif_file(draw, frames):
     for number in range(frames):
         top, left = draw.integers(2, 0, int(number > 0))
         codes = b"".join(bytes([128, draw.integer(0, 5)]) for _ in range((height - top) * (width - left))) + b"\x81"
-        data += b"!\xf9\x04" + struct.pack("<BHBB", 4 * draw.integer(0, 3) + draw.chance(), 5, 2, 0)
+        # TensorFlow 1.15 treats a transparent pixel otherwise than later versions.
+        flags = 4 * draw.integer(0, 3) + (draw.chance() and IS_VERSION_2)
+        data += b"!\xf9\x04" + struct.pack("<BHBB", flags, 5, 2, 0)
         data += b"," + struct.pack("<HHHHB", left, top, width - left, height - top, 0)
         data += bytes([7, len(codes)]) + codes + b"\0"
     return data + b";"

@@ -179,6 +179,8 @@ def csv(draw):
 def raw(draw):
     dtype = draw.choice("uint8 int8 int16 uint16 int32 int64 float16 float32 float64")
     shape, width, is_padded = draw.shape(0, 2, 3), draw.integer(0, 3), draw.chance(0.4)
+    # TensorFlow 1.15 misplaces padded numbers that are wider than a byte.
+    is_padded &= IS_VERSION_2 or np.dtype(dtype).itemsize == 1
 
     def texts(is_even):
         rows = (draw.array([width if is_even else draw.integer(0, 4)], dtype) for _ in range(int(np.prod(shape))))
