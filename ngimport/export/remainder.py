@@ -12,7 +12,7 @@ from frontends.common.driver import needed_nodes, with_bodies
 from frontends.common.nodes import Port, SourceNode
 from frontends.common.specs import TensorSpec
 from ngcore.ir.axes import unnamed
-from ngcore.support.dtypes import STRING
+from ngcore.support.dtypes import STRING, is_integer
 from ngcore.support.errors import Error, Unsupported
 from ngcore.support.files import PathLike
 from ngimport.execution.interface import Interface, as_names
@@ -132,13 +132,14 @@ def _command(name: str, path: PathLike, flags: Iterable[tuple[str, str]]) -> str
 
 
 def computed_in_front(runner: Runner, batch: int, seed: int) -> dict[str, Any]:
-    """Inputs for a remainder, from random inputs of the whole model; none if that cannot run.
+    """Inputs for a model that is cut at several integer tensors, from random inputs of the whole, if that runs.
 
-    Random values seldom fit together as, say, the three parts of a sparse tensor must.
+    Random values seldom fit together as the indices and the shape of a sparse tensor must.
     """
     source, inputs = runner.source, runner.interface.inputs
+    inner = [name for name, port in inputs.items() if port not in source.inputs.values()]
     with suppress(Error):
-        if inner := [name for name, port in inputs.items() if port not in source.inputs.values()]:
+        if sum(is_integer(runner.spec(inputs[name]).dtype or STRING) for name in inner) > 1:
             whole = Runner(source, Interface.of(source, list(source.inputs), inner), runner.compiler)
             feeds: Feeds = seeded_feeds(whole, {}, batch, seed, None)
             return {name: x for name, x in feeds.items() if name in inputs} | whole.run(feeds)

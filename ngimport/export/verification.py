@@ -33,6 +33,7 @@ from ngimport.feeds.recordings import Recording
 
 # In order of preference, since a model may take fewer sizes than its file admits. Few other axes have length 3.
 _FIRST_SIZES = (3, 2, 1, 64)
+_FROM_THE_FRONT = "the inputs were computed from random inputs of the whole model"
 
 
 class _Sample(NamedTuple):
@@ -77,7 +78,11 @@ class Verification:
             counterpart = self._counterpart(feeds)
             samples.append(self._first_sample(counterpart, feeds, recording))
         last = samples[-1]
-        if batched := self._batched(last.arrays):
+        if last.notes == [_FROM_THE_FRONT]:
+            # The batch is then that of the whole model, and need be no axis of these inputs.
+            with suppress(Error):
+                samples.append(self._sample(counterpart, feeds, 1, None)._replace(notes=[]))
+        elif batched := self._batched(last.arrays):
             samples += self._at_another_size(counterpart, feeds, batched, len(last.arrays[batched[0]]))
         if recordings and len(samples) > len(recordings):
             self._notes.append(f"at the second batch size the reference is the source model, run by {own_version()}")
@@ -145,6 +150,11 @@ class Verification:
             fed_back = {name: recording.outputs[new] for name, new in state.items()}
 
     def _sample(self, counterpart: Counterpart, feeds: Arrays, size: int, recording: Recording | None) -> _Sample:
+        if not (feeds or recording or self._request.ranges) and (
+            found := computed_in_front(self._runner, size, self._seed)
+        ):
+            sample = self._sample(counterpart, found, size, None)
+            return sample._replace(notes=[_FROM_THE_FRONT])
         make_up = partial(seeded_for, counterpart, self._runner, feeds, size, self._request.ranges)
         arrays = feeds | (seeded := make_up(self._seed))
         if not recording:
@@ -159,10 +169,6 @@ class Verification:
                 return self._sample(counterpart, feeds, size, recording)
             except Error as error:
                 errors.append(error)
-        if not (feeds or recording) and (computed := computed_in_front(self._runner, _FIRST_SIZES[0], self._seed)):
-            with suppress(Error):
-                sample = self._sample(counterpart, computed, _FIRST_SIZES[0], None)
-                return sample._replace(notes=["the inputs were computed from random inputs of the whole model"])
         errors[0].hints.append("The source itself fails on these inputs; -i (feeds=) gives others.")
         raise errors[0]
 
