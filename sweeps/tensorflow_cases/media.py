@@ -134,7 +134,9 @@ def wav(draw):
 def spectrogram(draw):
     draw.hardship.avoid("infinity", "overflow")
     settings = {"window_size": draw.integer(2, 40), "stride": draw.integer(1, 45), "magnitude_squared": draw.chance()}
-    return draw.op("AudioSpectrogram", input=draw.input([draw.integer(1, 150), draw.integer(1, 2)]), **settings)
+    # TensorFlow 1.15 carries the end of one channel over into the next.
+    channels = draw.integer(1, 1 + IS_VERSION_2)
+    return draw.op("AudioSpectrogram", input=draw.input([draw.integer(1, 150), channels]), **settings)
 
 
 def mfcc(draw):

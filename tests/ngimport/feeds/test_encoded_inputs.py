@@ -200,6 +200,11 @@ def test_a_job_goes_on_past_a_bad_record(load, saved):
     assert found["y:3"][2:].tolist() == [1.5, 30]
 
 
+def test_a_job_does_not_take_a_sparse_shape_for_two_rows(load, saved):
+    found = load(PARSER, outputs=["y:2"]).run_batches(saved(record_file(EXAMPLES), "a.tfrecord"), batch_size=2)
+    assert np.reshape(found["y:2"], (2, 2)).tolist() == [[1, 2], [1, 0]]
+
+
 def test_any_damage_to_a_file_of_records_gives_an_error(onnx_model, saved):
     model, data = ngimport.load(onnx_model("float[N] age", "y = Neg(age)")), record_file(EXAMPLES)
     for place in range(0, len(data), 3):
