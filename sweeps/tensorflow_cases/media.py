@@ -136,6 +136,8 @@ def spectrogram(draw):
     settings = {"window_size": draw.integer(2, 40), "stride": draw.integer(1, 45), "magnitude_squared": draw.chance()}
     # TensorFlow 1.15 carries the end of one channel over into the next.
     channels = draw.integer(1, 1 + IS_VERSION_2)
+    if not IS_VERSION_2:
+        draw.hardship.avoid("misfit", "empty")
     return draw.op("AudioSpectrogram", input=draw.input([draw.integer(1, 150), channels]), **settings)
 
 
