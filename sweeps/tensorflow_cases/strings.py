@@ -79,7 +79,7 @@ def joining(draw):
 def ngrams(draw):
     splits = splits_for(draw, draw.integer(1, 4), draw.choice("int32 int64"), draw.choice([1, 5]))
     if not IS_VERSION_2:
-        splits[-1] += 1  # Without any token, TensorFlow 1.15 leaves its result uninitialised.
+        splits += np.arange(len(splits), dtype=splits.dtype)  # For an empty row, TensorFlow 1.15 reads stray memory.
     return draw.op(
         "StringNGrams",
         data=draw.fed(texts(draw, [splits[-1]], 2)),
