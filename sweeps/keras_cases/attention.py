@@ -87,4 +87,6 @@ def scored_attention(draw):
     return _call(draw, draw.layer(kind, **options), inputs, **keywords)
 
 
-FAMILIES = [multi_head_attention, grouped_query_attention, attention_over_axes, transformer_blocks, scored_attention]
+FAMILIES = [scored_attention] if hasattr(keras.layers, "Attention") else []
+if hasattr(keras.layers, "MultiHeadAttention"):
+    FAMILIES += [multi_head_attention, grouped_query_attention, attention_over_axes, transformer_blocks]

@@ -32,9 +32,10 @@ def test_an_image_is_brought_to_its_size_as_the_release_does(tmp_path, kind, ver
     assert_allclose(run(tmp_path, kind, {"height": 2, "width": 2}, [IMAGE], version=version)[0, ..., 0], expected)
 
 
-def test_augmentation_does_nothing_unless_keras_2_is_told_to_train(tmp_path):
+def test_augmentation_does_nothing_unless_it_is_told_to_train(tmp_path):
     call = ("RandomFlip", {"mode": "horizontal"}, [IMAGE], {"training": True})
-    assert_allclose(run(tmp_path, *call), IMAGE)
+    # This release writes the call's default into the file, and overrides it to predict.
+    assert_allclose(run(tmp_path, *call, version="3.8.0"), IMAGE)
     with pytest.raises(ngimport.Error, match="training=True"):
         run(tmp_path, *call, version="2.15.0")
 

@@ -26,9 +26,8 @@ def _image(x: Any) -> Value:
     return x
 
 
-def _require_inference(training: bool, layer: Layer) -> None:
-    """Keras 3 writes the call's default, which is true, into the file, and overrides it to predict."""
-    if training and layer.release.major < 3:
+def _require_inference(training: bool) -> None:
+    if training:
         raise Unsupported("augmentation in a call with training=True is not supported")
 
 
@@ -79,7 +78,7 @@ def random_crop(
     x: Any, *, height: int, width: int, data_format: DataFormat = "channels_last", training: bool = False, layer: Layer
 ) -> Value:
     """It means four different things, by release."""
-    _require_inference(training, layer)
+    _require_inference(training)
     if layer.release.version >= (3, 8):
         return _image(x)
     image = ops.cast(_image(x), layer.compute_dtype)
@@ -107,7 +106,7 @@ RandomGrayscale RandomHeight RandomHue RandomInvert RandomPosterization RandomSa
 @translator(*_CASTING.split(), *_AUGMENTING.split())
 def augmentation(x: Any, *, training: bool = False, layer: Layer, **options: Any) -> Value:
     """It does nothing at inference, whatever its options."""
-    _require_inference(training, layer)
+    _require_inference(training)
     is_keras_2 = (2, 9) <= layer.release.version < (3,)
     casts = layer.class_name in _CASTING.split() or (
         is_keras_2 and layer.class_name not in ("RandomHeight", "RandomWidth")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from typing import Any, Literal
 
 from frontends.keras.config.layers import Layer
@@ -17,8 +18,8 @@ from ngcore.support.dtypes import INT64, STRING
 from ngcore.support.errors import ShapeError, Unsupported
 from ngcore.support.limits import require_parts
 
-# All of ASCII's.
-_PUNCTUATION = rb"[[:punct:]]"
+# Listed one by one, so that it can be exported.
+_PUNCTUATION = ("[" + "".join(f"\\{mark}" for mark in string.punctuation) + "]").encode()
 
 
 def _choice(what: str, stated: Any, *choices: str) -> str:
