@@ -47,8 +47,8 @@ def test_every_truncation_and_changed_byte_is_an_error_or_a_model(tmp_path):
     assert refused >= len(whole) // 3
 
 
-def test_caffe2_gives_the_same(tmp_path):
-    if not ngimport.environments.available()["caffe2"].python:
-        pytest.skip("Caffe2 is not installed")
+def test_caffe2_gives_the_same(tmp_path, framework_python):
     native = {name: array.astype("f") for name, array in BLOBS.items()}
-    assert ngimport.compare(beside(tmp_path, pickle.dumps({"blobs": native}, 2)), {"gpu_0/data": X}).passed
+    assert ngimport.compare(
+        beside(tmp_path, pickle.dumps({"blobs": native}, 2)), {"gpu_0/data": X}, python=framework_python("caffe2")
+    ).passed

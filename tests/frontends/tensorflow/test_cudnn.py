@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import ngimport
+from tests.frontends.tensorflow.builders import const, f32, i32, load_graph, node, placeholder
 
 # TensorFlow 1.15 on a CPU runs ordinary cells that share a checkpoint with the cuDNN layer, whose graph it only writes.
 TWINS = """
@@ -32,11 +33,31 @@ for kind in ("LSTM", "GRU"):
 """
 
 
-def test_a_checkpoint_of_a_cudnn_layer(tmp_path):
-    if not (python := ngimport.environments.available()["tensorflow1"].python):
-        pytest.skip("TensorFlow 1.15 is not installed")
-    subprocess.run([python, "-c", TWINS, tmp_path], check=True, capture_output=True)
+def test_a_checkpoint_of_a_cudnn_layer(tmp_path, framework_python):
+    subprocess.run([framework_python("tensorflow1"), "-c", TWINS, tmp_path], check=True, capture_output=True)
     for kind in ("LSTM", "GRU"):
         twin = np.load(tmp_path / f"{kind}.npz")
         y = ngimport.load(tmp_path / f"{kind}.meta").run({"x": twin["x"]})["y"]
         np.testing.assert_allclose(y, twin["y"], atol=1e-6)
+
+
+def sums(folder, h, **attributes):
+    """A ReLU cell of one unit whose two weights are 1, so that it adds its inputs up."""
+    operands = (
+        placeholder("x") + const("h", f32(h)) + const("params", f32([1, 1, 0, 0])) + const("lengths", i32([3, 1]))
+    )
+    layer = node("y", "CudnnRNNV3", "x", "h", "h", "params", "lengths", rnn_mode="rnn_relu", **attributes)
+    return load_graph(folder, operands + layer, outputs=["y", "y:1"])
+
+
+def test_a_short_sequence_keeps_its_state_and_gives_zeros(tmp_path):
+    x = f32([[1, 2, 3], [4, 5, 6]])[..., None]
+    y, last = sums(tmp_path, [[[10]], [[20]]], time_major=False).run({"x": x}).values()
+    assert (y[..., 0].tolist(), last.tolist()) == ([[11, 13, 16], [24, 0, 0]], [[[16]], [[24]]])
+    y, last = sums(tmp_path, [[[10], [20]]]).run({"x": x.swapaxes(0, 1)}).values()
+    assert (y[..., 0].T.tolist(), last.tolist()) == ([[11, 13, 16], [24, 0, 0]], [[[16], [24]]])
+
+
+def test_dropout_between_layers_is_refused_in_training(tmp_path):
+    with pytest.raises(ngimport.Error, match="saved for training"):
+        sums(tmp_path, np.zeros([2, 2, 1]), dropout=0.5).run({"x": np.zeros([3, 2, 1], "f")})
