@@ -43,9 +43,13 @@ def deconvolution(draw):
 def pooling(draw):
     _ordinary(draw)
     kind, mode = draw.choice("Max Average"), draw.choice("valid same")
+    # Only a weight shows the backend.
+    weighted = draw.layer("PReLU")
     if draw.chance(0.3):
-        return draw.layer(kind + "Pooling1D", draw.integer(1, 5), draw.integer(1, 3), mode)(draw.input(9, 2))
+        layer = draw.layer(kind + "Pooling1D", draw.integer(1, 5), draw.integer(1, 3), mode)
+        return layer(weighted(draw.input(9, 2)))
     x, ordering = _image(draw)
+    x = weighted(x)
     return draw.layer(kind + "Pooling2D", draw.integers(2, 1, 3), draw.integers(2, 1, 3), mode, ordering)(x)
 
 
