@@ -147,9 +147,11 @@ class Session(object):
         found = {}
         for index in written if self.operators else range(len(self.names)):
             try:
-                found[self.names[index]] = self.read(int(index))
+                # Reading a handle or a list would crash.
+                if self.core.TensorType(int(index), self.subgraph) is not np.object_:
+                    found[self.names[index]] = self.read(int(index))
             except ValueError:
-                continue  # a handle, or a list
+                continue  # it has no contents
         return found
 
 
