@@ -17,6 +17,9 @@ from ngimport.feeds.array_files import flattened
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.seeding import FLOAT_STYLES, Style
 
+# So near to its limit, a framework's sigmoid or tanh has few digits left, or none.
+_SATURATED = 1e-5
+
 
 def telling_feeds(runner: Runner, given: Mapping[str, Any], make_up: Callable[[Style], Feeds]) -> Feeds:
     """The first random inputs on which every output shows something, or else those on which most do."""
@@ -41,14 +44,16 @@ def _blank_share(runner: Runner, feeds: Mapping[str, Any]) -> float:
         return 0
     except Error:
         return 2
-    return sum(_shows_nothing(result) for result in results) / max(len(results), 1)
+    return sum(map(_blankness, results)) / max(len(results), 1)
 
 
-def _shows_nothing(result: Any) -> bool:
-    return _are_blank(flattened({"": result}).values())
+def _blankness(result: Any) -> float:
+    """One that is nearly saturated may be all that the model can give, so it is better than a blank one."""
+    arrays = flattened({"": result}).values()
+    return (_are_blank(arrays) + _are_blank(arrays, within=_SATURATED)) / 2
 
 
-def _are_blank(arrays: Iterable[Array]) -> bool:
+def _are_blank(arrays: Iterable[Array], within: float = 0) -> bool:
     """Whether they hold nothing but NaN and one of 0, 1 and -1: padding, or what a saturated function gives."""
     seen: set[float] = set()
     for array in arrays:
@@ -57,7 +62,7 @@ def _are_blank(arrays: Iterable[Array]) -> bool:
                 return False
         elif (values := (floats := array.astype(np.float64))[~np.isnan(floats)]).size:
             seen |= {values.min(), values.max()}
-    return len(seen) < 2 and seen <= {0, 1, -1}
+    return any(all(abs(value - level) <= within for value in seen) for level in (0, 1, -1))
 
 
 def lacking_evidence(
