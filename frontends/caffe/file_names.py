@@ -1,7 +1,4 @@
-"""What the names of a folder's files say about which belong together.
-
-Two models of one architecture fit each other's files, so only the names can tell them apart.
-"""
+"""Which caffemodel belongs to which prototxt, by their names."""
 
 from __future__ import annotations
 
@@ -10,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
+from frontends.common.file_names import share_in_common, words_of
+
 CAFFEMODEL = re.compile(r"(?i)caffe_?model|\.(model|weights|bin|binaryproto|pb)$|_iter_\d+$")
 PROTOTXT = re.compile(r"(?i)proto_?te?xt|\.(pt|proto|pbtxt)$")
-# The words that say which half of a model a file is, or nothing at all.
 _ROLE = re.compile(r"caffe|proto_?te?xt|deploy|train|test|val|weights?|model|net|snapshot|solver|final|iter_?\d+")
 
 
@@ -37,10 +35,7 @@ def is_another_models(name: str, candidate: str, rivals: Sequence[str]) -> bool:
 
 def _likeness(one: str, other: str) -> float:
     """The share of their words that two names have in common, or 2 for namesakes."""
-    if are_namesakes(one, other):
-        return 2
-    ours, theirs = _words(one), _words(other)
-    return (ours & theirs).total() / (ours | theirs).total() if ours or theirs else 1
+    return 2 if are_namesakes(one, other) else share_in_common(_words(one), _words(other))
 
 
 def _stem(name: str) -> str:
@@ -48,4 +43,4 @@ def _stem(name: str) -> str:
 
 
 def _words(name: str) -> Counter[str]:
-    return Counter(re.findall(r"\d+|[^\W\d_]+", _ROLE.sub(" ", _stem(name))))
+    return words_of(_stem(name), _ROLE)

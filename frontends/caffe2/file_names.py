@@ -1,22 +1,19 @@
-"""What the names of a folder's files say about which belong together.
-
-Two models of one architecture have init nets that fit either predict net, so only the names can tell them apart.
-"""
+"""Which init net belongs to which predict net, by their names."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 
+from frontends.common.file_names import share_in_common, words_of
+
 _FILLS, _PREDICTS = "init|exec", "predict|deploy"
-# The words that say which half of a model a file is, or nothing at all.
 _ROLE = re.compile(rf"{_FILLS}|{_PREDICTS}|weights?|params?|model|net")
 
 
 def likeness(one: Path, other: Path) -> float:
-    """The share of their words that two names have in common, from 0 to 1."""
-    ours, theirs = _words(one), _words(other)
-    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
+    return share_in_common(_words(one), _words(other))
 
 
 def is_partner(predict: Path, file: Path) -> bool:
@@ -34,6 +31,6 @@ def _has(path: Path, pattern: str) -> bool:
     return bool(re.search(pattern, path.name.lower()))
 
 
-def _words(path: Path) -> set[str]:
-    name = re.sub(r"\.[a-z]\w*$", "", path.name.lower())
-    return set(re.findall(r"\d+|[^\W\d_]+", _ROLE.sub(" ", name)))
+def _words(path: Path) -> Counter[str]:
+    """Each counts once."""
+    return Counter(words_of(re.sub(r"\.[a-z]\w*$", "", path.name.lower()), _ROLE).keys())

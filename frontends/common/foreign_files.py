@@ -38,6 +38,11 @@ _MAGIC = [
         "text in UTF-16, as PowerShell's > writes it",
         "If it is a graph, save it as UTF-8.",
     ),
+    (
+        rb'\s*\{[^{]*"(modelTopology|weightsManifest)"\s*:',
+        "a TensorFlow.js model",
+        "`tensorflowjs_converter --output_format keras` turns a layers model into a file that ngimport reads.",
+    ),
     (rb"(?i)\s*<(!doctype html|html)", "a web page", "Download the raw file, not the page that shows it."),
 ]
 

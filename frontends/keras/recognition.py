@@ -35,7 +35,8 @@ def is_json(data: memoryview) -> bool:
 
 
 def is_yaml(data: memoryview) -> bool:
-    return re.match(rb"(\xef\xbb\xbf)?(---\s+)?(backend: \w+\s+)?class_name: \w+\s+config:", data[:_HEAD]) is not None
+    start = rb"(\xef\xbb\xbf)?(\s|#.*|---)*+(backend: \w+\s+)?class_name: \w+\s+config:"
+    return re.match(start, data[:_HEAD]) is not None
 
 
 def parts(path: Path) -> list[Path]:

@@ -1,10 +1,23 @@
-"""Binary search in sorted rows."""
+"""Where values belong among sorted ones."""
 
 from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import INT64
+from ngcore.support.errors import ShapeError
+
+
+def buckets(x: Value, boundaries: ArrayLike, after_equals: bool) -> Value:
+    """How many of a few fixed boundaries go before each value, as int64. As in C++, NaN ties with them all."""
+    edges = np.asarray(boundaries, x.dtype)
+    if (edges[1:] < edges[:-1]).any():
+        raise ShapeError("its boundaries are not in order")
+    x, table = x[..., None], ops.constant(edges)
+    return ops.sum(ops.cast(~(x < table) if after_equals else table < x, INT64), -1)
 
 
 def insertion_points(rows: Value, queries: Value, after_equals: bool) -> Value:

@@ -11,6 +11,7 @@ from frontends.caffe2.ops.base import flat, not_negative, translator
 from frontends.common.translators import Floats
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.ops import searching
 from ngcore.ops.segments import lengths_to_ids, pack_segments, places_in_segments
 from ngcore.ops.sets import lookup
 from ngcore.support.dtypes import BOOL, FLOAT32, INT64, Ints
@@ -36,9 +37,7 @@ def _by_column(table: Value, lengths: Value) -> Value:
 
 @translator("Bucketize")
 def bucketize(x: Value, *, boundaries: Floats = ()) -> Value:
-    if list(boundaries) != sorted(boundaries):
-        raise ShapeError("its boundaries are not in order")
-    return ops.cast(_count(ops.constant(boundaries, FLOAT32) < ops.cast(x, FLOAT32)[..., None]), _INT32)
+    return ops.cast(searching.buckets(ops.cast(x, FLOAT32), boundaries, after_equals=False), _INT32)
 
 
 @translator("BatchBucketize")

@@ -10,16 +10,15 @@ from typing import Any
 
 from frontends.common.folders import ModelFolder, contents
 from frontends.keras.files.archives import Archive, Folder, Zip
+from frontends.keras.files.file_names import weights_beside
 from frontends.keras.files.hdf5 import Hdf5, read_hdf5
 from frontends.keras.files.stores import ListedWeights, Store, nested_weights, plain_path, store_of
 from frontends.keras.files.texts import from_json, from_yaml
-from frontends.keras.recognition import CONFIG, METADATA, WEIGHTS, is_hdf5, is_json, is_zip
+from frontends.keras.recognition import CONFIG, METADATA, WEIGHTS, is_hdf5, is_json, is_zip, recognises
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.mapped_files import snapshot
 
 _SHARD_LIST = "model.weights.json"
-# What follows a configuration's stem in the name of its weights file.
-_WEIGHTS_ENDINGS = (".h5", ".hdf5", ".weights.h5", "_weights.h5", "_weights.hdf5", "-weights.h5")
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,15 @@ def open_saved(path: Path, weights: Path | None) -> Saved:
     saved = _open(path)
     if saved.config is None:
         raise _no_architecture(saved)
-    if weights is None and saved.store is None and (weights := _weights_beside(path)):
-        ModelFolder(path).read(weights.name)
+    if weights is None and saved.store is None and (weights := weights_beside(path)):
+        with located(weights):
+            ModelFolder(path).read(weights.name)
         saved = replace(saved, found=weights)
     if weights is None:
         return saved
     with located(weights):
-        other = _open(weights)
-        if other.store is None:
+        other = _open(weights) if recognises(weights, contents(weights)) else None
+        if other is None or other.store is None:
             raise Error("it holds no Keras weights", "They are in the HDF5 file that `save_weights` or `save` writes.")
     # Kernels are flipped or not by the backend that stored them.
     writer = {**other.writer, **saved.writer, **{key: other.writer[key] for key in other.writer.keys() & {"backend"}}}
@@ -94,12 +94,6 @@ def _from_archive(archive: Archive, container: str) -> Saved:
     assets = {plain_path(name[7:]): partial(archive.read, name) for name in names if name.startswith("assets/")}
     writer = _writer(parsed(METADATA)) if METADATA in names else {}
     return Saved(container, parsed(CONFIG), nested_weights(map(shard, shards)), writer, assets)
-
-
-def _weights_beside(path: Path) -> Path | None:
-    """Only a file that is named after the configuration, and only if there is just one."""
-    found = [each for ending in _WEIGHTS_ENDINGS if (each := path.with_name(path.stem + ending)).is_file()]
-    return found[0] if len(found) == 1 and found[0] != path else None
 
 
 def _no_architecture(saved: Saved) -> Error:

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Literal
 
-from frontends.common.translators import Floats
 from frontends.tensorflow.ops.operands import INT32, not_negative
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.complex_numbers import conjugate
-from ngcore.support.dtypes import FLOAT32, DType, extremes, is_float, is_integer
+from ngcore.support.dtypes import DType, extremes, is_float, is_integer
 from ngcore.support.errors import ShapeError
 
 
@@ -177,10 +176,3 @@ def select(condition: Value, x: Value, y: Value) -> Value:
 @translator("SelectV2")
 def select_v2(condition: Value, x: Value, y: Value) -> Value:
     return ops.where(condition, x, y)
-
-
-@translator("Bucketize")
-def bucketize(x: Value, *, boundaries: Floats) -> Value:
-    compared = ops.cast(x, FLOAT32) if is_integer(x.dtype) else x
-    below = compared[..., None] < ops.constant(boundaries, compared.dtype)
-    return ops.sum(ops.cast(~below, INT32), -1)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from frontends.common.nodes import SourceNode
+from frontends.common.translators import Floats
 from frontends.tensorflow.ops.operands import INT32, not_negative, size
 from frontends.tensorflow.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import sets
-from ngcore.ops.searching import insertion_points
+from ngcore.ops.searching import buckets, insertion_points
 from ngcore.ops.segments import ids_to_lengths
-from ngcore.support.dtypes import FLOAT64, INT64, DType, Ints
+from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, DType, Ints, is_integer
 from ngcore.support.errors import ShapeError
 
 
@@ -41,6 +42,11 @@ def _bound(after_equals: bool) -> Callable[..., Value]:
 
 translator("LowerBound")(_bound(after_equals=False))
 translator("UpperBound")(_bound(after_equals=True))
+
+
+@translator("Bucketize")
+def bucketize(x: Value, *, boundaries: Floats) -> Value:
+    return ops.cast(buckets(ops.cast(x, FLOAT32) if is_integer(x.dtype) else x, boundaries, after_equals=True), INT32)
 
 
 @translator("HistogramFixedWidth")

@@ -15,6 +15,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops import text
 from ngcore.ops.ragged import count_in_rows
+from ngcore.ops.searching import buckets
 from ngcore.support.dtypes import FLOAT32, INT64, STRING, Array, is_float
 from ngcore.support.errors import Error, ShapeError
 from ngcore.support.limits import require_parts
@@ -108,7 +109,7 @@ def discretization(
     if stated is None and summary is None:
         raise Error("it was saved before it was adapted, and has no boundaries")
     edges = np.array(stated, FLOAT32) if summary is None else _quantiles(summary, num_bins)
-    found = ops.sum(ops.cast(~(ops.cast(x, FLOAT32)[..., None] < ops.constant(edges)), INT64), -1)
+    found = buckets(ops.cast(x, FLOAT32), edges, after_equals=True)
     if output_mode == "int" and layer.release.major >= 3 and is_float(layer.compute_dtype):
         return ops.cast(found, "int32")
     return _encoded(found, output_mode, len(edges) + 1, layer)
