@@ -7,6 +7,7 @@ import caffe
 import cv2
 import numpy as np
 from caffe.proto import caffe_pb2
+from dice import Dice
 
 RECORDER = Path(__file__).resolve().parents[2] / "frontends" / "caffe" / "recorder" / "caffe_recorder.py"
 PROTOTXT, CAFFEMODEL = "deploy.prototxt", "weights.caffemodel"
@@ -30,9 +31,10 @@ class Word(str):
     """Text without quotes."""
 
 
-class Case:
+class Case(Dice):
     def __init__(self, seed, hardship):
-        self.random, self.hardship = np.random.RandomState(seed), hardship
+        super().__init__(seed)
+        self.hardship = hardship
         self.lines, self.feeds, self.outputs = [], {}, None
         # The weights that Caffe cannot make, since it lacks their layers; and those that must be positive.
         self.blobs, self.positive = {}, set()
@@ -44,17 +46,8 @@ class Case:
         # Caffe answers these by aborting or by reading stray memory.
         hardship.avoid("empty", "stray")
 
-    def integer(self, low, high):
-        return int(self.random.randint(low, high + 1))
-
     def number(self, low, high):
         return round(float(self.random.uniform(low, high)), 3)
-
-    def chance(self, share=0.5):
-        return bool(self.random.rand() < share)
-
-    def pick(self, *options):
-        return options[self.random.randint(len(options))]
 
     def maybe(self, value, share=0.5):
         return value if self.chance(share) else None

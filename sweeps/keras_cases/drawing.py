@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from dice import Dice
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "frontends" / "keras" / "recorder"))
 recorder = importlib.import_module("keras_recorder")
@@ -18,28 +19,18 @@ IS_MULTI_BACKEND = recorder.is_multi_backend(keras.__version__)
 ACTIVATIONS = "linear relu tanh sigmoid hard_sigmoid softplus softsign softmax elu selu exponential"
 
 
-class Draw:
+class Draw(Dice):
     """A family calls layers on `input`s, and returns the outputs. Its weights are drawn afterwards."""
 
     def __init__(self, seed, hardship):
-        self.random, self.hardship = np.random.RandomState(seed), hardship
+        super().__init__(seed)
+        self.hardship = hardship
         self.batch = self.integer(1, 3)
         self.inputs, self.feeds, self.notes = [], {}, []
         # A family may rule some out.
         self.containers = {"h5", "json", "keras", "folder", "yaml"}
         # The layers whose weights stay as the family has set them.
         self.kept = []
-
-    def chance(self, probability=0.5):
-        return bool(self.random.rand() < probability)
-
-    def choice(self, options):
-        options = options.split() if isinstance(options, str) else list(options)
-        return options[self.random.randint(len(options))]
-
-    def integer(self, low, high):
-        """Both bounds are included."""
-        return int(self.random.randint(low, high + 1))
 
     def integers(self, count, low, high):
         return tuple(self.integer(low, high) for _ in range(count))

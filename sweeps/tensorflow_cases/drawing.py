@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from dice import Dice
 
 IS_VERSION_2 = tf.__version__.startswith("2")
 EDGE_VALUES = [
@@ -25,9 +26,10 @@ EDGE_VALUES = [
 ]
 
 
-class Draw:
+class Draw(Dice):
     def __init__(self, seed, graph, hardship):
-        self.random, self.hardship = np.random.RandomState(seed), hardship
+        super().__init__(seed)
+        self.hardship = hardship
         self.graph = graph
         self.has_checkpoint = False
         self.needs_resources = False
@@ -42,17 +44,6 @@ class Draw:
         # Where TensorFlow's gradient is not the derivative: the numbers of the only outputs to take it of,
         # and the names of the tensors not to take it by.
         self.differentiated, self.held = None, set()
-
-    def chance(self, probability=0.5):
-        return bool(self.random.rand() < probability)
-
-    def choice(self, options):
-        options = options.split() if isinstance(options, str) else list(options)
-        return options[self.random.randint(len(options))]
-
-    def integer(self, low, high):
-        """Both bounds are included."""
-        return int(self.random.randint(low, high + 1))
 
     def integers(self, count, low, high):
         return [self.integer(low, high) for _ in range(count)]

@@ -12,12 +12,12 @@ FIXED = {"LOGISTIC": PROBABILITIES, "TANH": SIGNED_UNIT, "LOG_SOFTMAX": LOGARITH
 
 def pair(draw, kind):
     shape = draw.shape(longest=9)
-    other = [draw.choice(1, n, n) for n in shape[draw.choice(0, 0, 1) :]]
-    return [draw.input(each, kind) for each in (shape, other)][:: draw.choice(1, -1)]
+    other = [draw.pick(1, n, n) for n in shape[draw.pick(0, 0, 1) :]]
+    return [draw.input(each, kind) for each in (shape, other)][:: draw.pick(1, -1)]
 
 
 def binary(draw):
-    op, kind = draw.choice("ADD", "SUB", "MUL", "DIV"), draw.kind(*CODES, "int8", "int32")
+    op, kind = draw.pick("ADD", "SUB", "MUL", "DIV"), draw.kind(*CODES, "int8", "int32")
     operands, options = pair(draw, kind), {"fusedActivationFunction": draw.activation()}
     y = draw.result(kind)
     if kind == "int16" and op in ("ADD", "SUB"):
@@ -30,7 +30,7 @@ def binary(draw):
 
 
 def other_binary(draw):
-    op, kind = draw.choice("SQUARED_DIFFERENCE", "PRELU", "MAXIMUM", "MINIMUM"), draw.kind()
+    op, kind = draw.pick("SQUARED_DIFFERENCE", "PRELU", "MAXIMUM", "MINIMUM"), draw.kind()
     x, y = pair(draw, kind)
     if op[0] == "M":
         y.table.quantization = x.table.quantization
@@ -38,16 +38,16 @@ def other_binary(draw):
 
 
 def comparison(draw):
-    op = draw.choice("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+    op = draw.pick("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
     return draw.operator(op, pair(draw, draw.kind("int8", "uint8", "int32")), draw.result("bool"))
 
 
 def function(draw):
-    op = draw.choice(
+    op = draw.pick(
         "ABS", "ELU", "EXP", "HARD_SWISH", "LOGISTIC", "TANH", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"
     )
     kind = draw.kind()
-    x = draw.input([draw.integer(1, 3), 300], kind, draw.choice(1, 4, 12))
+    x = draw.input([draw.integer(1, 3), 300], kind, draw.pick(1, 4, 12))
     return draw.operator(op, [x], draw.tensor(kind, (), FIXED.get(op, {}).get(kind) or draw.encoding(kind)))
 
 
@@ -60,18 +60,18 @@ def function_with_options(draw):
 
 
 def positive_function(draw):
-    op, kind = draw.choice("LOG", "SQRT", "RSQRT", "RSQRT"), draw.kind("int8", "int16")
+    op, kind = draw.pick("LOG", "SQRT", "RSQRT", "RSQRT"), draw.kind("int8", "int16")
     values, encoding = draw.values([200], kind), draw.encoding(kind)
     x = draw.feed(abs(values) if kind == "float32" else np.maximum(values, encoding[1][0]), encoding)
     return draw.operator(op, [x], draw.result(kind))
 
 
 def rows(draw):
-    op, kind = draw.choice("SOFTMAX", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION"), draw.kind()
-    x = draw.input([*draw.shape(draw.integer(0, 2), 9), draw.integer(1, 40)], kind, draw.choice(1, 5, 30))
+    op, kind = draw.pick("SOFTMAX", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION"), draw.kind()
+    x = draw.input([*draw.shape(draw.integer(0, 2), 9), draw.integer(1, 40)], kind, draw.pick(1, 5, 30))
     y = draw.tensor(kind, (), FIXED.get(op, PROBABILITIES).get(kind))
     if op == "SOFTMAX":
-        return draw.operator(op, [x], y, "Softmax", beta=draw.choice(1.0, 1.0, 0.3, 2.5))
+        return draw.operator(op, [x], y, "Softmax", beta=draw.pick(1.0, 1.0, 0.3, 2.5))
     return draw.operator(op, [x], y, "L2Norm" if op[1] == "2" else None)
 
 
@@ -93,7 +93,7 @@ def cast(draw):
 
 
 def reduction(draw):
-    op = draw.choice("MEAN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
+    op = draw.pick("MEAN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD")
     kind = draw.kind("int32") if op == "REDUCE_PROD" else draw.kind()
     x = draw.input(draw.shape(longest=3 if op == "REDUCE_PROD" else 9), kind)
     axes = [draw.integer(-len(x.shape), len(x.shape) - 1) for _ in range(draw.integer(1, 2))]
@@ -102,14 +102,14 @@ def reduction(draw):
 
 
 def plain_unary(draw):
-    op = draw.choice("CEIL", "FLOOR", "ROUND", "SIN", "COS", "NEG", "SIGN", "SQUARE", "ZEROS_LIKE")
+    op = draw.pick("CEIL", "FLOOR", "ROUND", "SIN", "COS", "NEG", "SIGN", "SQUARE", "ZEROS_LIKE")
     return draw.operator(
         op, [draw.feed(np.float32(draw.random.randint(-9, 9, draw.shape()) / 4))], draw.result("float32")
     )
 
 
 def plain_binary(draw):
-    op, kind = draw.choice(
+    op, kind = draw.pick(
         *((op, kind) for op in ("FLOOR_DIV", "FLOOR_MOD", "POW", "ADD_N") for kind in ("float32", "int32")),
         *(("ATAN2", "float32"), ("LOGICAL_AND", "bool"), ("LOGICAL_OR", "bool"), ("BITWISE_XOR", "int32")),
     )
@@ -127,7 +127,7 @@ def with_options(draw):
         settings = {"radius": draw.integer(0, 3), "bias": 1.5, "alpha": 0.3, "beta": 0.7}
         return draw.operator("LOCAL_RESPONSE_NORMALIZATION", [x], y, "LocalResponseNormalization", **settings)
     if which == 2:
-        return draw.operator("FAKE_QUANT", [x], y, "FakeQuant", min=-1.3, max=2.1, numBits=draw.choice(4, 8))
+        return draw.operator("FAKE_QUANT", [x], y, "FakeQuant", min=-1.3, max=2.1, numBits=draw.pick(4, 8))
     return draw.operator("BUCKETIZE", [x], draw.result("int32"), "Bucketize", boundaries=[-1.0, 0.0, 0.4])
 
 

@@ -33,8 +33,8 @@ def network(draw):
     tf.keras.utils.set_random_seed(draw.integer(0, 1000))
     x = y = tf.keras.Input((12, 11, 3), batch_size=draw.integer(1, 2))
     for _ in range(3):
-        y = draw.choice(
-            lambda y: layers.Conv2D(16, 3, draw.integer(1, 2), "same", activation=draw.choice("relu", "swish"))(y),
+        y = draw.pick(
+            lambda y: layers.Conv2D(16, 3, draw.integer(1, 2), "same", activation=draw.pick("relu", "swish"))(y),
             lambda y: y + layers.SeparableConv2D(y.shape[-1], 3, padding="same", dilation_rate=2)(y),
             lambda y: y * layers.Dense(y.shape[-1], "sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(y)),
             lambda y: layers.Concatenate()([layers.LeakyReLU()(y), layers.AveragePooling2D(3, 1, "same")(y)]),
@@ -42,7 +42,7 @@ def network(draw):
         )(y)
     y = layers.Dense(7)(layers.Flatten()(y))
     converter = tf.lite.TFLiteConverter.from_keras_model(tf.keras.Model(x, [y, tf.nn.softmax(y)]))
-    converter.optimizations, kind = [tf.lite.Optimize.DEFAULT], draw.choice("float16", "int8", "int8", "int16")
+    converter.optimizations, kind = [tf.lite.Optimize.DEFAULT], draw.pick("float16", "int8", "int8", "int16")
     draw.notes.append(kind)
     if kind == "float16":
         converter.target_spec.supported_types = [tf.float16]
@@ -79,7 +79,7 @@ def program(draw):
     def beyond_builtins(x):
         return tf.math.erf(tf.roll(x, 1, 0)) + tf.math.cumprod(x, 1)
 
-    function = draw.choice(collect, collect, accumulate, branch, beyond_builtins)
+    function = draw.pick(collect, collect, accumulate, branch, beyond_builtins)
     draw.notes.append(function.__name__)
     flex = function is beyond_builtins or (function is collect and draw.chance())
     return converted(draw, function, draw.values([4, 3], "float32"), module, flex)
@@ -87,7 +87,7 @@ def program(draw):
 
 def vocabulary(draw):
     module, words, numbers = tf.Module(), np.array([b"a", b"bc", "é".encode()], object), np.int64([4, 2, 9])
-    keys, values, default = draw.choice((words, numbers, -1), (numbers, words, "?"))
+    keys, values, default = draw.pick((words, numbers, -1), (numbers, words, "?"))
     module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys[:2], values[:2]), default)
     return converted(draw, module.table.lookup, keys[draw.random.randint(3, size=5)], module)
 

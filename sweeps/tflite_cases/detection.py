@@ -18,7 +18,7 @@ def post_process(draw):
     ]
     options = {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0, "num_classes": classes}
     options |= {"max_detections": draw.integer(1, 20), "detections_per_class": draw.integer(1, 9)}
-    options |= {"nms_score_threshold": draw.choice(0.0, 0.6), "nms_iou_threshold": draw.choice(0.2, 0.6)}
+    options |= {"nms_score_threshold": draw.pick(0.0, 0.6), "nms_iou_threshold": draw.pick(0.2, 0.6)}
     # Equal scores, which codes often give, are ranked in no stated order.
     options |= {"use_regular_nms": draw.chance(), "max_classes_per_detection": 1 if unit else draw.integer(1, classes)}
     draw.notes.append(str(options))
@@ -30,7 +30,7 @@ def suppression(draw):
     draw.hardship.avoid("nan", "infinity", "overflow")
     count, is_soft = draw.integer(1, 20), draw.chance()
     inputs = [draw.feed(draw.random.rand(*shape).astype(np.float32)) for shape in ((count, 4), (count,))]
-    settings = [0.3, 0.2] + [draw.choice(0, 0.5)] * is_soft
+    settings = [0.3, 0.2] + [draw.pick(0, 0.5)] * is_soft
     inputs += [draw.constant(draw.integer(1, 9)), *(draw.constant(np.float32(each)) for each in settings)]
     outputs = [draw.result(kind) for kind in ["int32"] + ["float32"] * is_soft + ["int32"]]
     return draw.operator(f"NON_MAX_SUPPRESSION_V{4 + is_soft}", inputs, outputs)
@@ -48,7 +48,7 @@ def mediapipe(draw):
 
 def audio(draw):
     draw.hardship.avoid("empty", "misfit", "nan", "infinity", "overflow")
-    options = {"window_size": draw.choice(200, 256), "stride": draw.integer(50, 200), "magnitude_squared": True}
+    options = {"window_size": draw.pick(200, 256), "stride": draw.integer(50, 200), "magnitude_squared": True}
     x, custom = draw.input([draw.integer(300, 900), draw.integer(1, 2)]), bytes(flexbuffers.Dumps(options))
     y = draw.operator("AudioSpectrogram", [x], draw.result("float32"), custom=custom)
     options = {"upper_frequency_limit": 4000, "lower_frequency_limit": 20}

@@ -2,6 +2,7 @@
 
 import flatbuffers
 import numpy as np
+from dice import Dice
 from tensorflow.lite.python import schema_py_generated as schema
 
 CODES = ("int8", "uint8", "int16")
@@ -32,34 +33,26 @@ def table(kind, **fields):
     return made
 
 
-class Draw:
+class Draw(Dice):
     def __init__(self, seed, hardship):
-        self.random, self.hardship = np.random.RandomState(seed), hardship
+        super().__init__(seed)
+        self.hardship = hardship
         self.feeds, self.notes = {}, []
         self.graph = table("SubGraph", tensors=[], inputs=[], outputs=[], operators=[])
         self.model = table("Model", version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[table("Buffer")])
-
-    def choice(self, *options):
-        return options[self.random.randint(len(options))]
-
-    def chance(self, probability=0.5):
-        return bool(self.random.rand() < probability)
-
-    def integer(self, low, high):
-        return int(self.random.randint(low, high + 1))
 
     def shape(self, rank=None, longest=5):
         return [self.integer(1, longest) for _ in range(self.integer(1, 4) if rank is None else rank)]
 
     def kind(self, *others):
         """A dtype, as often float32 as any other."""
-        self.notes.append(kind := self.choice("float32", *(others or CODES)))
+        self.notes.append(kind := self.pick("float32", *(others or CODES)))
         return kind
 
     def activation(self):
         # A kernel with a fused activation holds an infinity to the largest float, unless XNNPACK runs it.
         self.hardship.avoid("infinity")
-        return self.choice(NONE, NONE, RELU, RELU_N1_TO_1, RELU6)
+        return self.pick(NONE, NONE, RELU, RELU_N1_TO_1, RELU6)
 
     def encoding(self, kind, reach=4.0):
         """For values of up to about `reach`."""

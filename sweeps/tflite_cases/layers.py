@@ -23,10 +23,10 @@ def image(draw, channels, kind):
 
 
 def convolution(draw):
-    (kind, stored), groups = kinds(draw, "int8", "uint8", "int16"), draw.choice(1, 1, 2)
+    (kind, stored), groups = kinds(draw, "int8", "uint8", "int16"), draw.pick(1, 1, 2)
     channels, maps = draw.integer(1, 20), groups * draw.integer(1, 8)
     x = image(draw, channels * groups, kind)
-    w = draw.weights([maps, *draw.shape(2, 3), channels], stored, draw.choice(None, 0, 0) if groups == 1 else 0)
+    w = draw.weights([maps, *draw.shape(2, 3), channels], stored, draw.pick(None, 0, 0) if groups == 1 else 0)
     options = sliding(draw) | {"dilationWFactor": draw.integer(1, 2), "dilationHFactor": draw.integer(1, 2)}
     inputs, options["fusedActivationFunction"] = [x, w, draw.bias(maps, x, w, kind)], draw.activation()
     return draw.operator("CONV_2D", inputs, draw.result(kind), "Conv2D", **options)
@@ -75,7 +75,7 @@ def dense(draw):
     (kind, stored), inner, units = kinds(draw, "int8", "uint8", "int16"), draw.integer(1, 70), draw.integer(1, 40)
     x, w = (
         draw.input([*draw.shape(draw.integer(1, 2), 9), inner], kind),
-        draw.weights([units, inner], stored, draw.choice(None, 0)),
+        draw.weights([units, inner], stored, draw.pick(None, 0)),
     )
     options = {"keepNumDims": draw.chance(), "asymmetricQuantizeInputs": draw.chance()}
     inputs = [x, w, draw.bias(units, x, w, kind) if draw.chance(0.8) else None]
@@ -90,13 +90,13 @@ def batch_product(draw):
     batch = batch[:1] if (kind, stored) == ("float32", "int8") else batch
     options = {"adjX": draw.chance(), "adjY": draw.chance(), "asymmetricQuantizeInputs": draw.chance()}
     a = draw.input(batch + [rows, inner][:: -1 if options["adjX"] else 1], kind)
-    shape = [draw.choice(1, n) for n in batch[draw.integer(0, 2) :]] + [inner, columns][:: -1 if options["adjY"] else 1]
+    shape = [draw.pick(1, n) for n in batch[draw.integer(0, 2) :]] + [inner, columns][:: -1 if options["adjY"] else 1]
     b = draw.weights(shape[-2:], stored) if (kind, stored) == ("float32", "int8") else draw.input(shape, kind, 1)
     return draw.operator("BATCH_MATMUL", [a, b], draw.result(kind), "BatchMatMul", **options)
 
 
 def pool(draw):
-    op = draw.choice("AVERAGE_POOL_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
+    op = draw.pick("AVERAGE_POOL_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D")
     x = image(draw, draw.integer(1, 4), "float32" if op == "L2_POOL_2D" else draw.kind())
     options = sliding(draw) | {"filterWidth": draw.integer(1, 4), "filterHeight": draw.integer(1, 4)}
     return draw.operator(op, [x], draw.like(x), "Pool2D", fusedActivationFunction=draw.activation(), **options)
@@ -105,20 +105,18 @@ def pool(draw):
 def resize(draw):
     draw.hardship.avoid("empty", "stray", "overflow")
     x, size = draw.input(draw.shape(4, 7), draw.kind()), draw.shape(2, 15)
-    op, options = draw.choice(
-        ("BILINEAR", "Bilinear"), ("BILINEAR", "Bilinear"), ("NEAREST_NEIGHBOR", "NearestNeighbor")
-    )
-    grid = draw.choice({}, {"alignCorners": True}, {"halfPixelCenters": True})
+    op, options = draw.pick(("BILINEAR", "Bilinear"), ("BILINEAR", "Bilinear"), ("NEAREST_NEIGHBOR", "NearestNeighbor"))
+    grid = draw.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
     size = draw.constant(size) if draw.chance() else draw.indices(size)
     return draw.operator("RESIZE_" + op, [x, size], draw.like(x), "Resize" + options, **grid)
 
 
 def sparse_weights(draw):
     """Compressed rows of blocks, which DENSIFY fills in."""
-    block, rows, blocks = draw.choice(1, 4), draw.integer(2, 9), draw.integer(1, 6)
+    block, rows, blocks = draw.pick(1, 4), draw.integer(2, 9), draw.integer(1, 6)
     kept = draw.values([rows, blocks], "bool") | (np.arange(blocks) == 0)
     w = draw.constant(draw.values([kept.sum(), block], "float32"), shape=[rows, blocks * block])
-    vector = draw.choice("Int32Vector", "Uint16Vector", "Uint8Vector")
+    vector = draw.pick("Int32Vector", "Uint16Vector", "Uint8Vector")
     compressed = table("DimensionMetadata", format=schema.DimensionType.SPARSE_CSR)
     compressed.arraySegmentsType = compressed.arrayIndicesType = getattr(schema.SparseIndexVector, vector)
     compressed.arraySegments = table(vector, values=[0, *np.cumsum(kept.sum(1)).tolist()])

@@ -11,7 +11,7 @@ def operand(draw, rank=None):
 def reshaping(draw):
     x = operand(draw)
     rank, y = len(x.shape), draw.like(x)
-    return draw.choice(
+    return draw.pick(
         lambda: draw.operator("RESHAPE", [x, draw.constant([x.shape[-1], -1])], y),
         lambda: draw.operator("RESHAPE", [x], y, "Reshape", newShape=[-1, x.shape[0]]),
         lambda: draw.operator("EXPAND_DIMS", [x, draw.constant([draw.integer(-rank - 1, rank)])], y),
@@ -40,7 +40,7 @@ def splitting(draw):
     axis = draw.integer(-len(x.shape), len(x.shape) - 1)
     count = x.shape[axis]
     parts = [draw.like(x) for _ in range(count)]
-    return draw.choice(
+    return draw.pick(
         lambda: draw.operator("UNPACK", [x], parts, "Unpack", num=count, axis=axis),
         lambda: draw.operator("SPLIT", [draw.constant(axis), x], parts, "Split", numSplits=count),
         lambda: draw.operator(
@@ -57,12 +57,12 @@ def slicing(draw):
     x = operand(draw)
     if draw.chance(0.3):
         starts = [draw.integer(0, n - 1) for n in x.shape]
-        sizes = [draw.choice(-1, draw.integer(1, n - start)) for n, start in zip(x.shape, starts)]
+        sizes = [draw.pick(-1, draw.integer(1, n - start)) for n, start in zip(x.shape, starts)]
         return draw.operator("SLICE", [x, draw.constant(starts), draw.constant(sizes)], draw.like(x))
     draw.hardship.avoid("empty", "misfit")
     begin, end = ([draw.integer(-n, n - 1 + extra) for n in x.shape] for extra in (0, 2))
     shrunk = draw.integer(0, 2 ** len(x.shape) - 1) * draw.chance()
-    strides = [1 if shrunk >> i & 1 else draw.choice(1, 1, 2, -1) for i in range(len(x.shape))]
+    strides = [1 if shrunk >> i & 1 else draw.pick(1, 1, 2, -1) for i in range(len(x.shape))]
     masks = {name: draw.integer(0, 2 ** len(x.shape) - 1) & ~shrunk for name in ("beginMask", "endMask")}
     inputs = [x, *map(draw.constant, (begin, end, strides))]
     return draw.operator("STRIDED_SLICE", inputs, draw.like(x), "StridedSlice", shrinkAxisMask=shrunk, **masks)
@@ -85,7 +85,7 @@ def padding(draw):
 
 def blocks(draw):
     x = draw.input([4, 2 * draw.integer(1, 3), 2 * draw.integer(2, 3), 4], draw.kind("int8", "uint8"))
-    op, y = draw.choice("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND", "SPACE_TO_DEPTH", "DEPTH_TO_SPACE"), draw.like(x)
+    op, y = draw.pick("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND", "SPACE_TO_DEPTH", "DEPTH_TO_SPACE"), draw.like(x)
     if op.endswith("ND"):
         return draw.operator(op, [x, draw.constant([2, 2]), draw.constant([[1, 1], [0, 2]])], y)
     return draw.operator(op, [x], y, op.title().replace("_", ""), blockSize=2)
@@ -111,7 +111,7 @@ def ranking(draw):
     if draw.chance(0.3):
         k = draw.constant(draw.integer(1, x.shape[-1]))
         return draw.operator("TOPK_V2", [x, k], [draw.like(x), draw.result("int32")])
-    op, y = draw.choice("Max", "Min"), draw.result(draw.choice("int32", "int64"))
+    op, y = draw.pick("Max", "Min"), draw.result(draw.pick("int32", "int64"))
     axis = draw.constant([draw.integer(-1, len(x.shape) - 1)])
     return draw.operator("ARG_" + op.upper(), [x, axis], y, "Arg" + op, outputType=y.table.type)
 
@@ -121,7 +121,7 @@ def choosing(draw):
     if draw.chance(0.3):
         return draw.operator("WHERE", [draw.input(shape, "bool")], draw.result("int64"))
     draw.hardship.avoid("misfit")
-    op, condition = draw.choice(("SELECT", shape), ("SELECT", shape[:1]), ("SELECT_V2", shape[-1:]))
+    op, condition = draw.pick(("SELECT", shape), ("SELECT", shape[:1]), ("SELECT_V2", shape[-1:]))
     return draw.operator(
         op, [draw.input(condition, "bool"), draw.input(shape), draw.input(shape)], draw.result("float32")
     )
@@ -132,10 +132,10 @@ def by_indices(draw):
     x, ids, y = draw.input([5, 3]), draw.indices(np.sort(draw.random.randint(4, size=5))), draw.result("float32")
     zero, one = (draw.constant(np.float32(each)) for each in (0, 1))
     starts = draw.indices([draw.integer(-2, 6), draw.integer(-2, 6)])
-    return draw.choice(
+    return draw.pick(
         lambda: draw.operator("SEGMENT_SUM", [x, ids], y),
         lambda: draw.operator(
-            "UNSORTED_SEGMENT_" + draw.choice("SUM", "MAX", "MIN", "PROD"), [x, ids, draw.constant(5)], y
+            "UNSORTED_SEGMENT_" + draw.pick("SUM", "MAX", "MIN", "PROD"), [x, ids, draw.constant(5)], y
         ),
         lambda: draw.operator("ONE_HOT", [ids, draw.constant(3), one, zero], y, "OneHot", axis=draw.integer(-1, 1)),
         lambda: draw.operator("SCATTER_ND", [draw.indices([[3], [0], [3], [1], [2]]), x, draw.constant([6, 3])], y),
@@ -153,7 +153,7 @@ def by_indices(draw):
 
 def spectrum(draw):
     draw.hardship.avoid("empty", "nan", "infinity", "overflow")
-    lengths = draw.constant([draw.choice(1, 2, 4), draw.choice(2, 8, 16)])
+    lengths = draw.constant([draw.pick(1, 2, 4), draw.pick(2, 8, 16)])
     z = draw.operator("RFFT2D", [draw.input(draw.shape(3, 10)), lengths], draw.result("complex64"))
     return [draw.operator(op, [z], draw.result("float32")) for op in ("REAL", "IMAG", "COMPLEX_ABS")]
 

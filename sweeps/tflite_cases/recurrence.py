@@ -53,9 +53,9 @@ def lstm_weights(draw, sizes, stored, bias, peephole):
 
 def lstm_options(draw):
     return {
-        "fusedActivationFunction": draw.choice(TANH, TANH, RELU, RELU6),
-        "cellClip": draw.choice(0.0, 10.0, 0.4),
-        "projClip": draw.choice(0.0, 0.2),
+        "fusedActivationFunction": draw.pick(TANH, TANH, RELU, RELU6),
+        "cellClip": draw.pick(0.0, 10.0, 0.4),
+        "projClip": draw.pick(0.0, 0.2),
         "asymmetricQuantizeInputs": draw.chance(),
     }
 
@@ -119,7 +119,7 @@ def integer_lstm(draw):
 def rnn(draw):
     only_ordinary(draw)
     sizes, stored = Sizes(draw), draw.kind("int8")
-    options = {"fusedActivationFunction": draw.choice(TANH, RELU, NONE), "asymmetricQuantizeInputs": draw.chance()}
+    options = {"fusedActivationFunction": draw.pick(TANH, RELU, NONE), "asymmetricQuantizeInputs": draw.chance()}
 
     def layer():
         weights = [draw.weights([sizes.cells, inner], stored) for inner in (sizes.inputs, sizes.cells)]
