@@ -1,8 +1,8 @@
 """Load and run mutated models, and report each crash, hang, oversized allocation and foreign exception.
 
-    python -m fuzz.mutate --count 2000 [--seed 0] [--first 0] [SWEEP_FOLDER]
+    python -m fuzz.mutate --count 2000 [--seed 0] [--first 0] [--only FORMAT] [SWEEP_FOLDER]
 
-Mutant N follows from the seed, N and the models alone, so `--first N --count 1 --keep DIR` makes it again.
+Mutant N follows from the seed, N, the formats and the models, so `--first N --count 1 --keep DIR` makes it again.
 It needs Linux, to bound the time and the address space of the process that tries them.
 """
 
@@ -15,6 +15,7 @@ import signal
 import sys
 import traceback
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
@@ -36,13 +37,18 @@ class Hang(BaseException):
 
 
 class Campaign:
-    def __init__(self, seed: int, sweeps: Path | None) -> None:
-        self._seed, self._built_in = seed, seeds.built_in()
+    def __init__(self, seed: int, sweeps: Path | None, frameworks: Sequence[str] = tuple(FRONTENDS)) -> None:
+        self._seed, self._frameworks = seed, frameworks
+        self._built_in = [each for each in seeds.built_in() if each.framework in frameworks]
         self._swept = seeds.from_sweeps(sweeps) if sweeps else []
 
+    def framework(self, number: int) -> str:
+        """The formats take turns."""
+        return self._frameworks[number % len(self._frameworks)]
+
     def mutant(self, number: int) -> tuple[seeds.Seed, bool]:
-        """The mutant, and whether to inspect it too. The formats take turns."""
-        random, framework = Random(f"{self._seed}/{number}"), _framework(number)
+        """The mutant, and whether to inspect it too."""
+        random, framework = Random(f"{self._seed}/{number}"), self.framework(number)
         built_in, swept = ([x for x in group if x.framework == framework] for group in (self._built_in, self._swept))
         chosen = built_in if not swept or random.random() < _BUILT_IN_SHARE else swept
         return mutant(random.choice(chosen), random.choice(chosen), random), random.random() < _INSPECTED_SHARE
@@ -87,10 +93,6 @@ class Campaign:
                 worker.kill()
 
 
-def _framework(number: int) -> str:
-    return list(FRONTENDS)[number % len(FRONTENDS)]
-
-
 def _hang(*arguments) -> None:
     raise Hang(f"no end after {_CPU_SECONDS} s of CPU time")
 
@@ -102,10 +104,12 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the first mutant that shows each fault")
+    parser.add_argument("--only", action="append", choices=FRONTENDS, metavar="FORMAT", help="may be repeated")
     args = parser.parse_args()
-    campaign, counts, faults = Campaign(args.seed, args.sweeps), defaultdict(Counter), Counter()
+    campaign = Campaign(args.seed, args.sweeps, args.only or tuple(FRONTENDS))
+    counts, faults = defaultdict(Counter), Counter()
     for number, outcome, details in campaign.outcomes(range(args.first, args.first + args.count)):
-        counts[_framework(number)][outcome if outcome in OUTCOMES else "faults"] += 1
+        counts[campaign.framework(number)][outcome if outcome in OUTCOMES else "faults"] += 1
         if outcome not in OUTCOMES:
             faults[outcome] += 1
             if faults[outcome] == 1:
