@@ -18,7 +18,16 @@ from frontends.cntk.declarations import Declarations
 from frontends.cntk.dynamic_axes import DynamicAxes, leading_axes
 from frontends.common.nodes import Port
 from frontends.common.packing import Packing, Restore
-from frontends.common.sparse_rows import are_ids, as_entries, entries, is_entries, is_matrix, to_dense, widened
+from frontends.common.sparse_rows import (
+    are_ids,
+    as_entries,
+    densified,
+    entries,
+    is_entries,
+    is_matrix,
+    to_dense,
+    widened,
+)
 from frontends.common.specs import TensorSpec
 from ngcore.ir.arrays import check_shape, from_box, to_array
 from ngcore.ir.containers import BOX, Several, box, unbox
@@ -51,10 +60,10 @@ class CntkPacking(Packing):
         """Dense, or as entries. `depth` is 1 for an item of a list."""
         width = self.declarations.vector_width(port)
         if width is None or spec.axes is None:
-            return to_array(given.toarray() if is_matrix(given) else given, spec.dtype)
+            return to_array(densified(given), spec.dtype)
         if is_matrix(given) or is_entries(given):
             return as_entries(given, width, spec.dtype)
-        dense_rank = len(spec.axes) - depth
+        given, dense_rank = densified(given), len(spec.axes) - depth
         if port in self.sparse and (array := to_array(given, None)).ndim < dense_rank:
             # A feed may go without a sequence axis that nothing uses.
             may_be_dense = self.sequence_axis(port, spec) is not None and not self.along_sequences

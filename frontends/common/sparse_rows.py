@@ -26,6 +26,11 @@ def is_matrix(given: Any) -> bool:
     return hasattr(given, "tocsr")
 
 
+def densified(given: Any) -> Any:
+    """Any library's sparse matrix as an array, and anything else as it is."""
+    return given.toarray() if hasattr(given, "toarray") else given
+
+
 def entries(indices: Array, values: Any, dtype: DTypeLike) -> Array:
     joined = np.empty(indices.shape, [("index", INT64), ("value", dtype)])
     joined["index"], joined["value"] = indices, values

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.input_rows import Target
-from frontends.common.sparse_rows import are_ids, as_entries, is_matrix
+from frontends.common.sparse_rows import are_ids, as_entries, densified, is_matrix
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, last_resort, listing
 from ngimport.batches.find_inputs import SELF_NAMED, Found
@@ -30,7 +30,7 @@ _Read: TypeAlias = Callable[[range], list[Item | Error]]
 
 
 def as_array(value: Any) -> Array:
-    return np.asarray(value.toarray() if is_matrix(value) else value)
+    return np.asarray(densified(value))
 
 
 class Stack(Sequence[Item]):
