@@ -35,7 +35,8 @@ def is_json(data: memoryview) -> bool:
 
 
 def is_yaml(data: memoryview) -> bool:
-    start = rb"(\xef\xbb\xbf)?(\s|#.*|---)*+(backend: \w+\s+)?class_name: \w+\s+config:"
+    gap = rb"(\s|#[^\r\n]*|---)*+"
+    start = rb"(\xef\xbb\xbf)?%s(backend: \w+%s)?class_name: \w+%sconfig:" % (gap, gap, gap)
     return re.match(start, data[:_HEAD]) is not None
 
 

@@ -50,8 +50,9 @@ def test_weights_of_another_format(tmp_path):
             ngimport.load(write_config(tmp_path / "model.json"), weights=weights)
 
 
-def test_yaml_may_start_with_a_comment(tmp_path):
-    (path := tmp_path / "model.yaml").write_text(f"# Trained on Tuesday\n\n{YAML}")
+@pytest.mark.parametrize("text", [f"# Trained on Tuesday\n\n{YAML}", YAML.replace("\n", "  # checked\n")])
+def test_yaml_may_have_comments(tmp_path, text):
+    (path := tmp_path / "model.yaml").write_text(text)
     assert answer(path, weights=write_weights(tmp_path / "other.h5")) == [[10]]
 
 
