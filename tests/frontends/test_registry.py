@@ -20,7 +20,7 @@ from ngcore import ops
 ROOT = Path(__file__).parents[2]
 NAMES = {word for frontend in FRONTENDS.values() for word in (frontend.name, frontend.title)}
 # These write ONNX files or implement ONNX's interface, whatever formats are read.
-ABOUT_ONNX = ("ngimport/export/", "ngimport/onnx_backend.py")
+ABOUT_ONNX = ("ngimport/export/", "ngimport/cli/convert.py", "ngimport/onnx_backend.py")
 
 
 def particular_formats(code):

@@ -58,7 +58,7 @@ def test_a_shape_computed_from_a_free_batch_gives_one_graph(tmp_path):
         ("y = Add(x, a) a = Neg(y)", "cycle"),
         ("y = Neg<twice = 1>(x)", "Neg with attribute 'twice'"),
         ('y = Sum(x, "")', "missing"),
-        ("a = Unheard(x) b = StringNormalizer(a) y = local.Mine(b)", "Unheard, StringNormalizer, local.Mine"),
+        ("a = Unheard(x) b = Unseen(a) y = local.Mine(b)", "Unheard, Unseen, local.Mine"),
     ],
 )
 def test_bad_graphs(tmp_path, body, complaint):

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from onnx import TensorProto
 
 import ngimport
 from tests.frontends.onnx.builders import assert_close, counting, floats, load, noise, run
@@ -47,10 +46,9 @@ def test_clip_in_both_forms():
     assert run("Clip", x, None, floats(6)).tolist() == [-FLOAT32_MAX, 0, 6]
 
 
-@pytest.mark.parametrize(("to", "complaint"), [(TensorProto.STRING, "strings"), (99, "99")])
-def test_refused_casts(to, complaint):
-    with pytest.raises(ngimport.Error, match=complaint):
-        run("Cast", floats([1]), to=to)
+def test_a_cast_to_an_unknown_type_is_refused():
+    with pytest.raises(ngimport.Error, match="99"):
+        run("Cast", floats([1]), to=99)
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 1 / 6), (13, 1 / 2)])

@@ -140,7 +140,7 @@ def test_an_exported_gather_refuses_a_negative_index_too(tmp_path):
 
 
 def test_convert_lists_a_check_that_onnx_cannot_express(tmp_path):
-    graph = X + node("z", "Complex", "x", "x") + node("same", "Equal", "z", "z") + node("odd", "Assert", "same", "say")
+    graph = X + node("z", "AsString", "x") + node("same", "Equal", "z", "z") + node("odd", "Assert", "same", "say")
     (tmp_path / "graph.pbtxt").write_text(graph + BODY + node("y", "Neg", "x", "^assert", "^odd"))
     conversion = ngimport.convert(tmp_path / "graph.pbtxt", tmp_path / "out.onnx", {"x": 1}, outputs=["y"])
     assert conversion.verified

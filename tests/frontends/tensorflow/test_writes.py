@@ -63,7 +63,7 @@ def test_a_saved_models_set_up_comes_before_every_read(tmp_path):
     assert ngimport.load(folder).run() == {"out": -5}
 
 
-@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceScatterDiv"])
+@pytest.mark.parametrize("writer", ["ResourceApplyGradientDescent", "ResourceSparseApplyAdagrad"])
 def test_a_write_without_a_translator_is_refused_only_if_it_matters(load, writer):
     graph = node("write", writer, "v", "x")
     assert load(graph + node("y", "ReadVariableOp", "v")).run() == {"y": 10}

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ngimport
+from ngimport.cli import main
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.cntk.files import STEPS, Network
 from tests.frontends.cntk.test_recurrence import running_sum
@@ -97,6 +98,18 @@ def test_images_fill_a_fixed_batch(saved_model, pictures, run_command, tmp_path,
     arguments += ["--layout", "NHWC"] * shape.endswith("1")
     assert run_command(*arguments, "-o", tmp_path / "out.npz")[0] == 0
     assert np.load(tmp_path / "out.npz")["y"].tolist() == [[1] * 4, [2] * 4, [3] * 4]
+
+
+def test_run_takes_all_items_of_a_file_that_overfills_a_fixed_batch_and_compare_the_first(
+    saved_model, rows, run_command, tmp_path, capsys
+):
+    np.save(tmp_path / "rows.npy", rows)
+    arguments = [saved_model("float[4, 3] x"), "-i", tmp_path / "rows.npy"]
+    assert run_command(*arguments, "-o", tmp_path / "out.npz")[0] == 0
+    assert_array_equal(np.load(tmp_path / "out.npz")["y"], 2 * rows)
+    with pytest.raises(SystemExit) as exit:
+        main(["compare", *map(str, arguments)])
+    assert exit.value.code == 0 and "only the first 4 can be used" in " ".join("".join(capsys.readouterr()).split())
 
 
 def test_a_model_without_a_batch_axis_runs_each_row(saved_model, rows):
