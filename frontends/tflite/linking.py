@@ -84,7 +84,8 @@ class Linker:
     def first_value(self, resource: Resource) -> Port:
         if resource not in self.initial:
             passed = weight_port("checks", lambda: np.array(True)).node
-            self.initial[resource] = self.add(passed if resource == CHECKS else SourceNode(resource.name, "<unset>"))
+            unset = SourceNode(resource.name, "<unset>", [], {"is_variable": resource.kind == "variable"})
+            self.initial[resource] = self.add(passed if resource == CHECKS else unset)
         return self.initial[resource]
 
 

@@ -71,6 +71,18 @@ def _note_rounding(layers: list[Operator]) -> None:
             layer.options["rounds_once"] = True
 
 
+def _note_ordered_sums(operators: list[Operator]) -> None:
+    """The float sums whose results a dynamic-range layer goes on to round, however much later."""
+    rounded: set[Tensor] = set()
+    for operator in reversed(operators):
+        inputs, is_rounded = list(filter(None, operator.inputs)), not rounded.isdisjoint(operator.outputs)
+        floats = [each for each in inputs if each.table.type == "float32"]
+        if is_rounded and operator.op in ("CONV_2D", "DEPTHWISE_CONV_2D", "MEAN"):
+            operator.options["in_order"] = True
+        if is_rounded or (floats and any(each.holds_codes and each.has_scale for each in inputs)):
+            rounded.update(floats)
+
+
 class ModelFile:
     def __init__(self, file: FlatBuffer) -> None:
         self._data, self._file = file.data, file
@@ -98,6 +110,7 @@ class ModelFile:
         ]
         operators = [self._operator(each, tensors) for each in table.operators]
         _note_rounding([each for each in operators if each.op == "FULLY_CONNECTED"])
+        _note_ordered_sums(operators)
         return Subgraph(tensors, _tensors_at(tensors, table.inputs), _tensors_at(tensors, table.outputs), operators)
 
     def _contents(self, buffer: int) -> Array:

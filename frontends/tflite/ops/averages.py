@@ -6,6 +6,7 @@ import numpy as np
 
 from frontends.tflite.integer import averages
 from frontends.tflite.nodes import LiteNode
+from frontends.tflite.ops import ordered_sums
 from frontends.tflite.ops.operands import Clamp, Padding, clamped, computed, window_of
 from frontends.tflite.ops.registry import translator
 from ngcore import ops
@@ -48,8 +49,10 @@ def _reduce(x: Value, axes: Ints, keep: bool, is_mean: bool) -> Value:
 
 
 @translator("MEAN", "SUM")
-def reduce(x: Value, axes: Ints, *, node: LiteNode, keep_dims: bool = False) -> Value:
+def reduce(x: Value, axes: Ints, *, node: LiteNode, keep_dims: bool = False, in_order: bool = False) -> Value:
     axes = tuple(sorted({position(axis, x.rank) for axis in axes})) if x.rank else ()
+    if in_order and axes and is_float(x.dtype):
+        return ordered_sums.mean(x, axes, keep_dims)
     return computed(Operation(_reduce, averages.reduce, (axes, keep_dims, node.op == "MEAN")), node, x)
 
 

@@ -31,8 +31,9 @@ translator("READ_VARIABLE", "ASSIGN_VARIABLE")(identity)
 
 
 @translator("<unset>")
-def unset() -> NoReturn:
-    raise Error("nothing in the file gives it a value")
+def unset(*, is_variable: bool = False) -> NoReturn:
+    hint = "Unless another signature assigns it, the converter left the weights out. Convert it from a SavedModel."
+    raise Error("nothing in the file gives it a value", hint * is_variable)
 
 
 @translator("<checks>")

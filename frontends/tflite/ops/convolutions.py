@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from frontends.tflite.nodes import LiteNode
+from frontends.tflite.ops import ordered_sums
 from frontends.tflite.ops.operands import Clamp, Padding, biased, clamped, is_hybrid, one_for_each, signed, window_of
 from frontends.tflite.ops.products import has_wide_sums
 from frontends.tflite.ops.registry import translator
@@ -63,6 +64,7 @@ def convolution(
     dilation_w: int,
     dilation_h: int,
     bias_type: str = "float32",
+    in_order: bool = False,
 ) -> Value:
     """A filter is OHWI, or 1HWO if it is depthwise."""
     is_depthwise, w = node.op != "CONV_2D", ops.with_rank(w, "the filter", 4)
@@ -70,7 +72,11 @@ def convolution(
     _, *size, channels = ops.known_shape(w)
     window, groups = window_of(size, (stride_h, stride_w), padding, (dilation_h, dilation_w)), _groups(x, channels)
     if not node.is_quantized and not is_hybrid(x, w):
-        return clamped(biased(ops.convolution(x, w, window, _NHWC, _NHWC, groups), bias), activation, node)
+        if in_order and ordered_sums.suits(w, groups):
+            y = ordered_sums.convolution(x, w, window, groups)
+        else:
+            y = ops.convolution(x, w, window, _NHWC, _NHWC, groups)
+        return clamped(biased(y, bias), activation, node)
     weights = node.operand(1).encoding_along(3 if is_depthwise else 0)
     if node.is_quantized:
         y = _in_codes(x, w, bias, (node.operand(0), weights, node.result), window, groups, bias_type)

@@ -82,3 +82,13 @@ def test_the_gradient_by_a_gates_bias(tmp_path, weights):
     )
     found = lstm(weights).loaded(tmp_path).gradients({"x": x}, wrt=["bias1"])["bias1"]
     assert found[0] == pytest.approx((above - below) / 2e-5, rel=1e-3)
+
+
+def test_a_file_that_was_converted_without_its_weights(tmp_path):
+    model = Model()
+    graph = model.main
+    handle = graph.operator("VAR_HANDLE", [], graph.tensor("", "resource"), "", "dense/bias")
+    bias = graph.operator("READ_VARIABLE", [handle], graph.tensor())
+    graph.operator("ADD", [graph.input("x", shape=[1, 3]), bias], graph.output("y"))
+    with pytest.raises(ngimport.Error, match=r"(?s)dense/bias.*left the weights out"):
+        model.loaded(tmp_path).run({"x": X})
