@@ -17,8 +17,8 @@ from ngcore.ir.arrays import to_array
         ([3.0, 255.0], "uint8", [3, 255]),
         ([0, 1], "bool", [False, True]),
         (True, "float32", 1.0),
-        (["a", "é"], "object", ["a", "é"]),
-        (np.array(["é".encode()]), "object", ["é"]),
+        (["a", "é"], "object", [b"a", b"\xc3\xa9"]),
+        (np.array(["é".encode()]), "object", [b"\xc3\xa9"]),
     ],
 )
 def test_harmless_conversions(given, dtype, want):
