@@ -179,6 +179,12 @@ def where_on_booleans(site: Site, condition: Value, x: Value, y: Value) -> Value
     return (condition & x) | (~condition & y) if x.dtype == BOOL else None
 
 
+@rule(ops.divide)
+def reciprocal(site: Site, x: Value, y: Value) -> Value | None:
+    # onnxruntime turns a product with Div(1, y) into a quotient, whose last bit can change a quantised value.
+    return site.emit("Reciprocal", y) if y.dtype == FLOAT32 and not x.rank and scalar(x) == 1 else None
+
+
 @rule(ops.fmod)
 def remainder(site: Site, x: Value, y: Value) -> Value:
     # onnxruntime takes the remainder of integers in floating point.

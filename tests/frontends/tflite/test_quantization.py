@@ -121,3 +121,19 @@ def test_convert_says_how_the_file_rounds(tmp_path, options, operator, note):
     assert operator in operators_in(tmp_path / "model.onnx")
     assert note in str(conversion)
     assert str(conversion).endswith("but for its rounding") == (operator == "QuantizeLinear")
+
+
+def test_onnxruntimes_optimisations_leave_a_dynamic_range_layer_exact(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model = Model()
+    graph = model.main
+    operands = [graph.input("x", shape=[-1, 2]), graph.constant(np.int8([[0, 1]]), scale=1)]
+    graph.operator("FULLY_CONNECTED", operands, graph.output("y"), NONE, np.int8(0), np.bool_(False), np.bool_(True))
+    # Each second value is halfway between two steps, but for its last bits.
+    highest = np.linspace(1, 2, 200, dtype=np.float32)
+    scale = np.float32(highest.astype(float) / 255)
+    x = np.stack([highest, scale * np.float32(100.5)], 1)
+    codes = [away(Fraction(float(each))) for each in x[:, 1] * (1 / scale)]
+    model.loaded(tmp_path).export_onnx(tmp_path / "model.onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})
+    np.testing.assert_array_equal(found[:, 0], np.float32(codes) * scale)
