@@ -28,7 +28,7 @@ def dense(name: str, kernel, bias=None, **config) -> Layer:
 
 
 def input_layer(*item, name="x", batch=None, dtype="float32") -> Layer:
-    return layer("InputLayer", name, batch_input_shape=[batch, *item], dtype=dtype)
+    return Layer("InputLayer", {"name": name, "batch_input_shape": [batch, *item], "dtype": dtype}, [])
 
 
 def sequential(*layers: Layer, name="model") -> dict:
@@ -56,8 +56,11 @@ def listed_weights(group: h5py.Group, layers, suffix=":0", **storage) -> None:
 
 def write_h5(path, *layers: Layer, config=None, version="2.15.0", backend="tensorflow", **storage):
     with h5py.File(path, "w") as file:
-        file.attrs.update(model_config=json.dumps(config or sequential(*layers)), keras_version=version)
-        file.attrs.update({"backend": backend} if version >= "2" else {})
+        stated = {"model_config": json.dumps(config or sequential(*layers)), "keras_version": version}
+        stated |= {"backend": backend} if version >= "2" else {}
+        # The releases that run under TensorFlow 1 write bytes, and read nothing else.
+        is_early = version.startswith(("1.", "2.0.", "2.1.", "2.2.", "2.3."))
+        file.attrs.update({key: text.encode() if is_early else text for key, text in stated.items()})
         listed_weights(file.create_group("model_weights"), layers, ":0" * (backend == "tensorflow"), **storage)
     return path
 
