@@ -23,6 +23,7 @@ if MYPY:
     from typing import Any  # noqa: F401
 
 FRAMEWORK_MISSING = 3
+OLDEST_OPSET = 7
 UNEVEN_TEXT = "ngimport/text/"
 # onnxruntime has no NumPy form for bfloat16 or the types of fewer bits.
 RECORDABLE = r"seq\(map|(optional\()?(seq\()?tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)"
@@ -82,6 +83,17 @@ def load_model(path):
         if re.match(pattern, head):
             return onnx.load_model_from_string(data.decode("utf-8-sig"), format=form)
     return onnx.ModelProto.FromString(data)
+
+
+def raised_opset(model):
+    # type: (Any) -> Any
+    """onnxruntime lacks many kernels of the early opsets. None for a later one, or if onnx cannot convert it."""
+    if not any(each.domain in ("", "ai.onnx") and each.version < OLDEST_OPSET for each in model.opset_import):
+        return None
+    try:
+        return require("onnx.version_converter").convert_version(model, OLDEST_OPSET)
+    except Exception:
+        return None
 
 
 def names_read(node):
@@ -192,6 +204,15 @@ def arrays_of(name, result):
     return [(name, result)]
 
 
+def session_on_part(path, optimise, model, feeds, fetched, layers):
+    # type: (str, bool, Any, dict[str, Any], list[str], bool) -> tuple[Any, list[str], list[str]]
+    """Also the names of its outputs, and of the inner tensors that it gives besides."""
+    model = cut(model, feeds, fetched)
+    outputs = [output.name for output in model.graph.output]
+    inner = expose_inner_tensors(model) if layers else []
+    return open_session(path, optimise, model), outputs, inner
+
+
 def record(path, inputs, fetched, layers, optimise=False):
     # type: (str, dict[str, Any], list[str], bool, bool) -> dict[str, Any]
     about = {"format": 2, "framework": "onnxruntime", "version": require("onnxruntime").__version__}
@@ -201,10 +222,14 @@ def record(path, inputs, fetched, layers, optimise=False):
     if session is None:
         model = load_model(path)
         feeds = feeds_from(inputs, [each.name for each in model.graph.input])
-        model = cut(model, feeds, fetched)
-        fetched = [output.name for output in model.graph.output]
-        inner = expose_inner_tensors(model) if layers else []
-        session = open_session(path, optimise, model)
+        try:
+            session, fetched, inner = session_on_part(path, optimise, model, feeds, fetched, layers)
+        except Exception:
+            model = raised_opset(load_model(path))
+            if model is None:
+                raise
+            session, fetched, inner = session_on_part(path, optimise, model, feeds, fetched, layers)
+            about["version"] = "%s, on the model converted to opset %d" % (about["version"], OLDEST_OPSET)
         feeds = {each.name: feeds[each.name] for each in session.get_inputs() if each.name in feeds}
     for each in session.get_inputs():
         if each.type.startswith("map") and each.name in feeds:

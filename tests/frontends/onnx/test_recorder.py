@@ -76,3 +76,11 @@ def test_the_error_of_onnxruntime_is_shown(tmp_path):
 def test_a_missing_framework_has_its_own_status(path):
     (path.parent / "onnxruntime.py").write_text("raise ImportError('not here')")
     assert start(path, {}, PYTHONPATH=str(path.parent)).returncode == 3
+
+
+@pytest.mark.parametrize("layers", [[], ["--layers"]])
+def test_an_opset_without_kernels_is_converted_and_the_recording_says_so(tmp_path, layers):
+    model = parse("g (float[2] x, float[1] z) => (float[2] y) { a = Div<broadcast = 1>(x, z) y = Neg(a) }", 6)
+    recording = record(save(tmp_path, model), {"x": floats([2, 6]), "z": floats([2])}, *layers)
+    assert recording["output/y"] == [-1, -3]
+    assert json.loads(recording["recording"])["version"].endswith("converted to opset 7")
