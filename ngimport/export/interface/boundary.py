@@ -163,7 +163,12 @@ class Boundary:
     def _add_state_inputs(self) -> dict[str, Value]:
         held = {}
         for name, port in self.state_search.effects.reads.items():
-            stored_array(self._source, port)  # which says why, if the file has no value for it
+            stored = stored_array(self._source, port)  # which says why, if the file has no value for it
+            if isinstance(type_of(stored), TupleType):
+                raise Unsupported(
+                    f"its state {name!r} is a table that a run changes, which ONNX cannot express",
+                    "To convert the part of the model before or after it, use --fetch or --feed (outputs= or inputs=).",
+                )
             if not (type := declared_type(self.state_search.specs[port])):
                 raise Unsupported(
                     f"its state {name!r} changes in rank or dtype, which ONNX cannot express",

@@ -113,6 +113,8 @@ def test_a_mutable_table_is_restored_and_remembers(tmp_path):
     meta_graph = tf.meta_graph(graph, tf.signature("serving_default", {"x": "x:0"}, {"y": "y:0"}))
     model = ngimport.load(tf.write_saved_model(tmp_path, meta_graph, keys=np.array([1]), values=np.array([10])))
     assert [model.run({"x": [1, 2]})["y"].tolist() for _ in range(3)] == [[10, 0], [11, 2], [12, 4]]
+    with pytest.raises(ngimport.Error, match="'table' is a table that a run changes"):
+        model.export_onnx(tmp_path / "model.onnx")
 
 
 def test_two_feature_columns_may_fill_one_table(tmp_path):
