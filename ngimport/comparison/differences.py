@@ -48,6 +48,8 @@ class Difference:
     nans: tuple[int, int] = (0, 0)
     infinities: tuple[int, int] = (0, 0)
     diagnosis: Diagnosis | None = None
+    # The output that is a list, if this is one of its arrays.
+    element_of: str | None = None
     _sketch: Sketch | None = field(default=None, repr=False)
 
     @property

@@ -9,6 +9,8 @@ from ngcore import ops
 from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Node, Value, ancestors
 from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
 from ngcore.ops.quantization.dynamic_range import CODES_BY_RANGE
+from ngcore.ops.quantization.fake import FAKE_QUANTIZE
+from ngcore.ops.quantization.linear import QUANTIZE
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
@@ -71,7 +73,11 @@ def context_of(value: Value, operands: Sequence[Array] = ()) -> Context:
 
 
 def quantizes_as_it_runs(values: Sequence[Value]) -> bool:
-    return any(node.primitive is CODES_BY_RANGE for node in _with_inner_nodes(ancestors(values)))
+    """Whether floats that were computed are rounded to steps, or any are by a scale that was computed."""
+    nodes = _with_inner_nodes(ancestors(values))
+    operands = [node.inputs[0] for node in nodes if node.primitive in (QUANTIZE, FAKE_QUANTIZE)]
+    is_inexact = any(rounds(node) and not node.is_static for node in ancestors(operands))
+    return is_inexact or any(node.primitive is CODES_BY_RANGE for node in nodes)
 
 
 def _narrows(node: Node) -> bool:

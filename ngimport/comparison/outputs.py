@@ -52,7 +52,7 @@ def output_contexts(
 
     for name, value in zip(call.cut.outputs, map(unchecked, graph.outputs), strict=False):
         context = context_of(value)
-        if context.random and not _varies(call, name, results[name]):
+        if context.random and not varies(call, name, results[name]):
             context = replace(context, random=None)
         if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):
             context = replace(context, operands=_scores(value, graph, call.arrays))
@@ -61,7 +61,7 @@ def output_contexts(
     return contexts
 
 
-def _varies(call: PreparedRun, name: str, result: Any) -> bool:
+def varies(call: PreparedRun, name: str, result: Any) -> bool:
     """A random operator may have no effect, as in a dropout that keeps everything."""
 
     def bits(tensor: Any) -> list[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -22,6 +23,7 @@ from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.lineage import quantizes_as_it_runs
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
 from ngimport.comparison.ragged_batches import Arrays
+from ngimport.comparison.random_tensors import random_tensors
 from ngimport.comparison.report import Report
 from ngimport.comparison.report_data import ComparedLayer
 from ngimport.comparison.tolerances import Setting, check_tolerances
@@ -64,7 +66,11 @@ def held_to_calls(
     for outputs, (call, results) in zip(recorded, calls, strict=False):
         expected = expected_for(results, outputs)
         contexts = output_contexts(call, runner.compiler, dict.fromkeys(call.cut.outputs) | results, expected)
-        found.append(differences(flattened(results), expected, request.rtol, request.atol, contexts))
+        arrays = differences(flattened(results), expected, request.rtol, request.atol, contexts)
+        elements = {
+            key: replace(x, element_of=key.rpartition("[")[0]) for key, x in arrays.items() if key not in results
+        }
+        found.append(arrays | elements)
     if not found[0]:
         raise Error("no output could be compared: each is an empty list, or absent")
     return over_calls(found)
@@ -99,7 +105,7 @@ class Comparison:
             self._runner = Runner(source, replace(self._interface, outputs={}), REFERENCE)
 
     def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
-        request, notes = self._request, list(self._notes)
+        notes = list(self._notes)
         with pairing.fitting(self._saved):
             arrays = pairing.converted(self._runner, self._given)
             arrays |= pairing.recorded_inputs(self._runner, self._saved, arrays)
@@ -114,6 +120,31 @@ class Comparison:
                 call, results = self._first(calls, seeded)
             except Error as error:
                 return self._trial_without_outputs(self._put_off(error), arrays, notes)
+        report, recording = self._judged(chain([(call, results)], calls), arrays, later, bool(seeded), notes)
+        if not isinstance(self._reference, Recording) and not self._runner.state:
+            failing = {found.element_of or name for name, found in report.outputs.items() if not found.passed}
+            if drawn := random_tensors(call, {name: results[name] for name in failing}):
+                # If a framework cannot be fed there, the first report stands, and names the random operator.
+                with suppress(Error):
+                    return self._judged_on_same_draws(drawn, arrays, bool(seeded), notes)
+        return report, recording
+
+    def _judged_on_same_draws(
+        self, drawn: list[str], arrays: dict[str, Any], is_random: bool, notes: list[str]
+    ) -> tuple[Report, Recording]:
+        arrays = arrays | self._runner.run(arrays, drawn)
+        note = (
+            f"the model draws random numbers in {listing(drawn)}, so its results vary from run to run; "
+            "both sides were fed the same ones, and their distribution was not compared"
+        )
+        cut = Comparison(replace(self._request, feeds=arrays), self._reference)
+        return cut._judged(successive_calls(cut._runner, each_call(arrays)), arrays, [], is_random, [*notes, note])
+
+    def _judged(
+        self, calls: Runs, arrays: dict[str, Any], later: list[Arrays], is_random: bool, notes: list[str]
+    ) -> tuple[Report, Recording]:
+        request, notes = self._request, list(notes)
+        call, results = next(calls)
         recording = self._recording(arrays, later)
         recorded = calls_to_compare(recording, self._runner, notes)
         outputs = held_to_calls(self._runner, chain([(call, results)], calls), recorded, request)
@@ -123,7 +154,7 @@ class Comparison:
             unoptimised = held_to_calls(plain, successive_calls(plain, each_call(arrays, later)), recorded, request)
         layers = self._layers(arrays, recording, call) if request.layers else []
         expected = expected_for(results, recording.outputs)
-        inconclusive = lacking_evidence(call, results, recorded, bool(seeded), notes)
+        inconclusive = lacking_evidence(call, results, recorded, is_random, notes)
         if not all(x.passed for x in outputs.values()) and quantizes_as_it_runs(call.translation.graph.outputs):
             notes.append(
                 "the model quantises its activations as it runs, so a last-bit difference can grow to a whole step; "

@@ -54,7 +54,7 @@ def _outputs(report: ReportData) -> Iterator[str]:
     heading = ("output", "shape", "max abs error", "max rel error", "rtol", "atol", "cosine", "top-1", "verdict")
     yield from table([heading, *rows], right=range(2, 8))
     if rest := len(report.outputs) - len(shown):
-        yield f"  and {wording.counted(rest, 'more output')}; {_REST}"
+        yield f"  and {wording.counted(rest, 'more array')}; {_REST}"
 
 
 def _layers(report: ReportData) -> Iterator[str]:

@@ -56,8 +56,9 @@ def title(report: ReportData) -> str:
 
 
 def tally(report: ReportData) -> str:
-    matching = sum(output.passed for output in report.outputs.values())
-    said = f"{matching} of {len(report.outputs)} outputs match"
+    outputs = {found.element_of or name for name, found in report.outputs.items()}
+    failing = {found.element_of or name for name, found in report.outputs.items() if not found.passed}
+    said = f"{len(outputs - failing)} of {len(outputs)} outputs match"
     if culprits := report.culprits:
         said += f"; {counted(len(culprits), 'culprit')}"
     elif report.inconclusive:

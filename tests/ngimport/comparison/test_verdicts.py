@@ -170,3 +170,41 @@ def test_a_transform_may_leave_a_residue_where_ours_is_exactly_zero(tmp_path, re
     nodes = "s = DFT<axis=1>(x) i = Constant<value_int=1>() y = Gather<axis=2>(s, i)"
     path = model(tmp_path, "a", nodes, "float[N, 6, 1]", "float[N, 6]")
     assert ngimport.compare(path, {"x": signal}, against=tmp_path / "expected.npz").passed == passes
+
+
+@pytest.mark.parametrize("layers", [False, True])
+@pytest.mark.parametrize("draw", ["RandomNormalLike<scale = 2.0>(x)", "RandomUniform<shape = [2]>()"])
+def test_a_model_that_samples_is_compared_on_the_same_random_numbers(tmp_path, draw, layers):
+    policy, wrong = (
+        model(tmp_path, op, f"drawn = {draw} mean = {op}(x) y = Add(mean, drawn)") for op in ("Sin", "Cos")
+    )
+    report = ngimport.compare(policy, layers=layers, record=tmp_path / "run.npz")
+    assert report.passed
+    assert any("random numbers in 'drawn'" in note for note in report.notes)
+    assert ngimport.compare(policy, against=tmp_path / "run.npz").passed
+    assert not ngimport.compare(wrong, against=tmp_path / "run.npz").passed
+
+
+@pytest.mark.parametrize("nodes", ["p = Sigmoid(x) drawn = Bernoulli(p) y = Add(x, drawn)", "y = RandomNormalLike(x)"])
+def test_a_draw_that_reads_values_or_is_the_output_is_not_fed(tmp_path, nodes):
+    report = ngimport.compare(model(tmp_path, "sampler", nodes), {"x": np.tile(SAMPLES, (20, 1))})
+    assert not report.passed
+    assert not any("random numbers" in note for note in report.notes)
+
+
+def test_a_list_counts_as_one_output(tmp_path):
+    text = "g (float[N, 2] x) => (seq(float[1, 2]) rows, float[N, 2] y) { y = Neg(x) rows = SplitToSequence(x) }"
+    right = save(tmp_path, parse(text), "right.onnx")
+    wrong = save(tmp_path, parse(text.replace("Sequence(x)", "Sequence(y)")))
+    report = ngimport.compare(right, {"x": SAMPLES}, record=tmp_path / "run.npz")
+    assert str(report).endswith("PASSED: 2 of 2 outputs match")
+    assert (report.outputs["rows[7]"].element_of, report.outputs["y"].element_of) == ("rows", None)
+    assert str(ngimport.compare(wrong, against=tmp_path / "run.npz")).endswith("FAILED: 1 of 2 outputs match")
+
+
+@pytest.mark.parametrize(("operand", "is_noted"), [("s", True), ("x", False)])
+def test_a_mismatch_after_quantising_computed_floats_is_explained(tmp_path, operand, is_noted):
+    nodes = f"s = Sin(x) q = QuantizeLinear({operand}, step) y = DequantizeLinear(q, step)"
+    np.savez(tmp_path / "run.npz", x=SAMPLES, y=SAMPLES + 1)
+    report = ngimport.compare(model(tmp_path, "qdq", nodes, step=0.01), against=tmp_path / "run.npz")
+    assert any("a whole step" in note for note in report.notes) == is_noted
