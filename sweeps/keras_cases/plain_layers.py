@@ -128,6 +128,20 @@ def embedding(draw):
     return draw.layer("Embedding", 7, 3)(draw.fed(indices, free=[1]))
 
 
+def reversible_embedding(draw):
+    draw.hardship.avoid("nan", "infinity", "overflow", "empty")
+    options = draw.some(tie_weights=False, mask_zero=True, logit_soft_cap=0.5, reverse_dtype="float32")
+    layer = draw.layer("ReversibleEmbedding", 7, 3, **options)
+    vectors = draw.layer("GRU", 3)(layer(draw.fed(draw.random.randint(0, 7, (draw.batch, 6)).astype(np.int32))))
+    return layer(vectors, reverse=True) if draw.chance(0.7) else layer(vectors, True)
+
+
+def ternary_dense(draw):
+    draw.hardship.avoid("nan", "infinity", "overflow")
+    options = draw.some(threshold=draw.choice([0, 0.3]), use_bias=False, activation=draw.activation())
+    return draw.layer("TernaryDense", draw.integer(1, 5), **options)(_tensor(draw))
+
+
 def precision(draw):
     """Half precision rounds at every step, and the kernels differ in how many steps there are. So this has few."""
     draw.hardship.avoid("infinity", "overflow")
@@ -140,4 +154,5 @@ def precision(draw):
 
 FAMILIES = [dense, activation, activation_layer, batch_normalization, inactive, reshaping, merging, concatenation]
 FAMILIES += [dot, embedding] + [other_normalization] * hasattr(keras.layers, "LayerNormalization")
+FAMILIES += [reversible_embedding, ternary_dense] * hasattr(keras.layers, "TernaryDense")
 FAMILIES += [einsum_dense, spectral_normalization, precision] * (VERSION >= (2, 13))

@@ -67,6 +67,12 @@ def augmentation(draw):
     return (keras.Sequential([layer, draw.layer("RandomTranslation", 0.1, 0.2)]) if draw.chance(0.3) else layer)(x)
 
 
+def adaptive_equalization(draw):
+    options = dict(_format(draw), **draw.some(clip_limit=draw.choice([0, 40.0]), value_range=(-256, 256)))
+    layer = draw.layer("ContrastLimitedAdaptiveHistogramEqualization", tile_grid_size=draw.integers(2, 1, 3), **options)
+    return layer(_pixels(draw, options, dtypes="float32"))
+
+
 def spectrogram(draw):
     draw.hardship.avoid(*EXTREMES)
     if VERSION < (3,):
@@ -189,4 +195,5 @@ def feature_space(draw):
 
 FAMILIES = [rescaling, normalization, resizing, cropping_to_size, augmentation, category_encoding, discretization]
 FAMILIES += [spectrogram, hashing, lookup, text_vectorization, feature_space] if VERSION >= (2, 13) else []
+FAMILIES += [adaptive_equalization] * hasattr(keras.layers, "ContrastLimitedAdaptiveHistogramEqualization")
 FAMILIES = FAMILIES if VERSION >= (2, 6) else []

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from frontends.keras.config.layers import Layer
+from frontends.keras.config.layers import Layer, dtype_named
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.calls import Call, Tensor, keep_mask
 from frontends.keras.ops.functions import Activation, linear
+from frontends.keras.ops.operations.operands import promoted
 from frontends.keras.ops.registry import Weight, require_shapes, translator
 from ngcore import ops
 from ngcore.ir.graph import Value
@@ -27,7 +28,8 @@ def dense(x: Value, *, kernel: Value, bias: Value | None = None, units: int, act
 
 
 def _embedding_mask(call: Call) -> Tensor | None:
-    return call.step("Embedding.mask", call.first) if call.layer.config.get("mask_zero") else None
+    is_lookup = not any(call.arguments[1:2]) and not call.keywords.get("reverse")
+    return call.step("Embedding.mask", call.first) if is_lookup and call.layer.config.get("mask_zero") else None
 
 
 @translator("Embedding.mask", autocast=False)
@@ -50,6 +52,44 @@ def embedding(x: Value, *, embeddings: Value, input_dim: int, output_dim: int, l
     rows = ops.take(embeddings, indices)
     # Up to Keras 2.2 its "dtype" is that of the indices.
     return ops.cast(rows, layer.compute_dtype) if is_float(layer.compute_dtype) else rows
+
+
+def _reversible_weights(layer: Layer) -> list[str]:
+    return ["embeddings"] if layer.config.get("tie_weights", True) else ["embeddings", "reverse_embeddings"]
+
+
+@translator(
+    "ReversibleEmbedding",
+    since=300,
+    weights=_reversible_weights,
+    mask=_embedding_mask,
+    autocast=False,
+    ignore=["mask_zero", "tie_weights", *LORA],
+)
+def reversible_embedding(
+    x: Value,
+    reverse: bool = False,
+    *,
+    embeddings: Value,
+    reverse_embeddings: Value | None = None,
+    input_dim: int,
+    output_dim: int,
+    reverse_dtype: str = "",
+    logit_soft_cap: float | None = None,
+    layer: Layer,
+) -> Value:
+    """In reverse it scores each row of the table against a vector."""
+    if not reverse:
+        return embedding(
+            x, embeddings=embeddings, input_dim=input_dim, output_dim=output_dim, layer=layer, release=layer.release
+        )
+    kernel = ops.swapaxes(embeddings, 0, 1) if reverse_embeddings is None else reverse_embeddings
+    require_shapes({"kernel": kernel}, kernel=[output_dim, input_dim])
+    operands = [x, ops.cast(kernel, layer.compute_dtype)]
+    if reverse_dtype:
+        operands = [ops.cast(each, dtype_named(reverse_dtype)) for each in operands]
+    logits = ops.matmul(*promoted(layer.release, *operands))
+    return logits if logit_soft_cap is None else ops.tanh(logits / logit_soft_cap) * logit_soft_cap
 
 
 def _masking_mask(call: Call) -> Tensor:

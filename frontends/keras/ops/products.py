@@ -8,9 +8,10 @@ from frontends.keras.config.layers import Layer
 from frontends.keras.ops.calls import keep_mask
 from frontends.keras.ops.core import BIAS, LORA, biased
 from frontends.keras.ops.functions import Activation, linear
-from frontends.keras.ops.registry import Weight, translator
+from frontends.keras.ops.registry import Weight, require_shapes, translator
 from ngcore import ops
 from ngcore.ir.graph import Value
+from ngcore.support.dtypes import FLOAT32
 from ngcore.support.errors import ShapeError
 
 
@@ -29,6 +30,27 @@ def einsum_dense(
     if bias is not None and bias.rank > y.rank:
         raise ShapeError(f"its bias of shape {list(bias.shape)} does not fit the result {list(y.axes)}")
     return activation(y if bias is None else y + bias)
+
+
+@translator("TernaryDense", since=300, weights=["kernel", BIAS], mask=keep_mask, autocast=False)
+def ternary_dense(
+    x: Value,
+    *,
+    kernel: Value,
+    bias: Value | None = None,
+    units: int,
+    threshold: float | None = None,
+    activation: Activation = linear,
+    layer: Layer,
+) -> Value:
+    """The kernel counts as -1, 0 or 1, and its gradient passes straight through that rounding."""
+    require_shapes({"kernel": kernel, "bias": bias}, kernel=[ops.length(kernel, 0), units], bias=[units])
+    dtype, sizes = layer.compute_dtype, abs(ops.cast(kernel, FLOAT32))
+    scale, kernel = ops.mean(sizes), ops.cast(kernel, dtype)
+    signs = ops.where(sizes > (scale / 2 if threshold is None else threshold), ops.sign(kernel), 0)
+    y = ops.matmul(ops.cast(x, dtype), kernel + ops.stop_gradient(signs - kernel))
+    y = y * ops.cast(scale, dtype) if threshold is None else y
+    return activation(y if bias is None else y + ops.cast(bias, dtype))
 
 
 @translator("MaxoutDense", weights=["kernel", BIAS], ignore=["units", "nb_feature"])

@@ -74,3 +74,24 @@ def test_an_adapted_vocabulary_comes_from_the_archive(tmp_path):
 def test_text_that_the_file_does_not_describe_is_refused(tmp_path, config, complaint):
     with pytest.raises(ngimport.Error, match=complaint):
         run(tmp_path, "TextVectorization", config, [LINES])
+
+
+@pytest.mark.parametrize(
+    ("config", "row", "expected"),
+    [
+        # One tile: a level becomes the share of the pixels that are no brighter.
+        ({"tile_grid_size": [1, 1]}, [10, 20, 20, 30], [0.25, 0.75, 0.75, 1]),
+        # The second pixel is on its tile's centre, and the third halfway to the next.
+        ({"tile_grid_size": [1, 2]}, [10, 20, 30, 40], [0.5, 1, 0.75, 1]),
+        # Each count is cut to 0.5, and the 2.5 that this leaves are spread over all levels.
+        (
+            {"tile_grid_size": [1, 1], "clip_limit": 32},
+            [10, 20, 20, 30],
+            (np.array([0.5, 1, 1, 1.5]) + np.array([10, 20, 20, 30]) * 2.5 / 256) / (4 - 2.5 / 256),
+        ),
+    ],
+)
+def test_adaptive_equalization_acts_at_inference(tmp_path, config, row, expected):
+    image = np.float32(row).reshape(1, 1, 4, 1)
+    found = run(tmp_path, "ContrastLimitedAdaptiveHistogramEqualization", {"clip_limit": 0, **config}, [image])
+    assert_allclose(found.ravel() / 255, expected, rtol=1e-6)

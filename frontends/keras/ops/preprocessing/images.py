@@ -17,10 +17,10 @@ from ngcore.support.dtypes import INT64, extremes, is_integer
 from ngcore.support.errors import Unsupported
 
 # It concerns the boxes that may come with the images in a mapping, which is refused.
-_BOXES = ["bounding_box_format"]
+BOXES = ["bounding_box_format"]
 
 
-def _image(x: Any) -> Value:
+def only_image(x: Any) -> Value:
     if not isinstance(x, Value):
         raise Unsupported("a mapping of images, labels and boxes is not supported")
     return x
@@ -31,7 +31,7 @@ def _require_inference(training: bool) -> None:
         raise Unsupported("augmentation in a call with training=True is not supported")
 
 
-@translator("Resizing", ignore=_BOXES)
+@translator("Resizing", ignore=BOXES)
 def resizing(
     x: Any,
     *,
@@ -47,7 +47,7 @@ def resizing(
     layer: Layer,
 ) -> Value:
     options = (antialias, crop_to_aspect_ratio, pad_to_aspect_ratio, fill_mode, fill_value, data_format)
-    y = resize(_image(x), (height, width), interpolation, *options)
+    y = resize(only_image(x), (height, width), interpolation, *options)
     if layer.release.version >= (3, 6) and is_integer(x.dtype) and y.dtype != x.dtype:
         return ops.cast(ops.clip(ops.rint(y), *extremes(x.dtype)), x.dtype)
     return y if layer.release.major >= 3 and is_integer(x.dtype) else ops.cast(y, layer.compute_dtype)
@@ -57,10 +57,10 @@ def _crop_and_resize(x: Value, targets: dict[int, ops.Size]) -> Value:
     return ops.cast(resize_image(middle(x, crop_lengths(x, targets)), targets, "bilinear"), x.dtype)
 
 
-@translator("CenterCrop", ignore=_BOXES)
+@translator("CenterCrop", ignore=BOXES)
 def center_crop(x: Any, *, height: int, width: int, data_format: DataFormat = "channels_last", layer: Layer) -> Value:
     """An image that is too small is cropped to the right proportions, and resized."""
-    image = ops.cast(_image(x), layer.compute_dtype)
+    image = ops.cast(only_image(x), layer.compute_dtype)
     targets: dict[int, ops.Size] = dict(zip(image_axes(image, data_format), (height, width), strict=True))
     rows, columns = (ops.cast(ops.length(image, axis), INT64) >= count for axis, count in targets.items())
     fits = rows & columns
@@ -73,15 +73,15 @@ def center_crop(x: Any, *, height: int, width: int, data_format: DataFormat = "c
     return ops.cast(resize_image(middle(image, dict(kept)), targets, "bilinear"), image.dtype)
 
 
-@translator("RandomCrop", ignore=[*_BOXES, "rng_type"])
+@translator("RandomCrop", ignore=[*BOXES, "rng_type"])
 def random_crop(
     x: Any, *, height: int, width: int, data_format: DataFormat = "channels_last", training: bool = False, layer: Layer
 ) -> Value:
     """It means four different things, by release."""
     _require_inference(training)
     if layer.release.version >= (3, 8):
-        return _image(x)
-    image = ops.cast(_image(x), layer.compute_dtype)
+        return only_image(x)
+    image = ops.cast(only_image(x), layer.compute_dtype)
     targets: dict[int, ops.Size] = dict(zip(image_axes(image, data_format), (height, width), strict=True))
     if layer.release.version >= (3, 6):
         for axis, count in crop_lengths(image, targets).items():
@@ -111,12 +111,12 @@ def augmentation(x: Any, *, training: bool = False, layer: Layer, **options: Any
     casts = layer.class_name in _CASTING.split() or (
         is_keras_2 and layer.class_name not in ("RandomHeight", "RandomWidth")
     )
-    return ops.cast(_image(x), layer.compute_dtype) if casts else _image(x)
+    return ops.cast(only_image(x), layer.compute_dtype) if casts else only_image(x)
 
 
-@translator("AutoContrast", since=300, ignore=[*_BOXES, "data_format"])
+@translator("AutoContrast", since=300, ignore=[*BOXES, "data_format"])
 def auto_contrast(x: Any, *, value_range: Floats = (0, 255), layer: Layer) -> Value:
     """Stretches each image over the range. Keras takes the axes 1 and 2 in either format."""
-    image, (least, most) = ops.cast(ops.with_rank(_image(x), "the images", 4), layer.compute_dtype), value_range
+    image, (least, most) = ops.cast(ops.with_rank(only_image(x), "the images", 4), layer.compute_dtype), value_range
     low, high = (extreme(image, (1, 2), True) for extreme in (ops.min, ops.max))
     return ops.where(high == low, image, (image - low) / (high - low) * (most - least) + least)
