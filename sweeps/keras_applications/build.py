@@ -37,10 +37,14 @@ def size_of(x):
 def seed_and_run(model, images, random):
     """Each kernel is scaled to the input that it meets, so that no depth lets the activations fade or grow."""
 
+    # Stochastic depth marks EfficientNet's residual branches. At full strength they make its deeper models so chaotic
+    # that Keras's own result moves by 1e-4 when the last bit of the input does.
+    branch_ends = [layer.input._keras_history[0] for layer in model.layers if getattr(layer, "noise_shape", None)]
+
     def seeding(layer, call):
         def seeded(x, *arguments, **keywords):
             for weight in (each for each in layer.weights if "float" in str(each.dtype)):
-                values = drawn(random, weight)
+                values = drawn(random, weight) * (0.25 if layer in branch_ends and "gamma" in weight.name else 1)
                 if values.ndim > 1 and layer.activation is keras.activations.linear:
                     weight.assign(values)
                     values /= size_of(call(x))

@@ -28,7 +28,11 @@ def separable_convolution(draw):
     _tame(draw)
     rank = draw.integer(1, 2)
     options = dict(_window(draw, rank), depth_multiplier=draw.integer(1, 3))
-    x = draw.image(rank, options["data_format"])
+    # Where the result would be empty, TensorFlow's oneDNN kernel hands its input on instead.
+    draw.hardship.avoid("empty")
+    spans = zip(options["kernel_size"], options.get("dilation_rate", [1] * rank))
+    sizes = [max(draw.integer(3, 8 - rank), (size - 1) * dilation + 1) for size, dilation in spans]
+    x = draw.image(rank, options["data_format"], sizes=sizes)
     if draw.chance():
         return draw.layer("DepthwiseConv%dD" % rank, **options)(x)
     return draw.layer("SeparableConv%dD" % rank, draw.integer(1, 4), **options)(x)

@@ -51,7 +51,8 @@ def save(model, container, folder):
 
 def write_case(folder, family, seed, hardship):
     if keras.backend.backend() == "tensorflow":
-        keras.backend.clear_session()
+        # Keras 3 would collect all garbage, which takes longer than a case does.
+        keras.backend.clear_session(**{"free_memory": False} if VERSION >= (3,) else {})
     draw = Draw(seed, hardship)
     built = family(draw)
     model = built if hasattr(built, "layers") else keras.models.Model(draw.inputs, built, name="whole")

@@ -296,12 +296,17 @@ def known_objects(keras):
     if version_of(keras.__version__) < (3,):
         return {"relu6": lambda x: keras.backend.relu(x, max_value=6)}
     modules = [require("keras.src.ops." + name) for name in ("numpy", "nn", "math", "core", "image")]
+    # Keras 3.0.0 names these by their private modules, from which later releases take only layers.
+    modules += [keras.initializers, keras.regularizers, keras.constraints]
+    kinds = (keras.Operation, keras.Initializer, keras.Regularizer, keras.constraints.Constraint)
     classes = {name: each for module in modules for name, each in vars(module).items() if isinstance(each, type)}
-    return {
-        name: each
-        for name, each in classes.items()
-        if issubclass(each, keras.Operation) and not hasattr(keras.layers, name)
-    }
+    return {name: each for name, each in classes.items() if issubclass(each, kinds) and not hasattr(keras.layers, name)}
+
+
+def ignore_option(layer_class, option):
+    # type: (Any, str) -> None
+    original = layer_class.from_config
+    layer_class.from_config = lambda config: original({key: item for key, item in config.items() if key != option})
 
 
 def with_suffix(path, suffix, scratch):
@@ -357,6 +362,8 @@ def load(path, weights, scratch):
 
     if zipfile.is_zipfile(path) and version_of(written) < (2, 16) <= version_of(keras.__version__):
         path = with_current_groups(path, scratch + "_repacked.keras")
+    if version_of(written) >= (3,):  # early releases write this unused option, and later ones refuse it
+        ignore_option(keras.layers.RandomRotation, "value_range")
     is_keras_1, objects = version_of(keras.__version__) < (2,), known_objects(keras)
     usable = config if is_keras_1 else modernised(config, written)
     if is_keras_1 and '"dim_ordering": "th"' in json.dumps(config):

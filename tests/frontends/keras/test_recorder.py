@@ -4,7 +4,16 @@ import numpy as np
 
 import ngimport
 from frontends import registry
-from tests.frontends.keras.builders import Layer, dense, input_layer, layer, sequential, write_h5
+from tests.frontends.keras.builders import (
+    Layer,
+    archive_members,
+    dense,
+    input_layer,
+    layer,
+    sequential,
+    write_h5,
+    write_zip,
+)
 from tests.frontends.keras.test_models import summing
 
 
@@ -28,3 +37,19 @@ def test_the_layers_of_a_nested_model_and_later_calls_are_compared(tmp_path, fra
     assert report.passed
     assert [each.name for each in report.layers if each.own] == ["inner/d", "inner/r", "sum"]
     assert np.load(tmp_path / "r.npz")["output2/sum"].item() == 16
+
+
+def test_what_early_releases_of_keras_3_wrote_is_still_loaded(tmp_path, framework_python):
+    framework_python("tensorflow")
+    module = "keras.src.initializers.constant_initializers"
+    zeros = {"module": module, "class_name": "Zeros", "config": {}, "registered_name": "Zeros"}
+    layers = [
+        Layer("InputLayer", {"name": "x", "batch_shape": [None, 2, 2, 1]}, []),
+        layer("RandomRotation", "turn", factor=0.1, value_range=[0, 255]),
+        layer("Dense", "d", [[2.0]], units=1, use_bias=False, kernel_initializer=zeros),
+    ]
+    config = sequential(*layers) | {"module": "keras"}
+    for entry in config["config"]["layers"]:
+        entry["module"] = "keras.layers"
+    members = archive_members(config, {"layers/dense": layers[-1].weights}, "3.0.0")
+    assert ngimport.compare(write_zip(tmp_path / "m.keras", members)).passed
