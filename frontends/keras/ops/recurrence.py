@@ -137,7 +137,7 @@ def recurrent(
         "GRU": ops.GRUCell("urc", reset_after, recurrent_activation, activation),
         "LSTM": ops.LSTMCell("ifco", recurrent_activation, activation, activation),
     }
-    _require_states(initial_state, 1 + (kind == "LSTM"))
+    initial_state = _checked_states(initial_state, 1 + (kind == "LSTM"), x, layer)
 
     def loop(steps: Value, kept: Value | None) -> list[Value]:
         return ops.recurrent(
@@ -199,7 +199,7 @@ def convolutional_lstm(
     )
     require_shapes({"recurrent_kernel": recurrent_kernel}, recurrent_kernel=[*window.size, filters, 4 * filters])
     cell, is_first = ops.LSTMCell("ifco", recurrent_activation, activation, activation), data_format == "channels_first"
-    _require_states(initial_state, 2)
+    initial_state = _checked_states(initial_state, 2, x, layer)
 
     def moved(y: Value, source: int, destination: int) -> Value:
         return ops.moveaxis(y, source, destination) if is_first else y
@@ -222,6 +222,11 @@ def convolutional_lstm(
     return _Sequence(layer, mask, initial_state, training).run(x, loop)
 
 
-def _require_states(given: Sequence[Value], count: int) -> None:
+def _checked_states(given: Sequence[Value], count: int, x: Value, layer: Layer) -> Sequence[Value]:
+    """A state keeps its shape through Keras's loop. Without one it may broadcast, as a stateful layer's zeros do."""
     if len(given) not in (0, count):
         raise ShapeError(f"it has {count} states, and is given {len(given)}")
+    if layer.config.get("stateful") or layer.config.get("unroll") or layer.class_name.endswith("Cell"):
+        return given
+    batch = ops.length(x, 1 if layer.config.get("time_major") else 0)
+    return [ops.with_length(each, 0, batch, "its initial state has {} items, and its input has {}") for each in given]
