@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 from ngcore.ops.decoding.records import Entry, Field
 from ngcore.ops.text.numbers import number_parser
+from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, located
 
