@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.ngimport.test_bundled_models import MODELS as FILES
+
 MODELS = Path(__file__).parents[3] / "models"
-FILES = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
 
 
 @pytest.fixture(params=FILES)
@@ -14,4 +15,6 @@ def digits(request, tmp_path):
     folder = Path(request.param).parent
     shutil.copytree(MODELS / folder, tmp_path / folder)
     (images,) = np.load(MODELS / folder / "samples.npz").values()
-    return tmp_path / request.param, images, np.load(MODELS / folder / "recording.npz")["output/probabilities"]
+    recording = np.load(MODELS / folder / "recording.npz")
+    (probabilities,) = (recording[key] for key in recording if key.startswith("output/"))
+    return tmp_path / request.param, images, probabilities

@@ -39,13 +39,13 @@ def together(work):
 def test_each_format_from_its_first_run_on(digits, backend):
     path, images, expected = digits
     model = ngimport.load(path, backend=backend, threads=2)
-    (name,) = model.inputs
+    (name,), (scores,) = model.inputs, model.outputs
 
     def serve(thread):
         # Other outputs make another cut.
-        outputs = ["probabilities"] if thread % 3 == 0 else None
+        outputs = [scores] if thread % 3 == 0 else None
         parts = [slice(thread, thread + 1 + turn % 5) for turn in range(15)]
-        results = [model.run({name: images[part]}, outputs)["probabilities"] for part in parts]
+        results = [model.run({name: images[part]}, outputs)[scores] for part in parts]
         np.testing.assert_allclose(np.concatenate(results), np.concatenate([expected[p] for p in parts]), atol=1e-5)
 
     together(serve)

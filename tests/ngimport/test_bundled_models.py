@@ -1,4 +1,4 @@
-"""The bundled digit classifiers: one architecture, trained and saved by each of the four frameworks."""
+"""The bundled digit classifiers: one architecture, trained and saved by each framework."""
 
 import subprocess
 import sys
@@ -11,7 +11,15 @@ import ngimport
 from ngcore.runtime.executable import plan_of
 
 ROOT = Path(__file__).parents[2]
-MODELS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
+MODELS = [
+    "onnx/digits.onnx",
+    "tensorflow/digits",
+    "keras/digits.keras",
+    "tflite/digits.tflite",
+    "caffe2/predict_net.pb",
+    "caffe/deploy.prototxt",
+    "cntk/digits.model",
+]
 
 
 @pytest.fixture(params=MODELS)
@@ -22,7 +30,7 @@ def path(request):
 def test_matches_its_recording(path, backend):
     report = ngimport.compare(path, against=path.parent / "recording.npz", backend=backend)
     assert report.passed, report
-    assert (report.outputs["probabilities"].shape, report.notes) == ((16, 10), [])
+    assert ([output.shape for output in report.outputs.values()], report.notes) == ([(16, 10)], [])
 
 
 def test_compiles_to_the_same_steps_with_no_transposes_between(path):
@@ -45,7 +53,8 @@ import sys, ngimport
 from google.protobuf import descriptor_pool
 for model in {MODELS}:
     ngimport.load("models/" + model)
-print(sorted({{"tensorflow", "caffe2", "cntk", "torch", "onnxruntime"}} & set(sys.modules)))
+frameworks = {{"tensorflow", "keras", "ai_edge_litert", "caffe", "caffe2", "cntk", "torch", "onnxruntime"}}
+print(sorted(frameworks & set(sys.modules)))
 for name in ("tensorflow.GraphDef", "caffe2.NetDef"):
     try:
         print(descriptor_pool.Default().FindMessageTypeByName(name))
@@ -62,6 +71,8 @@ def test_the_demo_prints_a_row_for_each():
     ]
 
 
+# Keras's softmax is a setting of its last layer.
+@pytest.mark.parametrize("path", [model for model in MODELS if not model.startswith("keras")], indirect=True)
 def test_a_users_own_operator_takes_the_frontends_place(path):
     image = np.load(path.parent / "samples.npz")["image"]
     (name,) = (op for op in ngimport.inspect(path).operators if op.lower() == "softmax")
