@@ -167,10 +167,7 @@ def caffe2_operator(op):
     ("load", "refusal"),
     [
         *((tensorflow_node(op), f"{op} runs code") for op in ("PyFunc", "PyFuncStateless", "EagerPyFunc")),
-        *(
-            (tensorflow_node(op), f"{op} reads or writes")
-            for op in ("ReadFile", "MatchingFiles", "RestoreV2", "ImmutableConst")
-        ),
+        *((tensorflow_node(op), f"{op} reads or writes") for op in ("MatchingFiles", "RestoreV2", "ImmutableConst")),
         (tensorflow_node("Rpc"), "Rpc uses the network"),
         (caffe2_operator("Python"), "Python runs code"),
         *((caffe2_operator(op), f"{op} reads or writes") for op in ("Load", "Save", "CreateDB")),
@@ -181,6 +178,15 @@ def caffe2_operator(op):
 def test_operators_with_effects_are_refused_by_name(tmp_path, load, refusal):
     with pytest.raises(ngimport.Error, match=refusal):
         load(tmp_path)
+
+
+def test_the_file_that_a_graph_would_read_is_an_input_instead(tmp_path):
+    (named := tmp_path / "notes.txt").write_text("private")
+    graph = tf.const("path", named.as_posix()) + tf.node("x", "ReadFile", "path") + tf.node("y", "Identity", "x")
+    model = tf.load_graph(tmp_path, graph, outputs=["y"])
+    assert model.run({"x": b"given"})["y"] == "given"
+    with pytest.raises(ngimport.Error, match="'x'"):
+        model.run()
 
 
 def test_a_pickle_is_never_opened(tmp_path):
