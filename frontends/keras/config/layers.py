@@ -44,6 +44,8 @@ class Layer:
     inner: list[Layer] = field(default_factory=list)
     # Its own, in the order of `get_weights`.
     weights: dict[str, Port] = field(default_factory=dict)
+    # Whether they are stored in the layout of a .keras file, which has some that the .h5 layout lacks.
+    is_archived: bool = False
     # Why those are not the weights that its class has.
     mismatch: str = ""
     # The files that a .keras archive has for it, such as "vocabulary.txt".

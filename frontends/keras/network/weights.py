@@ -171,6 +171,7 @@ def _from_groups(model: Layer, store: NestedWeights, saved: Saved) -> None:
         for depth in range(group.count("/") + 1):
             below.setdefault(group.rsplit("/", depth)[0], []).append(group)
     for layer, path in _places(model, "", below, set()):
+        layer.is_archived = True
         if path is None:
             _give(layer, [])
             continue

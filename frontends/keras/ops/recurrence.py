@@ -223,10 +223,11 @@ def convolutional_lstm(
 
 
 def _checked_states(given: Sequence[Value], count: int, x: Value, layer: Layer) -> Sequence[Value]:
-    """A state keeps its shape through Keras's loop. Without one it may broadcast, as a stateful layer's zeros do."""
+    """Keras 2's loop holds a state to its shape. Elsewhere one may broadcast, as a stateful layer's zeros do."""
     if len(given) not in (0, count):
         raise ShapeError(f"it has {count} states, and is given {len(given)}")
-    if layer.config.get("stateful") or layer.config.get("unroll") or layer.class_name.endswith("Cell"):
+    is_loop = not (layer.config.get("unroll") or layer.class_name.endswith("Cell"))
+    if not is_loop or layer.config.get("stateful") or layer.release.major >= 3:
         return given
     batch = ops.length(x, 1 if layer.config.get("time_major") else 0)
     return [ops.with_length(each, 0, batch, "its initial state has {} items, and its input has {}") for each in given]

@@ -1,10 +1,13 @@
 """Preprocessing layers, against figures worked out on paper and those in Keras's manual."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import ngimport
+from tests.frontends.keras.builders import input_layer, layer, sequential, write_h5
 from tests.frontends.keras.one_call import run
 
 IMAGE = np.arange(16, dtype=np.float32).reshape(1, 4, 4, 1)
@@ -61,6 +64,16 @@ def test_an_adapted_vocabulary_comes_from_the_archive(tmp_path):
     config = {**TEXT, "ngrams": 2, "output_mode": "count"}
     found = run(tmp_path, "TextVectorization", config, [LINES], vocabulary=["[UNK]", "the", "the dog"])
     assert found.tolist() == [[4, 2, 1], [0, 0, 0]]
+
+
+def test_keras_2_lists_the_idf_weights_once_beside_its_json(tmp_path):
+    options = {**TEXT, "vocabulary": ["cat", "the"], "output_mode": "tf_idf"}
+    layers = [input_layer(1, dtype="string"), layer("TextVectorization", "words", [3, 5, 7], **options)]
+    config = sequential(*layers) | {"keras_version": "2.15.0"}
+    config["config"]["layers"][1]["module"] = "keras.layers"
+    (tmp_path / "m.json").write_text(json.dumps(config))
+    write_h5(tmp_path / "m.h5", *layers)
+    assert ngimport.load(tmp_path / "m.json")(LINES[:, None]).tolist() == [[3, 5, 14], [0, 0, 0]]
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,9 @@ def test_what_early_releases_of_keras_3_wrote_is_still_loaded(tmp_path, framewor
         layer("RandomRotation", "turn", factor=0.1, value_range=[0, 255]),
         layer("Dense", "d", [[2.0]], units=1, use_bias=False, kernel_initializer=zeros),
     ]
-    config = sequential(*layers) | {"module": "keras"}
+    built = {"build_config": {"input_shape": [None, 2, 2, 1]}}
+    config = sequential(*layers) | built | {"module": "keras"}
     for entry in config["config"]["layers"]:
-        entry["module"] = "keras.layers"
+        entry.update(built, module="keras.layers")
     members = archive_members(config, {"layers/dense": layers[-1].weights}, "3.0.0")
     assert ngimport.compare(write_zip(tmp_path / "m.keras", members)).passed

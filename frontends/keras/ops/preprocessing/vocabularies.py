@@ -26,8 +26,8 @@ ENTRIES = _ENTRIES.split() + SPARSE
 def stored_weights(layer: Layer) -> list[Weight]:
     if layer.config.get("output_mode") not in ("tf_idf", "tf-idf"):
         return []
-    names = ["idf_weights"] * ("module" in layer.entry or layer.release.major < 3)
-    names += ["lookup_layer/idf_weights"] * ("module" in layer.entry and layer.class_name == "TextVectorization")
+    names = ["idf_weights"] * (layer.is_archived or layer.release.major < 3)
+    names += ["lookup_layer/idf_weights"] * (layer.is_archived and layer.class_name == "TextVectorization")
     return [Weight(name, trainable=False) for name in names]
 
 
