@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from functools import reduce
 
-from ngcore.ir.constraints import may_broadcast
-from ngcore.ir.lengths import Length, Symbol, stretched, symbols_in
+from ngcore.ir.assumptions import are_sampled
+from ngcore.ir.constraints import broadcast_length, may_broadcast
+from ngcore.ir.lengths import Length, Symbol, symbols_in
 from ngcore.support.dtypes import DType, Ints, short_name
 from ngcore.support.errors import ShapeError, printable
 from ngcore.support.limits import declared_bytes
@@ -79,6 +80,11 @@ class TensorType:
         object.__setattr__(self, "least_bytes", declared_bytes(shape, self.dtype.itemsize))
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the plan that is being made will know its lengths before it runs."""
+        return self.fixed_shape is not None or are_sampled(self.shape)
+
+    @property
     def least_size(self) -> int:
         return declared_bytes(self.shape, 1)
 
@@ -121,7 +127,7 @@ def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
             merged.append(long[0])
             continue
         lengths = [axis.length for axis in long]
-        length = reduce(stretched, lengths)
+        length = reduce(broadcast_length, lengths)
         if not all(may_broadcast(own, length if isinstance(length, int) else lengths[0]) for own in lengths):
             raise ShapeError(f"the shapes {' and '.join(str(list(axes)) for axes in operands)} do not broadcast")
         label = next((axis for axis in long if axis.name), long[0])

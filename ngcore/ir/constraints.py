@@ -2,6 +2,7 @@
 
 A rule that cannot decide lets the node be built, and runs again when a plan knows the lengths. Whoever wants to
 find lengths that a model accepts builds it on `Unsolved` symbols, and each of those keeps what was asked of it.
+While a plan is made for a sample of lengths, the sample decides, and what was asked is assumed.
 """
 
 from __future__ import annotations
@@ -10,7 +11,18 @@ from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
-from ngcore.ir.lengths import Expression, Length, Symbol, is_nonnegative, substituted, symbols_in
+from ngcore.ir.assumptions import NotGeneral, are_equal, are_sampled, at_least, estimate, sample_of
+from ngcore.ir.lengths import (
+    Expression,
+    Length,
+    Symbol,
+    greatest,
+    is_nonnegative,
+    least,
+    stretched,
+    substituted,
+    symbols_in,
+)
 
 # At this size, what windows and crops take off an input no longer decides a length's sign.
 _LARGE = 2**16
@@ -43,6 +55,13 @@ class Constraint(NamedTuple):
         gap = left - right
         return isinstance(gap, int) and (gap < 0 if relation is Relation.AT_LEAST else gap != 0)
 
+    def assume(self) -> None:
+        left, relation, right = self
+        if relation is Relation.BROADCASTS and estimate(left) != estimate(right):
+            left, right = left if estimate(left) == 1 else right, 1
+        if not (at_least if relation is Relation.AT_LEAST else are_equal)(left, right):
+            raise NotGeneral
+
 
 class Unsolved(Symbol):
     """A length to be found. Nobody looks for lengths at which a tensor is empty."""
@@ -61,6 +80,8 @@ def is_sought(length: Length) -> bool:
 
 def not_below_zero(length: Length) -> bool:
     """Whether it is sure to be 0 or more. One that is sought is taken to be, if it is for large inputs."""
+    if sample_of(length) is not None:
+        return at_least(length, 0)
     if is_nonnegative(length):
         return True
     with suppress(ZeroDivisionError):
@@ -71,6 +92,8 @@ def not_below_zero(length: Length) -> bool:
 def _admits(constraint: Constraint) -> bool:
     if constraint.is_broken:
         return False
+    if are_sampled([constraint.left, constraint.right]):
+        constraint.assume()
     for symbol in constraint.symbols:
         if isinstance(symbol, Unsolved):
             symbol.constraints[constraint] = None
@@ -84,6 +107,21 @@ def conflict(a: Length, b: Length) -> bool:
 
 def may_broadcast(a: Length, b: Length) -> bool:
     return a == b or a == 1 or b == 1 or _admits(Constraint(a, Relation.BROADCASTS, b))
+
+
+def smaller(a: Length, b: Length) -> Length:
+    return (b if at_least(a, b) else a) if are_sampled([a, b]) else least(a, b)
+
+
+def larger(a: Length, b: Length) -> Length:
+    return (a if at_least(a, b) else b) if are_sampled([a, b]) else greatest(a, b)
+
+
+def broadcast_length(a: Length, b: Length) -> Length:
+    if a == b or isinstance(a, int) or isinstance(b, int) or not are_sampled([a, b]):
+        return stretched(a, b)
+    Constraint(a, Relation.BROADCASTS, b).assume()
+    return b if estimate(a) == 1 != estimate(b) else a
 
 
 def falls_short(length: Length, least: Length) -> bool:

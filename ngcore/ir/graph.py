@@ -313,7 +313,7 @@ def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | 
 
 def depends_on_data(node: Node) -> bool:
     """Whether some length is still unknown, so that only the arrays can show whether the operands fit."""
-    return any(value.type.fixed_shape is None for value in (*node.inputs, *node.outputs))
+    return not all(value.type.is_settled for value in (*node.inputs, *node.outputs))
 
 
 Compiled: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]

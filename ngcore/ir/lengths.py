@@ -10,9 +10,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import reduce
-from operator import floordiv
-from typing import Any, TypeAlias
+from functools import lru_cache, partial, reduce
+from operator import add, floordiv, mul
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from ngcore.support.errors import printable
@@ -22,6 +22,10 @@ _MOST_PARTS = 200
 _LARGEST_FACTOR = 2**63
 # How many functions `is_nonnegative` replaces by their bounds, one after another.
 _PROOF_STEPS = 3
+# Every layer of a network does the same arithmetic on its lengths.
+_REMEMBERED = 2048
+
+_Result = TypeVar("_Result")
 
 
 class Expression:
@@ -30,12 +34,10 @@ class Expression:
     __slots__ = ("__weakref__",)
 
     def __add__(self, other: Length) -> Length:
-        return self if other == 0 else _sum([*_terms(self), *_terms(other)])
+        return self if other == 0 else _added(self, other)
 
     def __mul__(self, other: Length) -> Length:
-        if other == 1:
-            return self
-        return _sum((_product(*p, *q), m * n) for p, m in _terms(self) for q, n in _terms(other))
+        return self if other == 1 else _multiplied(self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -155,6 +157,19 @@ def substituted(length: Length, values: Mapping[Symbol, Length]) -> Length:
     return length
 
 
+def interpreted(
+    length: Expression, part: Callable[[Length], _Result], apply: Callable[[Any, _Result, _Result], _Result]
+) -> _Result:
+    """A sum or a function, built by `apply(function, a, b)` from what `part` makes of the lengths inside it."""
+    if isinstance(length, _Function):
+        return reduce(partial(apply, length.function), map(part, length.operands))
+    assert isinstance(length, _Sum)
+    factors: list[tuple[Length, ...]] = [
+        each if each and count == 1 else (count, *each) for each, count in length.terms
+    ]
+    return reduce(partial(apply, add), (reduce(partial(apply, mul), map(part, each)) for each in factors))
+
+
 def magnitude(length: Length) -> int:
     """A bound on its size while each symbol is 1."""
     if isinstance(length, _Function):
@@ -221,6 +236,16 @@ def _terms(length: Length) -> tuple[_Term, ...]:
     return (((), length.__index__()),)
 
 
+@lru_cache(_REMEMBERED, typed=True)
+def _added(a: Expression, b: Length) -> Length:
+    return _sum([*_terms(a), *_terms(b)])
+
+
+@lru_cache(_REMEMBERED, typed=True)
+def _multiplied(a: Expression, b: Length) -> Length:
+    return _sum((_product(*p, *q), m * n) for p, m in _terms(a) for q, n in _terms(b))
+
+
 def _product(*factors: Expression) -> _Product:
     return tuple(sorted(factors, key=id))
 
@@ -257,6 +282,7 @@ def _unordered(function: Callable[[Length, Length], Length], a: Length, b: Lengt
     return _intern((function, operands), _Function(function, operands))
 
 
+@lru_cache(_REMEMBERED, typed=True)
 def _floor_divide(top: Length, bottom: Length) -> Length:
     if not isinstance(bottom, int):
         quotient = exact_quotient(top, bottom)
@@ -282,6 +308,7 @@ def _floor_divide(top: Length, bottom: Length) -> Length:
     return whole + _intern((top, bottom), _Function(floordiv, [top, bottom]))
 
 
+@lru_cache(_REMEMBERED, typed=True)
 def exact_quotient(top: Length, bottom: Length) -> Length | None:
     """The length that gives `top` when multiplied by `bottom`, if there is one. This is long division."""
 

@@ -1,22 +1,30 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ngcore.ir.lengths import Length
 from ngcore.kernels.filters import PackedFilter
-from ngcore.kernels.footprints import Footprint
-from ngcore.kernels.operands import Geometry, Strided
+from ngcore.kernels.footprints import CheckedEpilogue, Footprint
+from ngcore.kernels.integer_layers import IntegerFilter
+from ngcore.kernels.narrow_weights import NarrowWeights
+from ngcore.kernels.operands import Geometry, Lengths, Strided
 from ngcore.kernels.permutations import Transposition
+from ngcore.kernels.program import AttentionSizes, Scoring
 
 _Floats: TypeAlias = NDArray[np.float32]
-_Ints: TypeAlias = tuple[int, ...]
 
+ELEMENTS: dict[str, int]
 STACK_AXES: int
+MAX_INDICES: int
 MAX_STAGES: int
 LINKS: tuple[str, ...]
 
 def vector_widths() -> dict[str, tuple[int, int]]: ...
+def has_fused_dots(instruction_set: str) -> bool: ...
+def element_of(dtype: np.dtype[Any] | None) -> int: ...
+def evaluate_lengths(code: NDArray[np.int64], given: NDArray[np.int64]) -> NDArray[np.int64] | None: ...
 
 class Step: ...
 
@@ -26,32 +34,74 @@ def convolution(
     geometry: Geometry,
     filter: PackedFilter,
     panels: Footprint,
-    bias: _Floats | None,
-    residual: Footprint | None,
-    slope: float,
-    low: float,
-    high: float,
+    epilogue: CheckedEpilogue,
     alarm: Footprint | None,
 ) -> Step: ...
-def matmul(a: Strided, b: Strided, y: Strided, stack: _Ints, rows: int, inner: int, columns: int) -> Step: ...
+def integer_layer(
+    x: Footprint,
+    y: Footprint,
+    geometry: Geometry,
+    filter: IntegerFilter,
+    panels: Footprint,
+    x_zero: Footprint,
+    bias: NDArray[np.int32],
+    rounding: int,
+    scale: Strided | None,
+    multipliers: NDArray[Any] | None,
+    y_zero: int,
+    epilogue: CheckedEpilogue,
+) -> Step: ...
+def narrow_product(
+    x: Footprint, y: Footprint, weights: NarrowWeights, panels: Footprint, epilogue: CheckedEpilogue
+) -> Step: ...
+def matmul(
+    a: Strided, b: Strided, y: Strided, stack: Lengths, rows: Length, inner: Length, columns: Length
+) -> Step: ...
+def attention(
+    queries: Strided,
+    keys: Strided,
+    values: Strided,
+    mask: Strided | None,
+    y: Strided,
+    stack: Lengths,
+    sizes: AttentionSizes,
+    scoring: Scoring,
+) -> Step: ...
+def take(
+    x: Footprint,
+    indices: Sequence[Footprint],
+    y: Footprint,
+    alarm: Footprint,
+    layers: Length,
+    choices: Sequence[Length],
+    rows: Length,
+    cell: Length,
+) -> Step: ...
 def pool(
-    x: Footprint, y: Footprint, geometry: Geometry, channels: int, divisors: _Floats | None, floor: float | None
+    x: Footprint, y: Footprint, geometry: Geometry, divisors: _Floats | None, divisor: Length, floor: float | None
 ) -> Step: ...
 def transpose(x: Footprint, y: Footprint, transposition: Transposition) -> Step: ...
-def formula(shape: _Ints, operands: Sequence[Strided], instructions: Sequence[_Ints], temporaries: int) -> Step: ...
+def formula(
+    shape: Lengths, operands: Sequence[Strided], instructions: NDArray[np.int32], temporaries: int, of_integers: bool
+) -> Step: ...
 def chain(stages: list[Step]) -> Step: ...
 def filter_gradient(x: Footprint, gradient: Footprint, y: Footprint, geometry: Geometry, groups: int) -> Step: ...
-def spread(x: Footprint, y: Footprint, geometry: Geometry, cell_pitch: int, image: Footprint | None) -> Step: ...
+def spread(x: Footprint, y: Footprint, geometry: Geometry, cell_pitch: Length, image: Footprint | None) -> Step: ...
 def packing(
-    source: Footprint | _Floats, byte_strides: _Ints, panels: Footprint, filter: PackedFilter, scale: _Floats | None
+    source: Footprint | _Floats, byte_strides: Lengths, panels: Footprint, filter: PackedFilter, scale: _Floats | None
 ) -> Step: ...
 def peak(flops: int) -> Step: ...
 
 class Steps:
-    def __init__(self, instruction_set: str, threads: int) -> None: ...
-    def append(self, made: Step, uses: Iterable[tuple[int, int, bool]] = ()) -> None: ...
+    def __init__(self, instruction_set: str, threads: int, index_of: Callable[[Length], int] | None = None) -> None: ...
+    def append(self, made: Step, uses: Iterable[tuple[int, int, bool, Length]] = ()) -> None: ...
     def run(
-        self, buffers: tuple[NDArray[Any], ...], timed: bool = False, rounds: int = 1, advances: Sequence[int] = ()
+        self,
+        buffers: tuple[NDArray[Any], ...],
+        lengths: NDArray[np.int64] | None = None,
+        timed: bool = False,
+        rounds: int = 1,
+        advances: Sequence[int] = (),
     ) -> list[float]: ...
 
 class ForestWalk:

@@ -57,7 +57,7 @@ class Slabs:
             rest = aligned_empty(_SLAB_FLOATS)
         if rest.size < floats:
             rest = aligned_empty(_SLAB_FLOATS)
-        self._rests.append(rest[_rounded_up(floats, _CACHE_LINE_FLOATS) :])
+        self._rests.append(rest[rounded_up(floats, _CACHE_LINE_FLOATS) :])
         return rest[:floats]
 
 
@@ -81,11 +81,11 @@ def filter_layout(shape: tuple[int, ...], groups: int, instruction_set: str, til
         raise ValueError(f"Winograd takes a tile of 2 or 4, one group and size 3x3, not {tile}, {groups} and {size}")
     depthwise = inputs == 1 and groups > 1
     layers = 1 if depthwise else groups
-    panels = layers * _rounded_up(outputs // layers, panel_width) // panel_width
+    panels = layers * rounded_up(outputs // layers, panel_width) // panel_width
     if tile == DIRECT:
         floats = panels * panel_width * math.prod(size) * inputs
     else:
-        floats = panels * (panel_width * (tile + 2) ** 2 + 1) * _rounded_up(inputs, lanes)
+        floats = panels * (panel_width * (tile + 2) ** 2 + 1) * rounded_up(inputs, lanes)
     return PackedFilter(instruction_set, groups, groups * inputs, outputs, tuple(size), depthwise, tile, floats)
 
 
@@ -128,12 +128,12 @@ def _pack_in_pieces(
     for outputs, cells, inputs in pieces(source, multiple=width):
         piece, first = source[outputs, cells, inputs], (outputs.start or 0) // width
         layout = filter_layout(piece.shape, 1, instruction_set)
-        place = panels[first : first + _rounded_up(len(piece), width) // width, cells, inputs]
+        place = panels[first : first + rounded_up(len(piece), width) // width, cells, inputs]
         packed = place.reshape(-1) if place.flags.c_contiguous else aligned_empty(layout.floats)
         _pack(piece, None if scale is None else scale[outputs], packed, layout, threads)
         if not place.flags.c_contiguous:
             place[...] = packed.reshape(place.shape)
 
 
-def _rounded_up(count: int, unit: int) -> int:
+def rounded_up(count: int, unit: int) -> int:
     return count + -count % unit

@@ -1,62 +1,100 @@
-"""The floats of a buffer that an operand covers."""
+"""The elements of a buffer that an operand covers."""
 
+import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
-from ngcore.kernels.operands import Constant, Region, Strided, integer
+from ngcore.ir.assumptions import at_least, estimate
+from ngcore.ir.lengths import Expression, Length
+from ngcore.kernels._native import ELEMENTS
+from ngcore.kernels.operands import Constant, Epilogue, Geometry, Lengths, Region, Strided, constant, integer
+from ngcore.support.dtypes import FLOAT32, DType, NamedDtypes
+
+DTYPES = NamedDtypes(*ELEMENTS)
+FLOATS = (FLOAT32,)
 
 
 class Footprint(NamedTuple):
-    """`rows` runs of `width` floats, `pitch` apart."""
+    """`rows` runs of `width` elements, `pitch` apart. `end` is just past the last."""
 
     buffer: int | Constant
-    offset: int
-    pitch: int
-    rows: int
-    width: int
-
-    @property
-    def end(self) -> int:
-        return self.offset + (self.rows - 1) * self.pitch + self.width
+    offset: Length
+    pitch: Length
+    rows: Length
+    width: Length
+    end: Length
+    dtype: DType
 
     def overlaps(self, other: "Footprint") -> bool:
-        """Whether they share a float. Two slices of one concatenation interleave and share none."""
-        if self.buffer != other.buffer or self.end <= other.offset or other.end <= self.offset:
+        """Whether they share a byte in the sample. Two slices of one concatenation interleave and share none."""
+        if self.buffer != other.buffer:
             return False
-        starts = self.offset - other.offset + self.pitch * np.arange(self.rows)
+        size, other_size = self.dtype.itemsize, other.dtype.itemsize
+        start, other_start = size * estimate(self.offset), other_size * estimate(other.offset)
+        if size * estimate(self.end) <= other_start or other_size * estimate(other.end) <= start:
+            return False
+        starts = start - other_start + size * estimate(self.pitch) * np.arange(estimate(self.rows))
+        width, pitch = other_size * estimate(other.width), other_size * estimate(other.pitch)
         # For each of our rows, the first of the other's that ends after it starts.
-        nearest = np.maximum((starts - other.width) // other.pitch + 1, 0)
-        return bool(np.any((nearest < other.rows) & (nearest * other.pitch < starts + self.width)))
+        nearest = np.maximum((starts - width) // pitch + 1, 0)
+        return bool(np.any((nearest < estimate(other.rows)) & (nearest * pitch < starts + size * estimate(self.width))))
 
 
-def footprint(name: str, region: Region, rows: int, width: int) -> Footprint:
-    """Check that `region` can hold `rows` rows of `width` floats."""
-    buffer = region.buffer
-    pitch = width if region.pitch is None else integer(f"the pitch of {name}", region.pitch, least=width)
-    result = Footprint(
-        buffer=buffer if isinstance(buffer, Constant) else integer(f"the buffer of {name}", buffer, least=0),
-        offset=integer(f"the offset of {name}", region.offset, least=0),
-        pitch=pitch if rows > 1 else width,
-        rows=rows,
-        width=width,
-    )
-    integer(f"the extent of {name}", result.end)
-    if isinstance(buffer, Constant) and buffer.array.size < result.end:
-        raise ValueError(f"{name} needs {result.end} floats, and its constant has {buffer.array.size}")
-    return result
+def footprint(name: str, region: Region, rows: Length, width: Length, dtypes: Container[DType] = FLOATS) -> Footprint:
+    """Check that `region` can hold `rows` rows of `width` elements."""
+    buffer, offset, pitch, dtype = region
+    if dtype not in dtypes:
+        raise ValueError(f"{name} cannot be of dtype {dtype}")
+    if pitch is not None and pitch != width and not at_least(integer("a pitch", pitch), width):
+        raise ValueError(f"the pitch of {name} must be at least {width}, not {pitch}")
+    if pitch is None or rows == 1:
+        pitch = width
+    end = integer(f"the offset of {name}", offset, least=0) + (rows - 1) * pitch + width
+    if not isinstance(end, Expression):
+        end = integer(f"the extent of {name}", end)
+    if not isinstance(buffer, Constant):
+        buffer = integer(f"the buffer of {name}", buffer, least=0)
+    elif buffer.array.dtype != dtype or not at_least(buffer.array.size, end):
+        raise ValueError(
+            f"{name} needs {end} of {dtype}, and its constant has {buffer.array.size} of {buffer.array.dtype}"
+        )
+    return Footprint(buffer, offset, pitch, rows, width, end, dtype)
 
 
-def dense_footprint(name: str, region: Region, floats: int, row: int) -> Footprint:
-    """As `footprint`, for an operand that must leave no gaps between its rows of `row` floats."""
-    if region.pitch not in (None, row):
-        raise ValueError(f"{name} must be dense: its rows have {row} floats and its pitch is {region.pitch}")
-    return footprint(name, region._replace(pitch=None), 1, floats)
+def dense_footprint(name: str, region: Region, size: Length, dtypes: Container[DType] = DTYPES) -> Footprint:
+    if region.pitch is not None:
+        raise ValueError(f"{name} must be dense, and so have no pitch")
+    return footprint(name, region, 1, size, dtypes)
 
 
-def strided_footprint(name: str, operand: Strided, shape: tuple[int, ...]) -> Footprint:
-    """All the floats from the operand's first to its last."""
-    if len(operand.strides) != len(shape) or min(operand.strides, default=0) < 0:
-        raise ValueError(f"{name} needs {len(shape)} strides that are not negative, not {operand.strides}")
-    reach = sum((length - 1) * int(stride) for length, stride in zip(shape, operand.strides, strict=True))
-    return footprint(name, Region(operand.buffer, operand.offset), 1, reach + 1)
+def strided_footprint(name: str, operand: Strided, shape: Lengths, dtypes: Container[DType] = FLOATS) -> Footprint:
+    """All the elements from the operand's first to its last."""
+    buffer, offset, strides, dtype = operand
+    if len(strides) != len(shape) or not all(at_least(stride, 0) for stride in strides):
+        raise ValueError(f"{name} needs {len(shape)} strides that are not negative, not {strides}")
+    reach = sum([(length - 1) * stride for length, stride in zip(shape, strides, strict=True)])
+    return footprint(name, Region(buffer, offset, None, dtype), 1, reach + 1, dtypes)
+
+
+def image_footprints(
+    x: Region, y: Region, geometry: Geometry, inputs: Length, outputs: Length
+) -> tuple[Footprint, Footprint]:
+    return footprint("x", x, geometry.source_pixels, inputs), footprint("y", y, geometry.target_pixels, outputs)
+
+
+class CheckedEpilogue(NamedTuple):
+    bias: np.typing.NDArray[np.float32] | None
+    residual: Footprint | None
+    low: float
+    high: float
+    slope: float
+
+
+def checked_epilogue(epilogue: Epilogue, rows: Length, channels: int) -> CheckedEpilogue:
+    bias, added, low, high, slope = epilogue
+    if math.isnan(low) or math.isnan(high):
+        raise ValueError(f"the bounds of a clamp must be numbers, not {low} and {high}")
+    residual = None if added is None else footprint("residual", added, rows, channels)
+    return CheckedEpilogue(constant("bias", bias, (channels,)), residual, low, high, slope)

@@ -1,4 +1,4 @@
-# Kernels that are called from array to array, outside any program: their operands need not be float32.
+# Kernels that are called from array to array, outside any program: they also take float64 and text.
 
 # For sharing out the work: rows seldom go further, however deep a tree is.
 cdef int USUAL_DEPTH = 16

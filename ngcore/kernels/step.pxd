@@ -1,31 +1,42 @@
-"""The declarations of csrc/step.h and csrc/forest.h."""
+"""The declarations of csrc/step.h, csrc/lengths.h and csrc/forest.h."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 
 cdef extern from "csrc/step.h" nogil:
     enum:
         STACK_AXES
         MAX_STAGES
+        MAX_INDICES
         NO_BUFFER
 
     enum StepKind "step_kind":
         STEP_CONVOLUTION
         STEP_DEPTHWISE
         STEP_WINOGRAD
+        STEP_INTEGER_CONVOLUTION
+        STEP_INTEGER_DEPTHWISE
+        STEP_NARROW_PRODUCT
         STEP_MATMUL
+        STEP_ATTENTION
         STEP_POOL
         STEP_SPREAD
         STEP_FILTER_GRADIENT
         STEP_TRANSPOSE
+        STEP_TAKE
         STEP_FORMULA
+        STEP_INTEGER_FORMULA
         STEP_CHAIN
         STEP_PACKING
         STEP_PEAK
 
+    enum Element "element":
+        pass
+
     struct Region "region":
         int64_t buffer, offset, pitch
-        float *address
+        void *address
+        Element element
 
     struct Strided "strided":
         Region region
@@ -46,6 +57,34 @@ cdef extern from "csrc/step.h" nogil:
         int64_t groups, inputs, outputs, tile
         Region weights, alarm
 
+    struct IntegerLayer "integer_layer":
+        Convolution convolution
+        Region x_zero, scale
+        int dots, rounding
+        const int32_t *weight_sums
+        const int32_t *weight_zeros
+        const int32_t *bias
+        const void *multipliers
+        int64_t multiplier_pitch, y_zero
+
+    struct NarrowProduct "narrow_product":
+        Region weights
+        int64_t rows, inner, columns, bits, block_size
+        bint has_zeros
+
+    struct Attention "attention":
+        Strided queries, keys, values, mask, y
+        int64_t[STACK_AXES] stack
+        int64_t rows, length, depth, width
+        float scale, fill
+        bint fills_true, clears_nan
+
+    struct Take "take":
+        Region[MAX_INDICES] indices
+        Region alarm
+        int64_t[MAX_INDICES] choices
+        int64_t layers, count, rows, cell
+
     struct Matmul "matmul":
         Strided a, b, y
         int64_t[STACK_AXES] stack
@@ -53,7 +92,7 @@ cdef extern from "csrc/step.h" nogil:
 
     struct Pool "pool":
         Geometry geometry
-        int64_t channels
+        int64_t channels, divisor
         const float *divisors
         float floor
         bint skips_nan
@@ -65,16 +104,13 @@ cdef extern from "csrc/step.h" nogil:
 
     struct Transpose "transpose":
         int64_t rows, columns, cell, source_pitch, target_pitch, stack_rank
-        const void *stack
 
     struct Formula "formula":
         int64_t[STACK_AXES] stack
         int64_t rows, columns, operand_count, temporary_count, instruction_count
-        const Strided *operands
         const void *instructions
 
     struct Chain "chain":
-        const void *stages
         int64_t count
 
     struct Packing "packing":
@@ -83,10 +119,15 @@ cdef extern from "csrc/step.h" nogil:
 
     struct Step "step":
         StepKind kind
+        int64_t table_bytes
         Region x, y
         Epilogue epilogue
         Convolution convolution
+        IntegerLayer integer_layer
+        NarrowProduct narrow_product
         Matmul matmul
+        Attention attention
+        Take take
         Pool pool
         Spread spread
         Transpose transpose
@@ -98,10 +139,25 @@ cdef extern from "csrc/step.h" nogil:
     struct InstructionSet "instruction_set":
         const char *name
         int lanes, panel_width
+        bint (*has_fused_dots)()
+
+    struct Run "run":
+        pass
 
     const InstructionSet *ng_instruction_set(int rank)
-    void ng_plan_step(const InstructionSet *set, Step *step, int threads)
-    bint ng_run_steps(const InstructionSet *set, const Step *steps, int64_t count, float **buffers, double *seconds)
+    int64_t ng_plan_steps(const InstructionSet *set, Step *steps, int64_t count, int threads)
+    bint ng_reserve_scratch(Run *run, int64_t bytes)
+    bint ng_run_steps(
+        Run *run, const InstructionSet *set, const Step *steps, int64_t count, void **buffers, double *seconds
+    )
+    void ng_end_run(Run *run)
+
+
+cdef extern from "csrc/lengths.h" nogil:
+    struct LengthRow "length_row":
+        pass
+
+    bint ng_evaluate_lengths(const LengthRow *rows, int64_t count, const int64_t *given, int64_t *lengths)
 
 
 cdef extern from "csrc/forest.h" nogil:

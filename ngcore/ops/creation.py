@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.constraints import larger
 from ngcore.ir.graph import Primitive, Value, constant, static_value
-from ngcore.ir.lengths import Length, Symbol, greatest
+from ngcore.ir.lengths import Length, Symbol
 from ngcore.ops.elementwise import Operand, as_value, as_values, cast, common_dtype, where
 from ngcore.ops.entries import depends_on_values, entries, entry
 from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, is_count, length, lengths
@@ -50,7 +51,7 @@ def _free_count(*bounds: Value) -> Length:
     start, stop, step = map(entry, bounds)
     if not isinstance(step, int) or step <= 0 or depends_on_values(stop - start):
         return Symbol()
-    span = stop if start == 0 and is_count(bounds[1]) else greatest(stop - start, 0)
+    span = stop if start == 0 and is_count(bounds[1]) else larger(stop - start, 0)
     return (span + step - 1) // step
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType, broadcast_axes
+from ngcore.ir.constraints import larger, smaller
 from ngcore.ir.graph import DerivativeRule, Primitive, Value, constant
-from ngcore.ir.lengths import greatest, least
 from ngcore.ops import error_function, scaled_lengths
 from ngcore.ops import length_arithmetic as on_lengths
 from ngcore.ops.entries import cast_entries, chosen_entries, computing
@@ -260,14 +260,14 @@ maximum = elementwise(
     np.maximum,
     derivative=lambda grad, z, x, y: _chosen(grad, z > y),
     commutative=True,
-    track=computing(greatest),
+    track=computing(larger),
 )
 minimum = elementwise(
     "minimum",
     np.minimum,
     derivative=lambda grad, z, x, y: _chosen(grad, z < y),
     commutative=True,
-    track=computing(least),
+    track=computing(smaller),
 )
 atan2 = elementwise(
     "atan2",

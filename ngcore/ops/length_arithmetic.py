@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ngcore.ir.assumptions import are_sampled, at_least
 from ngcore.ir.constraints import is_sought, not_below_zero
 from ngcore.ir.lengths import Length, exact_quotient, is_nonnegative
 
@@ -32,6 +33,8 @@ def truncating_mod(a: Length, b: Length) -> Length | None:
 
 
 def less_equal(a: Length, b: Length) -> bool | None:
+    if are_sampled([a, b]):
+        return at_least(b, a)
     return True if is_nonnegative(b - a) else False if is_nonnegative(a - b - 1) else None
 
 
@@ -50,7 +53,7 @@ def greater(a: Length, b: Length) -> bool | None:
 def equal(a: Length, b: Length) -> bool | None:
     if less(a, b) or less(b, a) or (b == 0 and is_sought(a)):
         return False
-    return True if a == b else None
+    return True if a == b or are_sampled([a, b]) else None
 
 
 def not_equal(a: Length, b: Length) -> bool | None:

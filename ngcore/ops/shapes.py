@@ -117,15 +117,18 @@ def int_vector(sizes: Sizes) -> Value:
 
 def _concatenate_type(*parts: Value, axis: int) -> TensorType:
     dtype = common_dtype("concatenate", *parts)
-    misfit = ShapeError(f"cannot join {' and '.join(str(list(part.axes)) for part in parts)} along axis {axis}")
+
+    def misfit() -> ShapeError:
+        return ShapeError(f"cannot join {' and '.join(str(list(part.axes)) for part in parts)} along axis {axis}")
+
     if any(part.rank != parts[0].rank for part in parts):
-        raise misfit
+        raise misfit()
     axes = []
     for index, column in enumerate(zip(*(part.axes for part in parts), strict=True)):
         sizes = [each.length for each in column]
         size = sum(sizes) if index == axis else next((n for n in sizes if isinstance(n, int)), sizes[0])
         if index != axis and any(conflict(own, size) for own in sizes):
-            raise misfit
+            raise misfit()
         axes.append(next((each for each in column if each.name), column[0]).resized(size))
     return TensorType(dtype, tuple(axes))
 
@@ -192,16 +195,20 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
         return not_below_zero(size) or size in x.shape or _is_unsigned(size, shape)
 
     target = [size if isinstance(size, int) or is_a_length(size) else Symbol() for size in entries(shape)]
-    misfit = ShapeError(f"cannot reshape {list(x.axes)} to {target}")
+    asked = target.copy()
+
+    def misfit() -> ShapeError:
+        return ShapeError(f"cannot reshape {list(x.axes)} to {asked}")
+
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
-        raise misfit
+        raise misfit()
     if -1 in target:
         if (rest := _quotient(x.shape, [size for size in target if size != -1])) is None:
-            raise misfit
+            raise misfit()
         target[target.index(-1)] = rest
     # Any free length may be 0, and then any shape will do.
     if conflict(*_products_apart(x.shape, target)) and all(isinstance(size, int) for size in (*x.shape, *target)):
-        raise misfit
+        raise misfit()
     axes = list(unnamed(target))
     front, back = unchanged_ends(x.shape, target)
     axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[x.rank - back :]
@@ -317,8 +324,9 @@ def align(x: Value, axis: int, rank: int) -> Value:
 
 TRANSPOSE = Primitive(
     "transpose",
-    lambda x, *, order: TensorType(x.dtype, tuple(x.axes[axis] for axis in order)),
+    lambda x, *, order: TensorType(x.dtype, tuple([x.axes[axis] for axis in order])),
     lambda x, *, order: x.transpose(order),
+    track=lambda x, *, order: None if x.entries is None else x.entries.transpose(order),
     derivative=lambda grad, y, x, *, order: [transpose(grad, inverse(order))],
 )
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import TensorType, position, positions
-from ngcore.ir.constraints import conflict, falls_short, not_below_zero
+from ngcore.ir.constraints import conflict, falls_short, larger, not_below_zero, smaller
 from ngcore.ir.graph import Primitive, Value
-from ngcore.ir.lengths import Length, Symbol, greatest, least
+from ngcore.ir.lengths import Length, Symbol
 from ngcore.ops.creation import arange, full_like
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, common_dtype, maximum, where
 from ngcore.ops.entries import depends_on_values, entries, moving
@@ -46,11 +46,11 @@ def _sliced_length(size: Length, start: Length, stop: Length, step: Length) -> L
         # The same cells, counted from the other end.
         start, stop, step = 0 if start == END else -1 - start, END if stop in (BEFORE_START, -END) else -1 - stop, -step
     if stop == END and _counts_from_end(start):
-        return (least(size, -start) + step - 1) // step
+        return (smaller(size, -start) + step - 1) // step
     first, last = start if not_below_zero(start) else _place(start, size), _place(stop, size)
     if first is None or last is None:
         return Symbol()
-    return ((last if first == 0 else greatest(last - first, 0)) + step - 1) // step
+    return ((last if first == 0 else larger(last - first, 0)) + step - 1) // step
 
 
 def _counts_from_end(bound: Length) -> bool:
@@ -62,8 +62,8 @@ def _place(bound: Length, size: Length) -> Length | None:
     if bound in (0, size, END):
         return 0 if bound == 0 else size
     if _counts_from_end(bound):
-        return greatest(size + bound, 0)
-    return least(bound, size) if not_below_zero(bound) else None
+        return larger(size + bound, 0)
+    return smaller(bound, size) if not_below_zero(bound) else None
 
 
 def _slice_type(x: Value, starts: Value, stops: Value, steps: Value, *, axes: Ints) -> TensorType:
@@ -197,11 +197,11 @@ def _pad_type(
 ) -> TensorType:
     result = list(x.axes)
     for axis, front, back in _per_axis(axes, before, after):
-        size, widest = x.shape[axis], greatest(front, back)
-        cropped = -front - back if mode == "constant" else greatest(-front, 0) + greatest(-back, 0)
+        size, widest = x.shape[axis], larger(front, back)
+        cropped = -front - back if mode == "constant" else larger(-front, 0) + larger(-back, 0)
         if falls_short(size, cropped):
             raise ShapeError(f"cannot pad axis {axis} of {list(x.axes)} by {front} and {back}")
-        if once and falls_short(greatest(size - (mode == "reflect"), 0), widest):
+        if once and falls_short(larger(size - (mode == "reflect"), 0), widest):
             raise ShapeError(f"an axis of length {size} is too short for {mode} padding of {widest}")
         result[axis] = result[axis].resized(Symbol() if depends_on_values(front + back) else size + front + back)
     return TensorType(common_dtype("pad", x, fill), tuple(result))

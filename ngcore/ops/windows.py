@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias, overload
 import numpy as np
 
 from ngcore.ir.axes import SPATIAL_ROLES, Role
-from ngcore.ir.constraints import falls_short
+from ngcore.ir.constraints import falls_short, larger
 from ngcore.ir.lengths import Length
 from ngcore.ops.slicing import pad_array
 from ngcore.support.dtypes import Array, Ints
@@ -43,8 +43,9 @@ class Same:
 
     odd_cell_first: bool = False
 
-    def __call__(self, length: int, extent: int, stride: int) -> Pads:
-        total = max(same_total(length, extent, stride), 0)
+    def __call__(self, length: Any, extent: int, stride: int) -> Pads:
+        """A plan may also ask for a length that is still free."""
+        total: Any = larger(same_total(length, extent, stride), 0)
         before = (total + self.odd_cell_first) // 2
         return before, total - before
 

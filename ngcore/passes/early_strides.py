@@ -46,7 +46,7 @@ def _thinned(graph: Graph) -> dict[Value, Ints]:
     for node in reversed(graph.nodes):
         (y,) = node.outputs
         stride, *others = wanted[y]
-        can_thin = _has_window(node) or (node.primitive.elementwise and y.type.fixed_shape is not None)
+        can_thin = _has_window(node) or (node.primitive.elementwise and y.type.is_settled and bool(_image(y)))
         if stride and max(stride) > 1 and not others and can_thin and not node.is_static:
             thinned[y] = stride
         for index, x in enumerate(node.inputs):
@@ -60,7 +60,9 @@ def _thinned(graph: Graph) -> dict[Value, Ints]:
 
 
 def _image(x: Value) -> Ints:
-    return (x.type.fixed_shape or ())[1:-1]
+    """Empty unless its lengths are all known."""
+    image = tuple(length for length in x.shape[1:-1] if isinstance(length, int))
+    return image if len(image) == x.rank - 2 else ()
 
 
 def _has_window(node: Node) -> bool:

@@ -88,11 +88,12 @@ def _transpose(node: Node, x: Stored) -> Stored:
     return Stored(x.value, tuple(map(node.attributes["order"].index, x.order)))
 
 
-def _convolution(node: Node, x: Stored, w: Stored) -> Stored:
+def with_channels_last(node: Node, x: Stored, w: Stored, *zero_points: Stored) -> Stored:
     layout, filter = node.attributes["layout"], node.attributes["filter"]
     last = ops.Layout.channels_last(x.value.rank)
     attributes = {**node.attributes, "layout": last, "filter": last}
-    return Stored(CONVOLUTION(x.arranged(layout.order), w.arranged(filter.order), **attributes), layout.order)
+    operands = x.arranged(layout.order), w.arranged(filter.order), *(each.value for each in zero_points)
+    return Stored(node.primitive(*operands, **attributes), layout.order)
 
 
 def _pool(node: Node, x: Stored) -> Stored:
@@ -134,7 +135,9 @@ def by_position(node: Node, *operands: Stored) -> Stored:
 
 
 def _concatenate(node: Node, *parts: Stored) -> Stored:
-    if (order := _shared_order(node, parts)) is None:
+    order = _shared_order(node, parts)
+    # Where rows stay rows, joining puts them in order at no cost. A cache then need not be transposed twice.
+    if order is None or (order[-1] == len(order) - 1 and any(x.is_plain for x in parts)):
         return as_written(node, *parts)
     return Stored(ops.concatenate([x.arranged(order) for x in parts], order.index(node.attributes["axis"])), order)
 
@@ -180,7 +183,7 @@ def _length(node: Node, x: Stored) -> Stored:
 
 
 _RULES: dict[Primitive, Callable[..., Stored]] = {
-    CONVOLUTION: _convolution,
+    CONVOLUTION: with_channels_last,
     TRANSPOSE: _transpose,
     LABEL: lambda node, x: x,
     LENGTH: _length,

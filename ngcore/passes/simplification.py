@@ -6,12 +6,12 @@ only then, so that no pass leaves a second copy of the weights behind.
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Several, TupleType, unbox
-from ngcore.ir.graph import CONSTANT, Graph, Node, Primitive, Value, placeholder
+from ngcore.ir.graph import CONSTANT, Graph, Node, Value, placeholder
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.support.dtypes import Array
@@ -38,16 +38,16 @@ def bind_symbols(graph: Graph) -> Graph:
     return rewrite(graph, rule) if any(node.primitive is SYMBOL_LENGTH for node in graph.nodes) else graph
 
 
-def expand_composites(graph: Graph, kept: Container[Primitive] = ()) -> Graph:
-    """All but those that are `kept`. The body of a branch or a loop is expanded when it is compiled."""
+def expand_composites(graph: Graph, is_kept: Callable[[Node], bool] = lambda node: False) -> Graph:
+    """The body of a branch or a loop is expanded when it is compiled."""
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        if node.primitive.expand and node.primitive not in kept:
+        if node.primitive.expand and node in expanded:
             return node.primitive.expand(*operands, **node.attributes)
         return rebuild(node, operands)
 
     # An expansion may be built of other composites.
-    while any(node.primitive not in kept for node in graph.nodes if node.primitive.expand):
+    while expanded := {node for node in graph.nodes if node.primitive.expand and not is_kept(node)}:
         graph = rewrite(graph, rule)
     return graph
 
@@ -89,7 +89,7 @@ def _with_lengths(type: TensorType, lengths: Lengths) -> TensorType:
 
 
 def specialize(graph: Graph, lengths: Sequence[Lengths]) -> Graph:
-    """Run every type rule again with the inputs' real lengths. Shape arithmetic becomes static."""
+    """Run every type rule again with the inputs' real lengths, or sampled symbols. Shape arithmetic becomes known."""
     types = [_with_lengths(value.type, own) for value, own in zip(graph.inputs, lengths, strict=True)]
     inputs = [x if type == x.type else placeholder(type, x.name) for x, type in zip(graph.inputs, types, strict=True)]
     return rewrite(graph, inputs=inputs)

@@ -12,11 +12,12 @@ from ngcore.ir.graph import Graph, Node, Value, static_value
 from ngcore.ir.matching import matches
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.convolutions import CONVOLUTION
+from ngcore.ops.elementwise import CAST
 from ngcore.ops.pooling import MAX_POOL
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import EXPAND_DIMS, LENGTH, TRANSPOSE
 from ngcore.ops.slicing import PAD
-from ngcore.support.dtypes import FLOAT32
+from ngcore.support.dtypes import FLOAT32, HALVES
 
 _CANCELLING = 100
 
@@ -83,19 +84,32 @@ def without_scale(weights: Value) -> tuple[Value, Value | None]:
     return weights, None
 
 
+def stored_halves(weights: Value) -> Value | None:
+    """The same weights as the 16-bit floats that they were widened from, if they were."""
+    node = weights.node
+    if node.primitive is TRANSPOSE:
+        return None if (halves := stored_halves(node.inputs[0])) is None else TRANSPOSE(halves, **node.attributes)
+    return node.inputs[0] if node.primitive is CAST and node.inputs[0].dtype in HALVES else None
+
+
 def _has_static_weights(node: Node) -> bool:
-    is_product = is_laid_out(node) or (node.primitive is MATMUL and node.inputs[1].rank == 2)
+    is_matrix = node.primitive is MATMUL and node.inputs[1].rank == 2 and stored_halves(node.inputs[1]) is None
+    is_product = is_laid_out(node) or is_matrix
     return is_product and node.inputs[1].is_static and not node.is_static and node.inputs[1].dtype == FLOAT32
 
 
-def _has_one_reader(readers: list[Node | None]) -> bool:
+def element_readers(graph: Graph) -> dict[Value, list[Node | None]]:
     """Reading a length does not count: it needs no elements, and is gone once the graph is specialised."""
-    return sum(not reader or reader.primitive is not LENGTH for reader in readers) == 1
+    readers = graph.consumers()
+    for node in graph.nodes:
+        if node.primitive is LENGTH:
+            readers[node.inputs[0]].remove(node)
+    return readers
 
 
 def fold_scales_and_biases(graph: Graph) -> Graph:
     """Fold any run of per-channel arithmetic, such as a batch norm, into the weights and one bias."""
-    read_once = {value for value, readers in graph.consumers().items() if _has_one_reader(readers)}
+    read_once = {value for value, readers in element_readers(graph).items() if len(readers) == 1}
     products: dict[Value, _ScaledProduct] = {}
     # For each node that folds: which of its operands the product comes in by.
     sides: dict[Node, int] = {}

@@ -1,9 +1,9 @@
-"""A compiled graph: it plans once for each set of input shapes, and runs the plans."""
+"""A compiled graph: it makes plans, each for as many input shapes as it can, and runs them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
@@ -11,14 +11,16 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ngcore.ir.arrays import check_shape, from_box, to_array, to_box
+from ngcore.ir.assumptions import Assumptions, NotGeneral, assuming
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Compiled, Graph, next_serial, stored_arrays
 from ngcore.ir.lengths import Length
 from ngcore.ops.control import SWITCH
 from ngcore.passes.simplification import Lengths, bind_symbols, lengths_of, specialize
 from ngcore.runtime.availability import backend_in_effect
+from ngcore.runtime.free_lengths import Form, general_form, suits_free_lengths
 from ngcore.runtime.numpy_backend import NumpyBackend
-from ngcore.runtime.plan import Plan, PlanContext, SharedConstants, StartAgain, new_arena
+from ngcore.runtime.plan import Plan, PlanContext, SharedConstants, StartAgain, Task, Timed, new_arena
 from ngcore.runtime.plan_cache import body_plans, graph_plans
 from ngcore.support.caching import BuildLock
 from ngcore.support.dtypes import Array
@@ -27,13 +29,18 @@ from ngcore.support.gc_pause import collector_paused
 from ngcore.support.limits import MAX_ITERATIONS, folding_at_most, require_bytes
 from ngcore.support.mapped_files import files_behind
 
+# So many plans with free lengths are tried on new inputs.
+_GENERAL_PLANS = 16
+
 
 class Backend(Protocol):
+    takes_free_lengths: bool
+
     def prepare(self, graph: Graph) -> Graph:
         """The work that does not depend on the inputs' lengths."""
 
-    def plan(self, graph: Graph, context: PlanContext) -> Plan:
-        """The steps for a prepared graph whose inputs have fixed lengths."""
+    def plan(self, graph: Graph, context: PlanContext, is_careful: bool = False, stage: int = 0) -> Plan:
+        """The steps for a prepared graph whose inputs have fixed or sampled lengths."""
 
 
 class Compiler:
@@ -60,6 +67,10 @@ class Compiler:
         body = self._bodies[graph] = self._bodies.get(graph) or _Body(graph, self)
         return body._run
 
+    def compile_stage(self, graph: Graph, stage: int) -> tuple[Compiled, Timed]:
+        rest = _Body(graph, self, stage)
+        return rest._run, rest._timed
+
 
 REFERENCE = Compiler(NumpyBackend())
 
@@ -83,9 +94,14 @@ def choose_compiler(
 class Executable:
     """Call it with an array for each of the graph's inputs, in order, to get a tuple of its outputs."""
 
+    _stage = 0
+    # The latest first. It is replaced whole, since other threads may be going through it.
+    _general: tuple[tuple[Form, Plan], ...] = ()
+
     def __init__(self, graph: Graph, compiler: Compiler) -> None:
         self._graph, self._compiler, self._idle_arenas = graph, compiler, compiler.idle_arenas
         self._mapped_files = files_behind(stored_arrays(graph))
+        self._serial = next_serial()
         self._require_unchanged()
         self._prepare()
         self._plans = graph_plans(compiler.lock)
@@ -114,7 +130,7 @@ class Executable:
         try:
             results = self._follow(plan, arrays, out)
         except StartAgain:
-            results = self._follow(self._fallback(plan), arrays, out)
+            results = self._follow(self._careful_plan(arrays), arrays, out)
         if self._mapped_files:
             self._require_unchanged()
         return results
@@ -124,10 +140,22 @@ class Executable:
         for file in self._mapped_files:
             file.require_unchanged()
 
-    def _fallback(self, plan: Plan) -> Plan:
-        assert plan.fallback
-        with self._compiler.building():
-            return plan.fallback()
+    def _timed(self, arrays: Sequence[Array]) -> tuple[Sequence[Array], list[Task], list[float]]:
+        plan, seconds = self._plan(arrays), list[float]()
+        try:
+            results = self._follow(plan, arrays, None, seconds)
+        except StartAgain:
+            results = self._follow(plan := self._careful_plan(arrays), arrays, None, seconds := [])
+        return results, plan.tasks, seconds
+
+    def _careful_plan(self, arrays: Sequence[Array]) -> Plan:
+        lengths = tuple(map(lengths_of, arrays))
+
+        def make(key: object) -> Plan:
+            with self._compiler.building(), last_resort("planning it"):
+                return self._exact_plan(lengths, is_careful=True)
+
+        return self._compiler.body_plans.get((self._serial, lengths, "careful"), make)
 
     def _plan(self, arrays: Sequence[Array]) -> Plan:
         if self._mapped_files:
@@ -135,8 +163,12 @@ class Executable:
         return self._plans.get(tuple(map(lengths_of, arrays)), self._build_plan)
 
     def _build_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
+        for form, general in self._general:
+            if (free := form.free_lengths(lengths)) is not None and (plan := general.resize(free)):
+                return plan
         with self._compiler.building(), last_resort("planning it"):
-            return self._make_plan(lengths)
+            self._check_lengths(lengths)
+            return self._general_plan(lengths) or self._exact_plan(lengths)
 
     def _follow(
         self,
@@ -145,7 +177,7 @@ class Executable:
         out: Sequence[Array | None] | None,
         seconds: list[float] | None = None,
     ) -> Sequence[Array]:
-        arena = self._take_arena(plan.arena_size)
+        arena = self._take_arena(plan.arena_bytes)
         try:
             if plan.uses_numpy:
                 # Infinities and NaN are results like any other.
@@ -154,7 +186,11 @@ class Executable:
                 require_bytes(sum([result.nbytes for result in results]))
             else:
                 results = plan.run(arrays, arena, seconds)
-            return [np.array(result, order="C") for result in results] if out is None else _deliver(results, out)
+            if out is not None:
+                return _deliver(results, out)
+            for place in plan.shared:
+                results[place] = np.array(results[place], order="C")
+            return results
         except MemoryError as error:
             raise Error(f"the outputs do not fit in memory: {error}") from None
         finally:
@@ -170,7 +206,7 @@ class Executable:
                 arrays.append(to_box(given, value.type) if value.dtype == BOX else to_array(given, value.dtype))
         return arrays
 
-    def _make_plan(self, lengths: tuple[Lengths, ...]) -> Plan:
+    def _check_lengths(self, lengths: tuple[Lengths, ...]) -> None:
         bound: dict[Length, int] = {}
         for index, (value, shape) in enumerate(zip(self._graph.inputs, lengths, strict=True)):
             if value.dtype == BOX:
@@ -180,16 +216,36 @@ class Executable:
                 for axis, size in zip(value.axes, shape, strict=True):
                     if not isinstance(axis.length, int) and bound.setdefault(axis.length, size) != size:
                         raise ShapeError(f"axis {axis} has length {size} here and {bound[axis.length]} before")
+
+    def _general_plan(self, lengths: tuple[Lengths, ...]) -> Plan | None:
+        """None where only integers will do, or will give the right message."""
+        if not self._compiler.backend.takes_free_lengths or not (form := general_form(self._prepared, lengths)).sample:
+            return None
+        with suppress(NotGeneral, Error), assuming(Assumptions(form.sample)):
+            if suits_free_lengths(specialized := specialize(self._prepared, form.shapes)):
+                plan = self._plan_specialized(specialized)
+                self._general = ((form, plan), *self._general)[:_GENERAL_PLANS]
+                return plan
+        return None
+
+    def _exact_plan(self, lengths: tuple[Lengths, ...], is_careful: bool = False) -> Plan:
         try:
             specialized = specialize(self._prepared, lengths)
         except ShapeError:
             # Let the graph as written complain first: passes reorder the axes that a message shows.
             specialize(self._graph, lengths)
             raise
+        try:
+            return self._plan_specialized(specialized, is_careful)
+        except NotGeneral:
+            raise Error("its tensors are too large for the native kernels") from None
+
+    def _plan_specialized(self, graph: Graph, is_careful: bool = False) -> Plan:
+        backend = self._compiler.backend
         if any(node.primitive is SWITCH for node in self._prepared.nodes):
             # A condition on lengths may have folded away, which brings its branch into the graph unprepared.
-            specialized = self._compiler.backend.prepare(specialized)
-        return self._compiler.backend.plan(specialized, self._compiler)
+            graph = backend.prepare(graph)
+        return backend.plan(graph, self._compiler, is_careful, self._stage)
 
     def _take_arena(self, size: int) -> Array:
         try:
@@ -198,7 +254,8 @@ class Executable:
                 return arena
         except IndexError:
             pass
-        return new_arena(size)
+        # With room to spare, since lengths that have grown tend to grow on.
+        return new_arena(size + size // 4)
 
     def __repr__(self) -> str:
         return f"<compiled: {list(self._graph.inputs)} -> {list(self._graph.outputs)}>"
@@ -207,8 +264,10 @@ class Executable:
 class _Body(Executable):
     """Most meet one set of shapes, and keep that plan themselves. Any others are kept by the compiler."""
 
-    def __init__(self, graph: Graph, compiler: Compiler) -> None:
-        self._graph, self._compiler, self._idle_arenas = graph, compiler, compiler.idle_arenas
+    def __init__(self, graph: Graph, compiler: Compiler, stage: int = 0) -> None:
+        """A later `stage` of a graph comes prepared."""
+        self._graph = self._prepared = graph
+        self._compiler, self._idle_arenas, self._stage = compiler, compiler.idle_arenas, stage
         # The enclosing graph checks them, once for all iterations.
         self._mapped_files = set()
         self._serial = next_serial()
@@ -219,8 +278,9 @@ class _Body(Executable):
         if self._first is None:
             with self._compiler.building():
                 if self._first is None:
-                    self._prepare()
-                    self._first = (lengths, self._make_plan(lengths))
+                    if not self._stage:
+                        self._prepare()
+                    self._first = (lengths, self._build_plan(lengths))
         if self._first[0] == lengths:
             return self._first[1]
         return self._compiler.body_plans.get((self._serial, lengths), lambda _: self._build_plan(lengths))
@@ -245,16 +305,7 @@ def _deliver(results: Sequence[Array], out: Sequence[Array | None]) -> tuple[Arr
 run_unchecked = Executable._run
 for_shapes_of = Executable._for_shapes_of
 plan_of = Executable._plan
-
-
-def timed_run(executable: Executable, arrays: Sequence[Array]) -> tuple[Plan, list[float]]:
-    """The plan that serves these arrays, and the seconds that each of its tasks takes in one run."""
-    plan, seconds = executable._plan(arrays), list[float]()
-    try:
-        executable._follow(plan, arrays, None, seconds)
-    except StartAgain:
-        executable._follow(plan := executable._fallback(plan), arrays, None, seconds := [])
-    return plan, seconds
+timed_run = Executable._timed
 
 
 def compile(

@@ -8,12 +8,12 @@ from ngcore.runtime.plan import Plan, PlanBuilder, PlanContext
 
 
 class NumpyBackend:
+    takes_free_lengths = False
+
     def prepare(self, graph: Graph) -> Graph:
         return expand_composites(graph)
 
-    def plan(self, graph: Graph, context: PlanContext) -> Plan:
+    def plan(self, graph: Graph, context: PlanContext, is_careful: bool = False, stage: int = 0) -> Plan:
         builder = PlanBuilder(graph, context)
-        for node in graph.nodes:
-            if not node.is_static:
-                builder.add_numpy_step(node)
-        return builder.finish()
+        builder.steps += [builder.numpy_step(node) for node in graph.nodes if not node.is_static]
+        return builder.finish(graph.outputs)

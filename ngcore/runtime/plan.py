@@ -1,13 +1,13 @@
-"""A plan: the steps that run one graph for one set of input shapes."""
+"""A plan: the steps that run one graph for one set of input shapes. Plans for other shapes may share those steps."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -26,13 +26,14 @@ from ngcore.ir.graph import (
     require_memory,
     static_value,
 )
+from ngcore.ir.lengths import Length, Symbol, substituted
 from ngcore.passes.simplification import identity
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_bytes
 from ngcore.support.mapped_files import copied, release
 
-CACHE_LINE_FLOATS = 16
+CACHE_LINE = 64
 # Roughly what describes one task, in Python and in C.
 _TASK_BYTES = 4096
 # Anything smaller is cheaper to make again than to look up.
@@ -51,37 +52,45 @@ _Item = TypeVar("_Item")
 Slots = list[Any]
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """One unit of work, as people see it in a plan or a profile. It holds no value, and so keeps no graph alive."""
 
     operation: str
     name: str
     type: TensorType
     detail: str = ""
-    flops: int = 0
+    flops: Length = 0
     native: bool = True
 
     @staticmethod
-    def of(operation: str, result: Value, detail: str = "", flops: int = 0, native: bool = True) -> Task:
+    def of(operation: str, result: Value, detail: str = "", flops: Length = 0, native: bool = True) -> Task:
         return Task(operation, result.name, result.type, detail, flops, native)
+
+    def at(self, lengths: Mapping[Symbol, int]) -> Task:
+        axes = tuple(axis.resized(substituted(axis.length, lengths)) for axis in self.type.axes)
+        type = self.type if axes == self.type.axes else TensorType(self.type.dtype, axes)
+        return self._replace(type=type, flops=substituted(self.flops, lengths))
 
     def __str__(self) -> str:
         return f"{self.type} = {self.operation}({self.detail}){'' if self.native else '  # NumPy'}"
 
 
 class StartAgain(Exception):
-    """From a step whose fast algorithm does not hold for these inputs. The plan's fallback does."""
+    """From a step whose fast algorithm does not hold for these inputs. A careful plan has no such step."""
+
+
+# A run that also gives its tasks, and the seconds that each took.
+Timed: TypeAlias = Callable[[Sequence[Array]], tuple[Sequence[Array], list[Task], list[float]]]
 
 
 def new_arena(size: int) -> Array:
     try:
-        memory = np.empty(size + CACHE_LINE_FLOATS, np.float32)
+        memory = np.empty(size + CACHE_LINE, np.uint8)
     except (MemoryError, ValueError):
         raise Error(
-            f"these inputs need {4 * size / 2**30:.1f} GiB of working memory, which could not be allocated"
+            f"these inputs need {size / 2**30:.1f} GiB of working memory, which could not be allocated"
         ) from None
-    return memory[-(memory.ctypes.data // 4) % CACHE_LINE_FLOATS :]
+    return memory[-memory.ctypes.data % CACHE_LINE :]
 
 
 class Step(Protocol):
@@ -117,7 +126,7 @@ class NumpyStep:
         slots[self.writes] = result = _apart_from(arena, evaluate(self.node, operands, self.checks_types, self.bodies))
         if self.checks_types and result.nbytes >= _COUNTED_BYTES:
             # Its size was not known to the plan. What cannot be written is a mapped weight or a broadcast.
-            require_bytes(sum(each.nbytes for each in slots if each is not None and each.flags.writeable))
+            require_bytes(sum(each.nbytes for each in slots if isinstance(each, np.ndarray) and each.flags.writeable))
         if seconds is not None:
             seconds.append(time.perf_counter() - start)
 
@@ -211,6 +220,9 @@ class PlanContext(Protocol):
     def compile(self, graph: Graph) -> Compiled:
         """The body of a branch or a loop, on the same backend."""
 
+    def compile_stage(self, graph: Graph, stage: int) -> tuple[Compiled, Timed]:
+        """What is left of a prepared graph after so many stages."""
+
 
 class PlanBuilder:
     """Gives each value a slot, and collects the steps."""
@@ -220,13 +232,14 @@ class PlanBuilder:
         self.steps: list[Step] = []
         self._context = context
         self._held: list[object] = []
+        self._in_numpy: list[Node] = []
         self._made_bytes = 0
         self._slots = {value: slot for slot, value in enumerate(graph.inputs)}
         self._initial: Slots = [None] * len(graph.inputs)
         read = {*graph.outputs, *(x for node in graph.nodes if not node.is_static for x in node.inputs)}
-        self._static_bytes = sum(x.type.least_bytes for x in read if x.is_static and x.node.inputs)
+        self.static_bytes = sum(x.type.least_bytes for x in read if x.is_static and x.node.inputs)
         # Each output is copied for the caller, even where several are one value.
-        require_bytes(max(self._static_bytes, sum(y.type.least_bytes for y in graph.outputs)))
+        require_bytes(max(self.static_bytes, sum(y.type.least_bytes for y in graph.outputs)))
 
     def derive(self, value: Value, use: Hashable, make: Callable[[], _Item]) -> _Item:
         """Something made from a static value, once for all the plans of the model."""
@@ -251,17 +264,21 @@ class PlanBuilder:
             self._initial.append(self.array(value) if value.is_static else None)
         return self._slots[value]
 
-    def add_numpy_step(self, node: Node) -> None:
+    def numpy_step(self, node: Node) -> NumpyStep:
         reads, bodies = [self.slot(value) for value in node.inputs], None
         if node.subgraphs:
             compiled = {body: self._context.compile(body) for body in node.subgraphs}
             bodies = Bodies(compiled, self._context.max_iterations)
-        self.steps.append(NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node), bodies))
+        self._in_numpy.append(node)
+        return NumpyStep(node, reads, self.slot(node.outputs[0]), depends_on_data(node), bodies)
 
-    def finish(self, arena_size: int = 0, fallback: Callable[[], Plan] | None = None) -> Plan:
-        in_numpy = [step.node for step in self.steps if isinstance(step, NumpyStep)]
-        require_memory(in_numpy, self.graph.outputs, besides=self._static_bytes + 4 * arena_size)
-        outputs = [self.slot(value) for value in self.graph.outputs]
+    def finish(self, results: Sequence[Value], new: Container[Value] = (), arena_bytes: int = 0) -> Plan:
+        """The steps put the `new` results in arrays of their own."""
+        in_numpy = self._in_numpy
+        require_memory(in_numpy, self.graph.outputs, besides=self.static_bytes + arena_bytes)
+        outputs = [self.slot(value) for value in results]
+        last_places = {value: place for place, value in enumerate(results)}
+        shared = [place for place, value in enumerate(results) if value not in new or last_places[value] != place]
         last_reader = {slot: index for index, step in enumerate(self.steps) for slot in step.reads}
         spent: list[list[int]] = [[] for _ in self.steps]
         for slot in last_reader.keys() - set(outputs):
@@ -270,9 +287,7 @@ class PlanBuilder:
         tasks = 1 + sum(len(step.tasks) for step in self.steps) + _nodes_inside(in_numpy)
         own_bytes = self._made_bytes + _TASK_BYTES * tasks
         shortcut = _shortcut(self.steps, self._initial, outputs)
-        return Plan(
-            steps, self._initial, outputs, arena_size, self._held, own_bytes, bool(in_numpy), fallback, shortcut
-        )
+        return Plan(steps, self._initial, outputs, shared, self._held, own_bytes, bool(in_numpy), shortcut)
 
 
 def _nodes_inside(nodes: Sequence[Node]) -> int:
@@ -285,19 +300,22 @@ class Plan:
     steps: list[tuple[Step, list[int]]]  # each with the slots that it reads last
     initial: Slots
     outputs: list[int]
-    arena_size: int  # in float32 elements
+    shared: list[int]  # the places of the outputs that the caller must not keep as they are
     held: list[object]
     own_bytes: int  # an estimate of the memory that this plan was the first to need
     uses_numpy: bool
-    fallback: Callable[[], Plan] | None  # for when a step raises StartAgain
     shortcut: Compiled | None  # in place of `run`, with results that the caller may keep
+    arena_bytes: int = 0
+    # Its free lengths; and from others in their place to the plan for those, if the same steps serve them.
+    free: Mapping[Symbol, int] = field(default_factory=dict)
+    resize: Callable[[Sequence[int]], Plan | None] = lambda lengths: None
 
     @property
     def tasks(self) -> list[Task]:
-        return [task for step, _ in self.steps for task in step.tasks]
+        return [task.at(self.free) for step, _ in self.steps for task in step.tasks]
 
     def run(self, inputs: Sequence[Array], arena: Array, seconds: list[float] | None = None) -> list[Array]:
-        """The results may be views of the inputs, the weights or the arena."""
+        """The `shared` results may be views of the inputs, the weights or the arena."""
         slots = self.initial.copy()
         slots[: len(inputs)] = inputs
         for step, spent in self.steps:

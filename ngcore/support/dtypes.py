@@ -21,6 +21,21 @@ FLOAT64 = np.dtype(np.float64)
 STRING = np.dtype(object)
 
 
+class NamedDtypes(dict[DType, bool]):
+    """A set of dtypes by their names, which needs no import for bfloat16."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = names
+
+    def __missing__(self, dtype: DType) -> bool:
+        return self.setdefault(dtype, dtype.isnative and dtype.name in self._names)
+
+    __contains__ = dict.__getitem__  # type: ignore[assignment]
+
+
+HALVES = NamedDtypes("float16", "bfloat16")
+
+
 def as_dtype(given: DTypeLike) -> DType:
     """`np.dtype`, which knows names such as "bfloat16" only after an import that is too slow to do unasked."""
     if isinstance(given, str) and given not in np.sctypeDict:

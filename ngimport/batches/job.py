@@ -214,7 +214,7 @@ def _joinable(runner: Runner, feeds: Item) -> int:
     types = [*map(type_of, call.arrays), *(task.type for task in plan.tasks)]
     if any(type.dtype == BOX or type.fixed_shape is None for type in types):
         return 1
-    batch_bytes = DEFAULT_BATCH_SIZE * max(1, 4 * plan.arena_size, sum(type.least_bytes for type in types))
+    batch_bytes = DEFAULT_BATCH_SIZE * max(1, plan.arena_bytes, sum(type.least_bytes for type in types))
     return min(1 << max(0, (_JOINED_BYTES // batch_bytes).bit_length() - 1), _MOST_JOINED)
 
 

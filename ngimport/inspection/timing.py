@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack
 
+from ngcore.ir.assumptions import estimate
 from ngcore.runtime.availability import backend_in_effect, backend_notes
 from ngcore.runtime.executable import timed_run
 from ngcore.runtime.plan import Task
@@ -48,8 +49,8 @@ class Benchmark:
             (
                 f"{1e3 * seconds:.3f}",
                 f"{seconds / total:.0%}",
-                f"{task.flops / seconds / 1e9:.1f}" if task.flops and seconds else "",
-                f"{task.flops / seconds / self._peak:.0%}" if task.flops and seconds and self._peak else "",
+                f"{estimate(task.flops) / seconds / 1e9:.1f}" if task.flops and seconds else "",
+                f"{estimate(task.flops) / seconds / self._peak:.0%}" if task.flops and seconds and self._peak else "",
                 task.name,
                 task,
             )
@@ -95,10 +96,10 @@ def bench(
 
         first_run, times = timed_call(), _repeat(timed_call, seconds)
         call = runner.prepare(feeds)
-        profiles = _repeat(lambda: timed_run(call.executable, call.arrays), seconds / 4)
+        profiles = _repeat(lambda: timed_run(call.executable, call.arrays)[1:], seconds / 4)
     shapes = {name: array.shape for name, array in zip(call.cut.inputs, call.arrays, strict=False)}
     times_by_task = zip(*(seconds for _, seconds in profiles), strict=True)
-    steps = list(zip(profiles[0][0].tasks, map(statistics.median, times_by_task), strict=True))
+    steps = list(zip(profiles[0][0], map(statistics.median, times_by_task), strict=True))
     backend = (DEFAULTS | options)["backend"]
     return Benchmark(
         str(path),

@@ -83,10 +83,17 @@ static inline struct step stage_between(const struct step *whole, struct rows so
 static void plan_chain(struct step *step)
 {
     struct chain *chain = &step->chain;
+    chain->stages = step_table(step);
+    for (int64_t i = 0; i < chain->count; i++) {
+        struct step stage = chain->stages[i];
+        stage.threads = 1;
+        STAGE_KERNELS[stage.kind].plan(&stage);
+        step->task_cycles += stage.task_cycles;
+    }
     const struct geometry *last = stage_geometry(&chain->stages[chain->count - 1]);
     int64_t kept[MAX_STAGES], bands = step->threads == 1 ? 1 : BANDS_PER_THREAD * step->threads;
     step->grid = whole_grid(last->batch, last->target[HEIGHT], 1);
-    split_rows(&step->grid, bands, 1);
+    split_rows(&step->grid, larger(bands, (int64_t)(step->task_cycles / (4 * MAX_TASK_CYCLES))), 1);
     for (chain->strip = step->grid.block_rows; chain->strip > 1; chain->strip--)
         if (count_kept_rows(chain, chain->strip, kept) <= CHAIN_FLOATS)
             break;
@@ -117,7 +124,7 @@ static inline struct region region_from(struct region region, int64_t pixel)
     return region;
 }
 
-static void run_chain(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_chain(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct chain *chain = &step->chain;
     const int64_t last = chain->count - 1;

@@ -27,10 +27,26 @@ static inline int64_t even_piece(int64_t total, int64_t limit, int64_t unit)
 
 static inline int64_t volume(const int64_t shape[SPATIAL_AXES]) { return shape[0] * shape[1] * shape[2]; }
 
-static inline float *region_row(struct region region, float *const *buffers, int64_t row)
+static inline float *region_row(struct region region, void *const *buffers, int64_t row)
 {
-    return (region.address ? region.address : buffers[region.buffer]) + region.offset + row * region.pitch;
+    return (float *)(region.address ? region.address : buffers[region.buffer]) + region.offset + row * region.pitch;
 }
+
+static inline int64_t element_bytes(enum element element)
+{
+    static const char bytes[] = {[FLOAT32] = 4, [FLOAT16] = 2, [BFLOAT16] = 2, [BOOL] = 1,   [INT8] = 1, [UINT8] = 1,
+                                 [INT16] = 2,   [UINT16] = 2,  [INT32] = 4,    [UINT32] = 4, [INT64] = 8};
+    return bytes[element];
+}
+
+/* For a region of any type: the element that lies so far from its first. */
+static inline void *region_element(struct region region, void *const *buffers, int64_t distance)
+{
+    char *buffer = region.address ? region.address : buffers[region.buffer];
+    return buffer + (region.offset + distance) * element_bytes(region.element);
+}
+
+static inline const void *step_table(const struct step *step) { return step + 1; }
 
 static inline int64_t stack_height(const int64_t stack[STACK_AXES])
 {
@@ -43,13 +59,13 @@ static inline void stack_index(const int64_t stack[STACK_AXES], int64_t layer, i
         index[axis] = layer % stack[axis];
 }
 
-static inline float *strided_row(const struct strided *operand, float *const *buffers, const int64_t index[STACK_AXES],
-                                 int64_t row)
+static inline void *strided_cell(const struct strided *operand, void *const *buffers, const int64_t index[STACK_AXES],
+                                 int64_t row, int64_t column)
 {
-    float *first = region_row(operand->region, buffers, row);
+    int64_t distance = row * operand->region.pitch + column * operand->column_stride;
     for (int axis = 0; axis < STACK_AXES; axis++)
-        first += index[axis] * operand->stack_strides[axis];
-    return first;
+        distance += index[axis] * operand->stack_strides[axis];
+    return region_element(operand->region, buffers, distance);
 }
 
 /* Takes the next `bytes` of a scratch area. Plans add up the same amounts with scratch_size. */

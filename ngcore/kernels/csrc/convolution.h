@@ -56,7 +56,7 @@ static void plan_convolution(struct step *step)
                           (is_gathered(&windows) ? gathering_scratch : windows_scratch)(&windows, grid->block_rows);
 }
 
-static void run_convolution(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_convolution(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct convolution *convolution = &step->convolution;
     struct windows windows = convolution_windows(step);

@@ -84,7 +84,7 @@ TEMPLATE void depthwise_rows(int rows, const struct depthwise *job, int64_t row,
     }
 }
 
-static void run_depthwise(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_depthwise(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     if (is_3x3(&step->convolution))
         return run_3x3(step, buffers, block, scratch);

@@ -56,7 +56,7 @@ TEMPLATE void convolve_run(int stride, const float *const cells[3][2 * RUN_PIXEL
     }
 }
 
-static void run_3x3(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_3x3(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct convolution *convolution = &step->convolution;
     const struct geometry *geometry = &convolution->geometry;

@@ -43,7 +43,7 @@ static inline int64_t cell_pixel(const struct geometry *geometry, const struct p
     return row * geometry->source[2] + source_index(geometry, position, 2, w);
 }
 
-static void run_filter_gradient(const struct step *step, float *const *buffers, struct block block, void *memory)
+static void run_filter_gradient(const struct step *step, void *const *buffers, struct block block, void *memory)
 {
     const struct convolution *convolution = &step->convolution;
     const struct geometry *geometry = &convolution->geometry;

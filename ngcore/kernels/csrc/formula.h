@@ -1,9 +1,11 @@
 /* A list of element-wise operations and reductions along rows, done for one small tile at a time so that the
  * values in between stay in the first-level cache. Softmax, the norms, GELU and a recurrent cell's gates are all
- * such lists. The grid has a layer for each matrix of the stack. */
+ * such lists. It computes in float32, and operands of other types are converted by LOAD and STORE.
+ * The grid has a layer for each matrix of the stack. */
 #ifndef NG_FORMULA_H
 #define NG_FORMULA_H
 
+#include "elements.h"
 #include "functions.h"
 #include "grid.h"
 
@@ -18,7 +20,7 @@ enum {
 
 /* One value on the present tile. */
 struct place {
-    float *first;
+    float *first; /* or elements of another type, for LOAD and STORE */
     int64_t pitch, column_stride;
 };
 
@@ -50,21 +52,41 @@ static inline int64_t temporary_bytes(struct tile tile)
     return scratch_size(tile.rows * round_up(tile.columns, LANES) * sizeof(float));
 }
 
-static void plan_formula(struct step *step)
+/* Sets the step's table, and gives it no tasks if it has no elements. */
+static inline bool is_empty_formula(struct step *step)
+{
+    struct formula *formula = &step->formula;
+    formula->operands = step_table(step);
+    step->grid = whole_grid(0, 1, 1);
+    return !stack_height(formula->stack) || !formula->rows || !formula->columns;
+}
+
+/* `cycles` is for one vector. */
+static inline void cut_formula(struct step *step, struct tile tile, int64_t cycles)
 {
     const struct formula *formula = &step->formula;
-    int64_t layers = stack_height(formula->stack), cycles = 0;
+    int64_t layers = stack_height(formula->stack);
+    int64_t tasks = share_work(step, (double)layers * formula->rows * divide_up(formula->columns, LANES) * cycles);
+    step->grid = whole_grid(layers, formula->rows, formula->columns);
+    split_rows(&step->grid, tasks, tile.rows);
+    split_columns(&step->grid, tasks, tile.columns);
+}
+
+static void plan_formula(struct step *step)
+{
+    if (is_empty_formula(step))
+        return;
+    const struct formula *formula = &step->formula;
+    int64_t cycles = 0;
     for (int64_t i = 0; i < formula->instruction_count; i++) {
         const struct instruction *each = &formula->instructions[i];
         if (!each->narrow || each->operation >= ROW_SUM)
             cycles += each->operation >= SQRT && each->operation <= ERF ? 12 : 2;
     }
-    int64_t tasks = share_work(step, (double)layers * formula->rows * divide_up(formula->columns, LANES) * cycles);
     struct tile tile = formula_tile(formula);
-    step->grid = whole_grid(layers, formula->rows, formula->columns);
-    split_rows(&step->grid, tasks, tile.rows);
-    split_columns(&step->grid, tasks, tile.columns);
-    step->scratch_bytes = scratch_size(places_bytes(formula)) + formula->temporary_count * temporary_bytes(tile);
+    cut_formula(step, tile, cycles);
+    /* The one more is for narrowing. */
+    step->scratch_bytes = scratch_size(places_bytes(formula)) + (formula->temporary_count + 1) * temporary_bytes(tile);
 }
 
 /* A truth value is 1 or 0. */
@@ -73,8 +95,14 @@ TEMPLATE vector operate(enum operation operation, vector a, vector b, vector c)
     switch (operation) {
     case NEGATIVE: return -a;
     case ABSOLUTE: return absolute(a);
+    case RINT: return nearest(a);
+    case FLOOR: return rounded_down(a);
+    case CEIL: return -rounded_down(-a);
     case SQRT: return square_root(a);
     case EXP: return exponential(a);
+    case LOG: return logarithm(a);
+    case SIN: return sine(a, 0);
+    case COS: return sine(a, 1);
     case TANH: return hyperbolic_tangent(a);
     case SIGMOID: return sigmoid(a);
     case ERF: return error_function(a);
@@ -87,6 +115,7 @@ TEMPLATE vector operate(enum operation operation, vector a, vector b, vector c)
     case LESS: return where_only(a < b, splat(1));
     case LESS_EQUAL: return where_only(a <= b, splat(1));
     case EQUAL: return where_only(a == b, splat(1));
+    case NOT_EQUAL: return where_only(a != b, splat(1));
     case WHERE: return choose(a == splat(0), c, b);
     default: return a;
     }
@@ -120,20 +149,21 @@ TEMPLATE void map_tile(enum operation operation, int arity, struct place y, cons
     }
 }
 
-TEMPLATE vector combine(bool sums, vector a, vector b) { return sums ? a + b : maximum(a, b); }
+TEMPLATE vector combine(enum operation operation, vector a, vector b) { return operate(operation, a, b, b); }
 
-TEMPLATE vector reduce_run(bool sums, const float *x, int64_t count)
+/* By ADD, MAXIMUM or MINIMUM. */
+TEMPLATE vector reduce_run(enum operation by, const float *x, int64_t count)
 {
-    const vector neutral = splat(sums ? 0 : -INFINITY);
+    const vector neutral = splat(by == ADD ? 0 : by == MAXIMUM ? -INFINITY : INFINITY);
     vector partial[ROW_VECTORS] = {neutral, neutral, neutral, neutral};
     for (; count >= ROW_VECTORS * LANES; count -= ROW_VECTORS * LANES, x += ROW_VECTORS * LANES)
         UNROLLED for (int v = 0; v < ROW_VECTORS; v++)
-            partial[v] = combine(sums, partial[v], load(x + v * LANES));
+            partial[v] = combine(by, partial[v], load(x + v * LANES));
     for (; count >= LANES; count -= LANES, x += LANES)
-        partial[0] = combine(sums, partial[0], load(x));
+        partial[0] = combine(by, partial[0], load(x));
     if (count)
-        partial[1] = combine(sums, partial[1], choose(lanes_below(count), load_first(x, count), neutral));
-    return combine(sums, combine(sums, partial[0], partial[1]), combine(sums, partial[2], partial[3]));
+        partial[1] = combine(by, partial[1], choose(lanes_below(count), load_first(x, count), neutral));
+    return combine(by, combine(by, partial[0], partial[1]), combine(by, partial[2], partial[3]));
 }
 
 static void sum_rows(struct place y, struct place x, struct tile tile, int64_t divisor)
@@ -142,44 +172,70 @@ static void sum_rows(struct place y, struct place x, struct tile tile, int64_t d
         double total = 0;
         for (int64_t start = 0; start < tile.columns; start += SUBTOTAL_FLOATS) {
             int64_t count = smaller(SUBTOTAL_FLOATS, tile.columns - start);
-            total += sum_of_lanes(reduce_run(true, x.first + row * x.pitch + start, count));
+            total += sum_of_lanes(reduce_run(ADD, x.first + row * x.pitch + start, count));
         }
         y.first[row * y.pitch] = (float)(total / (double)divisor);
     }
 }
 
-static void maximize_rows(struct place y, struct place x, struct tile tile)
+TEMPLATE void find_extremes(enum operation by, struct place y, struct place x, struct tile tile)
 {
     for (int64_t row = 0; row < tile.rows; row++) {
-        vector lanes = reduce_run(false, x.first + row * x.pitch, tile.columns), largest = lanes;
-        UNROLLED for (int lane = 1; lane < LANES; lane++)
-            largest = maximum(largest, splat(lanes[lane]));
-        y.first[row * y.pitch] = largest[0];
+        vector lanes = reduce_run(by, x.first + row * x.pitch, tile.columns);
+        UNROLLED for (int half = LANES / 2; half > 0; half /= 2)
+            lanes = combine(by, lanes, exchanged(lanes, half));
+        y.first[row * y.pitch] = lanes[0];
     }
 }
 
-static void run_instruction(const struct instruction *instruction, struct place places[], struct tile whole)
+static inline void *typed_row(struct place place, enum element element, int64_t row)
+{
+    return (char *)place.first + row * place.pitch * element_bytes(element);
+}
+
+/* NARROW is for types of at most four bytes, which fit in `spare`. */
+static void convert_tile(const struct formula *formula, const struct instruction *instruction, struct place y,
+                         struct place x, struct tile tile, void *spare)
+{
+    const enum operation operation = instruction->operation;
+    const int32_t typed = operation == LOAD ? instruction->sources[0] : instruction->target;
+    const enum element element =
+        operation == NARROW ? (enum element)instruction->sources[1] : formula->operands[typed].region.element;
+    for (int64_t row = 0; row < tile.rows; row++) {
+        void *elements = operation == NARROW ? spare : typed_row(operation == LOAD ? x : y, element, row);
+        if (operation != LOAD)
+            narrow_floats(element, elements, x.first + row * x.pitch, tile.columns);
+        if (operation != STORE)
+            widen_to_floats(element, y.first + row * y.pitch, elements, tile.columns);
+    }
+}
+
+static void run_instruction(const struct formula *formula, const struct instruction *instruction, struct place places[],
+                            struct tile whole, void *spare)
 {
     const int32_t *sources = instruction->sources;
-    const struct place x[3] = {places[sources[0]], places[sources[1]], places[sources[2]]};
+    const int32_t second = sources[instruction->operation != NARROW];
+    const struct place x[3] = {places[sources[0]], places[second], places[sources[2]]};
     /* Only now, since the target may be a source's temporary. */
     places[instruction->target].column_stride = !instruction->narrow;
     struct place y = places[instruction->target];
     struct tile tile = {whole.rows, instruction->narrow ? 1 : whole.columns};
     switch ((enum operation)instruction->operation) {
 #define MAPS(operation, arity) case operation: map_tile(operation, arity, y, x, tile); break;
-        MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(SQRT, 1)
-        MAPS(EXP, 1) MAPS(TANH, 1) MAPS(SIGMOID, 1) MAPS(ERF, 1)
+        MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(RINT, 1) MAPS(FLOOR, 1) MAPS(CEIL, 1) MAPS(SQRT, 1)
+        MAPS(EXP, 1) MAPS(LOG, 1) MAPS(SIN, 1) MAPS(COS, 1) MAPS(TANH, 1) MAPS(SIGMOID, 1) MAPS(ERF, 1)
         MAPS(ADD, 2) MAPS(SUBTRACT, 2) MAPS(MULTIPLY, 2) MAPS(DIVIDE, 2) MAPS(MAXIMUM, 2) MAPS(MINIMUM, 2)
-        MAPS(LESS, 2) MAPS(LESS_EQUAL, 2) MAPS(EQUAL, 2) MAPS(WHERE, 3)
+        MAPS(LESS, 2) MAPS(LESS_EQUAL, 2) MAPS(EQUAL, 2) MAPS(NOT_EQUAL, 2) MAPS(WHERE, 3)
 #undef MAPS
     case ROW_SUM: sum_rows(y, x[0], whole, 1); break;
     case ROW_MEAN: sum_rows(y, x[0], whole, whole.columns); break;
-    case ROW_MAX: maximize_rows(y, x[0], whole); break;
+    case ROW_MAX: find_extremes(MAXIMUM, y, x[0], whole); break;
+    case ROW_MIN: find_extremes(MINIMUM, y, x[0], whole); break;
+    default: convert_tile(formula, instruction, y, x[0], tile, spare);
     }
 }
 
-static void run_formula(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_formula(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct formula *formula = &step->formula;
     const struct tile full = formula_tile(formula);
@@ -194,12 +250,12 @@ static void run_formula(const struct step *step, float *const *buffers, struct b
         for (int64_t column = block.column, end = column + block.columns; column < end; column += full.columns) {
             for (int64_t i = 0; i < formula->operand_count; i++) {
                 const struct strided *operand = &formula->operands[i];
-                float *first = strided_row(operand, buffers, index, row) + column * operand->column_stride;
+                float *first = strided_cell(operand, buffers, index, row, column);
                 places[i] = (struct place){first, operand->region.pitch, operand->column_stride};
             }
             struct tile tile = {smaller(full.rows, rows_end - row), smaller(full.columns, end - column)};
             for (int64_t i = 0; i < formula->instruction_count; i++)
-                run_instruction(&formula->instructions[i], places, tile);
+                run_instruction(formula, &formula->instructions[i], places, tile, scratch);
         }
 }
 

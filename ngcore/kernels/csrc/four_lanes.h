@@ -2,7 +2,7 @@
 #ifndef NG_FOUR_LANES_H
 #define NG_FOUR_LANES_H
 
-#include "common.h"
+#include "lanes.h"
 
 TEMPLATE vector load_first(const float *from, int64_t count)
 {
@@ -15,5 +15,22 @@ TEMPLATE void store_first(float *to, vector x, int64_t count)
         if (lane < count)
             to[lane] = x[lane];
 }
+
+TEMPLATE integers load_bytes(const uint8_t *from, int64_t count, bool is_signed)
+{
+    uint32_t four = 0;
+    memcpy(&four, from, count);
+    words high = (words)splat_integer((int32_t)four) << (words){24, 16, 8, 0};
+    return is_signed ? (integers)high >> 24 : (integers)(high >> 24);
+}
+
+TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
+{
+    UNROLLED for (int lane = 0; lane < 4; lane++)
+        if (lane < count)
+            to[lane] = (uint8_t)x[lane];
+}
+
+TEMPLATE vector centred_nibbles(words x) { return as_floats((integers)(x & 15) - 8); }
 
 #endif

@@ -48,6 +48,50 @@ TEMPLATE vector exponential(vector x)
     return without(vanishes, mantissa * power_of_two(power >> 1) * power_of_two(power - (power >> 1)));
 }
 
+/* For x up to 0. What would be subnormal is 0, which is as good beside the 1 that a softmax always has. */
+TEMPLATE vector softmax_exponential(vector x)
+{
+    return without(x < splat(-87), moderate_exponential(clamp(x, splat(-87), splat(INFINITY))));
+}
+
+TEMPLATE vector rounded_down(vector x)
+{
+    vector whole = nearest(x);
+    return whole - where_only(whole > x, splat(1));
+}
+
+/* With x = m * 2^n and m between the square roots of 1/2 and 2, log m = 2 atanh((m - 1) / (m + 1)). */
+TEMPLATE vector logarithm(vector x)
+{
+    integers is_subnormal = x < splat(0x1p-126f), bits = (integers)choose(is_subnormal, x * splat(0x1p24f), x);
+    integers power = (bits - (integers)splat((float)M_SQRT1_2)) >> 23;
+    vector rest = (vector)(bits - (integers)((words)power << 23)) - splat(1), n = as_floats(power - (is_subnormal & 24));
+    vector s = rest / (rest + splat(2)), square = s * s;
+    vector tail = square * POLYNOMIAL(square, 2 / 9.0f, 2 / 7.0f, 2 / 5.0f, 2 / 3.0f);
+    vector small = multiply_add(n, splat(-2.12194440e-4f), multiply_add(s, tail - rest, rest));
+    vector special = choose(x == splat(0), splat(-INFINITY), choose(x < splat(0), splat(NAN), x));
+    return choose((x > splat(0)) & (x < splat(INFINITY)), multiply_add(n, splat(0.693359375f), small), special);
+}
+
+/* The sine of x plus so many quarter turns. Whole quarter turns are taken off x in double precision. */
+TEMPLATE vector sine(vector x, int quarters)
+{
+    typedef double doubles __attribute__((vector_size(2 * sizeof(vector))));
+    const integers is_moderate = absolute(x) < splat(0x1p16f);
+    vector turns = nearest(where_only(is_moderate, x) * splat((float)M_2_PI));
+    doubles n = __builtin_convertvector(turns, doubles);
+    doubles exact = __builtin_convertvector(x, doubles) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34;
+    vector r = choose(turns == splat(0), x, __builtin_convertvector(exact, vector)), square = r * r;
+    vector odd = r * POLYNOMIAL(square, 1 / 362880.0f, -1 / 5040.0f, 1 / 120.0f, -1 / 6.0f, 1);
+    vector even = POLYNOMIAL(square, -1 / 3628800.0f, 1 / 40320.0f, -1 / 720.0f, 1 / 24.0f, -0.5f, 1);
+    words quadrant = (words)(truncated(turns) + quarters);
+    vector y = (vector)((words)choose((integers)(quadrant & 1) != 0, even, odd) ^ (quadrant & 2) << 30);
+    if (sum_of_lanes(without(is_moderate, splat(1))) != 0)
+        for (int lane = 0; lane < LANES; lane++)
+            y[lane] = is_moderate[lane] ? y[lane] : quarters ? cosf(x[lane]) : sinf(x[lane]);
+    return y;
+}
+
 TEMPLATE vector sigmoid(vector x) { return splat(1) / (splat(1) + exponential(-x)); }
 
 /* These two have a series for small arguments, where the closed form would cancel. */

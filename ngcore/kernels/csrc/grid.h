@@ -9,6 +9,8 @@ enum {
     TASKS_PER_THREAD = 16,
     /* Handing over a task and moving its data between cores is worth it from a few microseconds of work. */
     MIN_TASK_CYCLES = 10000,
+    /* A run can be interrupted only between tasks. */
+    MAX_TASK_CYCLES = 20000000,
 };
 
 /* Gives the number of tasks to aim for, and keeps a step with little work to few threads. */
@@ -17,7 +19,9 @@ static inline int64_t share_work(struct step *step, double cycles)
     double affordable = cycles / MIN_TASK_CYCLES, wanted = (double)TASKS_PER_THREAD * step->threads;
     if (affordable < step->threads)
         step->threads = affordable < 1 ? 1 : (int)affordable;
-    return step->threads == 1 ? 1 : (int64_t)(affordable < wanted ? affordable : wanted);
+    step->task_cycles = cycles; /* until the tasks are counted */
+    int64_t tasks = step->threads == 1 ? 1 : (int64_t)(affordable < wanted ? affordable : wanted);
+    return larger(tasks, (int64_t)(cycles < 1e18 ? cycles : 1e18) / MAX_TASK_CYCLES);
 }
 
 static inline struct grid whole_grid(int64_t layers, int64_t rows, int64_t columns)

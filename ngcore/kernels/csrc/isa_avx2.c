@@ -8,9 +8,9 @@
 #include "common.h"
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
 #else
-#pragma GCC target("avx2,fma")
+#pragma GCC target("avx2,fma,f16c")
 #endif
 
 typedef float vector __attribute__((vector_size(32)));
@@ -53,6 +53,39 @@ TEMPLATE vector maximum(vector a, vector b)
 {
     return _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
 }
+
+TEMPLATE vector nearest(vector x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+
+#include "lanes.h"
+
+TEMPLATE integers load_bytes(const uint8_t *from, int64_t count, bool is_signed)
+{
+    int64_t eight = 0;
+    memcpy(&eight, from, count);
+    __m128i bytes = _mm_cvtsi64_si128(eight);
+    return (integers)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+}
+
+TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
+{
+    __m256i fours = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
+    int64_t eight = _mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1)));
+    memcpy(to, &eight, count);
+}
+
+TEMPLATE vector load_halves(const uint16_t *from) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from)); }
+TEMPLATE void store_halves(uint16_t *to, vector x)
+{
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+TEMPLATE vector centred_nibbles(words x) { return as_floats((integers)(x & 15) - 8); }
+
+#define X86(name) _mm256_##name
+typedef __m256i x86_integers;
+static bool has_fused_dots(void) { return false; }
+
+#include "x86_dots.h"
 
 #include "kernels.h"
 

@@ -1,4 +1,4 @@
-/* The kernels for AVX-512F. Of 32 registers, 24 hold a tile of 6 x 64 sums. */
+/* The kernels for AVX-512 as Skylake has it, and VNNI if that is there. Of 32 registers, 24 hold 6 x 64 sums. */
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -8,9 +8,9 @@
 #include "common.h"
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx2,fma")
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c")
 #endif
 
 typedef float vector __attribute__((vector_size(64)));
@@ -36,6 +36,42 @@ TEMPLATE vector maximum(vector a, vector b)
 {
     return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
 }
+
+TEMPLATE vector nearest(vector x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+
+#include "lanes.h"
+
+TEMPLATE integers load_bytes(const uint8_t *from, int64_t count, bool is_signed)
+{
+    __m128i bytes = count == LANES ? _mm_loadu_si128((const void *)from) : _mm_maskz_loadu_epi8(first_lanes(count), from);
+    return (integers)(is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
+}
+
+TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
+{
+    __m128i bytes = _mm512_cvtepi32_epi8((__m512i)x);
+    if (count == LANES)
+        _mm_storeu_si128((void *)to, bytes);
+    else
+        _mm_mask_storeu_epi8(to, first_lanes(count), bytes);
+}
+
+TEMPLATE vector load_halves(const uint16_t *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
+TEMPLATE void store_halves(uint16_t *to, vector x)
+{
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* A permutation reads only the lowest four bits of each index. */
+TEMPLATE vector centred_nibbles(words x) { return _mm512_permutexvar_ps((__m512i)x, as_floats(lane_numbers() - 8)); }
+
+#define X86(name) _mm512_##name
+typedef __m512i x86_integers;
+/* In assembly, so that the compiler uses VNNI nowhere else. */
+#define ADD_FUSED_DOTS(sum, x, w) __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w))
+static bool has_fused_dots(void) { return __builtin_cpu_supports("avx512vnni"); }
+
+#include "x86_dots.h"
 
 #include "kernels.h"
 

@@ -31,6 +31,49 @@ TEMPLATE vector clamp(vector x, vector low, vector high)
     return choose(x > high, high, x);
 }
 
+/* From 2^23 on there are only whole numbers, so adding that rounds. */
+TEMPLATE vector nearest(vector x)
+{
+    vector size = absolute(x), whole = splat(0x1p23f);
+    return choose(size < whole, with_sign_of(x, size + whole - whole), x);
+}
+
+/* With its bits in a float32's places, a float16 is 2^112 times too small. That also holds for subnormal numbers. */
+TEMPLATE vector load_halves(const uint16_t *from)
+{
+    integers bits = {from[0], from[1], from[2], from[3]}, size = (bits & 0x7fff) << 13;
+    integers is_special = size >= 0x7c00 << 13;
+    return with_sign_of((vector)((words)bits << 16),
+                        (vector)((integers)((vector)size * splat(0x1p112f)) | (is_special & 0x7f800000)));
+}
+
+TEMPLATE void store_halves(uint16_t *to, vector x)
+{
+    vector size = absolute(x);
+    words bits = (words)size, normal = (bits + 0xfff + (bits >> 13 & 1) - (112 << 23)) >> 13;
+    /* Beside one half, the last bit of a float32 is worth the smallest float16. */
+    words subnormal = (words)(size + splat(0.5f)) - (words)splat(0.5f);
+    vector half = choose(size < splat(0x1p-14f), (vector)subnormal, (vector)normal);
+    half = choose(size < splat(65520), half, (vector)(0x7c00 | ((size != size) & 0x200)));
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        to[lane] = (uint16_t)(((words)half | ((words)x >> 16 & 0x8000))[lane]);
+}
+
+enum { SIGNED_DOTS = false };
+static bool has_fused_dots(void) { return false; }
+
+/* One product of an unsigned byte and a signed one fits in 16 bits. */
+TEMPLATE integers add_dots(enum dots dots, integers sum, integers x, integers w)
+{
+    typedef int16_t shorts __attribute__((vector_size(16)));
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    (void)dots;
+    words even = (words)((shorts)((pairs)x & 255) * ((shorts)((pairs)w << 8) >> 8));
+    words odd = (words)((shorts)((pairs)x >> 8) * ((shorts)w >> 8));
+    return sum + ((integers)(even << 16) >> 16) + ((integers)even >> 16) + ((integers)(odd << 16) >> 16) +
+           ((integers)odd >> 16);
+}
+
 #include "four_lanes.h"
 #include "kernels.h"
 

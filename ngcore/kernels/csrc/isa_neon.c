@@ -2,6 +2,10 @@
 #ifdef __aarch64__
 
 #include <arm_neon.h>
+#include <string.h>
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
 
 #include "common.h"
 
@@ -16,6 +20,37 @@ TEMPLATE vector square_root(vector x) { return vsqrtq_f32(x); }
 TEMPLATE vector raised_to(vector best, vector x) { return vbslq_f32(vcgtq_f32(x, best), x, best); }
 TEMPLATE vector maximum(vector a, vector b) { return vmaxq_f32(a, b); }
 TEMPLATE vector clamp(vector x, vector low, vector high) { return vminq_f32(high, vmaxq_f32(low, x)); }
+
+TEMPLATE vector nearest(vector x) { return vrndnq_f32(x); }
+TEMPLATE vector load_halves(const uint16_t *from) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
+TEMPLATE void store_halves(uint16_t *to, vector x) { vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
+
+#include "lanes.h"
+
+enum { SIGNED_DOTS = true };
+
+static bool has_fused_dots(void)
+{
+#ifdef __linux__
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__ARM_FEATURE_DOTPROD)
+    return true;
+#else
+    return false;
+#endif
+}
+
+TEMPLATE integers add_dots(enum dots dots, integers sum, integers x, integers w)
+{
+    if (dots == DOTS_FUSED) {
+        /* In assembly, so that the compiler uses the extension nowhere else. */
+        __asm__ volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(w));
+        return sum;
+    }
+    int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)w));
+    int16x8_t high = vmull_high_s8((int8x16_t)x, (int8x16_t)w);
+    return sum + (integers)vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high));
+}
 
 #include "four_lanes.h"
 #include "kernels.h"

@@ -50,13 +50,13 @@ static inline void pack_slice(float *packed, const struct strided *operand, cons
             store(packed + column, load_first(b + k * pitch + column, smaller(LANES, width - column)));
 }
 
-static void run_matmul(const struct step *step, float *const *buffers, struct block block, void *memory)
+static void run_matmul(const struct step *step, void *const *buffers, struct block block, void *memory)
 {
     const struct matmul *matmul = &step->matmul;
     struct matmul_scratch *scratch = memory;
     int64_t index[STACK_AXES];
     stack_index(matmul->stack, block.layer, index);
-    const float *a = strided_row(&matmul->a, buffers, index, block.row);
+    const float *a = strided_cell(&matmul->a, buffers, index, block.row, 0);
     for (int64_t row = 0; row < block.rows; row++)
         scratch->sources[row] = a + row * matmul->a.region.pitch;
 
@@ -71,13 +71,13 @@ static void run_matmul(const struct step *step, float *const *buffers, struct bl
     };
     int64_t piece = slice_length(matmul->inner);
     for (int64_t column = block.column, end = column + block.columns; column < end; column += PANEL_WIDTH) {
-        output.y = strided_row(&matmul->y, buffers, index, block.row) + column;
+        output.y = strided_cell(&matmul->y, buffers, index, block.row, column);
         slice.width = smaller(PANEL_WIDTH, end - column);
         for (slice.start = 0; slice.start < matmul->inner; slice.start += piece) {
             slice.length = smaller(piece, matmul->inner - slice.start);
             slice.first = slice.start == 0;
             slice.last = slice.start + slice.length == matmul->inner;
-            const float *b = strided_row(&matmul->b, buffers, index, slice.start) + column * matmul->b.column_stride;
+            const float *b = strided_cell(&matmul->b, buffers, index, slice.start, column);
             pack_slice(scratch->weights, &matmul->b, b, slice.length, slice.width);
             multiply_slice(&slice);
         }

@@ -22,7 +22,7 @@ struct output {
     bool is_far; /* whether the target is too large to be in the cache */
 };
 
-static inline struct output output_at(const struct step *step, float *const *buffers, int64_t row, int64_t channel)
+static inline struct output output_at(const struct step *step, void *const *buffers, int64_t row, int64_t channel)
 {
     const struct epilogue *epilogue = &step->epilogue;
     bool has_residual = epilogue->residual.buffer != NO_BUFFER;

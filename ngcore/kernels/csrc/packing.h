@@ -104,7 +104,7 @@ static void measure_gains(const float *panel, int64_t inputs, float *gains)
     }
 }
 
-static void run_packing(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_packing(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct packing *packing = &step->packing;
     float *packed = region_row(step->y, buffers, 0);

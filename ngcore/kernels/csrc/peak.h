@@ -14,7 +14,7 @@ static void plan_peak(struct step *step)
     step->scratch_bytes = scratch_size(sizeof(vector[TILE_ROWS][TILE_VECTORS]));
 }
 
-static void run_peak(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_peak(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     (void)step, (void)buffers;
     /* The sums start apart and are stored, so that the compiler can neither merge nor drop them. */

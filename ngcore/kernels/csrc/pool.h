@@ -124,10 +124,10 @@ TEMPLATE void pool_pixel(enum pooling kind, const struct cells *cells, float set
         pool_channels(kind, 1, smaller(LANES, end - channel), cells, setting, y, channel);
 }
 
-TEMPLATE void pool_block(enum pooling kind, const struct step *step, float *const *buffers, struct block block)
+TEMPLATE void pool_block(enum pooling kind, const struct step *step, void *const *buffers, struct block block)
 {
     const struct geometry *geometry = &step->pool.geometry;
-    const float *x = region_row(step->x, buffers, 0), floor = step->pool.floor;
+    const float *x = region_row(step->x, buffers, 0), *divisors = step->pool.divisors, floor = step->pool.floor;
     int64_t image_pixels = volume(geometry->target), end = block.column + block.columns;
     struct position position = target_position(geometry, block.row);
     for (int64_t pixel = block.row, last = pixel + block.rows, count; pixel < last; pixel += count) {
@@ -138,7 +138,8 @@ TEMPLATE void pool_block(enum pooling kind, const struct step *step, float *cons
         int64_t place = pixel - position.image * image_pixels;
         for (int64_t i = 0; i < count; i++, y += step->y.pitch, cells.first += x_step) {
             if (kind == POOL_AVERAGE)
-                pool_pixel(kind, &cells, step->pool.divisors[place + i], y, block.column, end);
+                pool_pixel(kind, &cells, divisors ? divisors[place + i] : (float)step->pool.divisor, y, block.column,
+                           end);
             else if (cells.count[0] == 1 && cells.count[1] == 2 && cells.count[2] == 2) /* unrolled, as the commonest */
                 pool_pixel(kind, &(struct cells){cells.first, {1, 2, 2}, {0, cells.step[1], cells.step[2]}}, floor, y,
                            block.column, end);
@@ -149,10 +150,10 @@ TEMPLATE void pool_block(enum pooling kind, const struct step *step, float *cons
     }
 }
 
-static void run_pool(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_pool(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     (void)scratch;
-    if (step->pool.divisors)
+    if (step->pool.divisors || step->pool.divisor)
         pool_block(POOL_AVERAGE, step, buffers, block);
     else if (step->pool.skips_nan)
         pool_block(POOL_MAXIMUM_OF_NUMBERS, step, buffers, block);

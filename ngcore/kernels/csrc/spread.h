@@ -54,7 +54,7 @@ TEMPLATE void spread_channels(const struct spread *spread, const struct cells *c
     }
 }
 
-static void run_spread(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_spread(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     (void)scratch;
     const struct spread *spread = &step->spread;

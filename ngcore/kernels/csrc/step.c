@@ -7,6 +7,10 @@
 #include "grid.h"
 #include "threads.h"
 
+enum { OVERHEAD_CYCLES = 200, WATCHED_CYCLES = 200000 };
+/* Asking takes Python's lock, for which it may have to wait some milliseconds. */
+static const double ASKING_SECONDS = 0.1;
+
 extern const struct instruction_set ng_avx512, ng_avx2, ng_neon, ng_baseline;
 
 const struct instruction_set *ng_instruction_set(int rank)
@@ -16,7 +20,8 @@ const struct instruction_set *ng_instruction_set(int rank)
 #if defined(__x86_64__)
     /* These also check that the operating system saves the wide registers. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        if (__builtin_cpu_supports("avx512f"))
+        if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+            __builtin_cpu_supports("avx512vl"))
             usable[count++] = &ng_avx512;
         usable[count++] = &ng_avx2;
     }
@@ -27,17 +32,63 @@ const struct instruction_set *ng_instruction_set(int rank)
     return rank < count ? usable[rank] : NULL;
 }
 
-void ng_plan_step(const struct instruction_set *set, struct step *step, int threads)
+static const struct step *next_step(const struct step *step)
 {
-    step->threads = (int)smaller(threads, MAX_THREADS);
-    step->scratch_bytes = 0;
-    set->kernels[step->kind].plan(step);
+    return (const struct step *)((const char *)step_table(step) + step->table_bytes);
+}
+
+int64_t ng_plan_steps(const struct instruction_set *set, struct step *step, int64_t count, int threads)
+{
+    int64_t scratch_bytes = 0;
+    for (; count--; step = (struct step *)next_step(step)) {
+        step->threads = (int)smaller(threads, MAX_THREADS);
+        step->scratch_bytes = 0, step->task_cycles = 0;
+        set->kernels[step->kind].plan(step);
+        step->task_cycles = OVERHEAD_CYCLES + step->task_cycles / (double)larger(task_count(&step->grid), 1);
+        scratch_bytes = larger(scratch_bytes, step->threads * step->scratch_bytes);
+    }
+    return scratch_bytes;
+}
+
+/* The last run's scratch is kept for the next: fresh pages would each cost a fault. Its first line holds its size. */
+static _Atomic(int64_t *) idle_scratch;
+
+bool ng_reserve_scratch(struct run *run, int64_t bytes)
+{
+    if (!run->scratch)
+        run->scratch = atomic_exchange(&idle_scratch, NULL);
+    if (run->scratch && *run->scratch >= bytes)
+        return true;
+    free(run->scratch);
+    if (posix_memalign((void **)&run->scratch, CACHE_LINE, (size_t)(CACHE_LINE + bytes)) != 0) {
+        run->scratch = NULL;
+        return false;
+    }
+    *run->scratch = bytes;
+    return true;
+}
+
+void ng_end_run(struct run *run) { free(atomic_exchange(&idle_scratch, run->scratch)); }
+
+/* Small steps would feel the reading of the clock, so that waits until some work has been done. */
+static void watch_for_interrupt(struct run *run, double cycles)
+{
+    if ((run->unwatched_cycles += cycles) < WATCHED_CYCLES)
+        return;
+    double now = ng_seconds();
+    run->unwatched_cycles = 0;
+    if (run->asked && now < run->asked + ASKING_SECONDS)
+        return;
+    if (run->asked && run->is_interrupted())
+        __atomic_store_n(&run->stopped, true, __ATOMIC_RELAXED);
+    run->asked = now;
 }
 
 struct call {
+    struct run *run;
     const struct kernel *kernel;
     const struct step *step;
-    float *const *buffers;
+    void *const *buffers;
     char *scratch;
 };
 
@@ -45,42 +96,23 @@ static void run_task(void *context, int64_t task, int seat)
 {
     const struct call *call = context;
     const struct step *step = call->step;
+    if (__atomic_load_n(&call->run->stopped, __ATOMIC_RELAXED))
+        return;
     call->kernel->run(step, call->buffers, task_block(&step->grid, task), call->scratch + seat * step->scratch_bytes);
+    if (seat == 0)
+        watch_for_interrupt(call->run, step->task_cycles);
 }
 
-/* The last run's scratch is kept for the next: fresh pages would each cost a fault. Its first line holds its size. */
-static _Atomic(int64_t *) idle_scratch;
-
-static int64_t *take_scratch(int64_t bytes)
+bool ng_run_steps(struct run *run, const struct instruction_set *set, const struct step *step, int64_t count,
+                  void *const *buffers, double *seconds)
 {
-    int64_t *memory = atomic_exchange(&idle_scratch, NULL);
-    if (memory && *memory >= bytes)
-        return memory;
-    free(memory);
-    if (posix_memalign((void **)&memory, CACHE_LINE, (size_t)(CACHE_LINE + bytes)) != 0)
-        return NULL;
-    *memory = bytes;
-    return memory;
-}
-
-bool ng_run_steps(const struct instruction_set *set, const struct step *steps, int64_t count, float *const *buffers,
-                  double *seconds)
-{
-    int64_t scratch_bytes = 0;
-    for (int64_t i = 0; i < count; i++)
-        scratch_bytes = larger(scratch_bytes, steps[i].threads * steps[i].scratch_bytes);
-    int64_t *scratch = take_scratch(scratch_bytes);
-    if (!scratch)
-        return false;
-
-    for (int64_t i = 0; i < count; i++) {
-        const struct step *step = &steps[i];
-        struct call call = {&set->kernels[step->kind], step, buffers, (char *)scratch + CACHE_LINE};
+    for (int64_t i = 0; i < count && !run->stopped; i++, step = next_step(step)) {
+        struct call call = {run, &set->kernels[step->kind], step, buffers, (char *)run->scratch + CACHE_LINE};
         double start = seconds ? ng_seconds() : 0;
-        ng_parallel_for(run_task, &call, task_count(&step->grid), step->threads);
+        if (step->grid.layers)
+            ng_parallel_for(run_task, &call, task_count(&step->grid), step->threads);
         if (seconds)
             seconds[i] += ng_seconds() - start;
     }
-    free(atomic_exchange(&idle_scratch, scratch));
-    return true;
+    return !run->stopped;
 }

@@ -1,5 +1,5 @@
 /* A step is one kernel call, described without pointers to its operands so that it can run on any buffers.
- * Nothing here validates: program.py does, before it builds a step. Offsets, pitches and strides count floats. */
+ * Nothing here validates: program.py does, before it builds a step. Offsets, pitches and strides count elements. */
 #ifndef NG_STEP_H
 #define NG_STEP_H
 
@@ -11,15 +11,20 @@ enum {
     SPATIAL_AXES = 3, /* depth, height, width; lower ranks get leading axes of length 1 */
     STACK_AXES = 4,   /* the axes in front of a strided matrix */
     MAX_STAGES = 4,
+    MAX_INDICES = 4,
     NO_BUFFER = -1,
     CACHE_LINE = 64,
     /* Winograd's weights are packed in groups of this many output channels. */
     WINOGRAD_COLUMNS = 64,
 };
 
+/* steps.pxi lists the same types in the same order. */
+enum element { FLOAT32, FLOAT16, BFLOAT16, BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64 };
+
 struct region {
     int64_t buffer, offset, pitch;
-    float *address; /* if not NULL, it stands in for the buffer */
+    void *address; /* if not NULL, it stands in for the buffer */
+    enum element element;
 };
 
 /* A stack of matrices. The region's pitch leads from row to row. A stride of 0 broadcasts. */
@@ -50,6 +55,50 @@ struct convolution {
     struct region alarm; /* Winograd: a float that is set to 1 if the results cannot be trusted */
 };
 
+/* How four products of bytes are added to a 32-bit sum. All give the exact sum where they may be used. */
+enum dots {
+    DOTS_WIDE,
+    DOTS_SHORT, /* by way of 16 bits, for weights that are too small to overflow those */
+    DOTS_FUSED, /* in one instruction */
+};
+
+/* What becomes of the int32 sums. integer_layers.py lists the same names in the same order. */
+enum rounding { KEEP_SUMS, SCALE_TO_FLOATS, ROUND_FLOATS, ROUND_DOUBLES, ROUND_FIXED_POINT };
+
+/* Serves STEP_INTEGER_CONVOLUTION and STEP_INTEGER_DEPTHWISE. The arrays have an entry for each output channel, and
+ * then a panel more. */
+struct integer_layer {
+    struct convolution convolution;
+    struct region x_zero;
+    enum dots dots;
+    enum rounding rounding;
+    const int32_t *weight_sums, *weight_zeros, *bias; /* the zero points are NULL if all are 0 */
+    struct region scale;                              /* floats, `pitch` apart from channel to channel */
+    const void *multipliers;                          /* doubles, or four rows of fixed-point constants */
+    int64_t multiplier_pitch, y_zero;
+};
+
+/* A product of floats with weights of 4, 8 or 16 bits. narrow_weights.h describes their layout. */
+struct narrow_product {
+    struct region weights; /* FLOAT16, BFLOAT16, or UINT32 for codes */
+    int64_t rows, inner, columns, bits, block_size;
+    bool has_zeros;
+};
+
+struct attention {
+    struct strided queries, keys, values, mask, y; /* the mask is floats to add, truths that select, or NO_BUFFER */
+    int64_t stack[STACK_AXES], rows, length, depth, width;
+    float scale, fill;
+    bool fills_true; /* whether the fill replaces the scores where the mask is true, and not where it is false */
+    bool clears_nan; /* whether a row whose weights are NaN gives zeros */
+};
+
+/* y[layer, row] = x[layer, indices[0][row], indices[1][row], ...], for runs of `cell` elements. */
+struct take {
+    struct region indices[MAX_INDICES], alarm; /* the alarm is set if an index is out of range */
+    int64_t layers, choices[MAX_INDICES], count, rows, cell;
+};
+
 struct matmul {
     struct strided a, b, y;
     int64_t stack[STACK_AXES], rows, inner, columns;
@@ -58,7 +107,8 @@ struct matmul {
 struct pool {
     struct geometry geometry;
     int64_t channels;
-    const float *divisors; /* NULL for the maximum */
+    const float *divisors; /* for each target position, or NULL */
+    int64_t divisor;       /* or else for all; with neither, it is a maximum */
     float floor;           /* where the search for that starts */
     bool skips_nan;
 };
@@ -70,34 +120,38 @@ struct spread {
     struct region image;          /* or NO_BUFFER; only the first maximum of this then gets the value */
 };
 
-/* A stack of matrices whose cells are runs of `cell` floats. Source rows become target columns. */
+/* A stack of matrices whose cells are runs of `cell` elements. Source rows become target columns. */
 struct transpose {
     int64_t rows, columns, cell, source_pitch, target_pitch, stack_rank;
-    const int64_t (*stack)[3]; /* each axis's length, source stride and target stride */
+    const int64_t (*stack)[3]; /* the step's table: each axis's length, source stride and target stride */
 };
 
 /* formulas.py lists the same names in the same order. */
 enum operation {
-    COPY, NEGATIVE, ABSOLUTE, SQRT, EXP, TANH, SIGMOID, ERF,
-    ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, LESS_EQUAL, EQUAL, WHERE,
-    ROW_SUM, ROW_MEAN, ROW_MAX,
+    LOAD, STORE, NARROW, COPY, NEGATIVE, ABSOLUTE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM,
+    LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, WHERE,
+    /* Of integers only. */
+    POSITION, SIGN, FLOOR_DIVIDE, MOD, BITWISE_NOT, BITWISE_AND, BITWISE_OR, BITWISE_XOR, LEFT_SHIFT, RIGHT_SHIFT,
+    /* Of floats only. */
+    RINT, FLOOR, CEIL, SQRT, EXP, LOG, SIN, COS, TANH, SIGMOID, ERF, ROW_SUM, ROW_MEAN, ROW_MAX, ROW_MIN,
 };
 
-/* Places number a formula's operands and then its temporaries. A narrow result has one value for each row. */
+/* Places number a formula's operands and then its temporaries. A narrow result has one value for each row.
+ * NARROW has an element type for its second source. */
 struct instruction {
     int32_t operation, narrow, target, sources[3];
 };
 
 struct formula {
     int64_t stack[STACK_AXES], rows, columns;
-    const struct strided *operands;
+    const struct strided *operands; /* the step's table */
     const struct instruction *instructions;
     int64_t operand_count, temporary_count, instruction_count;
 };
 
 /* Window steps of which each reads only the one before. The results in between never leave a thread's scratch. */
 struct chain {
-    const struct step *stages;
+    const struct step *stages; /* the step's table */
     int64_t count;
     int64_t strip; /* rows of the last target that are made at a time; set by the plan */
 };
@@ -120,25 +174,37 @@ enum step_kind {
     STEP_CONVOLUTION,
     STEP_DEPTHWISE,
     STEP_WINOGRAD,
+    STEP_INTEGER_CONVOLUTION,
+    STEP_INTEGER_DEPTHWISE,
+    STEP_NARROW_PRODUCT,
     STEP_MATMUL,
+    STEP_ATTENTION,
     STEP_POOL,
     STEP_SPREAD,
     STEP_FILTER_GRADIENT,
     STEP_TRANSPOSE,
+    STEP_TAKE,
     STEP_FORMULA,
+    STEP_INTEGER_FORMULA,
     STEP_CHAIN,
     STEP_PACKING,
     STEP_PEAK,
     STEP_KINDS,
 };
 
+/* A step may have a table, which follows it directly. The next step of a program follows that. */
 struct step {
     enum step_kind kind;
+    int64_t table_bytes;
     struct region x, y;
     struct epilogue epilogue;
     union {
         struct convolution convolution;
+        struct integer_layer integer_layer;
+        struct narrow_product narrow_product;
         struct matmul matmul;
+        struct attention attention;
+        struct take take;
         struct pool pool;
         struct spread spread;
         struct transpose transpose;
@@ -152,6 +218,7 @@ struct step {
     struct grid grid;
     int threads;
     int64_t scratch_bytes; /* for each thread */
+    double task_cycles;    /* rough */
 };
 
 /* The part of the grid that one task computes. */
@@ -162,23 +229,39 @@ struct block {
 struct kernel {
     /* Sets the step's grid and scratch_bytes, and may lower its threads. */
     void (*plan)(struct step *step);
-    void (*run)(const struct step *step, float *const *buffers, struct block block, void *scratch);
+    void (*run)(const struct step *step, void *const *buffers, struct block block, void *scratch);
 };
 
 struct instruction_set {
     const char *name;
     int lanes;
     int panel_width; /* output channels in a register tile */
+    bool (*has_fused_dots)(void);
     struct kernel kernels[STEP_KINDS];
 };
 
 /* The instruction sets that this CPU can run, best first; NULL after the last. */
 const struct instruction_set *ng_instruction_set(int rank);
 
-void ng_plan_step(const struct instruction_set *set, struct step *step, int threads);
+/* Plans the steps where they lie, and gives the scratch bytes that they need. */
+int64_t ng_plan_steps(const struct instruction_set *set, struct step *steps, int64_t count, int threads);
 
-/* Runs the steps in order, adding each one's time to `seconds` if that is not NULL. False: no memory for scratch. */
-bool ng_run_steps(const struct instruction_set *set, const struct step *steps, int64_t count, float *const *buffers,
-                  double *seconds);
+/* One call from Python, which may run steps many times. Zero it, and set `is_interrupted`. */
+struct run {
+    bool (*is_interrupted)(void); /* asked every tenth of a second, on the calling thread */
+    int64_t *scratch;
+    double unwatched_cycles, asked;
+    char apart[CACHE_LINE]; /* the other threads read only what follows */
+    bool stopped;
+    char alone[CACHE_LINE];
+};
+
+/* False if there is no memory. */
+bool ng_reserve_scratch(struct run *run, int64_t bytes);
+void ng_end_run(struct run *run);
+
+/* Runs the steps in order, adding each one's time to `seconds` if that is not NULL. False if it was interrupted. */
+bool ng_run_steps(struct run *run, const struct instruction_set *set, const struct step *steps, int64_t count,
+                  void *const *buffers, double *seconds);
 
 #endif

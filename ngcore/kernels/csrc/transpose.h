@@ -21,7 +21,8 @@ typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
 static void plan_transpose(struct step *step)
 {
-    const struct transpose *transpose = &step->transpose;
+    struct transpose *transpose = &step->transpose;
+    transpose->stack = step_table(step);
     int64_t layers = 1;
     for (int axis = 0; axis < transpose->stack_rank; axis++)
         layers *= transpose->stack[axis][LENGTH];
@@ -71,26 +72,43 @@ static void transpose_floats(const float *x, int64_t x_pitch, float *y, int64_t 
         copy_strided(x + column, x_pitch, y + column * y_pitch, 1, quad_rows);
 }
 
-static void run_transpose(const struct step *step, float *const *buffers, struct block block, void *scratch)
+/* For cells of `bytes` each. The pitches count bytes too. */
+TEMPLATE void transpose_cells(const char *x, int64_t x_pitch, char *y, int64_t y_pitch, struct block block,
+                              int64_t bytes)
+{
+    if (block.rows < block.columns && bytes <= 8)
+        for (int64_t row = 0; row < block.rows; row++)
+            UNROLLED for (int64_t column = 0; column < block.columns; column++)
+                memcpy(y + column * y_pitch + row * bytes, x + row * x_pitch + column * bytes, bytes);
+    else
+        for (int64_t column = 0; column < block.columns; column++)
+            for (int64_t row = 0; row < block.rows; row++)
+                memcpy(y + column * y_pitch + row * bytes, x + row * x_pitch + column * bytes, bytes);
+}
+
+static void run_transpose(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     (void)scratch;
     const struct transpose *transpose = &step->transpose;
     int64_t cell = transpose->cell, x_pitch = transpose->source_pitch, y_pitch = transpose->target_pitch;
-    const float *x = region_row(step->x, buffers, 0) + block.row * x_pitch + block.column * cell;
-    float *y = region_row(step->y, buffers, 0) + block.column * y_pitch + block.row * cell;
+    int64_t from = block.row * x_pitch + block.column * cell, to = block.column * y_pitch + block.row * cell;
     for (int64_t axis = transpose->stack_rank - 1, rest = block.layer; axis >= 0; axis--) {
         int64_t index = rest % transpose->stack[axis][LENGTH];
         rest /= transpose->stack[axis][LENGTH];
-        x += index * transpose->stack[axis][SOURCE_STRIDE];
-        y += index * transpose->stack[axis][TARGET_STRIDE];
+        from += index * transpose->stack[axis][SOURCE_STRIDE];
+        to += index * transpose->stack[axis][TARGET_STRIDE];
     }
-    if (cell == 1) {
-        transpose_floats(x, x_pitch, y, y_pitch, block.rows, block.columns);
-        return;
+    const void *x = region_element(step->x, buffers, from);
+    void *y = region_element(step->y, buffers, to);
+    int64_t bytes = element_bytes(step->x.element);
+    if (cell == 1 && step->x.element == FLOAT32)
+        return transpose_floats(x, x_pitch, y, y_pitch, block.rows, block.columns);
+    switch (cell * bytes) {
+    case 1: return transpose_cells(x, x_pitch, y, y_pitch, block, 1);
+    case 2: return transpose_cells(x, x_pitch * bytes, y, y_pitch * bytes, block, 2);
+    case 8: return transpose_cells(x, x_pitch * bytes, y, y_pitch * bytes, block, 8);
+    default: return transpose_cells(x, x_pitch * bytes, y, y_pitch * bytes, block, cell * bytes);
     }
-    for (int64_t column = 0; column < block.columns; column++)
-        for (int64_t row = 0; row < block.rows; row++)
-            memcpy(y + column * y_pitch + row * cell, x + row * x_pitch + column * cell, cell * sizeof(float));
 }
 
 #endif

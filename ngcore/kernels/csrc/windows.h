@@ -47,16 +47,33 @@ static inline int64_t source_index(const struct geometry *geometry, const struct
     return position->at[axis] * geometry->stride[axis] + tap * geometry->dilation[axis] - geometry->before[axis];
 }
 
-/* The source row that holds row (d, h) of the window at `position`, or NULL if that lies in the padding. */
+/* The start of the source row that holds row (d, h) of the window at `position`, or -1 if that lies in the padding. */
+static inline int64_t first_source_pixel(const struct geometry *geometry, const struct position *position, int64_t d,
+                                         int64_t h)
+{
+    const int64_t *source = geometry->source;
+    int64_t depth = source_index(geometry, position, 0, d), height = source_index(geometry, position, 1, h);
+    if (depth < 0 || depth >= source[0] || height < 0 || height >= source[1])
+        return -1;
+    return ((position->image * source[0] + depth) * source[1] + height) * source[2];
+}
+
+/* The same row of floats, or NULL. */
 static inline const float *source_row(const struct windows *windows, const float *x, const struct position *position,
                                       int64_t d, int64_t h)
 {
-    const int64_t *source = windows->geometry->source;
-    int64_t depth = source_index(windows->geometry, position, 0, d);
-    int64_t height = source_index(windows->geometry, position, 1, h);
-    if (depth < 0 || depth >= source[0] || height < 0 || height >= source[1])
-        return NULL;
-    return x + ((position->image * source[0] + depth) * source[1] + height) * source[2] * windows->pitch;
+    int64_t first = first_source_pixel(windows->geometry, position, d, h);
+    return first < 0 ? NULL : x + first * windows->pitch;
+}
+
+/* Whether each target pixel reads only the source pixel of the same number. */
+static inline bool is_pointwise(const struct geometry *geometry)
+{
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        if (geometry->size[axis] != 1 || geometry->stride[axis] != 1 || geometry->before[axis] ||
+            geometry->source[axis] != geometry->target[axis])
+            return false;
+    return true;
 }
 
 static inline int64_t cell_count(const struct windows *windows) { return volume(windows->geometry->size); }

@@ -215,7 +215,7 @@ TEMPLATE void restore_channels(int m, const float *sums, int64_t pitch, places d
 }
 
 /* For the `columns` output channels from `column` on. */
-TEMPLATE void restore_tiles(int m, const struct step *step, float *const *buffers, const struct output_tile tiles[],
+TEMPLATE void restore_tiles(int m, const struct step *step, void *const *buffers, const struct output_tile tiles[],
                             int64_t count, int64_t column, int64_t columns, const float *sums)
 {
     const int64_t *target = step->convolution.geometry.target;
@@ -254,7 +254,7 @@ static inline const float *total_gains(const struct convolution *convolution, co
     return gains;
 }
 
-TEMPLATE void winograd_block(int m, const struct step *step, float *const *buffers, struct block block, void *scratch)
+TEMPLATE void winograd_block(int m, const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     const struct convolution *convolution = &step->convolution;
     const float *x = region_row(step->x, buffers, 0), *weights = region_row(convolution->weights, buffers, 0);
@@ -280,7 +280,7 @@ TEMPLATE void winograd_block(int m, const struct step *step, float *const *buffe
     }
 }
 
-static void run_winograd(const struct step *step, float *const *buffers, struct block block, void *scratch)
+static void run_winograd(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     if (step->convolution.tile == 2)
         winograd_block(2, step, buffers, block, scratch);

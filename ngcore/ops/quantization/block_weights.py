@@ -19,6 +19,12 @@ def unpack_codes(packed: Value, bits: int) -> Value:
     return merge_axes(fields & (2**bits - 1), packed.rank - 1, packed.rank + 1)
 
 
+def block_zero_points(stored: Value, packed: Value, shape: tuple[int, int], bits: int) -> Value:
+    """As [columns, blocks]."""
+    rows = reshape(stored, [shape[0], -1])
+    return (unpack_codes(rows, bits) if rows.dtype == packed.dtype else rows)[:, : shape[1]]
+
+
 def _block_quantized_matmul(
     a: Value,
     packed: Value,
@@ -32,8 +38,7 @@ def _block_quantized_matmul(
     (inner, columns), blocks = shape, -(-shape[0] // block_size)
     zeros: Operand = 2 ** (bits - 1)
     if zero_points is not None:
-        rows = reshape(zero_points, [columns, -1])
-        zeros = (unpack_codes(rows, bits) if rows.dtype == packed.dtype else rows)[:, :blocks]
+        zeros = block_zero_points(zero_points, packed, (columns, blocks), bits)
     codes = unpack_codes(reshape(packed, [columns, -1]), bits)[:, :inner]
     weights = dequantize(codes, reshape(scales, [columns, -1])[:, :blocks], zeros, a.dtype, 1, block_size)
     return matmul(a, transpose(weights))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ngcore.ir.graph import Value, originating, static_value
-from ngcore.kernels import Constant, PackedFilter, Program, Region, Slabs, Strided, pack_filter
+from ngcore.ir.lengths import Length
+from ngcore.kernels import Constant, LengthTable, PackedFilter, Program, Region, Slabs, Strided, pack_filter
 from ngcore.passes.weight_folding import without_scale
 from ngcore.runtime.native.kernel_calls import Filter, KernelCall
 from ngcore.runtime.native.views import Buffer, View
 from ngcore.runtime.plan import PlanBuilder, release_sources
-from ngcore.support.dtypes import FLOAT32, Array
+from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.mapped_files import copied, release
 
 ARENA = 0
+_Packed = TypeVar("_Packed")
 
 
 @dataclass(frozen=True)
@@ -28,24 +31,30 @@ class Machine:
 
 
 def as_buffer(array: Array) -> Array:
-    """As the kernels take it. A mask's truth becomes 1 and 0."""
+    """As the kernels take it."""
     flags = array.flags
-    return array if flags.c_contiguous and flags.aligned and array.dtype == FLOAT32 else copied(array, FLOAT32)
+    return array if flags.c_contiguous and flags.aligned else copied(array)
 
 
 class ProgramAssembler:
     """The program's buffers are the arena, then the arrays of `outside`, then the alarm if it `has_alarm`."""
 
     def __init__(
-        self, machine: Machine, builder: PlanBuilder, offsets: Mapping[Buffer, int], calls: Iterable[KernelCall]
+        self,
+        machine: Machine,
+        builder: PlanBuilder,
+        places: Mapping[Buffer, Length | Value],
+        calls: Iterable[KernelCall],
+        table: LengthTable | None = None,
     ) -> None:
-        self._machine, self._builder, self._offsets = machine, builder, offsets
+        """A buffer's place is so many bytes into the arena, or the array of a value."""
+        self._machine, self._builder, self._places = machine, builder, places
         calls = list(calls)
-        bases = dict.fromkeys(view.base for call in calls for view in (*call.reads, *call.writes))
+        bases = dict.fromkeys([self._place(view) for call in calls for view in (*call.reads, *call.writes)])
         self.outside = [base for base in bases if isinstance(base, Value) and not base.is_static]
         self._indices = {value: index for index, value in enumerate(self.outside, start=ARENA + 1)}
         self.has_alarm = False
-        self.program = Program(machine.instruction_set, machine.threads)
+        self.program = Program(machine.instruction_set, machine.threads, table)
         for call in calls:
             with originating(call.origin):
                 try:
@@ -55,19 +64,34 @@ class ProgramAssembler:
                     raise Error(f"its operands are too large for the native kernels: {error}") from error
 
     def strided(self, view: View) -> Strided:
-        base = view.base
-        if isinstance(base, Buffer):
-            return Strided(ARENA, self._offsets[base] + view.offset, view.strides)
-        buffer = Constant(self._builder.array(base, as_buffer)) if base.is_static else self._indices[base]
-        return Strided(buffer, view.offset, view.strides)
+        if not isinstance(place := self._place(view), Value):
+            return Strided(ARENA, place // view.dtype.itemsize + view.offset, view.strides, view.dtype)
+        buffer = Constant(self._builder.array(place, as_buffer)) if place.is_static else self._indices[place]
+        return Strided(buffer, view.offset, view.strides, view.dtype)
 
-    def region(self, view: View, width: int) -> Region:
-        buffer, offset, _ = self.strided(view)
-        return Region(buffer, offset, view.pitch(width))
+    def region(self, view: View, width: Length) -> Region:
+        buffer, offset, _, dtype = self.strided(view)
+        return Region(buffer, offset, None if view.is_contiguous() else view.pitch(width), dtype)
+
+    def dense(self, view: View) -> Region:
+        buffer, offset, _, dtype = self.strided(view)
+        return Region(buffer, offset, None, dtype)
+
+    def _place(self, view: View) -> Length | Value:
+        return self._places[view.base] if isinstance(view.base, Buffer) else view.base
 
     def alarm(self) -> Region:
         self.has_alarm = True
         return Region(ARENA + 1 + len(self.outside))
+
+    def packed_by(self, weights: Value, use: Hashable, pack: Callable[[Array, str, Slabs], _Packed]) -> _Packed:
+        def make() -> _Packed:
+            packed = pack(array := static_value(weights), self._machine.instruction_set, self._machine.slabs)
+            release(array)
+            release_sources(weights, array)
+            return packed
+
+        return self._builder.derive(weights, use, make)
 
     def packed(self, filter: Filter) -> PackedFilter:
         machine = self._machine

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from ngcore.ir.assumptions import estimate
 from ngcore.kernels import MAX_STAGES
 from ngcore.runtime.native.kernel_calls import Assembler, Exposure, KernelCall
 from ngcore.runtime.native.schedule import Work
@@ -27,7 +27,7 @@ def chained(work: Sequence[Work], threads: int) -> list[Work]:
         (image,) = first.writes
         is_private = image.base is second.reads[0].base and readers[image.base] == 1
         is_private = is_private and image.fills_buffer() and image == second.reads[0]
-        return is_private and image.size > _CACHED_FLOATS * threads
+        return is_private and estimate(image.size) > _CACHED_FLOATS * threads
 
     runs: list[list[KernelCall] | Work] = []
     for item in work:
@@ -41,7 +41,7 @@ def chained(work: Sequence[Work], threads: int) -> list[Work]:
 def _cut(run: list[KernelCall]) -> Iterator[list[KernelCall]]:
     """Into pieces that the kernel takes, each ending at the smallest image within its reach."""
     while len(run) > MAX_STAGES:
-        length = min(range(MAX_STAGES, 0, -1), key=lambda count: run[count - 1].writes[0].size)
+        length = min(range(MAX_STAGES, 0, -1), key=lambda count: estimate(run[count - 1].writes[0].size))
         yield run[:length]
         run = run[length:]
     yield run
@@ -59,5 +59,5 @@ def _joined(calls: list[KernelCall]) -> KernelCall:
 
     reads: list[View] = [source, *(call.residual for call in calls if call.residual)]
     detail = "; ".join(f"{call.task.operation}({call.task.detail})" for call in calls)
-    task = replace(last.task, operation="chain", detail=detail, flops=sum(call.task.flops for call in calls))
+    task = last.task._replace(operation="chain", detail=detail, flops=sum(call.task.flops for call in calls))
     return KernelCall(task, first.origin, reads, [target], emit, last.residual)

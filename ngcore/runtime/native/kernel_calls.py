@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from ngcore.ir.graph import Value
-from ngcore.kernels import Convolution, PackedFilter, Pooling, Program, Region, Strided
+from ngcore.ir.lengths import Length
+from ngcore.kernels import Convolution, PackedFilter, Pooling, Program, Region, Slabs, Strided
 from ngcore.runtime.native.views import View
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import Array
+
+_Packed = TypeVar("_Packed")
 
 
 class Filter(NamedTuple):
@@ -29,11 +32,16 @@ class Assembler(Protocol):
     @property
     def program(self) -> Program: ...
 
-    def region(self, view: View, width: int) -> Region: ...
+    def region(self, view: View, width: Length) -> Region: ...
+
+    def dense(self, view: View) -> Region: ...
 
     def strided(self, view: View) -> Strided: ...
 
     def packed(self, filter: Filter) -> PackedFilter: ...
+
+    def packed_by(self, weights: Value, use: Hashable, pack: Callable[[Array, str, Slabs], _Packed]) -> _Packed:
+        """What `pack` makes of static weights for an instruction set. `use` tells all else that it depends on."""
 
     def alarm(self) -> Region: ...
 

@@ -1,4 +1,4 @@
-"""Kernels that are called one at a time, from array to array, since they also take and give other than float32."""
+"""Kernels that are called one at a time, from array to array, since they also take and give float64 and text."""
 
 from __future__ import annotations
 

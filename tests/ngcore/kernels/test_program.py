@@ -122,7 +122,7 @@ def test_constants_outlive_their_owners(program):
         ("vary along a row", lambda p: formula(p, y=(1, 0, (1, 0)))),
         ("only be constant along its rows", lambda p: formula(p, y=(1, 0, (0, 1)))),
         ("y overlaps an input", lambda p: formula(p, y=ROWS)),
-        ("needs 6 floats, and its constant has 5", lambda p: formula(p, x=ROWS._replace(buffer=Constant(ones(5))))),
+        ("needs 6 of float32, and its constant has 5", lambda p: formula(p, x=ROWS._replace(buffer=Constant(ones(5))))),
         ("a constant cannot be written", lambda p: formula(p, y=ROWS._replace(buffer=Constant(ones(6))))),
     ],
 )
@@ -142,12 +142,10 @@ def test_a_filter_for_another_instruction_set_is_refused():
     ("message", "rest"),
     [
         ("uses buffer 2 and was given 1", []),
-        ("must be a float32 array", [[0.0] * 8]),
-        ("must be float32", [np.ones(8)]),
-        ("native byte order", [np.ones(8, np.dtype(np.float32).newbyteorder())]),
+        ("must be an array", [[0.0] * 8]),
         ("C-contiguous", [ones(16)[::2]]),
         ("aligned", [np.zeros(33, np.uint8)[1:].view(np.float32)]),
-        ("has 7 floats and the program needs 8", [ones(7)]),
+        ("has 28 bytes and the program needs 32", [ones(7)]),
         ("read-only", [np.frombuffer(bytes(32), np.float32)]),
     ],
 )
@@ -164,10 +162,10 @@ def test_bad_buffers_are_refused_before_any_step_runs(program, message, rest):
 def test_a_loop_moves_its_buffers_on(program, direction):
     add_one(program, 0, 1, 3)
     x, y = np.arange(600, dtype=np.float32).reshape(200, 3), ones(200, 3)
-    program.loop([x, y], 200, [3, 3 * direction])
+    program.loop([x, y], 200, [12, 12 * direction])
     np.testing.assert_array_equal(y[::direction], x + 1)
-    with pytest.raises(ValueError, match="has 600 floats and the program needs 603"):
-        program.loop([x, y], 201, [0, 3 * direction])
+    with pytest.raises(ValueError, match="has 2400 bytes and the program needs 2412"):
+        program.loop([x, y], 201, [0, 12 * direction])
 
 
 @examples

@@ -111,8 +111,8 @@ def test_matmul_is_exact_even_when_every_term_is_large(inner, dtype, static, bac
     assert_same(run(product, a, b, a_zero, b_zero, backend=backend, free=True), want)
 
 
-def test_static_weights_reach_the_kernel_whole_where_their_sizes_allow():
-    weights = ops.constant((normal(1024, 8) * 30).clip(-127, 127).astype(np.int8))
+def test_wider_codes_reach_the_kernel_for_floats_whole_where_the_weights_allow():
+    weights = ops.constant((normal(1024, 8) * 30).clip(-127, 127).astype(np.int16))
     steps = native_steps(lambda a: q.integer_matmul(a, weights, 3), codes(np.uint8, 5, 1024))
     assert [step for step in steps if step.startswith("dense")] == ["dense(inner=1024)"]
 

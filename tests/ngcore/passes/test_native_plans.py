@@ -118,17 +118,14 @@ def test_parts_are_written_straight_into_their_concatenation():
     assert steps == ["convolution(size=3x3, pad=1)", "formula(tanh)", "copy()"]
 
 
-def test_attention_is_three_steps_with_no_transposes():
+def test_attention_is_one_step_with_no_transposes():
     def attention(q, k, v, mask):
         q, k, v = (ops.transpose(ops.split_axis(x, 2, [4, -1]), [0, 2, 1, 3]) for x in (q, k, v))
         weights = ops.softmax(ops.where(mask, ops.matmul(q, ops.swapaxes(k, 2, 3)) / 3, -np.inf))
         return ops.merge_axes(ops.transpose(ops.matmul(weights, v), [0, 2, 1, 3]), 2, 4)
 
-    assert native_steps(attention, *(normal(2, 11, 36, seed=seed) for seed in range(3)), np.tri(11, dtype=bool)) == [
-        "matmul(inner=9)",
-        "formula(divide, where, max, subtract, exp, sum, divide)",
-        "matmul(inner=11)",
-    ]
+    arrays = *(normal(2, 11, 36, seed=seed) for seed in range(3)), np.tri(11, dtype=bool)
+    assert native_steps(attention, *arrays) == ["attention(mask)"]
 
 
 def test_a_norm_that_is_spelled_out_is_one_step_with_its_activation():
@@ -145,7 +142,7 @@ def test_a_reduction_that_drops_its_axis_broadcasts_as_numpy_does():
 
 
 def test_numpy_work_that_no_kernel_feeds_does_not_split_the_kernels():
-    steps = native_steps(lambda x, n: ops.matmul(ops.tanh(x), x) * ops.cast(n, np.float32), normal(3, 3), np.arange(3))
+    steps = native_steps(lambda x, n: ops.matmul(ops.tanh(x), x) * ops.cast(n, np.float32), normal(3, 3), np.ones(3))
     assert steps == ["cast()", "formula(tanh)", "matmul(inner=3)", "formula(multiply)"]
 
 
@@ -200,7 +197,7 @@ def test_winograd_takes_a_large_layer_unless_it_is_turned_off():
 def test_sums_that_become_integers_are_direct():
     arrays = np.rint(50 * normal(8, 24, 24, 64)), np.rint(9 * normal(64, 3, 3, 64))
     steps = native_steps(lambda x, w: ops.cast(wide_layer(x, w), np.int32), *arrays)
-    assert steps == ["pack()", "convolution(size=3x3, pad=1)", "cast()"]
+    assert steps == ["pack()", "convolution(size=3x3, pad=1)", "formula(cast)"]
 
 
 @pytest.mark.parametrize("weight", [1, 1 / 576])

@@ -10,7 +10,7 @@ from ngcore.runtime.native.views import View
 
 
 def elements(view):
-    memory = np.arange(view.base.size)
+    memory = np.arange(view.base.size // 4)
     return np.ndarray(view.shape, memory.dtype, memory, view.offset * 8, [8 * stride for stride in view.strides])
 
 
@@ -19,7 +19,8 @@ def elements(view):
 def test_a_view_reshapes_just_where_numpy_needs_no_copy(shape, data):
     view = View.fresh(shape).transposed(data.draw(st.permutations(range(len(shape)))))
     axis = data.draw(st.integers(0, len(shape) - 1))
-    view = view.sliced(axis, range(view.shape[axis])[-data.draw(st.integers(0, 3)) :: data.draw(st.integers(1, 2))])
+    cells = range(view.shape[axis])[-data.draw(st.integers(0, 3)) :: data.draw(st.integers(1, 2))]
+    view = view.sliced(axis, cells.start, len(cells), cells.step)
     view = view.broadcast((data.draw(st.integers(1, 2)), *view.shape))
     target, rest = [], view.size
     for _ in range(data.draw(st.integers(0, 4))):
@@ -45,10 +46,10 @@ def test_buffers_that_live_together_never_overlap(lives):
     offsets, size = place_buffers(calls, [])
     for time in range(len(calls)):
         live = [view.base for view, end in zip(views[: time + 1], last, strict=False) if end >= time]
-        floats = [at for buffer in live for at in range(offsets[buffer], offsets[buffer] + buffer.size)]
-        assert len(set(floats)) == len(floats) and max(floats) < size
+        places = [at for buffer in live for at in range(offsets[buffer], offsets[buffer] + buffer.size)]
+        assert len(set(places)) == len(places) and max(places) < size
 
 
 def test_a_long_line_of_steps_needs_two_buffers():
     views = [View.fresh((64,)) for _ in range(50)]
-    assert place_buffers([KernelCall(None, None, views[i - 1 : i], [views[i]], None) for i in range(50)], [])[1] == 128
+    assert place_buffers([KernelCall(None, None, views[i - 1 : i], [views[i]], None) for i in range(50)], [])[1] == 512

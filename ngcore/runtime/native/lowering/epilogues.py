@@ -7,10 +7,15 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ngcore import ops
-from ngcore.ir.graph import Node, Value
+from ngcore.ir.graph import Node, Value, static_value
 from ngcore.ir.matching import matches, scalar
+from ngcore.kernels import Epilogue
 from ngcore.ops.elementwise import WHERE
 from ngcore.passes.weight_folding import channel_vector
+from ngcore.runtime.native.kernel_calls import Assembler
+from ngcore.runtime.native.lowering.windows import in_rows_of
+from ngcore.runtime.native.schedule import Schedule
+from ngcore.runtime.native.views import View, are_alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,9 @@ class FusedNodes:
     def extended(self, node: Node) -> FusedNodes | None:
         """These followed by `node`, which reads its result, if that is still of the same form."""
         y, (result,) = self.result, node.outputs
-        if node.primitive not in (ops.add, ops.subtract, ops.maximum, ops.minimum) or result.shape != y.shape:
+        if node.primitive not in (ops.add, ops.subtract, ops.maximum, ops.minimum) or not are_alike(
+            result.shape, y.shape
+        ):
             return None
         other = node.inputs[node.inputs[0] is y]
         longer = replace(self, result=result, nodes=(*self.nodes, node))
@@ -46,7 +53,9 @@ class FusedNodes:
         vector = channel_vector(other, y)
         if vector is not None and self.bias is None and (node.primitive is ops.add or node.inputs[0] is y):
             return replace(longer, bias=vector if node.primitive is ops.add else -vector)
-        return replace(longer, residual=other) if node.primitive is ops.add and other.shape == y.shape else None
+        return (
+            replace(longer, residual=other) if node.primitive is ops.add and are_alike(other.shape, y.shape) else None
+        )
 
     def leaking(self, nodes: Sequence[Node], consumers: Mapping[Value, list[Node | None]]) -> FusedNodes | None:
         """These followed by the three readers of its result y, if they are where(y > 0, y, y * slope)."""
@@ -72,6 +81,13 @@ class FusedNodes:
             if not (longer := fused.extended(free[0]) if len(free) == 1 else fused.leaking(free, consumers)):
                 return fused
             fused = longer
+
+    def residual_view(self, schedule: Schedule) -> View | None:
+        return None if self.residual is None else schedule.operand(self.residual, in_rows_of(self.result.shape[-1]))
+
+    def epilogue(self, assembler: Assembler, residual: View | None) -> Epilogue:
+        bias, added = None if self.bias is None else static_value(self.bias), residual
+        return Epilogue(bias, added and assembler.region(added, self.result.shape[-1]), self.low, self.high, self.slope)
 
     def __str__(self) -> str:
         parts = [name for name in ("bias", "residual") if getattr(self, name) is not None]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 
 from ngcore import ops
+from ngcore.ir.assumptions import pinned
 from ngcore.ir.graph import Node
 from ngcore.ops.window_cells import OVERLAP_ADD
 from ngcore.runtime.native.kernel_calls import Assembler, KernelCall
 from ngcore.runtime.native.lowering.movement import padded
-from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
+from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of, paddings
 from ngcore.runtime.native.schedule import Schedule
-from ngcore.runtime.native.views import View, fixed, is_dense
+from ngcore.runtime.native.views import View, is_dense, is_known
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import FLOAT32
 
@@ -25,8 +26,8 @@ def filter_gradient(node: Node, schedule: Schedule) -> bool:
     )
     if window.rank not in KERNEL_RANKS or not is_dense(gradient):
         return False
-    (batch, *image, inputs), outputs = fixed(x), fixed(gradient)[-1]
-    pads = window.pads(image)
+    batch, inputs, outputs = x.shape[0], pinned(x.shape[-1]), pinned(gradient.shape[-1])
+    pads = paddings(x.shape[1:-1], window)
     if any(map(any, pads)):
         source = padded(schedule, x, [(0, 0), *pads, (0, 0)], ops.cast(0, FLOAT32))
     else:
@@ -38,7 +39,7 @@ def filter_gradient(node: Node, schedule: Schedule) -> bool:
         regions = assembler.region(source, inputs), assembler.region(given, outputs), assembler.region(target, outputs)
         assembler.program.filter_gradient(*regions, windows, inputs, outputs, groups)
 
-    task = Task.of(node.primitive.name, y, str(window), 2 * target.size * given.size // outputs)
+    task = Task.of(node.primitive.name, y, str(window), 2 * target.size * windows.target_pixels)
     schedule.work.append(KernelCall(task, node.origin, [source, given], [target], emit))
     return True
 
@@ -46,9 +47,9 @@ def filter_gradient(node: Node, schedule: Schedule) -> bool:
 def spread(node: Node, schedule: Schedule) -> bool:
     """The second operand is an image whose maxima get the values, or else only the result's lengths."""
     (x, second), (y,), window = node.inputs, node.outputs, node.attributes["window"]
-    if window.rank not in KERNEL_RANKS or not (is_dense(second) or second.is_static):
+    if window.rank not in KERNEL_RANKS or not (is_dense(second) or is_known(second)):
         return False
-    (batch, *lengths, channels), by_cell = fixed(y), node.primitive is OVERLAP_ADD
+    (batch, *lengths, channels), by_cell = y.shape, node.primitive is OVERLAP_ADD
     windows, width = geometry(batch, tuple(lengths), window), channels * (math.prod(window.size) if by_cell else 1)
     source = schedule.operand(x, in_rows_of(width))
     image = schedule.operand(second, View.is_contiguous) if is_dense(second) else None

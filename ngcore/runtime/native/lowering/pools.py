@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from ngcore import ops
+from ngcore.ir.assumptions import at_least, pinned
 from ngcore.ir.graph import Node, Primitive
-from ngcore.kernels import Pooling
+from ngcore.ir.lengths import Length
+from ngcore.kernels import Geometry, Pooling
 from ngcore.ops.pooling import AVERAGE_POOL, MAX_POOL, SUM_POOL, divisors
 from ngcore.runtime.native.kernel_calls import Assembler, KernelCall, Stage
-from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
+from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of, paddings
 from ngcore.runtime.native.schedule import Schedule
-from ngcore.runtime.native.views import fixed
 from ngcore.runtime.plan import Task
-from ngcore.support.dtypes import FLOAT32, Ints
+from ngcore.support.dtypes import FLOAT32, Array, Ints
 
 REDUCTION_POOLS: dict[Primitive, Primitive] = {ops.mean: AVERAGE_POOL, ops.sum: SUM_POOL, ops.max: MAX_POOL}
 
@@ -30,17 +29,30 @@ def pool(node: Node, schedule: Schedule) -> bool:
         return False
     if node.primitive is not MAX_POOL and math.prod(window.size) > _LONGEST_SUM:
         return False
-    _add_call(node, schedule, node.primitive, window, fixed(x)[span], span)
+    image, counts = x.shape[span], _divisor(node.primitive, math.prod(window.size))
+    if (
+        node.primitive is AVERAGE_POOL
+        and node.attributes["counted"] != "window"
+        and any(map(any, paddings(image, window)))
+    ):
+        counts = divisors(window, list(map(pinned, image)), node.attributes["counted"]).astype(FLOAT32)
+    windows = geometry(math.prod(x.shape[: span.start]), image, window)
+    _add_call(node, schedule, node.primitive, windows, span, counts, describe(windows, window))
     return True
 
 
 def reduction(node: Node, schedule: Schedule) -> bool:
-    (x,) = node.inputs
+    (x,), kind = node.inputs, REDUCTION_POOLS[node.primitive]
     span = _span(tuple(sorted(node.attributes["axes"])), x.rank)
-    if not span or (cells := math.prod(fixed(x)[span])) > _LONGEST_ROW:
+    if not span or not at_least(_LONGEST_ROW, cells := math.prod(x.shape[span])):
         return False
-    _add_call(node, schedule, REDUCTION_POOLS[node.primitive], ops.window([cells]), (cells,), span)
+    windows = Geometry(math.prod(x.shape[: span.start]), (cells,), (1,), (cells,), (1,), (1,), (0,))
+    _add_call(node, schedule, kind, windows, span, _divisor(kind, cells), f"size={cells}")
     return True
+
+
+def _divisor(kind: Primitive, cells: Length) -> Array | Length | None:
+    return cells if kind is AVERAGE_POOL else 1 if kind is SUM_POOL else None
 
 
 def _span(axes: Ints, rank: int) -> slice | None:
@@ -49,24 +61,25 @@ def _span(axes: Ints, rank: int) -> slice | None:
     return slice(start, stop) if axes == tuple(range(start, stop)) and stop < rank else None
 
 
-def _add_call(node: Node, schedule: Schedule, kind: Primitive, window: ops.Window, image: Ints, span: slice) -> None:
-    """Pool the axes of `span`, seen as an `image` of that shape; all after them are channels."""
+def _add_call(
+    node: Node,
+    schedule: Schedule,
+    kind: Primitive,
+    windows: Geometry,
+    span: slice,
+    counts: Array | Length | None,
+    detail: str,
+) -> None:
+    """Pool the axes of `span`; all after them are channels."""
     (x,), (y,) = node.inputs, node.outputs
-    windows, channels = geometry(math.prod(fixed(x)[: span.start]), image, window), math.prod(fixed(x)[span.stop :])
+    channels = math.prod(x.shape[span.stop :])
     source, target = schedule.operand(x, in_rows_of(channels)), schedule.target(y, in_rows_of(channels))
-
-    def build(assembler: Assembler) -> Pooling:
-        if kind is AVERAGE_POOL:
-            counts = divisors(window, image, node.attributes.get("counted", "input"))
-            return Pooling(windows, channels, counts.astype(FLOAT32))
-        if kind is SUM_POOL:
-            return Pooling(windows, channels, np.ones(windows.target, FLOAT32))
-        return Pooling(windows, channels, floor=node.attributes.get("floor"))
+    pooling = Pooling(windows, channels, counts, node.attributes.get("floor"))
 
     def emit(assembler: Assembler) -> None:
         x, y = (assembler.region(view, channels) for view in (source, target))
-        assembler.program.windows(x, y, build(assembler))
+        assembler.program.windows(x, y, pooling)
 
-    stage = Stage(build, 0) if (x.rank, span) == (4, slice(1, 3)) and window.rank == 2 else None
-    task = Task.of(kind.name, y, describe(windows, window))
-    schedule.work.append(KernelCall(task, node.origin, [source], [target], emit, stage=stage))
+    is_on_images = (x.rank, span, len(windows.size)) == (4, slice(1, 3), 2)
+    stage = Stage(lambda assembler: pooling, 0) if is_on_images else None
+    schedule.work.append(KernelCall(Task.of(kind.name, y, detail), node.origin, [source], [target], emit, stage=stage))

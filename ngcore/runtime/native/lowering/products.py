@@ -7,32 +7,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from ngcore import ops
+from ngcore.ir.assumptions import pinned
 from ngcore.ir.graph import Node, static_value
-from ngcore.kernels import DIRECT, Convolution, Epilogue, Geometry, PackedFilter, filter_layout
+from ngcore.kernels import DIRECT, Convolution, Geometry, PackedFilter, filter_layout
 from ngcore.ops.elementwise import CAST
 from ngcore.passes.weight_folding import is_laid_out, without_scale
 from ngcore.runtime.native.kernel_calls import Assembler, Filter, KernelCall, Stage
 from ngcore.runtime.native.lowering.epilogues import FusedNodes
-from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, describe, geometry, in_rows_of
+from ngcore.runtime.native.lowering.windows import KERNEL_RANKS, ONE_CELL, describe, geometry, in_rows_of
 from ngcore.runtime.native.lowering.winograd import choose_tile
 from ngcore.runtime.native.schedule import Schedule
-from ngcore.runtime.native.views import STRIDED_RANK, View, fixed, is_dense
+from ngcore.runtime.native.views import STRIDED_RANK, View, is_dense
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import Array, is_integer
 
-_ONE_CELL = ops.window([1])
 # Enough to tell trained weights from made ones. To take the first for the second costs only time.
 _SAMPLED_WEIGHTS = 61
 
 
 def convolution(node: Node, schedule: Schedule) -> bool:
-    (x, w), (y,), window, groups = node.inputs, node.outputs, node.attributes["window"], node.attributes["groups"]
+    (x, w), window, groups = node.inputs, node.attributes["window"], node.attributes["groups"]
     if not is_laid_out(node) or not is_dense(w) or window.rank not in KERNEL_RANKS:
         return False
-    windows, tile = geometry(fixed(x)[0], fixed(x)[1:-1], window), DIRECT
-    if schedule.winograd and groups == 1:
-        tile = choose_tile(windows, fixed(x)[-1], fixed(y)[-1], schedule.instruction_set, w.is_static)
+    windows, tile = geometry(x.shape[0], x.shape[1:-1], window), DIRECT
+    if schedule.permits.winograd and groups == 1:
+        tile = choose_tile(windows, pinned(w.shape[-1]), pinned(w.shape[0]), schedule.instruction_set, w.is_static)
         tile = DIRECT if tile and _must_be_exact(node, schedule) else tile
     details = [describe(windows, window), f"groups={groups}" * (groups > 1), f"winograd={tile}x{tile}" * bool(tile)]
     _claim_layer(node, schedule, "convolution", details, windows, Filter(w, np.asarray, groups, tile))
@@ -56,10 +55,10 @@ def matmul(node: Node, schedule: Schedule) -> bool:
     (a, b), (y,) = node.inputs, node.outputs
     if not is_dense(b):
         return False
-    (*stack, rows, columns), inner = fixed(y), fixed(a)[-1]
-    if b.is_static and math.prod(fixed(b)[:-2]) == 1:
+    (*stack, rows, columns), inner = y.shape, a.shape[-1]
+    if b.is_static and math.prod(b.shape[:-2]) == 1:
         # A product with weights is a 1x1 convolution along the rows.
-        windows = geometry(1, (math.prod(stack) * rows,), _ONE_CELL)
+        windows = geometry(1, (math.prod(stack) * rows,), ONE_CELL)
         _claim_layer(node, schedule, "dense", [f"inner={inner}"], windows, Filter(b, _columns_as_filter, 1, DIRECT))
         return True
     if y.rank > STRIDED_RANK + 1:
@@ -90,29 +89,23 @@ def _claim_layer(
 ) -> None:
     """A product with weights, and the bias, residual and clamp that follow it."""
     x, fused = node.inputs[0], FusedNodes(node.outputs[0]).grown(schedule.consumers, schedule.claimed)
-    inputs, outputs, weights = fixed(x)[-1], fixed(fused.result)[-1], math.prod(fixed(filter.weights))
+    inputs, outputs, weights = x.shape[-1], fused.result.shape[-1], pinned(math.prod(filter.weights.shape))
 
     def add_call() -> None:
-        source = schedule.operand(x, in_rows_of(inputs))
-        residual = None if fused.residual is None else schedule.operand(fused.residual, in_rows_of(outputs))
+        source, residual = schedule.operand(x, in_rows_of(inputs)), fused.residual_view(schedule)
         panels = None if filter.weights.is_static else _pack(filter, node, schedule)
         target = schedule.target(fused.result, in_rows_of(outputs))
 
         def build(assembler: Assembler) -> Convolution:
-            bias = None if fused.bias is None else static_value(fused.bias)
-            epilogue = Epilogue(
-                bias, residual and assembler.region(residual, outputs), fused.low, fused.high, fused.slope
-            )
-            return Convolution(
-                windows, _placed(filter, panels, schedule, assembler) if panels else assembler.packed(filter), epilogue
-            )
+            packed = _placed(filter, panels, schedule, assembler) if panels else assembler.packed(filter)
+            return Convolution(windows, packed, fused.epilogue(assembler, residual))
 
         def emit(assembler: Assembler) -> None:
             x, y = assembler.region(source, inputs), assembler.region(target, outputs)
             assembler.program.windows(x, y, build(assembler), alarm=assembler.alarm() if filter.tile else None)
 
         detail = ", ".join(each for each in (*details, str(fused)) if each)
-        task = Task.of(name, fused.result, detail, 2 * weights * target.size // outputs)
+        task = Task.of(name, fused.result, detail, 2 * weights * windows.target_pixels)
         stage = Stage(build, weights) if len(windows.size) == 2 and not filter.tile and not panels else None
         reads = [view for view in (source, residual, panels) if view]
         schedule.work.append(KernelCall(task, node.origin, reads, [target], emit, residual, stage))
@@ -121,16 +114,16 @@ def _claim_layer(
 
 
 def _layout(filter: Filter, schedule: Schedule) -> PackedFilter:
-    return filter_layout(fixed(filter.weights), filter.groups, schedule.instruction_set, filter.tile)
+    return filter_layout(tuple(map(pinned, filter.weights.shape)), filter.groups, schedule.instruction_set, filter.tile)
 
 
 def _placed(filter: Filter, panels: View, schedule: Schedule, assembler: Assembler) -> PackedFilter:
-    return replace(_layout(filter, schedule), panels=assembler.region(panels, panels.size))
+    return replace(_layout(filter, schedule), panels=assembler.dense(panels))
 
 
 def _pack(filter: Filter, node: Node, schedule: Schedule) -> View:
     """Add the call that packs a filter on every run, as one that is being trained must be."""
-    outputs, *size, inputs = fixed(filter.weights)
+    outputs, *size, inputs = filter.weights.shape
     shape = (outputs, math.prod(size), inputs)
     weights = schedule.operand(filter.weights, lambda view: view.reshaped(shape) is not None).reshaped(shape)
     assert weights
