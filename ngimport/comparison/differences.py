@@ -42,6 +42,8 @@ class Difference:
     least_rtol: float | None = None
     least_atol: float | None = None
     cosine_similarity: float | None = None
+    # The energy of the expected values over that of the errors, in decibels; infinite if there are none.
+    snr: float | None = None
     # For class scores, the share of samples in which both sides choose the same class.
     top1_agreement: float | None = None
     # How many NaNs there are in ngimport's tensor, and in the expected one; and how many infinities.
@@ -125,6 +127,7 @@ def over_trials(trials: Sequence[Difference]) -> Difference:
         least_rtol=max(known("least_rtol"), default=None),
         least_atol=max(known("least_atol"), default=None),
         cosine_similarity=min(known("cosine_similarity"), default=None),
+        snr=min(known("snr"), default=None),
         top1_agreement=sum(agreements) / len(agreements) if agreements else None,
     )
 
@@ -223,10 +226,18 @@ def _measured(
         max_absolute_error=_largest(error),
         max_relative_error=_largest(relative),
         cosine_similarity=_cosine(ours, theirs, error) if are_floats else None,
+        snr=decibels(float(np.vdot(size, size)), float(np.vdot(error, error))) if are_floats else None,
         top1_agreement=_top1_agreement(ours, theirs, roles) if are_floats else None,
         nans=counts(np.isnan),
         infinities=counts(np.isinf),
     )
+
+
+def decibels(signal: float, noise: float) -> float:
+    """The ratio of two energies."""
+    if not noise:
+        return math.inf
+    return 10 * math.log10(ratio) if (ratio := signal / noise) > 0 else -math.inf
 
 
 def _cosine(ours: Array, theirs: Array, error: Array) -> float | None:

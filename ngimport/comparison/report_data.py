@@ -9,6 +9,21 @@ from ngimport.comparison.provenance import Provenance
 
 
 @dataclass(frozen=True)
+class Quantization:
+    """What a layer of a quantised model loses on its own, when it is fed the source's values."""
+
+    bits: int
+    # The signal-to-noise ratio that it has, and the one that rounding to so many bits explains, in decibels.
+    snr: float
+    expected_snr: float
+    # The share of the source's values that lie outside `range`. The three are None if its result stays in floats.
+    clipped: float | None = None
+    # What its codes can stand for, and the range that would have held the source's values.
+    range: tuple[float, float] | None = None
+    needed_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
 class ComparedLayer:
     """One source node, or one block or loop of them, against what the framework recorded for it."""
 
@@ -20,6 +35,12 @@ class ComparedLayer:
     own: Difference | None = None
     # Why there is no `own`.
     skipped: str | None = None
+    # Against another model: the layer there that computes the same, and its operator.
+    partner: str | None = None
+    partner_operator: str | None = None
+    # If the other model has no tensor for its result, as after folding or fusing: the layer whose `own` covers it.
+    compared_with: str | None = None
+    quantization: Quantization | None = None
 
     def __post_init__(self) -> None:
         # A layer that only passes NaN on is neither to blame nor shown to be right.
