@@ -86,12 +86,12 @@ def _fill_in_layouts(model: Layer) -> None:
 
 
 def _takes_any_batch(model: Layer) -> bool:
-    """From 2.4 on Keras does not hold a feed to the stated batch, which is often just that of the first call.
+    """tf.keras and Keras 3 do not hold a feed to the stated batch, which is often just that of the first call.
 
     State has that batch, though, and a function may have been given it as a constant.
     """
     is_bound = (each.config.get("stateful") or "." in operator_of(each) for each in model.walk())
-    return model.release.version >= (2, 4) and not any(is_bound)
+    return not model.release.is_multi_backend and not any(is_bound)
 
 
 def _connect(model: Layer, source: KerasSource) -> None:

@@ -48,6 +48,9 @@ class Draw(Dice):
         """An input for this batch of items. The model may leave the axes in `free` open."""
         shape = [None if axis in free and self.chance() else n for axis, n in enumerate(array.shape)]
         shape[0] = shape[0] if fixed_batch or self.chance(0.1) else None
+        # TensorFlow 1 takes another batch too, except in the few layers that build the stated one into their graph.
+        if shape[0] is not None and VERSION < (2, 4):
+            self.hardship.avoid("misfit")
         name, dtype = "x%d" % len(self.inputs), "string" if array.dtype.kind in "OSU" else array.dtype.name
         self.inputs.append(keras.layers.Input(batch_shape=tuple(shape), dtype=dtype, name=name))
         self.feeds[name] = array

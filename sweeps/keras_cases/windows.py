@@ -9,6 +9,13 @@ def _window(draw, rank, paddings="valid same"):
     return dict(options, use_bias=draw.chance(0.8), activation=draw.activation(), data_format=draw.data_format())
 
 
+def _image_for(draw, rank, options, channels=None):
+    """One that the window fits. For a cell less, some of TensorFlow's kernels give an empty result and no error."""
+    spans = zip(options["kernel_size"], options.get("dilation_rate", [1] * rank))
+    sizes = [max(draw.integer(3, 8 - rank), (size - 1) * dilation + 1) for size, dilation in spans]
+    return draw.image(rank, options["data_format"], channels, sizes)
+
+
 def _tame(draw):
     """TensorFlow's kernels multiply padding and holes by the weights, which spreads a NaN further than the window."""
     draw.hardship.avoid("nan", "infinity", "overflow")
@@ -20,7 +27,7 @@ def convolution(draw):
     rank, groups = draw.integer(1, 3), draw.choice([1, 1, 2])
     options = _window(draw, rank, "valid same causal" if rank == 1 else "valid same")
     options.update({"groups": groups} if groups > 1 else {})
-    x = draw.image(rank, options["data_format"], groups * draw.integer(1, 3))
+    x = _image_for(draw, rank, options, groups * draw.integer(1, 3))
     return draw.layer("Conv%dD" % rank, groups * draw.integer(1, 3), **options)(x)
 
 
@@ -30,9 +37,7 @@ def separable_convolution(draw):
     options = dict(_window(draw, rank), depth_multiplier=draw.integer(1, 3))
     # Where the result would be empty, TensorFlow's oneDNN kernel hands its input on instead.
     draw.hardship.avoid("empty")
-    spans = zip(options["kernel_size"], options.get("dilation_rate", [1] * rank))
-    sizes = [max(draw.integer(3, 8 - rank), (size - 1) * dilation + 1) for size, dilation in spans]
-    x = draw.image(rank, options["data_format"], sizes=sizes)
+    x = _image_for(draw, rank, options)
     if draw.chance():
         return draw.layer("DepthwiseConv%dD" % rank, **options)(x)
     return draw.layer("SeparableConv%dD" % rank, draw.integer(1, 4), **options)(x)

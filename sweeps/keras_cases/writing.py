@@ -61,6 +61,9 @@ def write_case(folder, family, seed, hardship):
     # Saved first, since a run may change its state.
     case = save(model, container, folder)
     inputs = [x._keras_history[0].name for x in model.inputs]
+    # Early releases leave a Sequential's input layer out of the file, and name another when they load it.
+    if isinstance(model, keras.models.Sequential) and '"%s"' % inputs[0] not in model.to_json():
+        inputs = [model.layers[0].name + "_input"]
     outputs = recorder.output_names(model, recorder.named_tensors(keras, model, False))
 
     def compute(feeds):

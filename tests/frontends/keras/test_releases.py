@@ -103,3 +103,9 @@ def test_mixed_precision_rounds_the_input_and_the_weights(run):
     policy = {"class_name": "Policy", "config": {"name": "mixed_float16"}}
     y = run([[2049]], dense("d", [[1.0001]], dtype=policy))
     assert (y.dtype, y.item()) == (np.float16, 2048)
+
+
+@pytest.mark.parametrize(("version", "batch"), [("2.2.4", "2"), ("2.2.4-tf", "?"), ("2.15.0", "?")])
+def test_a_stated_batch_is_left_free_from_tf_keras_on(tmp_path, version, batch):
+    path = write_h5(tmp_path / "m.h5", input_layer(1, batch=2), dense("d", [[1]]), version=version)
+    assert str(ngimport.load(path).inputs["x"]) == f"f32[{batch}, 1]"
