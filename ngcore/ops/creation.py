@@ -19,6 +19,7 @@ from ngcore.ops.entries import depends_on_values, entries, entry
 from ngcore.ops.shapes import Size, Sizes, align, broadcast_to, int_vector, is_count, length, lengths
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Array, DType, as_dtype, is_integer, working_dtype
 from ngcore.support.errors import ShapeError
+from ngcore.support.strings import zero_of
 
 
 def full(shape: Sizes, fill: Operand, dtype: DTypeLike | None = None) -> Value:
@@ -103,7 +104,7 @@ def eye(rows: Size, columns: Size, offset: Size = 0, dtype: DTypeLike = FLOAT32)
 def band(x: Value, lowest: Size | None, highest: Size | None) -> Value:
     """Zero all but these diagonals of the last two axes. Diagonal 0 is the main one; None is no bound."""
     diagonal = _diagonal_numbers(length(x, -2), length(x, -1))
-    zero = constant(np.zeros((), x.dtype))
+    zero = constant(zero_of(x.dtype))
     x = x if lowest is None else where(diagonal >= cast(lowest, INT64), x, zero)
     return x if highest is None else where(diagonal <= cast(highest, INT64), x, zero)
 

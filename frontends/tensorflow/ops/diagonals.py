@@ -12,6 +12,7 @@ from ngcore.ir.graph import Value
 from ngcore.ops.linear_algebra.diagonals import Band, packed_band, with_band
 from ngcore.support.dtypes import INT64, Ints
 from ngcore.support.errors import ShapeError
+from ngcore.support.strings import zero_of
 
 # To which end of their rows the short diagonals are moved: those above the main one, and then those below.
 Alignment: TypeAlias = Literal["LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT"]
@@ -100,7 +101,8 @@ def matrix_diag_part(
 def diag(diagonal: Value) -> Value:
     row = ops.reshape(diagonal, [-1])
     count = ops.length(row, 0)
-    return ops.reshape(ops.where(ops.eye(count, count, dtype=bool), row, 0), ops.lengths(diagonal) * 2)
+    zero = ops.constant(zero_of(row.dtype))
+    return ops.reshape(ops.where(ops.eye(count, count, dtype=bool), row, zero), ops.lengths(diagonal) * 2)
 
 
 @translator("DiagPart")
