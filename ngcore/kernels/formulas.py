@@ -125,8 +125,8 @@ def _instructions(
             if source not in places:
                 places[source] = add("load", narrow[source], temporary(), [source])
         number, read = count + index, [places[source] for source in sources]
-        if name in _REDUCTIONS and narrow[sources[0]]:
-            # A reduction reads whole rows.
+        if (name in _REDUCTIONS or (name == "narrow" and not narrow.get(number, True))) and narrow[sources[0]]:
+            # A reduction reads whole rows, and so does a conversion that gives them.
             read = [add("copy", False, temporary(), read)]
             free += read
         free += {places[x] for x in sources if last_use[x] == index and places[x] >= len(operands)}

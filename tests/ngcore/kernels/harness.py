@@ -14,6 +14,7 @@ from ngcore.kernels import Constant, Epilogue, Geometry, Operation, Program, Reg
 
 every_instruction_set = pytest.mark.parametrize("isa", instruction_sets())
 examples = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+few_examples = settings(examples, max_examples=50)
 
 # A NaN, so that it spoils any result that it is read into, with a payload that no arithmetic produces.
 GUARD = np.uint32(0x7FC0BEEF)
@@ -22,24 +23,25 @@ mprotect = ctypes.CDLL(None).mprotect
 mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
-def fenced(floats, at_end):
+def fenced(count, at_end, dtype=np.float32):
     """An array of guard values that ends or starts at a page which cannot be touched."""
     page = mmap.PAGESIZE
-    inside = math.ceil(4 * floats / page) * page
+    inside = math.ceil(np.dtype(dtype).itemsize * count / page) * page
     memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
     for fence in (0, page + inside):
         assert mprotect(memory.ctypes.data + fence, page, PROT_NONE) == 0
     words = memory[page:-page].view(np.uint32)
     words[:] = GUARD
-    return (words[-floats:] if at_end else words[:floats]).view(np.float32)
+    return words.view(dtype)[-count:] if at_end else words.view(dtype)[:count]
 
 
 class Bench:
     """One program and its buffers, with layouts and values that follow from a seed."""
 
-    def __init__(self, isa, seed=0):
+    def __init__(self, isa, seed=0, threads=None):
         self.random = np.random.default_rng(seed)
-        self.program = Program(isa, self.random.choice([1, 2, 3, 7]))
+        drawn = self.random.choice([1, 2, 3, 7])
+        self.program = Program(isa, threads or drawn)
         self.buffers = []
 
     def values(self, *shape, special=False):
@@ -49,39 +51,55 @@ class Bench:
             values.flat[self.random.integers(values.size, size=3)] = [np.nan, np.inf, -np.inf]
         return values
 
+    def integers(self, dtype, *shape, extreme=False):
+        """From the whole range, or only its two ends."""
+        low, high = (0, 1) if dtype == np.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if extreme:
+            return np.array([low, high], dtype)[self.random.integers(2, size=shape)]
+        return self.random.integers(low, high, shape, dtype, endpoint=True)
+
     def source(self, values, dense=False):
-        region, cells = self._place(values.shape, dense)
+        region, cells = self._place(values.shape, dense, values.dtype)
         cells[...] = values.reshape(cells.shape)
         self.buffers[-1].flags.writeable = False
         return region
 
-    def target(self, *shape, dense=False):
-        region, self._target = self._place(shape, dense)
-        self._target_buffer, self._target_shape = self.buffers[-1], shape
+    def target(self, *shape, dense=False, dtype=np.float32):
+        region, cells = self._place(shape, dense, dtype)
+        self._watch(cells, shape)
         return region
 
     def strided_source(self, shape, special=False, dense_rows=True):
         """An operand with gaps, whose leading axes lie in any order and may be broadcast; and its values."""
+        return self.strided(shape, lambda *own: self.values(*own, special=special), dense_rows)
+
+    def strided(self, shape, make, dense_rows=True):
+        """The same, with what `make` gives for the lengths that are not broadcast."""
         broadcast = self.random.integers(4, size=len(shape)) == 0
         broadcast[-1] &= not dense_rows
-        own = tuple(np.where(broadcast, 1, shape).tolist())
-        operand, cells = self._place_strided(own)
-        cells[...] = self.values(*own, special=special)
+        values = make(*np.where(broadcast, 1, shape).tolist())
+        operand, cells = self._place_strided(values.shape, values.dtype)
+        cells[...] = values
         self.buffers[-1].flags.writeable = False
         strides = tuple(np.where(broadcast, 0, operand.strides).tolist())
         return operand._replace(strides=strides), np.broadcast_to(cells, shape)
 
-    def strided_target(self, shape):
-        operand, self._target = self._place_strided(shape)
-        self._target_buffer, self._target_shape = self.buffers[-1], shape
+    def strided_target(self, shape, dtype=np.float32):
+        operand, cells = self._place_strided(shape, dtype)
+        self._watch(cells, shape)
         return operand
 
-    def _place_strided(self, shape):
+    def _watch(self, cells, shape):
+        self._target, self._target_shape, self._target_buffer = cells, shape, self.buffers[-1]
+        self._guards, self._untouched = cells.copy(), self._target_buffer.tobytes()
+
+    def _place_strided(self, shape, dtype):
         order = [*self.random.permutation(len(shape) - 1), len(shape) - 1]
         stored = [shape[axis] for axis in order]
-        region, cells = self._place(stored, dense=False)
+        region, cells = self._place(stored, False, dtype)
         cells = cells.reshape(stored).transpose(np.argsort(order))
-        return Strided(region.buffer, region.offset, (*(stride // 4 for stride in cells.strides[:-1]), 1)), cells
+        strides = (*(stride // cells.itemsize for stride in cells.strides[:-1]), 1)
+        return Strided(region.buffer, region.offset, strides, cells.dtype), cells
 
     def epilogue(self, y, special=False):
         """A random epilogue for the target `y`, and a function that applies it."""
@@ -107,18 +125,28 @@ class Bench:
         """Run, check that nothing around the target was written, and give the target."""
         self.program.run(self.buffers)
         result = self._target.copy().reshape(self._target_shape)
-        self._target.view(np.uint32)[...] = GUARD
-        assert (self._target_buffer.view(np.uint32) == GUARD).all()
+        self._target[...] = self._guards
+        assert self._target_buffer.tobytes() == self._untouched
         return result
 
-    def _place(self, shape, dense):
+    def _place(self, shape, dense, dtype):
         rows, width = math.prod(shape[:-1]), math.prod(shape[-1:])
         offset = self.random.choice([0, 0, 1, 13])
         pitch = width + (0 if dense else self.random.choice([0, 0, 1, 19]))
-        buffer = fenced(offset + (rows - 1) * pitch + width, at_end=self.random.integers(4) > 0)
+        buffer = fenced(offset + (rows - 1) * pitch + width, self.random.integers(4) > 0, dtype)
         self.buffers.append(buffer)
-        cells = np.ndarray((rows, width), np.float32, buffer, 4 * offset, (4 * pitch, 4))
-        return Region(len(self.buffers) - 1, offset, None if pitch == width else pitch), cells
+        size = buffer.itemsize
+        cells = np.ndarray((rows, width), dtype, buffer.view(np.uint8), size * offset, (size * pitch, size))
+        return Region(len(self.buffers) - 1, offset, None if pitch == width else pitch, buffer.dtype), cells
+
+
+def assert_same_for_any_threads(isa, add_step):
+    """`add_step` takes a bench."""
+    results = set()
+    for threads in (1, 2, 3, 7):
+        add_step(bench := Bench(isa, threads=threads))
+        results.add(bench.result().tobytes())
+    assert len(results) == 1
 
 
 def add_one(program, source, target, floats):

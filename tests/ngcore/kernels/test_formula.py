@@ -23,11 +23,16 @@ EXACT = {
     "less": lambda x, y: x < y,
     "less_equal": lambda x, y: x <= y,
     "equal": lambda x, y: x == y,
+    "not_equal": lambda x, y: x != y,
     "where": lambda truth, x, y: np.where(truth, x, y),
     "row_max": lambda x: x.max(-1, keepdims=True),
+    "row_min": lambda x: x.min(-1, keepdims=True),
 }
 FUNCTIONS = {
     "exp": np.exp,
+    "log": np.log,
+    "sin": np.sin,
+    "cos": np.cos,
     "tanh": np.tanh,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "erf": np.vectorize(math.erf),
@@ -73,6 +78,7 @@ def test_random_formulas(isa, shape, length, seed, special):
 def test_functions_are_within_three_units_in_the_last_place(isa, name):
     everywhere = np.arange(0, 2**32, 20011).astype(np.uint32).view(np.float32)
     x = np.concatenate([everywhere, np.linspace(-110, 110, 100001), np.linspace(-5, 5, 100001)], dtype=np.float32)
+    x = np.concatenate([x, np.arange(1, 45000) * (np.pi / 2)], dtype=np.float32)  # where a sine or cosine vanishes
     x = np.append(x[np.isfinite(x)], np.float32([np.inf, -np.inf, np.nan, 0]))
     with np.errstate(all="ignore"):
         exact = FUNCTIONS[name](x.astype(np.float64))
@@ -82,6 +88,16 @@ def test_functions_are_within_three_units_in_the_last_place(isa, name):
     # A sigmoid that would be subnormal is 0, as it is by NumPy's own formula.
     allowed = np.maximum(3 * np.spacing(np.abs(rounded[~special])), 3e-39 * (name == "sigmoid"))
     assert (np.abs(got[~special] - exact[~special]) <= allowed).all()
+
+
+@every_instruction_set
+@pytest.mark.parametrize("name", ["rint", "floor", "ceil"])
+def test_rounding_is_exact_and_keeps_the_sign_of_zero(isa, name):
+    ties = np.float32([*np.arange(0, 9, 0.5), 2**22 + 0.5, 2**23 - 0.5, 2**23, 2**24, 2**31, np.inf])
+    x = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), np.geomspace(1e-44, 1e38, 999)])
+    x = np.concatenate([x, -x], dtype=np.float32)
+    assert apply(isa, name, x).tobytes() == getattr(np, name)(x).tobytes()
+    assert np.isnan(apply(isa, name, np.float32([np.nan]))).all()
 
 
 @every_instruction_set

@@ -16,16 +16,20 @@ def permutations(draw):
 
 @every_instruction_set
 @examples
-@given(permutations(), seeds)
-@example(((2, 3, 101, 99), (0, 2, 3, 1)), 1)
-@example(((2, 101, 99, 3), (0, 3, 1, 2)), 2)
-@example(((2, 70, 23, 23), (0, 2, 3, 1)), 3)
-@example(((2, 77, 45, 9), (0, 2, 1, 3)), 4)
-@example(((3, 5, 3000), (1, 0, 2)), 5)
-def test_transpose(isa, permutation, seed):
+@given(permutations(), st.just("float32") | st.sampled_from(["uint8", "int16", "int32", "int64"]), seeds)
+@example(((2, 3, 101, 99), (0, 2, 3, 1)), "float32", 1)
+@example(((2, 101, 99, 3), (0, 3, 1, 2)), "float32", 2)
+@example(((2, 70, 23, 23), (0, 2, 3, 1)), "float32", 3)
+@example(((2, 77, 45, 9), (0, 2, 1, 3)), "float32", 4)
+@example(((3, 5, 3000), (1, 0, 2)), "float32", 5)
+@example(((2, 3, 101, 99), (0, 2, 3, 1)), "uint8", 6)
+@example(((2, 77, 45, 2), (0, 2, 1, 3)), "uint8", 7)
+@example(((2, 77, 45, 4), (0, 2, 1, 3)), "int16", 8)
+def test_transpose(isa, permutation, dtype, seed):
     shape, order = permutation
     bench = Bench(isa, seed)
-    x = np.arange(math.prod(shape), dtype=np.float32).reshape(shape)
+    x = bench.integers(np.int64, math.prod(shape)).astype(dtype).reshape(shape)
     expected = x.transpose(order)
-    bench.program.transpose(bench.source(x, dense=True), bench.target(*expected.shape, dense=True), shape, order)
+    y = bench.target(*expected.shape, dense=True, dtype=dtype)
+    bench.program.transpose(bench.source(x, dense=True), y, shape, order)
     np.testing.assert_array_equal(bench.result(), expected)
