@@ -6,7 +6,7 @@ from frontends.keras.config.layers import Layer, dtype_named
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.calls import Call, Tensor, keep_mask
 from frontends.keras.ops.functions import Activation, linear
-from frontends.keras.ops.operations.operands import promoted
+from frontends.keras.ops.operands import promoted
 from frontends.keras.ops.registry import Weight, require_shapes, translator
 from ngcore import ops
 from ngcore.ir.graph import Value

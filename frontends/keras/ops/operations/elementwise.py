@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from frontends.keras.config.releases import Release
-from frontends.keras.ops.operations.operands import dtype_of, floating, function, promoted, tensor
+from frontends.keras.ops.operands import dtype_of, floating, function, promoted, tensor
 from frontends.keras.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value

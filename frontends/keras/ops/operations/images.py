@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from frontends.keras.ops.operands import floating, function, size, sizes, tensor
 from frontends.keras.ops.operations.networks import Padding, window
-from frontends.keras.ops.operations.operands import floating, function, size, sizes, tensor
 from frontends.keras.ops.windows import DataFormat, layout_of
 from ngcore import ops
 from ngcore.ir.graph import Value

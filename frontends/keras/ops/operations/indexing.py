@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from frontends.keras.ops.operations.operands import along, dtype_of, function, size, sizes, tensor
+from frontends.keras.ops.operands import along, dtype_of, function, size, sizes, tensor
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, INT64

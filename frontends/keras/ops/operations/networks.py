@@ -10,8 +10,8 @@ from frontends.keras.ops import activations
 from frontends.keras.ops.attention.heads import all_of, distances, for_each_head, plain_softmax
 from frontends.keras.ops.convolutions import convolve
 from frontends.keras.ops.functions import FUNCTIONS, glu, sparsemax
+from frontends.keras.ops.operands import floating, function, rename_keywords, tensor
 from frontends.keras.ops.operations.elementwise import unary
-from frontends.keras.ops.operations.operands import floating, function, rename_keywords, tensor
 from frontends.keras.ops.windows import DataFormat, layout_of, per_axis
 from ngcore import ops
 from ngcore.ir.graph import Value

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from frontends.keras.config.releases import Release
-from frontends.keras.ops.operations.operands import (
+from frontends.keras.ops.operands import (
     INT32,
     along,
     dtype_of,

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from frontends.keras.config.releases import Release
-from frontends.keras.ops.operations.operands import along, dtype_of, function, promoted, size, sizes, tensor
+from frontends.keras.ops.operands import along, dtype_of, function, promoted, size, sizes, tensor
 from frontends.keras.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.axes import position

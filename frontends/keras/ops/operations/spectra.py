@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from frontends.keras.ops.operations.operands import function
+from frontends.keras.ops.operands import function
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.fourier import fourier

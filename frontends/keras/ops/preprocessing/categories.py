@@ -9,7 +9,7 @@ import numpy as np
 
 from frontends.common.translators import Floats
 from frontends.keras.config.layers import Layer
-from frontends.keras.ops.operations.operands import tensor
+from frontends.keras.ops.operands import tensor
 from frontends.keras.ops.registry import Weight, translator
 from ngcore import ops
 from ngcore.ir.graph import Value

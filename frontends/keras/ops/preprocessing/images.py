@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from frontends.common.translators import Floats
 from frontends.keras.config.layers import Layer
+from frontends.keras.ops.operands import size
 from frontends.keras.ops.operations.images import crop_lengths, image_axes, middle, resize
-from frontends.keras.ops.operations.operands import size
 from frontends.keras.ops.registry import translator
 from frontends.keras.ops.windows import DataFormat
 from ngcore import ops

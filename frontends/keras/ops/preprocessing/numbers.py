@@ -6,8 +6,8 @@ from typing import Any
 
 from frontends.keras.config.layers import Layer
 from frontends.keras.ops.calls import keep_mask
+from frontends.keras.ops.operands import tensor
 from frontends.keras.ops.operations.networks import EPSILON
-from frontends.keras.ops.operations.operands import tensor
 from frontends.keras.ops.registry import Weight, translator
 from ngcore import ops
 from ngcore.ir.axes import position

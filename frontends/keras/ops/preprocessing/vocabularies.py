@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from frontends.keras.config.layers import Layer
-from frontends.keras.ops.operations.operands import tensor
+from frontends.keras.ops.operands import tensor
 from frontends.keras.ops.preprocessing.categories import SPARSE, Mode, encode, hash_bins
 from frontends.keras.ops.registry import Weight, translator
 from ngcore import ops

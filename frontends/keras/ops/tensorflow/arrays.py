@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from frontends.keras.config.releases import Release
 from frontends.keras.ops.calls import LayerNode
+from frontends.keras.ops.operands import dtype_of, function, promoted, rename_keywords, size, sizes, tensor
 from frontends.keras.ops.operations import elementwise, indexing, reductions, shapes
-from frontends.keras.ops.operations.operands import dtype_of, function, promoted, rename_keywords, size, sizes, tensor
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import BOOL, FLOAT32, INT64, DType, Ints

@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeAlias
 from frontends.keras.config.releases import Release
 from frontends.keras.ops import noise
 from frontends.keras.ops.calls import LayerNode
+from frontends.keras.ops.operands import function, promoted, size, sizes, tensor
 from frontends.keras.ops.operations import images, networks
 from frontends.keras.ops.operations.elementwise import unary
-from frontends.keras.ops.operations.operands import function, promoted, size, sizes, tensor
 from frontends.keras.ops.windows import DataFormat, layout_of
 from ngcore import ops
 from ngcore.ir.graph import Value
