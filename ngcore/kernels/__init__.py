@@ -4,7 +4,7 @@ from ngcore.kernels._native import LINKS, MAX_INDICES, MAX_STAGES, BestLabel, Cl
 from ngcore.kernels.filters import DIRECT, WINOGRAD_TILES, PackedFilter, Slabs, filter_layout, pack_filter
 from ngcore.kernels.footprints import DTYPES
 from ngcore.kernels.forests import Nodes, pack_forest
-from ngcore.kernels.formulas import Operation
+from ngcore.kernels.instructions import Operation
 from ngcore.kernels.integer_layers import (
     CODES,
     MOST_DEPTHWISE_CELLS,

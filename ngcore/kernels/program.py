@@ -22,7 +22,8 @@ from ngcore.kernels.footprints import (
     image_footprints,
     strided_footprint,
 )
-from ngcore.kernels.formulas import Operation, assemble
+from ngcore.kernels.formulas import assemble
+from ngcore.kernels.instructions import Operation
 from ngcore.kernels.integer_layers import IntegerLayer, integer_step
 from ngcore.kernels.length_table import LengthTable
 from ngcore.kernels.machine import check_instruction_set

@@ -67,15 +67,14 @@ TEMPLATE vector normalized(const struct attention *attention, vector total, vect
     return attention->clears_nan ? where_only(weight > splat(0), y) : y;
 }
 
-/* The mask of these keys, as [key][query]. */
+/* The mask of these keys, as [key][query]; or as [key], if it is the same for all queries. */
 static void lay_out_mask(const struct attention *attention, const char *mask, int64_t rows, int64_t first, int64_t keys,
                          float *to)
 {
     const struct strided *layout = &attention->mask;
     if (!layout->region.pitch) {
         for (int64_t key = 0; key < keys; key++)
-            UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-                store(to + key * PANEL_WIDTH + v * LANES, splat(mask_at(attention, mask, 0, first + key)));
+            to[key] = mask_at(attention, mask, 0, first + key);
     } else if (layout->region.element == FLOAT32 && layout->column_stride == 1) {
         transpose_floats((const float *)mask + first, layout->region.pitch, to, PANEL_WIDTH, rows, keys);
     } else {
@@ -85,27 +84,57 @@ static void lay_out_mask(const struct attention *attention, const char *mask, in
     }
 }
 
-/* Turns one vector of each key's scores into weights, and gives the factor for all that has been summed before. */
-TEMPLATE vector weigh_scores(const struct attention *attention, float *scores, const float *mask, int64_t keys,
-                             vector *peak, vector *weight)
+/* For each query: its highest score so far, and the sum of its weights when that has the weight 1. */
+struct running_softmax {
+    vector peaks[TILE_VECTORS], sums[TILE_VECTORS];
+};
+
+/* Turns the scores into weights, and scales the first `width` rows of totals to go with them. */
+TEMPLATE void weigh_scores(int vectors, const struct attention *attention, struct running_softmax *running,
+                           float *scores, const float *mask, int64_t keys, float *totals, int64_t width)
 {
-    const bool selects = attention->mask.region.element == BOOL;
-    vector peaks[2] = {*peak, *peak};
-    for (int64_t at = 0; mask && at < keys * PANEL_WIDTH; at += PANEL_WIDTH)
-        store(scores + at, masked(attention, selects, load(scores + at), load(mask + at)));
-    for (int64_t key = 0; key < keys; key += 2) {
-        peaks[0] = raised_to(peaks[0], load(scores + key * PANEL_WIDTH));
-        peaks[1] = raised_to(peaks[1], load(scores + smaller(key + 1, keys - 1) * PANEL_WIDTH));
+    const struct attention own = *attention;
+    const bool selects = own.mask.region.element == BOOL, is_shared = !own.mask.region.pitch;
+    vector peaks[TILE_VECTORS], shifts[TILE_VECTORS], factors[TILE_VECTORS], sums[TILE_VECTORS] = {0};
+    UNROLLED for (int v = 0; v < vectors; v++)
+        peaks[v] = running->peaks[v];
+    for (int64_t key = 0, at = 0; key < keys; key++, at += PANEL_WIDTH)
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            vector x = load(scores + at + v * LANES);
+            if (mask) {
+                x = masked(&own, selects, x, is_shared ? splat(mask[key]) : load(mask + at + v * LANES));
+                store(scores + at + v * LANES, x);
+            }
+            peaks[v] = raised_to(peaks[v], x);
+        }
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        shifts[v] = finite_shift(peaks[v]);
+        factors[v] = softmax_exponential(running->peaks[v] - shifts[v]);
     }
-    vector highest = raised_to(peaks[0], peaks[1]), shift = finite_shift(highest), sum = splat(0);
-    _Pragma("GCC unroll 4") for (int64_t at = 0; at < keys * PANEL_WIDTH; at += PANEL_WIDTH) {
-        vector weights = softmax_exponential(load(scores + at) - shift);
-        store(scores + at, weights);
-        sum += weights;
-    }
-    vector factor = softmax_exponential(*peak - shift);
-    *peak = highest, *weight = multiply_add(*weight, factor, sum);
-    return factor;
+    for (int64_t at = 0; at < keys * PANEL_WIDTH; at += PANEL_WIDTH)
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            vector weights = softmax_exponential(load(scores + at + v * LANES) - shifts[v]);
+            store(scores + at + v * LANES, weights);
+            sums[v] += weights;
+        }
+    UNROLLED for (int v = 0; v < vectors; v++)
+        running->peaks[v] = peaks[v], running->sums[v] = multiply_add(running->sums[v], factors[v], sums[v]);
+    for (int64_t at = 0; at < width * PANEL_WIDTH; at += PANEL_WIDTH)
+        UNROLLED for (int v = 0; v < vectors; v++)
+            store(totals + at + v * LANES, load(totals + at + v * LANES) * factors[v]);
+}
+
+static void weigh_tile(const struct attention *attention, struct running_softmax *running, int64_t rows, float *scores,
+                       const float *mask, int64_t keys, float *totals, int64_t width)
+{
+    if (rows <= LANES)
+        weigh_scores(1, attention, running, scores, mask, keys, totals, width);
+    else if (rows <= 2 * LANES)
+        weigh_scores(2, attention, running, scores, mask, keys, totals, width);
+    else if (rows <= 3 * LANES && TILE_VECTORS > 3)
+        weigh_scores(3, attention, running, scores, mask, keys, totals, width);
+    else
+        weigh_scores(TILE_VECTORS, attention, running, scores, mask, keys, totals, width);
 }
 
 static void attend_in_lanes(const struct attention *attention, struct head head, int64_t rows, void *memory)
@@ -116,10 +145,15 @@ static void attend_in_lanes(const struct attention *attention, struct head head,
     float *totals = scratch_take(&memory, width * PANEL_WIDTH * sizeof(float));
     int64_t *key_offsets = scratch_take(&memory, depth * sizeof(int64_t));
     const float **values = memory;
-    if (rows < PANEL_WIDTH) {
+    /* Stale scratch could hold subnormal numbers, which are slow even in lanes that are not stored. */
+    if (rows < PANEL_WIDTH)
         memset(queries, 0, depth * PANEL_WIDTH * sizeof(float));
+    if (rows < PANEL_WIDTH && head.mask && attention->mask.region.pitch)
         memset(scratch->mask, 0, smaller(KEY_TILE, attention->length) * PANEL_WIDTH * sizeof(float));
-    }
+    /* They are written last, and lie too far apart for the hardware to foresee them. */
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < width; column += CACHE_LINE / sizeof(float))
+            __builtin_prefetch(head.y + row * attention->y.region.pitch + column, 1, 2);
     transpose_floats(head.queries, attention->queries.region.pitch, queries, PANEL_WIDTH, rows, depth);
     for (int64_t at = 0; at < depth * PANEL_WIDTH; at += LANES)
         store(queries + at, load(queries + at) * splat(attention->scale));
@@ -133,9 +167,9 @@ static void attend_in_lanes(const struct attention *attention, struct head head,
                             .sums = scratch->scores, .first = true};
     struct slice mixing = {.sources = values, .rows = width, .runs = 1, .offsets = scratch->value_offsets,
                            .weights = scratch->scores, .width = rows, .sums = totals};
-    vector peaks[TILE_VECTORS], weights[TILE_VECTORS];
+    struct running_softmax running;
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-        peaks[v] = splat(-INFINITY), weights[v] = splat(0);
+        running.peaks[v] = splat(-INFINITY), running.sums[v] = splat(0);
     const int64_t tile = even_piece(attention->length, KEY_TILE, TILE_ROWS);
     for (int64_t first = 0; first < attention->length; first += tile) {
         const int64_t keys = scoring.rows = mixing.length = smaller(tile, attention->length - first);
@@ -144,12 +178,8 @@ static void attend_in_lanes(const struct attention *attention, struct head head,
         multiply_slice(&scoring);
         if (head.mask)
             lay_out_mask(attention, head.mask, rows, first, keys, scratch->mask);
-        for (int64_t v = 0; v < vectors; v++) {
-            vector factor = weigh_scores(attention, scratch->scores + v * LANES,
-                                         head.mask ? scratch->mask + v * LANES : NULL, keys, &peaks[v], &weights[v]);
-            for (int64_t at = v * LANES; first && at < width * PANEL_WIDTH; at += PANEL_WIDTH)
-                store(totals + at, load(totals + at) * factor);
-        }
+        weigh_tile(attention, &running, rows, scratch->scores, head.mask ? scratch->mask : NULL, keys, totals,
+                   first ? width : 0);
         for (int64_t column = 0; column < width; column++)
             values[column] = head.values + first * attention->values.region.pitch + column;
         mixing.first = first == 0;
@@ -157,7 +187,7 @@ static void attend_in_lanes(const struct attention *attention, struct head head,
     }
     for (int64_t v = 0; v < vectors; v++)
         for (int64_t at = v * LANES; at < width * PANEL_WIDTH; at += PANEL_WIDTH)
-            store(totals + at, normalized(attention, load(totals + at), weights[v]));
+            store(totals + at, normalized(attention, load(totals + at), running.sums[v]));
     transpose_floats(totals, PANEL_WIDTH, head.y, attention->y.region.pitch, width, rows);
 }
 

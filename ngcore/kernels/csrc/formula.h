@@ -5,9 +5,8 @@
 #ifndef NG_FORMULA_H
 #define NG_FORMULA_H
 
-#include "elements.h"
-#include "functions.h"
 #include "grid.h"
+#include "sequences.h"
 
 enum {
     /* Long enough to hide the cost of choosing each operation, while six such tiles fit in 32 KiB. */
@@ -16,16 +15,6 @@ enum {
     ROW_VECTORS = 4,
     /* A row's sum is built from subtotals, which keeps a long row's rounding error small. */
     SUBTOTAL_FLOATS = 16 * ROW_VECTORS * LANES,
-};
-
-/* One value on the present tile. */
-struct place {
-    float *first; /* or elements of another type, for LOAD and STORE */
-    int64_t pitch, column_stride;
-};
-
-struct tile {
-    int64_t rows, columns;
 };
 
 static inline bool reduces(const struct formula *formula)
@@ -38,7 +27,9 @@ static inline bool reduces(const struct formula *formula)
 
 static inline struct tile formula_tile(const struct formula *formula)
 {
-    int64_t columns = reduces(formula) ? formula->columns : even_piece(formula->columns, FORMULA_TILE_FLOATS, LANES);
+    int64_t columns = formula->columns;
+    if (columns > FORMULA_TILE_FLOATS && !reduces(formula))
+        columns = even_piece(columns, FORMULA_TILE_FLOATS, SPAN);
     return (struct tile){larger(FORMULA_TILE_FLOATS / round_up(columns, LANES), 1), columns};
 }
 
@@ -87,38 +78,6 @@ static void plan_formula(struct step *step)
     cut_formula(step, tile, cycles);
     /* The one more is for narrowing. */
     step->scratch_bytes = scratch_size(places_bytes(formula)) + (formula->temporary_count + 1) * temporary_bytes(tile);
-}
-
-/* A truth value is 1 or 0. */
-TEMPLATE vector operate(enum operation operation, vector a, vector b, vector c)
-{
-    switch (operation) {
-    case NEGATIVE: return -a;
-    case ABSOLUTE: return absolute(a);
-    case RINT: return nearest(a);
-    case FLOOR: return rounded_down(a);
-    case CEIL: return -rounded_down(-a);
-    case SQRT: return square_root(a);
-    case EXP: return exponential(a);
-    case LOG: return logarithm(a);
-    case SIN: return sine(a, 0);
-    case COS: return sine(a, 1);
-    case TANH: return hyperbolic_tangent(a);
-    case SIGMOID: return sigmoid(a);
-    case ERF: return error_function(a);
-    case ADD: return a + b;
-    case SUBTRACT: return a - b;
-    case MULTIPLY: return a * b;
-    case DIVIDE: return a / b;
-    case MAXIMUM: return maximum(a, b);
-    case MINIMUM: return -maximum(-a, -b);
-    case LESS: return where_only(a < b, splat(1));
-    case LESS_EQUAL: return where_only(a <= b, splat(1));
-    case EQUAL: return where_only(a == b, splat(1));
-    case NOT_EQUAL: return where_only(a != b, splat(1));
-    case WHERE: return choose(a == splat(0), c, b);
-    default: return a;
-    }
 }
 
 TEMPLATE void map_tile(enum operation operation, int arity, struct place y, const struct place x[], struct tile tile)
@@ -188,38 +147,37 @@ TEMPLATE void find_extremes(enum operation by, struct place y, struct place x, s
     }
 }
 
-static inline void *typed_row(struct place place, enum element element, int64_t row)
-{
-    return (char *)place.first + row * place.pitch * element_bytes(element);
-}
-
 /* NARROW is for types of at most four bytes, which fit in `spare`. */
-static void convert_tile(const struct formula *formula, const struct instruction *instruction, struct place y,
-                         struct place x, struct tile tile, void *spare)
+static void convert_tile(enum operation operation, enum element element, struct place y, struct place x,
+                         int64_t column, struct tile tile, void *spare)
 {
-    const enum operation operation = instruction->operation;
-    const int32_t typed = operation == LOAD ? instruction->sources[0] : instruction->target;
-    const enum element element =
-        operation == NARROW ? (enum element)instruction->sources[1] : formula->operands[typed].region.element;
     for (int64_t row = 0; row < tile.rows; row++) {
-        void *elements = operation == NARROW ? spare : typed_row(operation == LOAD ? x : y, element, row);
+        void *elements = operation == NARROW ? spare : typed_cell(operation == LOAD ? x : y, element, row, column);
         if (operation != LOAD)
-            narrow_floats(element, elements, x.first + row * x.pitch, tile.columns);
+            narrow_floats(element, elements, typed_cell(x, FLOAT32, row, column), tile.columns);
         if (operation != STORE)
-            widen_to_floats(element, y.first + row * y.pitch, elements, tile.columns);
+            widen_to_floats(element, typed_cell(y, FLOAT32, row, column), elements, tile.columns);
     }
 }
 
-static void run_instruction(const struct formula *formula, const struct instruction *instruction, struct place places[],
-                            struct tile whole, void *spare)
+static inline struct place from_column(struct place place, int64_t column)
+{
+    place.first += column * place.column_stride;
+    return place;
+}
+
+/* On the tile's columns from `column` on. */
+static void run_instruction(const struct formula *formula, const struct instruction *instruction,
+                            const struct place places[], int64_t column, struct tile whole, void *spare)
 {
     const int32_t *sources = instruction->sources;
-    const int32_t second = sources[instruction->operation != NARROW];
-    const struct place x[3] = {places[sources[0]], places[second], places[sources[2]]};
-    /* Only now, since the target may be a source's temporary. */
-    places[instruction->target].column_stride = !instruction->narrow;
-    struct place y = places[instruction->target];
-    struct tile tile = {whole.rows, instruction->narrow ? 1 : whole.columns};
+    const struct tile tile = {whole.rows, instruction->narrow ? 1 : whole.columns - column};
+    if (instruction->operation <= NARROW)
+        return convert_tile(instruction->operation, converted_element(formula, instruction),
+                            places[instruction->target], places[sources[0]], column, tile, spare);
+    const struct place y = from_column(places[instruction->target], column);
+    const struct place x[3] = {from_column(places[sources[0]], column), from_column(places[sources[1]], column),
+                               from_column(places[sources[2]], column)};
     switch ((enum operation)instruction->operation) {
 #define MAPS(operation, arity) case operation: map_tile(operation, arity, y, x, tile); break;
         MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(RINT, 1) MAPS(FLOOR, 1) MAPS(CEIL, 1) MAPS(SQRT, 1)
@@ -231,7 +189,21 @@ static void run_instruction(const struct formula *formula, const struct instruct
     case ROW_MEAN: sum_rows(y, x[0], whole, whole.columns); break;
     case ROW_MAX: find_extremes(MAXIMUM, y, x[0], whole); break;
     case ROW_MIN: find_extremes(MINIMUM, y, x[0], whole); break;
-    default: convert_tile(formula, instruction, y, x[0], tile, spare);
+    default: break;
+    }
+}
+
+static void run_tile(const struct formula *formula, const struct place places[], struct tile tile, void *spare)
+{
+    const struct instruction *first = formula->instructions, *last = first + formula->instruction_count, *end;
+    for (; first < last; first = end) {
+        for (end = first + 1; end < last && end->follows;)
+            end++;
+        int64_t done = end - first > 1 ? tile.columns - tile.columns % SPAN : 0;
+        if (done)
+            run_sequence(formula, first, end, places, (struct tile){tile.rows, done});
+        for (; done < tile.columns && first < end; first++)
+            run_instruction(formula, first, places, done, tile, spare);
     }
 }
 
@@ -243,6 +215,9 @@ static void run_formula(const struct step *step, void *const *buffers, struct bl
     for (int64_t i = 0; i < formula->temporary_count; i++)
         places[formula->operand_count + i] =
             (struct place){scratch_take(&scratch, temporary_bytes(full)), round_up(full.columns, LANES), 1};
+    /* A temporary is narrow either always or never. */
+    for (int64_t i = 0; i < formula->instruction_count; i++)
+        places[formula->instructions[i].target].column_stride = !formula->instructions[i].narrow;
 
     int64_t index[STACK_AXES];
     stack_index(formula->stack, block.layer, index);
@@ -254,8 +229,7 @@ static void run_formula(const struct step *step, void *const *buffers, struct bl
                 places[i] = (struct place){first, operand->region.pitch, operand->column_stride};
             }
             struct tile tile = {smaller(full.rows, rows_end - row), smaller(full.columns, end - column)};
-            for (int64_t i = 0; i < formula->instruction_count; i++)
-                run_instruction(formula, &formula->instructions[i], places, tile, scratch);
+            run_tile(formula, places, tile, scratch);
         }
 }
 

@@ -33,6 +33,11 @@ static inline int64_t gathered_bytes(const struct convolution *convolution, int6
     return rows * window_pitch(convolution) + SPILLED_BYTES;
 }
 
+static inline int64_t window_rows_bytes(const struct geometry *geometry)
+{
+    return geometry->size[0] * geometry->size[1] * sizeof(uint8_t *);
+}
+
 static inline int64_t raw_sums_bytes(int64_t rows) { return (rows + TILE_ROWS) * PANEL_WIDTH * sizeof(int32_t); }
 
 static void plan_integer_convolution(struct step *step)
@@ -51,61 +56,51 @@ static void plan_integer_convolution(struct step *step)
     grid->columns_first = depth * convolution->outputs > pixels * (convolution->inputs + convolution->outputs);
     step->scratch_bytes = scratch_size(raw_sums_bytes(grid->block_rows)) +
                           scratch_size(grid->block_rows * sizeof(int32_t)) +
+                          scratch_size(window_rows_bytes(&convolution->geometry)) +
                           scratch_size(gathered_bytes(convolution, grid->block_rows));
 }
 
-/* `end` is where the source ends, up to which it may be read. */
-TEMPLATE void copy_codes(uint8_t *to, const uint8_t *from, int64_t count, const uint8_t *end)
-{
-    if (count <= SPILLED_BYTES && end - from >= SPILLED_BYTES)
-        memcpy(to, from, SPILLED_BYTES);
-    else
-        memcpy(to, from, count);
-}
-
-/* One row of the windows of `count` neighbouring pixels. `row` is NULL if it lies in the padding. */
-static inline void gather_window_row(const struct step *step, uint8_t *to, const uint8_t *row, int64_t start,
-                                     int64_t count, uint8_t padding, const uint8_t *end)
+/* One row of a window that does not lie in one piece, or not wholly in the source. `row` is NULL in the padding. */
+static void gather_cells(const struct step *step, uint8_t *to, const uint8_t *row, int64_t at, uint8_t padding)
 {
     const struct convolution *convolution = &step->integer_layer.convolution;
     const struct geometry *geometry = &convolution->geometry;
-    const int64_t channels = convolution->inputs, pitch = step->x.pitch, size = geometry->size[2];
-    const int64_t dilation = geometry->dilation[2], stride = geometry->stride[2], width = geometry->source[2];
-    const int64_t target_pitch = window_pitch(convolution);
-    const bool is_one_run = row && (size == 1 || (dilation == 1 && pitch == channels));
-    for (; count--; start += stride, to += target_pitch) {
-        if (is_one_run && start >= 0 && start + size <= width) {
-            copy_codes(to, row + start * pitch, size * channels, end);
-            continue;
+    for (int64_t cell = 0; cell < geometry->size[2]; cell++, at += geometry->dilation[2], to += convolution->inputs)
+        if (row && at >= 0 && at < geometry->source[2])
+            memcpy(to, row + at * step->x.pitch, convolution->inputs);
+        else
+            memset(to, padding, convolution->inputs);
+}
+
+/* `rows` has room for a pointer to each row of a window. */
+static void gather_codes(const struct step *step, const uint8_t *x, struct block block, uint8_t padding,
+                         const uint8_t **rows, uint8_t *to)
+{
+    const struct convolution *convolution = &step->integer_layer.convolution;
+    const struct geometry geometry = convolution->geometry;
+    const int64_t pitch = step->x.pitch, run = geometry.size[2] * convolution->inputs;
+    const int64_t row_count = geometry.size[0] * geometry.size[1], depth = window_pitch(convolution);
+    const bool is_one_run = geometry.size[2] == 1 || (geometry.dilation[2] == 1 && pitch == convolution->inputs);
+    const uint8_t *end = x + (geometry.batch * volume(geometry.source) - 1) * pitch + convolution->inputs;
+    struct position position = target_position(&geometry, block.row);
+    for (int64_t left = block.rows, count; left; left -= count) {
+        count = smaller(left, geometry.target[2] - position.at[2]);
+        for (int64_t i = 0; i < row_count; i++) {
+            int64_t first = first_source_pixel(&geometry, &position, i / geometry.size[1], i % geometry.size[1]);
+            rows[i] = first < 0 ? NULL : x + first * pitch;
         }
-        for (int64_t cell = 0, at = start; cell < size; cell++, at += dilation)
-            if (row && at >= 0 && at < width)
-                memcpy(to + cell * channels, row + at * pitch, channels);
-            else
-                memset(to + cell * channels, padding, channels);
-    }
-}
-
-static void gather_codes(const struct step *step, const uint8_t *x, struct block block, uint8_t padding, uint8_t *to)
-{
-    const struct convolution *convolution = &step->integer_layer.convolution;
-    const struct geometry *geometry = &convolution->geometry;
-    const int64_t pitch = step->x.pitch, run = geometry->size[2] * convolution->inputs;
-    const uint8_t *end = x + (geometry->batch * volume(geometry->source) - 1) * pitch + convolution->inputs;
-    struct position position = target_position(geometry, block.row);
-    for (int64_t pixel = 0, count; pixel < block.rows; pixel += count) {
-        count = smaller(block.rows - pixel, geometry->target[2] - position.at[2]);
-        uint8_t *part = to + pixel * window_pitch(convolution);
-        for (int64_t d = 0; d < geometry->size[0]; d++)
-            for (int64_t h = 0; h < geometry->size[1]; h++, part += run) {
-                int64_t first = first_source_pixel(geometry, &position, d, h);
-                /* A spill must not reach the next window, whose earlier rows are already there. */
-                bool may_spill = part + SPILLED_BYTES <= to + (pixel + 1) * window_pitch(convolution) ||
-                                 (d == 0 && h == 0);
-                gather_window_row(step, part, first < 0 ? NULL : x + first * pitch,
-                                  source_index(geometry, &position, 2, 0), count, padding, may_spill ? end : x);
-            }
-        advance(geometry, &position, count);
+        int64_t at = source_index(&geometry, &position, 2, 0);
+        for (int64_t pixel = 0; pixel < count; pixel++, at += geometry.stride[2], to += depth) {
+            const bool is_whole = is_one_run && at >= 0 && at + geometry.size[2] <= geometry.source[2];
+            for (int64_t i = 0; i < row_count; i++)
+                if (!is_whole || !rows[i])
+                    gather_cells(step, to + i * run, rows[i], at, padding);
+                else if (run <= SPILLED_BYTES && end - (rows[i] + at * pitch) >= SPILLED_BYTES)
+                    memcpy(to + i * run, rows[i] + at * pitch, SPILLED_BYTES);
+                else
+                    memcpy(to + i * run, rows[i] + at * pitch, run);
+        }
+        advance(&geometry, &position, count);
     }
 }
 
@@ -189,8 +184,9 @@ static void run_integer_convolution(const struct step *step, void *const *buffer
     if (!flip && is_pointwise(geometry) && depth == convolution->inputs) {
         x += block.row * pitch;
     } else {
+        const uint8_t **rows = scratch_take(&scratch, window_rows_bytes(geometry));
         uint8_t *windows = scratch;
-        gather_codes(step, x, block, zero, windows);
+        gather_codes(step, x, block, zero, rows, windows);
         for (int64_t i = 0, count = flip ? block.rows * depth : 0; i < count; i++)
             windows[i] ^= 0x80;
         x = windows, pitch = depth;

@@ -34,7 +34,11 @@ TEMPLATE vector clamp(vector x, vector low, vector high) { return _mm512_min_ps(
 TEMPLATE vector raised_to(vector best, vector x) { return _mm512_max_ps(x, best); }
 TEMPLATE vector maximum(vector a, vector b)
 {
-    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+    return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+}
+TEMPLATE vector minimum(vector a, vector b)
+{
+    return _mm512_mask_min_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
 }
 
 TEMPLATE vector nearest(vector x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
@@ -55,6 +59,9 @@ TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
     else
         _mm_mask_storeu_epi8(to, first_lanes(count), bytes);
 }
+
+#define INTERLEAVED(a, b, half) \
+    _mm512_permutex2var_ps(a, (__m512i)((lane_numbers() >> 1) + (lane_numbers() & 1) * LANES + (half) * LANES / 2), b)
 
 TEMPLATE vector load_halves(const uint16_t *from) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
 TEMPLATE void store_halves(uint16_t *to, vector x)

@@ -24,6 +24,7 @@ TEMPLATE vector square_root(vector x) { return (vector){sqrtf(x[0]), sqrtf(x[1])
 
 TEMPLATE vector raised_to(vector best, vector x) { return choose(x > best, x, best); }
 TEMPLATE vector maximum(vector a, vector b) { return choose((b > a) | (b != b), b, a); }
+TEMPLATE vector minimum(vector a, vector b) { return choose((b < a) | (b != b), b, a); }
 
 TEMPLATE vector clamp(vector x, vector low, vector high)
 {

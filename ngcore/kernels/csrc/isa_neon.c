@@ -19,6 +19,7 @@ TEMPLATE vector multiply_add(vector a, vector b, vector c) { return vfmaq_f32(c,
 TEMPLATE vector square_root(vector x) { return vsqrtq_f32(x); }
 TEMPLATE vector raised_to(vector best, vector x) { return vbslq_f32(vcgtq_f32(x, best), x, best); }
 TEMPLATE vector maximum(vector a, vector b) { return vmaxq_f32(a, b); }
+TEMPLATE vector minimum(vector a, vector b) { return vminq_f32(a, b); }
 TEMPLATE vector clamp(vector x, vector low, vector high) { return vminq_f32(high, vmaxq_f32(low, x)); }
 
 TEMPLATE vector nearest(vector x) { return vrndnq_f32(x); }

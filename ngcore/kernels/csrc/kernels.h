@@ -8,7 +8,8 @@
  *   ADD_PRODUCT(sum, a, b)    optional: the same into `sum`, which stays in its register
  *   square_root(x)
  *   raised_to(best, x)        the larger; `best` if x is NaN
- *   maximum(a, b)             NaN if either is
+ *   maximum, minimum          NaN if either operand is
+ *   INTERLEAVED(a, b, half)   optional, where it is one instruction: lanes of each in turn, from their lower or upper half
  *   clamp(x, low, high)       NaN if x is; the bounds never are
  *   nearest(x)                the nearest whole number, halves to even
  *   load_bytes, store_bytes   1 to LANES bytes, one in each lane; a load may extend their signs

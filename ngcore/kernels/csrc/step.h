@@ -13,6 +13,7 @@ enum {
     MAX_STAGES = 4,
     MAX_INDICES = 4,
     NO_BUFFER = -1,
+    NOT_HELD = -1,
     CACHE_LINE = 64,
     /* Winograd's weights are packed in groups of this many output channels. */
     WINOGRAD_COLUMNS = 64,
@@ -126,7 +127,7 @@ struct transpose {
     const int64_t (*stack)[3]; /* the step's table: each axis's length, source stride and target stride */
 };
 
-/* formulas.py lists the same names in the same order. */
+/* instructions.py lists the same names in the same order. */
 enum operation {
     LOAD, STORE, NARROW, COPY, NEGATIVE, ABSOLUTE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM,
     LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, WHERE,
@@ -140,6 +141,9 @@ enum operation {
  * NARROW has an element type for its second source. */
 struct instruction {
     int32_t operation, narrow, target, sources[3];
+    /* For sequences.h: whether it goes on a sequence, which source is the result before, and whether any other
+     * instruction reads its own. */
+    int32_t follows, held, is_stored;
 };
 
 struct formula {

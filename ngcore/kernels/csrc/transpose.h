@@ -16,7 +16,7 @@ enum {
 
 enum { LENGTH, SOURCE_STRIDE, TARGET_STRIDE };
 
-/* Four lanes on every instruction set: the step is bound by memory, and wider shuffles would gain little. */
+/* Shuffles across more lanes are costly on most instruction sets. */
 typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
 static void plan_transpose(struct step *step)
@@ -59,7 +59,7 @@ static inline void copy_strided(const float *x, int64_t x_step, float *y, int64_
         y[i * y_step] = x[i * x_step];
 }
 
-static void transpose_floats(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows, int64_t columns)
+static void transpose_by_quads(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows, int64_t columns)
 {
     int64_t quad_rows = rows - rows % QUAD, quad_columns = columns - columns % QUAD;
     for (int64_t column = 0; column < quad_columns; column += QUAD)
@@ -71,6 +71,35 @@ static void transpose_floats(const float *x, int64_t x_pitch, float *y, int64_t 
     for (int64_t column = quad_columns; column < columns; column++)
         copy_strided(x + column, x_pitch, y + column * y_pitch, 1, quad_rows);
 }
+
+#ifdef INTERLEAVED
+#define FOR_LANES(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
+/* The same with whole vectors, which reads and writes each cache line once. */
+static inline void transpose_square(const float *x, int64_t x_pitch, float *y, int64_t y_pitch)
+{
+    vector rows[LANES], next[LANES];
+    FOR_LANES(i, LANES) rows[i] = load(x + i * x_pitch);
+    UNROLLED for (int done = 1; done < LANES; done *= 2) {
+        FOR_LANES(i, LANES) next[i] = INTERLEAVED(rows[i / 2], rows[(LANES + i) / 2], i % 2);
+        FOR_LANES(i, LANES) rows[i] = next[i];
+    }
+    FOR_LANES(i, LANES) store(y + i * y_pitch, rows[i]);
+}
+
+static void transpose_floats(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows, int64_t columns)
+{
+    const int64_t height = columns < LANES ? 0 : rows - rows % LANES, width = height ? columns - columns % LANES : 0;
+    for (int64_t column = 0; column < width; column += LANES)
+        for (int64_t row = 0; row < height; row += LANES)
+            transpose_square(x + row * x_pitch + column, x_pitch, y + column * y_pitch + row, y_pitch);
+    transpose_by_quads(x + height * x_pitch, x_pitch, y + height, y_pitch, rows - height, columns);
+    if (height)
+        transpose_by_quads(x + width, x_pitch, y + width * y_pitch, y_pitch, height, columns - width);
+}
+#else
+#define transpose_floats transpose_by_quads
+#endif
 
 /* For cells of `bytes` each. The pitches count bytes too. */
 TEMPLATE void transpose_cells(const char *x, int64_t x_pitch, char *y, int64_t y_pitch, struct block block,
