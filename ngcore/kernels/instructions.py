@@ -20,13 +20,12 @@ def _with_arity(arity: int, names: str) -> dict[str, int]:
 
 # In the order of `enum operation` in csrc/step.h.
 _SHARED = {
-    **_with_arity(1, "narrow copy negative absolute"),
+    **_with_arity(1, "narrow copy negative absolute sign"),
     **_with_arity(2, "add subtract multiply divide maximum minimum less less_equal equal not_equal"),
     "where": 3,
 }
 _OF_INTEGERS = {
     "position": 0,
-    "sign": 1,
     "floor_divide": 2,
     "mod": 2,
     "bitwise_not": 1,
@@ -37,7 +36,7 @@ _OF_FLOATS = _with_arity(1, "rint floor ceil sqrt exp log sin cos tanh sigmoid e
 _CODES = {name: code for code, name in enumerate(["load", "store", *_SHARED, *_OF_INTEGERS, *_OF_FLOATS])}
 
 # What csrc/sequences.h does in registers.
-_IN_SEQUENCES = {"load", "store", *_SHARED, "rint", "sqrt", "exp", "tanh", "sigmoid", "erf"}
+_IN_SEQUENCES = {"load", "store", *_SHARED, "rint", "floor", "sqrt", "exp", "tanh", "sigmoid", "erf"}
 _CONVERTED_IN_SEQUENCES = NamedDtypes("float16", "bool", "int8", "uint8")
 _NOT_HELD = -1
 
@@ -128,8 +127,8 @@ def _with_conversions(
             if source not in places:
                 places[source] = add("load", narrow[source], next(fresh), (source,), operands[source].dtype)
         read = tuple(places[source] for source in sources)
-        if name in REDUCTIONS and narrow[sources[0]]:
-            # A reduction reads whole rows.
+        if (name in REDUCTIONS or (name == "narrow" and not narrow.get(number, True))) and narrow[sources[0]]:
+            # A reduction reads whole rows, and so does a conversion that gives them.
             read = (add("copy", False, next(fresh), read),)
         is_narrow = name in REDUCTIONS or (not of_integers and all(narrow[source] for source in sources))
         narrow.setdefault(number, is_narrow)

@@ -65,8 +65,8 @@ class Scaling(NamedTuple):
 class Requantization(NamedTuple):
     """To codes from `low` to `high`: the sums times a multiplier for each channel, rounded, plus the zero point.
 
-    float32 multipliers round halves to even, and float64 ones away from zero. Four rows of int64 are fixed-point:
-    the fraction, what is added to a product that is not negative and to one that is, and the shift.
+    float32 multipliers round halves to even, and float64 ones away from zero. Two rows of int32 are fixed-point:
+    a fraction of 2^31, after which halves round up, and a shift to the right, after which they round away from zero.
     """
 
     multipliers: NDArray[Any]
@@ -185,7 +185,8 @@ def integer_step(x: Region, y: Region, layer: IntegerLayer) -> tuple[Step, Footp
 
 
 def _rounding_of(multipliers: NDArray[Any], channels: int) -> _Rounding:
-    if multipliers.shape == (4, channels) and multipliers.dtype == np.int64 and not (multipliers[-1] & ~63).any():
+    is_fixed_point = multipliers.shape == (2, channels) and multipliers.dtype == _INT32
+    if is_fixed_point and multipliers.min() >= 0 and multipliers[1].max() < 32:
         return _Rounding.ROUND_FIXED_POINT
     if multipliers.shape != (channels,) or multipliers.dtype.char not in "fd" or not np.isfinite(multipliers).all():
         raise ValueError(f"there must be a finite multiplier for each of the {channels} channels")

@@ -9,7 +9,9 @@ from ngcore.ir.graph import Graph, Node, Primitive, Value
 from ngcore.ir.rewriting import rebuild, rewrite
 from ngcore.ops.convolutions import CONVOLUTION_TRANSPOSE
 from ngcore.ops.entries import entries
+from ngcore.ops.quantization.operations import QUANTIZED_OPERATION
 from ngcore.ops.shapes import inverse
+from ngcore.passes.code_tables import tabulated
 from ngcore.support.dtypes import FLOAT32
 
 # Shorter rows would leave the vectors mostly empty.
@@ -60,15 +62,14 @@ def _rows_first(node: Node, x: Value) -> Value | None:
 
 
 _Restatement = Callable[..., Value | None]
-BEFORE_LAYOUT: dict[Primitive, _Restatement] = {CONVOLUTION_TRANSPOSE: _by_phases}
+BEFORE_LAYOUT: dict[Primitive, _Restatement] = {CONVOLUTION_TRANSPOSE: _by_phases, QUANTIZED_OPERATION: tabulated}
 AFTER_LAYOUT: dict[Primitive, _Restatement] = {ops.max: _rows_first, ops.min: _rows_first}
 
 
 def restate(graph: Graph, forms: dict[Primitive, _Restatement]) -> Graph:
     def rule(node: Node, operands: list[Value]) -> Value:
-        result = forms[node.primitive](node, *operands) if node in restated else None
+        result = forms[node.primitive](node, *operands) if node in candidates else None
         return rebuild(node, operands) if result is None else result
 
-    candidates = (node for node in graph.nodes if node.primitive in forms and not node.is_static)
-    restated = {node for node in candidates if forms[node.primitive](node, *node.inputs) is not None}
-    return rewrite(graph, rule) if restated else graph
+    candidates = {node for node in graph.nodes if node.primitive in forms and not node.is_static}
+    return rewrite(graph, rule) if candidates else graph

@@ -180,7 +180,8 @@ static void run_instruction(const struct formula *formula, const struct instruct
                                from_column(places[sources[2]], column)};
     switch ((enum operation)instruction->operation) {
 #define MAPS(operation, arity) case operation: map_tile(operation, arity, y, x, tile); break;
-        MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(RINT, 1) MAPS(FLOOR, 1) MAPS(CEIL, 1) MAPS(SQRT, 1)
+        MAPS(COPY, 1) MAPS(NEGATIVE, 1) MAPS(ABSOLUTE, 1) MAPS(SIGN, 1)
+        MAPS(RINT, 1) MAPS(FLOOR, 1) MAPS(CEIL, 1) MAPS(SQRT, 1)
         MAPS(EXP, 1) MAPS(LOG, 1) MAPS(SIN, 1) MAPS(COS, 1) MAPS(TANH, 1) MAPS(SIGMOID, 1) MAPS(ERF, 1)
         MAPS(ADD, 2) MAPS(SUBTRACT, 2) MAPS(MULTIPLY, 2) MAPS(DIVIDE, 2) MAPS(MAXIMUM, 2) MAPS(MINIMUM, 2)
         MAPS(LESS, 2) MAPS(LESS_EQUAL, 2) MAPS(EQUAL, 2) MAPS(NOT_EQUAL, 2) MAPS(WHERE, 3)

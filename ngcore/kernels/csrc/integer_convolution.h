@@ -165,6 +165,17 @@ typedef void code_product(const uint8_t *x, int64_t pitch, int64_t rows, int64_t
 EACH_PRODUCT(DEFINE_PRODUCT)
 static code_product *const CODE_PRODUCTS[][4] = {EACH_PRODUCT(LIST_PRODUCT)};
 
+/* With the top bit of each code changed. */
+static inline const uint8_t *flipped(uint8_t *to, const uint8_t *from, int64_t count)
+{
+    int64_t at = 0;
+    for (const integers tops = splat_integer((int32_t)0x80808080); at + (int64_t)sizeof tops <= count; at += sizeof tops)
+        store_integers(to + at, load_integers(from + at) ^ tops);
+    for (; at < count; at++)
+        to[at] = from[at] ^ 0x80;
+    return to;
+}
+
 static inline int32_t code_value(uint8_t code) { return SIGNED_DOTS ? (int8_t)code : code; }
 
 static void run_integer_convolution(const struct step *step, void *const *buffers, struct block block, void *scratch)
@@ -181,16 +192,16 @@ static void run_integer_convolution(const struct step *step, void *const *buffer
     const uint8_t zero = *(uint8_t *)region_element(layer->x_zero, buffers, 0);
     const uint8_t *x = region_element(step->x, buffers, block.layer * convolution->inputs);
     int64_t pitch = step->x.pitch;
-    if (!flip && is_pointwise(geometry) && depth == convolution->inputs) {
+    const uint8_t **rows = scratch_take(&scratch, window_rows_bytes(geometry));
+    uint8_t *windows = scratch;
+    if (is_pointwise(geometry) && depth == convolution->inputs && (!flip || pitch == depth)) {
         x += block.row * pitch;
     } else {
-        const uint8_t **rows = scratch_take(&scratch, window_rows_bytes(geometry));
-        uint8_t *windows = scratch;
         gather_codes(step, x, block, zero, rows, windows);
-        for (int64_t i = 0, count = flip ? block.rows * depth : 0; i < count; i++)
-            windows[i] ^= 0x80;
         x = windows, pitch = depth;
     }
+    if (flip)
+        x = flipped(windows, x, block.rows * depth);
     for (int64_t row = 0, count = window_bytes(convolution); layer->weight_zeros && row < block.rows; row++) {
         int32_t sum = 0;
         for (int64_t k = 0; k < count; k++)

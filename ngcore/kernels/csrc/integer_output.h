@@ -4,9 +4,6 @@
 
 #include "output.h"
 
-/* The rows of an integer layer's fixed-point multipliers. */
-enum { FRACTIONS, NUDGES, NEGATIVE_NUDGES, SHIFTS };
-
 /* Sums of the codes as they are, for a block of target pixels and some channels. */
 struct raw_sums {
     int32_t *first;
@@ -15,32 +12,31 @@ struct raw_sums {
     const int32_t *code_sums; /* for each row, if the weights have zero points */
 };
 
-/* In 64 bits, which the compiler vectorises where it can. The results still lack their zero point. */
-static void round_precisely(const struct step *step, int32_t *restrict sums, int64_t channel, int64_t width)
+/* These three round a scaled sum, within bounds. Only the low bits of the first are right: adding 1.5 * 2^23 rounds to
+ * an integer, and leaves it in those. */
+TEMPLATE integers round_floats(vector x, vector low, vector high)
 {
-    const struct integer_layer *layer = &step->integer_layer;
-    const int64_t low = (int64_t)step->epilogue.low, high = (int64_t)step->epilogue.high;
-    if (layer->rounding == ROUND_DOUBLES) {
-        const double *multipliers = (const double *)layer->multipliers + channel;
-        for (int64_t i = 0; i < width; i++) {
-            double x = sums[i] * multipliers[i];
-            x = x < (double)low ? (double)low : x > (double)high ? (double)high : x;
-            /* Adding one half itself would carry the number just below it up to 1. */
-            sums[i] = (int32_t)(x + (x < 0 ? -0x1.fffffffffffffp-2 : 0x1.fffffffffffffp-2));
-        }
-        return;
-    }
-    const int64_t *restrict constants = (const int64_t *)layer->multipliers + channel, pitch = layer->multiplier_pitch;
-    for (int64_t i = 0; i < width; i++) {
-        int64_t product = (int64_t)sums[i] * (int32_t)constants[FRACTIONS * pitch + i];
-        int64_t up = constants[NUDGES * pitch + i], down = constants[NEGATIVE_NUDGES * pitch + i];
-        int64_t rounded = (product + (product < 0 ? down : up)) >> constants[SHIFTS * pitch + i];
-        sums[i] = (int32_t)smaller(larger(rounded, low), high);
-    }
+    return (integers)(clamp(x, low, high) + splat(0x1.8p23f));
 }
 
-/* Only the low bits are right. Adding 1.5 * 2^23 rounds to an integer, and leaves it in those. */
-TEMPLATE integers rounded(vector x, vector low, vector high) { return (integers)(clamp(x, low, high) + splat(0x1.8p23f)); }
+TEMPLATE integers round_doubles(integers sums, const double *multipliers, double low, double high)
+{
+    for (int lane = 0; lane < LANES; lane++) {
+        double x = sums[lane] * multipliers[lane];
+        x = x < low ? low : x > high ? high : x;
+        /* Adding one half itself would carry the number just below it up to 1. */
+        sums[lane] = (int32_t)(x + (x < 0 ? -0x1.fffffffffffffp-2 : 0x1.fffffffffffffp-2));
+    }
+    return sums;
+}
+
+/* The shift takes halves away from zero. */
+TEMPLATE integers round_fixed_point(integers sums, integers fraction, integers shift, vector low, vector high)
+{
+    integers product = high_product(sums, fraction), lost = (integers)(((words)splat_integer(1) << shift) - 1);
+    integers whole = (product >> shift) - ((product & lost) > (lost >> 1) - (product >> 31));
+    return truncated(clamp(as_floats(whole), low, high));
+}
 
 /* `width` channels from `column` on, which end in the vector `vectors - 1`. */
 TEMPLATE void finish_columns(enum rounding rounding, int vectors, int64_t width, const struct step *step,
@@ -49,46 +45,45 @@ TEMPLATE void finish_columns(enum rounding rounding, int vectors, int64_t width,
     const struct integer_layer *layer = &step->integer_layer;
     const int64_t channel = raw->channel + column, rows = raw->rows, pitch = raw->pitch;
     const int32_t *code_sums = raw->code_sums, *weight_zeros = layer->weight_zeros;
-    integers offsets[TILE_VECTORS];
-    vector scales[TILE_VECTORS], shifts[TILE_VECTORS];
+    integers offsets[TILE_VECTORS], fractions[TILE_VECTORS], shifts[TILE_VECTORS];
+    vector scales[TILE_VECTORS], biases[TILE_VECTORS];
     UNROLLED for (int v = 0; v < vectors; v++) {
-        offsets[v] = load_integers(layer->bias + channel + v * LANES) -
-                     load_integers(layer->weight_sums + channel + v * LANES) * raw->x_zero;
+        const int64_t at = channel + v * LANES;
+        offsets[v] = load_integers(layer->bias + at) - load_integers(layer->weight_sums + at) * raw->x_zero;
         if (rounding == SCALE_TO_FLOATS || rounding == ROUND_FLOATS) {
-            const float *scale = region_row(layer->scale, buffers, channel);
+            const float *scale = region_row(layer->scale, buffers, channel), *bias = step->epilogue.bias;
             scales[v] = layer->scale.pitch ? load_part(scale, v, vectors, width) : splat(*scale);
-            shifts[v] = step->epilogue.bias ? load_part(step->epilogue.bias + channel, v, vectors, width) : splat(0);
+            biases[v] = bias ? load_part(bias + channel, v, vectors, width) : splat(0);
+        } else if (rounding == ROUND_FIXED_POINT) {
+            fractions[v] = load_integers((const int32_t *)layer->multipliers + at);
+            shifts[v] = load_integers((const int32_t *)layer->multipliers + layer->multiplier_pitch + at);
         }
     }
-    const struct output output = rounding == SCALE_TO_FLOATS ? output_at(step, buffers, raw->row, channel) : (struct output){0};
+    const struct output output =
+        rounding == SCALE_TO_FLOATS ? output_at(step, buffers, raw->row, channel) : (struct output){0};
     const vector low = splat(step->epilogue.low), high = splat(step->epilogue.high);
     const integers y_zero = splat_integer((int32_t)layer->y_zero);
     const int64_t y_pitch = step->y.pitch * element_bytes(step->y.element);
     uint8_t *y = region_element(step->y, buffers, raw->row * step->y.pitch + channel);
-    int32_t *first = raw->first + column;
+    const int32_t *first = raw->first + column;
     for (int64_t row = 0; row < rows; row++, first += pitch, y += y_pitch) {
-        integers sums[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++)
-            sums[v] = load_integers(first + v * LANES) + offsets[v];
-        if (code_sums)
-            UNROLLED for (int v = 0; v < vectors; v++)
-                sums[v] -= load_integers(weight_zeros + channel + v * LANES) * code_sums[row];
-        if (rounding >= ROUND_DOUBLES) {
-            UNROLLED for (int v = 0; v < vectors; v++)
-                store_integers(first + v * LANES, sums[v]);
-            round_precisely(step, first, channel, vectors * LANES);
-        }
         vector tile[1][TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) {
-            int64_t count = v < vectors - 1 ? LANES : width - v * LANES;
+            integers sums = load_integers(first + v * LANES) + offsets[v];
+            if (code_sums)
+                sums -= load_integers(weight_zeros + channel + v * LANES) * code_sums[row];
             if (rounding == KEEP_SUMS)
-                store_part((float *)y, (vector)sums[v], v, vectors, width);
+                store_part((float *)y, (vector)sums, v, vectors, width);
             else if (rounding == SCALE_TO_FLOATS)
-                tile[0][v] = as_floats(sums[v]) * scales[v];
+                tile[0][v] = as_floats(sums) * scales[v];
             else if (rounding == ROUND_FLOATS)
-                store_bytes(y + v * LANES, rounded((as_floats(sums[v]) + shifts[v]) * scales[v], low, high) + y_zero, count);
+                sums = round_floats((as_floats(sums) + biases[v]) * scales[v], low, high);
+            else if (rounding == ROUND_DOUBLES)
+                sums = round_doubles(sums, (const double *)layer->multipliers + channel + v * LANES, low[0], high[0]);
             else
-                store_bytes(y + v * LANES, load_integers(first + v * LANES) + y_zero, count);
+                sums = round_fixed_point(sums, fractions[v], shifts[v], low, high);
+            if (rounding >= ROUND_FLOATS)
+                store_bytes(y + v * LANES, sums + y_zero, v < vectors - 1 ? LANES : width - v * LANES);
         }
         if (rounding == SCALE_TO_FLOATS)
             finish_tile(tile, 1, vectors, width, &output, row, 0);
@@ -116,7 +111,8 @@ static void finish_sums(const struct step *step, void *const *buffers, const str
     case KEEP_SUMS: return finish_all_columns(KEEP_SUMS, step, buffers, raw);
     case SCALE_TO_FLOATS: return finish_all_columns(SCALE_TO_FLOATS, step, buffers, raw);
     case ROUND_FLOATS: return finish_all_columns(ROUND_FLOATS, step, buffers, raw);
-    default: return finish_all_columns(ROUND_DOUBLES, step, buffers, raw);
+    case ROUND_DOUBLES: return finish_all_columns(ROUND_DOUBLES, step, buffers, raw);
+    case ROUND_FIXED_POINT: return finish_all_columns(ROUND_FIXED_POINT, step, buffers, raw);
     }
 }
 

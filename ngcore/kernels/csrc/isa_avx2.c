@@ -89,7 +89,7 @@ TEMPLATE vector centred_nibbles(words x) { return as_floats((integers)(x & 15) -
 typedef __m256i x86_integers;
 static bool has_fused_dots(void) { return false; }
 
-#include "x86_dots.h"
+#include "x86_integers.h"
 
 #include "kernels.h"
 

@@ -78,7 +78,7 @@ typedef __m512i x86_integers;
 #define ADD_FUSED_DOTS(sum, x, w) __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w))
 static bool has_fused_dots(void) { return __builtin_cpu_supports("avx512vnni"); }
 
-#include "x86_dots.h"
+#include "x86_integers.h"
 
 #include "kernels.h"
 

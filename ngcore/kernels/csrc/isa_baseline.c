@@ -60,6 +60,13 @@ TEMPLATE void store_halves(uint16_t *to, vector x)
         to[lane] = (uint16_t)(((words)half | ((words)x >> 16 & 0x8000))[lane]);
 }
 
+TEMPLATE integers high_product(integers a, integers b)
+{
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        a[lane] = (int32_t)(((int64_t)a[lane] * b[lane] + (1 << 30)) >> 31);
+    return a;
+}
+
 enum { SIGNED_DOTS = false };
 static bool has_fused_dots(void) { return false; }
 

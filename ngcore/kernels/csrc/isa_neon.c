@@ -28,6 +28,8 @@ TEMPLATE void store_halves(uint16_t *to, vector x) { vst1_u16(to, vreinterpret_u
 
 #include "lanes.h"
 
+TEMPLATE integers high_product(integers a, integers b) { return (integers)vqrdmulhq_s32((int32x4_t)a, (int32x4_t)b); }
+
 enum { SIGNED_DOTS = true };
 
 static bool has_fused_dots(void)

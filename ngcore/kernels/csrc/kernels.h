@@ -16,6 +16,7 @@
  *   load_halves, store_halves LANES float16 numbers
  *   centred_nibbles(x)        as floats, the lowest four bits of each lane, less 8
  *   add_dots(dots, sum, x, w) adds to each lane the products of its four bytes; those of w are signed
+ *   high_product(a, b)        a * b / 2^31 of integers, halves up; b is not negative
  *   SIGNED_DOTS               whether those of x are signed too
  *   has_fused_dots()          whether this CPU has DOTS_FUSED
  *

@@ -34,6 +34,7 @@ TEMPLATE vector operate(enum operation operation, vector a, vector b, vector c)
     switch (operation) {
     case NEGATIVE: return -a;
     case ABSOLUTE: return absolute(a);
+    case SIGN: return choose(a != a, a, where_only(a != splat(0), with_sign_of(a, splat(1))));
     case RINT: return nearest(a);
     case FLOOR: return rounded_down(a);
     case CEIL: return -rounded_down(-a);

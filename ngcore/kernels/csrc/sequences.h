@@ -87,7 +87,7 @@ static __attribute__((noinline)) void run_sequence(const struct formula *formula
         else                                                                         \
             combine_span(operation, false, span, places[sources[1]], row, column);   \
         break;
-                    UNARY(NEGATIVE) UNARY(ABSOLUTE) UNARY(RINT) UNARY(SQRT)
+                    UNARY(NEGATIVE) UNARY(ABSOLUTE) UNARY(SIGN) UNARY(RINT) UNARY(FLOOR) UNARY(SQRT)
                     UNARY(EXP) UNARY(TANH) UNARY(SIGMOID) UNARY(ERF)
                     BINARY(ADD) BINARY(SUBTRACT) BINARY(MULTIPLY) BINARY(DIVIDE) BINARY(MAXIMUM) BINARY(MINIMUM)
                     BINARY(LESS) BINARY(LESS_EQUAL) BINARY(EQUAL) BINARY(NOT_EQUAL)

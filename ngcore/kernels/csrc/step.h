@@ -75,7 +75,7 @@ struct integer_layer {
     enum rounding rounding;
     const int32_t *weight_sums, *weight_zeros, *bias; /* the zero points are NULL if all are 0 */
     struct region scale;                              /* floats, `pitch` apart from channel to channel */
-    const void *multipliers;                          /* doubles, or four rows of fixed-point constants */
+    const void *multipliers;                          /* doubles, or a row of fractions and one of shifts */
     int64_t multiplier_pitch, y_zero;
 };
 
@@ -129,10 +129,10 @@ struct transpose {
 
 /* instructions.py lists the same names in the same order. */
 enum operation {
-    LOAD, STORE, NARROW, COPY, NEGATIVE, ABSOLUTE, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM,
+    LOAD, STORE, NARROW, COPY, NEGATIVE, ABSOLUTE, SIGN, ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM,
     LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, WHERE,
     /* Of integers only. */
-    POSITION, SIGN, FLOOR_DIVIDE, MOD, BITWISE_NOT, BITWISE_AND, BITWISE_OR, BITWISE_XOR, LEFT_SHIFT, RIGHT_SHIFT,
+    POSITION, FLOOR_DIVIDE, MOD, BITWISE_NOT, BITWISE_AND, BITWISE_OR, BITWISE_XOR, LEFT_SHIFT, RIGHT_SHIFT,
     /* Of floats only. */
     RINT, FLOOR, CEIL, SQRT, EXP, LOG, SIN, COS, TANH, SIGMOID, ERF, ROW_SUM, ROW_MEAN, ROW_MAX, ROW_MIN,
 };

@@ -51,9 +51,36 @@ TEMPLATE void take_cells(const struct step *step, void *const *buffers, struct b
     }
 }
 
+/* Whether it is a table of bytes with an entry for every byte or pair of bytes. No index is then out of range. */
+static inline bool looks_bytes_up(const struct step *step)
+{
+    const struct take *take = &step->take;
+    bool is_table = take->count <= 2 && take->layers == 1 && take->cell * element_bytes(step->x.element) == 1;
+    for (int64_t axis = 0; axis < take->count; axis++)
+        is_table &= take->choices[axis] == 256 && element_bytes(take->indices[axis].element) == 1;
+    return is_table;
+}
+
+static void look_bytes_up(const struct step *step, void *const *buffers, struct block block)
+{
+    const struct take *take = &step->take;
+    const uint8_t *table = region_element(step->x, buffers, 0);
+    const uint8_t *first = region_element(take->indices[0], buffers, block.row);
+    const uint8_t *last = region_element(take->indices[take->count - 1], buffers, block.row);
+    uint8_t *y = region_element(step->y, buffers, block.row);
+    if (take->count == 1)
+        UNROLLED for (int64_t i = 0; i < block.rows; i++)
+            y[i] = table[first[i]];
+    else
+        UNROLLED for (int64_t i = 0; i < block.rows; i++)
+            y[i] = table[first[i] << 8 | last[i]];
+}
+
 static void run_take(const struct step *step, void *const *buffers, struct block block, void *scratch)
 {
     (void)scratch;
+    if (looks_bytes_up(step))
+        return look_bytes_up(step, buffers, block);
     int64_t bytes = step->take.cell * element_bytes(step->x.element);
     switch (bytes) {
     case 1: return take_cells(step, buffers, block, 1);

@@ -48,17 +48,13 @@ class Multiplier(NamedTuple):
 
     def times(self, x: Value) -> Value:
         """For x of 32 bits: `rounding_shift(high_product(x, fraction), -exponent)`, in one shift."""
-        fraction, nudge, negative_nudge, shift = self.constants()
-        product = cast(x, INT64) * fraction
-        return right_shift(product + where(product < 0, negative_nudge, nudge), shift)
-
-    def constants(self) -> tuple[Value, Value, Value, Value]:
-        """The fraction; what `times` adds to a product that is not negative, and to one that is; and the shift."""
         down = maximum(-self.exponent, 0)
+        product = cast(x, INT64) * self.fraction
         first_half = left_shift(1, 30 - maximum(self.exponent, 0))
         halves = where(down > 0, first_half + left_shift(1, 30 + down), first_half)
         # The second rounding takes halves away from zero.
-        return self.fraction, halves, where(down > 0, halves - (1 << 31), halves), 31 - self.exponent
+        nudged = product + where(product < 0, where(down > 0, halves - (1 << 31), halves), halves)
+        return right_shift(nudged, 31 - self.exponent)
 
     def times_wide(self, x: Value) -> Value:
         """For x of 48 bits, which leaves room for only the fraction's first 15. It rounds once, halves up."""

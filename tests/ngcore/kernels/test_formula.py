@@ -37,7 +37,8 @@ FUNCTIONS = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "erf": np.vectorize(math.erf),
 }
-shapes = st.tuples(st.lists(st.integers(1, 4), max_size=4), channel_counts).map(lambda s: (*s[0], s[1]))
+row_lengths = channel_counts | st.sampled_from([256, 300])
+shapes = st.tuples(st.lists(st.integers(1, 4), max_size=4), row_lengths).map(lambda s: (*s[0], s[1]))
 
 
 def apply(isa, name, x, threads=2):

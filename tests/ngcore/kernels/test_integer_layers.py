@@ -56,10 +56,10 @@ def to_codes(bench, sums, kind):
     elif kind == "double":
         multipliers, steps = real, np.sign(sums) * np.floor(np.abs(sums * real) + 0.5)
     else:
-        mantissas, exponents = np.frexp(real)
-        fractions, shifts = (mantissas * 2**31).astype(np.int64), 31 - exponents.astype(np.int64)
-        multipliers = np.stack([fractions, 1 << shifts - 1, (1 << shifts - 1) - 1, shifts])
-        steps = np.sign(sums) * (np.abs(sums * fractions) + (1 << shifts - 1) >> shifts)
+        mantissas, exponents = np.frexp(np.minimum(real, 0.75))
+        fractions, shifts = (mantissas * 2**31).astype(np.int64), -exponents.astype(np.int64)
+        multipliers, products = np.stack([fractions, shifts]).astype(np.int32), sums * fractions + 2**30 >> 31
+        steps = np.sign(products) * (np.abs(products) + (1 << shifts >> 1) >> shifts)
     zero = int(bench.integers(dtype))
     low, high = sorted(bench.integers(dtype, 2, extreme=bench.random.integers(4) == 0).tolist())
     finish = Requantization(multipliers, zero, low, high, offsets)
@@ -180,7 +180,7 @@ def test_threads_change_nothing(isa, channels):
         ("y cannot be of dtype int8", "i1", {}),
         ("one number, or a dense vector", "f4", {"finish": Scaling(Strided(3, 0, (2,)), Epilogue())}),
         ("finite multiplier", "i1", {"finish": Requantization(np.array([1, np.nan]), 0, 0, 9)}),
-        ("finite multiplier", "i1", {"finish": Requantization(np.full((4, 2), 64), 0, 0, 9)}),
+        ("finite multiplier", "i1", {"finish": Requantization(np.full((2, 2), 32, np.int32), 0, 0, 9)}),
         ("take offsets", "i1", {"finish": Requantization(np.ones(2), 0, 0, 9, np.ones(2, np.float32))}),
     ],
 )

@@ -27,13 +27,13 @@ class Kernel(Enum):
 
 
 # The kernels have these under the same names.
-_ARITHMETIC = {ops.negative, ops.absolute, ops.add, ops.subtract, ops.multiply}
+_ARITHMETIC = {ops.negative, ops.absolute, ops.sign, ops.add, ops.subtract, ops.multiply}
 _OF_FLOATS = {
     *(*_ARITHMETIC, ops.divide, ops.rint, ops.floor, ops.ceil, ops.sqrt, ops.exp, ops.log, ops.sin, ops.cos),
     *(ops.tanh, ops.sigmoid, ops.erf, ops.is_nan),
 }
 _BITWISE = {ops.bitwise_not, ops.bitwise_and, ops.bitwise_or, ops.bitwise_xor}
-_OF_INTEGERS = {*_ARITHMETIC, *_BITWISE, ops.sign, ops.left_shift, ops.right_shift}
+_OF_INTEGERS = {*_ARITHMETIC, *_BITWISE, ops.left_shift, ops.right_shift}
 _DIVISIONS = {ops.divide, ops.floor_divide, ops.mod}
 _MIRRORED: dict[Primitive, str] = {ops.greater: "less", ops.greater_equal: "less_equal"}
 # These give one of their operands, or a truth.

@@ -34,8 +34,8 @@ from ngcore.runtime.native.views import View, is_held
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, extremes
 
-# Within these, every framework's fixed-point multiplier is the same.
-_SMALLEST_MULTIPLIER, _LARGEST_MULTIPLIER = 2.0**-31, 2.0**20
+# In fixed point, the kernel shifts only to the right. Every framework's rounding is then the same.
+_LARGEST_MULTIPLIER = 1 - 2.0**-24
 
 
 def suits_integer_kernels(node: Node) -> bool:
@@ -70,8 +70,8 @@ def ends_a_layer(node: Node) -> bool:
     if node.attributes["dtype"] not in CODES or node.attributes["rounding"] == "q15" or scalar(zero_point) is None:
         return False
     multipliers, is_fixed_point = static_value(multiplier), node.attributes["rounding"] not in ("float", "double")
-    low, high = (_SMALLEST_MULTIPLIER, _LARGEST_MULTIPLIER) if is_fixed_point else (0, np.inf)
-    return zero_point.rank <= sums.rank and bool(((multipliers >= low) & (multipliers < high)).all())
+    limit = _LARGEST_MULTIPLIER if is_fixed_point else np.inf
+    return zero_point.rank <= sums.rank and bool(((multipliers >= 0) & (multipliers < limit)).all())
 
 
 def _varies_only(parameter: Value, sums: Value, back: int) -> bool:
@@ -128,8 +128,8 @@ def _to_codes(finish: _Finish, requantize: Node | None, offsets: Value | None, s
     rounding = requantize.attributes["rounding"]
     multipliers = static_value(vector)
     if rounding not in ("float", "double"):
-        constants = Multiplier.of(constant(multipliers.astype(FLOAT64))).constants()
-        multipliers = static_value(ops.stack(constants))
+        fraction, exponent = Multiplier.of(constant(multipliers.astype(FLOAT64)))
+        multipliers = static_value(ops.stack([fraction, -exponent])).astype(np.int32)
     (low, high), nodes = map(int, extremes(y.dtype)), [requantize]
     while (node := _only_reader(y, schedule)) and node.primitive in (ops.maximum, ops.minimum):
         if (bound := scalar(_other_operand(node, y))) is None or not low <= bound <= high:

@@ -1,6 +1,6 @@
-/* add_dots for both widths of x86, whose intrinsics X86(name) names. */
-#ifndef NG_X86_DOTS_H
-#define NG_X86_DOTS_H
+/* Products of integers for both widths of x86, whose intrinsics X86(name) names. */
+#ifndef NG_X86_INTEGERS_H
+#define NG_X86_INTEGERS_H
 
 #include "lanes.h"
 
@@ -25,6 +25,15 @@ TEMPLATE integers add_dots(enum dots dots, integers sum, integers codes, integer
     /* Keeps gcc from regrouping the additions, for which it has no registers. */
     __asm__ volatile("" : "+v"(sum));
     return sum;
+}
+
+/* Only the even lanes can be multiplied out to 64 bits, so the odd ones are moved there and back. */
+TEMPLATE integers high_product(integers a, integers b)
+{
+    typedef uint64_t pairs __attribute__((vector_size(sizeof(vector))));
+    pairs even = (pairs)X86(mul_epi32)((x86_integers)a, (x86_integers)b) + (1 << 30);
+    pairs odd = (pairs)X86(mul_epi32)((x86_integers)((pairs)a >> 32), (x86_integers)((pairs)b >> 32)) + (1 << 30);
+    return (integers)choose((lane_numbers() & 1) != 0, (vector)(odd << 1), (vector)(even >> 31));
 }
 
 #endif
