@@ -13,7 +13,7 @@ from frontends.common.foreign_files import explain_by_magic
 from frontends.common.frontend import Frontend
 from frontends.common.prediction.choosing import set_losses_apart
 from frontends.common.source import Source
-from ngcore.support.errors import Error, last_resort, listing, located
+from ngcore.support.errors import Error, last_resort, located
 from ngcore.support.files import PathLike
 from ngcore.support.limits import require_within
 from ngcore.support.mapped_files import require_unchanged
@@ -35,6 +35,8 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
     with located(path):
         path, weights = Path(path), None if weights is None else Path(weights)
         try:
+            if path.is_dir() and not _is_a_model(path) and (inner := _read_only_model(path, weights, signature)):
+                return inner
             data = contents(path)
             if weights and weights.is_file():
                 with located(weights):
@@ -51,13 +53,27 @@ def read(path: PathLike, weights: PathLike | None = None, signature: str | None 
                 return source
         except OSError as error:
             raise Error(f"cannot read {error.filename or str(path)!r}: {error.strerror}") from None
-        if path.is_dir():
-            inside = listing(sorted(os.listdir(path)))
-            raise Error("this folder is not a TensorFlow SavedModel", f"Pass the model's own file. It holds {inside}.")
         raise Error(
             "this is not a model file that ngimport reads",
             f"The formats are those of {', '.join(frontend.title for frontend in FRONTENDS.values())}.",
         )
+
+
+def _is_a_model(folder: Path) -> bool:
+    recognising = (frontend for frontend in FRONTENDS.values() if frontend.recognises(folder, memoryview(b"")))
+    return any(frontend.finder is None or frontend.finder().members_of(folder) for frontend in recognising)
+
+
+def _read_only_model(folder: Path, weights: Path | None, signature: str | None) -> Source | None:
+    # It brings every format's readers, which a model that is named has no use for.
+    from frontends.common.search import only_model
+
+    if not (found := only_model(folder, FRONTENDS.values(), has_weights=weights is not None)):
+        return None
+    source = read(found.path, weights or found.weights, signature)
+    source.found_path = found.path
+    source.weights_path = os.fspath(found.weights) if found.weights else source.weights_path
+    return source
 
 
 def _lender(name: str) -> Lender:

@@ -89,7 +89,7 @@ def _with_prototxt(path: Path, weights: Net) -> Model:
     """A caffemodel holds the net that was trained. The one that was written for deployment is to be preferred."""
 
     def is_partner(name: str, net: Net) -> bool:
-        return _is_deployed(net) and _fits(net, weights) and any(map(needs_caffemodel, net.tested))
+        return is_deployed(net) and _fits(net, weights) and any(map(needs_caffemodel, net.tested))
 
     found, _ = _beside(path, is_text_net, is_partner)
     if len(found) == 1:
@@ -133,7 +133,7 @@ def _beside(
     return found, passed_over
 
 
-def _is_deployed(net: Net) -> bool:
+def is_deployed(net: Net) -> bool:
     return not any(map(is_criterion, net.tested))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from frontends.caffe.recognition import recognises
-from frontends.common.frontend import Frontend, Recipe, Reference
+from frontends.common.frontend import Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from ngcore.support.dtypes import Array
@@ -15,6 +15,12 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.caffe.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    from frontends.caffe.finder import FINDER
+
+    return FINDER
 
 
 def _translators() -> Registry:
@@ -57,6 +63,7 @@ FRONTEND = Frontend(
     title="Caffe",
     recognises=recognises,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference("Caffe", Path(__file__).parent / "recorder" / "caffe_recorder.py", {"caffe": _CAFFE}),
     read_mean_image=_read_mean_image,

@@ -36,7 +36,7 @@ class Bundle:
 
 
 @dataclass
-class _File:
+class File:
     path: Path
     # "predict net", "init net", "minidb model", "minidb file of weights" or _DETECTRON.
     kind: str
@@ -46,16 +46,16 @@ class _File:
     def fills(self) -> set[str]:
         return {*self.contents.tensors, *self.contents.others, *self.contents.init.writes}
 
-    def serving(self, predict: Net) -> _File:
+    def serving(self, predict: Net) -> File:
         return replace(self, contents=named_as_in(predict, self.contents)) if self.kind == _DETECTRON else self
 
 
 def open_model(path: Path, weights: Path | None) -> Bundle:
-    first = _open(path)
+    first = open_file(path)
     if weights is None:
         return _alone(first)
     with located(weights):
-        second = _open(weights)
+        second = open_file(weights)
     model, filler = (first, second) if first.contents.predict else (second, first)
     if not model.contents.predict or filler.contents.predict:
         raise _mismatch(first, second)
@@ -65,18 +65,18 @@ def open_model(path: Path, weights: Path | None) -> Bundle:
     return Bundle(model.contents.predict, filler.contents, f"Caffe2, predict net and {filler.kind}")
 
 
-def _open(path: Path) -> _File:
+def open_file(path: Path) -> File:
     if path.is_dir():
         raise Error("this is a folder, and a Caffe2 model's weights are a file", "Pass the init net that is in it.")
     return _parse(path, mapped(path))
 
 
-def _parse(path: Path, data: memoryview) -> _File:
+def _parse(path: Path, data: memoryview) -> File:
     if is_minidb(data):
         database = read_minidb(data)
-        return _File(path, "minidb model" if database.predict else "minidb file of weights", database)
+        return File(path, "minidb model" if database.predict else "minidb file of weights", database)
     if is_detectron(data):
-        return _File(path, _DETECTRON, read_detectron(data))
+        return File(path, _DETECTRON, read_detectron(data))
     if is_text_net(data):
         net = netdefs.parse_text(data)
     elif is_binary_net(data):
@@ -88,8 +88,8 @@ def _parse(path: Path, data: memoryview) -> _File:
             "this is neither a Caffe2 net nor a minidb or Detectron file", "Pass the model's init net with --weights."
         )
     if _is_predict_net(net):
-        return _File(path, "predict net", Database(predict=net))
-    return _File(path, "init net", Database(init=net))
+        return File(path, "predict net", Database(predict=net))
+    return File(path, "init net", Database(init=net))
 
 
 def _is_predict_net(net: Net) -> bool:
@@ -98,7 +98,7 @@ def _is_predict_net(net: Net) -> bool:
     return bool(net.outside_reads) or (bool(writers) and not any(each.type.endswith("Fill") for each in writers))
 
 
-def _alone(file: _File) -> Bundle:
+def _alone(file: File) -> Bundle:
     predict = file.contents.predict
     if predict is None:
         raise Error(
@@ -114,7 +114,7 @@ def _alone(file: _File) -> Bundle:
     return Bundle(predict, Database(), "Caffe2, predict net", passed_over=passed_over[:_REPORTED_FAULTS])
 
 
-def _neighbours(path: Path) -> tuple[list[_File], dict[Path, Error]]:
+def _neighbours(path: Path) -> tuple[list[File], dict[Path, Error]]:
     """The other Caffe2 files in the same folder, and what is wrong with those that may be but do not open."""
     folder, files, faults = ModelFolder(path), [], {}
     for sibling in sorted(path.parent.iterdir()):
@@ -129,9 +129,9 @@ def _neighbours(path: Path) -> tuple[list[_File], dict[Path, Error]]:
     return files, faults
 
 
-def _own_filler(path: Path, predict: Net, neighbours: list[_File], faults: dict[Path, Error]) -> _File | None:
+def _own_filler(path: Path, predict: Net, neighbours: list[File], faults: dict[Path, Error]) -> File | None:
     """The neighbour that holds this net's weights, unless there is a doubt that it does. None if none could."""
-    fitting = [each for each in neighbours if _fits(each, predict)]
+    fitting = [each for each in neighbours if fits(each, predict)]
     if partners := [each for each in fitting if is_partner(path, each.path)]:
         return _only([each for each in partners if each.path.suffix == path.suffix] or partners)
     # Without its init net, a net's weights would pass for inputs.
@@ -152,14 +152,14 @@ def _own_filler(path: Path, predict: Net, neighbours: list[_File], faults: dict[
     return filler
 
 
-def _is_spoken_for(filler: _File, path: Path, neighbours: list[_File]) -> bool:
+def _is_spoken_for(filler: File, path: Path, neighbours: list[File]) -> bool:
     """Whether its name is that of another model than the one at `path`."""
-    others = (each.path for each in neighbours if each.contents.predict and _fits(filler, each.contents.predict))
+    others = (each.path for each in neighbours if each.contents.predict and fits(filler, each.contents.predict))
     closest = max((likeness(other, filler.path) for other in others), default=0)
     return is_another_models(path, filler.path) or closest > likeness(path, filler.path)
 
 
-def _only(fillers: list[_File]) -> _File:
+def _only(fillers: list[File]) -> File:
     if len(fillers) > 1:
         raise Error(
             f"several files beside this predict net could hold its weights: {_names(fillers)}",
@@ -168,7 +168,7 @@ def _only(fillers: list[_File]) -> _File:
     return fillers[0]
 
 
-def _in_doubt(cause: str, fitting: list[_File]) -> Error:
+def _in_doubt(cause: str, fitting: list[File]) -> Error:
     return Error(
         cause,
         f"The weights in {_names(fitting)} fit it, but may be another model's.",
@@ -176,17 +176,17 @@ def _in_doubt(cause: str, fitting: list[_File]) -> Error:
     )
 
 
-def _names(files: list[_File]) -> str:
+def _names(files: list[File]) -> str:
     return listing(file.path.name for file in files)
 
 
-def _fits(file: _File, predict: Net) -> bool:
+def fits(file: File, predict: Net) -> bool:
     """Whether the file fills all of the net's parameters, and at least one weight."""
     weights = (file.fills & predict.outside_reads.keys()) - set(roles.dummy_inputs(predict, file.contents.init))
     return not file.contents.predict and bool(weights) and weights >= roles.parameters(predict).keys()
 
 
-def _mismatch(first: _File, second: _File) -> Error:
+def _mismatch(first: File, second: File) -> Error:
     names = f"{first.path.name!r} and {second.path.name!r}"
     if first.kind == second.kind == "predict net":
         found = f"{names} are both predict nets: each takes an input"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from frontends.caffe2.recognition import recognises
-from frontends.common.frontend import Frontend, Recipe, Reference
+from frontends.common.frontend import Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 
@@ -14,6 +14,12 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.caffe2.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    from frontends.caffe2.finder import FINDER
+
+    return FINDER
 
 
 def _translators() -> Registry:
@@ -44,6 +50,7 @@ FRONTEND = Frontend(
     title="Caffe2",
     recognises=recognises,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference("Caffe2", Path(__file__).parent / "recorder" / "caffe2_recorder.py", {"caffe2": _CAFFE2}),
 )

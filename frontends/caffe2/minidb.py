@@ -26,6 +26,10 @@ _FLOAT_DATA, _BYTE_DATA, _DOUBLE_DATA, _RAW_DATA = 3, 5, 9, 13
 _BFLOAT16_FORMAT = 1
 
 
+class NotBlobs(Error):
+    """The file holds a data set."""
+
+
 @dataclass
 class Database:
     tensors: dict[str, Callable[[], Array]] = field(default_factory=dict)
@@ -43,7 +47,7 @@ def read_minidb(data: memoryview) -> Database:
     for key, value in _records(snapshot(data)):
         parts = {number: contents for number, contents, _ in split_fields(value)}
         if _TYPE not in parts:
-            raise Error(
+            raise NotBlobs(
                 f"this minidb file is a data set, not a model: its record {key!r} is not a saved blob",
                 "Pass the minidb file that `predictor_exporter.save_to_db` wrote, or a predict net and its init net.",
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from frontends.cntk.recognition import is_text_format, recognises
-from frontends.common.frontend import Frontend, Recipe, Reference, TextFormat
+from frontends.common.frontend import Finder, Frontend, Recipe, Reference, TextFormat
 from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.common.translators import Registry
@@ -17,6 +17,12 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.cntk.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    from frontends.cntk.finder import FINDER
+
+    return FINDER
 
 
 def _translators() -> Registry:
@@ -57,6 +63,7 @@ FRONTEND = Frontend(
     title="CNTK",
     recognises=recognises,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference("CNTK", Path(__file__).parent / "recorder" / "cntk_recorder.py", {"cntk": _CNTK}),
     text_format=TextFormat("CNTK's text format", is_text_format, _read_text),

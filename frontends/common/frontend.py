@@ -5,7 +5,7 @@ The registry imports every format's record, so a record imports its reader and t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -48,6 +48,8 @@ class Reference(NamedTuple):
     recorder: Path
     # By name, the preferred one first. There are none if `pip install TITLE` serves.
     environments: Mapping[str, Recipe] = {}
+    # What else its recordings may call it.
+    other_titles: tuple[str, ...] = ()
 
 
 class TextFormat(NamedTuple):
@@ -84,6 +86,34 @@ class RecordFormat(NamedTuple):
     fields: Callable[[bytes], dict[str, Any]]
 
 
+class FoundModel(NamedTuple):
+    """What `load` takes to open it. A model that is damaged or lacks a file is one too: opening it says why."""
+
+    path: Path
+    # A second file, or a checkpoint's prefix.
+    weights: Path | None = None
+    # The name of its frontend, which the search fills in.
+    format: str = ""
+
+
+class PassedOver(NamedTuple):
+    """Something that a user might expect among the models."""
+
+    path: Path
+    reason: str
+
+
+class Finder(NamedTuple):
+    """A format's part in the search of a folder for models."""
+
+    # A pattern for the names that promise a model. Such a file is taken for a damaged one if no format recognises it.
+    usual_names: str = "(?!)"
+    # From the format's files in one folder, by content or by name. Those that it is silent on are parts or by-products.
+    models_among: Callable[[Sequence[Path]], Iterable[FoundModel | PassedOver]] = lambda files: map(FoundModel, files)
+    # From a folder to the names in it that make it a model itself; none if it is not one.
+    members_of: Callable[[Path], Sequence[str]] = lambda folder: ()
+
+
 class Frontend(NamedTuple):
     # That of its folder, and what `ngimport recorder` takes.
     name: str
@@ -99,6 +129,8 @@ class Frontend(NamedTuple):
     parts: Callable[[Path], Iterable[Path]] = lambda path: ()
     # The others there that its framework needs, and that no output may replace either.
     companions: Callable[[Path], Iterable[Path]] = lambda path: ()
+    # Without one, each file that it recognises is a model.
+    finder: Callable[[], Finder] | None = None
     # Whether its files may be zip archives, which are otherwise refused as such.
     is_archive: bool = False
     text_format: TextFormat | None = None

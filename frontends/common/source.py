@@ -95,6 +95,8 @@ class Source:
     typical: dict[Port, TensorSpec] = field(default_factory=dict)
     # The inputs whose declared lengths are only defaults. A feed of the same rank may have others.
     resizable: set[Port] = field(default_factory=set)
+    # The model's own path, if it was found in a folder that was named in its place.
+    found_path: Path | None = None
     # The second file that the reader found for itself, if any; a recorder needs to be told.
     weights_path: str | None = None
     # The files, or prefixes of files, that weights have been read from so far.
@@ -118,7 +120,8 @@ class Source:
 
     @property
     def weight_files(self) -> list[Path]:
-        return [*([Path(self.weights_path)] if self.weights_path else []), *self.other_files]
+        """All that was read beside the path that was named."""
+        return [*map(Path, filter(None, [self.found_path, self.weights_path])), *self.other_files]
 
     @property
     def samples(self) -> set[Port]:

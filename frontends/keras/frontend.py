@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from frontends.common.frontend import LINUX, Frontend, Recipe, Reference
+from frontends.common.frontend import LINUX, Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from frontends.keras.recognition import parts, recognises
@@ -14,6 +14,12 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.keras.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    from frontends.keras.finder import FINDER
+
+    return FINDER
 
 
 def _translators() -> Registry:
@@ -42,6 +48,7 @@ FRONTEND = Frontend(
     recognises=recognises,
     is_archive=True,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference("Keras", Path(__file__).parent / "recorder" / "keras_recorder.py", {"keras2": _KERAS_2}),
     parts=parts,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from frontends.common.borrowing import Lender
-from frontends.common.frontend import LINUX, Frontend, Recipe, RecordFormat, Reference
+from frontends.common.frontend import LINUX, Finder, Frontend, Recipe, RecordFormat, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from frontends.tensorflow.model_parts import companions, parts
@@ -18,6 +18,12 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.tensorflow.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    from frontends.tensorflow.finder import FINDER
+
+    return FINDER
 
 
 def _translators() -> Registry:
@@ -81,6 +87,7 @@ FRONTEND = Frontend(
     title="TensorFlow",
     recognises=recognises,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference(
         "TensorFlow",

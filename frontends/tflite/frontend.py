@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from frontends.common.frontend import Frontend, Recipe, Reference
+from frontends.common.frontend import Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 
@@ -17,6 +17,10 @@ def _read(path: Path, weights: Path | None, signature: str | None) -> Source:
     from frontends.tflite.reader import read
 
     return read(path, weights, signature)
+
+
+def _finder() -> Finder:
+    return Finder(r"\.(tflite|lite)$")
 
 
 def _translators() -> Registry:
@@ -46,10 +50,12 @@ FRONTEND = Frontend(
     title="TensorFlow Lite",
     recognises=_recognises,
     read=_read,
+    finder=_finder,
     translators=_translators,
     reference=Reference(
         "TensorFlow Lite",
         Path(__file__).parent / "recorder" / "tflite_recorder.py",
         {"tflite": _TFLITE},
+        other_titles=("LiteRT",),
     ),
 )

@@ -83,7 +83,7 @@ def compare(
         live.record,
         framework,
         interpreter,
-        path,
+        source.found_path or path,
         weights=weights,
         signature=options.get("signature"),
         layers=layers,
@@ -99,7 +99,7 @@ def compare(
             comparisons = (Comparison(request, reference) for reference in recordings or (recorder,))
         reports, kept = _run_trials(comparisons, range(seed, seed + trials))
 
-    files = hashed(model=[path], weights=source.weight_files, inputs=files_of(feeds))
+    files = hashed(model=[source.found_path or path], weights=source.weight_files, inputs=files_of(feeds))
     files += other.files() if other else hashed(recording=[against])
     if record is not None:
         write_recording(record, kept, protected_files([path, *source.weight_files, *(file.path for file in files)]))
@@ -128,7 +128,9 @@ def check_count(name: str, number: int, least: int) -> None:
 def _is_model(path: PathLike) -> bool:
     """Whatever is none is read as a recording, which says what is wrong with it."""
     try:
-        return not data_sets(path) and formats.frontend_for(Path(path), contents(Path(path))) is not None
+        if data_sets(path):
+            return False
+        return os.path.isdir(path) or formats.frontend_for(Path(path), contents(Path(path))) is not None
     except (Error, OSError):
         return False
 

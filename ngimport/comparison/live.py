@@ -36,6 +36,14 @@ _USUAL_CAUSES = {
 }
 
 
+# The recorders that run in this very process. Only a worker adds one, whose crash or delay is seen to from outside.
+HOSTED: set[Path] = set()
+
+
+class NotInstalled(Error):
+    pass
+
+
 def reference_for(source: Source) -> Reference:
     reference = FRONTENDS[source.framework].reference
     suited = {name: recipe_for(name) for name in source.environments}
@@ -90,7 +98,10 @@ def record(
             *(["--optimise"] if optimise else []),
         ]
         try:
-            outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)
+            if reference.recorder in HOSTED and interpreter == sys.executable:
+                outcome = processes.run_here(command[1:])
+            else:
+                outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)
         except (OSError, ValueError) as error:
             raise Error(
                 f"cannot run {interpreter!r}: {error}", "--python takes the path of a Python interpreter."
@@ -117,7 +128,7 @@ def _failure(reference: Reference, interpreter: str, outcome: processes.Outcome,
         )
     if outcome.status == _NOT_INSTALLED:
         own = [environments.available()[name] for name in reference.environments]
-        return Error(
+        return NotInstalled(
             f"{title} cannot be imported by {interpreter}",
             *said,
             _how_to_create(own[0]) if own else f"Install it with `pip install {title}`.",

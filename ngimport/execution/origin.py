@@ -50,10 +50,10 @@ class Origin:
 
     def __init__(self, path: Path, options: Mapping[str, Any], source: Source) -> None:
         # A later change of folder, or to the caller's own dictionaries, must not make this another model.
-        self._path, self._source = path.absolute(), source
+        self._path, self._source = (source.found_path or path).absolute(), source
         self._found = [file.absolute() for file in source.weight_files]
         self.options = {name: dict(x) if isinstance(x, Mapping) else copy(x) for name, x in options.items()}
-        if weights := options["weights"]:
+        if weights := options["weights"] or (source.found_path and source.weights_path):
             self.options["weights"] = str(Path(weights).absolute())
         self._stamps = self._present_stamps()
 

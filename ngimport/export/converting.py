@@ -131,7 +131,7 @@ def convert(
         direct = LoadOptions(winograd=False) | options
         runner = make_runner(source, direct, samples)
         check_tolerances(rtol, atol, runner.interface.outputs)
-    read: dict[str, Sequence[PathLike | None]] = {"model": [path], "weights": source.weight_files}
+    read: dict[str, Sequence[PathLike | None]] = {"model": [source.found_path or path], "weights": source.weight_files}
     read |= {"inputs": [*files_of(feeds), *files_of(constants)], "recording": [against]}
     lacks_runtime = verify and not has_runtime()
     # Inputs that the user chose are to be reproduced exactly, unless they also chose the rounding.

@@ -49,6 +49,11 @@ def has_runtime() -> bool:
     return find_spec("onnxruntime") is not None
 
 
+def host_runtime() -> None:
+    """From now on onnxruntime runs in this process, since starting it takes longer than most checks do."""
+    live.HOSTED.add(ONNX.reference.recorder)
+
+
 class Verification:
     def __init__(
         self,

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ def run(
     """
     # A file, because a pipe would stay open for as long as any grandchild held it.
     with TemporaryFile() as log:
-        with _started(
+        with started(
             command,
             stdin=subprocess.DEVNULL,
             stdout=_STANDARD_ERROR if shown else log,
@@ -70,13 +71,29 @@ def run(
         return Outcome(status, log.read().decode(errors="replace"))
 
 
+def run_here(arguments: Sequence[str]) -> Outcome:
+    """A Python script with its arguments, in this process. That spares its imports, and shields from nothing."""
+    from runpy import run_path
+
+    own_arguments, sys.argv = sys.argv, list(arguments)
+    try:
+        run_path(arguments[0], run_name="__main__")
+    except SystemExit as stop:
+        return Outcome(stop.code or 0, "") if not isinstance(stop.code, str) else Outcome(1, stop.code)
+    except Exception:
+        return Outcome(1, traceback.format_exc())
+    finally:
+        sys.argv = own_arguments
+    return Outcome(0, "")
+
+
 def quoted(lines: Sequence[str]) -> list[str]:
     """Another program's words, as an error's hints."""
     return [f"| {line[:_LONGEST_LINE]}" for line in lines]
 
 
 @contextmanager
-def _started(command: Sequence[str | os.PathLike[str]], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+def started(command: Sequence[str | os.PathLike[str]], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     with ExitStack() as ending:
         if sys.platform == "win32":
             child = ending.enter_context(subprocess.Popen(command, **options))

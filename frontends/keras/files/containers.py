@@ -35,7 +35,7 @@ class Saved:
 
 
 def open_saved(path: Path, weights: Path | None) -> Saved:
-    saved = _open(path)
+    saved = open_container(path)
     if saved.config is None:
         raise _no_architecture(saved)
     if weights is None and saved.store is None and (weights := weights_beside(path)):
@@ -45,7 +45,7 @@ def open_saved(path: Path, weights: Path | None) -> Saved:
     if weights is None:
         return saved
     with located(weights):
-        other = _open(weights) if recognises(weights, contents(weights)) else None
+        other = open_container(weights) if recognises(weights, contents(weights)) else None
         if other is None or other.store is None:
             raise Error("it holds no Keras weights", "They are in the HDF5 file that `save_weights` or `save` writes.")
     # Kernels are flipped or not by the backend that stored them.
@@ -53,7 +53,7 @@ def open_saved(path: Path, weights: Path | None) -> Saved:
     return replace(saved, store=other.store, writer=writer, assets=other.assets)
 
 
-def _open(path: Path) -> Saved:
+def open_container(path: Path) -> Saved:
     if path.is_dir():
         return _from_archive(Folder(path), ".keras folder")
     data = snapshot(contents(path))

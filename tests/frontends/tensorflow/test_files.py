@@ -104,7 +104,7 @@ def test_an_empty_shape_is_unknown_in_old_graphs(tmp_path, producer, shape):
     assert load_graph(tmp_path, graph).inputs["x"].shape == shape
 
 
-@pytest.mark.parametrize("given", ["net.index", "net.data-00000-of-00001", "checkpoint", "."])
+@pytest.mark.parametrize("given", ["net.index", "net.data-00000-of-00001", "checkpoint"])
 def test_a_checkpoint_in_place_of_the_model_points_to_the_meta_graph(tmp_path, given):
     write(tmp_path / "net.meta", meta_graph(SCALED))
     write(tmp_path / "checkpoint", 'model_checkpoint_path: "net"\n')
