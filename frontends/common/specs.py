@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from ngcore.ir.axes import Axis, TensorType, unnamed
 from ngcore.ir.containers import BOX, ListType, OptionalType
-from ngcore.support.dtypes import DType, short_name
+from ngcore.support.dtypes import STRING, DType, short_name
 
 Kind: TypeAlias = Literal["tensor", "list", "optional tensor", "optional list"]
 
@@ -41,6 +41,15 @@ class TensorSpec:
         """Whether `shape` has this rank, and yet does not fit."""
         own = self.shape or ()
         return len(own) == len(shape) and any(n not in (None, m) for n, m in zip(own, shape, strict=True))
+
+    def as_data(self) -> dict[str, object]:
+        """As JSON has it."""
+        return {
+            "dtype": None if self.dtype is None else "str" if self.dtype == STRING else self.dtype.name,
+            "shape": self.shape,
+            "axes": None if self.axes is None else [axis.name for axis in self.axes],
+            "kind": self.kind,
+        }
 
     def __repr__(self) -> str:
         dtype = "?" if self.dtype is None else short_name(self.dtype)

@@ -9,7 +9,7 @@ from typer import Context, Exit, Option
 
 import ngimport
 from ngimport.cli.arguments import DirectOptions, Inputs, ModelPath, Reading, SeededRanges, parse_ranges, read_feeds
-from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
+from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, require_apart, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
 from ngimport.comparison.tolerances import parse_setting
@@ -17,6 +17,10 @@ from ngimport.comparison.tolerances import parse_setting
 
 def _of_file(*flags: str, help: str, metavar: str | None = None) -> Any:
     return Option(*flags, metavar=metavar, help=help, rich_help_panel="The ONNX file")
+
+
+def _of_report(flag: str, help: str) -> Any:
+    return Option(flag, metavar="FILE", help=help, rich_help_panel="Reports")
 
 
 def convert(
@@ -52,11 +56,14 @@ def convert(
     seed: Seed = 0,
     ranges: SeededRanges = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="Stop onnxruntime after this long.")] = TIME_LIMIT,
+    json: Annotated[str | None, _of_report("--json", "Write the report as JSON, also after a mismatch.")] = None,
+    html: Annotated[str | None, _of_report("--html", "Write the report as one HTML file, likewise.")] = None,
     *,
     options: DirectOptions,
     reading: Reading,
 ) -> None:
-    """Convert a model to ONNX and verify the result. After a mismatch it writes nothing, and exits with 1."""
+    """Convert a model to ONNX and verify the result. After a mismatch it writes no model, and exits with 1."""
+    require_apart({"-o": output, "--json": json, "--html": html})
     conversion = ngimport.convert(
         model,
         output,
@@ -76,7 +83,12 @@ def convert(
         timeout=timeout,
         **options,
     )
-    report = conversion.report
-    show(conversion if report is None else replace(conversion, report=with_command(report, context)))
+    if conversion.report is not None:
+        conversion = replace(conversion, report=with_command(conversion.report, context))
+    show(conversion)
+    if json is not None:
+        conversion.write_json(json)
+    if html is not None:
+        conversion.write_html(html)
     if not conversion.passed:
         raise Exit(MISMATCH)

@@ -1,12 +1,15 @@
-"""What the commands that compare have in common."""
+"""What the commands that write reports have in common."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Context, Option
 
+from ngcore.support.errors import Error
 from ngimport.comparison.report import Report
 from ngimport.support.shell import shell_line
 
@@ -20,6 +23,14 @@ def _tolerance(help: str) -> Any:
 Rtol = Annotated[list[str] | None, _tolerance("Relative tolerance; 1e-4 for float32.")]
 Atol = Annotated[list[str] | None, _tolerance("Absolute tolerance; by default scaled to each element.")]
 Seed = Annotated[int, Option(metavar="N", help="Seed of the random inputs.")]
+
+
+def require_apart(paths: Mapping[str, str | None]) -> None:
+    """`paths` has the files to write, by their flags."""
+    written = [os.path.realpath(path) for path in paths.values() if path]
+    if len(set(written)) < len(written):
+        *others, last = paths
+        raise Error(f"{', '.join(others)} and {last} each need a file of their own")
 
 
 def with_command(report: Report, context: Context) -> Report:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ngimport.comparison.differences import Difference, is_blank
 from ngimport.comparison.provenance import Provenance
+from ngimport.pages.links import Links
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class ComparedLayer:
     own: Difference | None = None
     # Why there is no `own`.
     skipped: str | None = None
+    links: Links = field(default_factory=Links, kw_only=True)
     # Against another model: the layer there that computes the same, and its operator.
     partner: str | None = None
     partner_operator: str | None = None

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from frontends.common.source import Source
-from frontends.common.specs import TensorSpec
 from frontends.onnx.declarations import spec_of
-from ngcore.support.errors import Error, located, printable
+from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
 from ngimport.comparison import live, pairing
 from ngimport.comparison.comparing import check_count, recordings_at
@@ -22,6 +21,7 @@ from ngimport.comparison.report import Report
 from ngimport.comparison.tolerances import Setting, check_tolerances
 from ngimport.comparison.trials import Request
 from ngimport.execution.options import LoadOptions, as_feeds, compiler_for, make_runner, read_source
+from ngimport.export.conversion import INEXACT, Conversion
 from ngimport.export.interface.boundary import Choices
 from ngimport.export.models import ExportedModel, export_completed, exportable_remainder
 from ngimport.export.remainder import Inexpressible, commands
@@ -31,55 +31,11 @@ from ngimport.export.verification import Verification, has_runtime
 from ngimport.feeds.feeds import files_of, notes_of
 from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges
-from ngimport.support.text_tables import table
 
-_INEXACT = (
-    "its quantised layers round as ONNX does, so results can be a few steps from the source's; "
-    "--rounding source (rounding=) writes a slower file that is exact"
-)
 _EXACT = (
     "ONNX's rounding changed the results, so the file spells out the source's integer arithmetic; "
     "--rounding onnx (rounding=) writes a faster file that is a few steps off"
 )
-
-
-@dataclass(frozen=True, repr=False)
-class Conversion:
-    path: str
-    opset: int
-    # By their names in the ONNX file.
-    inputs: dict[str, TensorSpec]
-    outputs: dict[str, TensorSpec]
-    notes: list[str]
-    # The comparison that verified the file, or failed to; None if there was none.
-    report: Report | None = None
-
-    @property
-    def passed(self) -> bool:
-        """Whether the file was written. It is, unless verification fails."""
-        return self.report is None or self.report.passed
-
-    @property
-    def verified(self) -> bool:
-        return self.report is not None and self.report.passed
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __repr__(self) -> str:
-        sides = {"input": self.inputs, "output": self.outputs}
-        lines = [
-            f"{self.path}: ONNX, opset {self.opset}",
-            *table((side, name, spec) for side, specs in sides.items() for name, spec in specs.items()),
-            *(f"note: {note}" for note in self.notes),
-        ]
-        if self.report is None:
-            verdict = f"wrote {self.path}, UNVERIFIED"
-        else:
-            verdict = f"wrote {self.path}, verified" if self.passed else f"{self.path} was not written"
-            verdict += " but for its rounding" * (self.passed and _INEXACT in self.notes)
-        comparison = [] if self.report is None else [repr(self.report)]
-        return "\n\n".join(["\n".join(map(printable, lines)), *comparison, printable(verdict)])
 
 
 class _Rejected(Exception):
@@ -146,8 +102,8 @@ def convert(
                     error.hints += commands(remainder, path, output, options, opset)
                 raise
         is_inexact = onnx_rounding and rounds_its_own_way(model.boundary.graph)
-        own_notes = [*notes, *model.boundary.notes, *[_INEXACT] * is_inexact]
-        conversion = _described(output, model, own_notes, lacks_runtime)
+        own_notes = [*notes, *model.boundary.notes, *[INEXACT] * is_inexact]
+        conversion = _described(path, output, model, own_notes, lacks_runtime, [*filter(None, chain(*read.values()))])
         if lacks_runtime or not verify:
             write_model(model.exported, output, chain(*read.values()))
             return conversion
@@ -183,7 +139,9 @@ def _recordings(against: PathLike | None, source: Source) -> list[Recording]:
     return recordings
 
 
-def _described(output: PathLike, model: ExportedModel, notes: list[str], lacks_runtime: bool) -> Conversion:
+def _described(
+    path: PathLike, output: PathLike, model: ExportedModel, notes: list[str], lacks_runtime: bool, read: list[PathLike]
+) -> Conversion:
     if needs_data_file(model.exported):
         notes.append(f"the weights are in {data_path(output).name}, which must stay beside the model")
     if lacks_runtime:
@@ -191,7 +149,7 @@ def _described(output: PathLike, model: ExportedModel, notes: list[str], lacks_r
     graph = model.exported.model.graph
     inputs, outputs = ({each.name: spec_of(each.type) for each in side} for side in (graph.input, graph.output))
     opset = next(each.version for each in model.exported.model.opset_import if not each.domain)
-    return Conversion(os.fspath(output), opset, inputs, outputs, notes)
+    return Conversion(os.fspath(output), opset, inputs, outputs, notes, source=os.fspath(path), _read=tuple(read))
 
 
 def _verified(verification: Verification, recordings: list[Recording]) -> Report:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
-from frontends.common.driver import needed_nodes
+from frontends.common.driver import needed_nodes, unsupported, with_bodies
 from frontends.common.edges import Edges, operands
 from frontends.common.nodes import Port
 from frontends.common.source import Source, SourceLayer
@@ -14,7 +15,20 @@ from ngcore.ir.graph import Node
 from ngcore.support.traversal import post_order
 from ngimport.inspection.costs import flops
 from ngimport.inspection.example import Example
-from ngimport.inspection.result import LayerSummary
+from ngimport.pages.links import Links, links_of
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    name: str
+    operator: str
+    output: TensorSpec
+    parameters: int
+    # None where it cannot be counted.
+    flops: int | None
+    # Whether all its operators can be translated.
+    supported: bool
+    links: Links
 
 
 def summarise_layers(
@@ -48,7 +62,7 @@ def summarise_layers(
     unclaimed = set(edges.nodes).difference(*(layer.nodes for layer in layers))
     uncounted = dict(sizes)
 
-    def summary(layer: SourceLayer) -> LayerSummary:
+    def summary(layer: SourceLayer, links: Links) -> LayerSummary:
         nodes = post_order(layer.nodes, lambda node: [port.node for port in operands(node) if port.node in unclaimed])
         unclaimed.difference_update(nodes)
         result = Port(max(layer.nodes, key=place.__getitem__))
@@ -60,9 +74,11 @@ def summarise_layers(
             else source.typical.get(result) or declared(result),
             parameters=sum(uncounted.pop(port, 0) for node in nodes for port in operands(node)),
             flops=flops(each for node in nodes for each in built[node]) if result.node in translated else None,
+            supported=not unsupported(source.driver.registry, with_bodies(nodes)),
+            links=links,
         )
 
-    return list(map(summary, layers))
+    return list(map(summary, layers, links_of([layer.nodes for layer in layers], inputs, outputs)))
 
 
 def _by_origin(nodes: Sequence[Node]) -> dict[object, list[Node]]:

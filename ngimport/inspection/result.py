@@ -1,4 +1,4 @@
-"""What `inspect` returns, as an object, as text and as JSON."""
+"""What `inspect` returns, as an object, as text, as JSON and as HTML."""
 
 from __future__ import annotations
 
@@ -12,24 +12,15 @@ from frontends.common.source import Signature
 from frontends.common.specs import TensorSpec
 from frontends.registry import protected_files
 from ngcore.ir.axes import Role
-from ngcore.support.dtypes import STRING
 from ngcore.support.errors import Error, listing, printable
 from ngcore.support.files import PathLike, drafted
 from ngimport.feeds.shapes.open_axes import is_open
+from ngimport.inspection.layers import LayerSummary
+from ngimport.pages.links import Links
 from ngimport.support.text_tables import table
 
 # Of a model with more layers than the first, the text shows the second number unless asked for all.
 _MANY_LAYERS, _SHOWN_LAYERS = 200, 20
-
-
-@dataclass(frozen=True)
-class LayerSummary:
-    name: str
-    operator: str
-    output: TensorSpec
-    parameters: int
-    # None where it cannot be counted.
-    flops: int | None
 
 
 @dataclass(frozen=True)
@@ -100,6 +91,25 @@ class Inspection:
                     if earlier.read(1) not in b"{":
                         raise Error(f"--json would overwrite {os.fspath(path)!r}, which is not a JSON file")
             draft.write_text(self.to_json() + "\n", "utf-8")
+
+    def to_html(self) -> str:
+        """One page that draws the network with its shapes and costs, and needs no other file and no network."""
+        # Only HTML needs jinja2, which is slow to import.
+        from ngimport.inspection.page import as_page
+
+        return as_page(
+            self.layers,
+            inputs=[(name, spec, self._about_input(name)) for name, spec in self.inputs.items()],
+            outputs=list(self._output_rows()),
+            examples=(self.inputs | self.example_inputs, self.outputs | self.example_outputs),
+            found=self,
+            about_flops=self._about_flops(),
+            at=_typed(self.example_inputs),
+        )
+
+    def write_html(self, path: PathLike) -> None:
+        with drafted(path, protected_files([self.path, *self._weight_files])) as draft:
+            draft.write_text(self.to_html(), "utf-8")
 
     def to_text(self, all_layers: bool = False) -> str:
         """What the command prints. Of a very long model it lists only the heaviest layers, unless `all_layers`."""
@@ -194,12 +204,5 @@ def _typed(specs: Mapping[str, TensorSpec]) -> str:
     return ", ".join(f"{name} {spec}" for name, spec in specs.items())
 
 
-def _plain(value: LayerSummary | FieldSummary | TensorSpec) -> dict[str, Any]:
-    if not isinstance(value, TensorSpec):
-        return vars(value)
-    return {
-        "dtype": None if value.dtype is None else "str" if value.dtype == STRING else value.dtype.name,
-        "shape": value.shape,
-        "axes": None if value.axes is None else [axis.name for axis in value.axes],
-        "kind": value.kind,
-    }
+def _plain(value: LayerSummary | FieldSummary | Links | TensorSpec) -> dict[str, Any]:
+    return value.as_data() if isinstance(value, TensorSpec) else vars(value)

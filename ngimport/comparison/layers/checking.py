@@ -28,6 +28,7 @@ from ngimport.comparison.rounding import noise_of
 from ngimport.comparison.tolerances import OTHERS, Setting, setting_for
 from ngimport.execution.interface import Interface
 from ngimport.feeds.array_files import flattened
+from ngimport.pages.links import links_of
 
 # By a tensor, and the place in it if it is a list.
 _Numbered = dict[tuple[Port, int], Array]
@@ -52,8 +53,9 @@ class LayerCheck:
         # Our own results, each kept until its last reader has run. A layer that has not run yet has the recorded one.
         ours = dict(theirs)
         layers = []
-        for piece in pieces:
-            layers.append(self._check(piece, feeds, theirs, ours))
+        all_links = links_of([piece.nodes for piece in pieces], self.interface.inputs, self.interface.outputs)
+        for piece, links in zip(pieces, all_links, strict=True):
+            layers.append(replace(self._check(piece, feeds, theirs, ours), links=links))
             for port in piece.inputs:
                 if last_readers[port] is piece:
                     ours.pop(port, None)

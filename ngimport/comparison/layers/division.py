@@ -28,6 +28,7 @@ class Piece:
     outputs: list[Port]
     # The other layers that it includes, for want of their results.
     includes: list[str]
+    nodes: Sequence[SourceNode]
 
 
 def divide(source: Source, outputs: Collection[Port], fed: Collection[Port], recorded: Collection[Port]) -> list[Piece]:
@@ -53,7 +54,8 @@ def divide(source: Source, outputs: Collection[Port], fed: Collection[Port], rec
         known.update(results[name])
         # Constants that the recording lacks are weights like any other, and belong to their reader.
         others = dict.fromkeys(owners.get(node, name) for node in inside if node not in constant)
-        pieces.append(Piece(name, layer.op, list(inputs), results[name], [each for each in others if each != name]))
+        includes = [each for each in others if each != name]
+        pieces.append(Piece(name, layer.op, list(inputs), results[name], includes, layer.nodes))
     return pieces
 
 

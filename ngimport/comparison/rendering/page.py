@@ -2,49 +2,23 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
-import math
 from functools import cache
-from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from ngcore.support.errors import printable
 from ngimport.comparison.rendering import figures, wording
+from ngimport.comparison.rendering.network import drawn_network
 from ngimport.comparison.report_data import ReportData
+from ngimport.pages.templating import Templates
 
 
 def as_page(report: ReportData) -> str:
-    script = _asset("page.js")
-    # The page's policy lets this one script run, and nothing load.
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _templates().get_template("page.html").render(report=report, script=script, script_digest=digest)
+    return templates().page("report.html", drawn_network(report) if report.layers else None, report=report)
 
 
 def as_fragment(report: ReportData) -> str:
-    return _templates().get_template("notebook.html").render(report=report)
-
-
-def _asset(name: str) -> Markup:
-    return Markup((files(__package__) / "templates" / name).read_text("utf-8"))
-
-
-def _visible(value: object) -> object:
-    """Escaping keeps markup out, but would let a name hide behind control characters or reorder the text around it."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return templates().fragment("notebook.html", report=report)
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        finalize=_visible,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals |= {"wording": wording, "figures": figures, "asset": _asset, "infinity": math.inf}
-    return templates
+def templates(*packages: str) -> Templates:
+    """Those of a report, and of the `packages` whose pages hold its sections."""
+    return Templates(*packages, "ngimport.comparison.rendering", wording=wording, figures=figures)

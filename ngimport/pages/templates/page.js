@@ -60,12 +60,16 @@ function enableFilter(body) {
   refresh();
 }
 
-/** Names the layer under the pointer. */
-function enableReadout(rows) {
-  const area = document.querySelector(".profile .area");
-  area.ownerSVGElement.addEventListener("pointermove", (event) => {
+/** Names the layer under the pointer, in a plot of all layers. A click opens that layer. */
+function enableReadout(area, rows) {
+  function indexAt(event) {
     const box = area.getBoundingClientRect();
-    const index = Math.floor(((event.clientX - box.left) / box.width) * rows.length);
+    return Math.floor(((event.clientX - box.left) / box.width) * rows.length);
+  }
+
+  area.addEventListener("click", (event) => rows[indexAt(event)]?.querySelector(".name a")?.click());
+  area.ownerSVGElement.addEventListener("pointermove", (event) => {
+    const index = indexAt(event);
     if (!rows[index]) return;
     const [number, name, operator, , accumulated, , own] = Array.from(rows[index].cells, (cell) => cell.textContent);
     const { width, height } = area.getBBox();
@@ -81,9 +85,7 @@ function openLinkedCard() {
 
 const layers = Array.from(document.querySelectorAll(".layers tbody tr"));
 enableSorting();
-if (layers.length) {
-  enableFilter(layers[0].parentElement);
-  enableReadout(layers);
-}
+if (layers.length) enableFilter(layers[0].parentElement);
+for (const area of document.querySelectorAll(".profile .area")) enableReadout(area, layers);
 addEventListener("hashchange", openLinkedCard);
 openLinkedCard();

@@ -1,0 +1,168 @@
+"""All that the browser needs to draw a network: its boxes, what they say, and how strongly each is coloured."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ngcore.support.errors import printable
+from ngimport.pages.blocks import Block, evenly, fold, joined
+from ngimport.pages.links import Links
+
+# More inputs or outputs than this fold into a block.
+_MOST_ENDS = 4
+
+
+@dataclass(frozen=True)
+class DrawnLayer:
+    name: str
+    operator: str
+    links: Links
+    # Its result's type, or whatever else fits beside the measure.
+    note: str
+    # What a click on it shows, by label.
+    facts: Mapping[str, str]
+    # Whether it is drawn in red, as is every block that holds it.
+    is_flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One way to colour the layers."""
+
+    name: str
+    # For each layer; None where it is unknown.
+    values: Sequence[float | None]
+    # A block's value, from the known ones of its layers.
+    combine: Callable[[list[float]], float]
+    text: Callable[[float], str]
+    # The values that get the faintest and the full colour, and whether the scale between them is logarithmic.
+    ends: tuple[float, float]
+    is_logarithmic: bool = True
+    # What it means that a value is unknown.
+    unknown: str = "unknown"
+
+    def reading(self, layers: Iterable[int]) -> tuple[str, float] | None:
+        """The value in words, and its place on the scale from 0 to 1."""
+        if not (known := [value for layer in layers if (value := self.values[layer]) is not None]):
+            return None
+        value = self.combine(known)
+        if self.is_logarithmic and value <= 0:
+            return self.text(value), 0
+        low, high, place = (math.log(x) if self.is_logarithmic else x for x in (*self.ends, value))
+        return self.text(value), round(min(1, max(0, (place - low) / (high - low))), 2)
+
+
+def drawing(
+    layers: Sequence[DrawnLayer],
+    measures: Sequence[Measure],
+    flag: str,
+    inputs: Mapping[str, str] | None = None,
+    outputs: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """The data of `network.js`. `flag` names a flagged layer; `inputs` and `outputs` have notes for the model's ends.
+
+    Boxes refer to each other by position. The layers come first, in their order, and the last box holds all others.
+    """
+    labels = list(dict.fromkeys(label for layer in layers for label in layer.facts))
+    boxes: list[dict[str, Any]] = [
+        {
+            "kind": "layer",
+            "title": layer.operator,
+            "name": layer.name,
+            "note": layer.note,
+            "reads": list(layer.links.layers),
+            "facts": [layer.facts.get(label) for label in labels],
+            "readings": [measure.reading([position]) for measure in measures],
+            **({"flagged": 1} if layer.is_flagged else {}),
+        }
+        for position, layer in enumerate(layers)
+    ]
+
+    def added(box: dict[str, Any]) -> int:
+        boxes.append(box)
+        return len(boxes) - 1
+
+    def ends(kind: str, names: Iterable[str], notes: Mapping[str, str]) -> dict[str, int]:
+        return {
+            name: added({"kind": kind, "title": name, "note": notes.get(name, ""), "reads": []})
+            for name in dict.fromkeys(names)
+        }
+
+    sources = ends("input", (name for layer in layers for name in layer.links.inputs), inputs or {})
+    sinks = ends("output", (name for layer in layers for name in layer.links.outputs), outputs or {})
+    for position, layer in enumerate(layers):
+        boxes[position]["reads"] += [sources[name] for name in layer.links.inputs]
+        for name in layer.links.outputs:
+            boxes[sinks[name]]["reads"].append(position)
+    titles = _Titles(layers)
+
+    def box_of(block: Block) -> int:
+        if not block.parts:
+            return block.layers[0]
+        box: dict[str, Any] = {"kind": "block", "parts": list(map(box_of, block.parts))}
+        if (kind := boxes[block.layers[0]]["kind"]) != "layer":
+            return added(
+                box | {"title": f"{len(block.layers):,} {kind}s", "note": boxes[block.layers[0]]["title"] + ", …"}
+            )
+        box |= {"title": titles.of(block), "note": f"{len(block.layers):,} layers"}
+        box |= {"flagged": sum(layers[position].is_flagged for position in block.layers)}
+        return added(box | {"readings": [measure.reading(block.layers) for measure in measures]})
+
+    body = fold([x.name for x in layers], [x.operator for x in layers], [x.links.layers for x in layers])
+    parts = [*_bundled(sources.values()), *body, *_bundled(sinks.values())]
+    added({"kind": "block", "title": "", "parts": list(map(box_of, parts))})
+    scales = [{"name": x.name, "ends": list(map(x.text, x.ends)), "unknown": x.unknown} for x in measures]
+    return {"boxes": _visible(boxes), "labels": labels, "measures": scales, "flag": flag}
+
+
+def _bundled(ends: Iterable[int]) -> list[Block]:
+    blocks = [Block([position]) for position in ends]
+    return blocks if len(blocks) <= _MOST_ENDS else [joined(evenly(blocks))]
+
+
+def _visible(value: Any) -> Any:
+    match value:
+        case str():
+            return printable(value)
+        case list():
+            return list(map(_visible, value))
+        case dict():
+            return {key: _visible(item) for key, item in value.items()}
+    return value
+
+
+class _Titles:
+    def __init__(self, layers: Sequence[DrawnLayer]) -> None:
+        self._layers, self._names = layers, sorted(layer.name for layer in layers)
+
+    def of(self, block: Block) -> str:
+        if name := self._name(block):
+            return name
+        first = last = block
+        while first.parts and not self._name(first):
+            first = first.parts[0]
+        while last.parts and not self._name(last):
+            last = last.parts[-1]
+        if first.parts and last.parts and self._name(first) != self._name(last):
+            return f"{self._name(first)} … {self._name(last)}"
+        counts = Counter(self._layers[position].operator for position in block.layers)
+        listed = ", ".join(counts)
+        return f"{block.copies:,} × {listed}" if block.copies > 1 else listed
+
+    def _name(self, block: Block) -> str | None:
+        """Its scope, or else the words that its layers' names begin with and hardly any others do."""
+        if block.scope or not block.parts:
+            return block.scope
+        shared = os.path.commonprefix([self._layers[position].name for position in block.layers])
+        if not (words := re.match(r"(.*[^\W_])[_/.-]", shared)):
+            return None
+        alike = bisect_left(self._names, words[0] + "\U0010ffff") - bisect_left(self._names, words[0])
+        is_own = alike <= 1.25 * len(block.layers) and alike < len(self._names)
+        return words[1].rpartition("/")[2] if is_own else None

@@ -1,0 +1,450 @@
+"use strict";
+
+// `drawing.py` makes the data. Text from a model enters the page only as text nodes and tooltips.
+const section = document.getElementById("network");
+const { boxes, labels, measures, flag } = JSON.parse(section.querySelector("script").textContent);
+const [viewport, extent, canvas, aside, legend] = [".viewport", ".extent", ".canvas", "aside", ".legend"].map(
+  (selector) => section.querySelector(selector),
+);
+
+const SVG = "http://www.w3.org/2000/svg";
+const SIZES = { layer: [252, 44], block: [252, 52], input: [200, 40], output: [200, 40] };
+// Around the parts of an unfolded block, and the height of its heading.
+const MARGIN = 12;
+const HEADING = 28;
+// Blocks start unfolded as long as no more boxes than this show.
+const FIRST_BOXES = 24;
+const STRIP_CELLS = 60;
+const MOST_LISTED = 12;
+
+const root = boxes.at(-1);
+let measure = 0;
+let zoom = 1;
+let chosen = null;
+
+boxes.forEach((box, id) => Object.assign(box, { id, readers: [] }));
+for (const box of boxes) {
+  box.reads = box.reads?.map((id) => boxes[id]) ?? [];
+  box.parts = box.parts?.map((id) => boxes[id]);
+  for (const maker of box.reads) maker.readers.push(box);
+  for (const part of box.parts ?? []) part.parent = box;
+  box.leaves = box.parts?.flatMap((part) => part.leaves) ?? [box];
+}
+root.isOpen = true;
+const drawnLayers = boxes.filter((box) => box.kind === "layer");
+
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+function button(className, action, ...children) {
+  return Object.assign(element("button", className, ...children), { onclick: action });
+}
+
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The blocks around a box, from the root inwards, and then the box. */
+function pathTo(box) {
+  return (box.path ??= box.parent ? [...pathTo(box.parent), box] : [box]);
+}
+
+/** The box itself, or the folded block that hides it. */
+function shownFor(box) {
+  return pathTo(box).find((each) => !each.isOpen);
+}
+
+// Layout. Each unfolded block is laid out alone, so that the work grows no faster than the network.
+
+/** Cuts each edge into one segment for each block that it runs in. A missing end is that block's border. */
+function segmentsByBlock() {
+  const segments = new Map();
+  function add(block, from, to, source, target) {
+    if (!segments.has(block)) segments.set(block, new Map());
+    const [known, key] = [segments.get(block), `${from?.id} ${to?.id} ${source.id}`];
+    if (!known.has(key)) known.set(key, { from, to, source, targets: new Set() });
+    known.get(key).targets.add(target);
+  }
+  for (const leaf of root.leaves) {
+    const target = shownFor(leaf);
+    for (const source of leaf.reads.map(shownFor).filter((source) => source !== target)) {
+      const [up, down] = [pathTo(source), pathTo(target)];
+      const fork = up.findIndex((box, depth) => box !== down[depth]);
+      add(up[fork - 1], up[fork], down[fork], source, target);
+      for (let depth = fork; depth < up.length - 1; depth++) add(up[depth], up[depth + 1], null, source, target);
+      for (let depth = fork; depth < down.length - 1; depth++) add(down[depth], null, down[depth + 1], source, target);
+    }
+  }
+  return segments;
+}
+
+const layouts = new Map();
+
+/** Places boxes of these sizes. In an edge, "top" and "bottom" stand for the border. Copies of a block share one. */
+function arranged(sizes, edges) {
+  const key = JSON.stringify([sizes, edges]);
+  if (layouts.has(key)) return layouts.get(key);
+  const graph = new dagre.graphlib.Graph({ multigraph: true }).setGraph({ ranksep: 22, nodesep: 18, edgesep: 12 });
+  sizes.forEach(([width, height], index) => graph.setNode(index, { width, height }));
+  for (const border of ["top", "bottom"]) {
+    if (edges.some((ends) => ends.includes(border))) graph.setNode(border, { width: 1, height: 1 });
+  }
+  edges.forEach(([from, to], index) => graph.setEdge(from, to, {}, `edge ${index}`));
+  // Nothing may lie beyond a border.
+  sizes.forEach((_, index) => {
+    if (graph.hasNode("top") && !graph.inEdges(index).length) graph.setEdge("top", index, {}, "unseen");
+    if (graph.hasNode("bottom") && !graph.outEdges(index).length) graph.setEdge(index, "bottom", {}, "unseen");
+  });
+  dagre.layout(graph);
+
+  const places = sizes.map((_, index) => graph.node(index));
+  const bends = edges.map(([from, to], index) => graph.edge(from, to, `edge ${index}`).points.slice(1, -1));
+  const [left, right] = span([...places, ...bends.flat()], "x", "width");
+  const [top, bottom] = span([...places, ...bends.flat()], "y", "height");
+  const moved = (point) => ({ ...point, x: point.x - left, y: point.y - top });
+  const [width, height] = [right - left, bottom - top];
+  layouts.set(key, { width, height, places: places.map(moved), bends: bends.map((points) => points.map(moved)) });
+  return layouts.get(key);
+}
+
+function span(things, centre, size) {
+  const edge = (side) => things.map((thing) => thing[centre] + (side * (thing[size] ?? 0)) / 2);
+  return [edge(-1).reduce((a, b) => Math.min(a, b)), edge(1).reduce((a, b) => Math.max(a, b))];
+}
+
+/** Gives a box its size, and an unfolded one its parts' places and its edges' routes, from its own corner. */
+function layOut(box, segments) {
+  if (!box.isOpen) {
+    [box.width, box.height] = SIZES[box.kind];
+    return;
+  }
+  for (const part of box.parts) layOut(part, segments);
+  const own = Array.from(segments.get(box)?.values() ?? []);
+  const end = (part, border) => (part ? box.parts.indexOf(part) : border);
+  const { width, height, places, bends } = arranged(
+    box.parts.map((part) => [part.width, part.height]),
+    own.map(({ from, to }) => [end(from, "top"), end(to, "bottom")]),
+  );
+  const top = box === root ? MARGIN : HEADING + 4;
+  [box.width, box.height] = [width + 2 * MARGIN, height + top + MARGIN / 2];
+  box.parts.forEach((part, index) => {
+    [part.x, part.y] = [places[index].x + MARGIN - part.width / 2, places[index].y + top - part.height / 2];
+  });
+  // Where each source's edge crosses the upper and the lower border.
+  [box.entries, box.exits] = [new Map(), new Map()];
+  box.routes = own.map((segment, index) => {
+    const middle = bends[index].map(({ x, y }) => ({ x: x + MARGIN, y: y + top }));
+    return { ...segment, points: routed(box, segment, middle) };
+  });
+}
+
+function routed(block, { from, to, source }, middle) {
+  const inside = (part, x) => Math.min(Math.max(x, part.x + 24), part.x + part.width - 24);
+  // Straight past the neighbours of a part that is lower than they are.
+  const [below, above] = [middle[0], middle.at(-1)];
+  const startX = from && (from.isOpen ? from.x + from.exits.get(source) : inside(from, below.x));
+  const endX = to && (to.isOpen ? to.x + to.entries.get(source) : inside(to, above.x));
+  if (!from && !block.entries.has(source)) block.entries.set(source, middle[1] || !to ? below.x : endX);
+  if (!to && !block.exits.has(source)) block.exits.set(source, middle[1] || !from ? above.x : startX);
+  const start = from ? { x: startX, y: from.y + from.height } : { x: block.entries.get(source), y: HEADING };
+  const finish = to ? { x: endX, y: to.y } : { x: block.exits.get(source), y: block.height };
+  const turn = (point, y) => ({ x: point.x, y });
+  const leaving = turn(start, Math.max(start.y, below.y - 11));
+  const arriving = turn(finish, Math.min(finish.y, above.y + 11));
+  // An edge that passes other parts keeps to the lane that the layout left for it.
+  const lane = middle.length > 1 ? middle.slice(1, -1) : [];
+  const passing = lane.flatMap((point, index) =>
+    index % 2 ? [] : [turn(point, middle[index].y + 11), turn(point, middle[index + 2].y - 11)],
+  );
+  return [start, leaving, ...passing, arriving, finish];
+}
+
+// Drawing.
+
+function curve(points) {
+  const steps = points.slice(1).map(({ x, y }, index) => {
+    const half = (points[index].y + y) / 2;
+    return `C${points[index].x} ${half} ${x} ${half} ${x} ${y}`;
+  });
+  return `M${points[0].x} ${points[0].y}${steps.join("")}`;
+}
+
+function edgesOf(block) {
+  const svg = document.createElementNS(SVG, "svg");
+  for (const route of block.routes) {
+    const { x, y } = route.points.at(-1);
+    const arrow = route.to && !route.to.isOpen ? `m-3.5 -5L${x} ${y}l3.5 -5` : "";
+    route.path = svg.appendChild(document.createElementNS(SVG, "path"));
+    route.path.setAttribute("d", curve(route.points) + arrow);
+  }
+  return svg;
+}
+
+function colourOf(leaf) {
+  const heat = leaf.readings?.[measure]?.[1] ?? 0;
+  return leaf.flagged ? "var(--bad)" : `color-mix(in srgb, var(--own) ${Math.round(heat * 100)}%, transparent)`;
+}
+
+/** A folded block's layers from left to right. Where several share a cell, the most striking one shows. */
+function strip(block) {
+  const heat = (leaf) => (leaf.flagged ? 2 : (leaf.readings?.[measure]?.[1] ?? 0));
+  const count = Math.min(STRIP_CELLS, block.leaves.length);
+  const stops = Array.from({ length: count }, (_, cell) => {
+    const [low, high] = [cell, cell + 1].map((end) => Math.floor((end * block.leaves.length) / count));
+    const hottest = block.leaves.slice(low, high).reduce((a, b) => (heat(b) > heat(a) ? b : a));
+    return `${colourOf(hottest)} 0 ${((cell + 1) * 100) / count}%`;
+  });
+  const made = element("i", "strip");
+  made.style.backgroundImage = `linear-gradient(to right, ${stops})`;
+  return made;
+}
+
+function summaryOf(box) {
+  return box.parts && box.flagged ? `${box.note}, ${counted(box.flagged, flag)}` : box.note;
+}
+
+function drawn(box) {
+  const reading = box.readings?.[measure];
+  const [title, value] = [element("b", "", box.title), element("span", "value", reading?.[0] ?? "")];
+  if (box === root) {
+    box.element = element("div", "", edgesOf(box), ...box.parts.map(drawn));
+  } else if (box.isOpen) {
+    const heading = button("heading", () => toggle(box), title, element("span", "note", summaryOf(box)));
+    heading.setAttribute("aria-expanded", true);
+    heading.title = box.title;
+    box.element = element("div", "unfolded", edgesOf(box), heading, ...box.parts.map(drawn));
+  } else {
+    const name = box.name === undefined ? [] : [element("span", "label", element("bdi", "", box.name))];
+    const lines = [element("span", "", title, ...name), element("span", "", element("span", "note", summaryOf(box)), value)];
+    box.element = button(`box ${box.kind}`, () => (box.parts ? toggle(box) : choose(box)), ...lines);
+    box.element.title = box.name ?? box.title;
+    box.element.style.setProperty("--heat", reading?.[1] ?? 0);
+    box.element.classList.toggle("unknown", reading === null);
+    if (box.parts) box.element.setAttribute("aria-expanded", false);
+    if (box.parts && box.readings) box.element.append(strip(box));
+  }
+  box.element.classList.toggle("flagged", Boolean(box.flagged));
+  const place = { left: box.x ?? 0, top: box.y ?? 0, width: box.width, height: box.height };
+  for (const [side, pixels] of Object.entries(place)) box.element.style[side] = `${pixels}px`;
+  return box.element;
+}
+
+function redraw() {
+  layOut(root, segmentsByBlock());
+  canvas.replaceChildren(drawn(root));
+  scale(zoom);
+  highlight();
+}
+
+function scale(factor) {
+  zoom = Math.min(2, Math.max(0.02, factor));
+  canvas.style.transform = `scale(${zoom})`;
+  Object.assign(extent.style, { width: `${root.width * zoom}px`, height: `${root.height * zoom}px` });
+}
+
+function highlight() {
+  const shown = chosen && shownFor(chosen);
+  canvas.querySelector(".chosen")?.classList.remove("chosen");
+  shown?.element.classList.add("chosen");
+  for (const block of boxes.filter((box) => box.isOpen && !shownFor(box))) {
+    for (const { path, source, targets } of block.routes) {
+      path.classList.toggle("lit", source === shown || targets.has(shown));
+    }
+  }
+}
+
+function drawLegend() {
+  const { name, ends, unknown } = measures[measure];
+  const keys = [element("span", "", `${name}: ${ends[0]}`, element("i", "ramp"), ends[1])];
+  if (drawnLayers.some((box) => box.flagged)) keys.push(element("span", "", element("i", "flagged"), flag));
+  if (drawnLayers.some((box) => !box.readings[measure])) keys.push(element("span", "", element("i", "unknown"), unknown));
+  legend.replaceChildren(...keys);
+  for (const choice of section.querySelectorAll("[data-measure]")) {
+    choice.setAttribute("aria-pressed", Number(choice.dataset.measure) === measure);
+  }
+}
+
+// The panel beside the drawing.
+
+function listOf(heading, members, remark = (box) => (box.name === undefined ? box.kind : box.title)) {
+  if (!members.length) return [];
+  const entry = (box) => [element("span", "name", box.name ?? box.title), " ", element("span", "quiet", remark(box))];
+  const items = members.slice(0, MOST_LISTED).map((box) => element("li", "", button("", () => reveal(box), ...entry(box))));
+  if (members.length > MOST_LISTED) items.push(element("li", "quiet", `and ${members.length - MOST_LISTED} more`));
+  return [element("h4", "", heading), element("ul", "", ...items)];
+}
+
+function describeNetwork() {
+  const heat = (box) => box.readings[measure]?.[1] ?? 0;
+  const hottest = drawnLayers.filter((box) => heat(box) > 0).sort((a, b) => heat(b) - heat(a));
+  const flagged = drawnLayers.filter((box) => box.flagged);
+  aside.replaceChildren(
+    element("h3", "", counted(drawnLayers.length, "layer")),
+    element("p", "quiet", `Click a layer to open it${root.parts.some((x) => x.parts) ? ", or a block to unfold it" : ""}.`),
+    ...listOf(counted(flagged.length, flag), flagged),
+    ...listOf(`${measures[measure].name}: what stands out`, hottest.slice(0, 8), (box) => box.readings[measure][0]),
+  );
+}
+
+function describe(box) {
+  const facts = labels.flatMap((label, index) =>
+    box.facts?.[index] ? [element("dt", "", label), element("dd", "", box.facts[index])] : [],
+  );
+  const card = document.getElementById(`culprit-${box.id + 1}`);
+  const copies = (selector) => Array.from(card?.querySelectorAll(selector) ?? [], (each) => each.cloneNode(true));
+  const what = box.kind === "layer" ? `${box.title}, layer ${box.id + 1}` : `${box.kind} ${box.note}`;
+  aside.replaceChildren(
+    Object.assign(button("close", () => choose(null), "×"), { ariaLabel: "Close the layer" }),
+    element("h3", "name", box.name ?? box.title),
+    element("p", "quiet", what),
+    ...copies(".cause"),
+    element("dl", "", ...facts),
+    ...copies(".heat-map"),
+    ...copies(".histogram"),
+    ...listOf("Reads", box.reads),
+    ...listOf("Read by", box.readers),
+  );
+  aside.scrollTop = 0;
+}
+
+// What the user does.
+
+function choose(box) {
+  chosen = box;
+  if (box) describe(box);
+  else describeNetwork();
+  highlight();
+}
+
+/** The block stays where it is on the screen, and keeps the keyboard. */
+function toggle(block) {
+  const corner = () => {
+    const { left, width, top } = block.element.getBoundingClientRect();
+    return { x: left + width / 2, y: top };
+  };
+  const before = corner();
+  block.isOpen = !block.isOpen;
+  redraw();
+  const after = corner();
+  viewport.scrollBy(after.x - before.x, after.y - before.y);
+  (block.element.querySelector(".heading") ?? block.element).focus({ preventScroll: true });
+}
+
+function centre(box) {
+  const [place, frame] = [shownFor(box).element.getBoundingClientRect(), viewport.getBoundingClientRect()];
+  viewport.scrollBy(
+    place.left + place.width / 2 - frame.left - viewport.clientWidth / 2,
+    place.top + place.height / 2 - frame.top - viewport.clientHeight / 2,
+  );
+}
+
+function reveal(box) {
+  for (const block of pathTo(box).slice(0, -1)) block.isOpen = true;
+  zoom = Math.max(zoom, 0.8);
+  redraw();
+  choose(box);
+  centre(box);
+}
+
+function setAll(isOpen) {
+  for (const box of boxes) box.isOpen = box === root || (isOpen && Boolean(box.parts));
+  redraw();
+  centre(chosen ?? root.leaves[0]);
+}
+
+/** Keeps the point of the drawing that is at `x` and `y` of the window in its place. */
+function zoomAround(factor, x, y) {
+  const frame = viewport.getBoundingClientRect();
+  [x, y] = [x ?? frame.left + frame.width / 2, y ?? frame.top + frame.height / 2];
+  const before = extent.getBoundingClientRect();
+  scale(factor);
+  const after = extent.getBoundingClientRect();
+  const growth = after.width / before.width;
+  viewport.scrollBy(after.left + (x - before.left) * growth - x, after.top + (y - before.top) * growth - y);
+}
+
+function enableFinding(input, count) {
+  let [matches, next] = [[], 0];
+  function show() {
+    count.textContent = matches.length ? `${(next % matches.length) + 1} of ${matches.length}` : input.value && "none";
+    if (matches.length) reveal(matches[next++ % matches.length]);
+  }
+  input.addEventListener("input", () => {
+    const wanted = input.value.toLowerCase();
+    matches = wanted ? drawnLayers.filter((box) => `${box.name}\n${box.title}`.toLowerCase().includes(wanted)) : [];
+    // A whole name comes before those that only contain it.
+    matches.sort((a, b) => (b.name === input.value) - (a.name === input.value));
+    next = 0;
+    count.textContent = matches.length ? `${matches.length}; Enter shows each` : input.value && "none";
+  });
+  input.addEventListener("keydown", (event) => event.key === "Enter" && show());
+}
+
+function enablePanning() {
+  viewport.addEventListener("pointermove", (event) => {
+    if (event.buttons === 1 && event.pointerType === "mouse") viewport.scrollBy(-event.movementX, -event.movementY);
+  });
+  const pinch = (event) => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    zoomAround(zoom * Math.exp(-event.deltaY / 400), event.clientX, event.clientY);
+  };
+  viewport.addEventListener("wheel", pinch, { passive: false });
+}
+
+function followLink(address) {
+  const box = drawnLayers[address?.match(/^#layer-(\d+)$/)?.[1] - 1];
+  if (!box) return;
+  reveal(box);
+  section.scrollIntoView();
+}
+
+/** Level by level, since some unfolded blocks among their folded copies would look unlike them. */
+function unfoldWhatFits() {
+  for (let shown = root.parts; shown.some((box) => box.parts && box.readings); ) {
+    const blocks = shown.filter((box) => box.parts && box.readings);
+    shown = shown.flatMap((box) => (blocks.includes(box) ? box.parts : [box]));
+    if (shown.length > FIRST_BOXES) return;
+    for (const block of blocks) block.isOpen = true;
+  }
+}
+
+const actions = {
+  fold: () => setAll(false),
+  unfold: () => setAll(true),
+  smaller: () => zoomAround(zoom / 1.25),
+  larger: () => zoomAround(zoom * 1.25),
+  fit: () => scale(Math.min(1, viewport.clientWidth / root.width, viewport.clientHeight / root.height)),
+};
+for (const [id, action] of Object.entries(actions)) document.getElementById(id).onclick = action;
+for (const choice of section.querySelectorAll("[data-measure]")) {
+  choice.onclick = () => {
+    measure = Number(choice.dataset.measure);
+    drawLegend();
+    redraw();
+    choose(chosen);
+  };
+}
+document.getElementById("fold").parentElement.hidden = !root.parts.some((box) => box.parts);
+// A link that is followed twice changes no address.
+document.addEventListener("click", (event) => followLink(event.target.closest("a")?.getAttribute("href")));
+addEventListener("hashchange", () => followLink(location.hash));
+enableFinding(document.getElementById("find"), document.getElementById("found"));
+enablePanning();
+
+section.hidden = false;
+drawLegend();
+unfoldWhatFits();
+redraw();
+scale(Math.max(0.7, Math.min(1, viewport.clientWidth / root.width)));
+const firstFlagged = drawnLayers.find((box) => box.flagged);
+if (firstFlagged) {
+  reveal(firstFlagged);
+} else {
+  choose(null);
+  centre(root.leaves[0]);
+}
+followLink(location.hash);
