@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ngimport.comparison.recorder_scripts import write_recorder
     from ngimport.comparison.report import Report
     from ngimport.execution.user_operators import numpy_operator
-    from ngimport.export.converting import Conversion, convert
+    from ngimport.export.conversion import Conversion
+    from ngimport.export.converting import convert
     from ngimport.export.networks import export_onnx
     from ngimport.inspection import inspect
     from ngimport.inspection.timing import bench
@@ -48,7 +49,7 @@ _HOMES = {
     "bench": "ngimport.inspection.timing",
     "compare": "ngimport.comparison.comparing",
     "convert": "ngimport.export.converting",
-    "Conversion": "ngimport.export.converting",
+    "Conversion": "ngimport.export.conversion",
     "Report": "ngimport.comparison.report",
     "write_recorder": "ngimport.comparison.recorder_scripts",
     "numpy_operator": "ngimport.execution.user_operators",

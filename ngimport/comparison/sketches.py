@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,10 @@ from ngcore.ir.axes import SPATIAL_ROLES, Role
 from ngcore.support.dtypes import Array
 from ngimport.comparison.diagnosis.evidence import axis_name
 
-_MOST_CELLS = 32
+_MOST_CELLS, _MOST_ACROSS = 2048, 64
 _MOST_DECADES = 12
+# Errors vary along an axis if their means differ by this share, and by so many deviations more than chance explains.
+_EVEN, _DEVIATIONS = 0.01, 4
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Bin:
 
 @dataclass(frozen=True)
 class HeatMap:
-    """The largest error out of tolerance in each block of two axes, over all the other axes."""
+    """The errors that are out of tolerance on two axes, averaged over the other axes; in each block, the largest."""
 
     axes: tuple[str, ...]  # down and across; a tensor with one long axis has only the latter
     lengths: tuple[int, ...]
@@ -32,15 +35,37 @@ class HeatMap:
 
 
 @dataclass(frozen=True)
+class Variation:
+    """The axis along which the error varies most, and the index there at which it is largest."""
+
+    axis: str
+    peak: int
+
+
+@dataclass(frozen=True)
 class Sketch:
     histogram: tuple[Bin, ...]
+    # The first has the axis of `variation`.
     heat_maps: tuple[HeatMap, ...]
+    # None if the error is spread evenly.
+    variation: Variation | None
 
 
 def sketch(error: Array, wrong: Array, roles: tuple[Role, ...]) -> Sketch:
     beyond = np.where(wrong, error, 0)
+    # Scaled, so that no square overflows. NaN and infinity count as much as the largest finite error.
+    finite = np.isfinite(beyond)
+    scaled = np.where(finite, beyond / (beyond.max(initial=0, where=finite) or 1), 1)
+    long = [axis for axis, length in enumerate(error.shape) if length > 1] or [error.ndim - 1]
+    means = {axis: scaled.mean(_others(error, [axis])) for axis in long}
+    shares = {axis: _explained(scaled, means[axis]) for axis in long}
+    # Where nothing stands out, the last axes lead.
+    ranked = sorted(long, key=lambda axis: (shares[axis], axis), reverse=True)
+    first = ranked[0]
     return Sketch(
-        _histogram(error.ravel(), wrong.ravel()), tuple(_heat_map(beyond, x, roles) for x in _views(error, roles))
+        _histogram(error.ravel(), wrong.ravel()),
+        tuple(_heat_map(beyond, axes, roles) for axes in _views(ranked, roles)),
+        Variation(axis_name(first, roles), int(means[first].argmax())) if shares[first] else None,
     )
 
 
@@ -67,19 +92,39 @@ def _histogram(error: Array, wrong: Array) -> tuple[Bin, ...]:
     return (*bins, counted("NaN/inf", infinite)) if infinite.any() else tuple(bins)
 
 
-def _views(error: Array, roles: tuple[Role, ...]) -> list[tuple[int, ...]]:
-    """The image plane, or else the last two long axes; then the longest other axis, such as channels, across it."""
-    long = [axis for axis, length in enumerate(error.shape) if length > 1] or [error.ndim - 1]
-    spatial = [axis for axis in long if roles and roles[axis] in SPATIAL_ROLES]
-    plane = tuple((spatial if len(spatial) > 1 else long)[-2:])
-    others = [axis for axis in long if axis not in plane]
-    return [plane, (plane[0], max(others, key=error.shape.__getitem__))] if others else [plane]
+def _others(array: Array, axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(axis for axis in range(array.ndim) if axis not in axes)
+
+
+def _explained(errors: Array, means: Array) -> float:
+    """The share of the errors' variance that lies between their means along one axis; 0 if that may be chance."""
+    total, between = float(errors.var()), float(means.var())
+    if math.sqrt(between) <= _EVEN * float(means.mean()):
+        return 0
+    if means.size == errors.size:
+        return 1
+    # This much would lie there if the errors were shuffled.
+    chance = (total - between) * (means.size - 1) / (errors.size - means.size)
+    stands_out = between > chance * (1 + _DEVIATIONS * math.sqrt(2 / (means.size - 1)))
+    return (between - chance) / total if stands_out else 0
+
+
+def _views(ranked: list[int], roles: tuple[Role, ...]) -> list[tuple[int, ...]]:
+    """The axis that comes first runs across, and the second down. An image's plane is shown too, and upright."""
+    plane = tuple(sorted(axis for axis in ranked if roles and roles[axis] in SPATIAL_ROLES))[-2:]
+    best = tuple(ranked[1::-1])
+    if len(plane) < 2:
+        return [best]
+    return [plane] if set(best) == set(plane) else [best, plane]
 
 
 def _heat_map(error: Array, axes: tuple[int, ...], roles: tuple[Role, ...]) -> HeatMap:
     lengths = tuple(error.shape[axis] for axis in axes)
-    cells = error.max(tuple(axis for axis in range(error.ndim) if axis not in axes))
+    # Divided first, so that the sum cannot overflow.
+    cells = (error / (error.size / math.prod(lengths))).sum(_others(error, axes))
     cells = np.atleast_2d(cells if list(axes) == sorted(axes) else cells.T)
-    for axis, length in enumerate(cells.shape):
-        cells = np.maximum.reduceat(cells, np.arange(0, length, math.ceil(length / _MOST_CELLS)), axis)
+    across = min(cells.shape[1], _MOST_ACROSS)
+    for axis, most in enumerate((min(_MOST_ACROSS, _MOST_CELLS // across), across)):
+        length = cells.shape[axis]
+        cells = np.maximum.reduceat(cells, np.arange(min(most, length)) * length // min(most, length), axis)
     return HeatMap(tuple(axis_name(axis, roles) for axis in axes), lengths, tuple(map(tuple, cells.tolist())))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from ngcore.support.errors import printable
@@ -160,7 +160,10 @@ class _Titles:
         """Its scope, or else the words that its layers' names begin with and hardly any others do."""
         if block.scope or not block.parts:
             return block.scope
-        shared = os.path.commonprefix([self._layers[position].name for position in block.layers])
+        names = [self._layers[position].name for position in block.layers]
+        shared = "".join(
+            a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
+        )
         if not (words := re.match(r"(.*[^\W_])[_/.-]", shared)):
             return None
         alike = bisect_left(self._names, words[0] + "\U0010ffff") - bisect_left(self._names, words[0])

@@ -17,7 +17,7 @@ WIDTH, HEIGHT = 1000, 240
 # The most decades of the tolerance that it spans, down and up.
 _LOWEST, _HIGHEST = -6, 8
 _MOST_TICKS = 8
-_SHADES = 8
+_SHADES = 16
 
 
 @dataclass(frozen=True)
@@ -98,15 +98,22 @@ def brief(count: int) -> str:
 
 @dataclass(frozen=True)
 class Shading:
-    largest: float  # of the finite errors; it gets the full colour
+    # Of the finite errors, those that get the faintest and the full colour.
+    least: float
+    largest: float
     paths: dict[float, str]  # SVG paths over a grid of unit cells, by opacity; infinity is for NaN and infinite errors
 
 
-def shading(heat_map: HeatMap) -> Shading:
-    largest = max((cell for row in heat_map.cells for cell in row if cell < math.inf), default=0.0)
+def shading(heat_map: HeatMap, is_even: bool) -> Shading:
+    """Where every cell is wrong the scale starts at the least, or all would be dark; unless they differ by chance."""
+    finite = [cell for row in heat_map.cells for cell in row if cell < math.inf] or [0.0]
+    largest = max(finite)
+    least = 0 if is_even or min(finite) == largest else min(finite)
 
     def opacity(cell: float) -> float:
-        return cell if cell in (0, math.inf) else math.ceil(cell / largest * _SHADES) / _SHADES
+        if cell in (0, math.inf):
+            return cell
+        return max(1, math.ceil((cell - least) / (largest - least) * _SHADES)) / _SHADES
 
     paths: defaultdict[float, str] = defaultdict(str)
     for y, row in enumerate(heat_map.cells):
@@ -116,4 +123,4 @@ def shading(heat_map: HeatMap) -> Shading:
             if shade:
                 paths[shade] += f"M{x} {y}h{length}v1h-{length}z"
             x += length
-    return Shading(largest, dict(paths))
+    return Shading(least, largest, dict(paths))

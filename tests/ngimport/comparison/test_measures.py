@@ -134,6 +134,7 @@ def test_the_pictures_show_how_large_the_errors_are_and_where():
     sketch = difference(got, want)._sketch
     counts = {each.label: (each.within, each.beyond) for each in sketch.histogram if each.within or each.beyond}
     assert counts == {"0": (764, 0), "1e-6": (2, 0), "1e-1": (0, 1), "NaN/inf": (0, 1)}
-    plane, channels = sketch.heat_maps
-    assert (plane.lengths, plane.cells[31], plane.cells[4][3]) == ((64, 4), (0, 0.5, 0, 0), math.inf)
-    assert (channels.axes, channels.cells[31]) == (("axis 2", "axis 1"), (0, 0, 0.5))
+    [plane] = sketch.heat_maps
+    assert plane.lengths == (64, 4)
+    # Each is the mean of three.
+    assert (plane.cells[63], plane.cells[9][3]) == ((0, 0.5 / 3, 0, 0), math.inf)
