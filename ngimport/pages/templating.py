@@ -58,4 +58,6 @@ def _dagre() -> Markup:
     folder = files("xstatic.pkg.dagre") / "data"
     comments = re.findall(r"^/\*.*?\*/", (folder / "dagre.js").read_text("utf-8"), re.DOTALL | re.MULTILINE)
     notices = [comment for comment in comments if "Copyright" in comment]
-    return Markup("\n".join([*notices, (folder / "dagre.min.js").read_text("utf-8")]))
+    code = "\n".join([*notices, (folder / "dagre.min.js").read_text("utf-8")])
+    # One of its strings holds Unicode's line separators. A tool that changed them would void the script's digest.
+    return Markup(re.sub(r"[^\n -~]", lambda found: f"\\u{ord(found[0]):04x}", code))
