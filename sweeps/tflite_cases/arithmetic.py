@@ -124,6 +124,8 @@ def with_options(draw):
     if which == 0:
         return draw.operator("CUMSUM", [x, axis], y, "Cumsum", exclusive=draw.chance(), reverse=draw.chance())
     if which == 1:
+        # Its running sum carries these on to channels that the window has left.
+        draw.hardship.avoid("nan", "infinity", "overflow")
         settings = {"radius": draw.integer(0, 3), "bias": 1.5, "alpha": 0.3, "beta": 0.7}
         return draw.operator("LOCAL_RESPONSE_NORMALIZATION", [x], y, "LocalResponseNormalization", **settings)
     if which == 2:
