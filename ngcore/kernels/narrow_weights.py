@@ -51,7 +51,7 @@ def pack_blocks(
 
     Without zero points, zero is the middle code.
     """
-    parameters = [scales] if zero_points is None else [scales, zero_points - np.float32(2 ** (bits - 1))]
+    parameters = [scales] if zero_points is None else [scales, zero_points]
     if codes.dtype != np.uint8 or codes.ndim != 3 or not codes.size or bits not in CODE_BITS:
         raise ValueError(f"codes must have 4 or 8 bits, in bytes of rank 3, not {bits} in {list(codes.shape)}")
     (columns, blocks, size), count = codes.shape, len(parameters)

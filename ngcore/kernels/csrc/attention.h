@@ -50,7 +50,9 @@ struct head {
 static inline float mask_at(const struct attention *attention, const char *mask, int64_t row, int64_t key)
 {
     int64_t at = row * attention->mask.region.pitch + key * attention->mask.column_stride;
-    return attention->mask.region.element == BOOL ? (mask[at] != 0) == attention->fills_true : ((const float *)mask)[at];
+    if (attention->mask.region.element == BOOL)
+        return (mask[at] != 0) == attention->fills_true;
+    return ((const float *)mask)[at];
 }
 
 TEMPLATE vector masked(const struct attention *attention, bool selects, vector scores, vector mask)
@@ -256,12 +258,12 @@ static void run_attention(const struct step *step, void *const *buffers, struct 
     const struct attention *attention = &step->attention;
     int64_t index[STACK_AXES];
     stack_index(attention->stack, block.layer, index);
+    const bool has_mask = attention->mask.region.buffer != NO_BUFFER;
     const struct head head = {
         .queries = strided_cell(&attention->queries, buffers, index, block.row, 0),
         .keys = strided_cell(&attention->keys, buffers, index, 0, 0),
         .values = strided_cell(&attention->values, buffers, index, 0, 0),
-        .mask = attention->mask.region.buffer == NO_BUFFER ? NULL
-                                                           : strided_cell(&attention->mask, buffers, index, block.row, 0),
+        .mask = has_mask ? strided_cell(&attention->mask, buffers, index, block.row, 0) : NULL,
         .y = strided_cell(&attention->y, buffers, index, block.row, 0),
     };
     if (block.rows > FEW_QUERIES || attention->keys.column_stride != 1)

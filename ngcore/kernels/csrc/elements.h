@@ -19,7 +19,8 @@ TEMPLATE vector load_bfloats(const uint16_t *from)
 TEMPLATE void store_bfloats(uint16_t *to, vector x)
 {
     words bits = (words)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
-    halves high = __builtin_convertvector((words)choose(x != x, (vector)(bits | 1 << 22), (vector)rounded) >> 16, halves);
+    bits = (words)choose(x != x, (vector)(bits | 1 << 22), (vector)rounded);
+    halves high = __builtin_convertvector(bits >> 16, halves);
     memcpy(to, &high, sizeof high);
 }
 

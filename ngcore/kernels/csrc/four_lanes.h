@@ -31,6 +31,4 @@ TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
             to[lane] = (uint8_t)x[lane];
 }
 
-TEMPLATE vector centred_nibbles(words x) { return as_floats((integers)(x & 15) - 8); }
-
 #endif

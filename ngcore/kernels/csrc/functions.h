@@ -65,7 +65,8 @@ TEMPLATE vector logarithm(vector x)
 {
     integers is_subnormal = x < splat(0x1p-126f), bits = (integers)choose(is_subnormal, x * splat(0x1p24f), x);
     integers power = (bits - (integers)splat((float)M_SQRT1_2)) >> 23;
-    vector rest = (vector)(bits - (integers)((words)power << 23)) - splat(1), n = as_floats(power - (is_subnormal & 24));
+    vector rest = (vector)(bits - (integers)((words)power << 23)) - splat(1);
+    vector n = as_floats(power - (is_subnormal & 24));
     vector s = rest / (rest + splat(2)), square = s * s;
     vector tail = square * POLYNOMIAL(square, 2 / 9.0f, 2 / 7.0f, 2 / 5.0f, 2 / 3.0f);
     vector small = multiply_add(n, splat(-2.12194440e-4f), multiply_add(s, tail - rest, rest));

@@ -105,8 +105,9 @@ static void gather_codes(const struct step *step, const uint8_t *x, struct block
 }
 
 /* Rows past the last are computed from the last again. Meanwhile `ahead` leads to weights that will soon be needed. */
-TEMPLATE void multiply_code_tile(enum dots dots, int rows, int vectors, const uint8_t *x, int64_t pitch, int64_t real_rows,
-                                 int64_t depth, const int8_t *weights, int32_t *sums, uintptr_t ahead, uintptr_t pace)
+TEMPLATE void multiply_code_tile(enum dots dots, int rows, int vectors, const uint8_t *x, int64_t pitch,
+                                 int64_t real_rows, int64_t depth, const int8_t *weights, int32_t *sums,
+                                 uintptr_t ahead, uintptr_t pace)
 {
     integers tile[TILE_ROWS][TILE_VECTORS];
     const uint8_t *sources[TILE_ROWS];
@@ -169,8 +170,8 @@ static code_product *const CODE_PRODUCTS[][4] = {EACH_PRODUCT(LIST_PRODUCT)};
 static inline const uint8_t *flipped(uint8_t *to, const uint8_t *from, int64_t count)
 {
     int64_t at = 0;
-    for (const integers tops = splat_integer((int32_t)0x80808080); at + (int64_t)sizeof tops <= count; at += sizeof tops)
-        store_integers(to + at, load_integers(from + at) ^ tops);
+    for (; at + DOT_BYTES * LANES <= count; at += DOT_BYTES * LANES)
+        store_integers(to + at, load_integers(from + at) ^ (int32_t)0x80808080);
     for (; at < count; at++)
         to[at] = from[at] ^ 0x80;
     return to;

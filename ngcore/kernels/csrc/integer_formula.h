@@ -111,8 +111,9 @@ static void run_integer_tile(const struct formula *formula, void *const *buffers
 static inline bool only_copies(const struct formula *formula)
 {
     const struct strided *operands = formula->operands;
-    return formula->operand_count == 2 && formula->instruction_count == 2 && formula->instructions[0].operation == LOAD &&
-           operands[0].column_stride && operands[0].region.element == operands[1].region.element;
+    if (formula->operand_count != 2 || formula->instruction_count != 2 || formula->instructions[0].operation != LOAD)
+        return false;
+    return operands[0].column_stride && operands[0].region.element == operands[1].region.element;
 }
 
 static void run_integer_formula(const struct step *step, void *const *buffers, struct block block, void *scratch)

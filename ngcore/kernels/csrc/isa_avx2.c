@@ -73,7 +73,8 @@ TEMPLATE integers load_bytes(const uint8_t *from, int64_t count, bool is_signed)
 TEMPLATE void store_bytes(uint8_t *to, integers x, int64_t count)
 {
     __m256i fours = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
-    int64_t eight = _mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1)));
+    __m128i low = _mm256_castsi256_si128(fours), high = _mm256_extracti128_si256(fours, 1);
+    int64_t eight = _mm_cvtsi128_si64(_mm_unpacklo_epi32(low, high));
     memcpy(to, &eight, count);
 }
 
@@ -82,8 +83,6 @@ TEMPLATE void store_halves(uint16_t *to, vector x)
 {
     _mm_storeu_si128((void *)to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
-
-TEMPLATE vector centred_nibbles(words x) { return as_floats((integers)(x & 15) - 8); }
 
 #define X86(name) _mm256_##name
 typedef __m256i x86_integers;

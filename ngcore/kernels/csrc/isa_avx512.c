@@ -8,7 +8,8 @@
 #include "common.h"
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"))), \
+                             apply_to = function)
 #else
 #pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c")
 #endif
@@ -47,7 +48,8 @@ TEMPLATE vector nearest(vector x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO
 
 TEMPLATE integers load_bytes(const uint8_t *from, int64_t count, bool is_signed)
 {
-    __m128i bytes = count == LANES ? _mm_loadu_si128((const void *)from) : _mm_maskz_loadu_epi8(first_lanes(count), from);
+    __m128i bytes =
+        count == LANES ? _mm_loadu_si128((const void *)from) : _mm_maskz_loadu_epi8(first_lanes(count), from);
     return (integers)(is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
 }
 
@@ -68,9 +70,6 @@ TEMPLATE void store_halves(uint16_t *to, vector x)
 {
     _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
-
-/* A permutation reads only the lowest four bits of each index. */
-TEMPLATE vector centred_nibbles(words x) { return _mm512_permutexvar_ps((__m512i)x, as_floats(lane_numbers() - 8)); }
 
 #define X86(name) _mm512_##name
 typedef __m512i x86_integers;

@@ -9,12 +9,11 @@
  *   square_root(x)
  *   raised_to(best, x)        the larger; `best` if x is NaN
  *   maximum, minimum          NaN if either operand is
- *   INTERLEAVED(a, b, half)   optional, where it is one instruction: lanes of each in turn, from their lower or upper half
+ *   INTERLEAVED(a, b, half)   optional: lanes of each in turn from their lower or upper half, in one instruction
  *   clamp(x, low, high)       NaN if x is; the bounds never are
  *   nearest(x)                the nearest whole number, halves to even
  *   load_bytes, store_bytes   1 to LANES bytes, one in each lane; a load may extend their signs
  *   load_halves, store_halves LANES float16 numbers
- *   centred_nibbles(x)        as floats, the lowest four bits of each lane, less 8
  *   add_dots(dots, sum, x, w) adds to each lane the products of its four bytes; those of w are signed
  *   high_product(a, b)        a * b / 2^31 of integers, halves up; b is not negative
  *   SIGNED_DOTS               whether those of x are signed too

@@ -17,7 +17,8 @@ static inline bool ng_evaluate_lengths(const struct length_row *rows, int64_t co
 {
     for (int64_t i = 0; i < count; i++) {
         const struct length_row row = rows[i];
-        int64_t y = row.a, a = row.operation > NUMBER ? lengths[row.a] : 0, b = row.operation > NUMBER ? lengths[row.b] : 0;
+        const bool has_operands = row.operation > NUMBER;
+        int64_t y = row.a, a = has_operands ? lengths[row.a] : 0, b = has_operands ? lengths[row.b] : 0;
         switch (row.operation) {
         case GIVEN: y = given[row.a]; break;
         case SUM: y = a + b; break;

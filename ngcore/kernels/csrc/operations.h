@@ -25,7 +25,8 @@ static inline enum element converted_element(const struct formula *formula, cons
 {
     if (instruction->operation == NARROW)
         return instruction->sources[1];
-    return formula->operands[instruction->operation == LOAD ? instruction->sources[0] : instruction->target].region.element;
+    int32_t operand = instruction->operation == LOAD ? instruction->sources[0] : instruction->target;
+    return formula->operands[operand].region.element;
 }
 
 /* A truth value is 1 or 0. */

@@ -59,7 +59,8 @@ static inline void copy_strided(const float *x, int64_t x_step, float *y, int64_
         y[i * y_step] = x[i * x_step];
 }
 
-static void transpose_by_quads(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows, int64_t columns)
+static void transpose_by_quads(const float *x, int64_t x_pitch, float *y, int64_t y_pitch, int64_t rows,
+                               int64_t columns)
 {
     int64_t quad_rows = rows - rows % QUAD, quad_columns = columns - columns % QUAD;
     for (int64_t column = 0; column < quad_columns; column += QUAD)
