@@ -78,8 +78,9 @@ def are_sampled(lengths: Iterable[object]) -> bool:
 
 def estimate(length: Length) -> int:
     """Its sample, with nothing assumed. So it may steer only choices between ways that give the same result."""
-    sample = sample_of(length)
-    assert sample is not None, f"{length} is not known"
+    if (sample := sample_of(length)) is None:
+        # Arithmetic on lengths that have samples has grown too long to be followed.
+        raise NotGeneral
     return sample
 
 

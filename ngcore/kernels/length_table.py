@@ -6,8 +6,8 @@ from operator import add, floordiv, mul
 import numpy as np
 from numpy.typing import NDArray
 
-from ngcore.ir.assumptions import LENGTH_LIMIT, Assumptions
-from ngcore.ir.lengths import Expression, Length, greatest, interpreted, least, stretched
+from ngcore.ir.assumptions import LENGTH_LIMIT, Assumptions, NotGeneral
+from ngcore.ir.lengths import Expression, Length, Symbol, greatest, interpreted, least, stretched
 from ngcore.kernels._native import evaluate_lengths
 
 # In the order of `enum length_operation` in csrc/lengths.h.
@@ -47,6 +47,8 @@ class LengthTable:
 
     def _compiled(self, length: Length) -> int:
         if length not in self._indices:
+            if isinstance(length, Symbol):
+                raise NotGeneral
             if isinstance(length, Expression):
                 index = interpreted(length, self._compiled, lambda function, a, b: self._row(_CODES[function], a, b))
             else:

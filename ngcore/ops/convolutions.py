@@ -45,7 +45,7 @@ def _check_filter(x: Value, w: Value, window: Window, layout: Layout, filter: La
     if any(conflict(w.shape[axis], size) for axis, size in zip(filter.spatial, window.size, strict=True)):
         raise ShapeError(f"the filter {list(w.axes)} does not have the window's size, {list(window.size)}")
     maps = w.shape[filter.batch]
-    if groups < 1 or (isinstance(maps, int) and maps % groups):
+    if groups < 1 or conflict(maps % groups, 0):
         raise ShapeError(f"the filter's {maps} output channels cannot be split into {groups} groups")
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ngcore.ir.assumptions import LENGTH_LIMIT, at_least, sample_of
 from ngcore.ir.constraints import is_sought
 from ngcore.ir.graph import Value, static_value
 from ngcore.ir.lengths import Length, SignedSymbol, magnitude, symbols_in
@@ -62,7 +63,11 @@ def _is_short(value: Value) -> bool:
 
 def _are_exact(numbers: Array, dtype: DType) -> bool:
     sizes = (abs(n) if isinstance(n, int) else magnitude(n) * _ROOM_FOR_LENGTHS for n in numbers.flat)
-    return dtype in _EXACT_BELOW and all(size < _EXACT_BELOW[dtype] for size in sizes)
+    if not (limit := _EXACT_BELOW.get(dtype)) or any(size >= limit for size in sizes):
+        return False
+    # A plan takes the expression for the result, so it must make sure of the room.
+    planned = (n for n in numbers.flat if limit < LENGTH_LIMIT and not isinstance(n, int) and sample_of(n) is not None)
+    return all(at_least(n, 1 - limit) and not at_least(n, limit) for n in planned)
 
 
 def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[..., Array | None]:

@@ -12,8 +12,9 @@ def unchanged(a: Length) -> Length:
 
 
 def _unless_undefined(result: Length | None, divisor: Length) -> Length | None:
-    """A node whose result is a number is dropped, and with it the error for a divisor of 0."""
-    return None if isinstance(result, int) and equal(divisor, 0) is None else result
+    """A node whose result is a number, or is known to a plan, is dropped, and with it the error for a divisor of 0."""
+    is_zero = equal(divisor, 0)
+    return None if is_zero or (is_zero is None and isinstance(result, int)) else result
 
 
 def floor_divide(a: Length, b: Length) -> Length | None:

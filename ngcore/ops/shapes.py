@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ngcore.ir.assumptions import NotGeneral, are_sampled, at_least, sample_of
 from ngcore.ir.axes import Axis, Role, TensorType, position, positions, unnamed
 from ngcore.ir.constraints import conflict, may_broadcast, not_below_zero
 from ngcore.ir.facts import known, known_equal
@@ -207,8 +208,8 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
             raise misfit()
         target[target.index(-1)] = rest
     # Any free length may be 0, and then any shape will do.
-    if conflict(*_products_apart(x.shape, target)) and all(isinstance(size, int) for size in (*x.shape, *target)):
-        raise misfit()
+    if conflict(*_products_apart(x.shape, target)) and are_sampled(sizes := [*x.shape, *target]):
+        raise misfit() if all(isinstance(size, int) for size in sizes) else NotGeneral
     axes = list(unnamed(target))
     front, back = unchanged_ends(x.shape, target)
     axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[x.rank - back :]
@@ -359,10 +360,12 @@ def _broadcast_type(x: Value, shape: Value) -> TensorType:
     target = entries(shape)
     added = len(target) - x.rank
     if added < 0 or any(
-        not may_broadcast(old, new) or (new == 1 and conflict(old, 1))
+        not may_broadcast(old, new) or (old != new and sample_of(new) == 1 and conflict(old, 1))
         for old, new in zip(x.shape, target[added:], strict=True)
     ):
         raise ShapeError(f"cannot broadcast {list(x.axes)} to {target}")
+    if any(isinstance(new, Expression) and sample_of(new) is not None and not at_least(new, 0) for new in target):
+        raise NotGeneral
     kept = (axis.resized(new) for axis, new in zip(x.axes, target[added:], strict=True))
     return TensorType(x.dtype, (*unnamed(target[:added]), *kept))
 

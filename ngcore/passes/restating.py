@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import add, lt
 
 from ngcore import ops
 from ngcore.ir.graph import Graph, Node, Primitive, Value
@@ -33,6 +34,9 @@ def _by_phases(node: Node, x: Value, w: Value, spatial: Value) -> Value | None:
     ends = zip(image, window.stride, window.size, fronts, entries(spatial), strict=True)
     backs = [(n - 1) * stride + size - front - wanted for n, stride, size, front, wanted in ends]
     if not all(isinstance(n, int) and n >= 0 for n in (*fronts, *backs)) or 0 in (*x.shape, *w.shape):
+        return None
+    # Where the padding can take more than there is, the slice below would hide the error.
+    if any(map(lt, window.size, map(add, fronts, backs))):
         return None
     rank, last = window.rank, ops.Layout.channels_last(x.rank)
     firsts, seconds = range(1, 2 * rank, 2), range(2, 2 * rank + 1, 2)

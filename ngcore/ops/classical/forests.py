@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ngcore.ir.axes import Axis, TensorType
+from ngcore.ir.constraints import falls_short
 from ngcore.ir.graph import Primitive, Value
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
@@ -183,7 +184,7 @@ def _scores(x: Array, *, forest: Forest) -> Array:
 def _scores_type(x: Value, *, forest: Forest) -> TensorType:
     if x.rank != 2 or x.dtype != forest.base.dtype:
         raise ShapeError(f"the trees take a matrix of {forest.base.dtype}, not {x.type}")
-    if isinstance(width := x.shape[1], int) and width < forest.width:
+    if falls_short(width := x.shape[1], forest.width):
         raise ShapeError(f"the trees read {forest.width} features, and the rows have {width}")
     return TensorType(x.dtype, (x.axes[0], Axis(length=len(forest.base))))
 
