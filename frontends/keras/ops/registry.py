@@ -98,7 +98,10 @@ class LayerTranslator(Translator):
         for name, parameter in self._parameters.items():
             if parameter.annotation == Activation and name in node.attributes:
                 node.attributes[name] = activation_named(node.attributes[name], layer.release)
-        return super().__call__(node, arguments)
+        results = super().__call__(node, arguments)
+        if strays := [each for each in results if each is not None and not isinstance(each, Value)]:
+            raise Error(f"it is called on {strays[0]!r:.80}, which is no tensor")
+        return results
 
     def _caster(self, layer: Layer) -> Callable[[Value], Value]:
         # A layer that states no dtype is from before Keras cast anything.

@@ -108,3 +108,9 @@ def test_adaptive_equalization_acts_at_inference(tmp_path, config, row, expected
     image = np.float32(row).reshape(1, 1, 4, 1)
     found = run(tmp_path, "ContrastLimitedAdaptiveHistogramEqualization", {"clip_limit": 0, **config}, [image])
     assert_allclose(found.ravel() / 255, expected, rtol=1e-6)
+
+
+def test_a_summary_without_weight_is_refused(tmp_path):
+    buckets = layer("Discretization", "buckets", np.float32([[1, 2, 3], [0, 0, 0]]), num_bins=2, bin_boundaries=None)
+    with pytest.raises(ngimport.Error, match="no finite, positive weight"):
+        ngimport.load(write_h5(tmp_path / "m.h5", input_layer(3), buckets))

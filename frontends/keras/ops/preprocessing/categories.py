@@ -89,7 +89,10 @@ def _quantiles(summary: Array, count: int) -> Array:
     require_parts(count)
     values, weights = summary
     if len(values) * (1 / count) >= 1:
-        totals = weights.cumsum()
+        with np.errstate(all="ignore"):
+            totals = weights.cumsum()
+        if not 0 < totals[-1] < np.inf:
+            raise Error("its summary of the data has no finite, positive weight")
         values = np.interp(1 / count + np.arange(0.0, 1.0, 1 / count), totals / totals[-1], values)
     return np.asarray(values[:-1], FLOAT32)
 
