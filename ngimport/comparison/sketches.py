@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,7 +64,7 @@ def sketch(error: Array, wrong: Array, roles: tuple[Role, ...]) -> Sketch:
     first = ranked[0]
     return Sketch(
         _histogram(error.ravel(), wrong.ravel()),
-        tuple(_heat_map(beyond, axes, roles) for axes in _views(ranked, roles)),
+        tuple(_heat_map(beyond, axes, roles) for axes in _views(ranked, shares, roles)),
         Variation(axis_name(first, roles), int(means[first].argmax())) if shares[first] else None,
     )
 
@@ -109,13 +109,13 @@ def _explained(errors: Array, means: Array) -> float:
     return (between - chance) / total if stands_out else 0
 
 
-def _views(ranked: list[int], roles: tuple[Role, ...]) -> list[tuple[int, ...]]:
-    """The axis that comes first runs across, and the second down. An image's plane is shown too, and upright."""
+def _views(ranked: list[int], shares: Mapping[int, float], roles: tuple[Role, ...]) -> list[tuple[int, ...]]:
+    """The first axis runs across and the second down. An image is upright, and is shown if the error varies in it."""
     plane = tuple(sorted(axis for axis in ranked if roles and roles[axis] in SPATIAL_ROLES))[-2:]
     best = tuple(ranked[1::-1])
-    if len(plane) < 2:
-        return [best]
-    return [plane] if set(best) == set(plane) else [best, plane]
+    if len(plane) == 2 and set(best) == set(plane):
+        return [plane]
+    return [best, plane] if len(plane) == 2 and any(shares[axis] for axis in plane) else [best]
 
 
 def _heat_map(error: Array, axes: tuple[int, ...], roles: tuple[Role, ...]) -> HeatMap:

@@ -20,7 +20,9 @@ from scipy.sparse.csgraph import connected_components
 
 from ngcore.support.traversal import post_order
 
-MOST_PARTS = 12
+MOST_PARTS, _USUAL_PARTS = 12, 7
+# The fewest layers of a part that is worth keeping in view.
+_LEAST_LARGE = 4
 _DEEPEST_SCOPE = 16
 # In parts: the longest stretch whose copies are looked for, and the least that the copies must cover.
 _LONGEST_PERIOD, _SHORTEST_RUN = 400, 6
@@ -139,8 +141,21 @@ class _Folding:
             each = [joined(self._by_structure(parts[at : at + period])) for at in range(start, end, period)]
             grouped += [*parts[done:start], joined(self._at_narrows(each, are_copies=True), copies=copies)]
             done = end
-        grouped = self._at_narrows([*grouped, *parts[done:]])
-        return grouped if grouped[1:] else list(grouped[0].parts)
+        grouped += parts[done:]
+        return self._around_the_large(grouped) if grouped[1:] else list(grouped[0].parts)
+
+    def _around_the_large(self, parts: list[Block]) -> list[Block]:
+        """Large parts stay in view, and the longest stretches of small ones between them fold until all fits."""
+        least = sum(len(part.layers) for part in parts) / (2 * MOST_PARTS)
+        stretches: list[list[Block]] = []
+        for is_large, alike in groupby(parts, lambda part: len(part.layers) >= max(least, _LEAST_LARGE)):
+            stretches += [[part] for part in alike] if is_large else [list(alike)]
+        if not 1 < len(stretches) <= MOST_PARTS:
+            return self._at_narrows(parts)
+        while sum(map(len, stretches)) > MOST_PARTS:
+            longest = max(stretches, key=len)
+            longest[:] = [joined(self._at_narrows(longest.copy()))]
+        return [part for stretch in stretches for part in stretch]
 
     def _runs(self, parts: list[Block]) -> list[_Run]:
         """Stretches that repeat, in order. The longest is taken first, and then the longest on each side of it."""
@@ -165,8 +180,8 @@ class _Folding:
         """Few enough blocks of about equal length."""
         if len(parts) <= MOST_PARTS:
             return parts
-        levels = math.ceil(math.log(len(parts), MOST_PARTS * 0.75))
-        count = math.ceil(len(parts) ** (1 / levels))
+        levels = math.ceil(math.log(len(parts), MOST_PARTS))
+        count = min(math.ceil(len(parts) ** (1 / levels)), math.ceil(len(parts) / _USUAL_PARTS))
         step, costs = len(parts) / count, self._cut_costs(parts)
 
         def near(place: float) -> int:

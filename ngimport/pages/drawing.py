@@ -70,7 +70,9 @@ def drawing(
 
     Boxes refer to each other by position. The layers come first, in their order, and the last box holds all others.
     """
-    labels = list(dict.fromkeys(label for layer in layers for label in layer.facts))
+    # The layers that say the most have the labels in their order.
+    fullest_first = sorted((layer.facts for layer in layers), key=len, reverse=True)
+    labels = list(dict.fromkeys(label for facts in fullest_first for label in facts))
     boxes: list[dict[str, Any]] = [
         {
             "kind": "layer",
@@ -112,6 +114,7 @@ def drawing(
                 box | {"title": f"{len(block.layers):,} {kind}s", "note": boxes[block.layers[0]]["title"] + ", …"}
             )
         box |= {"title": titles.of(block), "note": f"{len(block.layers):,} layers"}
+        box["span"] = f"layers {min(block.layers) + 1:,} to {max(block.layers) + 1:,}"
         box |= {"flagged": sum(layers[position].is_flagged for position in block.layers)}
         return added(box | {"readings": [measure.reading(block.layers) for measure in measures]})
 

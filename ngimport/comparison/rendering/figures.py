@@ -17,7 +17,7 @@ WIDTH, HEIGHT = 1000, 240
 # The most decades of the tolerance that it spans, down and up.
 _LOWEST, _HIGHEST = -6, 8
 _MOST_TICKS = 8
-_SHADES = 16
+_SHADES, _FAINTEST = 14, 0.125
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ def shading(heat_map: HeatMap, is_even: bool) -> Shading:
     def opacity(cell: float) -> float:
         if cell in (0, math.inf):
             return cell
-        return max(1, math.ceil((cell - least) / (largest - least) * _SHADES)) / _SHADES
+        # Even the least wrong cell must not look right.
+        return _FAINTEST + (1 - _FAINTEST) * round((cell - least) / (largest - least) * _SHADES) / _SHADES
 
     paths: defaultdict[float, str] = defaultdict(str)
     for y, row in enumerate(heat_map.cells):

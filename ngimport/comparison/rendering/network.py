@@ -11,7 +11,7 @@ from ngimport.comparison.report_data import ComparedLayer, ReportData
 from ngimport.pages.drawing import DrawnLayer, Measure, drawing
 
 # In multiples of the tolerance. An error below the first has no colour.
-_ERROR_SCALE = (1e-3, 1.0)
+_ERROR_SCALE = (1e-2, 1.0)
 
 
 def drawn_network(report: ReportData) -> dict[str, Any]:

@@ -12,8 +12,10 @@ const SIZES = { layer: [252, 44], block: [252, 52], input: [200, 40], output: [2
 // Around the parts of an unfolded block, and the height of its heading.
 const MARGIN = 12;
 const HEADING = 28;
+// Between two rows of boxes.
+const GAP = 24;
 // Blocks start unfolded as long as no more boxes than this show.
-const FIRST_BOXES = 24;
+const FIRST_BOXES = 28;
 const STRIP_CELLS = 60;
 const MOST_LISTED = 12;
 
@@ -87,7 +89,7 @@ const layouts = new Map();
 function arranged(sizes, edges) {
   const key = JSON.stringify([sizes, edges]);
   if (layouts.has(key)) return layouts.get(key);
-  const graph = new dagre.graphlib.Graph({ multigraph: true }).setGraph({ ranksep: 22, nodesep: 18, edgesep: 12 });
+  const graph = new dagre.graphlib.Graph({ multigraph: true }).setGraph({ ranksep: GAP, nodesep: 18, edgesep: 12 });
   sizes.forEach(([width, height], index) => graph.setNode(index, { width, height }));
   for (const border of ["top", "bottom"]) {
     if (edges.some((ends) => ends.includes(border))) graph.setNode(border, { width: 1, height: 1 });
@@ -143,23 +145,29 @@ function layOut(box, segments) {
 
 function routed(block, { from, to, source }, middle) {
   const inside = (part, x) => Math.min(Math.max(x, part.x + 24), part.x + part.width - 24);
-  // Straight past the neighbours of a part that is lower than they are.
-  const [below, above] = [middle[0], middle.at(-1)];
-  const startX = from && (from.isOpen ? from.x + from.exits.get(source) : inside(from, below.x));
-  const endX = to && (to.isOpen ? to.x + to.entries.get(source) : inside(to, above.x));
-  if (!from && !block.entries.has(source)) block.entries.set(source, middle[1] || !to ? below.x : endX);
-  if (!to && !block.exits.has(source)) block.exits.set(source, middle[1] || !from ? above.x : startX);
-  const start = from ? { x: startX, y: from.y + from.height } : { x: block.entries.get(source), y: HEADING };
-  const finish = to ? { x: endX, y: to.y } : { x: block.exits.get(source), y: block.height };
-  const turn = (point, y) => ({ x: point.x, y });
-  const leaving = turn(start, Math.max(start.y, below.y - 11));
-  const arriving = turn(finish, Math.min(finish.y, above.y + 11));
-  // An edge that passes other parts keeps to the lane that the layout left for it.
-  const lane = middle.length > 1 ? middle.slice(1, -1) : [];
-  const passing = lane.flatMap((point, index) =>
-    index % 2 ? [] : [turn(point, middle[index].y + 11), turn(point, middle[index + 2].y - 11)],
-  );
-  return [start, leaving, ...passing, arriving, finish];
+  const exit = from?.isOpen ? from.x + from.exits.get(source) : undefined;
+  const entry = to?.isOpen ? to.x + to.entries.get(source) : undefined;
+  // `middle` has a point in each gap between two rows, and one in each row that the edge passes.
+  const lanes = middle.filter((_, index) => index % 2).map((point) => point.x);
+  const aim = entry ?? exit ?? middle[0].x;
+  let start = from && (exit ?? inside(from, lanes[0] ?? aim));
+  let finish = to && (entry ?? inside(to, lanes.at(-1) ?? start ?? aim));
+  if (!from && !block.entries.has(source)) block.entries.set(source, lanes[0] ?? finish);
+  if (!to && !block.exits.has(source)) block.exits.set(source, lanes.at(-1) ?? start);
+  start ??= block.entries.get(source);
+  finish ??= block.exits.get(source);
+
+  // It runs straight down through the rows, and moves sideways only in the gaps.
+  const [top, bottom] = [from ? from.y + from.height : HEADING, to ? to.y : block.height];
+  const xs = [start, ...lanes, finish];
+  const turns = middle
+    .filter((_, index) => index % 2 === 0)
+    .flatMap(({ y }, gap) => [
+      { x: xs[gap], y: y - GAP / 2 },
+      { x: xs[gap + 1], y: y + GAP / 2 },
+    ]);
+  const within = ({ x, y }) => ({ x, y: top < bottom ? Math.min(Math.max(y, top), bottom) : y });
+  return [{ x: start, y: top }, ...turns.map(within), { x: finish, y: bottom }];
 }
 
 // Drawing.
@@ -206,6 +214,10 @@ function summaryOf(box) {
   return box.parts && box.flagged ? `${box.note}, ${counted(box.flagged, flag)}` : box.note;
 }
 
+function tooltip(box) {
+  return [box.name, box.title, box.span].filter(Boolean).join("\n");
+}
+
 function drawn(box) {
   const reading = box.readings?.[measure];
   const [title, value] = [element("b", "", box.title), element("span", "value", reading?.[0] ?? "")];
@@ -214,13 +226,13 @@ function drawn(box) {
   } else if (box.isOpen) {
     const heading = button("heading", () => toggle(box), title, element("span", "note", summaryOf(box)));
     heading.setAttribute("aria-expanded", true);
-    heading.title = box.title;
+    heading.title = tooltip(box);
     box.element = element("div", "unfolded", edgesOf(box), heading, ...box.parts.map(drawn));
   } else {
     const name = box.name === undefined ? [] : [element("span", "label", element("bdi", "", box.name))];
     const lines = [element("span", "", title, ...name), element("span", "", element("span", "note", summaryOf(box)), value)];
     box.element = button(`box ${box.kind}`, () => (box.parts ? toggle(box) : choose(box)), ...lines);
-    box.element.title = box.name ?? box.title;
+    box.element.title = tooltip(box);
     box.element.style.setProperty("--heat", reading?.[1] ?? 0);
     box.element.classList.toggle("unknown", reading === null);
     if (box.parts) box.element.setAttribute("aria-expanded", false);
@@ -269,10 +281,14 @@ function drawLegend() {
 
 // The panel beside the drawing.
 
-function listOf(heading, members, remark = (box) => (box.name === undefined ? box.kind : box.title)) {
+function whatIs(box) {
+  return box.parts ? box.note : box.kind === "layer" ? box.title : box.kind;
+}
+
+function listOf(heading, members, remark = whatIs, action = reveal) {
   if (!members.length) return [];
   const entry = (box) => [element("span", "name", box.name ?? box.title), " ", element("span", "quiet", remark(box))];
-  const items = members.slice(0, MOST_LISTED).map((box) => element("li", "", button("", () => reveal(box), ...entry(box))));
+  const items = members.slice(0, MOST_LISTED).map((box) => element("li", "", button("", () => action(box), ...entry(box))));
   if (members.length > MOST_LISTED) items.push(element("li", "quiet", `and ${members.length - MOST_LISTED} more`));
   return [element("h4", "", heading), element("ul", "", ...items)];
 }
@@ -306,6 +322,7 @@ function describe(box) {
     ...copies(".histogram"),
     ...listOf("Reads", box.reads),
     ...listOf("Read by", box.readers),
+    ...listOf("Inside these blocks; a click folds one", pathTo(box).slice(1, -1), whatIs, foldAndShow),
   );
   aside.scrollTop = 0;
 }
@@ -349,6 +366,12 @@ function reveal(box) {
   centre(box);
 }
 
+function foldAndShow(block) {
+  block.isOpen = false;
+  redraw();
+  centre(block);
+}
+
 function setAll(isOpen) {
   for (const box of boxes) box.isOpen = box === root || (isOpen && Boolean(box.parts));
   redraw();
@@ -384,9 +407,16 @@ function enableFinding(input, count) {
 }
 
 function enablePanning() {
+  let dragged = 0;
+  viewport.addEventListener("pointerdown", () => (dragged = 0));
+  canvas.addEventListener("keydown", () => (dragged = 0));
   viewport.addEventListener("pointermove", (event) => {
-    if (event.buttons === 1 && event.pointerType === "mouse") viewport.scrollBy(-event.movementX, -event.movementY);
+    if (event.buttons !== 1 || event.pointerType !== "mouse") return;
+    dragged += Math.hypot(event.movementX, event.movementY);
+    viewport.scrollBy(-event.movementX, -event.movementY);
   });
+  // A drag that began on a box is no click on it.
+  viewport.addEventListener("click", (event) => dragged > 6 && event.stopPropagation(), { capture: true });
   const pinch = (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
@@ -402,10 +432,11 @@ function followLink(address) {
   section.scrollIntoView();
 }
 
-/** Level by level, since some unfolded blocks among their folded copies would look unlike them. */
+/** The largest first, and those of like size together: one unfolded block among its folded copies would mislead. */
 function unfoldWhatFits() {
-  for (let shown = root.parts; shown.some((box) => box.parts && box.readings); ) {
-    const blocks = shown.filter((box) => box.parts && box.readings);
+  for (let shown = root.parts; shown.some((box) => box.span); ) {
+    const largest = Math.max(...shown.map((box) => box.leaves.length * Boolean(box.span)));
+    const blocks = shown.filter((box) => box.span && box.leaves.length > largest / 2);
     shown = shown.flatMap((box) => (blocks.includes(box) ? box.parts : [box]));
     if (shown.length > FIRST_BOXES) return;
     for (const block of blocks) block.isOpen = true;
