@@ -12,7 +12,7 @@ from ngimport.inspection.layers import LayerSummary
 from ngimport.pages.drawing import DrawnLayer, Measure, drawing
 from ngimport.pages.templating import Templates
 
-# The colours span this ratio below the largest layer's cost.
+# The colours begin at this ratio below the largest layer's cost.
 _SPAN = 100
 
 
@@ -34,8 +34,10 @@ def as_page(layers: Sequence[LayerSummary], examples: Sequence[Mapping[str, Tens
 
 
 def _cost(name: str, values: list[int | None], combine: Callable[[list[float]], float], unit: str) -> Measure:
-    most = max(_SPAN, *filter(None, values), 0)
-    return Measure(name, values, combine, partial(_rounded, unit=unit, zero=""), (most / _SPAN, most))
+    known: list[float] = [0, *filter(None, values)]
+    # Blocks are on the same scale, so it reaches up to the whole model.
+    ends = (max(1, max(known) / _SPAN), max(_SPAN, combine(known)))
+    return Measure(name, values, combine, partial(_rounded, unit=unit, zero=""), ends, incomplete="≥ ")
 
 
 def _rounded(count: float, unit: str = "", zero: str = "0") -> str:

@@ -1,4 +1,4 @@
-"""Grouping layers into nested blocks, so that no block shows more than a dozen things when it is unfolded.
+"""Grouping layers into nested blocks, so that an unfolded block shows about a dozen things at most.
 
 Scopes in the names come first. What is still too long is grouped by its structure: stretches that repeat, and then
 even parts that are cut where the fewest tensors cross. A block never both feeds and reads another, unless the layers
@@ -51,7 +51,13 @@ class _Run(NamedTuple):
 
 def fold(names: Sequence[str], operators: Sequence[str], reads: Sequence[Sequence[int]]) -> list[Block]:
     """The outermost blocks. `reads` has, for each layer, the positions of those that it reads."""
-    return _Folding(names, operators, reads).by_scope(_branch_by_branch(reads), 0)
+    parts = _Folding(names, operators, reads).by_scope(_branch_by_branch(reads), 0)
+    # A scope around nearly the whole model, such as a SavedModel's call, says nothing.
+    while wrapper := next((part for part in parts if part.scope and len(part.layers) >= 0.9 * len(names)), None):
+        if len(parts) + len(wrapper.parts) > 1.5 * MOST_PARTS:
+            break
+        parts = [inner for part in parts for inner in (part.parts if part is wrapper else [part])]
+    return parts
 
 
 def evenly(parts: list[Block]) -> list[Block]:
@@ -104,10 +110,6 @@ class _Folding:
             groups.setdefault(scopes[depth] if depth < len(scopes) else layer, []).append(layer)
         if len(groups) == len(layers):
             return self._by_structure([Block([layer]) for layer in layers])
-        if len(groups) == 1 and depth == 0:
-            # A scope around the whole model says nothing.
-            self._scopes = [scopes[1:] for scopes in self._scopes]
-            return self.by_scope(layers, 0)
         parts = [
             joined(self.by_scope(group, depth + 1), self._scopes[group[0]][depth]) if group[1:] else Block(group)
             for group in self._untangled(layers, list(groups.values()))
@@ -148,8 +150,9 @@ class _Folding:
         """Large parts stay in view, and the longest stretches of small ones between them fold until all fits."""
         least = sum(len(part.layers) for part in parts) / (2 * MOST_PARTS)
         stretches: list[list[Block]] = []
-        for is_large, alike in groupby(parts, lambda part: len(part.layers) >= max(least, _LEAST_LARGE)):
-            stretches += [[part] for part in alike] if is_large else [list(alike)]
+        for is_large, group in groupby(parts, lambda part: len(part.layers) >= max(least, _LEAST_LARGE)):
+            alike = list(group)
+            stretches += [[part] for part in alike] if is_large else [alike]
         if not 1 < len(stretches) <= MOST_PARTS:
             return self._at_narrows(parts)
         while sum(map(len, stretches)) > MOST_PARTS:
@@ -215,6 +218,7 @@ def _longest_repetition(codes: np.ndarray) -> tuple[int, int, int]:
     for period in range(1, min(len(codes) // 2, _LONGEST_PERIOD) + 1):
         breaks = np.flatnonzero(np.concatenate([[True], codes[period:] != codes[:-period], [True]]))
         spans = np.diff(breaks) - 1
-        if (span := int(spans.max())) > most and span >= period:
+        # A longer period that explains little more is a coincidence, such as two stages of the same unit.
+        if (span := int(spans.max())) > 1.5 * most and span >= period:
             best, most = (int(breaks[spans.argmax()]), span + period, period), span
     return best

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import takewhile
 from typing import Any
 
@@ -17,6 +18,7 @@ from ngimport.pages.links import Links
 
 # More inputs or outputs than this fold into a block.
 _MOST_ENDS = 4
+_MOST_LEADERS = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class DrawnLayer:
     facts: Mapping[str, str]
     # Whether it is drawn in red, as is every block that holds it.
     is_flagged: bool = False
+    # The position of the layer whose measures cover this one too, and whose colour it takes.
+    part_of: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,28 @@ class Measure:
     is_logarithmic: bool = True
     # What it means that a value is unknown.
     unknown: str = "unknown"
+    # What goes in front of a block's value if some of its layers' are unknown.
+    incomplete: str = ""
 
-    def reading(self, layers: Iterable[int]) -> tuple[str, float] | None:
+    def reading(self, layers: Sequence[int]) -> tuple[str, float] | None:
         """The value in words, and its place on the scale from 0 to 1."""
         if not (known := [value for layer in layers if (value := self.values[layer]) is not None]):
             return None
         value = self.combine(known)
+        text = self.text(value)
+        text = self.incomplete + text if text and len(known) < len(layers) else text
+        return text, round(min(1, max(0, self._place(value))), 2)
+
+    def leaders(self) -> list[int]:
+        """The layers that lie furthest along the scale."""
+        places = {layer: self._place(value) for layer, value in enumerate(self.values) if value is not None}
+        return nlargest(_MOST_LEADERS, (layer for layer in places if places[layer] > -math.inf), places.__getitem__)
+
+    def _place(self, value: float) -> float:
         if self.is_logarithmic and value <= 0:
-            return self.text(value), 0
+            return -math.inf
         low, high, place = (math.log(x) if self.is_logarithmic else x for x in (*self.ends, value))
-        return self.text(value), round(min(1, max(0, (place - low) / (high - low))), 2)
+        return (place - low) / (high - low)
 
 
 def drawing(
@@ -83,6 +99,7 @@ def drawing(
             "facts": [layer.facts.get(label) for label in labels],
             "readings": [measure.reading([position]) for measure in measures],
             **({"flagged": 1} if layer.is_flagged else {}),
+            **({} if layer.part_of is None else {"partOf": layer.part_of}),
         }
         for position, layer in enumerate(layers)
     ]
@@ -121,7 +138,10 @@ def drawing(
     body = fold([x.name for x in layers], [x.operator for x in layers], [x.links.layers for x in layers])
     parts = [*_bundled(sources.values()), *body, *_bundled(sinks.values())]
     added({"kind": "block", "title": "", "parts": list(map(box_of, parts))})
-    scales = [{"name": x.name, "ends": list(map(x.text, x.ends)), "unknown": x.unknown} for x in measures]
+    scales = [
+        {"name": x.name, "ends": list(map(x.text, x.ends)), "unknown": x.unknown, "leaders": x.leaders()}
+        for x in measures
+    ]
     return {"boxes": _visible(boxes), "labels": labels, "measures": scales, "flag": flag}
 
 

@@ -14,8 +14,10 @@ const MARGIN = 12;
 const HEADING = 28;
 // Between two rows of boxes.
 const GAP = 24;
-// Blocks start unfolded as long as no more boxes than this show.
-const FIRST_BOXES = 28;
+// A network of up to so many layers starts unfolded, and a larger one with up to so many boxes, if it is not too wide.
+const FEW_LAYERS = 48;
+const FIRST_BOXES = 18;
+const LEAST_FIRST_ZOOM = 0.75;
 const STRIP_CELLS = 60;
 const MOST_LISTED = 12;
 
@@ -191,14 +193,23 @@ function edgesOf(block) {
   return svg;
 }
 
+/** A box's value in words and its place on the scale, or null if that is unknown. */
+function readingOf(box) {
+  const covering = boxes[box.partOf]?.readings[measure];
+  return covering ? ["", covering[1]] : box.readings?.[measure];
+}
+
+function heatOf(box) {
+  return readingOf(box)?.[1] ?? 0;
+}
+
 function colourOf(leaf) {
-  const heat = leaf.readings?.[measure]?.[1] ?? 0;
-  return leaf.flagged ? "var(--bad)" : `color-mix(in srgb, var(--own) ${Math.round(heat * 100)}%, transparent)`;
+  return leaf.flagged ? "var(--bad)" : `color-mix(in srgb, var(--own) ${heatOf(leaf) * 100}%, transparent)`;
 }
 
 /** A folded block's layers from left to right. Where several share a cell, the most striking one shows. */
 function strip(block) {
-  const heat = (leaf) => (leaf.flagged ? 2 : (leaf.readings?.[measure]?.[1] ?? 0));
+  const heat = (leaf) => (leaf.flagged ? 2 : heatOf(leaf));
   const count = Math.min(STRIP_CELLS, block.leaves.length);
   const stops = Array.from({ length: count }, (_, cell) => {
     const [low, high] = [cell, cell + 1].map((end) => Math.floor((end * block.leaves.length) / count));
@@ -219,7 +230,7 @@ function tooltip(box) {
 }
 
 function drawn(box) {
-  const reading = box.readings?.[measure];
+  const reading = readingOf(box);
   const [title, value] = [element("b", "", box.title), element("span", "value", reading?.[0] ?? "")];
   if (box === root) {
     box.element = element("div", "", edgesOf(box), ...box.parts.map(drawn));
@@ -233,7 +244,8 @@ function drawn(box) {
     const lines = [element("span", "", title, ...name), element("span", "", element("span", "note", summaryOf(box)), value)];
     box.element = button(`box ${box.kind}`, () => (box.parts ? toggle(box) : choose(box)), ...lines);
     box.element.title = tooltip(box);
-    box.element.style.setProperty("--heat", reading?.[1] ?? 0);
+    box.element.style.setProperty("--heat", heatOf(box));
+    box.element.classList.toggle("implicated", Boolean(boxes[box.partOf]?.flagged));
     box.element.classList.toggle("unknown", reading === null);
     if (box.parts) box.element.setAttribute("aria-expanded", false);
     if (box.parts && box.readings) box.element.append(strip(box));
@@ -272,7 +284,7 @@ function drawLegend() {
   const { name, ends, unknown } = measures[measure];
   const keys = [element("span", "", `${name}: ${ends[0]}`, element("i", "ramp"), ends[1])];
   if (drawnLayers.some((box) => box.flagged)) keys.push(element("span", "", element("i", "flagged"), flag));
-  if (drawnLayers.some((box) => !box.readings[measure])) keys.push(element("span", "", element("i", "unknown"), unknown));
+  if (drawnLayers.some((box) => !readingOf(box))) keys.push(element("span", "", element("i", "unknown"), unknown));
   legend.replaceChildren(...keys);
   for (const choice of section.querySelectorAll("[data-measure]")) {
     choice.setAttribute("aria-pressed", Number(choice.dataset.measure) === measure);
@@ -287,21 +299,21 @@ function whatIs(box) {
 
 function listOf(heading, members, remark = whatIs, action = reveal) {
   if (!members.length) return [];
-  const entry = (box) => [element("span", "name", box.name ?? box.title), " ", element("span", "quiet", remark(box))];
+  const entry = (box) => [element("span", "label", element("bdi", "", box.name ?? box.title)), element("span", "quiet", remark(box))];
   const items = members.slice(0, MOST_LISTED).map((box) => element("li", "", button("", () => action(box), ...entry(box))));
+  items.forEach((item, index) => (item.title = tooltip(members[index])));
   if (members.length > MOST_LISTED) items.push(element("li", "quiet", `and ${members.length - MOST_LISTED} more`));
   return [element("h4", "", heading), element("ul", "", ...items)];
 }
 
 function describeNetwork() {
-  const heat = (box) => box.readings[measure]?.[1] ?? 0;
-  const hottest = drawnLayers.filter((box) => heat(box) > 0).sort((a, b) => heat(b) - heat(a));
+  const leaders = measures[measure].leaders.map((id) => boxes[id]);
   const flagged = drawnLayers.filter((box) => box.flagged);
   aside.replaceChildren(
     element("h3", "", counted(drawnLayers.length, "layer")),
     element("p", "quiet", `Click a layer to open it${root.parts.some((x) => x.parts) ? ", or a block to unfold it" : ""}.`),
     ...listOf(counted(flagged.length, flag), flagged),
-    ...listOf(`${measures[measure].name}: what stands out`, hottest.slice(0, 8), (box) => box.readings[measure][0]),
+    ...listOf(`${measures[measure].name}: what stands out`, leaders, (box) => box.readings[measure][0]),
   );
 }
 
@@ -360,7 +372,7 @@ function centre(box) {
 
 function reveal(box) {
   for (const block of pathTo(box).slice(0, -1)) block.isOpen = true;
-  zoom = Math.max(zoom, 0.8);
+  zoom = Math.max(zoom, LEAST_FIRST_ZOOM);
   redraw();
   choose(box);
   centre(box);
@@ -438,8 +450,13 @@ function unfoldWhatFits() {
     const largest = Math.max(...shown.map((box) => box.leaves.length * Boolean(box.span)));
     const blocks = shown.filter((box) => box.span && box.leaves.length > largest / 2);
     shown = shown.flatMap((box) => (blocks.includes(box) ? box.parts : [box]));
-    if (shown.length > FIRST_BOXES) return;
+    if (shown.length > FIRST_BOXES && drawnLayers.length > FEW_LAYERS) return;
     for (const block of blocks) block.isOpen = true;
+    layOut(root, segmentsByBlock());
+    if (root.width * LEAST_FIRST_ZOOM > viewport.clientWidth) {
+      for (const block of blocks) block.isOpen = false;
+      return;
+    }
   }
 }
 
@@ -470,7 +487,7 @@ section.hidden = false;
 drawLegend();
 unfoldWhatFits();
 redraw();
-scale(Math.max(0.7, Math.min(1, viewport.clientWidth / root.width)));
+scale(Math.max(LEAST_FIRST_ZOOM, Math.min(1, viewport.clientWidth / root.width)));
 const firstFlagged = drawnLayers.find((box) => box.flagged);
 if (firstFlagged) {
   reveal(firstFlagged);

@@ -5,6 +5,7 @@ from ngimport.comparison.differences import difference
 from ngimport.comparison.provenance import Provenance, hashed
 from ngimport.comparison.report import Report
 from ngimport.comparison.report_data import ComparedLayer
+from ngimport.pages.links import Links
 
 
 @pytest.fixture
@@ -26,7 +27,9 @@ def chain(off_by, tmp_path):
             if index in faults:
                 total += faults[index]
                 accumulated = off_by(total)
-            layers.append(ComparedLayer(name, "Add", accumulated, off_by(faults[index]) if index in faults else exact))
+            own = off_by(faults[index]) if index in faults else exact
+            links = Links((index - 1,) * (index > 0), ("x",) * (index == 0), ("y",) * (index == len(names) - 1))
+            layers.append(ComparedLayer(name, "Add", accumulated, own, links=links))
         files = hashed(model=[tmp_path / "net.onnx"])
         stated = Provenance(files, "ngimport compare net.onnx", 7, rtol={"y": 1e-4}, settings={"backend": "native"})
         return Report("net.onnx", "onnxruntime 1.20", None, {"y": accumulated}, [], layers, provenance=stated)
@@ -48,8 +51,8 @@ def hostile_names():
 def hostile_report(off_by, hostile_names):
     """Every piece of text that a model or a recording can supply is markup."""
     text, wrong = " ".join(hostile_names), off_by(1)
-    layers = [ComparedLayer(name, name, wrong, wrong) for name in hostile_names] + [
-        ComparedLayer("last", text, skipped=text)
-    ]
+    links = Links((), (text,), (text,))
+    layers = [ComparedLayer(name, name, wrong, wrong, links=links) for name in hostile_names]
+    layers.append(ComparedLayer("last", text, skipped=text))
     stated = Provenance((), text, rtol={text: 1}, settings={text: text}, interpreter=text)
     return Report(text, text, text, dict.fromkeys(hostile_names, wrong), [text], layers, provenance=stated)

@@ -11,6 +11,7 @@ from ngimport import Error
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import difference, differences, over_trials, worst
 from ngimport.comparison.rendering import wording
+from ngimport.comparison.rendering.figures import shading
 from ngimport.comparison.tolerances import SINGLE, check_tolerances, parse_setting
 
 f32 = np.float32
@@ -138,3 +139,27 @@ def test_the_pictures_show_how_large_the_errors_are_and_where():
     assert plane.lengths == (64, 4)
     # Each is the mean of three.
     assert (plane.cells[63], plane.cells[9][3]) == ((0, 0.5 / 3, 0, 0), math.inf)
+
+
+IMAGES = Context(roles=(Role.BATCH, Role.CHANNEL, Role.HEIGHT, Role.WIDTH))
+
+
+@pytest.mark.parametrize("fault", [np.add, lambda x, by: x * (1 + by)])
+@pytest.mark.parametrize("axis", range(4))
+def test_a_heat_map_runs_along_the_axis_on_which_the_error_varies(axis, fault):
+    want = np.random.default_rng(0).normal(size=(20, 6, 8, 9)).astype(f32)
+    length = want.shape[axis]
+    by = np.roll(np.linspace(0.1, 0.2, length, dtype=f32), 3)
+    by[2] = 0.3
+    sketch = difference(fault(want, by.reshape(-1, *[1] * (3 - axis))), want, context=IMAGES)._sketch
+    assert (sketch.variation.axis[:6], sketch.variation.peak) == (f"axis {axis}", 2)
+    first = sketch.heat_maps[0]
+    assert sketch.variation.axis in first.axes
+    assert len(shading(first, is_even=False).paths) > 4
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_an_even_error_is_not_said_to_vary(noise):
+    want, error = np.random.default_rng(0).normal(size=(2, 2, 6, 8, 9)).astype(f32)
+    sketch = difference(want + f32(0.01) + f32(noise) * error, want, context=IMAGES)._sketch
+    assert (sketch.variation, [each.lengths for each in sketch.heat_maps]) == (None, [(8, 9)])

@@ -1,4 +1,4 @@
-"""The HTML report, in a real browser."""
+"""The HTML pages, in a real browser."""
 
 import os
 import re
@@ -6,10 +6,12 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+import ngimport
 from ngimport.comparison.differences import difference
 from ngimport.comparison.report_data import ComparedLayer
 
@@ -66,6 +68,45 @@ def sort_by(browser, heading):
     browser.find_element(By.XPATH, f"//table[contains(@class, 'layers')]//button[.='{heading}']").click()
 
 
+def press(browser, selector, text=""):
+    found = browser.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].find(x => x.textContent.includes(arguments[1]))",
+        selector,
+        text,
+    )
+    found.click()
+
+
+def facts(browser):
+    return dict(zip(texts(browser, "aside dt"), texts(browser, "aside dd"), strict=True))
+
+
+def drawn_edges(browser):
+    """The boxes that the lines join, found from where they start and end. A line may cross blocks' borders."""
+    boxes, lines = browser.execute_script("""
+        const corner = (x) => x.getBoundingClientRect();
+        const at = (path, length) => {
+            const {x, y} = path.getPointAtLength(length).matrixTransform(path.getScreenCTM());
+            return [x, y];
+        };
+        return [
+            [...document.querySelectorAll(".box")].map((x) => [x.title.split("\\n")[0], corner(x).toJSON()]),
+            [...document.querySelectorAll(".canvas path")].map((x) => [at(x, 0), at(x, x.getTotalLength())]),
+        ]""")
+
+    def touched(x, y, side):
+        return [name for name, box in boxes if box["left"] <= x <= box["right"] and abs(box[side] - y) < 6]
+
+    def reached(x, y):
+        # Between its parts of a line there is at most a heading.
+        onward = (end for start, end in lines if abs(start[0] - x) < 1 and -1 < start[1] - y < 30)
+        return touched(x, y, "top") or [name for end in onward if end[1] > y for name in reached(*end)]
+
+    return {
+        (source, target) for start, end in lines for source in touched(*start, "bottom") for target in reached(*end)
+    }
+
+
 def test_the_table_sorts(browser, show, chain):
     report = chain(["b10", "b9", "a", "c", "d"], {0: 9e-6, 1: 10, 2: 0.5, 4: np.inf})
     show(replace(report, layers=[ComparedLayer("unseen", "Loop", skipped="not recorded"), *report.layers]).to_html())
@@ -84,6 +125,8 @@ def test_5000_layers_can_be_sorted_and_filtered(browser, show, chain):
     assert len(page) < 5e6
     show(page)
     assert browser.find_element(By.ID, "more").is_displayed()
+    assert len(texts(browser, ".box")) < 50
+    assert texts(browser, ".box.flagged.chosen .label") == ["layer4321"]
     sort_by(browser, "Own error")
     assert shown_layers(browser)[0] == "layer4321"
     browser.find_element(By.ID, "filter").send_keys("CU")
@@ -117,6 +160,9 @@ def test_names_stay_text(browser, show, hostile_report, hostile_names, form):
     assert browser.find_elements(By.CSS_SELECTOR, "img, #bold, .ngimport-report script:not([type])") == []
     assert shown_layers(browser) == [*hostile_names, "last"]
     assert texts(browser, ".outputs .name") == texts(browser, ".profile title") == hostile_names
+    if form == "to_html":
+        assert texts(browser, "aside h3") == hostile_names[:1]
+        assert sorted(texts(browser, ".box.layer .label")) == sorted([*hostile_names, "last"])
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -160,3 +206,43 @@ def test_a_notebook_gets_an_excerpt_without_script(chain):
     assert "layer300" in fragment
     assert "layer200" not in fragment
     assert not re.search("<script|<body|:root", fragment)
+
+
+def test_a_block_folds_and_a_click_opens_a_layer(browser, show, chain):
+    show(chain([f"part{i // 5}/add{i}" for i in range(60)], {7: 1e-5, 31: 0.5}).to_html())
+    assert texts(browser, ".heading b") == ["part6"]
+    assert texts(browser, "aside .cause") == texts(browser, "#culprit-32 .cause")
+    press(browser, ".heading")
+    assert (texts(browser, ".box.layer"), texts(browser, ".block.flagged .note")) == ([], ["5 layers, 1 culprit"])
+    press(browser, ".box.block", "part1")
+    press(browser, ".box.layer", "add7")
+    assert (texts(browser, "aside h3"), facts(browser)["verdict"]) == (["part1/add7"], "match")
+    layers = browser.find_elements(By.CSS_SELECTOR, ".box.layer")
+    colours = [layer.value_of_css_property("background-color") for layer in layers]
+    assert [colour == colours[0] for colour in colours] == [True, True, False, True, True]
+    press(browser, "[data-measure]", "Accumulated")
+    assert texts(browser, ".box.layer .value").count("exact") == 2
+    press(browser, ".layers a", "add44")
+    assert texts(browser, ".chosen .label") == ["part8/add44"]
+    browser.find_element(By.ID, "find").send_keys("D57\n")
+    assert texts(browser, ".chosen .label") == ["part11/add57"]
+
+
+def test_inspect_draws_each_edge_with_shapes_and_costs(browser, show, tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 13, "own": 1]> g (float[4, 2] x) => (y, z) <float[2, 2] w = {1, 2, 3, 4}> {
+            a = MatMul(x, w)   b = Relu(a)   c = Tanh(a)   d = Add(b, x)   e = Mul(d, c)   y = Neg(e)   z = own.Odd(c)
+        }""")
+    names = ["one/a", "one/b", "one/c", "two/in/d", "two/in/e", "two/f", "g"]
+    for node, name in zip(model.graph.node, names, strict=True):
+        node.name = name
+    onnx.save(model, tmp_path / "net.onnx")
+    show(ngimport.inspect(tmp_path / "net.onnx").to_html())
+    assert texts(browser, ".box.flagged .label") == ["g"]
+    edges = {(source[-1] + target[-1]) for source, target in drawn_edges(browser)}
+    assert edges == {"xa", "ab", "ac", "bd", "xd", "de", "ce", "ef", "fy", "cg", "gz"}
+    press(browser, ".box.layer", "MatMul")
+    assert facts(browser) == {"output": "f32[4, 2]", "parameters": "4 (100.0%)", "FLOPs": "32 (100.0%)"}
+    assert texts(browser, ".chosen .note, .chosen .value") == ["f32 4×2", "32 FLOP"]
+    press(browser, "#fold")
+    assert drawn_edges(browser) == {("x", "one"), ("x", "two"), ("one", "two"), ("one", "g"), ("two", "y"), ("g", "z")}

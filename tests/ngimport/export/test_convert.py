@@ -1,5 +1,6 @@
 """`convert`: what it verifies, and what it leaves on disk."""
 
+import json
 import shutil
 import sys
 from dataclasses import replace
@@ -89,6 +90,31 @@ def test_a_mismatch_exits_with_1_and_leaves_nothing(command, large, out, tmp_pat
     status, text = command("convert", large, "-o", out, "--against", tmp_path / "wrong.npz")
     assert (status, list(out.parent.iterdir())) == (1, [])
     assert f"{out} was not written" in text
+
+
+def test_reports_are_written_after_a_mismatch_too(command, classifier, feeds, expected, out, tmp_path):
+    np.savez(tmp_path / "wrong.npz", **feeds, scores=expected["scores"] + 1)
+    data, page = tmp_path / "report.json", tmp_path / "report.html"
+    flags = ["--against", tmp_path / "wrong.npz", "--json", data, "--html", page]
+    assert (command("convert", classifier, "-o", out, *flags)[0], out.exists()) == (1, False)
+    stated = json.loads(data.read_text())
+    assert (stated["passed"], stated["verified"], stated["source"]) == (False, False, str(classifier))
+    assert stated["report"]["outputs"]["scores"]["max_absolute_error"] == 1
+    assert stated["report"]["provenance"]["command"].startswith("ngimport convert")
+    assert all(part in page.read_text("utf-8") for part in (">Failed<", "was not written", "heat-map"))
+
+
+def test_a_report_says_when_nothing_was_verified_and_spares_the_new_file(command, classifier, out):
+    conversion = ngimport.convert(classifier, out, verify=False)
+    stated = json.loads(conversion.to_json())
+    assert (stated["passed"], stated["verified"], stated["report"]) == (True, False, None)
+    assert stated["inputs"]["x"]["shape"] == [None, 2]
+    assert ">Unverified<" in conversion.to_html()
+    with pytest.raises(ngimport.Error, match="would overwrite"):
+        conversion.write_html(out)
+    status, text = command("convert", classifier, "-o", out, "--json", out)
+    assert (status, "each need a file of their own" in text) == (2, True)
+    onnx.checker.check_model(out)
 
 
 def test_a_fault_that_shows_only_at_the_second_size_is_caught(tmp_path, out, monkeypatch):

@@ -243,6 +243,19 @@ def test_json_is_printed_or_written_but_never_over_a_model(command, classifier, 
     assert (status, "would overwrite the model" in text) == (2, True)
 
 
+def test_the_page_is_written_but_never_over_a_model(command, classifier, tmp_path):
+    status, text = command(f"inspect {classifier} --html {tmp_path}/out.html --json")
+    assert (status, [layer["links"]["layers"] for layer in json.loads(text)["layers"]]) == (0, [[], [0]])
+    assert 'id="network"' in (tmp_path / "out.html").read_text("utf-8")
+    status, text = command(f"inspect {classifier} --html {classifier}")
+    assert (status, "would overwrite" in text) == (2, True)
+
+
+def test_a_model_without_layers_has_a_page_without_a_drawing(saved):
+    page = ngimport.inspect(saved("(float[2] x) => (float[2] x) {}")).to_html()
+    assert ("f32[2]" in page, 'id="network"' in page) == (True, False)
+
+
 def test_a_long_model_lists_its_heaviest_layers_unless_asked(command, saved):
     chain = " ".join(f"t{i + 1} = Relu(t{i})" for i in range(300))
     path = saved(f"(float[1, 2] t0) => (y) {{ {chain} y = MatMul(t300, w) }}", w=(2, 3))
