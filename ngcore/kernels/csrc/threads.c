@@ -110,28 +110,31 @@ static void wake(int seat)
 }
 
 /* Seats claim from opposite ends in turn. Two threads then each keep to one half of an image from step to step,
- * and find their input in their own cache. Gives -1 when nothing is left. */
-static int claim_chunk(int seat)
+ * and find their input in their own cache. Each claim moves a cache line between cores, so the first ones are large.
+ * Gives the number of chunks from `first` on, which is 0 when nothing is left. */
+static int claim_chunks(int seat, int *first)
 {
     union offer seen = {.word = atomic_load(&pool.offer)};
     while (has_chunk_for(seen, seat)) {
         union offer rest = seen;
-        int chunk = seat % 2 ? --rest.back : rest.front++;
+        int count = (int)larger((seen.back - seen.front) / (2 * seen.threads), 1);
+        *first = seat % 2 ? (rest.back -= count) : (rest.front += count) - count;
         if (atomic_compare_exchange_weak(&pool.offer, &seen.word, rest.word))
-            return chunk;
+            return count;
     }
-    return -1;
+    return 0;
 }
 
 static void run_chunks(int seat)
 {
-    for (int chunk; (chunk = claim_chunk(seat)) >= 0;) {
-        int64_t end = pool.count * (chunk + 1) / pool.chunks;
-        for (int64_t task = pool.count * chunk / pool.chunks; task < end; task++)
+    int done = 0;
+    for (int first, count; (count = claim_chunks(seat, &first)); done += count) {
+        int64_t end = pool.count * (first + count) / pool.chunks;
+        for (int64_t task = pool.count * first / pool.chunks; task < end; task++)
             pool.function(pool.context, task, seat);
-        if (atomic_fetch_sub(&pool.unfinished, 1) == 1)
-            wake(CALLER);
     }
+    if (done && atomic_fetch_sub(&pool.unfinished, done) == done)
+        wake(CALLER);
 }
 
 static void *work(void *seat)
