@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import UserDict
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from frontends.common.borrowing import Lender, lend
 from frontends.common.folders import contents
@@ -28,7 +30,17 @@ _FORMATS = (
     "caffe",
     "cntk",
 )
-FRONTENDS: dict[str, Frontend] = {name: import_module(f"frontends.{name}.frontend").FRONTEND for name in _FORMATS}
+
+
+class _Frontends(UserDict[str, Any]):
+    """A format's record is imported when it is first asked for."""
+
+    def __getitem__(self, name: str) -> Frontend:
+        frontend: Frontend = self.data[name] or import_module(f"frontends.{name}.frontend").FRONTEND
+        return frontend
+
+
+FRONTENDS: Mapping[str, Frontend] = _Frontends(dict.fromkeys(_FORMATS))
 
 
 def read(path: PathLike, weights: PathLike | None = None, signature: str | None = None) -> Source:
@@ -83,8 +95,11 @@ def _lender(name: str) -> Lender:
 
 
 def _explain_foreign(path: Path, data: memoryview) -> None:
-    if not any(frontend.is_archive and frontend.recognises(path, data) for frontend in FRONTENDS.values()):
+    try:
         explain_by_magic(data)
+    except Error:
+        if not any(frontend.is_archive and frontend.recognises(path, data) for frontend in FRONTENDS.values()):
+            raise
 
 
 def frontend_for(path: Path, data: memoryview) -> Frontend | None:

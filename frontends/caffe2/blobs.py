@@ -19,6 +19,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.caching import cached_property
 from ngcore.support.errors import Error
+from ngcore.support.records import record
 
 # The operator of a node that stands for a blob before anything has written it.
 UNSET = "<unset>"
@@ -83,13 +84,13 @@ def tensor_in(blob: Blob) -> Value:
     return blob.value
 
 
-@dataclass(frozen=True)
+@record
 class _CheckingTranslator(Translator):
     """An operand must be a plain tensor, unless its parameter is annotated `Quantized` or `Blob`."""
 
     @cached_property
     def _annotations(self) -> list[Any]:
-        return [p.annotation for p in self._parameters.values() if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+        return [p.annotation for p in self._parameters.values() if p.takes_operands]
 
     def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
         annotations = chain(self._annotations, repeat(self._annotations[-1] if self._annotations else Value))

@@ -15,6 +15,7 @@ from frontends.common.nodes import SourceNode
 from frontends.common.source import Source
 from frontends.common.translators import Registry, Translator
 from ngcore.support.errors import located
+from ngcore.support.records import record
 
 
 @dataclass(eq=False, repr=False)
@@ -29,14 +30,14 @@ class BorrowedNode(SourceNode):
     operator: str = field(default="", kw_only=True)
 
 
-@dataclass(frozen=True)
+@record
 class Lender:
     # Fills in a node that has a definition.
     complete: Callable[[BorrowedNode], None]
     translators: Registry
 
 
-@dataclass(frozen=True)
+@record
 class _LentTranslator(Translator):
     """It sees plain values, whatever wrappers the borrower uses."""
 

@@ -59,7 +59,7 @@ class _Witness:
         raise MissingFact("the graph's structure depends on a value that is random, or that changes inside a loop")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Translation:
     graph: Graph
     values: dict[Port, Any]

@@ -21,10 +21,10 @@ from ngcore.support.traversal import post_order
 def needed_nodes(outputs: Iterable[Port], given: Collection[Port] = ()) -> list[SourceNode]:
     """The nodes between `given` and `outputs`, each after its inputs unless they form a cycle."""
 
-    def makers(read: Iterable[Port | None]) -> list[SourceNode]:
-        return [port.node for port in read if port and port not in given]
+    def makers(node: SourceNode) -> list[SourceNode]:
+        return [port.node for port in node.inputs if port and port not in given]
 
-    return post_order(makers(outputs), lambda node: makers(node.inputs))
+    return post_order([port.node for port in outputs if port and port not in given], makers)
 
 
 def tensors_read(outputs: Collection[Port], given: Collection[Port] = ()) -> set[Port]:
@@ -59,8 +59,12 @@ class Body:
 
 
 def _bodies(node: SourceNode) -> list[Body]:
-    attributes = (each for given in node.attributes.values() for each in (given if type(given) is list else [given]))
-    return [each for each in attributes if isinstance(each, Body)]
+    bodies = []
+    for given in node.attributes.values():
+        for each in given if type(given) is list else (given,):
+            if isinstance(each, Body):
+                bodies.append(each)
+    return bodies
 
 
 def with_bodies(nodes: Iterable[SourceNode]) -> list[SourceNode]:
@@ -68,9 +72,10 @@ def with_bodies(nodes: Iterable[SourceNode]) -> list[SourceNode]:
     found = dict.fromkeys(nodes)
     waiting = list(found)
     for node in waiting:
-        inner = [each for body in _bodies(node) for each in body.nodes if each not in found]
-        found |= dict.fromkeys(inner)
-        waiting += inner
+        if node.attributes and (bodies := _bodies(node)):
+            inner = [each for body in bodies for each in body.nodes if each not in found]
+            found |= dict.fromkeys(inner)
+            waiting += inner
     return list(found)
 
 
@@ -82,7 +87,7 @@ def unsupported(registry: Registry, nodes: Iterable[SourceNode]) -> dict[str, li
             continue
         if (translator := registry.find(node)) is None:
             found.setdefault(node.op, []).append(node)
-        elif attributes := translator.unknown_attributes(node):
+        elif node.attributes and (attributes := translator.unknown_attributes(node)):
             found.setdefault(f"{node.op} with attribute {listing(attributes)}", []).append(node)
     return found
 
@@ -155,7 +160,7 @@ class Driver:
         left_out: set[SourceNode] = set()
         for node in nodes:
             absent = [port for port in node.inputs if port and port not in values]
-            if missing is not None and (node.op == INPUT or any(port.node in left_out for port in absent)):
+            if missing is not None and (node.op == INPUT or (absent and any(port.node in left_out for port in absent))):
                 left_out.add(node)
                 continue
             try:

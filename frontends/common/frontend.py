@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from frontends.common.borrowing import Lender
-from frontends.common.input_rows import Target
 from frontends.common.source import Source
 from frontends.common.specs import Kind
 from frontends.common.translators import Registry
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
+
+if TYPE_CHECKING:
+    from frontends.common.input_rows import Target
 
 # Platforms are spelled as `platform.system()` and `platform.machine()` give them.
 LINUX = "Linux x86_64"

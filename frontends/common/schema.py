@@ -39,9 +39,13 @@ class Schema:
     ) -> None:
         """With `strict_text`, a string that is not UTF-8 makes the message damaged; otherwise it reads as bytes."""
         self._package, self._messages, self._enums, self._strict_text = package, messages, enums or {}, strict_text
+        self._classes: dict[str, Any] = {}
 
     def new(self, name: str) -> Any:
-        return message_factory.GetMessageClass(self._pool.FindMessageTypeByName(f"{self._package}.{name}"))()
+        if name not in self._classes:
+            described = self._pool.FindMessageTypeByName(f"{self._package}.{name}")
+            self._classes[name] = message_factory.GetMessageClass(described)
+        return self._classes[name]()
 
     def parse(self, name: str, data: bytes | memoryview) -> Any:
         parsed = self.new(name)

@@ -19,11 +19,11 @@ The function returns one result, or a sequence with one for each output.
 
 from __future__ import annotations
 
-import inspect
 import math
 import typing
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+from inspect import Parameter, signature
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -37,10 +37,14 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, Ints
 from ngcore.support.errors import Error, Unsupported, listing
 from ngcore.support.limits import require_parts
+from ngcore.support.records import record
 from ngcore.support.strings import to_bytes, to_str
 
 Floats: TypeAlias = tuple[float, ...]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_EITHER, _KEYWORD = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY
+_ALL_OPERANDS, _ALL_ATTRIBUTES = Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD
 
 
 def _plain(given: Any) -> Any:
@@ -56,6 +60,8 @@ def _items(given: Any) -> list[Any]:
 
 
 def _scalar(name: str, given: Any, kind: type) -> Any:
+    if type(given) is kind:
+        return given
     items = _items(given)
     item = items[0] if len(items) == 1 else None
     if kind is bytes and isinstance(item, str | bytes):
@@ -68,7 +74,7 @@ def _scalar(name: str, given: Any, kind: type) -> Any:
 
 
 def _to_value(given: Any) -> Any:
-    if not isinstance(given, int | float | list | tuple | np.ndarray):
+    if isinstance(given, Value) or not isinstance(given, int | float | list | tuple | np.ndarray):
         return given
     array = np.asarray(given)
     if isinstance(given, np.ndarray) or array.dtype != FLOAT64:
@@ -76,25 +82,46 @@ def _to_value(given: Any) -> Any:
     return constant(array, FLOAT32 if array.size else np.int64)
 
 
-def _convert(name: str, given: Any, annotation: Any) -> Any:
-    if typing.get_origin(annotation) in (typing.Union, UnionType):
-        options = [option for option in typing.get_args(annotation) if option is not NoneType]
-        return _convert(name, given, options[0]) if len(options) == 1 else given
-    if typing.get_origin(annotation) is Literal:
-        choices = typing.get_args(annotation)
-        if (choice := _scalar(name, given, type(choices[0]))) not in choices:
-            raise Unsupported(f"{name!r} is {choice!r}; the supported values are {listing(choices)}")
-        return choice
+def _choice(name: str, given: Any, choices: tuple[Any, ...]) -> Any:
+    if (choice := _scalar(name, given, type(choices[0]))) not in choices:
+        raise Unsupported(f"{name!r} is {choice!r}; the supported values are {listing(choices)}")
+    return choice
+
+
+def _converter(name: str, annotation: Any) -> Callable[[Any], Any]:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (typing.Union, UnionType):
+        options = [option for option in arguments if option is not NoneType]
+        return _converter(name, options[0] if len(options) == 1 else Any)
+    if origin is Literal:
+        return lambda given: _choice(name, given, arguments)
     if annotation in (int, float, bool, str, bytes):
-        return _scalar(name, given, annotation)
+        return lambda given: _scalar(name, given, annotation)
     if annotation in (Ints, Floats, tuple[str, ...], tuple[bytes, ...]):
-        return tuple(_scalar(name, item, typing.get_args(annotation)[0]) for item in _items(given))
+        return lambda given: tuple([_scalar(name, item, arguments[0]) for item in _items(given)])
     if annotation == Array:
-        return known(given) if isinstance(given, Value) else np.asarray(given)
-    return _to_value(given) if annotation is Value else given
+        return lambda given: known(given) if isinstance(given, Value) else np.asarray(given)
+    return _to_value if annotation is Value else lambda given: given
 
 
-@dataclass(frozen=True)
+class _Parameter:
+    """One of a translator's, with its annotation read once for all nodes."""
+
+    def __init__(self, declared: Parameter) -> None:
+        self.keyword, self.name = declared.name, declared.name.removesuffix("_")
+        self.kind, self.default, self.annotation = declared.kind, declared.default, declared.annotation
+        self.takes_operands = self.kind not in (_KEYWORD, _ALL_ATTRIBUTES)
+        self._convert = _converter(self.name, declared.annotation)
+
+    def bind(self, given: Any) -> Any:
+        if given is not None:
+            return self._convert(given)
+        if self.default is Parameter.empty:
+            raise Error(f"its {'attribute' if self.kind is _KEYWORD else 'input'} {self.name!r} is missing")
+        return self.default
+
+
+@record
 class Translator:
     function: Callable[..., Any]
     since: int
@@ -103,17 +130,17 @@ class Translator:
     ignored: Callable[[str], bool]
 
     @cached_property
-    def _parameters(self) -> dict[str, inspect.Parameter]:
-        declared = inspect.signature(self.function, eval_str=True).parameters
-        return {name.removesuffix("_"): parameter for name, parameter in declared.items()}
+    def _parameters(self) -> dict[str, _Parameter]:
+        declared = signature(self.function, eval_str=True).parameters
+        return {each.name: each for each in map(_Parameter, declared.values())}
 
     @cached_property
     def _takes_any_attribute(self) -> bool:
-        return any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values())
+        return any(parameter.kind is _ALL_ATTRIBUTES for parameter in self._parameters.values())
 
     def _takes(self, attribute: str) -> bool:
         parameter = self._parameters.get(attribute)
-        return parameter is not None and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        return parameter is not None and parameter.kind in (_EITHER, _KEYWORD)
 
     def unknown_attributes(self, node: SourceNode) -> list[str]:
         if self._takes_any_attribute:
@@ -125,33 +152,23 @@ class Translator:
         positional: list[Any] = []
         keywords: dict[str, Any] = {}
         for name, parameter in self._parameters.items():
-            if parameter.kind is parameter.VAR_POSITIONAL:
+            if (kind := parameter.kind) is _ALL_OPERANDS:
                 if parameter.annotation is Value and any(each is None for each in waiting):
                     raise Error(f"one of its inputs {name!r} is missing")
-                positional += [None if each is None else _bind(name, parameter, each) for each in waiting]
+                positional += [None if each is None else parameter.bind(each) for each in waiting]
                 waiting = []
-            elif parameter.kind is parameter.VAR_KEYWORD:
+            elif kind is _ALL_ATTRIBUTES:
                 keywords |= {k: v for k, v in node.attributes.items() if not self._takes(k) and not self.ignored(k)}
-            elif parameter.kind is parameter.KEYWORD_ONLY:
-                keywords[parameter.name] = node if name == "node" else _bind(name, parameter, node.attributes.get(name))
+            elif kind is _KEYWORD:
+                keywords[parameter.keyword] = node if name == "node" else parameter.bind(node.attributes.get(name))
             else:
                 operand = waiting.pop(0) if waiting else None
-                from_attribute = operand is None and parameter.kind is not parameter.POSITIONAL_ONLY
-                positional.append(_bind(name, parameter, node.attributes.get(name) if from_attribute else operand))
-        if any(operand is not None for operand in waiting):
+                from_attribute = operand is None and kind is _EITHER
+                positional.append(parameter.bind(node.attributes.get(name) if from_attribute else operand))
+        if waiting and any(operand is not None for operand in waiting):
             raise Error(f"it has {len(operands)} inputs, and takes at most {len(positional)}")
         results = self.function(*positional, **keywords)
         return list(results) if type(results) in (list, tuple) else [results]
-
-
-def _bind(name: str, parameter: inspect.Parameter, given: Any) -> Any:
-    if given is None:
-        if parameter.default is parameter.empty:
-            raise Error(
-                f"its {'attribute' if parameter.kind is parameter.KEYWORD_ONLY else 'input'} {name!r} is missing"
-            )
-        return parameter.default
-    return _convert(name, given, parameter.annotation)
 
 
 class Registry:
@@ -169,18 +186,21 @@ class Registry:
         def register(function: _Function) -> _Function:
             added = Translator(function, since, lambda name: name in ignore or self._ignored(name), before=before)
             for op in ops:
-                versions = self._translators.setdefault(op, [])
+                versions = self._translators.get(op, [])
                 assert all((each.since, each.before) != (since, before) for each in versions), (
                     f"{op} has two translators"
                 )
-                versions.append(added)
+                # A new list, since another thread may be going through the old one.
+                self._translators[op] = sorted([*versions, added], key=lambda each: (-each.since, each.before))
             return function
 
         return register
 
     def find(self, node: SourceNode) -> Translator | None:
-        eligible = [each for each in self._translators.get(node.op, []) if each.since <= node.version < each.before]
-        return max(eligible, key=lambda each: (each.since, -each.before), default=None)
+        for each in self._translators.get(node.op, ()):
+            if each.since <= node.version < each.before:
+                return each
+        return None
 
     def ignores(self, attribute: str) -> bool:
         return self._ignored(attribute)

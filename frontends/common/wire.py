@@ -11,6 +11,8 @@ _FIXED_WIDTHS = {1: 8, 5: 4}
 
 def varint(data: memoryview | bytes, at: int) -> tuple[int, int]:
     """The unsigned number that starts at `at`, and the position after it."""
+    if at < len(data) and data[at] < 0x80:
+        return data[at], at + 1
     number = 0
     for count, byte in enumerate(data[at : at + 10]):
         number |= (byte & 0x7F) << 7 * count

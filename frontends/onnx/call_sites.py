@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from frontends.common.inlining_limits import require_inlinable
 from frontends.onnx.schema import Message
 from frontends.onnx.scopes import FunctionKey, domain_of
+from ngcore.support.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Site:
     """A function or a subgraph, and the graphs that its attribute references stand for."""
 

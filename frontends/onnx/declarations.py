@@ -11,15 +11,15 @@ from ngcore.ir.axes import Axis
 from ngcore.ir.lengths import Symbol
 
 
-def spec_of(declared: Message) -> TensorSpec:
+def spec_of(declared: Message, with_axes: bool = True) -> TensorSpec:
     if declared.HasField("optional_type"):
-        item = spec_of(declared.optional_type.elem_type)
+        item = spec_of(declared.optional_type.elem_type, with_axes)
         return replace(item, kind="optional list" if item.kind == "list" else "optional tensor")
     # A sequence of maps is a matrix of their values.
     if declared.HasField("sequence_type") and not declared.sequence_type.elem_type.HasField("map_type"):
-        return replace(spec_of(declared.sequence_type.elem_type), kind="list")
+        return replace(spec_of(declared.sequence_type.elem_type, with_axes), kind="list")
     tensor = declared.tensor_type
-    axes = tuple(map(_axis, tensor.shape.dim)) if tensor.HasField("shape") else None
+    axes = tuple(map(_axis, tensor.shape.dim)) if with_axes and tensor.HasField("shape") else None
     return TensorSpec(dtype_of(tensor.elem_type) if tensor.elem_type in DTYPE_NAMES else None, axes)
 
 

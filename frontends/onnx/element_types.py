@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ngcore.support.dtypes import DType, as_dtype
 from ngcore.support.errors import Unsupported
 
@@ -25,6 +27,7 @@ def type_name(code: int) -> str:
     return f"number {code}" if code else "undefined"
 
 
+@cache
 def dtype_of(code: int) -> DType:
     if code not in DTYPE_NAMES:
         raise Unsupported(f"the element type {type_name(code)} is not supported")

@@ -54,11 +54,12 @@ def _unrounded(x: Value) -> Value:
 
 class _WideningTranslator(Translator):
     def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
-        if node.op in _CASTS and operands and _ends_a_chain(operands[0]):
+        if not any(map(_is_half, operands)):
+            return super().__call__(node, operands)
+        if node.op in _CASTS and _ends_a_chain(operands[0]):
             return super().__call__(node, [_unrounded(operands[0]), *operands[1:]])
         as_stored = super().__call__(node, operands)
-        is_widened = _ends_a_chain if node.op in _MOVES else _is_half
-        if node.op in _AS_STORED or not any(map(is_widened, operands)):
+        if node.op in _AS_STORED or (node.op in _MOVES and not any(map(_ends_a_chain, operands))):
             return as_stored
         # The first translation serves only to tell which results are float16.
         wide = super().__call__(node, [_unrounded(x) if _is_half(x) else x for x in operands])

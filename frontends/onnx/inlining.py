@@ -14,7 +14,6 @@ from frontends.common.driver import Body
 from frontends.common.nodes import Port, SourceNode, input_port, weight_port
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
-from frontends.onnx.call_sites import check_calls
 from frontends.onnx.declarations import spec_of
 from frontends.onnx.schema import ATTRIBUTE_FIELDS, Message
 from frontends.onnx.scopes import Argument, FunctionKey, Scope, domain_of, opsets_of, require_text
@@ -39,7 +38,7 @@ class Subgraph(Body):
     output_specs: list[TensorSpec]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Region:
     """The nodes that run together: those of one graph, and of the functions that it calls."""
 
@@ -62,6 +61,8 @@ class _Linker:
 
     def link(self, top: Scope) -> list[OnnxNode]:
         if self._library:
+            from frontends.onnx.call_sites import check_calls  # few models have functions
+
             check_calls(top.body, self._library)
         main = _Region()
         self._waiting.append((top, main))
@@ -77,27 +78,30 @@ class _Linker:
         return main.nodes
 
     def _add(self, stated: Message, scope: Scope, region: _Region) -> None:
-        require_text(stated.name, stated.op_type, stated.domain, *stated.input, *stated.output)
-        name = f"{scope.prefix}{stated.name or next(filter(None, stated.output), stated.op_type)}"
-        domain = domain_of(stated.domain)
-        with located(f"node {name!r} ({stated.op_type})"):
+        # Protobuf makes a new object each time that a field is read, and slices a list faster than it iterates one.
+        name, op, domain, outputs = stated.name, stated.op_type, domain_of(stated.domain), stated.output[:]
+        require_text(name, op, domain, *stated.input[:], *outputs)
+        name = f"{scope.prefix}{name or next(filter(None, outputs), op)}"
+        with located(f"node {name!r} ({op})"):
             arguments = dict(_arguments(stated, scope))
-            if (key := (domain, stated.op_type, stated.overload)) in self._library:
+            if self._library and (key := (domain, op, stated.overload)) in self._library:
                 self._waiting.append((_call(scope, name, stated, arguments, key, self._library[key]), region))
                 return
             if not domain and domain not in scope.opsets:
                 raise Error("the model does not say which opset it uses, so it may be truncated or damaged")
             node = OnnxNode(
                 name,
-                f"{domain}.{stated.op_type}" if domain else stated.op_type,
+                f"{domain}.{op}" if domain else op,
                 attributes={key: self._value(each, f"{name}/{key}/") for key, each in arguments.items()},
-                output_count=len(stated.output),
+                output_count=len(outputs),
                 version=scope.opsets.get(domain, 1),
                 proto=_with_attributes(stated, arguments),
                 scope=scope,
             )
-            node.unstored_bytes = sum(x.unstored_bytes for x in node.attributes.values() if isinstance(x, StoredTensor))
-            for index, output in enumerate(stated.output):
+            for attribute in node.attributes.values():
+                if isinstance(attribute, StoredTensor):
+                    node.unstored_bytes += attribute.unstored_bytes
+            for index, output in enumerate(outputs):
                 if output:
                     scope.define(output, Port(node, index))
             region.nodes.append(node)
@@ -139,8 +143,9 @@ class _Linker:
 
     def _connect(self, node: OnnxNode) -> None:
         subgraphs = [each for each in node.attributes.values() if isinstance(each, Subgraph)]
-        node.captured = list(dict.fromkeys(port for each in subgraphs for port in self._close(each)))
-        node.inputs = [*(node.scope.find(name) if name else None for name in node.proto.input), *node.captured]
+        if subgraphs:
+            node.captured = list(dict.fromkeys(port for each in subgraphs for port in self._close(each)))
+        node.inputs = [node.scope.find(name) if name else None for name in node.proto.input[:]] + node.captured
         for subgraph in subgraphs:
             subgraph.inputs += node.captured
 
@@ -158,7 +163,7 @@ class _Linker:
 
 def _arguments(node: Message, scope: Scope) -> Iterator[tuple[str, Argument]]:
     """A reference to an attribute that the call leaves out is dropped, so that the operator's default holds."""
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:
         require_text(attribute.name, attribute.ref_attr_name)
         if not attribute.ref_attr_name:
             yield attribute.name, Argument(attribute, scope)
@@ -167,7 +172,7 @@ def _arguments(node: Message, scope: Scope) -> Iterator[tuple[str, Argument]]:
 
 
 def _with_attributes(stated: Message, arguments: dict[str, Argument]) -> Message:
-    if not any(attribute.ref_attr_name for attribute in stated.attribute):
+    if not any(attribute.ref_attr_name for attribute in stated.attribute[:]):
         return stated
     filled = deepcopy(stated)
     del filled.attribute[:]

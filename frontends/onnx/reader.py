@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from frontends.common.driver import Driver
@@ -86,8 +85,8 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
         source.declared.setdefault(source.tensors[info.name], spec_of(info.type))
     for info in graph.value_info:
         # Tools that free a model's batch or image size leave the inner shapes as they were.
-        if info.name in source.tensors:
-            source.declared.setdefault(source.tensors[info.name], replace(spec_of(info.type), axes=None))
+        if (port := source.tensors.get(info.name)) and port not in source.declared:
+            source.declared[port] = spec_of(info.type, with_axes=False)
     declare_maps(source, graph.input)
     return source
 

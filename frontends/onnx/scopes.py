@@ -25,7 +25,7 @@ class Argument(NamedTuple):
     scope: Scope
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Scope:
     """A body of nodes with tensor names of its own."""
 
@@ -48,6 +48,8 @@ class Scope:
         self.names[name] = meaning
 
     def find(self, name: str) -> Port | None:
+        if isinstance(own := self.names.get(name), Port):
+            return own
         place, passed = (self, name), set()
         while place not in passed:
             passed.add(place)

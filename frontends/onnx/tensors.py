@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from frontends.common.folders import ModelFolder
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.recognition import is_external_data
 from frontends.onnx.schema import EXTERNAL_LOCATION, Message
+from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING, Array, DType, is_float, is_integer, limits
 from ngcore.support.errors import Error, Unsupported, located
 from ngcore.support.limits import declared_bytes, require_tensor
 from ngcore.support.mapped_files import require_unchanged
+from ngcore.support.records import record
 from ngcore.support.strings import zero_of
 
 # Where a tensor lists its elements if it has no raw bytes, and as what. The rest are in `int32_data`.
@@ -30,6 +32,7 @@ _LISTS = {
 }
 
 
+@cache
 def _bits(dtype: DType) -> int:
     """How much room an element takes in a file. In an array, each has at least a byte."""
     if dtype.itemsize == 1 and (is_float(dtype) or is_integer(dtype)):
@@ -90,7 +93,7 @@ class ExternalData:
         return data
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class StoredTensor:
     """An initialiser or a tensor attribute, decoded when it is asked for."""
 
@@ -107,9 +110,9 @@ class StoredTensor:
     def name(self) -> str:
         return str(self.proto.values.name if self._is_sparse else self.proto.name)
 
-    @property
+    @cached_property
     def _is_sparse(self) -> bool:
-        return hasattr(self.proto, "indices")
+        return bool(self.proto.DESCRIPTOR.name == "SparseTensorProto")
 
     @property
     def unstored_bytes(self) -> int:
@@ -127,7 +130,7 @@ class StoredTensor:
             raise Error(f"the stored tensor is damaged: {error}") from None
 
     def _dense(self, tensor: Message) -> Array:
-        dtype, shape = dtype_of(tensor.data_type), list(tensor.dims)
+        dtype, shape = dtype_of(tensor.data_type), tensor.dims[:]
         if min(shape, default=0) < 0:
             raise ValueError(f"{shape} is not a shape")
         if tensor.HasField("segment"):

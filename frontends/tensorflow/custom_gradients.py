@@ -25,6 +25,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.surrogates import GradientRule
 from ngcore.support.errors import Error, Unsupported, located
+from ngcore.support.records import record
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _Gradient:
     operands: int
 
 
-@dataclass(frozen=True)
+@record
 class _WithGradient(Translator):
     gradient: _Gradient
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import reduce
+from functools import lru_cache, reduce
+from typing import cast
 
 from ngcore.ir.assumptions import are_sampled
 from ngcore.ir.constraints import broadcast_length, may_broadcast
@@ -26,13 +27,19 @@ class Role(Enum):
     HEIGHT = "H"
     WIDTH = "W"
 
+    # An enumeration's own is written in Python.
+    __hash__ = object.__hash__
 
+
+_NO_ROLE = Role.NONE
 SPATIAL_ROLES = (Role.DEPTH, Role.HEIGHT, Role.WIDTH)
 # A longer expression would hide the rest of a shape.
 _LONGEST_SHOWN = 48
+# A model has few distinct lengths and shapes. Types that share their parts are also quick to compare.
+_REMEMBERED = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Axis:
     name: str = ""
     role: Role = Role.NONE
@@ -43,11 +50,11 @@ class Axis:
             raise ShapeError(f"an axis cannot have length {self.length}")
 
     def resized(self, length: Length) -> Axis:
-        return Axis(self.name, self.role, length)
+        return self if length is self.length else _shared_axis(self.name, self.role, length)
 
     def with_default_role(self, role: Role) -> Axis:
         """This axis, given `role` and that role's name where it has none of its own."""
-        return self if self.role is not Role.NONE else Axis(self.name or role.value, role, self.length)
+        return self if self.role is not Role.NONE else _shared_axis(self.name or role.value, role, self.length)
 
     def __repr__(self) -> str:
         name, length = printable(self.name), str(self.length)
@@ -58,13 +65,18 @@ class Axis:
         return length if is_evident else f"{name}={length}"
 
 
+_shared_axis = lru_cache(_REMEMBERED, typed=True)(Axis)
+
+
 def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
     """Axes without names or roles; None is a free length."""
-    return tuple(Axis(length=Symbol() if length is None else length) for length in lengths)
+    return tuple([Axis() if length is None else _shared_axis("", _NO_ROLE, length) for length in lengths])
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, repr=False)
 class TensorType:
+    """Never changed. It is not frozen, since that would double the time to build one."""
+
     dtype: DType
     axes: tuple[Axis, ...]
     shape: tuple[Length, ...] = field(init=False, compare=False)
@@ -74,10 +86,12 @@ class TensorType:
     least_bytes: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        shape = tuple([axis.length for axis in self.axes])
-        object.__setattr__(self, "shape", shape)
-        object.__setattr__(self, "fixed_shape", shape if all(isinstance(n, int) for n in shape) else None)
-        object.__setattr__(self, "least_bytes", declared_bytes(shape, self.dtype.itemsize))
+        self.shape = shape = tuple([axis.length for axis in self.axes])
+        self.fixed_shape = cast(Ints, shape)
+        for length in shape:
+            if not isinstance(length, int):
+                self.fixed_shape = None
+        self.least_bytes = declared_bytes(shape, self.dtype.itemsize)
 
     @property
     def is_settled(self) -> bool:
@@ -90,6 +104,11 @@ class TensorType:
 
     def __repr__(self) -> str:
         return f"{short_name(self.dtype)}{list(self.axes)}"
+
+
+@lru_cache(_REMEMBERED, typed=True)
+def array_type(dtype: DType, shape: Ints) -> TensorType:
+    return TensorType(dtype, unnamed(shape))
 
 
 def differ(a: Length, b: Length) -> bool:
@@ -108,16 +127,26 @@ def positions(axes: int | Iterable[int] | None, rank: int) -> Ints:
     """`position` for several distinct axes; None means all of them."""
     if axes is None:
         return tuple(range(rank))
-    found = tuple(position(axis, rank) for axis in (axes if isinstance(axes, Iterable) else [axes]))
+    found = tuple([position(axis, rank) for axis in (axes if isinstance(axes, Iterable) else [axes])])
     if len(set(found)) != len(found):
         raise ShapeError(f"the axes {list(found)} name one axis twice")
     return found
+
+
+def _absorbs(axes: tuple[Axis, ...], others: tuple[Axis, ...]) -> bool:
+    """Whether broadcasting with the `others`, which are as a rule those of a bias, changes nothing."""
+    for own, other in zip(reversed(axes), reversed(others), strict=False):
+        if not (other is own or (not other.name and other.length in (1, own.length))):
+            return False
+    return len(axes) >= len(others)
 
 
 def broadcast_axes(*operands: tuple[Axis, ...]) -> tuple[Axis, ...]:
     """NumPy's broadcasting, keeping what names and roles the operands have."""
     first, *others = [axes for axes in operands if axes] or [()]
     if others.count(first) == len(others):
+        return first
+    if len(others) == 1 and _absorbs(first, others[0]):
         return first
     merged = []
     for back in range(max(map(len, operands), default=0), 0, -1):

@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.axes import Axis, TensorType, array_type, unnamed
 from ngcore.ir.lengths import Expression, Symbol
 from ngcore.support.dtypes import Array, DType, short_name
 from ngcore.support.limits import require_within
+from ngcore.support.records import record
 
 BOX = np.dtype([("contents", object)])
 
@@ -24,13 +25,13 @@ BOX = np.dtype([("contents", object)])
 ElementShape: TypeAlias = tuple[int | None, ...]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(unsafe_hash=True, repr=False)
 class _BoxType(TensorType):
     dtype: DType = field(default=BOX, init=False)
     axes: tuple[Axis, ...] = field(default=(), init=False)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(unsafe_hash=True, repr=False)
 class TupleType(_BoxType):
     items: tuple[TensorType, ...]
 
@@ -38,7 +39,7 @@ class TupleType(_BoxType):
         return f"({', '.join(map(repr, self.items))})"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(unsafe_hash=True, repr=False)
 class ListType(_BoxType):
     element_dtype: DType
     # For each rank that an element may have, its shape. Empty while nothing can be in the list.
@@ -59,7 +60,7 @@ class ListType(_BoxType):
         )
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(unsafe_hash=True, repr=False)
 class OptionalType(_BoxType):
     item: TensorType
 
@@ -67,7 +68,7 @@ class OptionalType(_BoxType):
         return f"optional {self.item}"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Several:
     items: tuple[Array, ...]
 
@@ -76,7 +77,7 @@ class Several:
         return TupleType(tuple(map(type_of, self.items)))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Maybe:
     type: OptionalType
     item: Array | None
@@ -85,7 +86,7 @@ class Maybe:
 _CHUNK = 256
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Elements:
     """A list that never changes; None is an element that was never written.
 
@@ -141,7 +142,7 @@ def unbox(array: Array) -> Any:
 
 
 def type_of(array: Array) -> TensorType:
-    found: TensorType = unbox(array).type if array.dtype == BOX else TensorType(array.dtype, unnamed(array.shape))
+    found: TensorType = unbox(array).type if array.dtype == BOX else array_type(array.dtype, array.shape)
     return found
 
 

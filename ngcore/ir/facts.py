@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ngcore.ir.graph import Value, static_value
 from ngcore.ir.lengths import Symbol, substituted
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
+from ngcore.support.records import record
 
 # Ambient, since any operation may ask, however deep inside a translator it is called.
 _witness: ContextVar[Callable[[Value], Array] | None] = ContextVar("witness", default=None)
@@ -34,7 +34,7 @@ class MissingFact(Error):
         return vars(self) | {"value": None}
 
 
-@dataclass(frozen=True)
+@record
 class _Guess:
     """A witness that answers only what follows from these lengths."""
 

@@ -9,21 +9,22 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.ir.axes import Axis, TensorType, unnamed
+from ngcore.ir.axes import Axis, TensorType, array_type
 from ngcore.ir.containers import BOX, type_of
 from ngcore.ir.operators import Operators
 from ngcore.ir.printing import format_graph
 from ngcore.support import limits
 from ngcore.support.dtypes import STRING, Array, as_dtype
 from ngcore.support.errors import Error, ShapeError, located
+from ngcore.support.records import record
 from ngcore.support.strings import encoded
 from ngcore.support.traversal import post_order
 
@@ -65,6 +66,10 @@ class originating:
         _origin.reset(self._token)
         if isinstance(error, Error):
             error.within(self._origin)
+
+
+# For a loop over many nodes, inside `originating`, which puts the earlier origin back.
+set_origin = _origin.set
 
 
 class Value(Operators):
@@ -122,35 +127,40 @@ class Node:
     )
 
     def __init__(
-        self, primitive: Primitive, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Iterable[TensorType]
+        self, primitive: Primitive, inputs: Sequence[Value], attributes: Mapping[str, Any], type: TensorType
     ) -> None:
         self.primitive = primitive
         self.inputs = tuple(inputs)
         self.attributes = attributes
         self.origin = _origin.get()
         self.serial = next_serial()
-        self.subgraphs = _graphs_among(attributes.values()) if attributes else ()
-        inner = [node for graph in self.subgraphs for node in graph.nodes] if self.subgraphs else ()
-        self.is_pure: bool = primitive.pure and all(node.is_pure for node in inner)
-        self.is_static: bool = self.is_pure and all(value.is_static for value in inputs)
-        self.outputs: tuple[Value, ...] = tuple([Value(self, type) for type in types])
+        # Plain loops, since building nodes is most of the time before a model's first result.
+        self.subgraphs: tuple[Graph, ...] = ()
+        for given in attributes.values():
+            if isinstance(given, Graph):
+                self.subgraphs += (given,)
+            elif isinstance(given, tuple) and given and isinstance(given[0], Graph):
+                self.subgraphs += given
+        self.is_pure = primitive.pure
+        for graph in self.subgraphs:
+            self.is_pure = self.is_pure and all(node.is_pure for node in graph.nodes)
+        self.is_static = self.is_pure
+        for value in inputs:
+            if not value.is_static:
+                self.is_static = False
+                break
+        self.outputs: tuple[Value, ...] = (Value(self, type),)
 
     def __repr__(self) -> str:
         return f"<node {self.primitive.name}>"
 
 
-def _graphs_among(attributes: Iterable[Any]) -> tuple[Graph, ...]:
-    given = [each for value in attributes for each in (value if type(value) is tuple else [value])]
-    return tuple([each for each in given if isinstance(each, Graph)])
+_operands_of = attrgetter("node.inputs")
 
 
-def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] = lambda value: False) -> list[Node]:
+def ancestors(values: Iterable[Value], stop: Callable[[Value], bool] | None = None) -> list[Node]:
     """The nodes that compute `values`, each after its inputs, not looking behind values that `stop` accepts."""
-
-    def makers(read: Iterable[Value]) -> list[Node]:
-        return [value.node for value in read if not stop(value)]
-
-    return post_order(makers(values), lambda node: makers(node.inputs))
+    return [value.node for value in post_order(values, _operands_of, stop)]
 
 
 def stored_arrays(graph: Graph) -> Iterator[Array]:
@@ -199,7 +209,7 @@ class Graph:
         return f"<graph of {len(self.nodes)} nodes: {list(self.inputs)} -> {list(self.outputs)}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Primitive:
     """An operation with one result. Its rules take the operands by position and the attributes by keyword."""
 
@@ -247,11 +257,12 @@ class Primitive:
         type = self.infer(*inputs, **attributes)
         if type.axes and type.dtype is BOX:
             raise ShapeError(f"{self.name} takes tensors, not {[x.type for x in inputs if x.dtype == BOX]}")
-        _require_room(type, inputs)
+        if type.least_bytes > limits.current().tensor:
+            _require_room(type, inputs)
         entries = self.track(*inputs, **attributes) if self.track else None
         if entries is not None and all(isinstance(entry, int) for entry in entries.flat):
             return constant(entries.astype(type.dtype))
-        (result,) = Node(self, inputs, attributes, [type]).outputs
+        (result,) = Node(self, inputs, attributes, type).outputs
         result.entries = entries
         if result.is_static and type.fixed_shape is None and all(map(_is_small, inputs)):
             # A length that depends on the data is known if the data is, as where a file works out a list of axes.
@@ -297,17 +308,19 @@ def placeholder(type: TensorType, name: str = "") -> Value:
 def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | None = None, name: str = "") -> Value:
     """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
     array = np.asarray(value, None if dtype is None else as_dtype(dtype))
-    if array.dtype.kind in "SU" or (array.dtype == STRING and array.size and isinstance(array.flat[0], str)):
+    kind = array.dtype.kind
+    if kind in "SU" or (kind == STRING.kind and array.size and isinstance(array.flat[0], str)):
         array = encoded(value)
     elif not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if not array.size:
         limits.require_tensor(array.shape, array.itemsize, "an empty tensor")
-    axes = unnamed(array.shape) if axes is None else tuple(axes)
-    if tuple(axis.length for axis in axes) != array.shape:
-        raise ShapeError(f"an array of shape {list(array.shape)} does not fit the axes {list(axes)}")
-    result = CONSTANT(array=array, axes=axes).named(name)
-    result.array = array
+    type = array_type(array.dtype, array.shape) if axes is None else TensorType(array.dtype, tuple(axes))
+    if type.shape != array.shape:
+        raise ShapeError(f"an array of shape {list(array.shape)} does not fit the axes {list(type.axes)}")
+    attributes = {"array": array, "axes": type.axes}
+    (result,) = Node(CONSTANT, (), attributes, CONSTANT.infer(**attributes) if kind == BOX.kind else type).outputs
+    result.name, result.array = name, array
     return result
 
 

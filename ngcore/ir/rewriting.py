@@ -6,25 +6,47 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import is_
 from typing import TypeVar
 
-from ngcore.ir.graph import Graph, Node, Value, ancestors, originating
+from ngcore.ir.graph import Graph, Node, Value, ancestors, originating, set_origin
+from ngcore.ir.lengths import SignedSymbol
+from ngcore.support.dtypes import Array
+from ngcore.support.errors import Error
 
 _Result = TypeVar("_Result")
 Rule = Callable[[Node, list[Value]], Value]
+
+# Larger constants are compared by identity, which reads none of a mapped file.
+COMPARED_SIZE = 64
 
 
 def rebuild(node: Node, operands: Sequence[Value]) -> Value:
     """The node's result for new operands; its own result if they are the old ones."""
     if all(map(is_, operands, node.inputs)):
         return node.outputs[0]
-    if not node.primitive.simplify and node.outputs[0].entries is None and all(map(_is_alike, operands, node.inputs)):
-        return clone(node, operands)
+    if not (node.primitive.simplify or node.is_static) and all(map(_is_alike, operands, node.inputs)):
+        entries = node.outputs[0].entries
+        # A symbol for an element of the old operands does not stand for one of the new.
+        if entries is None or not any(isinstance(entry, SignedSymbol) for entry in entries.flat):
+            return clone(node, operands)
     return node.primitive(*operands, **node.attributes)
 
 
 def _is_alike(new: Value, old: Value) -> bool:
     """Whether no type rule can tell them apart."""
-    is_opaque = not (new.is_static or old.is_static) and new.entries is None and old.entries is None
-    return new is old or (is_opaque and (new.type is old.type or new.type == old.type))
+    if new is old:
+        return True
+    if not (new.type is old.type or new.type == old.type):
+        return False
+    if new.is_static or old.is_static:
+        return _are_equal_numbers(new.array, old.array)
+    if new.entries is None or old.entries is None:
+        return new.entries is old.entries
+    return new.entries is old.entries or bool(new.entries.tolist() == old.entries.tolist())
+
+
+def _are_equal_numbers(new: Array | None, old: Array | None) -> bool:
+    if new is None or old is None or new.size > COMPARED_SIZE or new.dtype.hasobject:
+        return False
+    return new.tobytes() == old.tobytes()
 
 
 def clone(node: Node, operands: Sequence[Value]) -> Value:
@@ -32,7 +54,7 @@ def clone(node: Node, operands: Sequence[Value]) -> Value:
     (old,) = node.outputs
     if node.is_static:
         return old
-    (new,) = Node(node.primitive, operands, node.attributes, [old.type]).outputs
+    (new,) = Node(node.primitive, operands, node.attributes, old.type).outputs
     new.entries = old.entries
     return new
 
@@ -68,10 +90,16 @@ def replay_nodes(
 
     What a rule builds has the node's origin, and a value that it returns has the node's name unless it has its own.
     """
-    for node in nodes:
-        (old,) = node.outputs
-        with originating(node.origin):
-            result = results[old] = rule(node, [results[operand] for operand in node.inputs])
-        if isinstance(result, Value):
-            result.name = result.name or old.name
+    result_of = results.__getitem__
+    with originating(None):
+        for node in nodes:
+            (old,) = node.outputs
+            set_origin(node.origin)
+            try:
+                result = results[old] = rule(node, list(map(result_of, node.inputs)))
+            except Error as error:
+                error.within(node.origin)
+                raise
+            if isinstance(result, Value) and not result.name:
+                result.name = old.name
     return results

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ngcore.ir.axes import TensorType
 from ngcore.ir.graph import Graph, Node, Value, ancestors, next_serial, placeholder
 from ngcore.ir.rewriting import clone, copy, replay, rewrite
 from ngcore.support.limits import nested
+from ngcore.support.records import record
 
 Function = Callable[..., Sequence[Value]]
 
@@ -38,7 +38,7 @@ def with_bodies_changed(node: Node, operands: Sequence[Value], change: Callable[
     return node.primitive.build(*operands, **changed_bodies(node, change))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Trace:
     parameters: list[Value]
     results: list[Value]

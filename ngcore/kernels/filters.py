@@ -1,7 +1,7 @@
 """Convolution weights in the order in which the kernels read them, which csrc/packing.h describes."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ngcore.kernels.footprints import footprint
 from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import SPATIAL_AXES, Constant, Region, check_float32, constant, integer
 from ngcore.support.mapped_files import PIECE_BYTES, pieces
+from ngcore.support.records import record
 
 DIRECT = 0
 WINOGRAD_TILES = (2, 4)
@@ -23,7 +24,7 @@ _SLAB_FLOATS = 2**22
 _FEWEST_SLAB_FLOATS = 2**14
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class PackedFilter:
     """Weights for any image size and batch. Made by `pack_filter`, or by a step that `Program.pack` adds."""
 

@@ -1,7 +1,6 @@
 """Convolutions of 8-bit codes with 8-bit weights: packing the weights, and checking a step."""
 
 import math
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from ngcore.kernels.filters import Slabs, aligned_empty, filter_layout, pack_fil
 from ngcore.kernels.footprints import FLOATS, Footprint, checked_epilogue, footprint, strided_footprint
 from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import Constant, Epilogue, Geometry, Region, Strided, in_three_axes
+from ngcore.support.records import record
 
 CODES = (np.dtype(np.int8), np.dtype(np.uint8))
 # The depthwise kernel sums in float32, which is exact for so many products of two bytes.
@@ -40,7 +40,7 @@ class _Rounding(IntEnum):
     ROUND_FIXED_POINT = 4
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class IntegerFilter:
     instruction_set: str
     groups: int

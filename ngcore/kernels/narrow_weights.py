@@ -1,6 +1,5 @@
 """Matrices of weights that stay narrow in memory, in the layouts that csrc/narrow_weights.h describes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,14 @@ from ngcore.kernels.machine import vector_widths
 from ngcore.kernels.operands import Constant
 from ngcore.support.dtypes import HALVES
 from ngcore.support.mapped_files import pieces
+from ngcore.support.records import record
 
 CODE_BITS = (4, 8)
 # Whole vectors, and no more than a slice of the reduction.
 BLOCK_SIZES = (16, 32, 64, 128, 256)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class NarrowWeights:
     instruction_set: str
     inner: int

@@ -31,7 +31,7 @@ class Variable(Tensor):
     _array: Array
 
     def __init__(self, type: TensorType, name: str, initial: Initial, trainable: bool) -> None:
-        node = Node(PLACEHOLDER, (), {"type": type, "variable": self}, [type])
+        node = Node(PLACEHOLDER, (), {"type": type, "variable": self}, type)
         # It counts as older than every subgraph, so a loop's body captures even a variable that it made itself.
         self._serial, node.serial = node.serial, -1
         super().__init__(node.outputs[0].named(name))

@@ -117,7 +117,7 @@ def _softmax(x: Value, *, axes: Ints) -> Value:
     return weights / reductions.sum(weights, axes, keepdims=True)
 
 
-SOFTMAX = composite(_softmax, _softmax_derivative)
+SOFTMAX = composite(_softmax, _softmax_derivative, by_types=True)
 
 
 @rounded_once

@@ -41,7 +41,7 @@ def as_value(operand: Operand, dtype: DType | None = None) -> Value:
         return constant(operand, FLOAT32 if isinstance(operand, float) else None)
     with np.errstate(all="ignore"):
         array = np.asarray(operand).astype(dtype)
-    if (is_integer(dtype) or dtype == BOOL) and np.any(array != operand):
+    if (is_integer(dtype) or dtype == BOOL) and np.count_nonzero(array != operand):
         raise ShapeError(f"{operand} is not a value of dtype {dtype}; cast the other operand first")
     return constant(array)
 
@@ -53,9 +53,11 @@ def as_values(*operands: Operand) -> list[Value]:
 
 
 def common_dtype(name: str, *values: Value) -> DType:
-    if len({value.dtype for value in values}) > 1:
-        raise ShapeError(f"{name} needs operands of one dtype, not {' and '.join(str(v.dtype) for v in values)}")
-    return values[0].dtype
+    dtype = values[0].dtype
+    for value in values:
+        if value.dtype != dtype:
+            raise ShapeError(f"{name} needs operands of one dtype, not {' and '.join(str(v.dtype) for v in values)}")
+    return dtype
 
 
 class Elementwise(Primitive):
@@ -70,7 +72,7 @@ class Elementwise(Primitive):
 
 _KINDS: dict[str, Callable[[DType], bool]] = {
     "any": lambda dtype: True,
-    "numeric": lambda dtype: dtype not in (BOOL, STRING),
+    "numeric": lambda dtype: dtype.kind not in "bO",
     "floating-point": lambda dtype: is_float(dtype) or dtype.kind == "c",
     "integer or boolean": lambda dtype: is_integer(dtype) or dtype == BOOL,
 }
@@ -89,7 +91,9 @@ def elementwise(
         dtype = common_dtype(name, *operands)
         if not _KINDS[kind](dtype):
             raise ShapeError(f"{name} needs {kind} operands, not {dtype}")
-        return TensorType(result or dtype, broadcast_axes(*(operand.axes for operand in operands)))
+        axes, first = broadcast_axes(*[operand.axes for operand in operands]), operands[0].type
+        is_as_first = result is None and axes is first.axes and type(first) is TensorType
+        return first if is_as_first else TensorType(result or dtype, axes)
 
     primitive = Elementwise(
         name,

@@ -7,6 +7,7 @@ Following the elements through those steps, as integers and expressions, gives t
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _LONGEST = 64  # NumPy's highest rank
 _EXACT_BELOW: dict[DType, int] = {np.dtype(np.int32): 2**31, INT64: 2**63, FLOAT32: 2**24, FLOAT64: 2**53}
 # An expression is followed only if its factors leave this much of that for the lengths. Others are parts of hashes.
 _ROOM_FOR_LENGTHS = 2**12
+_is_static = attrgetter("is_static")
 
 
 def _entry_array(value: Value) -> Array:
@@ -42,7 +44,8 @@ def entries(vector: Value) -> list[Length]:
     if not is_integer(vector.dtype) or vector.rank != 1 or vector.type.fixed_shape is None:
         raise ShapeError(f"expected a list of integers, not {vector.type}")
     require_parts(vector.type.fixed_shape[0])
-    return list(_entry_array(vector))
+    found: list[Length] = (static_value(vector) if vector.is_static else _entry_array(vector)).tolist()
+    return found
 
 
 def entry(scalar: int | Value) -> Length:
@@ -58,7 +61,8 @@ def depends_on_values(length: Length) -> bool:
 
 def _is_short(value: Value) -> bool:
     """A shape is a vector, and TensorFlow's paddings are a matrix."""
-    return value.rank <= 2 and value.type.fixed_shape is not None and value.type.least_size <= _LONGEST
+    type = value.type
+    return value.rank <= 2 and type.fixed_shape is not None and type.least_bytes <= _LONGEST * type.dtype.itemsize
 
 
 def _are_exact(numbers: Array, dtype: DType) -> bool:
@@ -74,11 +78,12 @@ def moving(evaluate: Callable[..., Any], count: int | None = 1) -> Callable[...,
     """The tracking rule of a primitive that only moves the elements of its first `count` operands (None: all)."""
 
     def track(*operands: Value, **attributes: Any) -> Array | None:
+        for x in operands:
+            if x.entries is None and not (is_integer(x.dtype) and _is_short(x)):
+                return None
         moved = operands[:count]
         settings = operands[len(moved) :]
-        if all(value.is_static for value in moved) or not all(value.is_static for value in settings):
-            return None
-        if not all(x.entries is not None or (is_integer(x.dtype) and _is_short(x)) for x in operands):
+        if all(map(_is_static, moved)) or not all(map(_is_static, settings)):
             return None
         result = np.asarray(evaluate(*map(_entry_array, moved), *map(static_value, settings), **attributes), object)
         return result if result.ndim <= 2 and result.size <= _LONGEST else None

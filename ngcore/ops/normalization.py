@@ -53,7 +53,7 @@ def _batch_norm(
     return cast((wide - mean) * factor + bias, x.dtype)
 
 
-BATCH_NORM = composite(_batch_norm)
+BATCH_NORM = composite(_batch_norm, by_types=True)
 
 
 def batch_norm(x: Value, scale: Value, bias: Value, mean: Value, variance: Value, axis: int, epsilon: float) -> Value:
@@ -67,7 +67,7 @@ def _standardize(x: Value, *, axes: Ints, epsilon: float) -> Value:
     return (x - mean) / sqrt(variance + epsilon)
 
 
-STANDARDIZE = composite(_standardize)
+STANDARDIZE = composite(_standardize, by_types=True)
 
 
 def standardize(x: Value, axes: Axes, epsilon: float) -> Value:

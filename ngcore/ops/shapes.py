@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import TypeAlias
 
@@ -26,9 +27,11 @@ from ngcore.support.limits import require_parts
 Size: TypeAlias = int | Value
 Sizes: TypeAlias = Value | Sequence[Size]
 
+_SIZE_TYPE = TensorType(INT64, ())
+
 LENGTH = Primitive(
     "length",
-    lambda x, *, axis: TensorType(INT64, ()),
+    lambda x, *, axis: _SIZE_TYPE,
     lambda x, *, axis: x.shape[axis],
     track=lambda x, *, axis: np.array(x.shape[axis], object),
 )
@@ -42,7 +45,7 @@ def length(x: Value, axis: int) -> Size:
 # Stands for the length of whichever input has the symbol; compiling puts that in its place.
 SYMBOL_LENGTH = Primitive(
     "symbol_length",
-    lambda *, symbol: TensorType(INT64, ()),
+    lambda *, symbol: _SIZE_TYPE,
     NotImplemented,
     track=lambda *, symbol: np.array(symbol, object),
     pure=False,
@@ -55,7 +58,7 @@ def axis_length(axis: Axis) -> Size:
 
 
 def lengths(x: Value) -> list[Size]:
-    return [length(x, axis) for axis in range(x.rank)]
+    return [size if isinstance(size, int) else LENGTH(x, axis=axis) for axis, size in enumerate(x.shape)]
 
 
 def is_count(size: Size) -> bool:
@@ -105,7 +108,7 @@ def known_shape(x: Value) -> Ints:
 def int_vector(sizes: Sizes) -> Value:
     """An int64 vector of fixed length, from integers and scalars or from any integer vector."""
     if not isinstance(sizes, Value):
-        if not any(isinstance(size, Value) for size in sizes):
+        if Value not in map(type, sizes):
             try:
                 return constant(np.array(sizes, INT64).reshape(-1))
             except OverflowError:
@@ -113,7 +116,9 @@ def int_vector(sizes: Sizes) -> Value:
         return concatenate([int_vector(size if isinstance(size, Value) else [size]) for size in sizes])
     if not is_integer(sizes.dtype) or sizes.rank > 1:
         raise ShapeError(f"expected a list of integers, not {sizes.type}")
-    return cast(reshape(sizes, known_shape(sizes) or [1]), INT64)
+    if not sizes.rank:
+        return cast(RESHAPE(sizes, int_vector([1])), INT64)
+    return cast(reshape(sizes, known_shape(sizes)), INT64)
 
 
 def _concatenate_type(*parts: Value, axis: int) -> TensorType:
@@ -125,7 +130,7 @@ def _concatenate_type(*parts: Value, axis: int) -> TensorType:
     if any(part.rank != parts[0].rank for part in parts):
         raise misfit()
     axes = []
-    for index, column in enumerate(zip(*(part.axes for part in parts), strict=True)):
+    for index, column in enumerate(zip(*[part.axes for part in parts], strict=True)):
         sizes = [each.length for each in column]
         size = sum(sizes) if index == axis else next((n for n in sizes if isinstance(n, int)), sizes[0])
         if index != axis and any(conflict(own, size) for own in sizes):
@@ -195,11 +200,16 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
         """Any other number may turn out to be the -1."""
         return not_below_zero(size) or size in x.shape or _is_unsigned(size, shape)
 
-    target = [size if isinstance(size, int) or is_a_length(size) else Symbol() for size in entries(shape)]
-    asked = target.copy()
+    asked = tuple([size if isinstance(size, int) or is_a_length(size) else Symbol() for size in entries(shape)])
+    is_fixed = x.type.fixed_shape is not None and shape.is_static
+    return (_fixed_reshaped if is_fixed else _reshaped)(x.type, asked)
+
+
+def _reshaped(x: TensorType, asked: tuple[Length, ...]) -> TensorType:
+    target = list(asked)
 
     def misfit() -> ShapeError:
-        return ShapeError(f"cannot reshape {list(x.axes)} to {asked}")
+        return ShapeError(f"cannot reshape {list(x.axes)} to {list(asked)}")
 
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise misfit()
@@ -212,8 +222,12 @@ def _reshape_type(x: Value, shape: Value) -> TensorType:
         raise misfit() if all(isinstance(size, int) for size in sizes) else NotGeneral
     axes = list(unnamed(target))
     front, back = unchanged_ends(x.shape, target)
-    axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[x.rank - back :]
+    axes[:front], axes[len(axes) - back :] = x.axes[:front], x.axes[len(x.axes) - back :]
     return TensorType(x.dtype, tuple(axes))
+
+
+# Shape arithmetic reshapes a scalar for each length.
+_fixed_reshaped = lru_cache(256)(_reshaped)
 
 
 def _reshape(x: Array, shape: Array) -> Array:
@@ -233,8 +247,15 @@ RESHAPE = Primitive(
 )
 
 
+def _is_shape_of(shape: Sizes, x: Value) -> bool:
+    """As far as can be told before any node is built for it."""
+    return not isinstance(shape, Value) and Value not in map(type, shape) and tuple(shape) == x.shape
+
+
 def reshape(x: Value, shape: Sizes) -> Value:
     """NumPy's reshape: one length may be -1, and 0 means empty."""
+    if _is_shape_of(shape, x):
+        return x
     target = int_vector(shape)
     return x if tuple(entries(target)) == x.shape else RESHAPE(x, target)
 
@@ -265,8 +286,8 @@ def as_matrix(x: Value, axis: int) -> Value:
 
 
 def _expand_dims_type(x: Value, *, axes: Ints) -> TensorType:
-    old = iter(x.axes)
-    return TensorType(x.dtype, tuple(Axis(length=1) if i in axes else next(old) for i in range(x.rank + len(axes))))
+    old, (unit,) = iter(x.axes), unnamed([1])
+    return TensorType(x.dtype, tuple([unit if i in axes else next(old) for i in range(x.rank + len(axes))]))
 
 
 def _squeeze_type(x: Value, *, axes: Ints) -> TensorType:
@@ -277,7 +298,8 @@ def _squeeze_type(x: Value, *, axes: Ints) -> TensorType:
 
 
 def _expand_dims(x: Array, *, axes: Ints) -> Array:
-    return np.expand_dims(x, axes)
+    old = iter(x.shape)
+    return x.reshape([1 if i in axes else next(old) for i in range(x.ndim + len(axes))])
 
 
 def _squeeze(x: Array, *, axes: Ints) -> Array:
@@ -380,6 +402,8 @@ BROADCAST = Primitive(
 
 
 def broadcast_to(x: Value, shape: Sizes) -> Value:
+    if _is_shape_of(shape, x):
+        return x
     target = int_vector(shape)
     return x if tuple(entries(target)) == x.shape else BROADCAST(x, target)
 

@@ -88,7 +88,7 @@ class Window:
             if len(getattr(self, name)) != len(self.size):
                 raise ShapeError(f"a window of size {list(self.size)} cannot have {name} {list(getattr(self, name))}")
         for name in ("size", "stride", "dilation"):
-            if any(entry < 1 for entry in getattr(self, name)):
+            if min(getattr(self, name), default=1) < 1:
                 raise ShapeError(f"a window's {name} must be positive, not {list(getattr(self, name))}")
 
     @property
@@ -188,6 +188,7 @@ class Layout:
     spatial: Ints
 
     @staticmethod
+    @cache
     def channels_first(rank: int) -> Layout:
         """NCHW, or OIHW for a filter, at any rank."""
         return Layout(0, 1, tuple(range(2, rank)))
@@ -212,11 +213,12 @@ class Layout:
         return (self.batch, *self.spatial, self.channel)
 
     @property
-    def roles(self) -> list[Role]:
+    @cache  # noqa: B019 - there are few layouts
+    def roles(self) -> tuple[Role, ...]:
         """The role of each position."""
         spatial = [*[Role.NONE] * len(self.spatial), *SPATIAL_ROLES][-len(self.spatial) :] if self.spatial else []
         by_position = dict(zip(self.order, [Role.BATCH, *spatial, Role.CHANNEL], strict=True))
-        return [by_position[i] for i in sorted(by_position)]
+        return tuple(by_position[i] for i in sorted(by_position))
 
     def __repr__(self) -> str:
         return "".join(role.value or "_" for role in self.roles)

@@ -42,7 +42,7 @@ def _attention(
     return MATMUL(ops.where(ops.is_nan(weights), 0, weights) if clears_nan else weights, values)
 
 
-ATTENTION = composite(_attention)
+ATTENTION = composite(_attention, by_types=True)
 
 
 def fuse_attention(graph: Graph) -> Graph:

@@ -8,6 +8,7 @@ So a network saved channels-first is transposed once, on the way in.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from ngcore import ops
@@ -32,6 +33,11 @@ from ngcore.ops.slicing import PAD, SLICE
 from ngcore.support.dtypes import Ints
 
 
+@cache
+def _in_order(rank: int) -> Ints:
+    return tuple(range(rank))
+
+
 class Stored(NamedTuple):
     """A value of the old graph as the new one holds it: axis i of `value` is the old axis `order[i]`."""
 
@@ -40,11 +46,11 @@ class Stored(NamedTuple):
 
     @staticmethod
     def plain(value: Value) -> Stored:
-        return Stored(value, tuple(range(value.rank)))
+        return Stored(value, _in_order(value.rank))
 
     @property
     def is_plain(self) -> bool:
-        return self.order == tuple(range(len(self.order)))
+        return self.order == _in_order(len(self.order))
 
     def places(self, axes: Iterable[int]) -> Ints:
         """Where these old axes now are."""
@@ -54,7 +60,7 @@ class Stored(NamedTuple):
         return ops.transpose(self.value, self.places(order))
 
     def restored(self) -> Value:
-        return self.arranged(range(len(self.order)))
+        return self.value if self.is_plain else self.arranged(range(len(self.order)))
 
 
 def choose_layouts(graph: Graph, overrides: Mapping[Primitive, Callable[..., Stored]] | None = None) -> Graph:
@@ -62,6 +68,8 @@ def choose_layouts(graph: Graph, overrides: Mapping[Primitive, Callable[..., Sto
     rules = {**_RULES, **(overrides or {})}
 
     def laid_out(node: Node, operands: list[Stored]) -> Stored:
+        if not operands:
+            return Stored.plain(node.outputs[0])
         rule = as_written if node.is_static else rules.get(node.primitive) or _by_property(node.primitive)
         new, name = rule(node, *operands), node.outputs[0].name
         new.value.name = new.value.name or (name if new.is_plain else reordered_name(name, new.order))
@@ -118,8 +126,11 @@ def renumbered(node: Node, x: Stored, *settings: Stored) -> Stored:
 
 
 def _shared_order(node: Node, operands: Iterable[Stored]) -> Ints | None:
-    rank = node.outputs[0].rank
-    return next((x.order for x in operands if len(x.order) == rank and not x.is_plain), None)
+    plain = _in_order(node.outputs[0].rank)
+    for _, order in operands:
+        if len(order) == len(plain) and order != plain:
+            return order
+    return None
 
 
 def by_position(node: Node, *operands: Stored) -> Stored:

@@ -12,15 +12,15 @@ from typing import Any
 from ngcore.ir.axes import TensorType
 from ngcore.ir.containers import BOX, Several, TupleType, unbox
 from ngcore.ir.graph import CONSTANT, Graph, Node, Value, placeholder
-from ngcore.ir.rewriting import rebuild, rewrite
+from ngcore.ir.rewriting import COMPARED_SIZE, rebuild, rewrite
 from ngcore.ops.shapes import LENGTH, SYMBOL_LENGTH
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import ShapeError
 
 Lengths = tuple[Any, ...]
 
-# Larger constants are compared by identity, which reads none of a mapped file.
-_COMPARED_SIZE = 64
+# One node in so many must go.
+_WORTH_A_PASS = 16
 
 
 def bind_symbols(graph: Graph) -> Graph:
@@ -56,7 +56,7 @@ def identity(node: Node, operands: Iterable[Hashable]) -> Hashable:
     """Equal for nodes that must give equal results, given something to tell their operands by."""
     if node.primitive is CONSTANT:
         array = node.attributes["array"]
-        by_contents = array.size <= _COMPARED_SIZE and not array.dtype.hasobject
+        by_contents = array.size <= COMPARED_SIZE and not array.dtype.hasobject
         return (node.outputs[0].type, array.tobytes()) if by_contents else node
     return (node.primitive, *operands, *node.attributes.items()) if node.is_pure else node
 
@@ -65,12 +65,35 @@ def merge_common_subexpressions(graph: Graph) -> Graph:
     seen: dict[Hashable, Value] = {}
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        key = identity(node, map(id, operands))
-        if key not in seen:
-            seen[key] = rebuild(node, operands)
-        return seen[key]
+        if (result := seen.get(key := identity(node, map(id, operands)))) is None:
+            result = seen[key] = rebuild(node, operands)
+        return result
 
     return rewrite(graph, rule)
+
+
+def share_lengths(graph: Graph) -> Graph:
+    """Exporters read the same lengths again in every layer, which can be a third of the nodes that a pass must walk."""
+    first: dict[Hashable, Value] = {}
+    earlier: dict[Node, Value] = {}
+    # What only moves lengths around, and so takes no check along when it goes.
+    moves: set[Node] = set()
+    needed = {x for node in graph.nodes if node.primitive is not LENGTH for x in node.inputs}
+    for node in graph.nodes:
+        (y,) = node.outputs
+        if y.entries is None or node.primitive.elementwise:
+            continue
+        if all(x in needed if node.primitive is LENGTH else x.is_static or x.node in moves for x in node.inputs):
+            moves.add(node)
+            if (same := first.setdefault((y.type, *y.entries.flat), y)) is not y:
+                earlier[node] = same
+    new: dict[Value, Value] = {}
+
+    def rule(node: Node, operands: list[Value]) -> Value:
+        result = new[node.outputs[0]] = new[earlier[node]] if node in earlier else rebuild(node, operands)
+        return result
+
+    return rewrite(graph, rule) if len(earlier) * _WORTH_A_PASS > len(graph.nodes) else graph
 
 
 def lengths_of(array: Array) -> Lengths:

@@ -24,8 +24,10 @@ _CANCELLING = 100
 
 def is_laid_out(node: Node) -> bool:
     """Whether it is a convolution with channels last. One that a folded branch has just brought in may not be."""
+    if node.primitive is not CONVOLUTION:
+        return False
     last = ops.Layout.channels_last(node.outputs[0].rank)
-    return node.primitive is CONVOLUTION and node.attributes["layout"] == node.attributes["filter"] == last
+    return bool(node.attributes["layout"] == node.attributes["filter"] == last)
 
 
 def channel_vector(operand: Value, x: Value) -> Value | None:
@@ -149,7 +151,7 @@ def fold_zero_padding(graph: Graph) -> Graph:
                 return MAX_POOL(pad.inputs[0], **{**node.attributes, "window": window})
         return rebuild(node, operands)
 
-    return rewrite(graph, rule)
+    return rewrite(graph, rule) if any(node.primitive is PAD for node in graph.nodes) else graph
 
 
 def _at_least(x: Value, floor: Value) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import count
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
@@ -32,6 +32,7 @@ from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_bytes
 from ngcore.support.mapped_files import copied, release
+from ngcore.support.records import record
 
 CACHE_LINE = 64
 # Roughly what describes one task, in Python and in C.
@@ -104,7 +105,7 @@ class Step(Protocol):
         """Do the work; given a list, also append each task's time to it."""
 
 
-@dataclass(frozen=True)
+@record
 class NumpyStep:
     node: Node
     reads: Sequence[int]
@@ -131,7 +132,7 @@ class NumpyStep:
             seconds.append(time.perf_counter() - start)
 
 
-@dataclass(frozen=True)
+@record
 class RoutineStep:
     """A native function from one array to a new one."""
 
@@ -168,7 +169,7 @@ def _apart_from(arena: Array, array: Array) -> Array:
     return array.copy() if array.base is not None and np.may_share_memory(array, arena) else array
 
 
-@dataclass
+@record
 class _Held(Generic[_Item]):
     item: _Item
 
@@ -295,7 +296,7 @@ def _nodes_inside(nodes: Sequence[Node]) -> int:
     return sum(len(body.nodes) + _nodes_inside(body.nodes) for node in nodes for body in node.subgraphs)
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class Plan:
     steps: list[tuple[Step, list[int]]]  # each with the slots that it reads last
     initial: Slots

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from typing import Any
 
 
@@ -91,5 +90,7 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
 
 def near_matches(name: str, candidates: Iterable[str]) -> str:
     """A hint that offers the candidates most like `name`, or an empty string."""
+    from difflib import get_close_matches  # slow to import, and needed only for errors
+
     matches = get_close_matches(name, list(candidates), n=3)
     return f"did you mean {' or '.join(map(repr, matches))}?" if matches else ""

@@ -10,11 +10,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, fields, replace
-from fractions import Fraction
+from dataclasses import fields, replace
 from numbers import Integral
 
 from ngcore.support.errors import Error, Unsupported, listing
+from ngcore.support.records import record
 
 _UNITS = {"": 1, "b": 1} | {
     f"{prefix}{suffix}": base**power
@@ -34,7 +34,7 @@ def _machine_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**38
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     # The bytes of one tensor or list that is computed, or that a file declares without storing it.
     tensor: int = max(8 * 2**30, _machine_memory() // 4)
@@ -110,10 +110,8 @@ def require_tensor(shape: Iterable[int], item_size: int, what: str = "a tensor")
         raise LimitExceeded("tensor", f"{what} of shape {lengths!s:.200} needs", size)
 
 
-@dataclass
 class _Nest:
-    depth: int = 0
-    work: int = 0
+    depth = work = 0
 
 
 # Ambient, since bodies are built by translators and users' functions, and one that did not pass it on would reset it.
@@ -160,6 +158,8 @@ def folding_at_most(iterations: int) -> Iterator[None]:
 
 
 def _parsed(name: str, given: int | str) -> int:
+    from fractions import Fraction  # slow to import, and seldom needed
+
     parts = _AMOUNT.fullmatch(given.strip().lower()) if isinstance(given, str) else None
     amount = int(Fraction(parts[1].replace("_", "")) * _UNITS.get(parts[2], 0)) if parts else given
     if not isinstance(amount, Integral) or int(amount) < 1:

@@ -8,7 +8,7 @@ from ngcore.support.errors import Error, listing, near_matches
 
 
 def recipes() -> dict[str, Recipe]:
-    references = (frontend.reference for frontend in reversed(FRONTENDS.values()))
+    references = (frontend.reference for frontend in [*FRONTENDS.values()][::-1])
     return {name: recipe for reference in references for name, recipe in reference.environments.items()}
 
 

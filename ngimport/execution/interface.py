@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,6 +22,7 @@ from ngcore.runtime.executable import REFERENCE
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import STRING, DType, as_dtype
 from ngcore.support.errors import Error, listing, near_matches
+from ngcore.support.records import record
 from ngimport.support.shell import shell_line
 
 Shape = Sequence[int | None]
@@ -31,7 +32,7 @@ class UnclearPrediction(Error):
     pass
 
 
-@dataclass(frozen=True)
+@record
 class Interface:
     """The inputs and outputs that a caller has chosen, before anything is translated."""
 

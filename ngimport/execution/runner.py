@@ -19,7 +19,7 @@ from ngcore.ir.arrays import check_shape, from_box, padded_text, to_array
 from ngcore.ir.containers import BOX, type_of
 from ngcore.ir.graph import Compiled
 from ngcore.runtime.executable import Compiler, Executable, for_shapes_of, run_unchecked
-from ngcore.support.caching import Recent
+from ngcore.support.caching import Recent, cached_property
 from ngcore.support.dtypes import STRING, Array, DType, Ints
 from ngcore.support.errors import Error, ShapeError, listing, located, near_matches
 from ngimport.execution.interface import Interface, as_names, find_output, unfed_inputs
@@ -122,7 +122,7 @@ class Runner:
         if effects.writes:
             self.each_run = cut_with_state(source, compiler, inputs, outputs, specs, effects)
         self.state = {name: source.variables[name] for name in self.each_run.effects.writes}
-        self._needed = tensors_read([*outputs.values(), *effects.checks, *effects.writes.values()], self.whole.specs)
+        self._ends = [*outputs.values(), *effects.checks, *effects.writes.values()]
         self._feedable = source.optional_inputs | source.inputs | interface.inputs
         # An optional value that is not fed is absent.
         self._absent = {name: None for name, port in interface.inputs.items() if "optional" in self.spec(port).kind}
@@ -139,6 +139,10 @@ class Runner:
         except Error:  # a frontend's own object that is no tensor, such as a variable's handle
             return TensorSpec()
         return TensorSpec.of(value.type)
+
+    @cached_property
+    def _needed(self) -> set[Port]:
+        return tensors_read(self._ends, self.whole.specs)
 
     def needed_inputs(self) -> dict[str, Port]:
         """Those of the inputs that a run reads."""

@@ -5,8 +5,6 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import update_wrapper
 from traceback import walk_stack
 from typing import Any, TypeAlias
@@ -25,6 +23,7 @@ from ngcore.named.tensor import Tensor
 from ngcore.ops.callbacks import call_numpy
 from ngcore.support.dtypes import Array, as_dtype
 from ngcore.support.errors import Error
+from ngcore.support.records import record
 
 Operators: TypeAlias = Mapping[str, Callable[..., Any]]
 Result: TypeAlias = tuple[DTypeLike, Sequence[int | None]]
@@ -84,7 +83,7 @@ class _NumpyOperator:
         return _NumpyOperator, (self._function, self._result)
 
 
-@dataclass(frozen=True)
+@record
 class _UsersTranslator(Translator):
     """It sees plain values, whatever wrappers its frontend uses."""
 
@@ -123,6 +122,8 @@ def _check_names(source: Source, operators: Operators) -> None:
     # A name such as "com.example.Gelu" is also meant by its last part.
     spellings = {spelling.lower(): op for op in sorted(used - operators.keys()) for spelling in (op, op.split(".")[-1])}
     for name in operators.keys() - used - {*source.driver.registry.operators()}:
+        from difflib import get_close_matches  # slow to import, and needed only for warnings
+
         meant = get_close_matches(str(name).strip().lower(), spellings, n=1)
         hint = f"; did you mean {spellings[meant[0]]!r}?" if meant else ""
         warn(f"operators: the model has no {name!r} node, so that translator is not used{hint}", stacklevel=_user())

@@ -102,3 +102,24 @@ def test_a_record_is_all_that_a_new_format_needs(tmp_path, monkeypatch):
     assert ngimport.compare(model, {"x": [1.5, -2.0]}).passed
     assert ngimport.environments.available()["toy1"].framework == "Toy 1"
     assert ngimport.write_recorder("toy", tmp_path / "copy.py").read_text() == TOY_RECORDER
+
+
+def test_an_ordinary_network_imports_only_the_common_translators():
+    code = "import sys, ngimport; ngimport.load(sys.argv[1]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, ROOT / "models/onnx/digits.onnx"]
+    modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    rare = {"frontends.onnx.ops.trees", "frontends.onnx.ops.early_opsets", "ngcore.ops.text", "frontends.caffe"}
+    assert "frontends.onnx.ops.convolutions" in modules and not modules & rare
+
+
+def test_no_rare_family_competes_for_a_common_onnx_operator():
+    """Otherwise a model's translator would depend on what had been imported before."""
+    code = """
+from frontends.common.nodes import SourceNode
+from frontends.onnx.ops.registry import COMMON_SINCE, REGISTRY
+nodes = [SourceNode("", op, version=version) for op in REGISTRY._common for version in range(COMMON_SINCE, 40)]
+before = list(map(REGISTRY.find, nodes))
+assert len(REGISTRY._translators) == len(REGISTRY._common) < len(REGISTRY.operators())
+assert list(map(REGISTRY.find, nodes)) == before
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -24,6 +24,7 @@ from ngcore.ir.graph import Value
 from ngcore.support.dtypes import FLOAT32, INT64, Array
 from ngcore.support.errors import Error, ShapeError
 from ngcore.support.limits import require_tensor
+from ngcore.support.records import record
 
 _Number = TypeVar("_Number", int, float)
 
@@ -101,7 +102,7 @@ def _bilinear(shape: Sequence[ops.Size]) -> Array:
     return np.outer(ramp, ramp)
 
 
-@dataclass(frozen=True)
+@record
 class _LayerTranslator(Translator):
     def __call__(self, node: SourceNode, operands: Sequence[Any]) -> list[Any]:
         assert isinstance(node, LayerNode)

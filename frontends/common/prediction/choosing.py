@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from frontends.common.driver import needed_nodes, unsupported
 from frontends.common.nodes import Port
-from frontends.common.prediction.graphs import ForwardGraph, Objective
-from frontends.common.prediction.loss_start import Loss
-from frontends.common.prediction.networks import Network
 from frontends.common.prediction.operators import LOSSES, use_of
 from frontends.common.source import Source, Training
+
+if TYPE_CHECKING:
+    from frontends.common.prediction.networks import Network
 
 _LOSS_NAME = re.compile(r"loss|cost|entropy|accuracy|metric|(^|[\W_])(ce|errs?|errors?|mse)($|[\W\d_])", re.I)
 
@@ -39,6 +40,10 @@ def set_losses_apart(source: Source) -> None:
     named = {port for name, port in source.outputs.items() if _LOSS_NAME.search(name)}
     if not (named or source.loss_nodes or any(use_of(node) in LOSSES for node in nodes)):
         return
+    # Slow to import, and most files hold no loss.
+    from frontends.common.prediction.graphs import ForwardGraph, Objective
+    from frontends.common.prediction.loss_start import Loss
+
     weights = [port.node for port in source.weights.values()]
     graph = ForwardGraph(nodes, source.inputs.values(), weights, source.names, source.loss_nodes)
     judged = graph.edges.after_nodes(graph.loss_nodes)

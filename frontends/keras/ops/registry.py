@@ -20,7 +20,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from frontends.common.nodes import SourceNode
@@ -33,6 +32,7 @@ from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.support.dtypes import is_float
 from ngcore.support.errors import Error
+from ngcore.support.records import record
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -55,7 +55,7 @@ Weights: TypeAlias = Sequence[str | Weight] | Callable[[Layer], Sequence[str | W
 Expansion: TypeAlias = Callable[[Call], list[Tensor]]
 
 
-@dataclass(frozen=True)
+@record
 class LayerTranslator(Translator):
     weights: Weights = ()
     mask: MaskRule = drop_mask

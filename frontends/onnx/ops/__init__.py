@@ -1,8 +1,11 @@
 """Translators for ONNX's operators, by family."""
 
-from frontends.onnx.ops.registry import REGISTRY
-from ngcore.support.importing import import_all
+from importlib import import_module
+
+from frontends.onnx.ops.registry import COMMON_FAMILIES, REGISTRY
 
 __all__ = ["REGISTRY"]
 
-import_all(__name__)
+for _family in COMMON_FAMILIES:
+    import_module(f"{__name__}.{_family}")
+REGISTRY.mark_common()

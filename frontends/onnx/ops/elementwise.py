@@ -11,7 +11,6 @@ import numpy as np
 from frontends.onnx.element_types import dtype_of
 from frontends.onnx.ops.operands import scalar
 from frontends.onnx.ops.registry import translator
-from frontends.onnx.text_casts import as_text, widest_number
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
@@ -169,6 +168,8 @@ def _convert(x: Value, dtype: DType, saturate: bool, round_mode: PowerRounding) 
     if x.dtype == dtype:
         return x
     if STRING in (x.dtype, dtype):
+        from frontends.onnx.text_casts import as_text, widest_number  # slow to import, and seldom needed
+
         return as_text(x) if dtype == STRING else _convert(widest_number(x, dtype), dtype, saturate, round_mode)
     if is_float(dtype) and dtype.itemsize == 1:
         return narrow_float(x, dtype, saturate, round_mode)

@@ -7,7 +7,6 @@ from frontends.onnx.ops.operands import unstretched
 from frontends.onnx.ops.registry import translator
 from ngcore import ops
 from ngcore.ir.graph import Value
-from ngcore.ops.determinants import determinant
 from ngcore.support.dtypes import FLOAT64, is_integer
 from ngcore.support.errors import ShapeError
 
@@ -24,6 +23,8 @@ def einsum(*operands: Value, equation: str) -> Value:
 
 @translator("Det")
 def det(x: Value) -> Value:
+    from ngcore.ops.determinants import determinant  # slow to import, and seldom needed
+
     return determinant(x)
 
 

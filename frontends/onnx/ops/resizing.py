@@ -7,7 +7,7 @@ rounding decides which cell is the nearest.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
@@ -21,6 +21,7 @@ from ngcore.ops import Interpolation
 from ngcore.ops.resizing import not_vanishing
 from ngcore.support.dtypes import FLOAT32, FLOAT64, INT64, Ints, is_float
 from ngcore.support.errors import ShapeError, Unsupported
+from ngcore.support.records import record
 
 Mode = Literal["nearest", "linear", "cubic"]
 NearestMode = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
@@ -36,7 +37,7 @@ Transformation = Literal[
 ]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Stretch:
     """What happens to one axis, in float32 scalars."""
 

@@ -37,9 +37,16 @@ def _keeping(x: Value, axis: int, size: Size, marker: int) -> Size:
     return ops.where(size == marker, ops.length(x, axis), size)
 
 
+def _may_keep_a_length(x: Value, shape: Value) -> bool:
+    """Whether a 0 in `shape` may stand for another length."""
+    if shape.entries is None or shape.rank != 1:
+        return True
+    return not all(n == own or (isinstance(n, int) and n) for n, own in zip(shape.entries, x.shape, strict=False))
+
+
 @translator("Reshape")
 def reshape(x: Value, shape: Value, *, allowzero: bool = False) -> Value:
-    if allowzero:
+    if allowzero or not (shape.is_static or _may_keep_a_length(x, shape)):
         return ops.reshape(x, shape)
     return ops.reshape(x, [_keeping(x, i, n, marker=0) if i < x.rank else n for i, n in enumerate(sizes_in(shape))])
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from ngcore.ir.graph import Primitive, Value
 from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError
+from ngcore.support.records import record
 
 Aggregate: TypeAlias = Literal["sum", "mean", "min", "max"]
 # How a node compares its feature with its threshold.
@@ -53,7 +53,7 @@ class Intervals(NamedTuple):
     next: Array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Forest:
     """Made by `checked_forest`: children come after their parents, a leaf is its own child, and votes go by leaf."""
 

@@ -44,7 +44,7 @@ def _block_quantized_matmul(
     return matmul(a, transpose(weights))
 
 
-BLOCK_QUANTIZED_MATMUL = composite(_block_quantized_matmul, quantizes=True)
+BLOCK_QUANTIZED_MATMUL = composite(_block_quantized_matmul, by_types=True, quantizes=True)
 
 
 def block_quantized_matmul(

@@ -6,13 +6,14 @@ A scale or a zero point is one number for the whole tensor, or a vector with an 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.ir.axes import position
-from ngcore.ir.composites import composite
+from ngcore.ir.axes import TensorType, position
+from ngcore.ir.composites import composite, position_by_position
 from ngcore.ir.graph import Value, static_value
 from ngcore.ops import reductions
 from ngcore.ops.creation import arange
@@ -64,6 +65,16 @@ def _by_element(parameter: Value, x: Value, axis: int | None, block_size: int | 
     return take(parameter, arange(0, length(x, axis)) // block_size, axis) if block_size else spread(parameter, x, axis)
 
 
+def _with_spread_parameters(expand: Callable[..., Value]) -> Callable[..., TensorType]:
+    elementwise = position_by_position(expand)
+
+    def infer(x: Value, *parameters: Value, axis: int | None, block_size: int | None, **attributes: Any) -> TensorType:
+        by_element = (_by_element(each, x, axis, block_size) for each in parameters)
+        return elementwise(x, *by_element, axis=None, block_size=None, **attributes)
+
+    return infer
+
+
 def _held_to_blocks(parameter: Value, x: Value, axis: int, block_size: int) -> Value:
     """These checks stay outside the composite, where an exported file keeps them."""
     if parameter.rank != x.rank:
@@ -109,7 +120,7 @@ def _quantize(
     return saturate(steps, dtype) if is_integer(dtype) else narrow_float(steps, dtype, bool(saturating))
 
 
-QUANTIZE = composite(_quantize, quantizes=True)
+QUANTIZE = composite(_quantize, infer=_with_spread_parameters(_quantize), quantizes=True)
 
 
 def quantize(
@@ -153,7 +164,7 @@ def _dequantize(
     return cast(steps, dtype) * cast(_by_element(scale, codes, axis, block_size), dtype)
 
 
-DEQUANTIZE = composite(_dequantize, quantizes=True)
+DEQUANTIZE = composite(_dequantize, infer=_with_spread_parameters(_dequantize), quantizes=True)
 
 
 def dequantize(
@@ -172,7 +183,6 @@ def dequantize(
     return cast(DEQUANTIZE(codes, *parameters, dtype=wide, **attributes), dtype)
 
 
-@composite
 def _dynamic_parameters(x: Value, *, dtype: DType) -> Value:
     lowest, highest = extremes(dtype)
     numbers = where(is_nan(x), 0, x)
@@ -181,7 +191,10 @@ def _dynamic_parameters(x: Value, *, dtype: DType) -> Value:
     return pack(scale, saturate(rint(lowest - low / scale), dtype))
 
 
+DYNAMIC_PARAMETERS = composite(_dynamic_parameters, by_types=True)
+
+
 def dynamic_parameters(x: Value, dtype: DTypeLike = np.uint8) -> tuple[Value, Value]:
     """The scalar scale and zero point with which integer codes just span zero and `x`, NaN aside. Zeros get scale 1."""
-    scale, zero_point = unpack(_dynamic_parameters(x, dtype=as_dtype(dtype)))
+    scale, zero_point = unpack(DYNAMIC_PARAMETERS(x, dtype=as_dtype(dtype)))
     return scale, zero_point

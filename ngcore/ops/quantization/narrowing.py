@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType
-from ngcore.ir.composites import composite
+from ngcore.ir.composites import composite, position_by_position
 from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.elementwise import cast, clip, minimum, where, widened
 from ngcore.support.dtypes import FLOAT64, Array, DType, as_dtype, extremes, is_float, is_integer, limits
@@ -27,7 +27,7 @@ def _saturate(x: Value, *, dtype: DType) -> Value:
     return cast(where(x > lowest, minimum(x, highest), lowest) if lowest else clip(x, lowest, highest), dtype)
 
 
-SATURATE = composite(_saturate, quantizes=True)
+SATURATE = composite(_saturate, infer=position_by_position(_saturate), quantizes=True)
 
 
 def saturate(x: Value, dtype: DTypeLike) -> Value:

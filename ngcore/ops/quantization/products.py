@@ -104,7 +104,7 @@ def _integer_matmul(a: Value, b: Value, a_zero: Value, b_zero: Value) -> Value:
     return _sum_of_runs(cuts, lambda start, stop: matmul(a[..., start:stop], slice_axis(b, inner, start, stop)))
 
 
-INTEGER_MATMUL = composite(_integer_matmul, infer=_matmul_type)
+INTEGER_MATMUL = composite(_integer_matmul, infer=_matmul_type, by_types=True)
 
 
 def integer_matmul(a: Value, b: Value, a_zero: Operand | None = None, b_zero: Operand | None = None) -> Value:
@@ -143,7 +143,7 @@ def _integer_convolution(
     return _sum_of_runs(cuts, run)
 
 
-INTEGER_CONVOLUTION = composite(_integer_convolution, infer=_convolution_type)
+INTEGER_CONVOLUTION = composite(_integer_convolution, infer=_convolution_type, by_types=True)
 
 
 def integer_convolution(

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ngcore.ir.composites import composite
+from ngcore.ir.composites import composite, position_by_position
 from ngcore.ir.graph import Value
 from ngcore.ops.bits import reinterpret
 from ngcore.ops.elementwise import Operand, as_value, cast, clip, right_shift, rint, widened
@@ -72,7 +72,7 @@ def _requantize(sums: Value, multiplier: Value, zero_point: Value, *, dtype: DTy
     return (saturate if is_float(steps.dtype) else narrowed)(steps + cast(zero_point, steps.dtype), dtype)
 
 
-REQUANTIZE = composite(_requantize, quantizes=True)
+REQUANTIZE = composite(_requantize, infer=position_by_position(_requantize), quantizes=True)
 
 
 def requantize(

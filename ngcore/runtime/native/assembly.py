@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from ngcore.ir.graph import Value, originating, static_value
@@ -16,12 +16,13 @@ from ngcore.runtime.plan import PlanBuilder, release_sources
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.mapped_files import copied, release
+from ngcore.support.records import record
 
 ARENA = 0
 _Packed = TypeVar("_Packed")
 
 
-@dataclass(frozen=True)
+@record
 class Machine:
     """What all of a backend's programs have in common."""
 

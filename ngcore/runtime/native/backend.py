@@ -18,7 +18,7 @@ from ngcore.passes.integer_products import use_integer_products
 from ngcore.passes.layout import by_position, choose_layouts, with_channels_last
 from ngcore.passes.loop_hoisting import hoist_from_scans
 from ngcore.passes.restating import AFTER_LAYOUT, BEFORE_LAYOUT, restate
-from ngcore.passes.simplification import expand_composites, merge_common_subexpressions
+from ngcore.passes.simplification import expand_composites, merge_common_subexpressions, share_lengths
 from ngcore.passes.staging import remainder
 from ngcore.passes.weight_folding import fold_scales_and_biases, fold_zero_padding
 from ngcore.passes.while_to_scan import counted_loops_as_scans
@@ -35,6 +35,7 @@ def _is_kept(node: Node) -> bool:
 
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
+    share_lengths,
     fuse_attention,
     use_integer_products,
     partial(restate, forms=BEFORE_LAYOUT),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 from ngcore.ir.graph import Value
@@ -12,6 +11,7 @@ from ngcore.kernels import Convolution, PackedFilter, Pooling, Program, Region, 
 from ngcore.runtime.native.views import View
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import Array
+from ngcore.support.records import record
 
 _Packed = TypeVar("_Packed")
 
@@ -53,7 +53,7 @@ class Stage(NamedTuple):
     weights: int
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class KernelCall:
     """One kernel step."""
 

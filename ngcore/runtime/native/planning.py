@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -28,9 +28,10 @@ from ngcore.runtime.native.views import Buffer, is_known
 from ngcore.runtime.plan import Plan, PlanBuilder, PlanContext, Slots, StartAgain, Step, Task, Timed
 from ngcore.support import limits
 from ngcore.support.dtypes import Array
+from ngcore.support.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Planner:
     machine: Machine
     context: PlanContext
@@ -133,7 +134,7 @@ def _grouped(work: Iterable[Work]) -> list[list[KernelCall] | Exposure | Node]:
     return [*groups, program] if program else groups
 
 
-@dataclass(frozen=True)
+@record
 class KernelStep:
     """Consecutive kernels, run in one call without the GIL."""
 
@@ -155,7 +156,7 @@ class KernelStep:
             raise StartAgain
 
 
-@dataclass(frozen=True)
+@record
 class _Stage:
     """The rest of the graph, which has plans of its own."""
 

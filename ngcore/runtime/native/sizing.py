@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ngcore.kernels import LengthTable
 from ngcore.runtime.plan import NumpyStep, Plan, Slots, StartAgain, Task
 from ngcore.support.dtypes import Array, DType
 from ngcore.support.limits import require_bytes
+from ngcore.support.records import record
 
 # The slot that holds a plan's `Sizes`.
 SIZES = -1
@@ -37,7 +38,7 @@ class Place(NamedTuple):
     dtype: DType
 
 
-@dataclass(frozen=True)
+@record
 class ArenaView:
     """Puts a kernel's result where NumPy's steps find it."""
 
@@ -51,7 +52,7 @@ class ArenaView:
         slots[slot] = np.ndarray([numbers[i] for i in shape], dtype, arena, numbers[self.offset])
 
 
-@dataclass(frozen=True)
+@record
 class NewArrays:
     """For the outputs, which kernels write where the caller can keep them."""
 
@@ -65,7 +66,7 @@ class NewArrays:
             slots[slot] = np.empty([numbers[i] for i in shape], dtype)
 
 
-@dataclass(frozen=True)
+@record
 class SizedNumpyStep:
     """Not every type rule can state all that it needs of free lengths, so it runs once for each set of them."""
 
@@ -115,7 +116,7 @@ class Sizer:
         return _Resizing(replace(plan, own_bytes=0), table, free, filled, arena, other).first(self._sample, own_bytes)
 
 
-@dataclass(frozen=True)
+@record
 class _Resizing:
     general: Plan
     table: LengthTable

@@ -114,7 +114,7 @@ class _Selector:
             bodies, operands = _without_idle_captures(bodies, operands, sum(operator.given))
             attributes = {**attributes, "operator": replace(operator, bodies=bodies)}
         with originating(node.origin):
-            return Node(node.primitive, operands, attributes, [old.type]).outputs[0].named(old.name)
+            return Node(node.primitive, operands, attributes, old.type).outputs[0].named(old.name)
 
     def _replacement(self, value: Value) -> Value | None:
         """What stands for `value`, or None if it is final or cannot be expressed."""

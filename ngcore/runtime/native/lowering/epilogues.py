@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ngcore import ops
 from ngcore.ir.graph import Node, Value, static_value
@@ -16,9 +16,10 @@ from ngcore.runtime.native.kernel_calls import Assembler
 from ngcore.runtime.native.lowering.windows import in_rows_of
 from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import View, are_alike
+from ngcore.support.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class FusedNodes:
     """The nodes after a kernel's own that make up an `Epilogue`, and their last `result`."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from ngcore.runtime.native.schedule import Schedule
 from ngcore.runtime.native.views import View, is_held
 from ngcore.runtime.plan import Task
 from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, extremes
+from ngcore.support.records import record
 
 # In fixed point, the kernel shifts only to the right. Every framework's rounding is then the same.
 _LARGEST_MULTIPLIER = 1 - 2.0**-24
@@ -79,7 +80,7 @@ def _varies_only(parameter: Value, sums: Value, back: int) -> bool:
     return all(n == 1 or (i == back and n == sums.shape[-back]) for i, n in enumerate(parameter.shape[::-1], start=1))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Finish:
     """The nodes after a layer's own that its kernel takes, and their last `result`."""
 
