@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import takewhile
@@ -168,16 +167,17 @@ class _Titles:
     def of(self, block: Block) -> str:
         if name := self._name(block):
             return name
-        first = last = block
-        while first.parts and not self._name(first):
-            first = first.parts[0]
-        while last.parts and not self._name(last):
-            last = last.parts[-1]
-        if first.parts and last.parts and self._name(first) != self._name(last):
-            return f"{self._name(first)} … {self._name(last)}"
-        counts = Counter(self._layers[position].operator for position in block.layers)
-        listed = ", ".join(counts)
+        named = list(self._named_parts(block))
+        if sum(len(part.layers) for _, part in named) >= 0.6 * len(block.layers):
+            first, last = named[0][0], named[-1][0]
+            return f"{first}, …" if first == last else f"{first} … {last}"
+        listed = ", ".join(dict.fromkeys(self._layers[position].operator for position in block.layers))
         return f"{block.copies:,} × {listed}" if block.copies > 1 else listed
+
+    def _named_parts(self, block: Block) -> Iterator[tuple[str, Block]]:
+        """The outermost blocks in it that have a name."""
+        for part in block.parts:
+            yield from [(name, part)] if (name := self._name(part)) else self._named_parts(part)
 
     def _name(self, block: Block) -> str | None:
         """Its scope, or else the words that its layers' names begin with and hardly any others do."""
