@@ -190,5 +190,5 @@ class _Titles:
         if not (words := re.match(r"(.*[^\W_])[_/.-]", shared)):
             return None
         alike = bisect_left(self._names, words[0] + "\U0010ffff") - bisect_left(self._names, words[0])
-        is_own = alike <= 1.25 * len(block.layers) and alike < len(self._names)
+        is_own = alike <= 1.1 * len(block.layers) and alike < len(self._names)
         return words[1].rpartition("/")[2] if is_own else None

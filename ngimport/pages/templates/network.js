@@ -161,6 +161,7 @@ function routed(block, { from, to, source }, middle) {
 
   // It runs straight down through the rows, and moves sideways only in the gaps.
   const [top, bottom] = [from ? from.y + from.height : HEADING, to ? to.y : block.height];
+  if (bottom < top) return roundTheSide(block, { x: start, y: top }, { x: finish, y: bottom });
   const xs = [start, ...lanes, finish];
   const turns = middle
     .filter((_, index) => index % 2 === 0)
@@ -168,8 +169,16 @@ function routed(block, { from, to, source }, middle) {
       { x: xs[gap], y: y - GAP / 2 },
       { x: xs[gap + 1], y: y + GAP / 2 },
     ]);
-  const within = ({ x, y }) => ({ x, y: top < bottom ? Math.min(Math.max(y, top), bottom) : y });
+  const within = ({ x, y }) => ({ x, y: Math.min(Math.max(y, top), bottom) });
   return [{ x: start, y: top }, ...turns.map(within), { x: finish, y: bottom }];
+}
+
+/** The route of an edge that closes a cycle, and so leads upwards. */
+function roundTheSide(block, start, finish) {
+  const passed = block.parts.filter((part) => part.y < start.y && part.y + part.height > finish.y);
+  const x = Math.max(...passed.map((part) => part.x + part.width)) + MARGIN / 2;
+  const [low, high] = [start.y + 4, finish.y - 9];
+  return [start, { ...start, y: low }, { x, y: low }, { x, y: high }, { ...finish, y: high }, finish];
 }
 
 // Drawing.
