@@ -127,6 +127,35 @@ class Elements:
         return Elements(self.type.holding(element.shape), chunks, nbytes)
 
 
+@record
+class Stacked(Elements):
+    """A list whose first elements are the rows of one array, and whose others were never written.
+
+    Loops read and fill such lists without a Python object for each element.
+    """
+
+    rows: Array = field(kw_only=True)
+    count: int = field(kw_only=True)
+
+    @staticmethod
+    def holding(type: ListType, rows: Array, count: int) -> Elements:
+        if not len(rows):
+            return Elements.of(type, [None] * count)
+        return Stacked(type.holding(rows.shape[1:]), (), rows.nbytes, rows=rows, count=count)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Array | None]:
+        return map(self.__getitem__, range(self.count))
+
+    def __getitem__(self, index: int) -> Array | None:
+        return self.rows[index, ...] if index < len(self.rows) else None
+
+    def written(self, index: int, element: Array) -> Elements:
+        return Elements.of(self.type, self).written(index, element)
+
+
 def _bytes_of(items: Iterable[Array | None]) -> int:
     return sum(item.nbytes for item in items if item is not None)
 

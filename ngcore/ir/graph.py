@@ -332,11 +332,24 @@ def depends_on_data(node: Node) -> bool:
 Compiled: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
 
 
+class Stretch(NamedTuple):
+    """One or more trips of a loop that were taken at once."""
+
+    trips: int
+    carried: Sequence[Array]
+    # A scan's outputs for those trips, in the order of its sequences.
+    stacks: Sequence[Array]
+    # Whether a while's test is known to fail now.
+    is_last: bool
+
+
 class Bodies(NamedTuple):
     """What runs the subgraphs of one branch or loop. Whoever evaluates the node provides it."""
 
     compiled: Mapping[Graph, Compiled]
     max_iterations: int
+    # From a loop's operands as they now stand, and the most trips that it may take. It takes none that would fail.
+    run_ahead: Callable[[Sequence[Array], int], Stretch | None] | None = None
 
 
 def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | None = None) -> Array:

@@ -1,6 +1,6 @@
 """Native kernels on channels-last data. See docs/kernels.md."""
 
-from ngcore.kernels._native import LINKS, MAX_INDICES, MAX_STAGES, BestLabel, ClassScores
+from ngcore.kernels._native import LINKS, MAX_INDICES, MAX_STAGES, BestLabel, ClassScores, Ending, Trips
 from ngcore.kernels.filters import DIRECT, WINOGRAD_TILES, PackedFilter, Slabs, filter_layout, pack_filter
 from ngcore.kernels.footprints import DTYPES
 from ngcore.kernels.forests import Nodes, pack_forest
@@ -19,6 +19,7 @@ from ngcore.kernels.machine import default_threads, instruction_sets, measure_pe
 from ngcore.kernels.narrow_weights import BLOCK_SIZES, CODE_BITS, NarrowWeights, pack_blocks, pack_halves
 from ngcore.kernels.operands import Constant, Epilogue, Geometry, Lengths, Region, Strided
 from ngcore.kernels.program import INDICES, AttentionSizes, Convolution, Pooling, Program, Scoring
+from ngcore.kernels.wiring import FILLED_DTYPES, Fill, Wiring
 
 __all__ = [
     "BLOCK_SIZES",
@@ -26,6 +27,7 @@ __all__ = [
     "CODE_BITS",
     "DIRECT",
     "DTYPES",
+    "FILLED_DTYPES",
     "INDICES",
     "LINKS",
     "MAX_INDICES",
@@ -37,7 +39,9 @@ __all__ = [
     "ClassScores",
     "Constant",
     "Convolution",
+    "Ending",
     "Epilogue",
+    "Fill",
     "Geometry",
     "IntegerFilter",
     "IntegerLayer",
@@ -55,6 +59,8 @@ __all__ = [
     "Scoring",
     "Slabs",
     "Strided",
+    "Trips",
+    "Wiring",
     "default_threads",
     "filter_layout",
     "instruction_sets",

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -96,13 +97,33 @@ class Steps:
     def __init__(self, instruction_set: str, threads: int, index_of: Callable[[Length], int] | None = None) -> None: ...
     def append(self, made: Step, uses: Iterable[tuple[int, int, bool, Length]] = ()) -> None: ...
     def run(
-        self,
-        buffers: tuple[NDArray[Any], ...],
-        lengths: NDArray[np.int64] | None = None,
-        timed: bool = False,
-        rounds: int = 1,
-        advances: Sequence[int] = (),
+        self, buffers: tuple[NDArray[Any], ...], lengths: NDArray[np.int64] | None = None, timed: bool = False
     ) -> list[float]: ...
+
+class Ending(IntEnum):
+    FINISHED = 0
+    PAUSED = 1
+    CRAMPED = 2
+    UNFIT = 3
+    FAULTY = 4
+
+class Trips:
+    def __init__(
+        self,
+        steps: Steps,
+        code: NDArray[np.int64],
+        free_count: int,
+        buffer_count: int,
+        updates: Sequence[tuple[int, int]],
+        swaps: Sequence[tuple[int, int]],
+        fills: Sequence[tuple[int, int, int, int]],
+        going: int,
+        sound: int,
+        alarm: int,
+    ) -> None: ...
+    def run(
+        self, buffers: list[NDArray[Any]], moves: list[int], free: NDArray[np.int64], most: int
+    ) -> tuple[int, Ending]: ...
 
 class ForestWalk:
     def __init__(

@@ -23,6 +23,7 @@ from ngcore.ir.lengths import Expression
 include "routines.pxi"
 include "steps.pxi"
 include "programs.pxi"
+include "trips.pxi"
 
 STACK_AXES = c.STACK_AXES
 MAX_STAGES = c.MAX_STAGES

@@ -22,7 +22,8 @@ class LengthTable:
         self._assumptions = assumptions
         self._rows: dict[tuple[int, int, int], int] = {}
         self._indices: dict[Length, int] = {x: self._row(_GIVEN, i, 0) for i, x in enumerate(assumptions.free)}
-        self._code: NDArray[np.int64] | None = None
+        self.free_count = len(assumptions.free)
+        self.code: NDArray[np.int64] | None = None
 
     def index(self, length: Length) -> int:
         if length not in self._indices:
@@ -37,13 +38,13 @@ class LengthTable:
         code = np.array([(*row, -LENGTH_LIMIT, LENGTH_LIMIT) for row in self._rows], np.int64).reshape(-1, 5)
         for index, (low, high) in bounds:
             code[index, 3:] = max(low, code[index, 3]), min(high, code[index, 4])
-        self._code = code
+        self.code = code
         del self._assumptions, self._rows, self._indices
 
     def evaluate(self, free: Sequence[int]) -> NDArray[np.int64] | None:
         """Every length by its index, or None if an assumption does not hold."""
-        assert self._code is not None
-        return evaluate_lengths(self._code, np.array(free, np.int64))
+        assert self.code is not None
+        return evaluate_lengths(self.code, np.array(free, np.int64))
 
     def _compiled(self, length: Length) -> int:
         if length not in self._indices:

@@ -41,6 +41,7 @@ from ngcore.kernels.operands import (
 )
 from ngcore.kernels.permutations import as_transposition
 from ngcore.kernels.stacks import as_stacks
+from ngcore.kernels.wiring import Wiring, wired
 from ngcore.support.dtypes import BOOL, FLOAT32, Ints, NamedDtypes
 
 INDICES = NamedDtypes(*(name for name in native.ELEMENTS if "int" in name))
@@ -278,12 +279,9 @@ class Program:
         """Run all the steps, without the GIL. If `timed`, give the seconds that each took."""
         return self._steps.run(tuple(buffers), lengths, timed)
 
-    def loop(self, buffers: Sequence[NDArray[Any]], rounds: int, advances: Sequence[int]) -> None:
-        """Run all the steps so many times, moving each buffer on by so many bytes after each round.
-
-        A buffer that moves backwards starts from its last place.
-        """
-        self._steps.run(tuple(buffers), None, False, integer("rounds", rounds), advances)
+    def trips(self, table: LengthTable, wiring: Wiring) -> native.Trips:
+        """The finished program as the body of a loop. `table` is its own, and is finished too."""
+        return wired(self._steps, table, wiring)
 
     def _stage(self, x: Region, y: Region, stage: Convolution | Pooling, alarm: Footprint | None) -> _Stage:
         geometry = in_three_axes(stage.geometry)

@@ -34,12 +34,11 @@ cdef class Sized:
         PyMem_Free(self.steps)
         PyMem_Free(self.needs)
 
-    cdef find_addresses(self, tuple buffers, void **addresses, int64_t rounds, const int64_t *moves):
+    cdef find_addresses(self, tuple buffers, void **addresses):
         """Each buffer's first place, once it is known to be fit for the steps. That is valid while the array is."""
         cdef Py_ssize_t index
         cdef Py_buffer view
         cdef Need need
-        cdef int64_t reach
         if len(buffers) < self.buffer_count:
             raise ValueError(f"the program uses buffer {self.buffer_count - 1} and was given {len(buffers)} buffers")
         for index in range(self.buffer_count):
@@ -48,16 +47,15 @@ cdef class Sized:
                 continue
             if not isinstance(given, ndarray):
                 raise ValueError(f"buffer {index} must be an array, not {type(given).__name__}")
-            reach = (<object>rounds - 1) * abs(moves[index]) if moves[index] else 0
             PyObject_GetBuffer(given, &view, PyBUF_STRIDES)
             try:
-                if (<uintptr_t>view.buf | moves[index]) % need.itemsize or not PyBuffer_IsContiguous(&view, b"C"):
+                if <uintptr_t>view.buf % need.itemsize or not PyBuffer_IsContiguous(&view, b"C"):
                     raise ValueError(f"buffer {index} must be C-contiguous and aligned")
-                if view.len - reach < need.count:
-                    raise ValueError(f"buffer {index} has {view.len} bytes and the program needs {need.count + reach}")
+                if view.len < need.count:
+                    raise ValueError(f"buffer {index} has {view.len} bytes and the program needs {need.count}")
                 if need.is_written and view.readonly:
                     raise ValueError(f"buffer {index} is read-only and the program writes to it")
-                addresses[index] = <char *>view.buf + (reach if moves[index] < 0 else 0)
+                addresses[index] = view.buf
             finally:
                 PyBuffer_Release(&view)
 
@@ -120,34 +118,24 @@ cdef class Steps:
         self.latest = made
         return made
 
-    def run(self, tuple buffers, lengths=None, bint timed=False, int64_t rounds=1, advances=()):
+    def run(self, tuple buffers, lengths=None, bint timed=False):
         """Gives the seconds of each step if `timed`, and otherwise nothing."""
         cdef Sized sized = self.sized(lengths)
-        cdef Py_ssize_t index, count = sized.buffer_count
-        cdef void **addresses = <void **>PyMem_Calloc(count + 1, sizeof(void *))
-        cdef int64_t *moves = <int64_t *>PyMem_Calloc(count + 1, sizeof(int64_t))
+        cdef void **addresses = <void **>PyMem_Calloc(sized.buffer_count + 1, sizeof(void *))
         cdef double *seconds = <double *>PyMem_Calloc(sized.count + 1, sizeof(double)) if timed else NULL
         cdef c.Run run
-        cdef bint goes_on = True
         begin_run(&run)
         try:
-            if not addresses or not moves or (timed and not seconds):
+            if not addresses or (timed and not seconds):
                 raise MemoryError
-            for index in range(min(count, len(advances))):
-                moves[index] = advances[index]
-            sized.find_addresses(buffers, addresses, rounds, moves)
+            sized.find_addresses(buffers, addresses)
             if not c.ng_reserve_scratch(&run, sized.scratch_bytes):
                 raise MemoryError("no memory for the kernels' scratch space")
             with nogil:
-                while rounds and goes_on:
-                    goes_on = c.ng_run_steps(&run, self.instruction_set, sized.steps, sized.count, addresses, seconds)
-                    for index in range(count):
-                        addresses[index] = <char *>addresses[index] + moves[index]
-                    rounds -= 1
+                c.ng_run_steps(&run, self.instruction_set, sized.steps, sized.count, addresses, seconds)
             raise_if_interrupted(&run)
             return [seconds[i] for i in range(sized.count)] if timed else []
         finally:
             c.ng_end_run(&run)
             PyMem_Free(addresses)
-            PyMem_Free(moves)
             PyMem_Free(seconds)

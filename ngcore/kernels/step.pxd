@@ -31,7 +31,8 @@ cdef extern from "csrc/step.h" nogil:
         STEP_PEAK
 
     enum Element "element":
-        pass
+        ELEMENT_INT32 "INT32"
+        ELEMENT_INT64 "INT64"
 
     struct Region "region":
         int64_t buffer, offset, pitch

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ngcore.ir.constraints import conflict
-from ngcore.ir.graph import Value, constant
+from ngcore.ir.graph import Node, Value, constant
 from ngcore.ir.lengths import is_nonnegative
+from ngcore.ir.matching import scalar
 from ngcore.ops import reductions
 from ngcore.ops.checks import after, check
-from ngcore.ops.elementwise import cast, minimum
+from ngcore.ops.elementwise import add, cast, minimum, uncast
 from ngcore.ops.shapes import Size, concatenate, is_count, lengths, with_length
-from ngcore.ops.slicing import require_equal
+from ngcore.ops.slicing import REQUIRE_EQUAL, require_equal
 from ngcore.support.dtypes import INT64
 from ngcore.support.errors import ShapeError
 
@@ -22,6 +23,18 @@ def not_negative(numbers: Value, complaint: str) -> Value:
         return numbers
     zero = require_equal(minimum(cast(reductions.min(numbers), INT64), 0), 0, complaint)
     return _after(zero, numbers)
+
+
+def sign_checked(node: Node) -> bool:
+    """Whether it is how `not_negative` hands on its first operand."""
+    if node.primitive is not add or (test := uncast(node.inputs[1]).node).primitive is not REQUIRE_EQUAL:
+        return False
+    lowest, zero = test.inputs
+    if scalar(zero) != 0 or lowest.node.primitive is not minimum or scalar(lowest.node.inputs[1]) != 0:
+        return False
+    checked = uncast(lowest.node.inputs[0])
+    checked = checked.node.inputs[0] if checked.node.primitive is reductions.min else checked
+    return uncast(checked) is uncast(node.inputs[0])
 
 
 def within(numbers: Value, highest: Size, complaint: str) -> Value:

@@ -156,11 +156,16 @@ def _as_if_written(initial: Array, type: TensorType) -> Array:
 
 def _run_while(*operands: Array, test: Subgraph, body: Subgraph, type: TupleType, bodies: Bodies) -> Array:
     carried, captured = operands[: len(type.items)], operands[len(type.items) :]
-    holds, step, limit = bodies.compiled[test], bodies.compiled[body], bodies.max_iterations
-    for rounds in range(limit + 1):
-        if not holds((*carried, *captured))[0]:
-            return box(Several(carried if rounds else tuple(map(_as_if_written, carried, type.items))))
-        carried = tuple(step((*carried, *captured)))
+    holds, step, limit, trips = bodies.compiled[test], bodies.compiled[body], bodies.max_iterations, 0
+    while trips <= limit:
+        if not holds(operands := (*carried, *captured))[0]:
+            return box(Several(carried if trips else tuple(map(_as_if_written, carried, type.items))))
+        if bodies.run_ahead and trips < limit and (stretch := bodies.run_ahead(operands, limit - trips)):
+            carried, trips = tuple(stretch.carried), trips + stretch.trips
+            if stretch.is_last:
+                return box(Several(carried))
+        else:
+            carried, trips = tuple(step(operands)), trips + 1
     raise Error(
         f"the loop has not ended after {limit:,} iterations", "--max-iterations (max_iterations=) sets the limit."
     )
@@ -222,18 +227,29 @@ def _run_scan(
     _check_steps([len(sequence) for sequence in sequences])
     require_parts(steps := len(sequences[0]))
     emitted: list[Sequence[Array]] = []
-    step = bodies.compiled[body]
-    for time in range(steps)[:: -1 if reverse else 1]:
-        results = step((*state, *(sequence[time, ...] for sequence in sequences), *captured))
-        state = tuple(results[:carried])
-        for output in () if emitted else results[carried:]:
-            require_tensor([steps, *output.shape], output.itemsize, "a loop's output")
-        emitted.append(results[carried:])
+    step, left = bodies.compiled[body], steps
+    while left:
+        rest = (sequence[:left] if reverse else sequence[-left:] for sequence in sequences)
+        if bodies.run_ahead and (stretch := bodies.run_ahead((*state, *rest, *captured), left)):
+            state, outputs, left = tuple(stretch.carried), stretch.stacks, left - stretch.trips
+        else:
+            time = left - 1 if reverse else -left
+            results = step((*state, *[sequence[time, ...] for sequence in sequences], *captured))
+            state, outputs, left = tuple(results[:carried]), [y[None] for y in results[carried:]], left - 1
+        for output in () if emitted else outputs:
+            require_tensor([steps, *output.shape[1:]], output.itemsize, "a loop's output")
+        emitted.append(outputs)
     if emitted:
-        stacks = [np.stack(column) for column in zip(*emitted[:: -1 if reverse else 1], strict=True)]
+        stacks = list(map(_joined_rows, zip(*emitted[:: -1 if reverse else 1], strict=True)))
     else:
         stacks = [np.empty([n if isinstance(n, int) else 0 for n in t.shape], t.dtype) for t in type.items[carried:]]
     return box(Several((*state, *stacks)))
+
+
+def _joined_rows(blocks: Sequence[Array]) -> Array:
+    if len(shapes := {block.shape[1:] for block in blocks}) > 1:
+        raise ShapeError(f"cannot stack a loop's outputs of shapes {sorted(map(list, shapes))!s:.200}")
+    return np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
 
 
 def _retrace_scan(

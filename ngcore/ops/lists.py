@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ngcore.ir.axes import TensorType, position, unnamed
-from ngcore.ir.containers import Elements, ElementShape, ListType, box, unbox
+from ngcore.ir.containers import Elements, ElementShape, ListType, Stacked, box, unbox
 from ngcore.ir.facts import known
 from ngcore.ir.graph import Primitive, Value
 from ngcore.ops.creation import arange, full_like
@@ -185,10 +185,33 @@ def _scatter(x: Array, indices: Array, rows: Array, *, grow: bool) -> Array:
     if indices.shape != rows.shape[:1]:
         raise ShapeError(f"indices of shape {list(indices.shape)} do not fit elements of shape {list(rows.shape)}")
     elements, end = unbox(x), int(indices.max(initial=-1)) + 1
-    items = list(_resized(elements, end) if grow and end > len(elements) else elements)
+    count = len(elements)
+    if grow and end > count:
+        require_parts(count := end)
+    if 0 < end <= count and (whole := _continued(elements, indices, rows)) is not None:
+        return box(Stacked.holding(elements.type, whole, count))
+    items = [*elements, *[None] * (count - len(elements))]
     for row, index in enumerate(indices.tolist()):
-        items[_place(index, len(items))] = rows[row, ...]
-    return box(Elements.of(unbox(x).type.holding(rows.shape[1:]), items))
+        items[_place(index, count)] = rows[row, ...]
+    return box(Elements.of(elements.type.holding(rows.shape[1:]), items))
+
+
+def _continued(elements: Elements, indices: Array, rows: Array) -> Array | None:
+    """All that is then written, as one array, if the rows go in order behind those that the list has."""
+    start = len(elements.rows) if isinstance(elements, Stacked) else 0
+    if not (indices == np.arange(start, start + len(rows))).all():
+        return None
+    if not isinstance(elements, Stacked):
+        return rows if all(element is None for element in elements) else None
+    return np.concatenate([elements.rows, rows]) if elements.rows.shape[1:] == rows.shape[1:] else None
+
+
+def as_rows(x: Array) -> Array | None:
+    """A list's elements as one array, if there are some, and all are written and of one shape."""
+    if isinstance(elements := unbox(x), Stacked):
+        return elements.rows if len(elements.rows) == len(elements) else None
+    shapes = {None if element is None else element.shape for element in elements}
+    return np.array(list(elements)) if len(shapes) == 1 and None not in shapes else None
 
 
 WRITE = Primitive(
@@ -248,7 +271,7 @@ def _split_derivative(grad: Value, y: Value, x: Value, sizes: Value, *, axis: in
 
 def _unstack(x: Array) -> Array:
     require_parts(len(x))
-    return box(Elements.of(ListType(x.dtype).holding(x.shape[1:]), (x[i, ...] for i in range(len(x)))))
+    return box(Stacked.holding(ListType(x.dtype).holding(x.shape[1:]), x, len(x)))
 
 
 SPLIT = Primitive("list_split", _split_type, _split, derivative=_split_derivative)
@@ -296,9 +319,23 @@ def _element(elements: Elements, index: Array | int, rank: int) -> Array:
     return element
 
 
+def _from_rows(elements: Stacked, indices: Array, rank: int) -> Array | None:
+    """None where only going through the elements gives the right message or shape."""
+    rows = elements.rows
+    if rows.ndim != rank + 1 or not indices.size or not 0 <= indices.min() <= (last := indices.max()) < len(elements):
+        return None
+    require_tensor([indices.size * (rows.size // len(rows))], rows.itemsize)
+    taken = rows.take(indices, 0, mode="clip")
+    if last >= len(rows):
+        taken[indices >= len(rows)] = zero_of(rows.dtype)
+    return taken
+
+
 def _gather(x: Array, indices: Array, *, rank: int) -> Array:
     require_parts(indices.size)
-    items = [_element(unbox(x), index, rank) for index in indices.tolist()]
+    if isinstance(elements := unbox(x), Stacked) and (taken := _from_rows(elements, indices, rank)) is not None:
+        return taken
+    items = [_element(elements, index, rank) for index in indices.tolist()]
     if len(shapes := {item.shape for item in items}) > 1:
         raise ShapeError(f"cannot stack a list's elements of shapes {sorted(map(list, shapes))}")
     require_tensor([sum(item.size for item in items)], unbox(x).type.element_dtype.itemsize)

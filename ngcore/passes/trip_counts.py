@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value, ancestors, constant, evaluate, static_value
+from ngcore.ir.graph import Graph, Value, ancestors
 from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
 from ngcore.ops.entries import entry
 from ngcore.ops.shapes import is_count
-from ngcore.support.dtypes import INT64, Array, is_integer
-from ngcore.support.errors import Error
-
-# Running ahead costs about as much as one run of the loop, and a scan holds the items of all its steps.
-_MOST_STEPS = 10_000
+from ngcore.support.dtypes import INT64, is_integer
 
 
 class TripCount(NamedTuple):
     steps: Value
-    # For integers and booleans of the body, their values at every step, which may be of a wider dtype.
+    # For the body's counters, the numbers of all the steps, which may be of a wider dtype.
     history: dict[Value, Value]
     # The counters at the end, by their place among the carried values.
     final: dict[int, Value]
@@ -57,6 +51,8 @@ def _bounds(test: Graph, operands: Sequence[Value], counters: Sequence[int], car
     conditions, bounds = list(test.outputs), []
     while conditions:
         node = conditions.pop().node
+        if node.is_static and scalar(node.outputs[0]):
+            continue
         if node.primitive is ops.bitwise_and:
             conditions += node.inputs
         elif node.primitive is ops.less and node.inputs[0] in numbers and not node.inputs[1].rank:
@@ -74,56 +70,3 @@ def _least(bounds: Sequence[Value]) -> Value:
     distinct = {entry(bound): ops.cast(bound, INT64) for bound in dict.fromkeys(bounds)}
     least = reduce(ops.minimum, distinct.values())
     return least if is_count(least) else ops.maximum(least, 0)
-
-
-def by_running_ahead(test: Graph, body: Graph, operands: Sequence[Value], max_iterations: int) -> TripCount | None:
-    """For counters of any kind that start as constants, if they alone end the loop, after a step and with no fault."""
-    places = _static_counters(body, operands[: len(body.outputs)])
-    testing, stepping = _following_from(test, places), _following_from(body, places)
-    if test.outputs[0].node not in testing:
-        return None
-    counters = {place: static_value(operands[place]) for place in places}
-    steps: list[dict[Value, Array]] = []
-
-    def run(graph: Graph, nodes: list[Node]) -> dict[Value, Array]:
-        arrays = {graph.inputs[place]: array for place, array in counters.items()}
-        for node in nodes:
-            given = [static_value(x) if x.is_static else arrays[x] for x in node.inputs]
-            arrays[node.outputs[0]] = evaluate(node, given, check=False)
-        return arrays
-
-    try:
-        with np.errstate(all="ignore"):
-            while run(test, testing)[test.outputs[0]]:
-                if len(steps) == min(_MOST_STEPS, max_iterations):
-                    return None
-                steps.append(run(body, stepping))
-                counters = {place: steps[-1][body.outputs[place]] for place in places}
-    except Error:
-        return None
-    if not steps:
-        return None
-    history = {x: constant(np.stack([step[x] for step in steps])) for x in steps[0]}
-    return TripCount(constant(len(steps)), history, {place: constant(array) for place, array in counters.items()})
-
-
-def _following_from(graph: Graph, counters: Iterable[int]) -> list[Node]:
-    """The nodes that give scalars, and read nothing but these inputs and constants."""
-    known, nodes = {graph.inputs[place] for place in counters}, []
-    for node in graph.nodes:
-        (result,) = node.outputs
-        is_scalar = node.is_pure and not node.subgraphs and not result.rank and result.dtype.kind in "biu"
-        if is_scalar and not node.is_static and all(x in known or (x.is_static and not x.rank) for x in node.inputs):
-            known.add(result)
-            nodes.append(node)
-    return nodes
-
-
-def _static_counters(body: Graph, initial: Sequence[Value]) -> list[int]:
-    """The carried integers that start as constants, and whose updates depend on each other alone."""
-    places = [i for i, x in enumerate(initial) if x.is_static and not x.rank and is_integer(x.dtype)]
-    while True:
-        known = {node.outputs[0] for node in _following_from(body, places)} | {body.inputs[i] for i in places}
-        if (kept := [i for i in places if body.outputs[i] in known]) == places:
-            return places
-        places = kept

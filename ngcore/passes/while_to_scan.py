@@ -7,39 +7,76 @@ sequences and writes outputs, which leaves a body that the kernels can take, or 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 
 from ngcore import ops
-from ngcore.ir.graph import Graph, Node, Value, originating, static_value
-from ngcore.ir.rewriting import Rule, copy, rebuild, rewrite
+from ngcore.ir.assumptions import are_sampled, at_least
+from ngcore.ir.graph import Graph, Node, Value, originating
+from ngcore.ir.lengths import Length
+from ngcore.ir.matching import scalar
+from ngcore.ir.rewriting import Rule, copy, rewrite
 from ngcore.ops import lists
 from ngcore.ops.control import WHILE, scan_values
 from ngcore.ops.elementwise import uncast
+from ngcore.ops.entries import entry
 from ngcore.ops.gathering import TAKE
-from ngcore.passes.trip_counts import TripCount, by_running_ahead
+from ngcore.passes.row_lists import new_length, past_lists, past_sign_checks, rows_held
+from ngcore.passes.trip_counts import TripCount, from_bounds
+from ngcore.support import limits
+from ngcore.support.errors import Error
+
+# A scan holds the items of all its steps.
+_MOST_STEPS = 10_000
 
 
 def counted_loops_as_scans(graph: Graph, max_iterations: int) -> Graph:
-    """For a graph whose lengths are known."""
+    """For a graph whose lengths are fixed or sampled. Lists around the loops give way to their tensors."""
 
     def rule(node: Node, operands: list[Value]) -> Value:
-        if node.primitive is not WHILE or node.is_static:
-            return rebuild(node, operands)
-        test, body = node.attributes["test"], node.attributes["body"]
-        if (count := by_running_ahead(test, body, operands, max_iterations)) is None:
-            return rebuild(node, operands)
-        writes = {
-            place: write
-            for place, write in only_written(test, body).items()
-            if write.inputs[1] in count.history and write.inputs[2].type.fixed_shape is not None
-        }
-        results = as_scan(body, operands, count, writes)
-        for place, write in writes.items():
-            with originating(write.origin):
-                indices = count.history[write.inputs[1]]
-                results[place] = ops.list_scatter(operands[place], indices, results[place], write.attributes["grow"])
-        return ops.pack(*(results[place] for place in range(len(body.outputs))))
+        if node.primitive is WHILE and not node.is_static:
+            # Whatever is wrong with a body is told when it runs.
+            with suppress(Error):
+                if (results := _counted(node, operands, max_iterations)) is not None:
+                    return results
+        return past_lists(node, operands)
 
     return rewrite(graph, rule) if any(node.primitive is WHILE for node in graph.nodes) else graph
+
+
+def _counted(node: Node, operands: Sequence[Value], max_iterations: int) -> Value | None:
+    test, body = node.attributes["test"], node.attributes["body"]
+    count = from_bounds(test, body, operands)
+    most = min(_MOST_STEPS, max_iterations, limits.current().nodes)
+    if count is None or not are_sampled([steps := entry(count.steps)]) or not at_least(steps, 1):
+        return None
+    if not at_least(most, steps):
+        return None
+    body = rewrite(body, partial(past_sign_checks, counters=count.history))
+    written = only_written(test, body).items()
+    lasts = {place: n for place, write in written if (n := _rows_kept(write, operands[place], count)) is not None}
+    results = as_scan(body, operands, count, lasts)
+    if not all(results[place].type.is_settled for place in lasts):
+        # A list can hold elements of several shapes.
+        results, lasts = as_scan(body, operands, count, ()), {}
+    for place, kept in lasts.items():
+        with originating(body.outputs[place].node.origin):
+            rows = results[place] if kept == steps else results[place][-1:]
+            results[place] = ops.list_scatter(operands[place], ops.arange(0, ops.length(rows, 0)), rows, grow=True)
+    return ops.pack(*(results[place] for place in range(len(body.outputs))))
+
+
+def _rows_kept(write: Node, elements: Value, count: TripCount) -> Length | None:
+    """How many of the last steps' elements end up at the front of a new list, if the write is sure to succeed."""
+    if (room := new_length(elements)) is None:
+        return None
+    index, steps = uncast(write.inputs[1]), entry(count.steps)
+    if write.primitive is lists.INSERT:
+        return steps if room == 0 else None
+    if index in count.history:
+        return steps if write.attributes["grow"] or at_least(room, steps) else None
+    # Keras keeps only the last step's result by writing each to a list of one.
+    return 1 if (scalar(index), room) == (0, 1) else None
 
 
 def only_written(test: Graph, body: Graph) -> dict[int, Node]:
@@ -57,17 +94,13 @@ def only_written(test: Graph, body: Graph) -> dict[int, Node]:
     return {place: y.node for place, y in enumerate(body.outputs) if is_only_written(place, y.node)}
 
 
-def _unstacked(elements: Value) -> Value | None:
-    return elements.node.inputs[0] if elements.node.primitive is lists.UNSTACK else None
-
-
 def as_scan(
     body: Graph,
     operands: Sequence[Value],
     count: TripCount,
     stacked: Collection[int],
     dropped: Collection[int] = (),
-    rows_of: Callable[[Value], Value | None] = _unstacked,
+    rows_of: Callable[[Value], Value | None] = rows_held,
     rule: Rule = copy,
 ) -> dict[int, Value]:
     """The loop's results by their places, from a scan whose body `rule` builds.
@@ -105,10 +138,8 @@ def _read_at_all_steps(
     rows = source if is_take else rows_of(source)
     if rows is not None and rows.rank != result.rank + 1:
         rows = None
-    # Indices that only a run settles are the numbers of the steps.
-    is_whole = rows is not None and rows.shape[:1] == indices.shape
-    if is_whole and (not indices.is_static or all(i == n for n, i in enumerate(static_value(indices)))):
+    if rows is None or rows.shape[:1] == indices.shape:
         return rows
-    if is_take or not indices.is_static or result.type.fixed_shape is None:
-        return None
-    return lists.list_gather(source, indices, result.rank) if rows is None else ops.take(rows, indices)
+    # A read beyond the end stays in the body, which has the message for it.
+    has_enough = are_sampled([rows.shape[0], indices.shape[0]]) and at_least(rows.shape[0], indices.shape[0])
+    return rows[: ops.length(indices, 0)] if has_enough else None

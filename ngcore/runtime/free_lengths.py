@@ -10,7 +10,8 @@ from ngcore.ir.assumptions import sample_of
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.lengths import Length, Symbol, symbols_in
-from ngcore.ops.control import SCAN, WHILE
+from ngcore.ops.control import SWITCH
+from ngcore.passes.loop_trips import has_inner_loop
 from ngcore.passes.simplification import Lengths
 
 
@@ -63,9 +64,6 @@ def suits_free_lengths(specialized: Graph) -> bool:
 
 
 def _needed_by(node: Node) -> list[Length]:
-    """The lengths without which a branch or a loop would run slowly. A scan does without its number of steps."""
-    shaped = (
-        node.inputs if node.primitive is WHILE else node.attributes["body"].inputs if node.primitive is SCAN else ()
-    )
-    counted = (entry for x in node.inputs if x.entries is not None for entry in x.entries.flat)
-    return [*(length for x in shaped for length in x.shape), *counted]
+    """The lengths that a body computes with. Only the kernels of an innermost loop can be given those on each run."""
+    operands = node.inputs if node.primitive is SWITCH or has_inner_loop(node) else ()
+    return [entry for x in operands if x.entries is not None for entry in x.entries.flat]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import field
 from itertools import count
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -123,8 +124,8 @@ class NumpyStep:
         # neither the result, nor an operand that the result holds in a box.
         operands = [slots[slot] for slot in self.reads]
         if self.node.outputs[0].type.dtype is BOX:
-            operands = [_apart_from(arena, operand) for operand in operands]
-        slots[self.writes] = result = _apart_from(arena, evaluate(self.node, operands, self.checks_types, self.bodies))
+            operands = [apart_from(arena, operand) for operand in operands]
+        slots[self.writes] = result = apart_from(arena, evaluate(self.node, operands, self.checks_types, self.bodies))
         if self.checks_types and result.nbytes >= _COUNTED_BYTES:
             # Its size was not known to the plan. What cannot be written is a mapped weight or a broadcast.
             require_bytes(sum(each.nbytes for each in slots if isinstance(each, np.ndarray) and each.flags.writeable))
@@ -165,7 +166,7 @@ def _shortcut(steps: Sequence[Step], initial: Slots, outputs: Sequence[int]) -> 
     return run
 
 
-def _apart_from(arena: Array, array: Array) -> Array:
+def apart_from(arena: Array, array: Array) -> Array:
     return array.copy() if array.base is not None and np.may_share_memory(array, arena) else array
 
 
@@ -217,6 +218,9 @@ class PlanContext(Protocol):
 
     shared: SharedConstants
     max_iterations: int
+
+    def building(self) -> AbstractContextManager[None]:
+        """Around planning that waits for a run."""
 
     def compile(self, graph: Graph) -> Compiled:
         """The body of a branch or a loop, on the same backend."""

@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field, replace
 
 import numpy as np
 
-from ngcore.ir.assumptions import Assumptions, NotGeneral, at_least, current_assumptions, estimate
+from ngcore.ir.assumptions import Assumptions, NotGeneral, current_assumptions, estimate
 from ngcore.ir.graph import Compiled, Graph, Node, Value
-from ngcore.ir.lengths import Length
 from ngcore.kernels import Program
-from ngcore.ops.control import SCAN
 from ngcore.passes.staging import Remainder
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import Machine, ProgramAssembler, as_buffer
 from ngcore.runtime.native.chaining import chained
 from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
-from ngcore.runtime.native.loops import loop_step, suits_kernels
+from ngcore.runtime.native.loops import Workshop, loop_step
 from ngcore.runtime.native.lowering import lower
 from ngcore.runtime.native.routines import routine_step
 from ngcore.runtime.native.schedule import Permits, Work
-from ngcore.runtime.native.sizing import SIZES, ArenaView, NewArrays, Place, SizedNumpyStep, Sizer
-from ngcore.runtime.native.views import Buffer, is_known
+from ngcore.runtime.native.sizing import (
+    SIZES,
+    ArenaView,
+    NewArrays,
+    Place,
+    SizedNumpyStep,
+    Sizer,
+    assume_room,
+    length_arithmetic,
+)
+from ngcore.runtime.native.views import Buffer
 from ngcore.runtime.plan import Plan, PlanBuilder, PlanContext, Slots, StartAgain, Step, Task, Timed
-from ngcore.support import limits
 from ngcore.support.dtypes import Array
 from ngcore.support.records import record
 
@@ -42,9 +47,9 @@ class Planner:
     def plan(self, whole: Graph, rest: Remainder | None, stage: int) -> Plan:
         late = set(rest.results if rest else ())
         early = [y for y in whole.outputs if y not in late]
-        known = _length_arithmetic(whole)
+        known = length_arithmetic(whole)
         graph = Graph([*whole.inputs, *known], [*early, *(rest.operands if rest else ())]) if known or rest else whole
-        _assume_room(graph)
+        assume_room(graph)
         schedule = lower(graph, self.machine.instruction_set, Permits(self.winograd, self.takes_indices))
         schedule.show_to_numpy(graph.outputs)
         groups = _grouped(chained(schedule.work, self.machine.threads))
@@ -82,8 +87,7 @@ class Planner:
         return sized
 
     def _step(self, node: Node, builder: PlanBuilder, sizer: Sizer) -> Step:
-        is_suitable = node.primitive is SCAN and suits_kernels(node)
-        if is_suitable and (loop := loop_step(node, self.prepare(node.attributes["body"]), self.machine, builder)):
+        if loop := loop_step(node, builder, Workshop(self.machine, self.context, self.prepare)):
             return loop
         if routine := routine_step(node, self.machine.threads, builder):
             return routine
@@ -91,22 +95,6 @@ class Planner:
         if all(x.type.fixed_shape is not None for x in (*node.inputs, y)) or not y.type.is_settled or node.subgraphs:
             return step
         return SizedNumpyStep(step, replace(step, checks_types=True), sizer.indices(y.shape))
-
-
-def _length_arithmetic(graph: Graph) -> list[Value]:
-    """What follows from the inputs' lengths. It becomes further inputs, which the plan fills in."""
-    results = (node.outputs[0] for node in graph.nodes)
-    return [y for y in results if y.entries is not None and not y.is_static and is_known(y)]
-
-
-def _assume_room(graph: Graph) -> None:
-    """Building a node checks the limit only for the lengths that are integers."""
-    types = (node.outputs[0].type for node in graph.nodes)
-    sizes = {(type.shape, type.dtype.itemsize) for type in types if type.fixed_shape is None and type.is_settled}
-    for shape, itemsize in sizes:
-        size: Length = math.prod(shape) * itemsize
-        if at_least(size, limits.current().tensor + 1):
-            raise NotGeneral
 
 
 def _kept_buffers(work: Sequence[Work], outputs: Iterable[Value]) -> dict[Buffer, Value]:

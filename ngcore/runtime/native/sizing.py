@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ngcore.ir.assumptions import Assumptions
-from ngcore.ir.graph import Value
+from ngcore.ir.assumptions import Assumptions, NotGeneral, at_least
+from ngcore.ir.graph import Graph, Value
 from ngcore.ir.lengths import Length, Symbol
 from ngcore.kernels import LengthTable
+from ngcore.runtime.native.views import is_known
 from ngcore.runtime.plan import NumpyStep, Plan, Slots, StartAgain, Task
+from ngcore.support import limits
 from ngcore.support.dtypes import Array, DType
 from ngcore.support.limits import require_bytes
 from ngcore.support.records import record
@@ -91,6 +94,22 @@ class SizedNumpyStep:
         if list(slots[slot].shape) != [sizes.numbers[i] for i in self.shape]:
             raise StartAgain
         sizes.checked.add(slot)
+
+
+def length_arithmetic(graph: Graph) -> list[Value]:
+    """What follows from the inputs' lengths. It becomes further inputs, which the plan fills in."""
+    results = (node.outputs[0] for node in graph.nodes)
+    return [y for y in results if y.entries is not None and not y.is_static and is_known(y)]
+
+
+def assume_room(graph: Graph) -> None:
+    """Building a node checks the limit only for the lengths that are integers."""
+    types = (node.outputs[0].type for node in graph.nodes)
+    sizes = {(type.shape, type.dtype.itemsize) for type in types if type.fixed_shape is None and type.is_settled}
+    for shape, itemsize in sizes:
+        size: Length = math.prod(shape) * itemsize
+        if at_least(size, limits.current().tensor + 1):
+            raise NotGeneral
 
 
 class Sizer:

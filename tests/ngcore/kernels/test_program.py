@@ -158,16 +158,6 @@ def test_bad_buffers_are_refused_before_any_step_runs(program, message, rest):
     assert untouched.tolist() == [1] * 4
 
 
-@pytest.mark.parametrize("direction", [1, -1])
-def test_a_loop_moves_its_buffers_on(program, direction):
-    add_one(program, 0, 1, 3)
-    x, y = np.arange(600, dtype=np.float32).reshape(200, 3), ones(200, 3)
-    program.loop([x, y], 200, [12, 12 * direction])
-    np.testing.assert_array_equal(y[::direction], x + 1)
-    with pytest.raises(ValueError, match="has 2400 bytes and the program needs 2412"):
-        program.loop([x, y], 201, [0, 12 * direction])
-
-
 @examples
 @given(st.integers(1, 4), st.integers(1, 3), *[st.tuples(st.integers(0, 9), st.integers(3, 8))] * 2)
 def test_operands_are_refused_just_when_they_overlap(rows, channels, x, y):

@@ -263,10 +263,10 @@ def test_what_does_not_depend_on_the_state_leaves_the_loop(steps, free):
     arrays = [normal(steps, 2, 3), np.arange(steps), normal(2, 3), np.array([4, 2])]
     assert_close(run(layer, *arrays, backend="native", free=free), run(layer, *arrays))
     if steps:
-        assert "scan(5 × formula(add, tanh, where); copy())" in native_steps(layer, *arrays)
+        assert "scan(5 × formula(add, tanh, where))" in native_steps(layer, *arrays)
 
 
-def counting_loop(first, step, last):
+def counting_loop(last):
     """A recurrent layer as TensorFlow spells it."""
     w = ops.constant(normal(3, 3))
 
@@ -275,27 +275,28 @@ def counting_loop(first, step, last):
 
         def body(time, h, written):
             h = ops.tanh(ops.matmul(lists.list_read(rows, time), w) + h * ops.cast(time, np.float32))
-            return [time + step, h, lists.list_write(written, time, h)]
+            return [time + 1, h, lists.list_write(written, time, h)]
 
-        time, h, written = ops.while_loop(lambda time, *_: time != last, body, [ops.constant(first), h, empty])
+        time, h, written = ops.while_loop(lambda time, *_: time < last, body, [ops.constant(0), h, empty])
         return [time, h, lists.list_gather(written, ops.arange(0, 6))]
 
     return layer
 
 
-@pytest.mark.parametrize(("first", "step", "last"), [(0, 1, 6), (5, -1, -1), (1, 2, 5)])
-def test_a_loop_that_counts_becomes_a_scan_of_kernels(first, step, last):
-    steps = native_steps(counting_loop(first, step, last), normal(6, 2, 3), normal(2, 3))
+@pytest.mark.parametrize("last", [6, 4])
+def test_a_loop_that_counts_becomes_a_scan_of_kernels(last):
+    steps = native_steps(counting_loop(last), normal(6, 2, 3), normal(2, 3))
     assert "dense(inner=3)" in steps
-    assert any(each.startswith(f"scan({(last - first) // step} × formula(") for each in steps)
+    assert any(each.startswith(f"scan({last} × formula(") for each in steps)
+    assert any(each.startswith("list_") for each in steps) == (last < 6)
 
 
 def test_a_loop_that_counts_keeps_its_limits():
-    assert "while()" in native_steps(counting_loop(0, 1, 0), normal(6, 2, 3), normal(2, 3))
+    assert "while()" in native_steps(counting_loop(0), normal(6, 2, 3), normal(2, 3))
     with pytest.raises(ng.Error, match="index 6 is out of range"):
-        run(counting_loop(0, 1, 7), normal(6, 2, 3), normal(2, 3), backend="native")
+        run(counting_loop(7), normal(6, 2, 3), normal(2, 3), backend="native")
     with pytest.raises(ng.Error, match="not ended after 5 iterations"):
-        native_steps(counting_loop(0, 1, 6), normal(6, 2, 3), normal(2, 3), max_iterations=5)
+        native_steps(counting_loop(6), normal(6, 2, 3), normal(2, 3), max_iterations=5)
 
 
 @pytest.mark.parametrize(
