@@ -50,7 +50,8 @@ def test_operations_round_and_wrap_at_every_step(dtype):
         # A comparison shows whether the result was narrowed before it was used again.
         return [*results, *(ops.where(each < y, each, x) for each in results)]
 
-    check_exactly(build, awkward(dtype)[:, None], awkward(dtype))
+    # Rows this long also go from one operation to the next in registers.
+    check_exactly(build, awkward(dtype)[:, None], np.resize(awkward(dtype), 150))
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)
@@ -62,7 +63,10 @@ def test_casts(dtype):
         casts = [ops.cast(tame if dtype in FLOATS and each in INTEGERS else x, each) for each in ALL]
         return [*casts, *(each > each[::2][:1] for each in casts), *(ops.cast(each, np.float32) for each in casts[:3])]
 
-    check_exactly(lambda x, tame: build(x * ops.cast(1, dtype) if dtype != BOOL else ~x, tame), awkward(dtype), tame)
+    check_exactly(
+        lambda x, tame: build(x * ops.cast(1, dtype) if dtype != BOOL else ~x, tame),
+        *(np.resize(x, 150) for x in (awkward(dtype), tame)),
+    )
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)
