@@ -309,7 +309,7 @@ def constant(value: Any, dtype: DTypeLike | None = None, axes: Sequence[Axis] | 
     """A constant that shares `value`'s memory where it can, so that mapped weights stay mapped."""
     array = np.asarray(value, None if dtype is None else as_dtype(dtype))
     kind = array.dtype.kind
-    if kind in "SU" or (kind == STRING.kind and array.size and isinstance(array.flat[0], str)):
+    if kind in "SU" or kind == STRING.kind:
         array = encoded(value)
     elif not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))

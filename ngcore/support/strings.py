@@ -20,6 +20,8 @@ _ESCAPED_NUL = "\udc00"
 def to_bytes(text: str | bytes) -> bytes:
     if isinstance(text, bytes):
         return bytes(text)
+    if not isinstance(text, str):
+        raise Error(f"expected text, not {text!r:.80}")
     try:
         return text.replace(_ESCAPED_NUL, "\0").encode(errors="surrogateescape")
     except UnicodeEncodeError as error:

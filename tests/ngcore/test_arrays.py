@@ -3,6 +3,7 @@ import pytest
 
 import ngcore as ng
 from ngcore.ir.arrays import to_array
+from ngcore.ir.graph import constant
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,9 @@ def test_without_a_dtype_only_float64_changes():
         "uint8",
         "float16",
     ]
+
+
+@pytest.mark.parametrize("stray", [0, None, {"a": 1}, [b"a", 0.5]])
+def test_a_constant_of_text_holds_nothing_else(stray):
+    with pytest.raises(ng.Error, match="expected text"):
+        constant(stray, object)
