@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from ngimport.export.networks import export_onnx
     from ngimport.inspection import inspect
     from ngimport.inspection.timing import bench
+    from ngimport.migration.migrating import migrate
+    from ngimport.migration.summary import Migration
     from ngimport.model import Model, load, read_feeds
 
 __all__ = [
     "BatchResults",
     "Conversion",
     "Error",
+    "Migration",
     "Model",
     "Report",
     "bench",
@@ -34,6 +37,7 @@ __all__ = [
     "export_onnx",
     "inspect",
     "load",
+    "migrate",
     "numpy_operator",
     "onnx_backend",
     "read_feeds",
@@ -50,6 +54,8 @@ _HOMES = {
     "compare": "ngimport.comparison.comparing",
     "convert": "ngimport.export.converting",
     "Conversion": "ngimport.export.conversion",
+    "migrate": "ngimport.migration.migrating",
+    "Migration": "ngimport.migration.summary",
     "Report": "ngimport.comparison.report",
     "write_recorder": "ngimport.comparison.recorder_scripts",
     "numpy_operator": "ngimport.execution.user_operators",

@@ -10,11 +10,11 @@ from frontends.caffe.files import Model, is_deployed, open_model
 from frontends.caffe.nets import Net
 from frontends.caffe.recognition import is_binary_net, is_solver, is_text_net
 from frontends.common.folders import contents
-from frontends.common.frontend import Finder, FoundModel, PassedOver
+from frontends.common.frontend import Finder, FoundModel, Ignored
 from ngcore.support.errors import Error
 
 
-def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
+def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | Ignored]:
     texts = [file for file in files if is_text_net(_bytes(file))]
     binaries = [file for file in files if file not in texts and not is_solver(_bytes(file))]
     deployed = [file for file in texts if _is_for_deployment(file)]
@@ -35,7 +35,7 @@ def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
     yield from dict.fromkeys(pairs)
     for file in texts:
         if file not in deployed and file not in paired:
-            yield PassedOver(file, "this net is for training") if pairs else FoundModel(file)
+            yield Ignored(file, "this net is for training") if pairs else FoundModel(file)
 
 
 def _bytes(file: Path) -> memoryview:

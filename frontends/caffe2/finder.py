@@ -9,11 +9,11 @@ from frontends.caffe2.file_names import is_another_models, is_partner
 from frontends.caffe2.files import File, fits, open_file, open_model
 from frontends.caffe2.minidb import NotBlobs
 from frontends.caffe2.nets import Net
-from frontends.common.frontend import Finder, FoundModel, PassedOver
+from frontends.common.frontend import Finder, FoundModel, Ignored
 from ngcore.support.errors import Error
 
 
-def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
+def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | Ignored]:
     opened: dict[Path, File] = {}
     damaged: list[Path] = []
     for path in files:
@@ -31,7 +31,7 @@ def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
         # The model zoo has each predict net as text too.
         twin = path.with_suffix(".pb")
         if twin != path and nets.get(twin) == net and all(x._replace(path=twin) in models for x in own):
-            yield PassedOver(path, f"this is {twin.name!r} as text")
+            yield Ignored(path, f"this is {twin.name!r} as text")
         else:
             models += own
     yield from models
@@ -39,7 +39,7 @@ def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
     claimed = {x for x in files if any(is_partner(owner, x) for owner in (*nets, *damaged) if owner != x)}
     yield from (FoundModel(path) for path in damaged if path not in claimed)
     for path in fillers.keys() - claimed - {model.weights for model in models}:
-        yield PassedOver(path, f"this Caffe2 {fillers[path].kind} has no predict net of its own beside it")
+        yield Ignored(path, f"this Caffe2 {fillers[path].kind} has no predict net of its own beside it")
 
 
 def _with_weights(path: Path, net: Net, fillers: dict[Path, File]) -> list[FoundModel]:

@@ -98,7 +98,7 @@ class FoundModel(NamedTuple):
     format: str = ""
 
 
-class PassedOver(NamedTuple):
+class Ignored(NamedTuple):
     """Something that a user might expect among the models."""
 
     path: Path
@@ -111,7 +111,7 @@ class Finder(NamedTuple):
     # A pattern for the names that promise a model. Such a file is taken for a damaged one if no format recognises it.
     usual_names: str = "(?!)"
     # From the format's files in one folder, by content or by name. Those that it is silent on are parts or by-products.
-    models_among: Callable[[Sequence[Path]], Iterable[FoundModel | PassedOver]] = lambda files: map(FoundModel, files)
+    models_among: Callable[[Sequence[Path]], Iterable[FoundModel | Ignored]] = lambda files: map(FoundModel, files)
     # From a folder to the names in it that make it a model itself; none if it is not one.
     members_of: Callable[[Path], Sequence[str]] = lambda folder: ()
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from frontends.common.folders import contents
 from frontends.common.foreign_files import explain_by_magic
-from frontends.common.frontend import Finder, FoundModel, Frontend, PassedOver
+from frontends.common.frontend import Finder, FoundModel, Frontend, Ignored
 from ngcore.support.errors import Error, last_resort, listing
 
-Finding = FoundModel | PassedOver
+Finding = FoundModel | Ignored
 
 # These hold copies of models, or those of libraries.
 _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".dvc", "__MACOSX", "__pycache__"}
@@ -41,10 +41,10 @@ def search(
         try:
             entries = sorted(entry for entry in folder.iterdir() if not is_left_out(entry))
         except OSError as error:
-            yield PassedOver(folder, f"this folder cannot be listed: {error.strerror}")
+            yield Ignored(folder, f"this folder cannot be listed: {error.strerror}")
             continue
         if folder != root and any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
-            yield PassedOver(folder, "this is a Python environment")
+            yield Ignored(folder, "this is a Python environment")
             continue
         for frontend, finder in formats:
             if members := finder.members_of(folder):
@@ -57,17 +57,17 @@ def search(
         waiting += sorted((each for each in folders - links if each.name not in _TOOLS_FOLDERS), reverse=True)
 
 
-def _link_to_folder(link: Path, root: Path) -> PassedOver:
+def _link_to_folder(link: Path, root: Path) -> Ignored:
     target, home = Path(os.path.realpath(link)), os.path.realpath(root)
     if target.is_relative_to(home):
-        return PassedOver(link, f"this is a link to {target.relative_to(home).as_posix()!r}")
-    return PassedOver(link, "this is a link to a folder elsewhere, which is not followed")
+        return Ignored(link, f"this is a link to {target.relative_to(home).as_posix()!r}")
+    return Ignored(link, "this is a link to a folder elsewhere, which is not followed")
 
 
 def _among(files: list[Path], formats: list[tuple[Frontend, Finder]]) -> Iterator[Finding]:
     by_format: dict[str, list[Path]] = {}
     for file in files:
-        if isinstance(owner := _format_of(file, formats), PassedOver):
+        if isinstance(owner := _format_of(file, formats), Ignored):
             yield owner
         elif owner:
             by_format.setdefault(owner, []).append(file)
@@ -81,7 +81,7 @@ def _among(files: list[Path], formats: list[tuple[Frontend, Finder]]) -> Iterato
             yield from (x._replace(format=frontend.name) if isinstance(x, FoundModel) else x for x in found)
 
 
-def _format_of(file: Path, formats: list[tuple[Frontend, Finder]]) -> str | PassedOver | None:
+def _format_of(file: Path, formats: list[tuple[Frontend, Finder]]) -> str | Ignored | None:
     """A frontend's name; or nothing for a file that no one would take for a model."""
     named = next((frontend.name for frontend, x in formats if re.search(x.usual_names, file.name, re.IGNORECASE)), None)
     try:
@@ -98,8 +98,8 @@ def _format_of(file: Path, formats: list[tuple[Frontend, Finder]]) -> str | Pass
     except Error as error:
         reason = " ".join([f"{error.message}.", *error.hints]) if error.hints else error.message
     except OSError as error:
-        return named or PassedOver(file, f"it cannot be read: {error.strerror}")
-    return named or (PassedOver(file, reason) if _OTHER_MODELS.search(file.name) else None)
+        return named or Ignored(file, f"it cannot be read: {error.strerror}")
+    return named or (Ignored(file, reason) if _OTHER_MODELS.search(file.name) else None)
 
 
 def _head(file: Path) -> bytes:
@@ -128,10 +128,10 @@ def only_model(folder: Path, frontends: Collection[Frontend], has_weights: bool)
     For one who `has_weights` of their own choice, models that differ only in theirs are one.
     """
     models: list[FoundModel] = []
-    passed_over: list[str] = []
+    ignored: list[str] = []
     for found in search(folder, frontends):
-        if isinstance(found, PassedOver):
-            passed_over.append(f"{found.path.relative_to(folder).as_posix()}: {found.reason}")
+        if isinstance(found, Ignored):
+            ignored.append(f"{found.path.relative_to(folder).as_posix()}: {found.reason}")
             continue
         models = [*dict.fromkeys(distinct([*models, found._replace(weights=None) if has_weights else found]).values())]
         if len(models) > _MOST_LISTED:
@@ -140,7 +140,7 @@ def only_model(folder: Path, frontends: Collection[Frontend], has_weights: bool)
         if any(frontend.recognises(folder, memoryview(b"")) for frontend in frontends):
             return None
         inside = f"It holds {listing(sorted(os.listdir(folder)))}."
-        raise Error("this folder holds no model", *(passed_over[:_MOST_LISTED] or [inside]))
+        raise Error("this folder holds no model", *(ignored[:_MOST_LISTED] or [inside]))
     if len(models) == 1:
         return models[0]
     lines = [f"  {model.path}" + (f" --weights {model.weights}" if model.weights else "") for model in models]

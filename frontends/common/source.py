@@ -43,6 +43,11 @@ class Signature(NamedTuple):
     outputs: list[str]
 
 
+def likeliest_signature(offered: Mapping[str, Signature]) -> str:
+    """The one that looks most like a prediction."""
+    return max(offered, key=lambda name: ("train" not in name, bool(offered[name].inputs), "predict" in name))
+
+
 class Training(NamedTuple):
     """What a file that holds a loss predicts."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from frontends.common.folders import contents
-from frontends.common.frontend import Finder, FoundModel, PassedOver
+from frontends.common.frontend import Finder, FoundModel, Ignored
 from frontends.keras.files.containers import open_container
 from frontends.keras.files.file_names import weights_beside
 from frontends.keras.recognition import is_hdf5, is_json, is_yaml, is_zip, parts
@@ -19,17 +19,17 @@ def _members_of(folder: Path) -> list[str]:
     return [file.relative_to(folder).parts[0] for file in parts(folder)]
 
 
-def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
+def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | Ignored]:
     kinds = {file: _kind(file) for file in files}
     architectures = {file: weights_beside(file) for file, kind in kinds.items() if kind == _ARCHITECTURE}
     spare = [file for file, kind in kinds.items() if kind == _WEIGHTS and file not in architectures.values()]
     if spare and list(architectures.values()) == [None]:  # as a training run leaves them, one for each epoch
         yield from (FoundModel(file, weights) for file in architectures for weights in spare)
     else:
-        yield from (PassedOver(file, "these weights have no architecture of their own beside them") for file in spare)
+        yield from (Ignored(file, "these weights have no architecture of their own beside them") for file in spare)
         for file, weights in architectures.items():
             if weights and kinds.get(weights) == _WHOLE:
-                yield PassedOver(file, f"{weights.name!r} holds an architecture as well as the weights")
+                yield Ignored(file, f"{weights.name!r} holds an architecture as well as the weights")
             else:
                 yield FoundModel(file, weights)
     for file, kind in kinds.items():

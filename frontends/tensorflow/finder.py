@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from frontends.common.folders import contents
-from frontends.common.frontend import Finder, FoundModel, PassedOver
+from frontends.common.frontend import Finder, FoundModel, Ignored
 from frontends.tensorflow.checkpoints.locating import prefix_of
 from frontends.tensorflow.files import MESSAGES, open_model
 from frontends.tensorflow.recognition import SAVED_MODEL_NAMES, TABLE_MAGIC, Kind, binary_kind, text_kind
@@ -24,7 +24,7 @@ def _members_of(folder: Path) -> list[str]:
     return [*graphs, *(name for name in names if name.lower() in _BESIDE_THE_GRAPH)] if graphs else []
 
 
-def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
+def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | Ignored]:
     kinds = {file: _kind(file) for file in files}
     # Other programs have files called .index too.
     parts = (file for file, kind in kinds.items() if kind is Kind.CHECKPOINT_PART and _is_checkpoint(file))
@@ -37,10 +37,10 @@ def _models_among(files: Sequence[Path]) -> Iterator[FoundModel | PassedOver]:
     pairs = [FoundModel(graph, prefix) for prefix in spare if (graph := _graph_for(prefix, graphs))]
     yield from pairs
     paired = {path for pair in pairs for path in (pair.path, pair.weights)}
-    yield from (PassedOver(x, "this checkpoint has no graph of its own beside it") for x in spare if x not in paired)
+    yield from (Ignored(x, "this checkpoint has no graph of its own beside it") for x in spare if x not in paired)
     for file, kind in kinds.items():
         if file in unfrozen and file not in paired and not spare:
-            yield PassedOver(file, "this graph has no weights; each checkpoint beside it is a model, by its .meta file")
+            yield Ignored(file, "this graph has no weights; each checkpoint beside it is a model, by its .meta file")
         elif (kind is Kind.META_GRAPH and str(prefix_of(file)).lower() in checkpoints) or (
             kind in (*MESSAGES, None) and file not in paired
         ):

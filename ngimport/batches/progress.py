@@ -20,10 +20,10 @@ class Reporter:
         self._console.out(printable(line), highlight=False)
 
     @contextmanager
-    def bar(self, done: int, total: int) -> Iterator[Callable[[int], None]]:
+    def bar(self, done: int, total: int, unit: str = "items") -> Iterator[Callable[[int], None]]:
         """A function to call with the number of items that are done."""
         times = TimeElapsedColumn(), TextColumn("so far,"), TimeRemainingColumn(), TextColumn("left")
-        columns = BarColumn(), MofNCompleteColumn(), TextColumn("items,"), *times
+        columns = BarColumn(), MofNCompleteColumn(), TextColumn(f"{unit},"), *times
         with Progress(*columns, console=self._console, disable=self._console.quiet, redirect_stdout=False) as bar:
             task = bar.add_task("", completed=done, total=total)
             yield lambda count: bar.update(task, completed=count)

@@ -21,6 +21,7 @@ SUMMARIES = {
     "run": "Run a model, and show or save its outputs.",
     "compare": "Check a model's outputs against its own framework's.",
     "convert": "Convert a model to ONNX, and verify the result.",
+    "migrate": "Convert and verify every model in a folder, and write a summary.",
     "bench": "Time a model, and show its slowest steps.",
     "recorder": "Write out the script that records a model in its framework.",
     "env": "Install the real frameworks, for `compare` to run.",

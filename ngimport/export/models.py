@@ -12,7 +12,7 @@ from ngcore.ir.facts import MissingFact
 from ngcore.ir.graph import Graph
 from ngcore.runtime.executable import REFERENCE, Compiler
 from ngcore.support.dtypes import STRING, Array
-from ngcore.support.errors import Error, listing
+from ngcore.support.errors import Error, listing, printable
 from ngcore.support.files import PathLike
 from ngcore.support.gc_pause import collector_paused
 from ngimport.execution.runner import Runner
@@ -89,7 +89,7 @@ def _export_model(runner: Runner, source_path: PathLike, choices: Choices) -> Ex
     """Inputs with a default stay inputs, unless the graph is then one for training, or one that ONNX cannot hold."""
     with collector_paused():
         defaults = defaults_of(runner, choices.constants)
-        name, model = Path(source_path).stem or "model", None
+        name, model = printable(Path(source_path).stem) or "model", None
         if optional := specs_for(runner.source, defaults):
             with suppress(Error):
                 boundary = boundary_of(runner, choices, optional)

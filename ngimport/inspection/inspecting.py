@@ -10,7 +10,7 @@ from frontends.common.cut import stored_array
 from frontends.common.driver import needed_nodes, require_room, unsupported, with_bodies
 from frontends.common.edges import operands
 from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
-from frontends.common.source import SignatureNeeded, Source
+from frontends.common.source import SignatureNeeded, Source, likeliest_signature
 from frontends.common.specs import TensorSpec
 from frontends.common.state import stored_spec
 from ngcore.ops.decoding.records import Field
@@ -99,8 +99,7 @@ def _open(path: PathLike, options: LoadOptions) -> tuple[Source, LoadOptions]:
         return read_source(path, options), options
     except SignatureNeeded as choice:
         offered = choice.signatures
-    likeliest = max(offered, key=lambda name: ("train" not in name, bool(offered[name].inputs), "predict" in name))
-    options = {**options, "signature": likeliest}
+    options = {**options, "signature": likeliest_signature(offered)}
     return read_source(path, options), options
 
 

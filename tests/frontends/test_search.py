@@ -31,13 +31,13 @@ def copy(folder, sources):
 
 
 def found_in(folder):
-    """The models, as "PATH" or "PATH + WEIGHTS", and what was passed over."""
-    models, passed_over = [], []
+    """The models, as "PATH" or "PATH + WEIGHTS", and what was ignored."""
+    models, ignored = [], []
     for found in search(folder, FRONTENDS.values()):
         paths = filter(None, found[:2]) if isinstance(found, FoundModel) else [found.path]
         name = " + ".join(path.relative_to(folder).as_posix() for path in paths)
-        (models if isinstance(found, FoundModel) else passed_over).append(name)
-    return sorted(models), sorted(passed_over)
+        (models if isinstance(found, FoundModel) else ignored).append(name)
+    return sorted(models), sorted(ignored)
 
 
 def test_all_formats_in_one_folder_under_names_that_say_nothing(tmp_path):
@@ -83,8 +83,8 @@ def test_damaged_weights_make_one_model_that_fails(tmp_path, names, kept):
     net, data = Path(names[0]), (MODELS / names[0]).with_name(names[1]).read_bytes()
     copy(tmp_path, {net.name: net})
     (tmp_path / names[1]).write_bytes(data[: int(len(data) * kept)])
-    (model,), passed_over = found_in(tmp_path)
-    assert model.startswith(net.name) and not passed_over
+    (model,), ignored = found_in(tmp_path)
+    assert model.startswith(net.name) and not ignored
     with pytest.raises(ngimport.Error):
         ngimport.load(tmp_path)(np.zeros((1, 1, 8, 8)))
 
@@ -121,7 +121,7 @@ def test_keras_architectures_and_weights(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("graphs", "models", "passed_over"),
+    ("graphs", "models", "ignored"),
     [
         (["net-1.meta", "net-2.meta", "graph.pbtxt"], ["net-1.meta", "net-2.meta"], ["graph.pbtxt"]),
         (["net-1.meta"], ["net-1.meta", "net-1.meta + net-2"], []),
@@ -130,13 +130,13 @@ def test_keras_architectures_and_weights(tmp_path):
         (["other.meta"], ["other.meta"], ["net-1", "net-2"]),
     ],
 )
-def test_each_checkpoint_that_has_a_graph_is_a_model(tmp_path, graphs, models, passed_over):
+def test_each_checkpoint_that_has_a_graph_is_a_model(tmp_path, graphs, models, ignored):
     for step in (1, 2):
         write_checkpoint(tmp_path / f"net-{step}", {"w": f32([step, 3])})
     write(tmp_path / "checkpoint", 'model_checkpoint_path: "net-2"\n')
     for name in graphs:
         write(tmp_path / name, {"meta": meta_graph(SCALED), "pbtxt": SCALED, "pb": DOUBLE}[name.partition(".")[2]])
-    assert found_in(tmp_path) == (models, passed_over)
+    assert found_in(tmp_path) == (models, ignored)
 
 
 @pytest.mark.parametrize("graph", ["net.meta", "graph.pbtxt"])

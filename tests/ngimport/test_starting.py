@@ -43,4 +43,4 @@ def test_each_listed_command_has_its_own_help(name, capsys):
         main([name, "--help"])
     assert stopped.value.code == 0
     # The stand-in that lists a command takes nothing.
-    assert {"recorder": "FRAMEWORK", "env": "create"}.get(name, "MODEL") in capsys.readouterr().out
+    assert {"recorder": "FRAMEWORK", "migrate": "FOLDER", "env": "create"}.get(name, "MODEL") in capsys.readouterr().out

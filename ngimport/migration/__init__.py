@@ -1,0 +1,1 @@
+"""Converting and verifying every model in a folder."""
