@@ -78,5 +78,8 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attr
         if name in _MODULES:
             return import_module(f"ngimport.{name}")
         if name in _HOMES:
-            return getattr(import_module(_HOMES[name]), name)
+            from ngcore.support.gc_pause import collector_paused
+
+            with collector_paused(is_import=True):
+                return getattr(import_module(_HOMES[name]), name)
         raise AttributeError(f"module 'ngimport' has no attribute {name!r}")

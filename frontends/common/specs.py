@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from ngcore.ir.axes import Axis, TensorType, unnamed
 from ngcore.ir.containers import BOX, ListType, OptionalType
 from ngcore.support.dtypes import STRING, DType, short_name
+from ngcore.support.records import value_record
 
 Kind: TypeAlias = Literal["tensor", "list", "optional tensor", "optional list"]
 
 
-@dataclass(frozen=True, repr=False)
+@value_record
 class TensorSpec:
     """A tensor's dtype and axes, each None where it is not known; for a list, those of its elements."""
 

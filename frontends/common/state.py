@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeVar
 
 from frontends.common.cut import Cut, stored_array
@@ -21,6 +21,7 @@ from ngcore.ir.lengths import Expression
 from ngcore.ops.checks import unchecked
 from ngcore.runtime.executable import Compiler
 from ngcore.support.errors import Error
+from ngcore.support.records import value_record
 
 _Tensor = TypeVar("_Tensor")
 
@@ -66,7 +67,7 @@ def _computable(ports: Collection[Port], fed: Collection[Port]) -> list[Port]:
     return [port for port in ports if port in fed or port.node not in blocked]
 
 
-@dataclass(frozen=True)
+@value_record
 class StateSearch:
     """Translating shows what is truly state, and how its lengths change. So it is repeated until nothing is learned."""
 

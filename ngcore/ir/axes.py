@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache, reduce
-from typing import cast
+from typing import Any
 
 from ngcore.ir.assumptions import are_sampled
 from ngcore.ir.constraints import broadcast_length, may_broadcast
@@ -14,6 +14,7 @@ from ngcore.ir.lengths import Length, Symbol, symbols_in
 from ngcore.support.dtypes import DType, Ints, short_name
 from ngcore.support.errors import ShapeError, printable
 from ngcore.support.limits import declared_bytes
+from ngcore.support.records import value_record
 
 
 class Role(Enum):
@@ -73,10 +74,8 @@ def unnamed(lengths: Iterable[Length | None]) -> tuple[Axis, ...]:
     return tuple([Axis() if length is None else _shared_axis("", _NO_ROLE, length) for length in lengths])
 
 
-@dataclass(unsafe_hash=True, repr=False)
+@value_record
 class TensorType:
-    """Never changed. It is not frozen, since that would double the time to build one."""
-
     dtype: DType
     axes: tuple[Axis, ...]
     shape: tuple[Length, ...] = field(init=False, compare=False)
@@ -86,12 +85,12 @@ class TensorType:
     least_bytes: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        self.shape = shape = tuple([axis.length for axis in self.axes])
-        self.fixed_shape = cast(Ints, shape)
+        new: Any = self  # whose fields the type checker lets nothing else set
+        new.shape = new.fixed_shape = shape = tuple([axis.length for axis in self.axes])
         for length in shape:
             if not isinstance(length, int):
-                self.fixed_shape = None
-        self.least_bytes = declared_bytes(shape, self.dtype.itemsize)
+                new.fixed_shape = None
+        new.least_bytes = declared_bytes(shape, self.dtype.itemsize)
 
     @property
     def is_settled(self) -> bool:

@@ -7,7 +7,7 @@ At run time each travels in a *box*, a 0-d array of a dtype of its own, and its 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from ngcore.ir.axes import Axis, TensorType, array_type, unnamed
 from ngcore.ir.lengths import Expression, Symbol
 from ngcore.support.dtypes import Array, DType, short_name
 from ngcore.support.limits import require_within
-from ngcore.support.records import record
+from ngcore.support.records import record, value_record
 
 BOX = np.dtype([("contents", object)])
 
@@ -25,13 +25,13 @@ BOX = np.dtype([("contents", object)])
 ElementShape: TypeAlias = tuple[int | None, ...]
 
 
-@dataclass(unsafe_hash=True, repr=False)
+@value_record
 class _BoxType(TensorType):
     dtype: DType = field(default=BOX, init=False)
     axes: tuple[Axis, ...] = field(default=(), init=False)
 
 
-@dataclass(unsafe_hash=True, repr=False)
+@value_record
 class TupleType(_BoxType):
     items: tuple[TensorType, ...]
 
@@ -39,7 +39,7 @@ class TupleType(_BoxType):
         return f"({', '.join(map(repr, self.items))})"
 
 
-@dataclass(unsafe_hash=True, repr=False)
+@value_record
 class ListType(_BoxType):
     element_dtype: DType
     # For each rank that an element may have, its shape. Empty while nothing can be in the list.
@@ -60,7 +60,7 @@ class ListType(_BoxType):
         )
 
 
-@dataclass(unsafe_hash=True, repr=False)
+@value_record
 class OptionalType(_BoxType):
     item: TensorType
 

@@ -134,10 +134,13 @@ def _in_panels(weights: NDArray[np.int8], groups: int, width: int, slabs: Slabs 
     if rows.strides[-1] == 1:
         words[...] = rows.view(_INT32).reshape(shape[0], width, -1).swapaxes(1, 2)
     else:
-        # A byte of every word at a time, so that NumPy's inner loop is along the lanes.
-        places = words.view(np.int8).reshape(*shape, _DOT_BYTES)
-        for byte in range(_DOT_BYTES):
-            places[..., byte] = rows.reshape(shape[0], width, -1)[..., byte::_DOT_BYTES].swapaxes(1, 2)
+        # NumPy moves single bytes slowly, but widens and shifts whole rows of them with vectors.
+        columns = rows.view(np.uint8).reshape(-1, rows.shape[-1]).T
+        joined = columns[_DOT_BYTES - 1 :: _DOT_BYTES].astype(np.uint32)
+        for byte in reversed(range(_DOT_BYTES - 1)):
+            joined <<= 8
+            joined |= columns[byte::_DOT_BYTES]
+        words.view(np.uint32)[...] = joined.reshape(shape[1], shape[0], width).swapaxes(0, 1)
     return words.view(np.int8).reshape(-1)
 
 

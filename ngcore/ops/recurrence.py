@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ngcore.ir.axes import Axis, Role
@@ -18,8 +17,9 @@ from ngcore.ops.slicing import split
 from ngcore.ops.tuples import pack, unpack
 from ngcore.support.dtypes import INT64, working_dtype
 from ngcore.support.errors import ShapeError
+from ngcore.support.records import value_record
 
-# It must be hashable: a function, or a frozen dataclass that holds its parameters.
+# It must be hashable: a function, or a value record that holds its parameters.
 Activation: TypeAlias = Callable[[Value], Value]
 
 
@@ -42,7 +42,7 @@ def _from_state(h: Value, weights: Value, bias: Value | None) -> Value:
     return matmul(h, weights) if bias is None else matmul(h, weights) + bias
 
 
-@dataclass(frozen=True)
+@value_record
 class PlainCell:
     activation: Activation = tanh
     clip: float | None = None  # bounds what goes into the activation
@@ -54,7 +54,7 @@ class PlainCell:
         return "plain"
 
 
-@dataclass(frozen=True)
+@value_record
 class GRUCell:
     """h' = u * h + (1 - u) * c."""
 
@@ -84,7 +84,7 @@ class GRUCell:
         return "gru"
 
 
-@dataclass(frozen=True)
+@value_record
 class LSTMCell:
     """Its state is (h, c)."""
 

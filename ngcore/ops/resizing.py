@@ -7,7 +7,6 @@ of float32. So a frontend works out those coordinates by its own formula, and th
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ngcore.ir.axes import Axis, position
@@ -21,6 +20,7 @@ from ngcore.ops.gathering import take
 from ngcore.ops.shapes import Size, align, label, length
 from ngcore.support.dtypes import FLOAT32, INT64, Ints, is_float
 from ngcore.support.errors import ShapeError
+from ngcore.support.records import value_record
 
 
 class Grid(NamedTuple):
@@ -31,7 +31,7 @@ class Grid(NamedTuple):
     rounding: Literal["floor", "round_prefer_floor", "round_prefer_ceil", "ceil"] = "floor"
 
 
-@dataclass(frozen=True)
+@value_record
 class Interpolation:
     # "nearest" reads cell floor(coordinate), so a frontend that rounds otherwise does so first.
     method: Literal["nearest", "linear", "cubic"]

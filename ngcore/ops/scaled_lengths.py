@@ -5,16 +5,16 @@ Floats round, so these are followed only for lengths that are being solved for, 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from fractions import Fraction
 
 from ngcore.ir.lengths import Length, exact_quotient
+from ngcore.support.records import value_record
 
 # Enough to take float32's 0.7 for seven tenths.
 _LARGEST_DENOMINATOR = 10_000
 
 
-@dataclass(frozen=True)
+@value_record
 class Scaled:
     top: Length
     bottom: int = 1

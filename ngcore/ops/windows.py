@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, Protocol, TypeAlias, overload
 
@@ -16,12 +16,13 @@ from ngcore.ops.slicing import pad_array
 from ngcore.support.dtypes import Array, Ints
 from ngcore.support.errors import ShapeError
 from ngcore.support.limits import require_within
+from ngcore.support.records import value_record
 
 Pads: TypeAlias = tuple[int, int]
 
 
 class PaddingRule(Protocol):
-    """Padding that depends on the axis's length. Rules are frozen dataclasses, so that nodes compare equal."""
+    """Padding that depends on the axis's length. Rules are value records, so that nodes compare equal."""
 
     def __call__(self, length: int, extent: int, stride: int) -> Pads: ...
 
@@ -37,7 +38,7 @@ def same_total(length: int, extent: int, stride: int) -> int:
     return (-(-length // stride) - 1) * stride + extent - length
 
 
-@dataclass(frozen=True)
+@value_record
 class Same:
     """Pad for ceil(length / stride) windows, evenly, and never by a negative amount."""
 
@@ -56,7 +57,7 @@ class Same:
         return "same_lower" if self.odd_cell_first else "same"
 
 
-@dataclass(frozen=True)
+@value_record
 class RoundUp:
     """Pad as stated, then add a last window that overhangs, unless it would start beyond the input."""
 
@@ -74,7 +75,7 @@ class RoundUp:
         return f"round_up({self.before}, {self.after})"
 
 
-@dataclass(frozen=True)
+@value_record
 class Window:
     """For each axis: the cells in a window, the step between windows and between cells, and the padding."""
 
@@ -176,7 +177,7 @@ def window(
     return Window(sizes, strides, dilations, tuple(map(both_ends, per_axis(padding))))
 
 
-@dataclass(frozen=True)
+@value_record
 class Layout:
     """Where a tensor has its batch, channel and spatial axes.
 

@@ -98,7 +98,7 @@ def share_lengths(graph: Graph) -> Graph:
 
 def lengths_of(array: Array) -> Lengths:
     """What a plan is made for: a tensor's shape, or those of a tuple's items. Lists change too often to plan for."""
-    if array.dtype == BOX and isinstance(contents := unbox(array), Several):
+    if array.dtype.hasobject and array.dtype == BOX and isinstance(contents := unbox(array), Several):
         return tuple(map(lengths_of, contents.items))
     return array.shape
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
-from ngcore.support.gc_pause import collect_put_off, collector_paused
+from ngcore.support.gc_pause import before_opening, collector_paused
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import DEFAULTS, LoadOptions, make_runner, read_source
 from ngimport.execution.origin import Origin, PickledModel
@@ -34,7 +34,7 @@ def open_model(path: PathLike, options: LoadOptions) -> OpenedModel:
     options = DEFAULTS | options
     # Either may be an iterator, which can be read only once.
     options |= {"inputs": as_names(options["inputs"]), "outputs": as_names(options["outputs"])}
-    collect_put_off()
+    before_opening()
     with collector_paused(), located(path):
         source = read_source(path, options)
         return OpenedModel(str(path), make_runner(source, options), Origin(Path(path), options, source))

@@ -11,7 +11,7 @@ import numpy as np
 from frontends.common.cut import Cut, Translation, stored_array
 from frontends.common.driver import needed_nodes, tensors_read
 from frontends.common.nodes import INPUT, Port, SourceNode
-from frontends.common.packing import Restore
+from frontends.common.packing import Packing, Restore
 from frontends.common.source import Effects, Source
 from frontends.common.specs import TensorSpec
 from frontends.common.state import cut_with_state, effects_of
@@ -75,16 +75,36 @@ class _Repeat(NamedTuple):
     outputs: list[tuple[int, str, Port]]
     restore: Restore
     cut: Cut
+    # None if other lengths may take another way through `prepare`.
+    executable: Executable | None
 
     @staticmethod
     def of(call: PreparedRun) -> _Repeat:
+        source = call.cut.source
+        executable = call.executable if type(source.packing) is Packing and not source.resizable else None
         form = [(name, x.shape, x.dtype) for name, x in zip(call.cut.inputs, call.arrays, strict=True)]
         outputs = [(place, name, port) for place, (name, port) in enumerate(call.cut.outputs.items())]
-        return _Repeat(form, for_shapes_of(call.executable, call.arrays), outputs, call.restore, call.cut)
+        return _Repeat(form, for_shapes_of(call.executable, call.arrays), outputs, call.restore, call.cut, executable)
 
-    def run(self, feeds: dict[str, Any]) -> dict[str, Any] | None:
+    def resized(self, feeds: Mapping[str, Any]) -> _Repeat | None:
+        """For feeds that differ only in their lengths, as a decoder's do with every token."""
+        if self.executable is None or len(feeds) != len(self.form):
+            return None
+        form, arrays = [], []
+        for name, shape, dtype in self.form:
+            array = feeds.get(name)
+            if type(array) is not _ARRAY or array.ndim != len(shape) or array.dtype != dtype:
+                return None
+            form.append((name, array.shape, dtype))
+            arrays.append(array)
+        try:
+            return self._replace(form=form, compiled=for_shapes_of(self.executable, arrays))
+        except Error:  # which `prepare` words better
+            return None
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any] | None:
         """None if the feeds have another form."""
-        form, compiled, outputs, restore, cut = self
+        form, compiled, outputs, restore, cut, _ = self
         arrays = []
         for name, shape, dtype in form:
             array = feeds.get(name)
@@ -153,12 +173,15 @@ class Runner:
     ) -> dict[str, Any]:
         """The next run of the `stream`, or a first run.
 
-        A call of the same form as the last skips `prepare`, which a small model would feel.
+        A call with the names, dtypes and ranks of the last skips `prepare`, which a small model would feel.
         """
         outputs, state = None if outputs is None else as_names(outputs), stream.values if stream else {}
         is_usual = outputs is None and type(feeds) is dict and not state
-        if is_usual and (repeat := self._repeat) and (results := repeat.run(feeds)) is not None:  # type: ignore[arg-type]
-            return results
+        if is_usual and (repeat := self._repeat):
+            if (results := repeat.run(feeds)) is None and (repeat := repeat.resized(feeds)):
+                self._repeat, results = repeat, repeat.run(feeds)
+            if results is not None:
+                return results
         call = self.prepare(feeds, outputs, state)
         if stream and call.cut.effects.writes:
             with stream.turn.held():

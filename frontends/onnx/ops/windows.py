@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from frontends.onnx.ops.operands import begins_and_ends
@@ -11,12 +11,13 @@ from ngcore.ir.graph import Value
 from ngcore.ops import Pads, RoundUp, Same, Window
 from ngcore.support.dtypes import Ints
 from ngcore.support.errors import ShapeError
+from ngcore.support.records import value_record
 
 # Some exporters write an empty string for NOTSET.
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""]
 
 
-@dataclass(frozen=True)
+@value_record
 class SameByCropping:
     """onnxruntime's SAME, which shares out a negative amount of padding too, rounding towards zero."""
 

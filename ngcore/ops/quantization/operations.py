@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ngcore.ops.quantization.layers import Encoding
 from ngcore.ops.quantization.linear import dequantize
 from ngcore.support.dtypes import DType
 from ngcore.support.errors import ShapeError
+from ngcore.support.records import value_record
 
 
 class StaticEncoding(NamedTuple):
@@ -32,7 +32,7 @@ class StaticEncoding(NamedTuple):
         return f"{self.scale:.4g}*(q{-self.zero_point:+})"
 
 
-@dataclass(frozen=True)
+@value_record
 class Operation:
     """Both functions take the operands and then the `settings`. In between, `exact` takes each one's encoding."""
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import field
 from typing import TypeVar
 
+import numpy as np
+
 from ngcore.ir.graph import Value, originating, static_value
 from ngcore.ir.lengths import Length
 from ngcore.kernels import Constant, LengthTable, PackedFilter, Program, Region, Slabs, Strided, pack_filter
@@ -19,6 +21,7 @@ from ngcore.support.mapped_files import copied, release
 from ngcore.support.records import record
 
 ARENA = 0
+_BYTE = np.dtype(np.uint8)
 _Packed = TypeVar("_Packed")
 
 
@@ -35,6 +38,10 @@ def as_buffer(array: Array) -> Array:
     """As the kernels take it."""
     flags = array.flags
     return array if flags.c_contiguous and flags.aligned else copied(array)
+
+
+def _as_bytes(array: Array) -> Array:
+    return (array if array.flags.c_contiguous else copied(array)).reshape(-1).view(_BYTE)
 
 
 class ProgramAssembler:
@@ -77,6 +84,13 @@ class ProgramAssembler:
     def dense(self, view: View) -> Region:
         buffer, offset, _, dtype = self.strided(view)
         return Region(buffer, offset, None, dtype)
+
+    def in_bytes(self, view: View) -> Region:
+        if isinstance(view.base, Value) and view.base.is_static:
+            whole = Constant(self._builder.array(view.base, _as_bytes))
+            return Region(whole, view.offset * view.dtype.itemsize, None, _BYTE)
+        buffer, offset, _, dtype = self.strided(view)
+        return Region(buffer, offset * dtype.itemsize, None, _BYTE)
 
     def _place(self, view: View) -> Length | Value:
         return self._places[view.base] if isinstance(view.base, Buffer) else view.base

@@ -36,6 +36,9 @@ class Assembler(Protocol):
 
     def dense(self, view: View) -> Region: ...
 
+    def in_bytes(self, view: View) -> Region:
+        """A dense view's bytes. Weights can then stay where they are mapped, at whatever address."""
+
     def strided(self, view: View) -> Strided: ...
 
     def packed(self, filter: Filter) -> PackedFilter: ...

@@ -149,3 +149,22 @@ def test_a_files_pages_go_once_its_weights_are_packed(tmp_path, monkeypatch, dty
     assert resident_bytes_under(tmp_path) >= 2**23
     assert set(model(np.ones((1, 2048))).flat) == {2048}
     assert resident_bytes_under(tmp_path) < 2**20
+
+
+@pytest.mark.parametrize("name", ["t", "ta", "tab", "tabl"])  # which moves the table through every alignment
+def test_a_table_of_embeddings_is_read_where_it_lies(tmp_path, name):
+    table = np.arange(2**20, dtype=np.float32).reshape(-1, 64)
+    ids, rows = (onnx.helper.make_tensor_value_info(*each) for each in [("ids", 7, ["n"]), ("rows", 1, None)])
+    gather = onnx.helper.make_node("Gather", [name, "ids"], ["rows"], name="gather"[len(name) :])
+    graph = onnx.helper.make_graph([gather], "g", [ids], [rows], [onnx.numpy_helper.from_array(table, name)])
+    onnx.save(onnx.helper.make_model(graph), tmp_path / "m.onnx")
+    model = ngimport.load(tmp_path / "m.onnx")
+    tracemalloc.start()
+    try:
+        for chosen in ([3, -1], [5, 0, 9000]):
+            np.testing.assert_array_equal(model.run({"ids": np.array(chosen)})["rows"], table[chosen])
+        assert tracemalloc.get_traced_memory()[1] < table.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(ngimport.Error, match=r"input 'ids'.*rank 2"):
+        model.run({"ids": np.array([[1]])})

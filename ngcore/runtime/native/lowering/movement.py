@@ -64,8 +64,10 @@ def _by_index(node: Node, schedule: Schedule, axis: int) -> bool:
     shape = (math.prod(x.shape[:axis]), *x.shape[axis:end], math.prod(x.shape[end:]))
 
     def emit(assembler: Assembler) -> None:
-        x, y, *given = map(assembler.dense, (source, target, *vectors))
-        assembler.program.take(x, given, y, shape, math.prod(places), assembler.alarm())
+        # A table of embeddings may lie at any byte of its file, and is too large to copy for that.
+        region, unit = (assembler.in_bytes, y.dtype.itemsize) if x.is_static else (assembler.dense, 1)
+        given, cells = list(map(assembler.dense, vectors)), (*shape[:-1], shape[-1] * unit)
+        assembler.program.take(region(source), given, region(target), cells, math.prod(places), assembler.alarm())
 
     schedule.work.append(KernelCall(Task.of("take", y), node.origin, [source, *vectors], [target], emit))
     return True
