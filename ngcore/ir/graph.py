@@ -348,7 +348,7 @@ class Bodies(NamedTuple):
 
     compiled: Mapping[Graph, Compiled]
     max_iterations: int
-    # From a loop's operands as they now stand, and the most trips that it may take. It takes none that would fail.
+    # From a loop's operands as they now stand, and the most trips that it may take. None if it takes none.
     run_ahead: Callable[[Sequence[Array], int], Stretch | None] | None = None
 
 

@@ -11,7 +11,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from ngcore import ops
-from ngcore.ir.assumptions import NotGeneral, are_equal, estimate
+from ngcore.ir.assumptions import NotGeneral, are_equal, are_sampled, at_least, estimate
 from ngcore.ir.containers import BOX, ListType
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.matching import scalar
@@ -21,8 +21,10 @@ from ngcore.ops.checks import CHECK
 from ngcore.ops.control import SCAN, SWITCH, WHILE
 from ngcore.ops.products import MATMUL
 from ngcore.ops.slicing import REQUIRE_EQUAL
+from ngcore.passes.trip_counts import shaping_counters
+from ngcore.passes.trip_forms import all_of, in_kernel_form
 from ngcore.passes.while_to_scan import only_written
-from ngcore.support.dtypes import INT64
+from ngcore.support.dtypes import INT64, is_float
 
 # Arms that touch no more elements than this all run, in about the time that Python would take to choose one.
 _CHEAP_ARMS = 2**18
@@ -36,6 +38,8 @@ class Roles(NamedTuple):
     test: Graph | None
     carried: int
     states: list[int]
+    # Those of them that become free lengths.
+    counters: list[int]
     # Lists that each trip writes or appends to once, and that nothing in the loop reads.
     writes: dict[int, Node]
     sequences: list[int]
@@ -64,7 +68,8 @@ def roles_in(loop: Node) -> Roles | None:
     boxed = (place for place in (*states, *unchanging) if body.inputs[place].dtype == BOX)
     if any(place in states or not isinstance(body.inputs[place].type, ListType) for place in boxed):
         return None
-    return Roles(body, test, carried, states, writes, [place for place in read if place in sequences], unchanging)
+    counters, items = shaping_counters(body, carried), [place for place in read if place in sequences]
+    return Roles(body, test, carried, states, counters, writes, items, unchanging)
 
 
 class Trip(NamedTuple):
@@ -125,12 +130,12 @@ class _Flattener:
         result = copy(node, operands)
         if skipped is not None and not result.is_static:
             self._work_in_arms += _work(result.node)
-        if self._work_in_arms > _CHEAP_ARMS:
+        if self._work_in_arms > _CHEAP_ARMS or not _is_exact(result):
             raise NotGeneral
-        return result
+        return in_kernel_form(result.node, partial(self._require, skipped=skipped))
 
     def _require(self, condition: Value, skipped: Value | None) -> None:
-        condition = ops.reshape(condition, []) if condition.rank else condition
+        condition = all_of(condition) if condition.rank else condition
         self.conditions.append(condition if skipped is None else condition | skipped)
 
     def _chosen(self, arms: Sequence[Graph], index: Value, captured: list[Value], skipped: Value | None) -> Value:
@@ -143,6 +148,14 @@ class _Flattener:
             own = replay(arm, partial(self.rule, skipped=is_other if skipped is None else is_other | skipped), captured)
             results = list(map(partial(_either, is_other), results, own)) if number else own
         return ops.pack(*results)
+
+
+def _is_exact(value: Value) -> bool:
+    """Whether arithmetic on lengths fits its dtype. A counter may grow further than any axis does."""
+    if value.entries is None or value.dtype == INT64 or not are_sampled(value.entries.flat):
+        return True
+    limit = 2**24 if is_float(value.dtype) else 2**31
+    return all(at_least(n, -limit) and not at_least(n, limit) for n in value.entries.flat)
 
 
 def _either(is_first: Value, first: Value, second: Value) -> Value:

@@ -10,9 +10,13 @@ from ngcore import ops
 from ngcore.ir.graph import Graph, Value, ancestors
 from ngcore.ir.matching import scalar
 from ngcore.ir.rewriting import copy, replay
+from ngcore.ops.creation import ARANGE
 from ngcore.ops.entries import entry
-from ngcore.ops.shapes import is_count
+from ngcore.ops.shapes import BROADCAST, LENGTH, is_count
+from ngcore.ops.slicing import PAD, SLICE
 from ngcore.support.dtypes import INT64, is_integer
+
+_SHAPED_BY = (SLICE, ARANGE, BROADCAST, PAD)
 
 
 class TripCount(NamedTuple):
@@ -43,6 +47,21 @@ def step_counters(body: Graph, operands: Sequence[Value]) -> list[int]:
         return new.node.inputs[0] is old and (scalar(first), scalar(new.node.inputs[1])) == (0, 1)
 
     return [place for place, row in enumerate(zip(body.inputs, body.outputs, operands, strict=False)) if counts(*row)]
+
+
+def shaping_counters(body: Graph, carried: int) -> list[int]:
+    """The places of the carried integers that move by a fixed step, and that lengths follow from, as in `x[:i]`."""
+    open_ended = (
+        node for node in body.nodes if node.primitive in _SHAPED_BY and node.outputs[0].type.fixed_shape is None
+    )
+    settings = [x for node in open_ended for x in node.inputs[node.primitive is not ARANGE :]]
+    sums = ancestors(settings, stop=lambda x: not is_integer(x.dtype) or x.node.primitive is LENGTH)
+
+    def shapes(old: Value, new: Value) -> bool:
+        moves = new.node.primitive in (ops.add, ops.subtract) and new.node.inputs[0] is old
+        return moves and not old.rank and new.node.inputs[1].is_static and old.node in sums
+
+    return [place for place in range(carried) if shapes(body.inputs[place], body.outputs[place])]
 
 
 def _bounds(test: Graph, operands: Sequence[Value], counters: Sequence[int], carried: int) -> list[Value]:

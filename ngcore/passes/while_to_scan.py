@@ -22,7 +22,7 @@ from ngcore.ops.elementwise import uncast
 from ngcore.ops.entries import entry
 from ngcore.ops.gathering import TAKE
 from ngcore.passes.row_lists import new_length, past_lists, past_sign_checks, rows_held
-from ngcore.passes.trip_counts import TripCount, from_bounds
+from ngcore.passes.trip_counts import TripCount, from_bounds, shaping_counters
 from ngcore.support import limits
 from ngcore.support.errors import Error
 
@@ -50,7 +50,8 @@ def _counted(node: Node, operands: Sequence[Value], max_iterations: int) -> Valu
     most = min(_MOST_STEPS, max_iterations, limits.current().nodes)
     if count is None or not are_sampled([steps := entry(count.steps)]) or not at_least(steps, 1):
         return None
-    if not at_least(most, steps):
+    # As the item of a scan, a counter could not be followed as a length.
+    if not at_least(most, steps) or shaping_counters(body, len(body.outputs)):
         return None
     body = rewrite(body, partial(past_sign_checks, counters=count.history))
     written = only_written(test, body).items()

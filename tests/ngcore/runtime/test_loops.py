@@ -91,6 +91,15 @@ UPDATES = {
     "guarded take": guarded,
     "check in an arm": checked_in_an_arm,
     "missing arm": lambda i, h, xs: ops.switch(i // 3, [lambda: [h], lambda: [-h]])[0],
+    "slice": lambda i, h, xs: h + ops.sum(xs[i : i + 1], 0),
+    "prefix": lambda i, h, xs: h + ops.sum(xs[: i + 1], 0),
+    "total": lambda i, h, xs: h - ops.max(h) + ops.sum(h, keepdims=True),
+    "any": lambda i, h, xs: ops.where(ops.max(h > 4), h - 3, h + 2),
+    "whole rows": lambda i, h, xs: ops.cast(ops.sum(ops.cast(h, np.int32), -1, keepdims=True), np.float32) - h,
+    "large numbers": lambda i, h, xs: h + ops.cast(ops.max(ops.cast(h, np.int64) + i * 2**22 + 1) % 4, np.float32),
+    "argmax": lambda i, h, xs: ops.take(ops.constant(MIXING), ops.argmax(h)) - h,
+    "argmin of NaN": lambda i, h, xs: h + ops.cast(ops.argmin(ops.log(h + 4), 0, keepdims=True), np.float32),
+    "scatter": lambda i, h, xs: ops.scatter(h, [1 - i], h[0] + 1),
     "NumPy": lambda i, h, xs: ops.cast(ops.cast(h, np.float64) + 1, np.float32),
 }
 GROWTHS = {
@@ -175,7 +184,7 @@ def test_the_backends_agree(function, cases, max_iterations):
 @pytest.mark.parametrize(
     ("options", "trips"),
     [
-        *(({"updates": [name]}, 4) for name in UPDATES if name != "NumPy"),
+        *(({"updates": [name]}, 4) for name in UPDATES if name not in ("NumPy", "argmin of NaN")),
         *(({"growth": name}, 4) for name in ["append", "prepend", "window", "by its length"]),
         *(({"write": name, "reads": True}, 4) for name in ["append", "in order", "with gaps", "from the end"]),
         # No kernel holds the empty value that it starts with.
@@ -191,7 +200,7 @@ def test_trips_run_as_kernels(options, trips):
 def test_a_body_that_needs_numpy_is_not_planned_again_and_again(plannings):
     _, tasks = agreed(loop_of("given", ["NumPy"]), *[(5, 2, 9)] * 3)
     assert "while()" in tasks
-    assert plannings["loop"] == 2
+    assert plannings["loop"] == 1
 
 
 @pytest.fixture

@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from ngcore.ir.assumptions import Assumptions, NotGeneral, are_equal, are_sampled, assuming, estimate
+import numpy as np
+
+from ngcore.ir.assumptions import Assumptions, NotGeneral, are_equal, are_sampled, assuming, at_least, estimate
 from ngcore.ir.axes import TensorType, unnamed
 from ngcore.ir.containers import ListType
 from ngcore.ir.graph import Graph, Value, placeholder
 from ngcore.ir.lengths import Length, Symbol, symbols_in
 from ngcore.kernels import FILLED_DTYPES, Fill, LengthTable, Wiring
+from ngcore.ops.entries import entry
 from ngcore.passes.loop_trips import Roles, one_trip
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import ARENA, Machine, ProgramAssembler
@@ -36,14 +39,19 @@ class Workshop(NamedTuple):
 
 
 def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, int], workshop: Workshop) -> LoopProgram:
-    """For operands of these `shapes`, by place, in a plan whose free lengths are `outer`. It may raise NotGeneral."""
+    """For operands of these `shapes`, by place, in a plan whose free lengths are `outer`. It may raise NotGeneral.
+
+    A counter's value stands in for its shape.
+    """
     sample = dict(outer)
-    types = {place: _sampled_type(roles.body.inputs[place].type, shape, sample) for place, shape in shapes.items()}
+    operands = {place: _operand(roles, place, shape, sample) for place, shape in shapes.items()}
     with assuming(assumptions := Assumptions(sample)):
-        operands = {place: placeholder(type) for place, type in types.items()}
         for place in roles.unchanging:
             known = roles.body.inputs[place].entries
             operands[place].entries = known if known is not None and are_sampled(known.flat) else None
+        counted = {place: entry(operands[place]) for place in roles.counters}
+        if not all(at_least(count, 0) for count in counted.values()):
+            raise NotGeneral
         trip = one_trip(roles, operands)
         flags = {name: flag for name, flag in (("going", trip.going), ("sound", trip.sound)) if flag is not None}
         graph = workshop.prepare(Graph(list(operands.values()), [*trip.states, *trip.emitted, *flags.values()]))
@@ -53,6 +61,12 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         count = len(old)
         others = [*outer, *chain(*(x.shape for x in operands.values()))]
         growing = _growing(old, graph.outputs[:count], others, graph.outputs[count:])
+
+        moved = {
+            counted[place]: entry(y) for place, y in zip(roles.states, graph.outputs, strict=False) if place in counted
+        }
+        if not are_sampled(moved.values()):
+            raise NotGeneral
 
         filled = length_arithmetic(graph)
         assume_room(graph := Graph([*graph.inputs, *filled], graph.outputs))
@@ -69,7 +83,7 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         alarm = ARENA + 1 + len(assembler.outside)
         buffers = {x: number for number, x in enumerate(old, start=alarm + 1)}
         buffers |= {x: number for number, x in enumerate(assembler.outside, start=ARENA + 1)}
-        places = {symbol: place for place, symbol in enumerate(sample)}
+        places: dict[Length, int] = {symbol: place for place, symbol in enumerate(sample)}
         states = [
             State(
                 place,
@@ -84,14 +98,14 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         wiring = Wiring(
             alarm + 1 + count,
             [(state.buffer, state.successor) for state in states],
-            [(places[symbol], table.index(length)) for symbol, length in growing.items()],
+            [(places[symbol], table.index(length)) for symbol, length in (*growing.items(), *moved.items())],
             fills,
             alarm=alarm if assembler.has_alarm else None,
             **{name: buffers[y] for name, y in zip(flags, results[len(results) - len(flags) :], strict=True)},
         )
         emitted = results[count : count + len(trip.emitted)]
         emissions = [Emission(buffers[y], list(map(table.index, y.shape)), y.dtype) for y in emitted]
-        in_a_row = list(chain(*(x.shape for x in operands.values())))
+        in_a_row = list(chain(*([counted[place]] if place in counted else x.shape for place, x in operands.items())))
         lengths, arena = list(map(table.index, in_a_row)), table.index(arena_bytes)
         flops = estimate(sum(call.task.flops for call in calls))
         table.finish()
@@ -102,6 +116,7 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         [in_a_row.index(symbol) for symbol in sample if symbol not in outer],
         lengths,
         arena,
+        bool(growing or moved),
         states,
         [(place, buffers[operands[place]]) for place in roles.sequences if operands[place] in buffers],
         [(place, buffers[operands[place]]) for place in roles.unchanging if operands[place] in buffers],
@@ -112,6 +127,15 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         flops,
         builder,
     )
+
+
+def _operand(roles: Roles, place: int, shape: Ints, sample: dict[Symbol, int]) -> Value:
+    declared = roles.body.inputs[place].type
+    if place not in roles.counters:
+        return placeholder(_sampled_type(declared, shape, sample))
+    (sample[symbol := Symbol()],), counter = shape, placeholder(declared)
+    counter.entries = np.array(symbol, object)
+    return counter
 
 
 def _sampled_type(type: TensorType, shape: Ints, sample: dict[Symbol, int]) -> TensorType:

@@ -61,6 +61,7 @@ class LoopProgram:
     own: list[int]
     lengths: list[int]
     arena: int
+    changes_lengths: bool
     states: list[State]
     # Pairs of a place and a buffer.
     sequences: list[tuple[int, int]]
@@ -90,7 +91,7 @@ class LoopProgram:
         """None if the limits leave no room for `most` rows of each emission, besides the bytes that are `held`."""
         numbers, direction, allowed = sized.numbers, -1 if reverse else 1, limits.current()
         needs = [numbers[self.arena], *[max(operands[x.place].nbytes, numbers[x.next_bytes]) for x in self.states]]
-        if any(state.growing for state in self.states):
+        if self.changes_lengths:
             needs = [2 * need + _SPARE_BYTES for need in needs]
         stacked = most * self.row_bytes(sized)
         if stacked > allowed.tensor or held + stacked + 2 * sum(needs) > allowed.memory:

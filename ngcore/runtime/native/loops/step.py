@@ -1,6 +1,6 @@
 """A loop in a plan. The loop's own NumPy rule runs it, and asks the kernels to run ahead wherever they can.
 
-So whatever goes wrong, that rule takes the trip again and raises the error.
+A trip that goes wrong in the kernels is undone and taken again as it is written, which raises the error.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from ngcore.ir.assumptions import NotGeneral, current_assumptions
 from ngcore.ir.containers import BOX, ListType, Several, box, unbox
-from ngcore.ir.graph import Node, Stretch, evaluate
+from ngcore.ir.graph import Bodies, Graph, Node, Stretch, evaluate
 from ngcore.kernels import Ending
 from ngcore.ops import lists
 from ngcore.ops.control import SCAN, WHILE
@@ -49,18 +49,30 @@ def _has_open_shapes(loop: Node) -> bool:
     return not all(isinstance(length, int) for shape in shapes for length in shape)
 
 
+def _with_test(loop: Node) -> Graph | None:
+    """A while's body, with a last output that says whether another trip follows."""
+    if loop.primitive is WHILE:
+        body = loop.attributes["body"]
+        with suppress(Error):
+            going = loop.attributes["test"].inlined(*body.outputs, *body.inputs[len(body.outputs) :])
+            return Graph(body.inputs, [*body.outputs, *going])
+    return None
+
+
 class LoopStep:
     """Its programs wait for a run, which shows the lengths that depend on data and the shapes in lists."""
 
     def __init__(self, step: NumpyStep, workshop: Workshop) -> None:
-        self.reads, self._roles, self._step, self._workshop = step.reads, roles_in(step.node), step, workshop
+        self.reads, self.roles, self._step, self._workshop = step.reads, roles_in(step.node), step, workshop
         self.reverse: bool = step.node.attributes.get("reverse", False)
+        self._types = step.node.attributes["type"].items
         self._outer = list(assumptions.free) if (assumptions := current_assumptions()) else []
-        self._carries_boxes = any(type.dtype == BOX for type in step.node.attributes["type"].items)
+        self._carries_boxes = any(type.dtype == BOX for type in self._types)
         self._must_take_a_trip = bool(self._outer) and _has_open_shapes(step.node)
+        self._tested_body = (graph := _with_test(step.node)) and workshop.context.compile(graph)
         # The latest first. It is replaced whole, since other threads may be going through it.
         self._programs: tuple[LoopProgram, ...] = ()
-        self._failures = 0
+        self._failures: list[list[int]] = []
         self._latest: tuple[LoopProgram | None, int] = (None, 0)
 
     @property
@@ -77,9 +89,8 @@ class LoopStep:
         operands = [slots[slot] for slot in self.reads]
         if self._carries_boxes:
             operands = [apart_from(arena, operand) for operand in operands]
-        is_hopeless = not self._programs and self._failures >= _MOST_FAILURES
-        run = _Run(self, None if is_hopeless else self._roles, slots[SIZES].numbers[: len(self._outer)])
-        results = evaluate(node, operands, False, bodies._replace(run_ahead=run.ahead))
+        run = _Run(self, slots[SIZES].numbers[: len(self._outer)])
+        results = evaluate(node, operands, False, Bodies(bodies.compiled, bodies.max_iterations, run.ahead))
         if self._must_take_a_trip and not run.has_begun:
             raise StartAgain
         slots[self._step.writes] = box(Several(tuple([apart_from(arena, y) for y in unbox(results).items])))
@@ -87,54 +98,67 @@ class LoopStep:
         if seconds is not None:
             seconds.append(time.perf_counter() - start)
 
-    def program_for(
-        self, roles: Roles, outer: Sequence[int], shapes: Mapping[int, Ints]
-    ) -> tuple[LoopProgram, Sized] | None:
+    def program_for(self, outer: Sequence[int], shapes: Mapping[int, Ints]) -> tuple[LoopProgram, Sized] | None:
         lengths = [length for shape in shapes.values() for length in shape]
         for program in self._programs:
             if sized := program.sized(outer, lengths):
                 return program, sized
-        # No kernel holds an empty state, but one that grows is empty only at first.
-        if self._failures >= _MOST_FAILURES or any(0 in shapes[place] for place in roles.states):
+        if not self.roles or len(self._failures) >= _MOST_FAILURES or [*outer, *lengths] in self._failures:
             return None
         with self._workshop.context.building(), suppress(NotGeneral, Error):
-            program = plan_loop(roles, shapes, dict(zip(self._outer, outer, strict=True)), self._workshop)
+            program = plan_loop(self.roles, shapes, dict(zip(self._outer, outer, strict=True)), self._workshop)
             if sized := program.sized(outer, lengths):
                 self._programs = (program, *self._programs)[:_KEPT_PROGRAMS]
                 return program, sized
-        self._failures += 1
+        self._failures.append([*outer, *lengths])
         return None
+
+    def in_numpy(self, operands: Sequence[Array], most: int) -> Stretch | None:
+        """A while's trips as they are written, but with one plan for the body and the test. None for a scan."""
+        if not (advance := self._tested_body):
+            return None
+        carried, captured, trips, going = list(operands[: len(self._types)]), operands[len(self._types) :], 0, True
+        while going and trips < most:
+            *carried, test = advance((*carried, *captured))
+            going, trips = bool(test), trips + 1
+        return Stretch(trips, carried, (), not going)
 
 
 class _Run:
     """One run of a loop. After each try that gains little, it leaves twice as many trips to NumPy."""
 
-    def __init__(self, step: LoopStep, roles: Roles | None, outer: Sequence[int]) -> None:
-        self._step, self._roles, self._outer, self._wait, self._patience = step, roles, outer, 0, 0
+    def __init__(self, step: LoopStep, outer: Sequence[int]) -> None:
+        self._step, self._outer, self._wait, self._patience = step, outer, 0, 1
         self.program: LoopProgram | None = None
         self.trips, self.has_begun = 0, False
 
     def ahead(self, operands: Sequence[Array], most: int) -> Stretch | None:
-        self.has_begun = True
-        if self._roles is None or self._wait:
-            self._wait -= 1
-            return None
-        stretch = self._stretch(self._roles, operands, min(most, _MOST_TRIPS))
-        if stretch is None or stretch.trips < _LONG_STRETCH:
-            self._wait, self._patience = self._patience, 2 * self._patience + 1
-        else:
-            self._patience = 0
+        self.has_begun, roles = True, self._step.roles
+        if roles is None:
+            return self._step.in_numpy(operands, most)
+        if not self._wait:
+            stretch = self._stretch(roles, operands, min(most, _MOST_TRIPS))
+            gains = stretch and stretch.trips >= _LONG_STRETCH
+            self._wait, self._patience = (0, 1) if gains else (self._patience - bool(stretch), 2 * self._patience)
+            if stretch:
+                return stretch
+        stretch = self._step.in_numpy(operands, min(most, self._wait))
+        self._wait -= stretch.trips if stretch else 1
         return stretch
 
     def _stretch(self, roles: Roles, operands: Sequence[Array], most: int) -> Stretch | None:
         reverse = self._step.reverse
         arrays = {place: operands[place] for place in (*roles.states, *roles.sequences)}
+        # No kernel holds an empty value. It is not worth a try, since one that grows is empty only at first.
+        if not all(x.size for x in arrays.values()):
+            return None
         for place in roles.unchanging:
             if (array := lists.as_rows(x) if (x := operands[place]).dtype == BOX else x) is None:
                 return None
             arrays[place] = array
         shapes = {place: x.shape[place in roles.sequences :] for place, x in arrays.items()}
-        if not (found := self._step.program_for(roles, self._outer, shapes)):
+        shapes |= {place: (int(operands[place]),) for place in roles.counters}
+        if not (found := self._step.program_for(self._outer, shapes)):
             return None
         (program, sized), written = found, [unbox(operands[place]) for place in roles.writes]
         held = sum([each.nbytes for each in written])
