@@ -7,6 +7,7 @@ the interpreter for TensorFlow. Exits with 1 if a ratio misses its goal.
 """
 
 import argparse
+import math
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from ngimport import environments
 TRIPS, ROUNDS, ROUND_SECONDS = 1000, 5, 0.05
 _HEAD = '<ir_version: 8, opset_import: ["" : 17]> loop (int64 trips, bool go, float[1, 16] x) => '
 _BODY = "body (int64 i, bool on, float[n, 16] h) => (bool still, float[m, 16] next"
-# The last two also pay for a test on the data, or for an output of each trip.
+# After the plain loop, each adds one thing: a value that grows, a test on data, an output, a slice by the counter.
 LOOPS = {
     "small": f"""(float[n, 16] y) {{ y = Loop (trips, go, x) <body = {_BODY}) {{
         still = Identity (on)  sum = Add (h, x)  next = Tanh (sum) }}> }}""",
@@ -36,6 +37,12 @@ LOOPS = {
         still = Less (top, far) }}> }}""",
     "emitting": f"""(float[t, n, 16] y) {{ last, y = Loop (trips, go, x) <body = {_BODY}, float[n, 16] row) {{
         still = Identity (on)  sum = Add (h, x)  next = Tanh (sum)  row = Identity (next) }}> }}""",
+    "slicing": f"""(float[n, 16] y) {{ shape = Constant <value_ints = [{TRIPS}, 16]> ()  rows = Expand (x, shape)
+        y = Loop (trips, go, x) <body = {_BODY}) {{
+        still = Identity (on)  one = Constant <value_ints = [1]> ()  stop = Add (i, one)  start = Sub (stop, one)
+        row = Slice (rows, start, stop)  next = Add (h, row) }}> }}""",
+    "float64": f"""(float[n, 16] y) {{ y = Loop (trips, go, x) <body = {_BODY}) {{
+        still = Identity (on)  wide = Cast <to = 11> (h)  bent = Tanh (wide)  next = Cast <to = 1> (bent) }}> }}""",
 }
 # Batch, steps, features and units.
 LAYERS = {"dynamic_rnn small": (1, 100, 16, 32), "dynamic_rnn": (8, 100, 64, 128)}
@@ -98,7 +105,8 @@ def race_layer(python: str, sizes: tuple[int, ...], folder: Path) -> tuple[float
 
 def races(python: str | None) -> Iterator[tuple[str, str, float, Callable[[Path], tuple[float, float]]]]:
     for name, text in LOOPS.items():
-        yield name, "onnxruntime", 2, partial(race_loop, text)
+        # No kernel takes float64, so that case only shows what a trip costs in NumPy.
+        yield name, "onnxruntime", math.inf if name == "float64" else 2, partial(race_loop, text)
     for name, sizes in LAYERS.items() if python else ():
         yield name, "TensorFlow", 1, partial(race_layer, python, sizes)
 

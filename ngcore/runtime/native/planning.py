@@ -87,7 +87,7 @@ class Planner:
         return sized
 
     def _step(self, node: Node, builder: PlanBuilder, sizer: Sizer) -> Step:
-        if loop := loop_step(node, builder, Workshop(self.machine, self.context, self.prepare)):
+        if loop := loop_step(node, builder, Workshop(self.machine, self.context, self.prepare, self.winograd)):
             return loop
         if routine := routine_step(node, self.machine.threads, builder):
             return routine

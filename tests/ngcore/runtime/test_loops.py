@@ -16,6 +16,7 @@ from ngcore.runtime.executable import plan_of
 from ngcore.runtime.native.backend import NativeBackend
 from ngcore.runtime.native.loops import step as loop_steps
 from ngcore.support.limits import set_limits
+from tests.ngcore.building import native_steps
 
 WIDTH = 3
 # Everything stays a small whole number, so both backends are exact and their tests on data agree.
@@ -228,6 +229,24 @@ def test_new_lengths_need_no_new_plan(kind, plannings):
     for time, batch in [(6, 3), (40, 3), (7, 2), (9, 9)]:
         assert outcome(native, arrays := inputs_for(time, batch, time)) == outcome(reference, arrays)
     assert plannings == first
+
+
+@pytest.mark.parametrize("poison", [0, np.inf])
+@pytest.mark.parametrize(("size", "channels", "kernel"), [(16, 64, "winograd"), (128, 4, "chain")])
+def test_convolutions_in_a_loop_get_their_fast_kernels(size, channels, kernel, poison):
+    random, layout = np.random.default_rng(0), ops.Layout.channels_last(4)
+    w = ops.constant(random.standard_normal((channels, 3, 3, channels), np.float32) / channels)
+
+    def convolved(x):
+        return ops.convolution(x, w, ops.window([3, 3], padding=[1, 1]), layout, layout)
+
+    def body(i, x, halfway):
+        halfway = convolved(ops.where(i == 2, x + poison, x))
+        return [i + 1, convolved(convolved(halfway)), halfway]
+
+    x, zero = random.standard_normal((1, size, size, channels), np.float32), ops.constant(0)
+    steps = native_steps(lambda x: ops.while_loop(lambda i, *_: i != 3, body, [zero, x, x]), x, threads=1)
+    assert any(step.startswith("while(") and kernel in step for step in steps)
 
 
 def test_values_and_lists_outgrow_their_first_buffers():

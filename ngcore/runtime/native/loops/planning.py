@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,16 +17,19 @@ from ngcore.ir.graph import Graph, Value, placeholder
 from ngcore.ir.lengths import Length, Symbol, symbols_in
 from ngcore.kernels import FILLED_DTYPES, Fill, LengthTable, Wiring
 from ngcore.ops.entries import entry
+from ngcore.passes.attention import share_key_heads
+from ngcore.passes.early_strides import push_strides_up
 from ngcore.passes.loop_trips import Roles, one_trip
 from ngcore.runtime.native.arena import place_buffers
 from ngcore.runtime.native.assembly import ARENA, Machine, ProgramAssembler
-from ngcore.runtime.native.kernel_calls import KernelCall
+from ngcore.runtime.native.chaining import chained
+from ngcore.runtime.native.kernel_calls import Exposure, KernelCall
 from ngcore.runtime.native.loops.running import Emission, LoopProgram, State
 from ngcore.runtime.native.lowering import lower
 from ngcore.runtime.native.schedule import Permits, Schedule
 from ngcore.runtime.native.sizing import assume_room, length_arithmetic
 from ngcore.runtime.native.views import STRIDED_RANK, Buffer, View, is_held
-from ngcore.runtime.plan import PlanBuilder, PlanContext
+from ngcore.runtime.plan import PlanBuilder, PlanContext, Task
 from ngcore.support.dtypes import Ints
 
 
@@ -36,6 +39,7 @@ class Workshop(NamedTuple):
     machine: Machine
     context: PlanContext
     prepare: Callable[[Graph], Graph]
+    winograd: bool
 
 
 def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, int], workshop: Workshop) -> LoopProgram:
@@ -49,83 +53,97 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         for place in roles.unchanging:
             known = roles.body.inputs[place].entries
             operands[place].entries = known if known is not None and are_sampled(known.flat) else None
-        counted = {place: entry(operands[place]) for place in roles.counters}
-        if not all(at_least(count, 0) for count in counted.values()):
-            raise NotGeneral
         trip = one_trip(roles, operands)
         flags = {name: flag for name, flag in (("going", trip.going), ("sound", trip.sound)) if flag is not None}
         graph = workshop.prepare(Graph(list(operands.values()), [*trip.states, *trip.emitted, *flags.values()]))
+        graph = share_key_heads(push_strides_up(graph))
         if not all(y.rank <= STRIDED_RANK and is_held(y) for y in graph.outputs):
             raise NotGeneral
-        old = [operands[place] for place in roles.states]
-        count = len(old)
-        others = [*outer, *chain(*(x.shape for x in operands.values()))]
-        growing = _growing(old, graph.outputs[:count], others, graph.outputs[count:])
+        changes = _changing_lengths(roles, operands, graph.outputs, outer)
+        table = LengthTable(assumptions)
+        return _wired(_assembled(graph, workshop, table), roles, operands, changes, list(flags), list(outer), table)
 
-        moved = {
-            counted[place]: entry(y) for place, y in zip(roles.states, graph.outputs, strict=False) if place in counted
-        }
-        if not are_sampled(moved.values()):
-            raise NotGeneral
 
-        filled = length_arithmetic(graph)
-        assume_room(graph := Graph([*graph.inputs, *filled], graph.outputs))
-        schedule = lower(graph, workshop.machine.instruction_set, Permits(indices=True))
-        results, homes = _homes(schedule, graph.outputs)
-        calls = [item for item in schedule.work if isinstance(item, KernelCall)]
-        if len(calls) < len(schedule.work):
-            raise NotGeneral
-        offsets, arena_bytes = place_buffers(calls, [], homes)
-        builder, table = PlanBuilder(graph, workshop.context), LengthTable(assumptions)
-        assembler = ProgramAssembler(workshop.machine, builder, offsets | homes, calls, table)
+class _Assembled(NamedTuple):
+    assembler: ProgramAssembler
+    # For each output, the value that stands for its array.
+    results: list[Value]
+    # Further inputs, which follow from the lengths.
+    filled: list[Value]
+    arena_bytes: Length
+    tasks: list[Task]
 
-        # A state that the trip does not read still needs its buffer, to come back to.
-        alarm = ARENA + 1 + len(assembler.outside)
-        buffers = {x: number for number, x in enumerate(old, start=alarm + 1)}
-        buffers |= {x: number for number, x in enumerate(assembler.outside, start=ARENA + 1)}
-        places: dict[Length, int] = {symbol: place for place, symbol in enumerate(sample)}
-        states = [
-            State(
-                place,
-                buffers[x],
-                buffers[y],
-                table.index(math.prod(y.shape) * y.dtype.itemsize),
-                [(axis, places[n]) for axis, n in enumerate(x.shape) if isinstance(n, Symbol) and n in growing],
-            )
-            for place, x, y in zip(roles.states, old, results, strict=False)
-        ]
-        fills = [fill for x in filled if x in buffers for fill in _fills(x, buffers[x], table)]
-        wiring = Wiring(
-            alarm + 1 + count,
-            [(state.buffer, state.successor) for state in states],
-            [(places[symbol], table.index(length)) for symbol, length in (*growing.items(), *moved.items())],
-            fills,
-            alarm=alarm if assembler.has_alarm else None,
-            **{name: buffers[y] for name, y in zip(flags, results[len(results) - len(flags) :], strict=True)},
+
+def _assembled(graph: Graph, workshop: Workshop, table: LengthTable) -> _Assembled:
+    machine, filled = workshop.machine, length_arithmetic(graph)
+    assume_room(graph := Graph([*graph.inputs, *filled], graph.outputs))
+    schedule = lower(graph, machine.instruction_set, Permits(workshop.winograd, indices=True))
+    results, homes = _homes(schedule, graph.outputs)
+    if not all(isinstance(item, KernelCall) for item in schedule.work):
+        raise NotGeneral
+    # A chain must not keep a result to itself.
+    shown = [Exposure(y, schedule.view(y)) for y in graph.outputs]
+    calls = [item for item in chained([*schedule.work, *shown], machine.threads) if isinstance(item, KernelCall)]
+    offsets, arena_bytes = place_buffers(calls, [], homes)
+    assembler = ProgramAssembler(machine, PlanBuilder(graph, workshop.context), offsets | homes, calls, table)
+    return _Assembled(assembler, results, filled, arena_bytes, [call.task for call in calls])
+
+
+def _wired(
+    body: _Assembled,
+    roles: Roles,
+    operands: Mapping[int, Value],
+    changes: Mapping[Length, Length],
+    flags: Sequence[str],
+    outer: Sequence[Symbol],
+    table: LengthTable,
+) -> LoopProgram:
+    assembler, old = body.assembler, [operands[place] for place in roles.states]
+    emitted, flagged = body.results[len(old) : (end := len(body.results) - len(flags))], body.results[end:]
+    # A state that the trip does not read still needs its buffer, to come back to.
+    alarm = ARENA + 1 + len(assembler.outside)
+    buffers = {x: number for number, x in enumerate(old, start=alarm + 1)}
+    buffers |= {x: number for number, x in enumerate(assembler.outside, start=ARENA + 1)}
+    # The table starts with the free lengths.
+    states = [
+        State(
+            place,
+            buffers[x],
+            buffers[y],
+            table.index(math.prod(y.shape) * y.dtype.itemsize),
+            [(axis, table.index(length)) for axis, length in enumerate(x.shape) if length in changes],
         )
-        emitted = results[count : count + len(trip.emitted)]
-        emissions = [Emission(buffers[y], list(map(table.index, y.shape)), y.dtype) for y in emitted]
-        in_a_row = list(chain(*([counted[place]] if place in counted else x.shape for place, x in operands.items())))
-        lengths, arena = list(map(table.index, in_a_row)), table.index(arena_bytes)
-        flops = estimate(sum(call.task.flops for call in calls))
-        table.finish()
+        for place, x, y in zip(roles.states, old, body.results, strict=False)
+    ]
+    wiring = Wiring(
+        buffer_count=alarm + 1 + len(old),
+        swaps=[(state.buffer, state.successor) for state in states],
+        updates=[(table.index(before), table.index(after)) for before, after in changes.items()],
+        fills=[fill for x in body.filled if x in buffers for fill in _fills(x, buffers[x], table)],
+        alarm=alarm if assembler.has_alarm else None,
+        **{name: buffers[y] for name, y in zip(flags, flagged, strict=True)},
+    )
+    in_a_row = chain(*([entry(x)] if place in roles.counters else x.shape for place, x in operands.items()))
+    lengths, arena = list(map(table.index, in_a_row)), table.index(body.arena_bytes)
+    emissions = [Emission(buffers[y], list(map(table.index, y.shape)), y.dtype) for y in emitted]
+    table.finish()
     return LoopProgram(
-        assembler.program.trips(table, wiring),
-        table,
-        wiring.buffer_count,
-        [in_a_row.index(symbol) for symbol in sample if symbol not in outer],
-        lengths,
-        arena,
-        bool(growing or moved),
-        states,
-        [(place, buffers[operands[place]]) for place in roles.sequences if operands[place] in buffers],
-        [(place, buffers[operands[place]]) for place in roles.unchanging if operands[place] in buffers],
-        emissions,
-        [(buffers[x], x.type.least_bytes) for x in (*filled, *results[count + len(emitted) :]) if x in buffers],
-        alarm,
-        "; ".join(f"{call.task.operation}({call.task.detail})" for call in calls),
-        flops,
-        builder,
+        trips=assembler.program.trips(table, wiring),
+        table=table,
+        buffer_count=wiring.buffer_count,
+        own=[lengths.index(free) for free in range(len(outer), table.free_count)],
+        lengths=lengths,
+        arena=arena,
+        changes_lengths=bool(changes),
+        states=states,
+        sequences=[(place, buffers[operands[place]]) for place in roles.sequences if operands[place] in buffers],
+        unchanging=[(place, buffers[operands[place]]) for place in roles.unchanging if operands[place] in buffers],
+        emissions=emissions,
+        private=[(buffers[x], x.type.least_bytes) for x in (*body.filled, *flagged) if x in buffers],
+        alarm=alarm,
+        detail="; ".join(f"{task.operation}({task.detail})" for task in body.tasks),
+        flops=estimate(sum(task.flops for task in body.tasks)),
+        held=assembler,
     )
 
 
@@ -156,20 +174,24 @@ def _sampled_type(type: TensorType, shape: Ints, sample: dict[Symbol, int]) -> T
     return TensorType(type.dtype, tuple(axis.resized(length(axis.length, size)) for axis, size in axes))
 
 
-def _growing(
-    old: Sequence[Value], new: Sequence[Value], lengths: Sequence[Length], steady: Sequence[Value]
-) -> dict[Symbol, Length]:
-    """The states' lengths that may change, with what they become. All others are assumed to stay."""
-    uses = Counter(symbol for length in lengths for symbol in symbols_in(length))
-    uses.update(symbol for y in steady for length in y.shape for symbol in symbols_in(length))
-    growing = {}
-    for x, y in zip(old, new, strict=True):
-        for before, after in zip(x.shape, y.shape, strict=True):
+def _changing_lengths(
+    roles: Roles, operands: Mapping[int, Value], outputs: Sequence[Value], outer: Iterable[Symbol]
+) -> dict[Length, Length]:
+    """The free lengths that a trip may change, with what they become. All others are assumed to stay."""
+    others = (*operands.values(), *outputs[len(roles.states) :])
+    uses = Counter([*outer, *(symbol for x in others for length in x.shape for symbol in symbols_in(length))])
+    changes: dict[Length, Length] = {}
+    for place, y in zip(roles.states, outputs, strict=False):
+        if place in roles.counters:
+            if not are_sampled([entry(y)]) or not at_least(count := entry(operands[place]), 0):
+                raise NotGeneral
+            changes[count] = entry(y)
+        for before, after in zip(operands[place].shape, y.shape, strict=True):
             if isinstance(before, Symbol) and uses[before] == 1 and before != after:
-                growing[before] = after
+                changes[before] = after
             elif not are_equal(before, after):
                 raise NotGeneral
-    return growing
+    return changes
 
 
 def _homes(schedule: Schedule, outputs: Sequence[Value]) -> tuple[list[Value], dict[Buffer, Value]]:

@@ -72,6 +72,7 @@ class LoopProgram:
     alarm: int
     detail: str
     flops: int
+    # Keeps the packed weights among those that the model's plans share.
     held: object
 
     def sized(self, outer: Sequence[int], lengths: list[int]) -> Sized | None:
