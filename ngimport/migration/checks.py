@@ -78,11 +78,10 @@ def check_with(saved: Evidence, evidence: Sequence[Evidence], source: Source) ->
             pairing.require_known_names(recording, source)
         except Error as error:
             raise Misfit(error.message, *error.hints) from None
-        recorded = tuple(name for name in recording.outputs if output_port(source, name))
+        uncomputed = {None, *source.weights.values()} - {*source.outputs.values()}
+        recorded = tuple(name for name in recording.outputs if output_port(source, name) not in uncomputed)
         ports = {output_port(source, name) for name in recorded}
-        if not ports - {*source.weights.values()} or (
-            source.lists_outputs and ports.isdisjoint(source.outputs.values())
-        ):
+        if not ports or (source.lists_outputs and ports.isdisjoint(source.outputs.values())):
             raise Misfit(f"it has {listing(recording.outputs, 4)}, and the outputs are {listing(source.outputs, 4)}")
         if saved.kind != "outputs":
             return Check("recording", Feeds(recording.inputs), saved.path, recorded, saved.is_own)

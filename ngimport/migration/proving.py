@@ -56,10 +56,10 @@ def _with_a_signature(
 
     first, *rest = signatures_for(signatures, default, task.evidence)
     verdict = (outcome := attempt(first)).verdict
-    if not (rest and verdict.status == "mismatch" and verdict.reference in SAVED):
+    if not rest or verdict.passed or verdict.reference not in (*SAVED, None):
         return outcome
     for name in rest:
-        outcome = attempt(name, f"the saved outputs are not those of {first!r}")
+        outcome = attempt(name, f"{first!r} has the same names, and did not pass")
         if outcome.verdict.passed and outcome.verdict.reference in SAVED:
             return outcome
     for suffix in SUFFIXES:
@@ -169,11 +169,13 @@ class _Proof:
         recorded = {output_port(self._source, name): name for check in checks for name in check.recorded}
         if self._source.lists_outputs or not recorded:
             return self._proved_by(checks)
-        # The file lists no outputs, so the recorded ones stand in where those that ngimport chooses will not do.
+        # The file lists no outputs, so the recorded ones join those that ngimport chooses, or stand in for them.
         usual = {}
         with suppress(Error):
             usual = choose_interface(self._source, self._options, first.feeds).outputs
         if not recorded.keys().isdisjoint(usual.values()):
+            if further := [name for port, name in recorded.items() if port not in usual.values()]:
+                self._options["outputs"] = [*usual, *further]
             try:
                 return self._proved_by(checks)
             except Error:
@@ -192,6 +194,11 @@ class _Proof:
         if first.against and (unrecorded := [name for name, port in outputs.items() if port not in recorded]):
             caveats.append(f"no values were saved for {listing(unrecorded, 4)}, so ngimport's own run is the reference")
             checks = [*checks, Check("imported model", first.feeds)]
+        inner = [name for x in checks for name in x.recorded if output_port(source, name) not in outputs.values()]
+        if inner:
+            caveats.append(
+                f"the values saved for {listing(dict.fromkeys(inner), 4)} are of no output, and were not used"
+            )
         ports = {*source.inputs.values(), *source.optional_inputs.values()}
         if cut := [name for name in first.feeds if find_input(source, name) not in ports]:
             caveats.append(f"it starts at {listing(cut, 4)}, as the saved inputs do, and lacks what computes that")

@@ -68,7 +68,7 @@ class Migration(MigrationData):
         yield [f"ignored {path}: {reason}" for path, reason in self.ignored.items()]
         yield [f"left over {path}: its model is no longer found" for path in self.left_over]
         for model in self.failures:
-            yield [f"{model.name}: {model.message}", *(f"  {line}" for line in (*model.caveats, *model.hints))]
+            yield [f"{model.name}: {model.message}", *(f"  {line}" for line in (*model.caveats, *_advice(model)))]
         unchanged = sum(model.unchanged for model in self.models)
         yield [
             f"{'PASSED' if self.passed else 'FAILED'}: {self._tally()}",
@@ -83,6 +83,14 @@ def _templates() -> Templates:
     return Templates("ngimport.migration", wording=wording, references=REFERENCES, link=_link)
 
 
+def _advice(model: MigratedModel) -> list[str]:
+    """The flags that hints name are mostly those of `convert`."""
+    return [
+        *model.hints,
+        *["This converts it alone, and takes further flags:", f"  {model.command}"] * bool(model.command),
+    ]
+
+
 def _link(name: str) -> str:
     return quote(os.fsencode(name))
 
@@ -95,7 +103,7 @@ def _test_case(model: MigratedModel) -> ElementTree.Element:
     case = _element("testcase", name=model.name, classname=model.format, time=f"{_seconds_now(model):.3f}")
     if not model.passed:
         tag = "failure" if model.status in ("mismatch", "inconclusive") else "error"
-        case.append(_element(tag, model.message, *model.hints, type=model.status, message=model.message))
+        case.append(_element(tag, model.message, *_advice(model), type=model.status, message=model.message))
     files = (f"{role}: {name}" for role, name in (("ONNX file", model.output), ("report", model.report)) if name)
     case.append(_element("system-out", *[model.message] * model.passed, *model.caveats, *model.notes, *files))
     return case

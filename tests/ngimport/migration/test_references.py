@@ -87,14 +87,17 @@ def test_a_recording_that_may_be_any_versions_counts_only_where_it_matches(folde
 
 def test_outputs_that_were_not_recorded_are_checked_and_named(folder, out, migrate):
     (folder / "both").mkdir()
-    write(folder / "both/graph.pbtxt", DOUBLE)
+    write(
+        folder / "both/graph.pbtxt",
+        DOUBLE.replace('"z"', '"before"') + node("inner", "Neg", "before") + node("z", "Abs", "inner"),
+    )
     write(folder / "graph.pbtxt", DOUBLE + node("odd", "NoSuchOperator", "x"))
-    for home in (folder, folder / "both"):
-        np.savez(home / "expected.npz", x=X[0], y=2 * X[0])
+    np.savez(folder / "expected.npz", x=X[0], y=2 * X[0])
+    np.savez(folder / "both/expected.npz", x=X[0], y=2 * X[0], inner=X[0])
     narrowed, both = migrate().models
     assert both.caveats == ["no values were saved for 'z', so ngimport's own run is the reference"]
     assert narrowed.caveats == ["its outputs are those that were saved, without 'z', 'odd'"]
-    assert [list(ngimport.load(out / each.output).outputs) for each in (both, narrowed)] == [["y", "z"], ["y"]]
+    assert [list(ngimport.load(out / each.output).outputs) for each in (both, narrowed)] == [["y", "z", "inner"], ["y"]]
 
 
 def test_other_signatures_are_not_claimed(folder, migrate):
