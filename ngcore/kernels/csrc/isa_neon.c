@@ -32,24 +32,25 @@ TEMPLATE integers high_product(integers a, integers b) { return (integers)vqrdmu
 
 enum { SIGNED_DOTS = true };
 
-static bool has_fused_dots(void)
-{
-#ifdef __linux__
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-#elif defined(__ARM_FEATURE_DOTPROD)
-    return true;
+#ifdef __ARM_FEATURE_DOTPROD
+#define SDOT "sdot"
+static bool has_fused_dots(void) { return true; }
+#elif defined(__linux__) && !defined(__clang__) /* Clang 14 does not let a statement change the architecture. */
+#define SDOT ".arch armv8.2-a+dotprod\n\tsdot"
+static bool has_fused_dots(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 #else
-    return false;
+static bool has_fused_dots(void) { return false; }
 #endif
-}
 
 TEMPLATE integers add_dots(enum dots dots, integers sum, integers x, integers w)
 {
+#ifdef SDOT
     if (dots == DOTS_FUSED) {
         /* In assembly, so that the compiler uses the extension nowhere else. */
-        __asm__ volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(w));
+        __asm__ volatile(SDOT " %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(w));
         return sum;
     }
+#endif
     int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)w));
     int16x8_t high = vmull_high_s8((int8x16_t)x, (int8x16_t)w);
     return sum + (integers)vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high));
