@@ -83,7 +83,9 @@ def _without_carriers(
         ports = [Port(node, output) for node in layer.nodes for output in range(node.output_count)]
         # A frontend's wrapper, like a value itself, has its graph value under `value`.
         made = [values[port].value for port in ports if hasattr(values.get(port), "value")]
-        return bool(made) and all(only_moves(value, layer.nodes) for value in made)
+        # Some dequantising is plain arithmetic in the graph, as TensorFlow's, so only the operator's name shows it.
+        dequantizes = "dequantize" in layer.op.lower()
+        return bool(made) and (dequantizes or all(only_moves(value, layer.nodes) for value in made))
 
     return [layer for layer in layers if not is_carrier(layer)]
 

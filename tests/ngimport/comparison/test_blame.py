@@ -11,6 +11,7 @@ import pytest
 import ngimport
 from frontends.onnx.recorder import onnx_recorder
 from ngcore.runtime.native.backend import NativeBackend
+from tests.frontends.tensorflow import builders as tf
 
 X = np.random.default_rng(0).standard_normal((4, 2)).astype(np.float32)
 CHAIN = """
@@ -237,3 +238,22 @@ def test_recordings_with_and_without_inner_tensors(classifier, sample, compared)
     assert (report.passed, len(report.layers), len(skipped(report))) == (bool(compared), 4, 4 - compared)
     assert all(output.passed for output in report.outputs.values())
     assert ("holds no intermediate tensors" in str(report).splitlines()[-1]) is not bool(compared)
+
+
+@pytest.mark.parametrize("mode", ["MIN_COMBINED", "MIN_FIRST", "SCALED"])
+def test_dequantising_a_weight_is_no_layer_and_its_reader_takes_the_blame(tmp_path, mode):
+    nodes = [
+        tf.placeholder("x", [4, 2]),
+        tf.const("codes", np.uint8([1, 3])),
+        tf.const("low", tf.f32(0)),
+        tf.const("high", tf.f32(255)),
+        tf.node("w", "Dequantize", "codes", "low", "high", mode=mode),
+        tf.node("y", "Mul", "x", "w"),
+    ]
+    tf.write(path := tmp_path / "net.pbtxt", "".join(nodes))
+    for second, culprits in ((3, []), (4, ["y"])):
+        w = np.float32([1, second])
+        arrays = {"input/x": X, "output/y": X * w, "tensor/w": w, "tensor/y": X * w}
+        np.savez(tmp_path / "run.npz", recording=json.dumps({"format": 1, "framework": "a", "version": "1"}), **arrays)
+        report = ngimport.compare(path, against=tmp_path / "run.npz", layers=True)
+        assert ([layer.name for layer in report.layers], report.culprits) == (["y"], culprits)
