@@ -6,7 +6,7 @@ Such a trip raises no error. It only says whether it is *sound*. One that is not
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ngcore.ir.assumptions import NotGeneral, are_equal, are_sampled, at_least, 
 from ngcore.ir.containers import BOX, ListType
 from ngcore.ir.graph import Graph, Node, Value
 from ngcore.ir.matching import scalar
-from ngcore.ir.rewriting import copy, replay, substitute
+from ngcore.ir.rewriting import copy, rebuild, replay, substitute
 from ngcore.ops import lists
 from ngcore.ops.checks import CHECK
 from ngcore.ops.control import SCAN, SWITCH, WHILE
@@ -73,29 +73,40 @@ def roles_in(loop: Node) -> Roles | None:
 
 
 class Trip(NamedTuple):
-    states: list[Value]
-    # A scan's outputs; then for each list its new element, and the index unless that is appended.
-    emitted: list[Value]
-    # Whether another trip follows. None is true, for both.
-    going: Value | None
-    sound: Value | None
+    """The graph gives the next states, then what the trip emits, then the flags.
+
+    It emits a scan's outputs; and for each list its new element, then the index unless that is appended.
+    """
+
+    graph: Graph
+    # "going" says whether another trip follows, and "sound" whether this one counts. One that is left out is true.
+    flags: list[str]
 
 
-def one_trip(roles: Roles, operands: Mapping[int, Value]) -> Trip:
-    """`operands` has a value for each place that has a role, except the written lists. Other lists are their rows."""
+def one_trip(roles: Roles, operands: Mapping[int, Value], prepare: Callable[[Graph], Graph]) -> Trip:
+    """`operands` has an input for each place that has a role, except the written lists. Other lists are their rows."""
     body, test, flattener = roles.body, roles.test, _Flattener()
-    operands = {i: lists.UNSTACK(x) if body.inputs[i].dtype == BOX else x for i, x in operands.items()}
+    given = {place: lists.UNSTACK(x) if body.inputs[place].dtype == BOX else x for place, x in operands.items()}
 
-    def built(graph: Graph, outputs: Sequence[Value], given: Mapping[int, Value]) -> list[Value]:
+    def built(graph: Graph, outputs: Sequence[Value]) -> list[Value]:
         new = substitute(outputs, {graph.inputs[place]: x for place, x in given.items()}, flattener.rule)
         return [new[y] for y in outputs]
 
-    written = (write.inputs[: int(write.primitive is lists.INSERT) : -1] for write in roles.writes.values())
-    outputs = [*(body.outputs[i] for i in roles.states), *body.outputs[roles.carried :], *sum(written, ())]
-    results = built(body, outputs, operands)
-    states, emitted = results[: len(roles.states)], results[len(roles.states) :]
-    tests = built(test, test.outputs, operands | dict(zip(roles.states, states, strict=True))) if test else []
-    return Trip(states, emitted, _all(tests), _all(flattener.conditions))
+    outputs = [*(body.outputs[place] for place in roles.states), *body.outputs[roles.carried :]]
+    for write in roles.writes.values():
+        _, index, element = write.inputs
+        outputs += [element] if write.primitive is lists.INSERT else [element, index]
+    results = built(body, outputs)
+    given |= zip(roles.states, results, strict=False)
+    going = built(test, test.outputs) if test else []
+    graph = prepare(Graph(list(operands.values()), [*results, *going, *flattener.conditions]))
+
+    required: list[Value] = []
+    final = replay(graph, lambda node, new: in_kernel_form(rebuild(node, new), required.append), graph.inputs)
+    count, end = len(results), len(results) + len(going)
+    flags = {"going": _all(final[count:end]), "sound": _all([*final[end:], *map(all_of, required)])}
+    kept = {name: flag for name, flag in flags.items() if flag is not None}
+    return Trip(Graph(graph.inputs, [*final[:count], *kept.values()]), list(kept))
 
 
 def _all(conditions: Sequence[Value]) -> Value | None:
@@ -132,7 +143,7 @@ class _Flattener:
             self._work_in_arms += _work(result.node)
         if self._work_in_arms > _CHEAP_ARMS or not _is_exact(result):
             raise NotGeneral
-        return in_kernel_form(result.node, partial(self._require, skipped=skipped))
+        return result
 
     def _require(self, condition: Value, skipped: Value | None) -> None:
         condition = all_of(condition) if condition.rank else condition

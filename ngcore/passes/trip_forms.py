@@ -1,4 +1,4 @@
-"""Small operations that no kernel has, built from those that it does. One of them would send a whole loop to NumPy.
+"""Small operations that have no kernel, built from those that have. Any of them would send a whole loop to NumPy.
 
 A form may hold only for usual operands. It then `require`s that of them, and other trips are taken as written.
 """
@@ -80,9 +80,9 @@ _FORMS: dict[Primitive, Callable[..., Value | None]] = {
 }
 
 
-def in_kernel_form(node: Node, require: Require) -> Value:
-    """The node's result, by way of its form if it has one."""
-    (y,), form = node.outputs, _FORMS.get(node.primitive)
+def in_kernel_form(y: Value, require: Require) -> Value:
+    """The same value, by way of its node's form if that has one."""
+    node, form = y.node, _FORMS.get(y.node.primitive)
     if form is None or node.is_static or y.entries is not None or not all(x.type.is_settled for x in node.inputs):
         return y
     is_small = at_least(size := math.prod(node.inputs[0].shape), 1) and at_least(_SMALL, size)

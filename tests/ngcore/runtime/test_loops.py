@@ -87,6 +87,7 @@ UPDATES = {
     "counter": lambda i, h, xs: h + ops.cast(i, np.float32),
     "length": lambda i, h, xs: h + ops.cast(ops.length(xs, 0), np.float32),
     "check": checked,
+    "check on lengths": lambda i, h, xs: ops.after(h, ops.check((n := ops.length(xs, 0)) < 8, "{} steps", n)),
     "sign check": lambda i, h, xs: h + ops.cast(ops.not_negative(5 - i, "{} is negative"), np.float32),
     "branch": branching,
     "guarded take": guarded,

@@ -53,15 +53,13 @@ def plan_loop(roles: Roles, shapes: Mapping[int, Ints], outer: Mapping[Symbol, i
         for place in roles.unchanging:
             known = roles.body.inputs[place].entries
             operands[place].entries = known if known is not None and are_sampled(known.flat) else None
-        trip = one_trip(roles, operands)
-        flags = {name: flag for name, flag in (("going", trip.going), ("sound", trip.sound)) if flag is not None}
-        graph = workshop.prepare(Graph(list(operands.values()), [*trip.states, *trip.emitted, *flags.values()]))
+        graph, flags = one_trip(roles, operands, workshop.prepare)
         graph = share_key_heads(push_strides_up(graph))
         if not all(y.rank <= STRIDED_RANK and is_held(y) for y in graph.outputs):
             raise NotGeneral
         changes = _changing_lengths(roles, operands, graph.outputs, outer)
         table = LengthTable(assumptions)
-        return _wired(_assembled(graph, workshop, table), roles, operands, changes, list(flags), list(outer), table)
+        return _wired(_assembled(graph, workshop, table), roles, operands, changes, flags, list(outer), table)
 
 
 class _Assembled(NamedTuple):

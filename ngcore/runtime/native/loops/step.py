@@ -16,7 +16,7 @@ from ngcore.ir.containers import BOX, ListType, Several, box, unbox
 from ngcore.ir.graph import Bodies, Graph, Node, Stretch, evaluate
 from ngcore.kernels import Ending
 from ngcore.ops import lists
-from ngcore.ops.control import SCAN, WHILE
+from ngcore.ops.control import FAIL, SCAN, WHILE
 from ngcore.passes.loop_trips import Roles, roles_in
 from ngcore.runtime.native.loops.planning import Workshop, plan_loop
 from ngcore.runtime.native.loops.running import LoopProgram, Sized
@@ -47,6 +47,11 @@ def _has_open_shapes(loop: Node) -> bool:
     listed = [shape for type in items if isinstance(type, ListType) for shape in type.element_shapes]
     shapes = [*listed, *(type.shape[1:] for type in stacks)]
     return not all(isinstance(length, int) for shape in shapes for length in shape)
+
+
+def _has_stored_error(node: Node) -> bool:
+    """Its message was written while planning. Only a plan on integers has the lengths for it."""
+    return node.primitive is FAIL or any(_has_stored_error(inner) for body in node.subgraphs for inner in body.nodes)
 
 
 def _with_test(loop: Node) -> Graph | None:
@@ -90,7 +95,12 @@ class LoopStep:
         if self._carries_boxes:
             operands = [apart_from(arena, operand) for operand in operands]
         run = _Run(self, slots[SIZES].numbers[: len(self._outer)])
-        results = evaluate(node, operands, False, Bodies(bodies.compiled, bodies.max_iterations, run.ahead))
+        try:
+            results = evaluate(node, operands, False, Bodies(bodies.compiled, bodies.max_iterations, run.ahead))
+        except Error:
+            if self._outer and _has_stored_error(node):
+                raise StartAgain from None
+            raise
         if self._must_take_a_trip and not run.has_begun:
             raise StartAgain
         slots[self._step.writes] = box(Several(tuple([apart_from(arena, y) for y in unbox(results).items])))
