@@ -61,7 +61,7 @@ def migrate(
     uses `force`. `convert` explains `opset`, `rtol` and `atol`. `progress` is shown on standard error.
     """
     root, destination = Path(folder), Path(output)
-    _check_arguments(root, jobs, timeout)
+    _check_arguments(root, destination, jobs, timeout)
     check_tolerances(rtol, atol)
     with unwinding_on_termination(), ExitStack() as closing:
         # Nothing is created for a folder that turns out to hold no model.
@@ -76,12 +76,16 @@ def migrate(
         return run.finish(jobs, timeout, force)
 
 
-def _check_arguments(root: Path, jobs: int | None, timeout: float) -> None:
+def _check_arguments(root: Path, destination: Path, jobs: int | None, timeout: float) -> None:
     with located(root):
         if not os.path.lexists(root):
             raise Error("no such folder")
         if not root.is_dir():
             raise Error("this is not a folder", "`ngimport convert` takes one model.")
+    try:
+        os.path.realpath(destination).encode()
+    except UnicodeEncodeError:
+        raise Error(f"{destination}: onnx opens only paths that are UTF-8", "Choose another output folder.") from None
     if jobs is not None:
         check_count("jobs", jobs, 1)
     if not timeout > 0:

@@ -138,6 +138,8 @@ def test_refusals_create_nothing(folder, out, migrate):
     for given, message in {folder: "no model", folder / "x": "no such folder", __file__: "not a folder"}.items():
         with pytest.raises(ngimport.Error, match=message):
             migrate(given)
+    with pytest.raises(ngimport.Error, match="UTF-8"):
+        migrate(write_scaler(folder / "m.onnx").parent, out / "\udcff")
     assert not out.exists()
 
 
