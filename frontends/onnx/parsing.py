@@ -19,6 +19,7 @@ from ngcore.support.errors import Error
 
 _VARINT, _BYTES = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
+_KINDS = {_VARINT, _BYTES, *_FIXED_WIDTHS}
 _DAMAGED = "it is truncated or damaged: its bytes are not a whole ONNX model"
 # These are packed exactly as raw_data would be.
 _FLOAT_FIELDS = {FLOAT_DATA_FIELD, RAW_DATA_FIELD}
@@ -58,16 +59,16 @@ def _parse_tensor(data: memoryview, external: ExternalData) -> StoredTensor:
 def _parse_without(target: Message, data: memoryview, numbers: Collection[int]) -> tuple[Message, list[memoryview]]:
     """Parse all but the length-delimited fields with these numbers, and return the bytes of those."""
     kept, cut = [], []
-    at = kept_from = 0
-    while at < len(data):
+    at, kept_from, end = 0, 0, len(data)
+    while at < end:
         start = at
         tag, at = varint(data, at)
-        number, kind = divmod(tag, 8)
-        if not number or kind not in (_VARINT, _BYTES, *_FIXED_WIDTHS):
+        number, kind = tag >> 3, tag & 7
+        if not number or kind not in _KINDS:
             raise Error(_DAMAGED)
         size, body = (_FIXED_WIDTHS[kind], at) if kind in _FIXED_WIDTHS else varint(data, at)
         at = body if kind == _VARINT else body + size
-        if at > len(data):
+        if at > end:
             raise Error(_DAMAGED)
         if kind == _BYTES and number in numbers:
             kept.append(data[kept_from:start])

@@ -91,6 +91,8 @@ def _assume(length: Length, low: int = -LENGTH_LIMIT, high: int = LENGTH_LIMIT) 
 
 def at_least(a: Length, b: Length) -> bool:
     """Whether a >= b, which is then assumed to stay as it is."""
+    if isinstance(a, int) and isinstance(b, int):
+        return a >= b
     if isinstance(b, Expression):
         return at_least(a - b, 0) if isinstance(a, Expression) else not at_least(b, a + 1)
     holds = estimate(a) >= b

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from frontends.common.driver import needed_nodes, unsupported
 from frontends.common.nodes import Port
-from frontends.common.prediction.operators import LOSSES, use_of
+from frontends.common.prediction.operators import is_loss
 from frontends.common.source import Source, Training
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def set_losses_apart(source: Source) -> None:
         return
     nodes = needed_nodes(source.outputs.values())
     named = {port for name, port in source.outputs.items() if _LOSS_NAME.search(name)}
-    if not (named or source.loss_nodes or any(use_of(node) in LOSSES for node in nodes)):
+    if not (named or source.loss_nodes or any(map(is_loss, {node.op for node in nodes}))):
         return
     # Slow to import, and most files hold no loss.
     from frontends.common.prediction.graphs import ForwardGraph, Objective

@@ -53,7 +53,16 @@ def use_of(node: SourceNode) -> Use:
 
 @lru_cache(maxsize=1024)
 def use_by_name(op: str) -> Use:
-    return next(use for use in Use if re.fullmatch("|".join(use.value.split()), op))
+    return next(use for use in Use if _fits(op, use))
+
+
+def is_loss(op: str) -> bool:
+    """Every model that is opened is asked, and most need no other pattern compiled."""
+    return any(_fits(op, use) for use in LOSSES) and use_by_name(op) in LOSSES
+
+
+def _fits(op: str, use: Use) -> bool:
+    return bool(re.fullmatch("|".join(use.value.split()), op))
 
 
 def reads_values(node: SourceNode) -> bool:

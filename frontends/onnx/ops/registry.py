@@ -11,7 +11,7 @@ from ngcore.support.importing import import_all
 
 COMMON_FAMILIES = (
     *("activations", "control", "convolutions", "creation", "elementwise", "indexing", "normalization", "pooling"),
-    *("products", "quantization", "reductions", "resizing", "shapes"),
+    *("products", "quantization", "random", "reductions", "resizing", "shapes"),
 )
 # From this opset on, no other family translates an operator of those.
 COMMON_SINCE = 9
