@@ -38,9 +38,17 @@ def needs_data_file(exported: Exported) -> bool:
     return exported.model.ByteSize() + sum(array.nbytes for array in exported.large.values()) > LARGEST_FILE
 
 
+def require_utf8(path: PathLike) -> None:
+    try:
+        os.path.realpath(path).encode()
+    except UnicodeEncodeError:
+        raise Error(f"{path}: onnx opens only paths that are UTF-8", "Choose another output.") from None
+
+
 @contextmanager
 def drafted_model(exported: Exported, path: PathLike, protected: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """The model in a folder of its own, from which it moves to `path` once the block has ended well."""
+    require_utf8(path)
     guarded = list(protected_files(protected))
     with drafted(path, guarded) as draft, ExitStack() as beside:
         weights = beside.enter_context(drafted(data_path(path), guarded)) if needs_data_file(exported) else None

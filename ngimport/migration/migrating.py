@@ -22,6 +22,7 @@ from ngimport.comparison.live import TIME_LIMIT
 from ngimport.comparison.provenance import own_version
 from ngimport.comparison.rendering.wording import counted
 from ngimport.comparison.tolerances import check_tolerances
+from ngimport.export.saving import require_utf8
 from ngimport.migration import summary
 from ngimport.migration.bases import Bases, digests_of
 from ngimport.migration.inventory import Inventory, Item, relative, take_inventory
@@ -82,10 +83,7 @@ def _check_arguments(root: Path, destination: Path, jobs: int | None, timeout: f
             raise Error("no such folder")
         if not root.is_dir():
             raise Error("this is not a folder", "`ngimport convert` takes one model.")
-    try:
-        os.path.realpath(destination).encode()
-    except UnicodeEncodeError:
-        raise Error(f"{destination}: onnx opens only paths that are UTF-8", "Choose another output folder.") from None
+    require_utf8(destination)
     if jobs is not None:
         check_count("jobs", jobs, 1)
     if not timeout > 0:
