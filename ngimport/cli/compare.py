@@ -25,6 +25,10 @@ def _of_other(flag: str, metavar: str, help: str) -> Any:
     return Option(flag, metavar=metavar, help=help, rich_help_panel="When --against is another model")
 
 
+def _least(flag: str, metavar: str, help: str) -> Any:
+    return Option(flag, metavar=metavar, help=help, rich_help_panel="For a lossy port, in place of the tolerances")
+
+
 def compare(
     context: Context,
     model: ModelPath,
@@ -47,7 +51,7 @@ def compare(
     json: Annotated[str | None, _written("--json", "FILE", "Write the report as JSON.")] = None,
     html: Annotated[str | None, _written("--html", "FILE", "Write the report as one HTML file.")] = None,
     names: Annotated[
-        list[str] | None, _of_other("--map", "NAME=OTHER_NAME", "The other model's name for an input or output.")
+        list[str] | None, _of_other("--map", "NAME=OTHER_NAME", "The other model's name for a tensor or a layer.")
     ] = None,
     layouts: Annotated[
         list[str] | None,
@@ -55,6 +59,11 @@ def compare(
     ] = None,
     other_weights: Annotated[str | None, _of_other("--other-weights", "PATH", "As --weights.")] = None,
     other_signature: Annotated[str | None, _of_other("--other-signature", "NAME", "As --signature.")] = None,
+    min_top1: Annotated[
+        float | None, _least("--min-top1", "SHARE", "The least share of samples with the same top class.")
+    ] = None,
+    min_cosine: Annotated[float | None, _least("--min-cosine", "NUMBER", "The least cosine similarity.")] = None,
+    min_snr: Annotated[float | None, _least("--min-snr", "DECIBELS", "The least signal-to-noise ratio.")] = None,
     *,
     options: RunOptions,
     reading: Reading,
@@ -85,6 +94,9 @@ def compare(
         other_signature=other_signature,
         names=_pairs("--map", names),
         layouts=_pairs("--other-layout", layouts, OTHERS),
+        min_top1=min_top1,
+        min_cosine=min_cosine,
+        min_snr=min_snr,
         **options,
     )
     report = with_command(report, context)

@@ -20,6 +20,7 @@ from ngcore.support.files import PathLike
 from ngimport.comparison import live
 from ngimport.comparison.converted import as_converted
 from ngimport.comparison.counterpart import Layouts
+from ngimport.comparison.criteria import Criteria
 from ngimport.comparison.provenance import Provenance, hashed, python_call
 from ngimport.comparison.report import Report, merged
 from ngimport.comparison.tolerances import Setting, check_tolerances
@@ -50,6 +51,9 @@ def compare(
     other_signature: str | None = None,
     names: Mapping[str, str] | None = None,
     layouts: Layouts = None,
+    min_top1: float | None = None,
+    min_cosine: float | None = None,
+    min_snr: float | None = None,
     **options: Unpack[LoadOptions],
 ) -> Report:
     """Check a model's outputs against its own framework's. It also takes `load`'s options.
@@ -60,16 +64,20 @@ def compare(
     Inputs come from `feeds`, else from that file. The rest are generated from `seed`, within their `ranges`, anew for
     each of the `trials`. An element matches when it is within `atol + rtol * |expected|`; each is a number, or
     numbers by output. With `layers`, each layer is also run alone, and those that are wrong are the `culprits`.
+    For a lossy port, `min_top1`, `min_cosine` and `min_snr` (in decibels) replace the outputs' tolerances.
 
     `against` may also be another model of any format, with its `other_weights` or `other_signature`. ngimport runs it,
     and the source too unless `python` is given. `names` maps the source's names to the other's. `layouts`, such as
-    "NHWC:NCHW", gives the source's layout and then the other's, for all tensors of that rank or by name.
+    "NHWC:NCHW", gives the source's layout and then the other's, for all tensors of that rank or by name. With
+    `layers`, the two models' tensors are paired by their values, and the `culprits` are the source's layers.
     """
     check_count("seed", seed, 0)
     check_count("trials", trials, 1)
+    criteria = Criteria(min_top1, min_cosine, min_snr)
     other = None
     if against is not None and _is_model(against):
-        _check_for_two_models(python, record, layers)
+        if record is not None and python is None:
+            raise Error("--record saves a live run, so it needs --python")
         other = OtherFile(against, formats.read(against, other_weights, other_signature), names or {}, layouts)
     else:
         _check_for_one_model(against, python, record, trials, [other_weights, other_signature, names, layouts])
@@ -86,7 +94,7 @@ def compare(
         source.found_path or path,
         weights=weights,
         signature=options.get("signature"),
-        layers=layers,
+        layers=layers and not other,
         timeout=timeout,
         inner_names=source.tensors,
     )
@@ -106,12 +114,14 @@ def compare(
     stated: dict[str, object] = {"feeds": feeds, "against": against, "python": python, "layers": layers or None}
     stated |= {"rtol": rtol, "atol": atol, "seed": seed or None, "trials": trials if trials > 1 else None}
     stated |= {"other_weights": other_weights, "other_signature": other_signature}
-    stated |= {"names": names or None, "layouts": layouts or None}
+    stated |= {"names": names or None, "layouts": layouts or None, **criteria.given}
     command = python_call(path, **stated, ranges=ranges, record=record, **options)
     backend = (DEFAULTS | options)["backend"]
     settings = {"backend": backend_in_effect(backend), "threads": options.get("threads")}
     settings["winograd"] = settings["backend"] == "native" and (DEFAULTS | options)["winograd"]
     report = merged(reports)
+    if criteria.given:
+        report = replace(report, outputs=criteria.applied(report.outputs, report.notes), unoptimised={})
     return replace(
         report,
         against=None if against is None else os.fspath(against),
@@ -133,16 +143,6 @@ def _is_model(path: PathLike) -> bool:
         return os.path.isdir(path) or formats.frontend_for(Path(path), contents(Path(path))) is not None
     except (Error, OSError):
         return False
-
-
-def _check_for_two_models(python: PathLike | None, record: PathLike | None, layers: bool) -> None:
-    if layers:
-        raise Error(
-            "two models have no layers in common for --layers to compare",
-            "--fetch and --map pair intermediate tensors.",
-        )
-    if record is not None and python is None:
-        raise Error("--record saves a live run, so it needs --python")
 
 
 def _check_for_one_model(

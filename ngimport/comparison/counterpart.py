@@ -60,28 +60,32 @@ class Counterpart:
         self.outputs = self._paired("output", outputs, other.outputs, other.outputs, names)
         self._require_outputs(outputs)
         self._fetched = self.outputs | _lengths_among(other.outputs, self.outputs, outputs, taken=outputs)
-        self.needed = other.needed(list(dict.fromkeys(self._fetched.values())))
+        self.needed = other.needed(list(self.fetched))
         lengths = {lengths_name(name) for name in other.inputs} if self.sequential else set()
-        self._inputs = self._paired("input", inputs, other.inputs, {*self.needed} - lengths, names)
-        self._inputs |= _lengths_among(other.inputs, self._inputs, self.sequential)
-        if unfed := [name for name in self.needed if name not in self._inputs.values()]:
+        self.inputs = self._paired("input", inputs, other.inputs, {*self.needed} - lengths, names)
+        self.inputs |= _lengths_among(other.inputs, self.inputs, self.sequential)
+        if unfed := [name for name in self.needed if name not in self.inputs.values()]:
             raise Error(f"the other model takes {listing(unfed)}, and this one's inputs are {listing(inputs)}", _MAP)
         # The sparse inputs that the other model takes as ids, and so without their last axis.
         self._as_ids = {
             name
             for name, port in ports.items()
-            if runner.source.packing.sparse.get(port) and name in self._inputs
-            if is_integer(other.inputs[self._inputs[name]].dtype or FLOAT32)
+            if runner.source.packing.sparse.get(port) and name in self.inputs
+            if is_integer(other.inputs[self.inputs[name]].dtype or FLOAT32)
         }
         self._lacks_sequence_axis = any(
-            len(other.inputs[self._inputs[name]].axes or ()) + (name in self._as_ids) == len(specs[name].axes or ()) - 1
+            len(other.inputs[self.inputs[name]].axes or ()) + (name in self._as_ids) == len(specs[name].axes or ()) - 1
             for name in self.sequential
-            if name in self._inputs
+            if name in self.inputs
         )
 
     @property
+    def fetched(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._fetched.values()))
+
+    @property
     def pads(self) -> bool:
-        return any(lengths_name(name) in self._inputs for name in self.sequential)
+        return any(lengths_name(name) in self.inputs for name in self.sequential)
 
     @property
     def takes_ragged_batches(self) -> bool:
@@ -89,7 +93,7 @@ class Counterpart:
 
     @property
     def keeps_state(self) -> bool:
-        return self._other.keeps_state(list(dict.fromkeys(self._fetched.values())))
+        return self._other.keeps_state(list(self.fetched))
 
     def calls(self, feeds_by_call: Iterable[Arrays]) -> Iterator[Arrays]:
         """The results of one call after another."""
@@ -110,11 +114,11 @@ class Counterpart:
 
     def _calls(self, feeds_by_call: Iterable[Arrays]) -> Iterator[Arrays]:
         given = map(self._by_their_names, feeds_by_call)
-        return map(self._by_our_names, self._other.calls(given, list(dict.fromkeys(self._fetched.values()))))
+        return map(self._by_our_names, self._other.calls(given, list(self.fetched)))
 
     def _by_their_names(self, feeds: Arrays) -> Arrays:
-        given = {name: self._in_their_form(name, feeds[name]) for name in self._inputs if name in feeds}
-        return {self._inputs[name]: self._moved(name, value) for name, value in given.items()}
+        given = {name: self._in_their_form(name, feeds[name]) for name in self.inputs if name in feeds}
+        return {self.inputs[name]: self._moved(name, value) for name, value in given.items()}
 
     def _in_their_form(self, name: str, value: Any) -> Any:
         with located(f"input {name!r}"):
@@ -140,12 +144,7 @@ class Counterpart:
         names: Mapping[str, str],
     ) -> dict[str, str]:
         """By `names`, else by name as converters write it, and a last one with the last of those that are `spare`."""
-        pairs = {name: names[name] for name in ours if names.get(name) in theirs}
-        for name in (name for name in ours if name not in pairs):
-            spellings = (name, f"{name}:0", name.removesuffix(":0"), f"{name}_out", name.removesuffix("_out"))
-            found = [each for each in spellings if each in theirs and each not in pairs.values()]
-            if found and (found[0] == name or found[0] not in ours):
-                pairs[name] = found[0]
+        pairs = paired_by_name(ours, theirs, names)
         left = [name for name in ours if name not in pairs], [name for name in spare if name not in pairs.values()]
         if list(map(len, left)) == [1, 1]:
             (name,), (last,) = left
@@ -171,6 +170,18 @@ class Counterpart:
             raise Error(f"{name!r} has the shape {list(value.shape)}, which cannot be {old}")
         self._used_layouts.add(key)
         return np.ascontiguousarray(value.transpose([old.index(letter) for letter in new]))
+
+
+def paired_by_name(ours: Collection[str], theirs: Collection[str], names: Mapping[str, str]) -> dict[str, str]:
+    def bare(name: str) -> str:
+        return name.removeprefix("serving_default_").removesuffix(":0").removesuffix("_out")
+
+    pairs = {name: names[name] for name in ours if names.get(name) in theirs}
+    for name in (name for name in ours if name not in pairs):
+        spellings = [name, *(each for each in theirs if bare(each) == bare(name) and each not in ours)]
+        if found := [each for each in spellings if each in theirs and each not in pairs.values()]:
+            pairs[name] = found[0]
+    return pairs
 
 
 def _lengths_among(

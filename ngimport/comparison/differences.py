@@ -53,6 +53,8 @@ class Difference:
     # The output that is a list, if this is one of its arrays.
     element_of: str | None = None
     _sketch: Sketch | None = field(default=None, repr=False)
+    # For integers wide enough to be labels, the share that are equal.
+    _equal_share: float | None = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -129,6 +131,7 @@ def over_trials(trials: Sequence[Difference]) -> Difference:
         cosine_similarity=min(known("cosine_similarity"), default=None),
         snr=min(known("snr"), default=None),
         top1_agreement=sum(agreements) / len(agreements) if agreements else None,
+        _equal_share=sum(shares) / len(shares) if (shares := known("_equal_share")) else None,
     )
 
 
@@ -219,6 +222,8 @@ def _measured(
         return int(np.count_nonzero(test(ours))), int(np.count_nonzero(test(theirs)))
 
     are_floats = found.tolerance is not None
+    # Quantised values, as opposed to labels and counts.
+    are_amounts = are_floats or found.dtype in ("int8", "uint8", "int16", "uint16")
     relative = error / size
     relative[size == 0] = 0
     return replace(
@@ -226,8 +231,9 @@ def _measured(
         max_absolute_error=_largest(error),
         max_relative_error=_largest(relative),
         cosine_similarity=_cosine(ours, theirs, error) if are_floats else None,
+        _equal_share=None if are_amounts or not error.size else float(np.mean(error == 0)),
         snr=decibels(float(np.vdot(size, size)), float(np.vdot(error, error))) if are_floats else None,
-        top1_agreement=_top1_agreement(ours, theirs, roles) if are_floats else None,
+        top1_agreement=_top1_agreement(ours, theirs, roles) if are_amounts else None,
         nans=counts(np.isnan),
         infinities=counts(np.isinf),
     )

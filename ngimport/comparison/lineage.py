@@ -10,7 +10,7 @@ from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Node, Value, ancestors
 from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
 from ngcore.ops.quantization.dynamic_range import CODES_BY_RANGE
 from ngcore.ops.quantization.fake import FAKE_QUANTIZE
-from ngcore.ops.quantization.linear import QUANTIZE
+from ngcore.ops.quantization.linear import DEQUANTIZE, QUANTIZE
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
@@ -44,9 +44,14 @@ def rounds(node: Node) -> bool:
     return is_float(node.outputs[0].dtype) and node.primitive not in _EXACT
 
 
+def selects(node: Node) -> bool:
+    """Whether its result holds nothing but elements of its operands, and padding."""
+    return node.primitive in _MOVES or node.primitive in (gathering.TAKE, slicing.PAD, checks.AFTER)
+
+
 def only_moves(value: Value, nodes: Sequence[SourceNode]) -> bool:
-    """Whether these source nodes made `value` without arithmetic, from a constant or from what they read."""
-    while value.node.origin in nodes and value.node.primitive in _MOVES:
+    """Whether these source nodes made `value` from a constant or from what they read, at most by decoding it."""
+    while value.node.origin in nodes and (value.node.primitive in _MOVES or value.node.primitive is DEQUANTIZE):
         value = value.node.inputs[0]
     return value.node.origin not in nodes or value.node.primitive is CONSTANT
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from frontends.registry import protected_files
 from ngcore.support.files import PathLike, drafted
-from ngimport.comparison.differences import Difference, over_trials
+from ngimport.comparison.differences import Difference, over_trials, worst
 from ngimport.comparison.rendering.data import as_json
 from ngimport.comparison.rendering.text import as_complaint, as_text
 from ngimport.comparison.report_data import ComparedLayer, ReportData
@@ -60,21 +60,30 @@ def merged(trials: Sequence[Report]) -> Report:
         names = dict.fromkeys(name for found in each for name in found)
         return {name: over_trials([found[name] for found in each if name in found]) for name in names}
 
-    def one_layer(runs: tuple[ComparedLayer, ...]) -> ComparedLayer:
-        own = [run.own for run in runs if run.own]
-        accumulated = [run.accumulated for run in runs if run.accumulated]
-        return replace(
-            runs[0],
-            accumulated=over_trials(accumulated) if accumulated else None,
-            own=over_trials(own) if own else None,
-            skipped=None if own else runs[0].skipped,
-        )
-
     return replace(
         trials[0],
         outputs=by_name([trial.outputs for trial in trials]),
         notes=list(dict.fromkeys(note for trial in trials for note in trial.notes)),
-        layers=list(map(one_layer, zip(*(trial.layers for trial in trials), strict=True))),
+        layers=merged_layers([trial.layers for trial in trials]),
         unoptimised=by_name([trial.unoptimised for trial in trials]),
         inconclusive=[each for each in trials[0].inconclusive if all(each in trial.inconclusive for trial in trials)],
     )
+
+
+def merged_layers(trials: Sequence[Sequence[ComparedLayer]]) -> list[ComparedLayer]:
+    by_name: dict[str, list[ComparedLayer]] = {}
+    for layers in sorted(trials, key=len, reverse=True):
+        for layer in layers:
+            by_name.setdefault(layer.name, []).append(layer)
+
+    def one_layer(runs: list[ComparedLayer]) -> ComparedLayer:
+        own = [run.own for run in runs if run.own]
+        accumulated = [run.accumulated for run in runs if run.accumulated]
+        gravest = next(run for run in runs if not own or run.own is worst(own))
+        return replace(
+            gravest,
+            accumulated=over_trials(accumulated) if accumulated else None,
+            own=over_trials(own) if own else None,
+        )
+
+    return list(map(one_layer, by_name.values()))

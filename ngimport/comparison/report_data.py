@@ -51,6 +51,10 @@ class ComparedLayer:
             object.__setattr__(self, "own", None)
 
     @property
+    def is_compared(self) -> bool:
+        return self.own is not None or self.compared_with is not None
+
+    @property
     def is_culprit(self) -> bool:
         return self.own is not None and not self.own.passed
 

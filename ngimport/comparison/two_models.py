@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
@@ -13,23 +15,30 @@ import numpy as np
 
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
+from ngcore.support.dtypes import FLOAT32, DType, is_float
 from ngcore.support.errors import Error, ShapeError, listing, located
 from ngcore.support.files import PathLike
 from ngimport.comparison import pairing
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
-from ngimport.comparison.counterpart import Counterpart, Layouts, Other
+from ngimport.comparison.counterpart import Counterpart, Layouts, Other, paired_by_name
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
+from ngimport.comparison.partners.ends import Adapter, assignments, grids_at_ends, outputs_by_values, parts_of
+from ngimport.comparison.partners.layers import PairedLayers, Run
 from ngimport.comparison.provenance import File, hashed, own_version
 from ngimport.comparison.ragged_batches import Arrays
-from ngimport.comparison.report import Report
-from ngimport.comparison.tolerances import check_tolerances
+from ngimport.comparison.report import Report, merged_layers
+from ngimport.comparison.report_data import ComparedLayer
+from ngimport.comparison.tolerances import check_tolerances, setting_for
 from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
 from ngimport.execution.interface import as_names, output_port
-from ngimport.execution.options import CompilerOptions, LoadOptions, make_runner
+from ngimport.execution.options import DEFAULTS, CompilerOptions, LoadOptions, make_runner
 from ngimport.execution.runner import Runner
 from ngimport.feeds.feeds import Feeds
 from ngimport.feeds.recordings import Recording
 from ngimport.feeds.seeding import Ranges, seeded_feeds
+
+# Of a batch that the other model takes in parts, the layers are compared on so many.
+_MOST_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -44,18 +53,22 @@ class OtherFile:
     def files(self) -> tuple[File, ...]:
         return hashed(**{"other model": [Path(self.path)], "other weights": self.source.weight_files})
 
-    def loaded(self, options: LoadOptions) -> Other:
-        """Its inner tensors count as outputs only if they are asked for, since names may agree by chance."""
-        source = self.source
-        asked = [*self.names.values(), *(self.names.get(name, name) for name in as_names(options.get("outputs")))]
-        inputs = source.optional_inputs | source.inputs
-        inner = [name for name in asked if name not in inputs and output_port(source, name)]
+    def runners(self, options: LoadOptions) -> Callable[[tuple[str, ...]], Runner]:
+        """For any of its outputs."""
         settings: Any = {key: value for key, value in options.items() if key in CompilerOptions.__annotations__}
 
         @cache
         def runner_for(outputs: tuple[str, ...]) -> Runner:
             with located(self.path):
-                return make_runner(source, LoadOptions(outputs=outputs) | settings)
+                return make_runner(self.source, LoadOptions(outputs=outputs) | settings)
+
+        return runner_for
+
+    def loaded(self, runner_for: Callable[[tuple[str, ...]], Runner], asked: list[str]) -> Other:
+        """Its inner tensors count as outputs only if they are `asked` for, since names may agree by chance."""
+        source = self.source
+        inputs = source.optional_inputs | source.inputs
+        inner = [name for name in asked if name not in inputs and output_port(source, name)]
 
         def needed(outputs: list[str]) -> list[str]:
             ports = runner_for(tuple(outputs)).needed_inputs()
@@ -85,19 +98,90 @@ class ModelComparison:
     """The source runs through `recorder` if there is one, and otherwise in ngimport, as the other model always does."""
 
     def __init__(self, request: Request, other: OtherFile, recorder: Recorder | None) -> None:
-        self._request, self._recorder, source = request, recorder, request.source
+        self._request, self._other, self._recorder, source = request, other, recorder, request.source
         self._notes: list[str] = []
         self._given = pairing.without_outputs(source, request.feeds, request.options, self._notes)
         self._runner = runner = make_runner(source, request.options, self._given)
         check_tolerances(request.rtol, request.atol, runner.interface.outputs)
         self._notes += pairing.cuts(source, runner.interface)
-        loaded = other.loaded(request.options)
-        self._counterpart = Counterpart(runner, loaded, self._given, other.names, other.layouts)
-        self._batch = _fixed_batch(loaded.inputs[name] for name in self._counterpart.needed)
+        ends = {*runner.interface.inputs, *self._given, *runner.interface.outputs}
+        self._pinned = {x: y for x, y in other.names.items() if request.layers and x not in ends}
+        names = {x: y for x, y in other.names.items() if x not in self._pinned}
+        asked = [*names.values(), *(names.get(name, name) for name in as_names(request.options.get("outputs")))]
+        self._runner_for = other.runners(request.options)
+        self._loaded = other.loaded(self._runner_for, asked)
+        self._adapter, self._counterpart = self._connected(self._completed(names), self._notes)
+
+    def _connected(self, names: Mapping[str, str], notes: list[str]) -> tuple[Adapter, Counterpart]:
+        adapter = Adapter(self._loaded, not self._other.layouts, notes)
+        counterpart = Counterpart(self._runner, adapter.other, self._given, names, self._other.layouts)
+        our_inputs, our_outputs = grids_at_ends(self._runner)
+        their_inputs, their_outputs = grids_at_ends(self._runner_for(counterpart.fetched))
+        for ours, theirs in counterpart.inputs.items():
+            grids = our_inputs.get(ours), their_inputs.get(theirs)
+            dtypes = self._dtype_of(ours), self._loaded.inputs[theirs].dtype
+            if grids[0] != grids[1] and all(
+                grid or is_float(x or FLOAT32) for grid, x in zip(grids, dtypes, strict=True)
+            ):
+                adapter.inputs[theirs] = grids
+        differing = {x: y for x, y in counterpart.outputs.items() if our_outputs.get(x) != their_outputs.get(y)}
+        adapter.outputs = {name: their_outputs[name] for name in differing.values() if name in their_outputs}
+        self._decoded = {name: our_outputs[name] for name in differing if name in our_outputs}
+        return adapter, counterpart
+
+    def _dtype_of(self, name: str) -> DType | None:
+        port = self._runner.interface.inputs.get(name)
+        return port and self._runner.spec(port).dtype
+
+    def _completed(self, names: dict[str, str]) -> dict[str, str]:
+        """With the inputs and outputs that no name pairs. For layers, values decide among inputs of one type."""
+        runner, other = self._runner, self._loaded
+        specs = {name: runner.spec(port) for name, port in runner.needed_inputs().items()}
+        inputs, outputs = (
+            paired_by_name(specs, other.inputs, names),
+            paired_by_name(runner.interface.outputs, other.outputs, names),
+        )
+        ours = [name for name in runner.interface.outputs if name not in outputs]
+        theirs = [name for name in other.outputs if name not in outputs.values()]
+        ways = [names]
+        with suppress(Error):
+            left = {name: other.inputs[name] for name in other.needed([*other.outputs]) if name not in inputs.values()}
+            found = assignments({name: spec for name, spec in specs.items() if name not in inputs}, left)
+            if len(left) > 1 and (len(found) == 1 or self._request.layers):
+                ways = [names | way for way in found] or ways
+        best, least = ways[0], math.inf
+        if len(ways) > 1 or (ours and theirs and len(ours) + len(theirs) > 2):
+            for way in ways:
+                with suppress(Error):
+                    results, other_results = self._all_results(way | dict(zip(ours, theirs, strict=False)))
+                    pairs = outputs_by_values({x: results[x] for x in ours}, {y: other_results[y] for y in theirs})
+                    gaps = [gap for _, gap in outputs_by_values(results, other_results).values()]
+                    if (gap := sum(gaps) / len(gaps) if gaps else 2) < least:
+                        best, least = way | {x: y for x, (y, _) in pairs.items()}, gap
+        self._notes += [f"{x!r} was paired with {y!r} by shape and values" for x, y in best.items() if x not in names]
+        return best
+
+    def _all_results(self, names: Mapping[str, str]) -> tuple[Arrays, Arrays]:
+        """Each model's, by its own names, as real numbers."""
+        adapter, counterpart = self._connected(names, [])
+        arrays = pairing.converted(self._runner, self._given)
+        arrays |= self._make_up(counterpart, arrays)(0)
+        next(counterpart.calls([arrays]))
+        runners = self._runner, self._runner_for(tuple(self._loaded.outputs))
+        ours, theirs = (
+            {name: grids[name].decoded(x) if name in grids else x for name, x in runner.run(feeds).items()}
+            for runner, feeds in zip(runners, next(self._runs(adapter.fed, arrays)), strict=True)
+            for grids in [grids_at_ends(runner)[1]]
+        )
+        return ours, theirs
+
+    def _make_up(self, counterpart: Counterpart, given: Arrays) -> Callable[[int], Feeds]:
+        batch = _fixed_batch(self._loaded.inputs[name] for name in counterpart.needed)
+        return partial(seeded_for, counterpart, self._runner, dict(given), batch, self._request.ranges)
 
     def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
         arrays = pairing.converted(self._runner, self._given)
-        make_up = partial(seeded_for, self._counterpart, self._runner, dict(arrays), self._batch, self._request.ranges)
+        make_up = self._make_up(self._counterpart, arrays)
         seeded = make_up(seed)
         if is_repeat and not seeded:
             raise Error("no input is random, so every trial would be the same", "Leave --trials (trials=) out.")
@@ -110,10 +194,41 @@ class ModelComparison:
         else:
             recording = own_recording(self._runner, arrays, later, count)
         # A recorder makes one call of a model that writes nothing, since all would be alike.
-        repeated = recording if recording.later else replace(recording, later=[recording.outputs] * (count - 1))
-        report = held_to(repeated, self._counterpart, self._runner, arrays, self._request, bool(seeded))
+        first, *rest = map(
+            self._as_numbers, [recording.outputs, *(recording.later or [recording.outputs] * (count - 1))]
+        )
+        repeated = replace(recording, outputs=first, later=rest)
+        adapt = self._adapter.as_expected
+        report = held_to(repeated, self._counterpart, self._runner, arrays, self._request, bool(seeded), adapt)
+        if self._request.layers:
+            layers = self._layers(arrays, all(found.passed for found in report.outputs.values()))
+            unpaired = ["no layer could be paired"] * (bool(layers) and not any(layer.own for layer in layers))
+            report = replace(report, layers=layers, inconclusive=[*report.inconclusive, *unpaired])
         report.notes[:0] = [*self._notes, *([] if is_repeat else seeded.notes)]
         return report, recording
+
+    def _as_numbers(self, outputs: Arrays) -> Arrays:
+        return outputs | {name: grid.decoded(outputs[name]) for name, grid in self._decoded.items() if name in outputs}
+
+    def _runs(self, fed: list[Arrays], arrays: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+        """Both models' feeds, where the other may have taken the batch in parts."""
+        lengths = {name: len(x) for name, x in arrays.items() if isinstance(x, list) or np.ndim(x)}
+        batched = [name for name, length in lengths.items() if length and not length % len(fed)]
+        return zip(parts_of(arrays, batched, len(fed)), fed, strict=True)
+
+    def _layers(self, arrays: Arrays, outputs_agree: bool) -> list[ComparedLayer]:
+        request, counterpart = self._request, self._counterpart
+        self._adapter.fed.clear()
+        next(counterpart.calls([arrays]))
+        limit = (DEFAULTS | request.options)["max_iterations"]
+        found = []
+        for ours, theirs in islice(self._runs(self._adapter.fed, arrays), _MOST_PARTS):
+            source = Run(self._runner.prepare(ours), list(self._pinned), limit)
+            with located(self._other.path):
+                other = Run(self._runner_for(counterpart.fetched).prepare(theirs), list(self._pinned.values()), limit)
+            paired = PairedLayers(source, other, counterpart.outputs, self._pinned)
+            found.append(paired.compared(setting_for(request.rtol), setting_for(request.atol), outputs_agree))
+        return merged_layers(found)
 
 
 def _fixed_batch(specs: Iterable[TensorSpec]) -> int:
@@ -141,7 +256,13 @@ def own_recording(runner: Runner, feeds: Arrays, later: list[Arrays], count: int
 
 
 def held_to(
-    recording: Recording, counterpart: Counterpart, runner: Runner, feeds: Arrays, request: Request, is_random: bool
+    recording: Recording,
+    counterpart: Counterpart,
+    runner: Runner,
+    feeds: Arrays,
+    request: Request,
+    is_random: bool,
+    adapt: Callable[[str, Any, Any], Any] = lambda name, result, expected: result,
 ) -> Report:
     """The other model's outputs, against what the recording holds for the source."""
     if not (names := [name for name in counterpart.outputs if name in recording.outputs]):
@@ -149,7 +270,10 @@ def held_to(
     notes: list[str] = []
     recorded = calls_to_compare(recording, runner, notes)
     by_call = partial(each_call, feeds, [pairing.converted(runner, each) for each in recording.later_inputs])
-    theirs = ({name: computed[name] for name in names} for computed in counterpart.calls(by_call()))
+    theirs = (
+        {name: adapt(name, computed[name], expected.get(name)) for name in names}
+        for expected, computed in zip(recorded, counterpart.calls(by_call()), strict=False)
+    )
     first = runner.prepare(feeds)
     ours = (call for call, _ in successive_calls(runner, by_call())) if recording.later else [first]
     outputs = held_to_calls(runner, zip(ours, theirs, strict=False), recorded, request)

@@ -35,8 +35,8 @@ def divide(source: Source, outputs: Collection[Port], fed: Collection[Port], rec
     """The layers between `fed` and `outputs`, in graph order."""
     nodes = needed_nodes(outputs, fed)
     constant = _constant_nodes(nodes, fed)
-    layers = _in_graph_order(source, _without_carriers(source, source.layers(nodes), constant))
-    names = _distinct(layer.name for layer in layers)
+    layers = named_layers(source, outputs, fed)
+    names = [layer.name for layer in layers]
     owners = {node: name for name, layer in zip(names, layers, strict=True) for node in layer.nodes}
     # An unused result may hold anything, as the statistics of a batch norm do outside training.
     used = {*outputs, *(port for node in nodes for port in node.inputs)}
@@ -57,6 +57,13 @@ def divide(source: Source, outputs: Collection[Port], fed: Collection[Port], rec
         includes = [each for each in others if each != name]
         pieces.append(Piece(name, layer.op, list(inputs), results[name], includes, layer.nodes))
     return pieces
+
+
+def named_layers(source: Source, outputs: Collection[Port], fed: Collection[Port]) -> list[SourceLayer]:
+    """In graph order, each with a name of its own."""
+    nodes = needed_nodes(outputs, fed)
+    layers = _in_graph_order(source, _without_carriers(source, source.layers(nodes), _constant_nodes(nodes, fed)))
+    return [layer._replace(name=name) for name, layer in zip(_distinct(x.name for x in layers), layers, strict=True)]
 
 
 def _constant_nodes(nodes: Sequence[SourceNode], fed: Collection[Port]) -> dict[SourceNode, None]:

@@ -24,7 +24,7 @@ def as_json(report: ReportData) -> str:
         "passed": report.passed,
         "culprits": report.culprits,
         "findings": findings(report),
-        "layers_not_compared": sum(layer.own is None for layer in report.layers),
+        "layers_not_compared": sum(not layer.is_compared for layer in report.layers),
         **_attributes(report),
     }
     return json.dumps(_plain(stated), indent=2, allow_nan=False) + "\n"

@@ -60,29 +60,46 @@ def _outputs(report: ReportData) -> Iterator[str]:
 def _layers(report: ReportData) -> Iterator[str]:
     if not (shown := wording.excerpt(report)):
         return
-    rows: list[tuple[object, ...]] = [("#", "layer", "operator", "accumulated error", "own error", "verdict")]
+    unused = {"partner"} if not any(layer.partner for layer in report.layers) else set()
+    unused |= {"SNR", "clipped"} if not any(layer.quantization for layer in report.layers) else set()
+    headings = ["#", *(heading for heading in _layer_cells(report.layers[0]) if heading not in unused)]
+    rows: list[list[object]] = [[*headings]]
     for previous, index in pairwise([-1, *shown]):
         if index > previous + 1:
-            rows.append(("", "...", "", "", "", ""))
-        rows.append((index + 1, *_layer_cells(report.layers[index])))
-    yield from table(rows, right=(0, 3, 4))
+            rows.append(["", "...", *[""] * (len(headings) - 2)])
+        cells = _layer_cells(report.layers[index])
+        rows.append([index + 1, *(cells[heading] for heading in headings[1:])])
+    yield from table(rows, right=(0, *range(headings.index("accumulated error"), len(headings) - 1)))
     if len(shown) < len(report.layers):
         chosen = "the culprits, their neighbours and " * bool(report.culprits) + "those nearest to the tolerance"
         yield f"  {len(shown)} of {len(report.layers):,} layers: {chosen}; {_REST}"
 
 
-def _layer_cells(layer: ComparedLayer) -> tuple[str, ...]:
-    errors = (wording.error(found.max_absolute_error if found else None) for found in (layer.accumulated, layer.own))
-    return shortened(layer.name, _NAME_WIDTH), shortened(layer.operator, _NAME_WIDTH), *errors, wording.status(layer)
+def _layer_cells(layer: ComparedLayer) -> dict[str, str]:
+    return {
+        "layer": shortened(layer.name, _NAME_WIDTH),
+        "operator": shortened(layer.operator, _NAME_WIDTH),
+        "partner": shortened(layer.partner or "-", _NAME_WIDTH // 2),
+        "accumulated error": wording.error(layer.accumulated and layer.accumulated.max_absolute_error),
+        "own error": wording.error(layer.own and layer.own.max_absolute_error),
+        "SNR": wording.decibels(layer.quantization and layer.quantization.snr),
+        "clipped": wording.clipped(layer),
+        "verdict": wording.status(layer),
+    }
 
 
 def _mismatches(report: ReportData) -> Iterator[list[str]]:
     outputs = [(f"output {name!r}", found) for name, found in report.outputs.items() if not found.passed]
-    culprits = [(f"culprit {x.name!r} ({x.operator})", x.own) for x in report.layers if x.own and x.is_culprit]
+    culprits = [(_culprit(layer), layer.own) for layer in report.layers if layer.own and layer.is_culprit]
     for noun, failures in (("more mismatched output", outputs), ("more culprit", culprits)):
         yield from (_explained(heading, found) for heading, found in failures[:_MOST_EXPLAINED])
         if rest := failures[_MOST_EXPLAINED:]:
             yield [f"and {wording.counted(len(rest), noun)}; {_REST}"]
+
+
+def _culprit(layer: ComparedLayer) -> str:
+    partner = f", which is {layer.partner!r} ({layer.partner_operator}) in the other model" if layer.partner else ""
+    return f"culprit {layer.name!r} ({layer.operator}){partner}"
 
 
 def _explained(heading: str, found: Difference) -> list[str]:

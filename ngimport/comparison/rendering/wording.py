@@ -64,7 +64,7 @@ def tally(report: ReportData) -> str:
     elif report.inconclusive:
         said += f", but {'; and '.join(report.inconclusive)}"
     elif report.layers:
-        said += f"; no culprit in {counted(sum(layer.own is not None for layer in report.layers), 'layer')} compared"
+        said += f"; no culprit in {counted(sum(layer.is_compared for layer in report.layers), 'layer')} compared"
     return said
 
 
@@ -75,6 +75,8 @@ def verdict(report: ReportData) -> str:
 def status(layer: ComparedLayer) -> str:
     if layer.is_culprit:
         return "CULPRIT"
+    if layer.compared_with:
+        return f"compared as part of {layer.compared_with!r}"
     if layer.own is None:
         return f"not compared: {layer.skipped}" if layer.skipped else "not compared"
     return "match" if layer.accumulated is None or layer.accumulated.passed else "match, error inherited"
@@ -95,6 +97,24 @@ def measures(found: Difference) -> Iterator[tuple[str, str]]:
         yield "cosine similarity", cosine(found.cosine_similarity)
     if found.top1_agreement is not None:
         yield "top-1 agreement", percentage(found.top1_agreement)
+
+
+def decibels(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f} dB" if math.isfinite(value) else "exact" if value > 0 else "none"
+
+
+def quantization(layer: ComparedLayer) -> Iterator[tuple[str, str]]:
+    if (stated := layer.quantization) is None:
+        return
+    yield "signal-to-noise", f"{decibels(stated.snr)}; {stated.bits} bits explain {decibels(stated.expected_snr)}"
+    if stated.range and stated.needed_range:
+        yield "clipped", f"{clipped(layer)} of the values"
+        yield "range", "[{:.4g}, {:.4g}]; the values span [{:.4g}, {:.4g}]".format(*stated.range, *stated.needed_range)
+
+
+def clipped(layer: ComparedLayer) -> str:
+    share = layer.quantization and layer.quantization.clipped
+    return "-" if share is None else f"{100 * share:.3g}%"
 
 
 def _rounded_up(value: float) -> float:
@@ -146,14 +166,19 @@ def _on_accumulation(report: ReportData) -> Iterator[str]:
     if report.culprits or astray is None or not set(_failing(report.outputs)) - set(_only_optimised(report)):
         return
     start = f"the accumulated error first exceeds the tolerance at {report.layers[astray].name!r}"
-    if all(layer.own for layer in report.layers[: astray + 1]):
+    if any(layer.quantization for layer in report.layers):
+        yield (
+            "no layer loses more than its bit width explains; "
+            "--min-top1, --min-cosine and --min-snr say how much the outputs may lose"
+        )
+    elif all(layer.is_compared for layer in report.layers[: astray + 1]):
         yield f"no layer is out of tolerance on its own, but small differences add up: {start}"
     else:
         yield f"no layer that could be compared is out of tolerance on its own; {start}"
 
 
 def _on_coverage(report: ReportData) -> Iterator[str]:
-    if reasons := Counter(layer.skipped or "no reason given" for layer in report.layers if layer.own is None):
+    if reasons := Counter(layer.skipped or "no reason given" for layer in report.layers if not layer.is_compared):
         said = [f"{reason} ({count:,})" for reason, count in reasons.most_common(_MOST_REASONS)]
         said += ["others"] * (len(reasons) > _MOST_REASONS)
         yield f"{reasons.total():,} of {counted(len(report.layers), 'layer')} could not be compared: {'; '.join(said)}"
