@@ -8,9 +8,11 @@ from frontends.common.nodes import SourceNode
 from ngcore import ops
 from ngcore.ir.graph import CONSTANT, PLACEHOLDER, Node, Value, ancestors
 from ngcore.ops import checks, creation, elementwise, gathering, lists, shapes, slicing, tuples
+from ngcore.ops.detection.suppression import SUPPRESS
 from ngcore.ops.quantization.dynamic_range import CODES_BY_RANGE
 from ngcore.ops.quantization.fake import FAKE_QUANTIZE
 from ngcore.ops.quantization.linear import DEQUANTIZE, QUANTIZE
+from ngcore.ops.reductions import ARGSORT
 from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.tolerances import default_tolerance, loosest
@@ -37,6 +39,7 @@ _EXACT = {
     creation.ARANGE,
     PLACEHOLDER,
 }
+_RANKED_OPERAND = {ARGSORT: 0, SUPPRESS: 1}
 
 
 def rounds(node: Node) -> bool:
@@ -63,6 +66,16 @@ def ranked_by(value: Value) -> Value | None:
             return None
         value = value.node.inputs[0]
     return value
+
+
+def rankings_behind(value: Value) -> list[tuple[str, Value]]:
+    """The sorts and suppressions that it depends on: each one's source node, and the scores that it ranks."""
+    ranking = (node for node in ancestors([value]) if node.primitive in _RANKED_OPERAND and not node.is_static)
+    return [
+        (node.origin.name, node.inputs[_RANKED_OPERAND[node.primitive]])
+        for node in ranking
+        if isinstance(node.origin, SourceNode)
+    ]
 
 
 def context_of(value: Value, operands: Sequence[Array] = ()) -> Context:

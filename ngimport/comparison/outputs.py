@@ -18,7 +18,7 @@ from ngcore.runtime.executable import REFERENCE, Compiler, Executable
 from ngcore.support.dtypes import Array, is_integer
 from ngcore.support.errors import Error
 from ngimport.comparison.diagnosis import Context
-from ngimport.comparison.lineage import context_of, ranked_by
+from ngimport.comparison.lineage import context_of, ranked_by, rankings_behind
 from ngimport.comparison.rounding import jittered, noise_of
 from ngimport.execution.runner import PreparedRun
 from ngimport.feeds.array_files import flattened
@@ -56,6 +56,7 @@ def output_contexts(
             context = replace(context, random=None)
         if is_integer(value.dtype) and name in expected and not np.array_equal(results[name], expected[name]):
             context = replace(context, operands=_scores(value, graph, call.arrays))
+        context = replace(context, ties=cache(partial(_ties_behind, value, graph, call.arrays)))
         for key in flattened({name: results[name]}):
             contexts[key] = replace(context, noise=partial(lambda key: noise().get(key), key))
     return contexts
@@ -73,6 +74,15 @@ def varies(call: PreparedRun, name: str, result: Any) -> bool:
 def _scores(indices: Value, graph: Graph, arrays: list[Array]) -> tuple[Array, ...]:
     scores = ranked_by(indices)
     return () if scores is None else Executable(Graph(graph.inputs, [scores]), REFERENCE)(*arrays)
+
+
+def _ties_behind(value: Value, graph: Graph, arrays: list[Array]) -> tuple[str, int] | None:
+    """The lowest score is left out, since it is the background's."""
+    if not (rankings := rankings_behind(value)):
+        return None
+    results = Executable(Graph(graph.inputs, [scores for _, scores in rankings]), REFERENCE)(*arrays)
+    counts = [int(np.unique(scores, return_counts=True)[1][1:].max(initial=0)) for scores in results]
+    return (rankings[np.argmax(counts)][0], max(counts)) if max(counts) > 1 else None
 
 
 def axis_roles(call: PreparedRun) -> dict[Port, tuple[Role, ...]]:

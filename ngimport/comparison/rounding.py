@@ -35,6 +35,7 @@ _ULPS, _NARROW_ULPS = 4, 1
 _FROM_DIFFERENCES = {ops.sigmoid, ops.tanh, ops.expm1, ops.log1p, ops.erfc, ops.logaddexp}
 # Where all of such a result is that small, the error would excuse any values at all.
 _MOST_OF_LARGEST = 0.02
+_LEAST_SHARE = 0.4
 
 
 def _jitter(x: Array, *, generator: np.random.Generator, scale: _Scale) -> Array:
@@ -44,7 +45,9 @@ def _jitter(x: Array, *, generator: np.random.Generator, scale: _Scale) -> Array
     if scale == "one":
         # Frameworks take that difference in float32 or better.
         unit = min(float(limits(wide).eps), _MOST_OF_LARGEST / _MARGIN * float(np.abs(exact).max(initial=0)))
-        return np.asarray(exact + step / float(limits(x.dtype).eps) * unit / 2)
+        # Among millions of elements, some would draw next to nothing on every run.
+        shares = np.copysign(np.maximum(np.abs(step) / float(limits(x.dtype).eps), _LEAST_SHARE), step)
+        return np.asarray(exact + shares * unit / 2)
     size = np.nan_to_num(exact, posinf=0, neginf=0)
     if scale == "spectrum":
         size = np.abs(size).max((-2, -1), keepdims=True)

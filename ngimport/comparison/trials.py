@@ -19,6 +19,7 @@ from ngimport.comparison import pairing
 from ngimport.comparison.calls import Runs, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
 from ngimport.comparison.differences import Difference, differences, is_blank
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
+from ngimport.comparison.flips import are_flips, excused
 from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.lineage import quantizes_as_it_runs
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
@@ -40,7 +41,7 @@ SEEDED_BATCH = 2
 
 
 class Recorder(Protocol):
-    def __call__(self, feeds: Arrays, outputs: list[str], *, later: list[Arrays]) -> Recording:
+    def __call__(self, feeds: Arrays, outputs: list[str], *, later: list[Arrays], layers: bool = ...) -> Recording:
         """What the framework makes of these feeds, and of those that differ in `later` calls."""
 
 
@@ -156,16 +157,31 @@ class Comparison:
         expected = expected_for(results, recording.outputs)
         inconclusive = lacking_evidence(call, results, recorded, is_random, notes)
         if not all(x.passed for x in outputs.values()) and quantizes_as_it_runs(call.translation.graph.outputs):
-            notes.append(
-                "the model quantises its activations as it runs, so a last-bit difference can grow to a whole step; "
-                "--layers (layers=True) checks each layer alone"
-            )
+            is_strict = (request.rtol, request.atol) != (None, None) or len(recorded) > 1
+            if not is_strict and are_flips(call, self._runner.compiler, expected, outputs):
+                # A small fault could hide among the flipped roundings, but not from a layer that is run alone.
+                checked = layers or self._layers_unasked(arrays, recording, call)
+                if any(layer.is_culprit for layer in checked):
+                    layers = checked
+                else:
+                    outputs = excused(outputs, bool(checked) and all(layer.own for layer in checked), notes)
+            elif not request.layers:
+                notes.append(
+                    "the model quantises its activations as it runs, so a last-bit difference can grow to a whole "
+                    "step; --layers (layers=True) checks each layer alone"
+                )
         if request.layers and not any(layer.own for layer in layers):
             inconclusive.append(pairing.why_no_layers(recording, request.source))
         if self._saved.outputs and not any(layer.is_culprit for layer in layers):
             notes += pairing.misshapen(flattened(results), expected)
         report = Report(request.path, recording.maker, None, outputs, notes, layers, unoptimised, None, inconclusive)
         return report, recording
+
+    def _layers_unasked(self, arrays: Arrays, recording: Recording, call: PreparedRun) -> list[ComparedLayer]:
+        if not isinstance(self._reference, Recording):
+            with suppress(Error):
+                recording = self._reference(arrays, list(self._interface.outputs), later=[], layers=True)
+        return self._layers(arrays, recording, call) if recording.tensors else []
 
     def _generated(self, arrays: dict[str, Any], seed: int) -> Feeds:
         pairing.require_inputs(self._runner, self._saved, arrays)

@@ -87,8 +87,8 @@ def to_onnx(model):
 
 def clipped(data):
     """For each product in turn, the file with a quarter of that one's range, and the name of its result."""
-    for position in range(len(flatbuffer_utils.read_model_from_bytearray(data).subgraphs[0].operators)):
-        model = flatbuffer_utils.read_model_from_bytearray(data)
+    for position in range(len(flatbuffer_utils.convert_bytearray_to_object(data).subgraphs[0].operators)):
+        model = flatbuffer_utils.convert_bytearray_to_object(data)
         graph = model.subgraphs[0]
         kinds = [OPERATORS[model.operatorCodes[each.opcodeIndex].builtinCode] for each in graph.operators]
         narrowed = {graph.operators[position].outputs[0]}
@@ -101,7 +101,9 @@ def clipped(data):
             elif kind in PRODUCTS and operator.inputs[0] in narrowed and operator.inputs[2] >= 0:
                 bias = graph.tensors[operator.inputs[2]]
                 bias.quantization.scale = bias.quantization.scale / 4
-                model.buffers[bias.buffer].data = (model.buffers[bias.buffer].data.view(np.int32) * 4).view(np.uint8)
+                model.buffers[bias.buffer].data = (
+                    np.frombuffer(model.buffers[bias.buffer].data.tobytes(), "i4") * 4
+                ).view(np.uint8)
         else:
             for index in narrowed:
                 graph.tensors[index].quantization.scale = graph.tensors[index].quantization.scale / 4

@@ -12,6 +12,7 @@ _SAME_SHAPE = (
     [arithmetic.tie],
     [arrangement.permuted, arrangement.reversed_axes, scaling.factor, scaling.offset],
     [arrangement.reshaped_for_transposed],
+    [arithmetic.reordered_by_ties],
     [arithmetic.non_finite],
     [arithmetic.narrowed],
     [arithmetic.last_digits],

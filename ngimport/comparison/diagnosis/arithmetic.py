@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ngcore.support.dtypes import Array, as_dtype, is_float, is_integer
-from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch
+from ngimport.comparison.diagnosis.evidence import Diagnosis, Mismatch, sample
 from ngimport.comparison.tolerances import DOUBLE, SINGLE, Tolerance, default_tolerance
 
 _NARROW_FLOATS = ("float32", "float16", "bfloat16")
@@ -17,6 +17,9 @@ _LAST_DIGITS = 0.01
 _LEAST_NOISY_VALUES = 16
 _LEAST_NOISY_SHARE = 0.1
 _MOST_LEAN = 0.6
+# A tie at the last place that is kept lets other rows in, so not all that differ need have moved.
+_LEAST_MOVED = 0.5
+_MOST_PROPOSALS, _TRIED_ROWS = 100_000, 64
 
 
 def non_finite(mismatch: Mismatch) -> Iterator[Diagnosis]:
@@ -70,6 +73,36 @@ def _is_tie_along(mismatch: Mismatch, scores: Array, axis: int) -> bool:
 def _are_indices(rows: Array, length: int) -> bool:
     """Whether each row picks distinct places along an axis of this length."""
     return bool(rows.min() >= 0 and rows.max() < length and not (rows % 1).any() and np.diff(np.sort(rows)).all())
+
+
+def reordered_by_ties(mismatch: Mismatch) -> Iterator[Diagnosis]:
+    """Most of the rows that differ are the other side's, no further away than equal scores can put them."""
+    if mismatch.context.ties is None:
+        return
+    for axis, length in enumerate(mismatch.got.shape):
+        wrong = np.flatnonzero(mismatch.wrong_along(axis))
+        if len(wrong) < 2 or length > _MOST_PROPOSALS:
+            continue
+        if (ties := mismatch.context.ties()) is None:
+            return
+        ours, theirs = (np.moveaxis(x, axis, 0).reshape(length, -1) for x in (mismatch.got, mismatch.want))
+        name, reach = ties
+        tried = sample(wrong, _TRIED_ROWS)
+        near = ((row, wrong[np.abs(wrong - row) < reach]) for row in tried)
+        moved = sum(_has_row(mismatch, theirs[rows], ours[row]) for row, rows in near)
+        if moved >= max(2, _LEAST_MOVED * len(tried)):
+            yield Diagnosis(
+                "tie",
+                f"ties: {name!r} ranks up to {reach} equal scores, which each side may put in another order; the "
+                f"rows that differ along {mismatch.axis_name(axis)} are {'mostly ' * (moved < len(tried))}"
+                "the same ones, reordered",
+            )
+            return
+
+
+def _has_row(mismatch: Mismatch, rows: Array, row: Array) -> bool:
+    head = slice(_TRIED_ROWS)
+    return mismatch.agree(row, rows[np.abs(rows[:, head] - row[head]).sum(1).argmin()])
 
 
 def narrowed(mismatch: Mismatch) -> Iterator[Diagnosis]:

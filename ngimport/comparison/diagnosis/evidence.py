@@ -47,6 +47,8 @@ class Context:
     precision: Tolerance = DOUBLE
     # Measures, for each element, the error that rounding can account for.
     noise: Callable[[], Array | None] | None = None
+    # Finds a sort or a suppression behind it that met equal scores: its name, and the most that were equal.
+    ties: Callable[[], tuple[str, int] | None] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from ngimport.comparison.partners.stretches import Side, Stretch
 from ngimport.comparison.partners.traces import Trace
 from ngimport.comparison.report_data import ComparedLayer, Quantization
 from ngimport.execution.runner import PreparedRun
+from ngimport.pages.links import links_of
 
 _INPUT = "input"
 _OF_RANGES = ("clipped", "wide_range")
@@ -162,10 +163,11 @@ class PairedLayers:
                     quantization=chosen.quantization,
                 )
         moved = self._moving_layers(made.keys())
-        for layer in layers:
+        cut = self.source.cut
+        for layer, links in zip(layers, links_of([x.nodes for x in layers], cut.inputs, cut.outputs), strict=True):
             unpaired = ComparedLayer(layer.name, layer.op, skipped="the other model has nothing like it")
             row = made.get(layer.name) or moved.get(layer.name) or others.get(layer.name) or unpaired
-            yield row if row.compared_with in (None, *made) else unpaired
+            yield replace(row, links=links if layer.nodes else replace(links, inputs=(layer.name,)))
 
     def _moving_layers(self, compared: Collection[str]) -> dict[str, ComparedLayer]:
         """Those that only rearrange the result of a layer that was compared, on its way to an output."""

@@ -176,9 +176,7 @@ class Matcher:
         matches = [self._match(probe, x) for x in dict.fromkeys(looked_at)]
         if not probe.is_blank and min((match.distance for match in matches), default=1) > _CLOSE[0]:
             # One model may compute twice what the other computes once.
-            twins = (
-                self._match(probe, x) for x in self._similar(other.real(value, array), sized)
-            )
+            twins = (self._match(probe, x) for x in self._similar(other.real(value, array), sized))
             matches += [match for match in twins if match.distance <= _CLOSE[0]]
         if given := self._as_given(value):
             matches = list(self._on_same_inputs(value, probe, matches, given))
