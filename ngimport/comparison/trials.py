@@ -13,6 +13,7 @@ import numpy as np
 
 from frontends.common.nodes import Port
 from frontends.common.source import Source
+from ngcore.ir.graph import Value
 from ngcore.runtime.executable import REFERENCE
 from ngcore.support.errors import Error, ShapeError, Unsupported, listing
 from ngimport.comparison import pairing
@@ -23,11 +24,13 @@ from ngimport.comparison.flips import are_flips, excused
 from ngimport.comparison.layers.checking import LayerCheck
 from ngimport.comparison.lineage import quantizes_as_it_runs
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
+from ngimport.comparison.partners.grids import holds_codes
+from ngimport.comparison.partners.layers import PairedLayers, Recorded, Run
 from ngimport.comparison.ragged_batches import Arrays
 from ngimport.comparison.random_tensors import random_tensors
 from ngimport.comparison.report import Report
 from ngimport.comparison.report_data import ComparedLayer
-from ngimport.comparison.tolerances import Setting, check_tolerances
+from ngimport.comparison.tolerances import Setting, check_tolerances, setting_for
 from ngimport.execution.interface import find_input
 from ngimport.execution.options import DEFAULTS, LoadOptions, choose_interface, make_runner
 from ngimport.execution.runner import PreparedRun, Runner
@@ -248,6 +251,19 @@ class Comparison:
         )
         feeds |= {find_input(request.source, name): array for name, array in arrays.items()}
         limit = (DEFAULTS | self._options)["max_iterations"]
+        tensors = pairing.recorded_tensors(recording, request.source)
+        if call and recording.tensors and _lacks_all_codes(call, tensors):
+            recorded = Recorded({**arrays, **recording.tensors, **recording.outputs})
+            paired = PairedLayers(Run(call, [], limit), recorded, {}, {})
+            return paired.compared(setting_for(request.rtol), setting_for(request.atol), outputs_agree=False)
         roles = axis_roles(call) if call else {}
         check = LayerCheck(request.source, interface, request.rtol, request.atol, limit, roles, call is not None)
-        return check(feeds, pairing.recorded_tensors(recording, request.source))
+        return check(feeds, tensors)
+
+
+def _lacks_all_codes(call: PreparedRun, recorded: Mapping[Port, Any]) -> bool:
+    """Whether the model is quantised and the recording is not, as when it was made of the float model."""
+    values = {port: getattr(result, "value", None) for port, result in call.translation.values.items()}
+    made = {port: x for port, x in values.items() if isinstance(x, Value) and not x.is_static}
+    coded = [port for port, x in made.items() if x.node.primitive.quantizes and holds_codes(x)]
+    return bool(coded) and not any(port in recorded and np.asarray(recorded[port]).dtype.kind in "iu" for port in coded)

@@ -91,6 +91,8 @@ def clipped(data):
         model = flatbuffer_utils.convert_bytearray_to_object(data)
         graph = model.subgraphs[0]
         kinds = [OPERATORS[model.operatorCodes[each.opcodeIndex].builtinCode] for each in graph.operators]
+        if kinds[position] not in PRODUCTS:
+            continue
         narrowed = {graph.operators[position].outputs[0]}
         name = graph.tensors[min(narrowed)].name.decode()
         for kind, operator in zip(kinds, graph.operators):
@@ -107,8 +109,7 @@ def clipped(data):
         else:
             for index in narrowed:
                 graph.tensors[index].quantization.scale = graph.tensors[index].quantization.scale / 4
-            if kinds[position] in PRODUCTS:
-                yield bytes(flatbuffer_utils.convert_object_to_bytearray(model)), name
+            yield bytes(flatbuffer_utils.convert_object_to_bytearray(model)), name
 
 
 def save(build, folder):
@@ -147,4 +148,5 @@ def save(build, folder):
 
 if __name__ == "__main__":
     for each in (residual, mobile, two_headed, transformer, recurrent):
-        save(each, Path(sys.argv[1], each.__name__))
+        if not Path(sys.argv[1], each.__name__, "ports.json").exists():
+            save(each, Path(sys.argv[1], each.__name__))

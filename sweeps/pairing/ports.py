@@ -24,7 +24,7 @@ import ngimport
 from ngimport.feeds.array_files import read_arrays
 
 CALIBRATION_BATCHES = 16
-FAULTS = 3
+FAULTS = 2
 
 
 def ported(folder, feeds, tally):
@@ -85,11 +85,13 @@ def quantized(path, feeds, work, tally):
         made |= {x for x, node in results.items() if node.op_type in ("Relu", "Clip") and node.input[0] in made}
         tensors = sorted(x for x in made if f"{x}_scale" in stored)
         for tensor in generator.permutation(tensors)[:FAULTS]:
-            narrow = {"scale": stored[f"{tensor}_scale"] / 4, "zero_point": stored[f"{tensor}_zero_point"]}
+            narrow = {"scale": np.array(stored[f"{tensor}_scale"] / 4), "zero_point": stored[f"{tensor}_zero_point"]}
             overrides = {"TensorQuantOverrides": {str(tensor): [narrow]}}
             batches = Batches(feeds, generator)
             quantization.quantize_static(source, other, batches, form, extra_options=overrides, **types)
-            check(f"clipped, onnxruntime {form.name}", [results[tensor].name], onnx.load(other), fresh)
+            # The quantiser may fuse a product with its activation, whose result is then the one that is clipped.
+            fused = (x for x in model.graph.node if tensor in x.input and x.op_type in ("Relu", "Clip"))
+            check(f"clipped, onnxruntime {form.name}", [next(fused, results[tensor]).name], onnx.load(other), fresh)
 
 
 def main():

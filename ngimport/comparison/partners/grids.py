@@ -41,7 +41,12 @@ class Grid:
 
     def encoded(self, values: Array) -> Array:
         steps = np.rint(np.nan_to_num(values.astype(FLOAT32) / np.float32(self.scale))) + self.zero_point
-        return np.asarray(np.clip(steps, *map(int, extremes(self.dtype)))).astype(self.dtype)
+        return saturated(steps, self.dtype)
+
+
+def saturated(steps: Array, dtype: DType) -> Array:
+    lowest, highest = extremes(dtype)
+    return np.asarray(np.clip(steps, int(lowest), int(highest))).astype(dtype)
 
 
 def holds_codes(value: Value) -> bool:

@@ -14,9 +14,9 @@ from ngcore.ops.quantization.linear import DEQUANTIZE
 from ngcore.ops.quantization.operations import QUANTIZED_OPERATION
 from ngcore.ops.quantization.products import INTEGER_CONVOLUTION, INTEGER_MATMUL
 from ngcore.ops.tuples import ITEM
-from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, extremes, is_float, is_integer, limits
+from ngcore.support.dtypes import FLOAT32, FLOAT64, Array, is_float, is_integer, limits
 from ngimport.comparison.lineage import rounds, selects
-from ngimport.comparison.partners.grids import QUANTIZED_LAYERS, holds_codes
+from ngimport.comparison.partners.grids import QUANTIZED_LAYERS, holds_codes, saturated
 
 # Rounding to the nearest step has this share of the energy of an error of one whole step.
 ROUNDING_ENERGY = 1 / 12
@@ -40,6 +40,9 @@ def rounded_values(nodes: Sequence[Node]) -> dict[Value, int]:
         elif any(rounded_values(body.nodes) for body in node.subgraphs):
             found |= {x: _bits(x) for x in map(_stored, node.inputs) if x.is_static and holds_codes(x) and x.rank > 1}
         for x in map(_stored, node.inputs[: _CODE_READERS.get(node.primitive, 0)]):
+            # A product with ones is only a way to sum the weights.
+            if node.primitive in (INTEGER_CONVOLUTION, INTEGER_MATMUL) and not x.rank:
+                continue
             if x.node.primitive is CONSTANT and (is_integer(x.dtype) or x.dtype.itemsize == 1):
                 found[x] = node.attributes["bits"] if node.primitive is BLOCK_QUANTIZED_MATMUL else _bits(x)
     return found
@@ -71,7 +74,7 @@ def a_step_off(value: Value, array: Array, bits: int, generator: np.random.Gener
         return np.asarray(array ^ np.array(sum(1 << shift for shift in range(0, 8, bits)), array.dtype))
     signs = 2 * generator.integers(0, 2, array.shape, np.int8) - 1
     if is_integer(array.dtype):
-        return np.asarray(np.clip(array.astype(np.int64) + signs, *map(int, extremes(array.dtype)))).astype(array.dtype)
+        return saturated(array.astype(np.int64) + signs, array.dtype)
     exact = array.astype(FLOAT32)
     if value.node.primitive is FAKE_QUANTIZE:
         step = np.diff(np.unique(exact)).min(initial=np.inf)

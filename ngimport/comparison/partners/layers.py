@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from frontends.common.source import SourceLayer
-from ngcore.ir.graph import Node, Value
-from ngcore.support.dtypes import Array
+from ngcore.ir.containers import type_of
+from ngcore.ir.graph import Graph, Node, Value, placeholder
+from ngcore.support.dtypes import Array, is_float
 from ngcore.support.errors import Error
 from ngimport.comparison.differences import Difference, difference, worst
 from ngimport.comparison.layers.division import named_layers
@@ -62,6 +63,18 @@ class Run:
         return self.layers[-1] if self.layers else next(iter(self.inputs.values()))
 
 
+class Recorded:
+    """A float model's recorded tensors, in the place of that model."""
+
+    def __init__(self, tensors: Mapping[str, Any]) -> None:
+        arrays = {name: x for name, x in tensors.items() if isinstance(x, np.ndarray) and is_float(x.dtype)}
+        values = [placeholder(type_of(array), name) for name, array in arrays.items()]
+        self.trace = Trace(Graph(values, values), list(arrays.values()), {}, 1)
+
+    def layer_of(self, node: Node) -> SourceLayer:
+        return SourceLayer(node.outputs[0].name, "recorded tensor", [])
+
+
 def _value_of(call: PreparedRun, layers: list[SourceLayer], name: str) -> Value:
     values = call.translation.values
     last = next((layer.nodes[-1] for layer in layers if layer.name == name), None)
@@ -82,7 +95,7 @@ class _Finding(NamedTuple):
 @dataclass(frozen=True)
 class PairedLayers:
     source: Run
-    other: Run
+    other: Run | Recorded
     # From the source's names to the other's.
     outputs: Mapping[str, str]
     pinned: Mapping[str, str]
@@ -101,15 +114,15 @@ class PairedLayers:
         findings: dict[str, list[_Finding]] = defaultdict(list)
         # For the layers without a finding of their own.
         others: dict[str, ComparedLayer] = {}
+        clipped: set[Value] = set()
         with np.errstate(all="ignore"):
             matcher = Matcher(reference, other, terms)
             for stretch in matcher.stretches():
                 ours = stretch.other if is_swapped else stretch.reference
-                if stretch.is_random and not stretch.passes:
-                    others |= {
-                        x.name: ComparedLayer(x.name, x.op, skipped="it is random") for x in self.source.layers_in(ours)
-                    }
+                if not stretch.passes and (reason := _why_not_judged(stretch, clipped)):
+                    others |= {x.name: ComparedLayer(x.name, x.op, skipped=reason) for x in self.source.layers_in(ours)}
                     continue
+                clipped |= {stretch.other.value} if stretch.is_clipped else set()
                 layer, finding = self._judged(stretch, is_swapped)
                 findings[layer.name].append(finding)
                 for each in self.source.layers_in(ours):
@@ -150,9 +163,7 @@ class PairedLayers:
                 own = worst(each.own for each in found)
                 chosen = next(each for each in found if each.own is own)
                 if own.passed:
-                    # Its last quantisation says most, and its first partner does the work.
-                    rounded = [each for each in found if each.quantization] or found
-                    chosen = rounded[-1]._replace(partner=found[0].partner)
+                    chosen = found[0]._replace(quantization=_overall([x.quantization for x in found if x.quantization]))
                 made[layer.name] = ComparedLayer(
                     layer.name,
                     layer.op,
@@ -178,6 +189,20 @@ class PairedLayers:
                 layer, value = self.source.layer_of(value.node), value.node.inputs[0]
                 moved[layer.name] = ComparedLayer(layer.name, layer.op, compared_with=maker)
         return moved
+
+
+def _overall(steps: list[Quantization]) -> Quantization | None:
+    """For a layer that rounds several times: its greatest loss, and the range of its last codes."""
+    if not steps:
+        return None
+    noisiest, last = min(steps, key=lambda each: each.snr), ([each for each in steps if each.range] or steps)[-1]
+    return replace(last, bits=noisiest.bits, snr=noisiest.snr, expected_snr=noisiest.expected_snr)
+
+
+def _why_not_judged(stretch: Stretch, clipped: set[Value]) -> str | None:
+    if not stretch.reference.trace.nodes and not clipped.isdisjoint(stretch.other.inputs):
+        return "its input is clipped, and a recording cannot be run again on that"
+    return "it is random" if stretch.is_random else None
 
 
 def _accumulated(reference: Trace, other: Trace, matcher: Matcher, value: Value) -> Difference | None:

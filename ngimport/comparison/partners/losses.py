@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -25,16 +26,23 @@ _DIGITS = {16: 11}
 _OVERSHOOT, _STRAYS, _FEW_STRAYS = 0.4, 0.02, 3
 # A range that is so many times wider than enough values need leaves them too few codes.
 _TOO_WIDE, _ENOUGH_VALUES = 12, 256
+# One that several tensors share, as those of a concatenation may, need suit only the largest.
+_SHARED_WIDTH = 16
+
+# Whose values a range was chosen for: this tensor's, several tensors', or an earlier one's.
+RangeOrigin: TypeAlias = Literal["own", "shared", "inherited"]
 
 
 class Loss:
     def __init__(
-        self, got: Array, want: Array, unrounded: Array, noise: float, bits: int, grid: Grid | None, is_shared: bool
+        self, got: Array, want: Array, unrounded: Array, noise: float, bits: int, grid: Grid | None, origin: RangeOrigin
     ) -> None:
-        """`noise` is the energy that the roundings before the last explain. `grid` may be shared with other tensors.
+        """`noise` is the energy that the roundings before the last explain.
 
         `want` comes from the inputs as the layer got them, and `unrounded` from the source's own.
         """
+        if grid and origin == "inherited":
+            want = np.asarray(np.clip(want, *grid.range))
         self._got, self._want, self._grid = got, want, grid
         ours, theirs, true = (tamed(each).ravel() for each in (got, want, unrounded))
         signal, error = float(theirs @ theirs), _energy(ours - theirs)
@@ -44,7 +52,7 @@ class Loss:
         if grid:
             low, high = grid.range
             held = np.clip(theirs, low, high)
-            noise += ROUNDING_ENERGY * grid.scale**2 * theirs.size
+            noise += ROUNDING_ENERGY * grid.scale**2 * np.count_nonzero(theirs)
             needed = float(true.min(initial=0)), float(true.max(initial=0))
             clipped = _outside(true, grid) / max(true.size, 1)
             self.quantization = Quantization(
@@ -57,8 +65,10 @@ class Loss:
             self._other = math.inf
         if grid:
             self._other = min(self._other, (np.abs(ours - held).max(initial=0) / (_KERNEL_STEPS * grid.scale)) ** 2)
-            self._clipping = 0 if _only_strays(theirs, grid) else _energy(theirs - held) / allowed
-            self._waste = 0 if is_shared else _waste(true, grid) ** 2
+            if not (_only_strays(theirs, grid) or _only_strays(true, grid)):
+                self._clipping = _energy(theirs - held) / allowed
+            self._waste = (_waste(true, grid) / (1 if origin == "own" else _SHARED_WIDTH)) ** 2
+        self.fails_by_range = self._other <= 1 < max(self._clipping, self._waste)
         # The error as a multiple of what is allowed.
         self.excess = math.sqrt(max(self._other, self._clipping, self._waste))
 

@@ -18,8 +18,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ngcore.ir.graph import PLACEHOLDER, Node, Value, ancestors
-from ngcore.support.dtypes import Array
+from ngcore.support.dtypes import Array, is_float
 from ngimport.comparison.partners.arrangements import Arrangement, Probe, arrangements, tamed
+from ngimport.comparison.partners.grids import Grid
 from ngimport.comparison.partners.stretches import Side, Stretch
 from ngimport.comparison.partners.traces import Arrays, Trace, is_product
 from ngimport.comparison.partners.weights import shared_among
@@ -32,6 +33,7 @@ _ALIKE = 0.6
 _LOOKED_AT, _TRIED = 12, 4
 # A trial follows a tensor through so many others at most, and up to the second product.
 _HORIZON = 24
+_MOST_DOUBT = 0.03
 
 
 class Match(NamedTuple):
@@ -81,6 +83,9 @@ class Matcher:
         self._taken: set[Value] = set()
         # For each of the other's tensors, the nearest paired ones that it is computed from.
         self._bases: dict[Value, frozenset[Value]] = {}
+        # For each paired one, the grids of those.
+        self._grids_behind: dict[Value, set[Grid | None]] = {}
+        self._doubts: dict[Value, float] = {}
         # Its results that were worked out before their turn.
         self._ahead: Arrays = {}
 
@@ -98,6 +103,8 @@ class Matcher:
             if self._may_pair(other, value, array) and (found := self._paired(value, array)):
                 match, stretch = found
                 yield stretch
+                if stretch.is_lossy and stretch.passes and (value not in other.grids or stretch.is_noisy):
+                    self._doubts[value] = min(2 * match.distance, _MOST_DOUBT)
                 self._replace(value, match)
             elif value in self._terms.outputs and other.root(value) not in self.pairs:
                 yield from self._as_output(value, array)
@@ -112,11 +119,18 @@ class Matcher:
             match = self._match(probe, partner)
             return match, self._stretch(value, match)
         matches = self._candidates(value, probe, array)
-        if matches and (best := matches[0]).distance <= _ALIKE / 2:
+        is_coded = value in self._other.grids
+        if matches and (best := matches[0]).distance <= _ALIKE / 2 and not (is_coded and probe.is_blank):
             stretch = self._stretch(value, best)
-            # Codes may be right but for their range, and the distance leaves that out.
-            if stretch.passes or (value in self._other.grids and best.distance <= self._close):
+            if stretch.passes or stretch.fails_by_range:
                 return best, stretch
+        if is_coded:
+            # A range may be so wrong that the codes show nothing, and only their place says what they stand for.
+            for match in sorted(matches, key=lambda each: self._reference.places[each.partner])[:_TRIED]:
+                if self._is_level(value, match):
+                    stretch = self._stretch(value, match)
+                    if stretch.fails_by_range or (probe.is_blank and stretch.passes):
+                        return match, stretch
         if matches and (chosen := self._put_right(value, probe, matches)):
             return chosen, self._stretch(value, chosen)
         if (partner := self._ends.get(value)) in self._real and self._real[partner].size == array.size:
@@ -131,7 +145,7 @@ class Matcher:
         if theirs is None or partner.is_static or array.dtype.hasobject or theirs.dtype.hasobject:
             return
         fits = theirs.size == array.size
-        same = Arrangement(*[array.shape] * 2, tuple(range(array.ndim)), array.shape)
+        same = Arrangement(array.shape, array.shape, tuple(range(array.ndim)), array.shape)
         options = arrangements(theirs.shape, array.shape) if fits and array.size else [same]
         arrangement = max(options, key=lambda each: np.count_nonzero(each.to_reference(array) == theirs) if fits else 0)
         stretch = self._stretch(value, Match(math.inf, partner, arrangement))
@@ -141,6 +155,7 @@ class Matcher:
 
     def _replace(self, value: Value, match: Match) -> None:
         self._other.arrays[value] = self._forced(value, match)
+        self._grids_behind[value] = {self._other.grids.get(base) for base in self._bases[value]}
         self.pairs[value], self._bases[value] = match, frozenset([value])
         self._taken.add(match.partner)
         stale = [value]
@@ -152,7 +167,7 @@ class Matcher:
 
     def _probe(self, value: Value, array: Array) -> Probe:
         grid = self._other.grids.get(value)
-        return Probe(self._other.real(value, array), grid and grid.range)
+        return Probe(self._other.real(value, array), grid.range if grid else None)
 
     def _match(self, probe: Probe, partner: Value, array: Array | None = None) -> Match:
         gap, arrangement = probe.nearest(self._real[partner] if array is None else array)
@@ -167,7 +182,7 @@ class Matcher:
             sized = [x for x in sized if x.node.primitive is PLACEHOLDER]
         # Rounding a tensor leaves it the same tensor.
         free = [x for x in sized if x not in self._taken or (x in bases and self._rounds_again(value))]
-        later = [x for x in free if not bases or any(reference.follows(x, base) for base in bases)]
+        later = [x for x in free if not bases or not reference.nodes or any(reference.follows(x, y) for y in bases)]
         if probe.is_blank:
             looked_at = later[:_TRIED]
         else:
@@ -208,7 +223,7 @@ class Matcher:
                 )
         return given
 
-    def _on_same_inputs(self, value: Value, probe: Probe, matches: list[Match], given: Arrays) -> Iterator[Match]:
+    def _on_same_inputs(self, value: Value, probe: Probe, matches: Iterable[Match], given: Arrays) -> Iterator[Match]:
         """After a clipped tensor, the reference's own results may be far from the other's."""
         products = sum(map(is_product, self._other_side(value).nodes))
         for match in matches:
@@ -239,14 +254,31 @@ class Matcher:
         assert unrounded is not None
         want = unrounded if want is None or want.shape != unrounded.shape else want
         got = arrangement.to_reference(got)
+        doubt = max((self._doubts.get(base, 0) for base in self._bases[value]), default=0)
+        if (grid := self._other.grids.get(value)) and is_float(want.dtype):
+            # What a ReLU after it would cut off need not fit the range.
+            (low, high), (least, most) = grid.range, self._reference.clamp_after(partner)
+            bounds = low if least >= low - grid.scale else -math.inf, high if most <= high + grid.scale else math.inf
+            want, unrounded = np.asarray(np.clip(want, *bounds)), np.asarray(np.clip(unrounded, *bounds))
+        inherits = any(self._other.grids.get(value) in self._grids_behind[base] for base in self._bases[value])
         return Stretch(
-            ours, theirs, got, want, unrounded, arrangement.to_reference, terms.rtol, terms.atol, self._shared
+            ours,
+            theirs,
+            got,
+            want,
+            unrounded,
+            arrangement.to_reference,
+            terms.rtol,
+            terms.atol,
+            self._shared,
+            inherits,
+            doubt,
         )
 
     def _put_right(self, value: Value, probe: Probe, matches: list[Match]) -> Match | None:
         """The tensor that this one should have been, if it is wrong."""
         steps = self._steps_after(value)
-        as_it_is = self._outcomes(steps, self._ahead)
+        as_it_is = self._outcomes(steps, self._ahead, value)
         is_healed = any(match.distance <= min(self._close, matches[0].distance / 4) for match in as_it_is.values())
         best, most = None, (-1, -math.inf)
         for match in self._worth_trying(value, probe, matches):
@@ -271,12 +303,18 @@ class Matcher:
                 is_borne_out = is_last if self._coarseness or not mended else True
             if is_borne_out and (len(mended), -match.distance) > most:
                 best, most = match, (len(mended), -match.distance)
-        return best
+        return None if best and self._terms.outputs_agree and self._harms_outputs(value, best) else best
+
+    def _harms_outputs(self, value: Value, match: Match) -> bool:
+        """A converter may move a factor past any number of layers."""
+        ends = [x for x in self._ends if x is not value and self._other.is_real(x) and self._other.follows(x, value)]
+        steps = [_Step(x, True) for x in ends]
+        as_it_is = self._outcomes(steps, self._ahead)
+        return self._harms(self._tried(steps, value, match), as_it_is, match)
 
     def _worth_trying(self, value: Value, probe: Probe, matches: list[Match]) -> Iterator[Match]:
         """Those that are alike; failing that, those that are as many products on, in any layout."""
-        products = sum(map(is_product, self._other_side(value).nodes))
-        level = [x for x in matches if sum(map(is_product, self._reference_nodes(value, x.partner))) == products]
+        level = [match for match in matches if self._is_level(value, match)]
         alike = [match for match in matches if match.distance <= _ALIKE]
         yield from dict.fromkeys([*alike[:2], *(match for match in level[:_TRIED] if match.distance <= _ALIKE)])
         if not self._terms.outputs_agree:
@@ -284,6 +322,11 @@ class Matcher:
             for gap, partner, nearest in apart[: _TRIED * (not alike or alike[0].distance > _ALIKE / 4)]:
                 plainest = arrangements(self._real[partner].shape, probe.shape)[:_TRIED]
                 yield from (Match(gap, partner, each) for each in dict.fromkeys([nearest, *plainest]))
+
+    def _is_level(self, value: Value, match: Match) -> bool:
+        """Whether both models take as many products to get there."""
+        ours, theirs = self._reference_nodes(value, match.partner), self._other_side(value).nodes
+        return sum(map(is_product, ours)) == sum(map(is_product, theirs))
 
     def _is_last_chance(self, match: Match, as_it_is: Mapping[_Step, Match]) -> bool:
         """Not if a later tensor is nearer to the same partner, or a bias or an activation may yet finish the layer."""
@@ -293,7 +336,7 @@ class Matcher:
         return not any(self._close < each.distance <= min(_ALIKE, 2 * match.distance) for _, each in later)
 
     def _steps_after(self, value: Value) -> list[_Step]:
-        other, steps = self._other, []
+        other, steps = self._other, list[_Step]()
         products, waiting = {value: 0}, [other.places[value]]
         while waiting and len(steps) < _HORIZON:
             x = other.values[heapq.heappop(waiting)]
@@ -319,8 +362,12 @@ class Matcher:
                 trial[node.outputs[0]] = other.computed(node, [trial.get(x, other.array(x)) for x in node.inputs])
         return trial
 
-    def _outcomes(self, steps: list[_Step], arrays: Arrays) -> dict[_Step, Match]:
-        """The nearest of the reference's tensors to each step. `arrays` gains the results that it lacks."""
+    def _outcomes(self, steps: list[_Step], arrays: Arrays, start: Value | None = None) -> dict[_Step, Match]:
+        """The nearest of the reference's tensors to each step. `arrays` gains the results that it lacks.
+
+        With a `start`, the reference takes the inputs of that tensor's stretch as the other model got them.
+        """
+        given = {} if start is None else self._as_given(start)
         other, outcomes = self._other, {}
         for node in ancestors(
             [step.value for step in steps], lambda x: x.is_static or x in other.arrays or x in arrays
@@ -332,8 +379,11 @@ class Matcher:
             probe = self._probe(step.value, array)
             free = [x for x in self._sized[array.size] if x not in self._taken]
             looked_at = dict.fromkeys([*self._similar(other.real(step.value, array), free), *free[:_LOOKED_AT]])
+            matches: Iterable[Match] = [self._match(probe, x) for x in looked_at]
+            if start is not None and given and not step.is_past_product:
+                matches = self._on_same_inputs(start, probe, matches, given)
             if looked_at and not probe.is_blank:
-                outcomes[step] = min((self._match(probe, x) for x in looked_at), key=lambda match: match.distance)
+                outcomes[step] = min(matches, key=lambda match: match.distance)
         return outcomes
 
     def _harms(self, trial: Arrays, as_it_is: Mapping[_Step, Match], match: Match) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -15,9 +15,9 @@ from ngcore.support.dtypes import FLOAT64, Array, is_float
 from ngimport.comparison import scales
 from ngimport.comparison.diagnosis import Context
 from ngimport.comparison.differences import Difference, difference
-from ngimport.comparison.partners.arrangements import tamed
+from ngimport.comparison.partners.arrangements import distance, tamed
 from ngimport.comparison.partners.jitter import ROUNDING_ENERGY, a_step_off, last_bits_off
-from ngimport.comparison.partners.losses import Loss
+from ngimport.comparison.partners.losses import Loss, RangeOrigin
 from ngimport.comparison.partners.traces import Arrays, Trace
 from ngimport.comparison.partners.weights import Weights, weights_of
 from ngimport.comparison.report_data import Quantization
@@ -29,6 +29,8 @@ _RUNS, _MARGIN = 4, 8
 _SAMPLES = 4096
 # A larger share of the values is no longer rounding, however badly a layer is conditioned.
 _MOST_ROUNDING = 0.01
+# Rounding alone uses up to this share of the error that a quantised layer is allowed.
+_USUAL_EXCESS = 0.55
 
 
 @dataclass
@@ -71,6 +73,10 @@ class Stretch:
     atol: float | None
     # The weights that both models hold with the same codes, and whose rounding so explains no difference.
     shared: set[Value]
+    # Whether the result has the range of an earlier tensor, as after a pooling. That one then answers for it.
+    inherits_range: bool
+    # An input that was recognised through noise may be a near neighbour of the true one, and so this far off.
+    doubt: float
 
     @cached_property
     def passes(self) -> bool:
@@ -78,6 +84,8 @@ class Stretch:
             return False
         if not is_float(self.want.dtype):
             return np.array_equal(self.got, self.want)
+        if self._is_within_doubt:
+            return True
         if self._loss:
             return self._loss.excess <= 1
         rtol, atol = SINGLE.rtol if self.rtol is None else self.rtol, self._least_atol
@@ -85,6 +93,25 @@ class Stretch:
         if (error <= atol + rtol * np.abs(self.want)).all():
             return True
         return self._measured(None).passed
+
+    @cached_property
+    def _is_within_doubt(self) -> bool:
+        if not self.doubt or self.got.shape != self.want.shape or self.fails_by_range:
+            return False
+        return distance(self.got, self.want) <= self.doubt
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether it loses more than rounding explains, even if not clearly more."""
+        return self._loss is not None and self._loss.excess > _USUAL_EXCESS
+
+    @property
+    def fails_by_range(self) -> bool:
+        return self._loss is not None and self._loss.fails_by_range
+
+    @property
+    def is_clipped(self) -> bool:
+        return bool(self._loss and self._loss.quantization.clipped)
 
     @property
     def is_lossy(self) -> bool:
@@ -96,9 +123,10 @@ class Stretch:
 
     def judged(self) -> tuple[Difference, Quantization | None]:
         context = None if self.passes else self._context
-        if self._loss:
-            return self._loss.judged(context), self._loss.quantization
-        return self._measured(context), None
+        found = self._loss.judged(context) if self._loss else self._measured(context)
+        if self._is_within_doubt and not found.passed:
+            found = replace(found, problem=None, diagnosis=None, tolerance=None, tolerance_used=None)
+        return found, self._loss.quantization if self._loss else None
 
     @property
     def _context(self) -> Context:
@@ -150,11 +178,17 @@ class Stretch:
         return np.asarray(tamed(self.to_reference(result)) - tamed(self.got))
 
     @cached_property
+    def _unshared_inputs(self) -> list[Value]:
+        """A recording cannot be run again on the other model's rounded inputs, so their rounding counts as well."""
+        is_recorded = not self.reference.trace.nodes and self.reference.value not in self.reference.given
+        return [x for x in self.other.inputs if x in self.other.trace.grids] if is_recorded else []
+
+    @cached_property
     def _rounded(self) -> dict[Value, int]:
         sides = (self.reference, self.other)
         made = [(side.trace, node.outputs[0]) for side in sides for node in side.nodes]
         found = {y: trace.rounded[y] for trace, y in made if y in trace.rounded and y not in self.shared}
-        # A model may take codes, or a bias may be all that a layer of codes adds.
+        found |= {x: self.other.trace.grids[x].bits for x in self._unshared_inputs}
         grid = self.other.trace.grids.get(self.other.value)
         return found | ({self.other.value: grid.bits} if grid else {})
 
@@ -166,18 +200,21 @@ class Stretch:
         energies = [np.mean(list(islice(self._energies(side), runs))) for side in (self.reference, self.other)]
         grid, noise = self.other.trace.grids.get(self.other.value), float(sum(energies))
         rivals = [x for x, each in self.other.trace.grids.items() if each == grid and x in self.other.trace.rounded]
-        return Loss(self.got, self.want, self.unrounded, noise, min(self._rounded.values()), grid, len(rivals) > 1)
+        origin: RangeOrigin = "inherited" if self.inherits_range else "shared" if len(rivals) > 1 else "own"
+        return Loss(self.got, self.want, self.unrounded, noise, min(self._rounded.values()), grid, origin)
 
     def _energies(self, side: Side) -> Iterator[float]:
         """Of the noise that this side's roundings explain, run after run."""
         generator = np.random.default_rng(0)
         # Loss adds the last rounding itself, which needs no run.
         last = side.value if side is self.other and side.value in side.trace.grids else None
-        rounded = {node.outputs[0] for node in side.nodes} & (self._rounded.keys() - {last})
+        inputs = self._unshared_inputs if side is self.other else []
+        rounded = {*inputs, *(node.outputs[0] for node in side.nodes)} & (self._rounded.keys() - {last})
 
         def disturb(value: Value, array: Array) -> Array:
             return a_step_off(value, array, self._rounded[value], generator) if value in rounded else array
 
         while True:
-            change = self._change(side, side.result({}, disturb)).ravel() if rounded else np.zeros(1)
+            moved: Arrays = {x: disturb(x, array) for x in inputs if (array := side.trace.array(x)) is not None}
+            change = self._change(side, side.result(moved, disturb)).ravel() if rounded else np.zeros(1)
             yield ROUNDING_ENERGY * float(change @ change)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from ngcore import ops
 from ngcore.ir.graph import PLACEHOLDER, Bodies, Graph, Node, Value, ancestors, depends_on_data, evaluate, static_value
 from ngcore.ops.checks import AFTER
 from ngcore.ops.elementwise import CAST
+from ngcore.ops.pooling import MAX_POOL
 from ngcore.ops.quantization.linear import DEQUANTIZE
 from ngcore.ops.shapes import TRANSPOSE
 from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
@@ -107,6 +110,18 @@ class Trace:
             value = value.node.inputs[0]
         return value
 
+    def clamp_after(self, value: Value) -> tuple[float, float]:
+        """The bounds beyond which its elements make no difference."""
+        bounds = {ops.maximum: -math.inf, ops.minimum: math.inf}
+        while len(readers := self._consumers.get(value, ())) == 1 and (node := readers[0]):
+            limits = [static_value(x) for x in node.inputs if x.is_static]
+            if node.primitive in bounds and len(limits) == 1 and limits[0].size == 1:
+                bounds[node.primitive] = float(limits[0].item())
+            elif not (node.primitive is MAX_POOL or self.is_alias(node.outputs[0])):
+                break
+            (value,) = node.outputs
+        return bounds[ops.maximum], bounds[ops.minimum]
+
     def follows(self, value: Value, earlier: Value) -> bool:
         """Whether it is `earlier`, or is computed from it."""
         return bool(self._lineages[value] >> self.places[earlier] & 1)
@@ -122,7 +137,11 @@ class Trace:
 
     @cached_property
     def readers(self) -> dict[Value, list[Value]]:
-        return {x: [node.outputs[0] for node in nodes if node] for x, nodes in self.graph.consumers().items()}
+        return {x: [node.outputs[0] for node in nodes if node] for x, nodes in self._consumers.items()}
+
+    @cached_property
+    def _consumers(self) -> dict[Value, list[Node | None]]:
+        return self.graph.consumers()
 
     @property
     def coarseness(self) -> int:

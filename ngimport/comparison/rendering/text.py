@@ -80,9 +80,9 @@ def _layer_cells(layer: ComparedLayer) -> dict[str, str]:
         "layer": shortened(layer.name, _NAME_WIDTH),
         "operator": shortened(layer.operator, _NAME_WIDTH),
         "partner": shortened(layer.partner or "-", _NAME_WIDTH // 2),
-        "accumulated error": wording.error(layer.accumulated and layer.accumulated.max_absolute_error),
-        "own error": wording.error(layer.own and layer.own.max_absolute_error),
-        "SNR": wording.decibels(layer.quantization and layer.quantization.snr),
+        "accumulated error": wording.error(layer.accumulated.max_absolute_error if layer.accumulated else None),
+        "own error": wording.error(layer.own.max_absolute_error if layer.own else None),
+        "SNR": wording.decibels(layer.quantization.snr if layer.quantization else None),
         "clipped": wording.clipped(layer),
         "verdict": wording.status(layer),
     }

@@ -89,7 +89,7 @@ def measures(found: Difference) -> Iterator[tuple[str, str]]:
         yield "max abs error", error(found.max_absolute_error)
     if found.tolerance:
         yield "tolerance", "rtol {}, atol {}".format(*tolerance(found))
-    if (found.tolerance_used or 0) > 1:
+    if found.tolerance and (found.tolerance_used or 0) > 1:
         least = {"--atol": found.least_atol, "--rtol": found.least_rtol}
         flags = [f"{flag} {_rounded_up(x):.3g}" for flag, x in least.items() if x is not None and math.isfinite(x)]
         yield "smallest that passes", " or ".join(flags) or "none"
@@ -113,7 +113,7 @@ def quantization(layer: ComparedLayer) -> Iterator[tuple[str, str]]:
 
 
 def clipped(layer: ComparedLayer) -> str:
-    share = layer.quantization and layer.quantization.clipped
+    share = layer.quantization.clipped if layer.quantization else None
     return "-" if share is None else f"{100 * share:.3g}%"
 
 

@@ -44,7 +44,7 @@ def port(tmp_path):
     return "--against", caffe2.write(tmp_path, "port.pb", predict), "--other-weights", weights
 
 
-def test_a_change_of_layout_must_be_declared(command, channels_last, channels_first):
+def test_a_change_of_layout_must_be_declared_where_the_shapes_hide_it(command, channels_last, channels_first):
     line = ("compare", channels_last, "--against", channels_first)
     assert command(*line)[0] == 1
     assert command(*line, "--other-layout", "image=NHWC:NCHW")[0] == 1
@@ -91,7 +91,6 @@ def test_models_trained_apart_differ():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"layers": True}, "no layers in common"),
         ({"record": "unused.npz"}, "a live run, so it needs --python"),
         ({"names": {"imag": "image:0"}}, "no input or output 'imag'"),
         ({"names": {"image": "x"}}, "the other model has no 'x'"),
@@ -106,7 +105,8 @@ def test_bad_arguments(channels_last, channels_first, options, message):
         ngimport.compare(channels_last, **{"against": channels_first} | options)
 
 
-@pytest.mark.parametrize(("layouts", "hint"), [(None, "say so: --other-layout"), ("NHWC:NCHW", "That is after")])
-def test_a_shape_that_does_not_fit_points_to_the_layouts(layouts, hint):
-    with pytest.raises(ngimport.Error, match=hint):
-        ngimport.compare(DIGITS["cntk"], against=DIGITS["tensorflow"], layouts=layouts)
+def test_a_shape_that_does_not_fit_points_to_the_layouts(channels_last):
+    with pytest.raises(ngimport.Error, match="That is after"):
+        ngimport.compare(DIGITS["cntk"], against=DIGITS["tensorflow"], layouts="NHWC:NCHW")
+    with pytest.raises(ngimport.Error, match="say so: --other-layout"):
+        ngimport.compare(channels_last, against=DIGITS["tensorflow"])
