@@ -1,4 +1,4 @@
-"""Moving out of a scan what does not depend on its state, once lengths are known.
+"""Moving out of a loop what does not depend on its state.
 
 The product of a step's input with weights becomes one large product for all the steps, which reads the weights once.
 Masks worked out from the time go the same way, and often leave a body that is all kernels.
@@ -6,11 +6,14 @@ Masks worked out from the time go the same way, and often leave a body that is a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ngcore import ops
 from ngcore.ir.containers import BOX
 from ngcore.ir.graph import Graph, Node, Value, depends_on_data, originating
 from ngcore.ir.rewriting import copy, rebuild, rewrite
-from ngcore.ops.control import SCAN, scan_values
+from ngcore.ir.subgraphs import Subgraph
+from ngcore.ops.control import SCAN, WHILE, scan_values
 from ngcore.ops.products import MATMUL
 from ngcore.ops.shapes import BROADCAST, CONCATENATE, EXPAND_DIMS, LABEL, RESHAPE, SQUEEZE, WITH_LENGTH
 from ngcore.ops.slicing import SLICE
@@ -18,6 +21,39 @@ from ngcore.ops.tuples import pack
 
 # Along `axes` of the first operand, as the other operands say.
 _ALONG_AXES = (EXPAND_DIMS, SQUEEZE, SLICE, WITH_LENGTH)
+
+
+def capture_invariants(graph: Graph) -> Graph:
+    """Have each `while` read from outside the tensors that it only hands on. TensorFlow Lite's carry all they read.
+
+    Weights are then constants in the body, a bound is seen not to change, and inputs can become sequences.
+    """
+
+    def rule(node: Node, operands: list[Value]) -> Value:
+        if not (places := _invariants(node)):
+            return rebuild(node, operands)
+        test, body = node.attributes["test"], node.attributes["body"]
+
+        def inlined(inner: Subgraph, state: Sequence[Value]) -> Sequence[Value]:
+            changing = {place: x for place, x in enumerate(state) if place not in places}
+            return inner.inlined(*(changing.get(place, x) for place, x in enumerate(operands)))
+
+        def step(*state: Value) -> list[Value]:
+            # They stay carried, or a result that is one of them would no longer wait for the loop's errors.
+            return [state[place] if place in places else y for place, y in enumerate(inlined(body, state))]
+
+        return pack(*ops.while_loop(lambda *state: inlined(test, state)[0], step, operands[: len(body.outputs)]))
+
+    return rewrite(graph, rule) if any(map(_invariants, graph.nodes)) else graph
+
+
+def _invariants(node: Node) -> list[int]:
+    if node.primitive is not WHILE or node.is_static:
+        return []
+    test, body = node.attributes["test"], node.attributes["body"]
+    read = {x for inner in (*test.nodes, *body.nodes) for x in inner.inputs}
+    handed_on = (place for place, y in enumerate(body.outputs) if y is body.inputs[place] and y.dtype != BOX)
+    return [place for place in handed_on if body.inputs[place] in read or test.inputs[place] in read]
 
 
 def hoist_from_scans(graph: Graph) -> Graph:

@@ -16,7 +16,7 @@ from ngcore.passes.attention import ATTENTION, fuse_attention, share_key_heads
 from ngcore.passes.early_strides import push_strides_up
 from ngcore.passes.integer_products import use_integer_products
 from ngcore.passes.layout import by_position, choose_layouts, with_channels_last
-from ngcore.passes.loop_hoisting import hoist_from_scans
+from ngcore.passes.loop_hoisting import capture_invariants, hoist_from_scans
 from ngcore.passes.restating import AFTER_LAYOUT, BEFORE_LAYOUT, restate
 from ngcore.passes.simplification import expand_composites, merge_common_subexpressions, share_lengths
 from ngcore.passes.staging import remainder
@@ -36,6 +36,7 @@ def _is_kept(node: Node) -> bool:
 
 _PASSES: Sequence[Callable[[Graph], Graph]] = (
     share_lengths,
+    capture_invariants,
     fuse_attention,
     use_integer_products,
     partial(restate, forms=BEFORE_LAYOUT),

@@ -291,6 +291,20 @@ def test_a_loop_that_counts_becomes_a_scan_of_kernels(last):
     assert any(each.startswith("list_") for each in steps) == (last < 6)
 
 
+def test_what_a_loop_only_hands_on_counts_as_captured():
+    def body(time, h, x, w, steps):
+        return [time + 1, ops.tanh(ops.matmul(ops.take(x, time), w) + h), x, w, steps]
+
+    def layer(x, h):
+        initial = [ops.constant(0), h, x, ops.constant(normal(3, 3)), ops.constant(6)]
+        return ops.while_loop(lambda time, *others: time < others[-1], body, initial)
+
+    steps = native_steps(layer, normal(6, 2, 3), normal(2, 3))
+    assert {"dense(inner=3)", "scan(6 × formula(add, tanh))"} <= set(steps)
+    with pytest.raises(ng.Error, match="index 5 is out of range"):
+        run(lambda x, h: layer(x, h)[2], normal(5, 2, 3), normal(2, 3), backend="native")
+
+
 def test_a_loop_that_counts_keeps_its_limits():
     assert "while()" in native_steps(counting_loop(0), normal(6, 2, 3), normal(2, 3))
     with pytest.raises(ng.Error, match="index 6 is out of range"):
