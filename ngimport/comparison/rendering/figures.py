@@ -71,7 +71,7 @@ def profile(layers: Sequence[ComparedLayer]) -> Profile:
     return Profile(
         accumulated=f"M{'L'.join(line)}" if line else "",
         own="".join(f"M{across} {down}h0" for _, across, down in own),
-        skipped="".join(f"M{x(i)} {HEIGHT + 6}v6" for i, layer in enumerate(layers) if layer.own is None),
+        skipped="".join(f"M{x(i)} {HEIGHT + 6}v6" for i, layer in enumerate(layers) if not layer.is_compared),
         culprits=[point for point in own if layers[point[0]].is_culprit],
         limit=y(0),
         x_ticks=[Tick(x(number - 1), f"{number:,}") for number in sorted({1, *range(step, len(layers) + 1, step)})],

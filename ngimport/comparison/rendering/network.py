@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ngimport.comparison.differences import Difference
@@ -10,18 +12,28 @@ from ngimport.comparison.rendering.figures import severity
 from ngimport.comparison.report_data import ComparedLayer, ReportData
 from ngimport.pages.drawing import DrawnLayer, Measure, drawing
 
-# In multiples of the tolerance. An error below the first has no colour.
-_ERROR_SCALE = (1e-2, 1.0)
+# The values that get the faintest and the full colour: multiples of the tolerance, decibels, and shares of the values.
+_ERROR_SCALE, _SNR_SCALE, _CLIPPED_SCALE = (1e-2, 1.0), (60.0, 10.0), (1e-4, 0.1)
 
 
 def drawn_network(report: ReportData) -> dict[str, Any]:
     layers = report.layers
-    measures = [
-        _by_error("Own error", [layer.own for layer in layers]),
-        _by_error("Accumulated error", [layer.accumulated for layer in layers]),
-    ]
+    positions = {layer.name: position for position, layer in enumerate(layers)}
+    drawn = [_drawn(layer, positions.get(layer.compared_with) if layer.compared_with else None) for layer in layers]
     outputs = {name: wording.tensor(found) for name, found in report.outputs.items()}
-    return drawing(list(map(_drawn, layers)), measures, "culprit", outputs=outputs)
+    return drawing(drawn, list(_measures(layers)), "culprit", outputs=outputs)
+
+
+def _measures(layers: Sequence[ComparedLayer]) -> Iterator[Measure]:
+    yield _by_error("Own error", [layer.own for layer in layers])
+    yield _by_error("Accumulated error", [layer.accumulated for layer in layers])
+    losses = [layer.quantization for layer in layers]
+    if any(losses):
+        ratios = [loss.snr if loss else None for loss in losses]
+        yield Measure("SNR", ratios, min, wording.decibels, _SNR_SCALE, is_logarithmic=False, unknown="not quantised")
+    if any(loss and loss.clipped is not None for loss in losses):
+        shares = [loss.clipped if loss else None for loss in losses]
+        yield Measure("Clipped", shares, max, "{:.2%}".format, _CLIPPED_SCALE, unknown="no quantised result")
 
 
 def _by_error(name: str, errors: list[Difference | None]) -> Measure:
@@ -30,20 +42,26 @@ def _by_error(name: str, errors: list[Difference | None]) -> Measure:
 
 
 def _of_tolerance(multiple: float) -> str:
-    return (
-        "exact" if not multiple else "mismatch" if multiple == float("inf") else f"{wording.multiple(multiple)} × tol."
-    )
+    return {0: "exact", math.inf: "mismatch"}.get(multiple) or f"{wording.multiple(multiple)} × tol."
 
 
-def _drawn(layer: ComparedLayer) -> DrawnLayer:
-    facts = {"verdict": wording.status(layer)}
+def _drawn(layer: ComparedLayer, part_of: int | None) -> DrawnLayer:
+    found = layer.own or layer.accumulated
+    note = wording.tensor(found) if found else f"with {layer.compared_with}" if layer.compared_with else ""
+    return DrawnLayer(layer.name, layer.operator, layer.links, note, dict(_facts(layer)), layer.is_culprit, part_of)
+
+
+def _facts(layer: ComparedLayer) -> Iterator[tuple[str, str]]:
+    yield "verdict", wording.status(layer)
     if layer.own and layer.own.problem:
-        facts["problem"] = layer.own.problem
+        yield "problem", layer.own.problem
+    if layer.partner:
+        yield "partner", f"{layer.partner} ({layer.partner_operator})"
     for label, found in (("own error", layer.own), ("accumulated", layer.accumulated)):
-        if found and found.max_absolute_error is not None:
-            facts[label] = wording.error(found.max_absolute_error)
-            facts[label] += f" ({_of_tolerance(severity(found))})" * bool(found.max_absolute_error)
+        if found and (largest := found.max_absolute_error) is not None:
+            yield label, wording.error(largest) + f" ({_of_tolerance(severity(found))})" * bool(largest)
+    yield from wording.quantization(layer)
     if found := layer.own or layer.accumulated:
-        facts |= {label: text for label, text in wording.measures(found) if label != "max abs error"}
-    note = wording.tensor(found) if found else ""
-    return DrawnLayer(layer.name, layer.operator, layer.links, note, facts, layer.is_culprit)
+        yield from ((label, text) for label, text in wording.measures(found) if label != "max abs error")
+        if found.snr is not None and math.isfinite(found.snr) and not layer.quantization:
+            yield "signal-to-noise", wording.decibels(found.snr)

@@ -13,7 +13,7 @@ from selenium.webdriver.common.by import By
 
 import ngimport
 from ngimport.comparison.differences import difference
-from ngimport.comparison.report_data import ComparedLayer
+from ngimport.comparison.report_data import ComparedLayer, Quantization
 
 FLAGS = [
     "--headless",
@@ -246,3 +246,25 @@ def test_inspect_draws_each_edge_with_shapes_and_costs(browser, show, tmp_path):
     assert texts(browser, ".chosen .note, .chosen .value") == ["f32 4×2", "32 FLOP"]
     press(browser, "#fold")
     assert drawn_edges(browser) == {("x", "one"), ("x", "two"), ("one", "two"), ("one", "g"), ("two", "y"), ("g", "z")}
+
+
+def test_partners_and_quantisation_show_in_the_drawing_and_the_table(browser, show, chain):
+    report = chain(["conv", "relu", "dense"], {0: 0.5})
+    conv, relu, dense = report.layers
+    layers = [
+        replace(
+            conv,
+            partner="<b>q1",
+            partner_operator="QLinearConv",
+            quantization=Quantization(8, 9, 40, 0.25, (0, 1), (0, 4)),
+        ),
+        replace(relu, own=None, accumulated=None, compared_with="conv"),
+        replace(dense, partner="q2", partner_operator="Gemm", quantization=Quantization(8, np.inf, 40)),
+    ]
+    show(replace(report, layers=layers).to_html())
+    assert (facts(browser)["partner"], facts(browser)["clipped"]) == ("<b>q1 (QLinearConv)", "25% of the values")
+    assert (texts(browser, ".box.implicated .label"), texts(browser, ".box.unknown")) == (["relu"], [])
+    for measure, values in (("SNR", ["9.0 dB", "", "exact"]), ("Clipped", ["25.00%", "", ""])):
+        press(browser, "[data-measure]", measure)
+        assert texts(browser, ".box.layer .value") == values
+    assert texts(browser, ".layers .wrong td")[-4:] == ["9.0 dB", "25%", "<b>q1", "CULPRIT"]
