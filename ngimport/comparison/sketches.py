@@ -36,7 +36,7 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Variation:
-    """The axis along which the error varies most, and the index there at which it is largest."""
+    """The axis along which the error varies most, and the index there at which its mean is largest."""
 
     axis: str
     peak: int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ngimport.comparison.differences import Difference
@@ -11,6 +11,7 @@ from ngimport.comparison.rendering import wording
 from ngimport.comparison.rendering.figures import severity
 from ngimport.comparison.report_data import ComparedLayer, ReportData
 from ngimport.pages.drawing import DrawnLayer, Measure, drawing
+from ngimport.pages.links import Links
 
 # The values that get the faintest and the full colour: multiples of the tolerance, decibels, and shares of the values.
 _ERROR_SCALE, _SNR_SCALE, _CLIPPED_SCALE = (1e-2, 1.0), (60.0, 10.0), (1e-4, 0.1)
@@ -19,9 +20,26 @@ _ERROR_SCALE, _SNR_SCALE, _CLIPPED_SCALE = (1e-2, 1.0), (60.0, 10.0), (1e-4, 0.1
 def drawn_network(report: ReportData) -> dict[str, Any]:
     layers = report.layers
     positions = {layer.name: position for position, layer in enumerate(layers)}
-    drawn = [_drawn(layer, positions.get(layer.compared_with) if layer.compared_with else None) for layer in layers]
+    # Where the other model quantises an input, a row stands for that, and the input's readers come after it.
+    rows = {name: position for name, position in positions.items() if _is_input(layers[position])}
+    drawn = [
+        _drawn(layer, _after(rows, layer), positions.get(layer.compared_with) if layer.compared_with else None)
+        for layer in layers
+    ]
     outputs = {name: wording.tensor(found) for name, found in report.outputs.items()}
     return drawing(drawn, list(_measures(layers)), "culprit", outputs=outputs)
+
+
+def _is_input(layer: ComparedLayer) -> bool:
+    return layer.operator == "input" and layer.links.inputs == (layer.name,)
+
+
+def _after(rows: Mapping[str, int], layer: ComparedLayer) -> Links:
+    links = layer.links
+    if _is_input(layer):
+        return links
+    read = (*links.layers, *(rows[name] for name in links.inputs if name in rows))
+    return Links(read, tuple(name for name in links.inputs if name not in rows), links.outputs)
 
 
 def _measures(layers: Sequence[ComparedLayer]) -> Iterator[Measure]:
@@ -45,10 +63,10 @@ def _of_tolerance(multiple: float) -> str:
     return {0: "exact", math.inf: "mismatch"}.get(multiple) or f"{wording.multiple(multiple)} × tol."
 
 
-def _drawn(layer: ComparedLayer, part_of: int | None) -> DrawnLayer:
+def _drawn(layer: ComparedLayer, links: Links, part_of: int | None) -> DrawnLayer:
     found = layer.own or layer.accumulated
     note = wording.tensor(found) if found else f"with {layer.compared_with}" if layer.compared_with else ""
-    return DrawnLayer(layer.name, layer.operator, layer.links, note, dict(_facts(layer)), layer.is_culprit, part_of)
+    return DrawnLayer(layer.name, layer.operator, links, note, dict(_facts(layer)), layer.is_culprit, part_of)
 
 
 def _facts(layer: ComparedLayer) -> Iterator[tuple[str, str]]:

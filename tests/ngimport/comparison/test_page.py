@@ -14,6 +14,7 @@ from selenium.webdriver.common.by import By
 import ngimport
 from ngimport.comparison.differences import difference
 from ngimport.comparison.report_data import ComparedLayer, Quantization
+from ngimport.pages.links import Links
 
 FLAGS = [
     "--headless",
@@ -268,3 +269,15 @@ def test_partners_and_quantisation_show_in_the_drawing_and_the_table(browser, sh
         press(browser, "[data-measure]", measure)
         assert texts(browser, ".box.layer .value") == values
     assert texts(browser, ".layers .wrong td")[-4:] == ["9.0 dB", "25%", "<b>q1", "CULPRIT"]
+
+
+def test_a_quantised_input_is_drawn_between_the_input_and_its_readers(browser, show, chain):
+    report = chain(["x", "conv"])
+    row, conv = report.layers
+    layers = [replace(row, operator="input"), replace(conv, links=Links((), ("x",), ("y",)))]
+    show(replace(report, layers=layers).to_html())
+    assert drawn_edges(browser) == {("x", "x"), ("x", "conv"), ("conv", "y")}
+    press(browser, ".box.layer", "conv")
+    assert texts(browser, "aside li .quiet") == ["input", "output"]
+    press(browser, "aside li button", "input")
+    assert texts(browser, ".layer.chosen .label") == ["x"]
