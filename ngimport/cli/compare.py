@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from typer import Context, Exit, Option
 import ngimport
 from ngcore.support.errors import Error
 from ngimport.cli.arguments import Inputs, ModelPath, Reading, RunOptions, SeededRanges, parse_ranges, read_feeds
-from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, with_command
+from ngimport.cli.reporting import MISMATCH, Atol, Rtol, Seed, require_apart, with_command
 from ngimport.cli.terminal import show
 from ngimport.comparison.live import TIME_LIMIT
 from ngimport.comparison.tolerances import OTHERS, parse_setting
@@ -74,9 +73,7 @@ def compare(
     There it can do whatever the framework allows a file to do,
     such as read and write files or run code: run only what you trust.
     """
-    written = [os.path.realpath(path) for path in (record, json, html) if path]
-    if len(set(written)) < len(written):
-        raise Error("--record, --json and --html each need a file of their own")
+    require_apart({"--record": record, "--json": json, "--html": html})
     report = ngimport.compare(
         model,
         read_feeds(inputs, model, options, replace(reading, may_sample=True)),
