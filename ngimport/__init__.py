@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from ngimport.migration.migrating import migrate
     from ngimport.migration.summary import Migration
     from ngimport.model import Model, load, read_feeds
+    from ngimport.session.inference_session import InferenceSession
 
 __all__ = [
     "BatchResults",
     "Conversion",
     "Error",
+    "InferenceSession",
     "Migration",
     "Model",
     "Report",
@@ -62,6 +64,7 @@ _HOMES = {
     "export_onnx": "ngimport.export.networks",
     "read_feeds": "ngimport.model",
     "inspect": "ngimport.inspection",
+    "InferenceSession": "ngimport.session.inference_session",
     "Model": "ngimport.model",
     "load": "ngimport.model",
     "set_limits": "ngcore.support.limits",

@@ -17,7 +17,7 @@ from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
 from ngcore.support.mapped_files import lasting
 from ngimport.execution.interface import without_labels
-from ngimport.execution.opening import OpenedModel, open_model, reopen
+from ngimport.execution.opening import ModelBytes, OpenedModel, open_model, reopen
 from ngimport.execution.options import DEFAULTS, LoadOptions
 from ngimport.execution.origin import PickledModel
 from ngimport.execution.streams import Stream
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 
 
-def load(path: PathLike, **options: Unpack[LoadOptions]) -> Model:
-    """Open a model saved by ONNX, TensorFlow, Caffe2 or CNTK. The format is detected from the content.
+def load(path: PathLike | ModelBytes, **options: Unpack[LoadOptions]) -> Model:
+    """Open a model, from its path or from the bytes of its file. The format is detected from the content.
 
     `weights` is the second file of the formats that have one. `inputs` and `outputs` name any of the source's
     tensors, and select the subgraph between them. `input_shapes` (with None for a dynamic dimension) and
@@ -135,6 +135,11 @@ class Model:
         A model with `state` continues from its last run. A batch of ragged sequences, or a list of tensors, is a list
         of arrays, both as an input and as an output. ONNX's maps are dicts.
         """
+        if outputs is not None and not isinstance(feeds, Mapping) and _are_feeds(outputs):
+            raise Error(
+                "`Model.run` takes the feeds first, as in run(feeds, outputs), and returns a dict",
+                "For onnxruntime's run(output_names, feeds), open the model with `ngimport.InferenceSession`.",
+            )
         try:
             results = self._runner.run({} if feeds is None else feeds, outputs, self._stream)
         except Error as error:  # `located` would take longer than a row takes through a small model
@@ -242,6 +247,11 @@ class Model:
     def _weight(self, port: Port) -> Array:
         with located(self._path):
             return _read_only(stored_array(self._runner.source, port))
+
+
+def _are_feeds(outputs: object) -> bool:
+    """`model.outputs` is a mapping too, and a fair way to name outputs."""
+    return isinstance(outputs, Mapping) and not all(isinstance(x, TensorSpec) for x in outputs.values())
 
 
 def _read_only(array: Array) -> Array:

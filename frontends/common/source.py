@@ -58,6 +58,20 @@ class Training(NamedTuple):
     rivals: Sequence[list[str]] = ()
 
 
+@dataclass
+class Metadata:
+    """What a file says about itself, by onnxruntime's names."""
+
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    # The default is onnxruntime's for a file that states none.
+    version: int = 2**63 - 1
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
 class SignatureNeeded(Error):
     def __init__(self, signatures: dict[str, Signature]) -> None:
         super().__init__(
@@ -108,6 +122,8 @@ class Source:
     other_files: list[Path] = field(default_factory=list)
     # The program that wrote the file, where it says.
     producer: str | None = None
+    # For a format that has such fields.
+    metadata: Metadata | None = None
     # The environments that run this file faithfully, the best first, if they are not simply its frontend's.
     environments: Sequence[str] = ()
     # All that the file has, and the one that `inputs` and `outputs` are from.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frontends.common.driver import Driver
 from frontends.common.nodes import WEIGHT, Port, SourceNode, input_port, weight_port
-from frontends.common.source import Source, SourceLayer
+from frontends.common.source import Metadata, Source, SourceLayer
 from frontends.onnx.declarations import spec_of, unsupported_part
 from frontends.onnx.inlining import OnnxNode, link
 from frontends.onnx.maps import declare_maps
@@ -68,7 +68,7 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
         raise Error("its graph has no outputs, so it may be truncated or damaged")
     source = OnnxSource("onnx", f"ONNX, opset {opsets['']}" if "" in opsets else "ONNX", Driver(REGISTRY))
     source.producer = f"{model.producer_name} {model.producer_version}".strip() or None
-    source.other_files, source.names_lengths = external.opened, True
+    source.other_files, source.names_lengths, source.metadata = external.opened, True, _metadata(model)
     stored = (*initializers, *initializers_of(graph, external))
     source.weights = {each.name: weight_port(each.name, each.array, each.unstored_bytes) for each in stored}
     leaves = {info.name: _add_input(source, info) for info in graph.input} | source.weights
@@ -89,6 +89,21 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
             source.declared[port] = spec_of(info.type, with_axes=False)
     declare_maps(source, graph.input)
     return source
+
+
+def _metadata(model: Message) -> Metadata:
+    def text(field: str | bytes) -> str:
+        return field.decode(errors="replace") if isinstance(field, bytes) else field
+
+    return Metadata(
+        text(model.producer_name),
+        text(model.graph.name),
+        text(model.domain),
+        text(model.doc_string),
+        text(model.graph.doc_string),
+        model.model_version if model.HasField("model_version") else Metadata().version,
+        {text(entry.key): text(entry.value) for entry in model.metadata_props},
+    )
 
 
 def _add_input(source: Source, info: Message) -> Port:

@@ -38,12 +38,14 @@ SCHEMA = Schema(
     "ngimport_onnx",
     {
         "ModelProto": "1 ir_version int64, 8 opset_import OperatorSetIdProto*, 2 producer_name string,"
-        "3 producer_version string, 7 graph GraphProto, 25 functions FunctionProto*",
+        "3 producer_version string, 7 graph GraphProto, 25 functions FunctionProto*, 4 domain string,"
+        "5 model_version int64, 6 doc_string string, 14 metadata_props Entry*",
         "OperatorSetIdProto": "1 domain string, 2 version int64",
         "FunctionProto": "1 name string, 4 input string*, 5 output string*, 11 attribute_proto AttributeProto*,"
         "7 node NodeProto*, 9 opset_import OperatorSetIdProto*, 10 domain string, 13 overload string",
         "GraphProto": "1 node NodeProto*, 5 initializer TensorProto*, 15 sparse_initializer SparseTensorProto*,"
-        "11 input ValueInfoProto*, 12 output ValueInfoProto*, 13 value_info ValueInfoProto*",
+        "11 input ValueInfoProto*, 12 output ValueInfoProto*, 13 value_info ValueInfoProto*, 2 name string,"
+        "10 doc_string string",
         "NodeProto": "1 input string*, 2 output string*, 3 name string, 4 op_type string, 7 domain string,"
         "8 overload string, 5 attribute AttributeProto*",
         "AttributeProto": "1 name string, 21 ref_attr_name string, 20 type int32, 2 f float, 3 i int64, 4 s bytes,"

@@ -65,7 +65,11 @@ def run_job(model: OpenedModel, found: Found, output: PathLike | None, options: 
             results.update(arrays_in_memory(journal, found))
         return results
     origin = model.origin
-    assert origin, "`load` gives every model one"
+    if origin is None:
+        raise Error(
+            "a job that writes a file needs a model that was loaded from a path, so that it can resume",
+            "Load the model from its file, or leave the output out to get the rows in memory.",
+        )
     labels_file = [labels] if isinstance(labels, str | os.PathLike) else []
     destination = Destination(output, lambda: chain(protected_files([*origin.paths, *labels_file]), found.paths()))
     destination.require_fitting(tried)

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
 from ngcore.support.gc_pause import before_opening, collector_paused
+from ngcore.support.termination import temporary_folder
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import DEFAULTS, LoadOptions, make_runner, read_source
 from ngimport.execution.origin import Origin, PickledModel
 from ngimport.execution.runner import Runner
+
+ModelBytes: TypeAlias = bytes | bytearray | memoryview
+# What messages call such a model.
+_BYTES = "<bytes>"
 
 
 class OpenedModel(NamedTuple):
@@ -30,7 +37,11 @@ class OpenedModel(NamedTuple):
             return self.origin.pickled()
 
 
-def open_model(path: PathLike, options: LoadOptions) -> OpenedModel:
+def open_model(path: PathLike | ModelBytes, options: LoadOptions) -> OpenedModel:
+    if isinstance(path, ModelBytes):
+        return _open_bytes(path, options)
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"a model is given as a path or as the bytes of its file, not as {type(path).__name__}")
     options = DEFAULTS | options
     # Either may be an iterator, which can be read only once.
     options |= {"inputs": as_names(options["inputs"]), "outputs": as_names(options["outputs"])}
@@ -38,6 +49,22 @@ def open_model(path: PathLike, options: LoadOptions) -> OpenedModel:
     with collector_paused(), located(path):
         source = read_source(path, options)
         return OpenedModel(str(path), make_runner(source, options), Origin(Path(path), options, source))
+
+
+def _open_bytes(data: ModelBytes, options: LoadOptions) -> OpenedModel:
+    """As a file that is alone in a private folder. Readers keep their own copy, so the folder need not last."""
+    with located(_BYTES), ExitStack() as stack:
+        try:
+            path = stack.enter_context(temporary_folder()) / "model"
+            path.write_bytes(data)
+        except OSError as error:
+            raise Error(f"cannot write a temporary copy: {error.strerror}", "Set TMPDIR, or pass a path.") from None
+        try:
+            return OpenedModel(_BYTES, open_model(path, options).runner)
+        except Error as error:
+            error.places = [x.replace(f"{path.parent}{os.sep}", "") for x in error.places if x != str(path)]
+            error.hints.append("Bytes stand for one file. If the model has several, pass its path.")
+            raise
 
 
 def reopen(pickled: PickledModel) -> OpenedModel:

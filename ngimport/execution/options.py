@@ -43,6 +43,8 @@ DEFAULTS |= {"backend": "native", "max_iterations": MAX_ITERATIONS, "winograd": 
 def read_source(path: PathLike, options: LoadOptions) -> Source:
     if unknown := options.keys() - DEFAULTS.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if isinstance(path, bytes) or isinstance(options.get("weights"), bytes):
+        raise TypeError("a path is needed: only `load` and `InferenceSession` take bytes, and not for `weights`")
     return with_operators(
         formats.read(path, options.get("weights"), options.get("signature")), options.get("operators")
     )

@@ -1,0 +1,1 @@
+"""onnxruntime's `InferenceSession`, for models of every format."""
