@@ -358,7 +358,7 @@ def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | 
     Callers silence NumPy's warnings: infinities and NaN are results like any other.
     """
     try:
-        if check and not _plainly_fit(node, arrays):
+        if check:
             operands = list(map(constant, arrays))
             _require_room(node.primitive.infer(*operands, **node.attributes), operands)
         keywords = {**node.attributes, "bodies": bodies} if bodies else node.attributes
@@ -369,17 +369,6 @@ def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | 
     except (IndexError, ValueError, TypeError, OverflowError, MemoryError) as error:
         with located(node.origin):
             raise Error(f"{node.primitive.name} failed on {list(map(type_of, arrays))}: {error}") from error
-
-
-def _plainly_fit(node: Node, arrays: Sequence[Array]) -> bool:
-    """The dtypes have passed already, which leaves an element-wise type rule only to broadcast."""
-    if not node.primitive.elementwise:
-        return False
-    try:
-        shape = np.broadcast(*arrays).shape
-    except (ValueError, RuntimeError):  # the latter beyond 32 axes
-        return False
-    return limits.declared_bytes(shape, node.outputs[0].dtype.itemsize) <= limits.current().tensor
 
 
 def _interpreted(node: Node) -> Bodies:

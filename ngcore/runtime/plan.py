@@ -29,6 +29,7 @@ from ngcore.ir.graph import (
 )
 from ngcore.ir.lengths import Length, Symbol, substituted
 from ngcore.passes.simplification import identity
+from ngcore.runtime.type_checks import PassedShapes
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error
 from ngcore.support.limits import require_bytes
@@ -113,6 +114,7 @@ class NumpyStep:
     writes: int
     checks_types: bool
     bodies: Bodies | None
+    passed: PassedShapes = field(default_factory=PassedShapes)
 
     @property
     def tasks(self) -> Sequence[Task]:
@@ -125,7 +127,8 @@ class NumpyStep:
         operands = [slots[slot] for slot in self.reads]
         if self.node.outputs[0].type.dtype is BOX:
             operands = [apart_from(arena, operand) for operand in operands]
-        slots[self.writes] = result = apart_from(arena, evaluate(self.node, operands, self.checks_types, self.bodies))
+        check = self.checks_types and not self.passed.cover(self.node, operands)
+        slots[self.writes] = result = apart_from(arena, evaluate(self.node, operands, check, self.bodies))
         if self.checks_types and result.nbytes >= _COUNTED_BYTES:
             # Its size was not known to the plan. What cannot be written is a mapped weight or a broadcast.
             require_bytes(sum(each.nbytes for each in slots if isinstance(each, np.ndarray) and each.flags.writeable))

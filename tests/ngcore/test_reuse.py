@@ -68,3 +68,17 @@ def test_only_a_models_first_builds_escape_the_collector():
 def test_every_public_name_is_found():
     assert all(callable(getattr(ngcore, name)) for name in ngcore.__all__ if name != "positional")
     assert ngcore.positional.__name__ == "ngcore.positional" and not hasattr(ngcore, "misspelt")
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_shapes_that_passed_once_excuse_no_other_shapes_or_contents(backend):
+    x, y = floats(None), floats(None)
+    kept, others = (ops.compress(each, each > 0) for each in (x, y))
+    picked = ops.take(kept + others, ops.cast(kept, np.int64))
+    run = ngcore.compile(Graph([x, y], [picked]), backend)
+    for _ in range(2):
+        assert run([1, 2, 2, 0], [0, 1, 2, 3])[0].tolist() == [4, 5, 5]
+        with pytest.raises(ShapeError, match="do not broadcast"):
+            run([1, 2, 2, 0], [0, 0, 2, 3])
+        with pytest.raises(ngcore.Error, match="out of range"):
+            run([1, 2, 7, 0], [0, 1, 2, 3])
