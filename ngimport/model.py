@@ -15,6 +15,7 @@ from ngcore.support.caching import cached_property
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, listing, located
 from ngcore.support.files import PathLike
+from ngcore.support.limits import needs_clock, timed
 from ngcore.support.mapped_files import lasting
 from ngimport.execution.interface import without_labels
 from ngimport.execution.opening import ModelBytes, OpenedModel, open_model, reopen
@@ -141,6 +142,9 @@ class Model:
                 "For onnxruntime's run(output_names, feeds), open the model with `ngimport.InferenceSession`.",
             )
         try:
+            if needs_clock():
+                with timed():
+                    return self.run(feeds, outputs)
             results = self._runner.run({} if feeds is None else feeds, outputs, self._stream)
         except Error as error:  # `located` would take longer than a row takes through a small model
             error.within(self._path)

@@ -357,6 +357,7 @@ def evaluate(node: Node, arrays: Sequence[Array], check: bool, bodies: Bodies | 
 
     Callers silence NumPy's warnings: infinities and NaN are results like any other.
     """
+    limits.check_time()
     try:
         if check:
             operands = list(map(constant, arrays))

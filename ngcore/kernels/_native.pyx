@@ -19,6 +19,7 @@ import math
 import numpy as np
 
 from ngcore.ir.lengths import Expression
+from ngcore.support.limits import check_time
 
 include "routines.pxi"
 include "steps.pxi"

@@ -1,9 +1,11 @@
 """What this machine offers the kernels."""
 
+import math
 import os
 
 from ngcore.kernels._native import Steps, peak
 from ngcore.kernels._native import vector_widths as widths_by_set
+from ngcore.support import limits
 
 # Some tens of milliseconds in all, of which the best round counts.
 _PEAK_FLOPS, _PEAK_ROUNDS = 2 * 10**8, 20
@@ -15,10 +17,9 @@ def instruction_sets() -> tuple[str, ...]:
 
 
 def default_threads() -> int:
-    """The number of CPUs that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The number of CPUs that this process may run on, or as many as its container's quota keeps busy."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cpus, limits.ALLOWANCE.cpus))
 
 
 def check_instruction_set(name: str) -> None:

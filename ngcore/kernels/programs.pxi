@@ -2,19 +2,26 @@
 
 cdef extern from *:
     """
-    /* An exception from a signal's handler stays set, and is raised once the run has stopped. */
+    static PyObject *time_check;
+    /* An exception from a signal's handler or from the time limit stays set, and is raised once the run has stopped. */
     static bool is_interrupted(void)
     {
         PyGILState_STATE state = PyGILState_Ensure();
-        bool raised = PyErr_CheckSignals() != 0;
+        PyObject *answer = PyErr_CheckSignals() == 0 ? PyObject_CallNoArgs(time_check) : NULL;
+        bool raised = !answer;
+        Py_XDECREF(answer);
         PyGILState_Release(state);
         return raised;
     }
     static void begin_run(struct run *run) { *run = (struct run){.is_interrupted = is_interrupted}; }
     static bool has_stopped(const struct run *run) { return run->stopped; }
     """
+    void *time_check
     void begin_run(c.Run *run)
     bint raise_if_interrupted "has_stopped"(const c.Run *run) except True
+
+# Signals reach only the main thread, so the time limit cannot be one. The module's own name keeps this alive.
+time_check = <void *>check_time
 
 
 cdef struct Need:

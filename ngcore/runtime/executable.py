@@ -26,7 +26,7 @@ from ngcore.support.caching import BuildLock
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, ShapeError, last_resort, located
 from ngcore.support.gc_pause import collector_paused
-from ngcore.support.limits import MAX_ITERATIONS, folding_at_most, require_bytes
+from ngcore.support.limits import MAX_ITERATIONS, folding_at_most, needs_clock, require_bytes, timed
 from ngcore.support.mapped_files import files_behind
 
 # So many plans with free lengths are tried on new inputs.
@@ -59,7 +59,7 @@ class Compiler:
     @contextmanager
     def building(self) -> Iterator[None]:
         """For translating and planning, which one thread does at a time."""
-        with self.lock.held(), folding_at_most(self.max_iterations), collector_paused():
+        with self.lock.held(), timed(), folding_at_most(self.max_iterations), collector_paused():
             yield
 
     def compile(self, graph: Graph) -> Compiled:
@@ -177,6 +177,9 @@ class Executable:
         out: Sequence[Array | None] | None,
         seconds: list[float] | None = None,
     ) -> Sequence[Array]:
+        if needs_clock():
+            with timed():
+                return self._follow(plan, arrays, out, seconds)
         arena = self._take_arena(plan.arena_bytes)
         try:
             if plan.uses_numpy:

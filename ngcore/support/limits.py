@@ -5,13 +5,17 @@ The limits are the process's policy and no model's own, so they hold for every w
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import fields, replace
 from numbers import Integral
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
 
 from ngcore.support.errors import Error, Unsupported, listing
 from ngcore.support.records import record
@@ -29,9 +33,68 @@ _SIZES = ("tensor", "memory")
 _USUAL_DEPTH, _WORK_PER_LEVEL = 2, 128
 
 
+class Allowance(NamedTuple):
+    """What a container may use. Infinity where it has no limit."""
+
+    memory: float
+    cpus: float
+
+
+def cgroup_allowance(process: Path = Path("/proc/self")) -> Allowance:
+    """The least that the process's control groups and those above them allow, in either version of cgroups."""
+    memory, cpus = [math.inf], [math.inf]
+    for controller, group in _cgroups(process):
+        if controller == "memory":
+            # The second covers the groups above, which a container does not see.
+            memory += _numbers(group / "memory.limit_in_bytes", r"^\d+")
+            memory += _numbers(group / "memory.stat", r"(?<=^hierarchical_memory_limit )\d+")
+            continue
+        if controller == "cpu":
+            share = [n for name in ("quota", "period") for n in _numbers(group / f"cpu.cfs_{name}_us", r"^\d+")]
+        else:
+            memory += _numbers(group / "memory.max", r"^\d+")
+            share = _numbers(group / "cpu.max", r"\d+")
+        # No quota is written as "max" or -1, which leaves only the period.
+        cpus += [share[0] / share[1]] if len(share) == 2 and all(share) else []
+    return Allowance(min(filter(None, memory)), min(cpus))
+
+
+def _cgroups(process: Path) -> Iterator[tuple[str, Path]]:
+    """Each group's folder, with its controller in version 1, and with "" in version 2."""
+    memberships = re.findall(r"(?m)^\d+:([^:\n]*):(/.*)$", _text(process / "cgroup"))
+    own = {name: Path(path) for names, path in memberships for name in names.split(",")}
+    mounts = re.findall(r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - cgroup(2?) \S+ (\S+)$", _text(process / "mountinfo"))
+    for root, mount, is_unified, options in mounts:
+        for controller in own.keys() & ({""} if is_unified else {"cpu", "memory"} & set(options.split(","))):
+            # A mount shows only the groups from its root down, and that may be another branch.
+            if own[controller].is_relative_to(top := _unescaped(root)):
+                inner = own[controller].relative_to(top)
+                groups = () if ".." in inner.parts else (inner, *inner.parents)
+                yield from ((controller, _unescaped(mount) / group) for group in groups)
+
+
+def _unescaped(path: str) -> Path:
+    return Path(re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), path))
+
+
+def _numbers(file: Path, pattern: str) -> list[int]:
+    return list(map(int, re.findall(pattern, _text(file), re.MULTILINE)))
+
+
+def _text(file: Path) -> str:
+    try:
+        return os.fsdecode(file.read_bytes())
+    except OSError:
+        return ""
+
+
+ALLOWANCE = cgroup_allowance()
+
+
 def _machine_memory() -> int:
     """Python cannot ask Windows, which gets more than most machines have."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**38
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**38
+    return int(min(installed, ALLOWANCE.memory))
 
 
 @record
@@ -48,6 +111,8 @@ class Limits:
     inlining: int = 1_000_000
     # Those calls inside each other.
     call_depth: int = 2_000
+    # Of one run, or of one translation, by the clock on the wall.
+    seconds: float = math.inf
 
 
 class LimitExceeded(Unsupported):
@@ -67,10 +132,10 @@ def current() -> Limits:
     return _current
 
 
-def set_limits(**amounts: int | str) -> dict[str, int]:
+def set_limits(**amounts: float | str) -> dict[str, Any]:
     """Change some of this process's limits, as in `memory="2GiB"`.
 
-    They are `tensor`, `memory`, `nodes`, `nesting`, `inlining` and `call_depth`.
+    They are `tensor`, `memory`, `nodes`, `nesting`, `inlining`, `call_depth` and `seconds`.
     Returns all of them as they were before, which `set_limits(**before)` restores.
     """
     global _current
@@ -157,9 +222,54 @@ def folding_at_most(iterations: int) -> Iterator[None]:
         _folded_iterations.reset(token)
 
 
-def _parsed(name: str, given: int | str) -> int:
+class _OutOfTime(BaseException):
+    """It unwinds as Ctrl-C does. An Error might be taken for the fault of one node, and be kept in a plan."""
+
+
+# Of this thread's run.
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+def check_time() -> None:
+    """Called between steps, and by the kernels every tenth of a second."""
+    if (deadline := _deadline.get()) is not None and monotonic() > deadline:
+        raise _OutOfTime
+
+
+def needs_clock() -> bool:
+    """Whether `timed` has a clock to start, which is far quicker to ask than to enter it. A running one is checked."""
+    if _current.seconds == math.inf:
+        return False
+    check_time()
+    return _deadline.get() is None
+
+
+@contextmanager
+def timed() -> Iterator[None]:
+    """Around work that the limit `seconds` covers. Inside other such work, the outer clock runs on."""
+    if not needs_clock():
+        yield
+        return
+    token = _deadline.set(monotonic() + (seconds := _current.seconds))
+    try:
+        yield
+    except _OutOfTime:
+        raise Error(
+            f"it was stopped unfinished, since the limit 'seconds' is {seconds:g}",
+            "If you trust the file, raise it: --limit seconds=AMOUNT, or ngimport.set_limits(seconds=AMOUNT).",
+        ) from None
+    finally:
+        _deadline.reset(token)
+
+
+def _parsed(name: str, given: float | str) -> float:
     from fractions import Fraction  # slow to import, and seldom needed
 
+    if name == "seconds":
+        with suppress(TypeError, ValueError, OverflowError):
+            if float(given) > 0:
+                return float(given)
+        raise Error(f"the limit 'seconds' must be a positive number, such as 30, 0.5 or inf, not {given!r}")
     parts = _AMOUNT.fullmatch(given.strip().lower()) if isinstance(given, str) else None
     amount = int(Fraction(parts[1].replace("_", "")) * _UNITS.get(parts[2], 0)) if parts else given
     if not isinstance(amount, Integral) or int(amount) < 1:

@@ -11,7 +11,7 @@ from typer import Option
 
 import ngimport
 
-_HELP = "Set a resource limit, as in memory=2GiB: tensor, memory, nodes, nesting, inlining or call_depth."
+_HELP = "Set a resource limit, as in memory=2GiB: tensor, memory, nodes, nesting, inlining, call_depth or seconds."
 _Limit = Annotated[list[str] | None, Option("--limit", metavar="NAME=AMOUNT", help=_HELP)]
 
 

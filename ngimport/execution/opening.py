@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias, cast
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
 from ngcore.support.gc_pause import before_opening, collector_paused
+from ngcore.support.limits import timed
 from ngcore.support.termination import temporary_folder
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import DEFAULTS, LoadOptions, make_runner, read_source
@@ -46,7 +47,7 @@ def open_model(path: PathLike | ModelBytes, options: LoadOptions) -> OpenedModel
     # Either may be an iterator, which can be read only once.
     options |= {"inputs": as_names(options["inputs"]), "outputs": as_names(options["outputs"])}
     before_opening()
-    with collector_paused(), located(path):
+    with collector_paused(), located(path), timed():
         source = read_source(path, options)
         return OpenedModel(str(path), make_runner(source, options), Origin(Path(path), options, source))
 
