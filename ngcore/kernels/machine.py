@@ -1,8 +1,5 @@
 """What this machine offers the kernels."""
 
-import math
-import os
-
 from ngcore.kernels._native import Steps, peak
 from ngcore.kernels._native import vector_widths as widths_by_set
 from ngcore.support import limits
@@ -17,9 +14,7 @@ def instruction_sets() -> tuple[str, ...]:
 
 
 def default_threads() -> int:
-    """The number of CPUs that this process may run on, or as many as its container's quota keeps busy."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return math.ceil(min(cpus, limits.ALLOWANCE.cpus))
+    return limits.usable_cpus()
 
 
 def check_instruction_set(name: str) -> None:

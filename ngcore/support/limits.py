@@ -91,6 +91,12 @@ def _text(file: Path) -> str:
 ALLOWANCE = cgroup_allowance()
 
 
+def usable_cpus() -> int:
+    """The number of CPUs that this process may run on, or as many as its container's quota keeps busy."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cpus, ALLOWANCE.cpus))
+
+
 def _machine_memory() -> int:
     """Python cannot ask Windows, which gets more than most machines have."""
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**38
@@ -142,7 +148,8 @@ def set_limits(**amounts: float | str) -> dict[str, Any]:
     names = [field.name for field in fields(Limits)]
     if unknown := amounts.keys() - names:
         raise Error(f"there is no limit {min(unknown)!r}; the limits are {listing(names)}")
-    before, _current = _current, replace(_current, **{name: _parsed(name, given) for name, given in amounts.items()})
+    parsed: dict[str, Any] = {name: _parsed(name, given) for name, given in amounts.items()}
+    before, _current = _current, replace(_current, **parsed)
     return {name: getattr(before, name) for name in names}
 
 
