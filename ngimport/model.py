@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ngimport.batches.results import BatchResults
     from ngimport.feeds.feeds import Feeds
     from ngimport.feeds.reading import FeedOptions, Files
+    from ngimport.training.trainable import Trainable
 
 _Item = TypeVar("_Item")
 
@@ -98,8 +99,12 @@ class Model:
 
     @property
     def tensors(self) -> Mapping[str, TensorSpec]:
-        """The tensors that `inputs=` and `outputs=` can name."""
-        return _ByName("tensors", self._runner.source.tensors, self._runner.spec)
+        """The tensors that `inputs=` and `outputs=` can name, without those of other signatures."""
+        return _ByName("tensors", self._listed_tensors, self._runner.spec)
+
+    @cached_property
+    def _listed_tensors(self) -> Mapping[str, Port]:
+        return self._runner.source.listed_tensors(self._runner.interface.inputs.values())
 
     @property
     def weights(self) -> Mapping[str, Array]:
@@ -206,10 +211,11 @@ class Model:
 
         return Differentiator(self._runner)
 
-    def as_layer(self, outputs: str | Iterable[str] | None = None, *, trainable: Iterable[str] = ()) -> Layer:
+    def as_layer(self, outputs: str | Iterable[str] | None = None, *, trainable: Trainable = ()) -> Layer:
         """The model, up to the tensors that `outputs` names, as a layer for `ngcore.nn`.
 
         Its variables are copies of the weights that `trainable` names, so training it leaves this model as it is.
+        A pattern such as "conv2*", or True for all, leaves out constants and the statistics of batch norms.
         """
         from ngimport.training.finetuning import Imported
 

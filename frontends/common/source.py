@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from frontends.common.driver import Driver
+from frontends.common.driver import Driver, needed_nodes
 from frontends.common.nodes import INPUT, WEIGHT, Port, SourceNode
 from frontends.common.packing import Packing
 from frontends.common.specs import TensorSpec
@@ -129,6 +129,8 @@ class Source:
     # All that the file has, and the one that `inputs` and `outputs` are from.
     signatures: dict[str, Signature] = field(default_factory=dict)
     signature: str | None = None
+    # The inputs of the other signatures that share its graph, each with its signature's name.
+    other_inputs: dict[Port, str] = field(default_factory=dict)
     # False if the reader had to work the outputs out.
     lists_outputs: bool = True
     # Whether the names of the free axes in `declared` are the file's own.
@@ -157,6 +159,25 @@ class Source:
     def find(self, name: str) -> Port | None:
         """Look a tensor up, by any spelling that the framework accepts."""
         return self.tensors.get(name)
+
+    def of_other_signatures(self, inputs: Collection[Port]) -> dict[Port, str]:
+        """The tensors that follow from another signature's inputs and from none of these, with that signature."""
+        if not self.other_inputs:
+            return {}
+        own = {port.node for port in inputs}
+        foreign = {port.node: name for port, name in self.other_inputs.items() if port.node not in own}
+        for node in needed_nodes(self.tensors.values(), inputs):
+            makers = [port.node for port in node.inputs if port]
+            if not own.isdisjoint(makers):
+                own.add(node)
+            elif signature := next(filter(None, map(foreign.get, makers)), None):
+                foreign[node] = signature
+        return {port: foreign[port.node] for port in self.tensors.values() if port.node in foreign}
+
+    def listed_tensors(self, inputs: Collection[Port]) -> Mapping[str, Port]:
+        """Each signature may have its own copy of every layer, under nearly the same name."""
+        foreign = self.of_other_signatures(inputs)
+        return {name: port for name, port in self.tensors.items() if port not in foreign} if foreign else self.tensors
 
     def spec_of(self, port: Port) -> TensorSpec:
         """What a feed for `port` is held to, which may be more than is declared."""

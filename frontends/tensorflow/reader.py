@@ -106,6 +106,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.schedule = Schedule(graph, saved, expose_checks(graph, scopes), history)
     if signature:
         signatures.apply_signature(source, file.meta_graph.signature_def[signature])
+        source.other_inputs = signatures.other_inputs(source, file.meta_graph)
     elif file.meta_graph.HasField("object_graph_def"):
         raise Error(
             "this SavedModel has no signatures, so only Python can call its functions",

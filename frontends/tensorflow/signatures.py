@@ -94,6 +94,17 @@ def apply_signature(source: Source, signature: Any) -> None:
     source.outputs = {key: replaced.get(port, port) for key, port in outputs.items()}
 
 
+def other_inputs(source: Source, meta_graph: Any) -> dict[Port, str]:
+    """The placeholders that only the other signatures feed."""
+    own = {*source.inputs.values(), *source.optional_inputs.values()}
+    return {
+        port: name
+        for name in reversed(signature_names(meta_graph))
+        for info in _dense(meta_graph.signature_def[name].inputs).values()
+        if (port := source.find(info.name)) and port.node.op == INPUT and port not in own
+    }
+
+
 def _ports(source: Source, infos: Mapping[str, Any]) -> dict[str, Port]:
     """In the order of the graph's nodes, since a protobuf map has none."""
     ports = {}

@@ -8,6 +8,7 @@ from ngcore import ops
 from ngcore.ir.axes import Axis, Role
 from ngcore.ir.graph import Value
 from ngcore.named.tensor import AxisKey, Tensor, derived, lined_up, place, relabelled
+from ngcore.nn.logits import before_sigmoid, before_softmax
 from ngcore.ops.bounds import not_negative, within
 from ngcore.support.dtypes import is_float, is_integer
 from ngcore.support.errors import Error, ShapeError
@@ -17,10 +18,11 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None =
     """The cross-entropy of `softmax(logits, over)`, which has the axes of `logits` but that one.
 
     `labels` are class numbers, without that axis, or a weight for each class, with it. `over` may be left out
-    where only one axis can be meant.
+    where only one axis can be meant. If `logits` is itself a softmax over the classes, its logits are taken.
     """
     _check_tensors(logits, labels)
     at = _class_position(logits, labels) if over is None else place(logits, over)
+    logits = derived(before_softmax(logits.value, at), logits)
     classes, others = logits.axes[at], [*logits.axes[:at], *logits.axes[at + 1 :]]
     if classes.name in _names(labels.axes):
         losses = ops.softmax_cross_entropy(logits.value, _like(logits, labels), at)
@@ -36,9 +38,12 @@ def softmax_cross_entropy(logits: Tensor, labels: Tensor, over: AxisKey | None =
 
 
 def binary_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """The cross-entropy of `sigmoid(logits)` against labels from 0 to 1, for each element."""
+    """The cross-entropy of `sigmoid(logits)` against labels from 0 to 1, for each element.
+
+    If `logits` is itself a sigmoid, its logits are taken.
+    """
     targets = within(_like(logits, labels), 1, "{} of the labels are not from 0 to 1")
-    return derived(ops.sigmoid_cross_entropy(logits.value, targets), logits)
+    return derived(ops.sigmoid_cross_entropy(before_sigmoid(logits.value), targets), logits)
 
 
 def squared_error(predictions: Tensor, targets: Tensor) -> Tensor:

@@ -63,7 +63,7 @@ def inspect(path: PathLike, **options: Unpack[LoadOptions]) -> Inspection:
         format=source.description,
         inputs=specs(interface.inputs),
         outputs=specs(interface.outputs),
-        tensors=specs(source.tensors),
+        tensors=specs(source.listed_tensors(interface.inputs.values())),
         operators=dict(Counter(node.op for node in nodes if node.op not in (INPUT, WEIGHT)).most_common()),
         unsupported=list(unsupported(source.driver.registry, nodes)),
         parameters=None if unreadable else sum(sizes.values()),

@@ -10,6 +10,7 @@ import pytest
 import ngcore as ng
 import ngimport
 from ngcore import nn
+from tests.frontends.tensorflow import builders as tf
 
 MODELS = Path(__file__).parents[3] / "models"
 N, C, H, W = ng.axis("N", role=ng.Role.BATCH), ng.axis("C", 1), ng.axis("H", 8), ng.axis("W", 8)
@@ -167,3 +168,90 @@ def test_an_export_needs_distinct_names(tmp_path):
     with pytest.raises(ngimport.Error, match="an input and an output of one name: 'x'"):
         ngimport.export_onnx(tmp_path / "net.onnx", {"x": x}, {"x": -x})
     assert not list(tmp_path.iterdir())
+
+
+def trained_names(layer, x):
+    return sorted(variable.name.split("/", 1)[1] for variable in ng.variables(layer(x)))
+
+
+ALL_FORMATS = {name: entry[:2] for name, entry in BUNDLED.items()}
+ALL_FORMATS |= {"keras": ("digits.keras", [N, H, W, C]), "tflite": ("digits.tflite", [N, H, W, C])}
+
+
+@pytest.mark.parametrize("framework", ALL_FORMATS)
+def test_a_whole_model_trains_through_its_own_softmax(framework):
+    file, axes = ALL_FORMATS[framework]
+    model, images = ngimport.load(MODELS / framework / file), np.load(MODELS / framework / "samples.npz")["image"]
+    probabilities = model(images)
+    labels = probabilities.argsort(1)[:, -2]
+    layer, inputs = model.as_layer(trainable=True), [ng.placeholder(axes), ng.placeholder([N], "int64")]
+    trainer = nn.Trainer(lambda x, y: nn.softmax_cross_entropy(layer(x), y), inputs, nn.Adam(0.003))
+    losses = [trainer.step(images, labels) for _ in range(40)]
+    np.testing.assert_allclose(losses[0], -np.log(probabilities[np.arange(len(labels)), labels]).mean(), rtol=1e-4)
+    # A second softmax over ten classes could never bring it below 1.46.
+    assert losses[-1] < 1
+
+
+@pytest.mark.parametrize(
+    ("framework", "trainable", "expected"),
+    [
+        ("onnx", "4.*", ["4.bias", "4.weight"]),
+        ("onnx", ["1.*", "4.bias"], ["1.bias", "1.weight", "4.bias"]),
+        ("onnx", ["1.*", "1.running_mean"], ["1.bias", "1.running_mean", "1.weight"]),
+        ("onnx", False, []),
+        ("caffe2", "bn1*", ["bn1_b", "bn1_s"]),
+    ],
+)
+def test_patterns_choose_parameters_and_no_statistics(framework, trainable, expected):
+    model, image, _ = bundled(framework)
+    assert trained_names(model.as_layer(trainable=trainable), image) == expected
+
+
+def test_true_leaves_out_constants_and_statistics_whatever_their_names(tmp_path):
+    text = """g (float[N, 1, 8, 8] x) => (y) <float[1] a = {1}, float[1] b = {0}, float[1] c = {0}, float[1] d = {1},
+        float[4] scales = {1, 1, 2, 2}, float power = {2}, int64[2] shape = {0, -1}, float[1] unread = {1}>
+        { n = BatchNormalization(x, a, b, c, d) r = Resize(n, "", scales) p = Pow(r, power) y = Reshape(p, shape) }"""
+    model, x = from_text(tmp_path, text), ng.placeholder([N, C, H, W])
+    assert trained_names(model.as_layer(trainable=True), x) == ["a", "b"]
+    for trainable, complaint in [
+        ("[cd]", "can be trained"),
+        ("un*", "can be trained"),
+        ("z*", "no weight"),
+        (1, "True"),
+    ]:
+        with pytest.raises(ngimport.Error, match=complaint):
+            model.as_layer(trainable=trainable)(x)
+
+
+def test_only_the_loaded_signatures_tensors_are_listed(tmp_path):
+    graph = tf.const("w", np.float32([2, 3]))
+    for name in ("a", "b"):
+        graph += tf.placeholder(f"{name}/x", [None, 2]) + tf.node(f"{name}/logits", "Mul", f"{name}/x", "w")
+    signatures = [
+        tf.signature(key, {"x": f"{x}/x:0"}, {"y": f"{x}/logits:0"}) for key, x in zip("AB", "ab", strict=True)
+    ]
+    folder = tf.write_saved_model(tmp_path, tf.meta_graph(graph, " ".join(signatures), restore=""))
+    model = ngimport.load(folder, signature="B")
+    assert set(model.tensors) == set(ngimport.inspect(folder, signature="B").tensors) == {"w", "b/x", "b/logits"}
+    with pytest.raises(ngimport.Error, match="'a/logits' belongs to the signature 'A'"):
+        model.as_layer("a/logits")
+    # Whoever names one of the others still gets it, with the input that it needs.
+    other = ngimport.load(folder, signature="B", outputs="a/logits")
+    assert "a/logits" in other.tensors and other([[1, 1]]).tolist() == [[2, 3]]
+
+
+def test_the_losses_take_the_logits_behind_probabilities():
+    F, G = ng.axis("F", 2), ng.axis("G", 3)
+    x, label, data = ng.placeholder([N, F, G]), ng.placeholder([N, F], "int64"), np.float32([[[0, 1, 2], [40, 0, -90]]])
+    moved = ng.axes_with_order(ng.softmax(x, G), [G, N, F])
+    found = ng.function([x, label], nn.softmax_cross_entropy(moved, label))(data, [[0, 2]])
+    np.testing.assert_allclose(found, [[np.log(1 + np.e + np.e**2), 130]], rtol=1e-6)
+    found = ng.function([x], nn.binary_cross_entropy(ng.sigmoid(x), x * 0))(data)
+    np.testing.assert_allclose(found, np.logaddexp(0, data), atol=1e-6)
+    for loss, complaint in [
+        (lambda: nn.softmax_cross_entropy(ng.softmax(x, F), label), "over other axes"),
+        (lambda: nn.softmax_cross_entropy(ng.slice_along_axis(moved, G, slice(2)), label), "a slice of a softmax"),
+        (lambda: nn.binary_cross_entropy(ng.softmax(x, G), x), "was given a softmax"),
+    ]:
+        with pytest.raises(ngimport.Error, match=complaint):
+            loss()
