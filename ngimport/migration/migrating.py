@@ -15,6 +15,7 @@ from typing import Any
 from frontends.registry import FRONTENDS
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
+from ngcore.support.limits import usable_cpus
 from ngcore.support.termination import unwinding_on_termination
 from ngimport.batches.progress import Reporter
 from ngimport.comparison.comparing import check_count
@@ -105,7 +106,7 @@ class _Run:
         self._bases = Bases(root, settings)
 
     def finish(self, jobs: int | None, timeout: float, force: bool) -> Migration:
-        items, cores = self._inventory.items, _cores()
+        items, cores = self._inventory.items, usable_cpus()
         try:
             waiting = [item for item in items if force or not self._take_over(item)]
             kept = f", {len(items) - len(waiting)} unchanged" * (len(waiting) < len(items))
@@ -214,7 +215,3 @@ class _Run:
         for name, text in texts.items():
             outputs.write(name, text())
         return migration
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
