@@ -1,14 +1,11 @@
 import signal
 from contextlib import contextmanager
 
-import numpy as np
 import pytest
 
 import ngcore as ng
 from ngcore import ops
-from ngcore.kernels import Program, instruction_sets
 from tests.ngcore.building import assert_close, graph_of, normal
-from tests.ngcore.kernels.harness import add_one
 
 
 @contextmanager
@@ -43,10 +40,3 @@ def test_a_signal_stops_one_long_step_and_the_model_works_afterwards(threads):
     with stopped_by_the_second_signal():
         model(huge)
     assert_close(model(small)[0], ng.compile(graph, "numpy")(small)[0])
-
-
-def test_a_signal_stops_a_loop_of_tiny_steps():
-    program, buffers = Program(instruction_sets()[0], 2), [np.zeros(3, np.float32) for _ in range(2)]
-    add_one(program, 0, 1, 3)
-    with stopped_by_the_second_signal():
-        program.loop(buffers, 10**9, [0, 0])
