@@ -24,4 +24,4 @@ def body_plans(lock: BuildLock) -> Recent[Any, Plan]:
 
 
 def _within(lock: BuildLock, plans: int, size: int) -> Recent[Any, Plan]:
-    return Recent(lock, _FEWEST_PLANS, size, lambda plan: max(plan.own_bytes, size // plans))
+    return Recent(lock, _FEWEST_PLANS, size, lambda plan: max(plan.own_bytes, size // plans, 1))

@@ -59,7 +59,9 @@ def matmul(node: Node, schedule: Schedule) -> bool:
     if b.is_static and math.prod(b.shape[:-2]) == 1:
         # A product with weights is a 1x1 convolution along the rows.
         windows = geometry(1, (math.prod(stack) * rows,), ONE_CELL)
-        _claim_layer(node, schedule, "dense", [f"inner={inner}"], windows, Filter(b, _columns_as_filter, 1, DIRECT))
+        _claim_layer(
+            node, schedule, "dense", [f"inner={b.shape[-2]}"], windows, Filter(b, _columns_as_filter, 1, DIRECT)
+        )
         return True
     if y.rank > STRIDED_RANK + 1:
         return False
