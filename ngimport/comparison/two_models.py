@@ -15,14 +15,13 @@ import numpy as np
 
 from frontends.common.source import Source
 from frontends.common.specs import TensorSpec
-from ngcore.support.dtypes import FLOAT32, DType, is_float
 from ngcore.support.errors import Error, ShapeError, listing, located
 from ngcore.support.files import PathLike
 from ngimport.comparison import pairing
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other, paired_by_name
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
-from ngimport.comparison.partners.ends import Adapter, assignments, grids_at_ends, outputs_by_values, parts_of
+from ngimport.comparison.partners.ends import Adapter, assignments, ends_of, outputs_by_values, parts_of, unlike_ends
 from ngimport.comparison.partners.layers import PairedLayers, Run
 from ngimport.comparison.provenance import File, hashed, own_version
 from ngimport.comparison.ragged_batches import Arrays
@@ -115,23 +114,13 @@ class ModelComparison:
     def _connected(self, names: Mapping[str, str], notes: list[str]) -> tuple[Adapter, Counterpart]:
         adapter = Adapter(self._loaded, not self._other.layouts, notes)
         counterpart = Counterpart(self._runner, adapter.other, self._given, names, self._other.layouts)
-        our_inputs, our_outputs = grids_at_ends(self._runner)
-        their_inputs, their_outputs = grids_at_ends(self._runner_for(counterpart.fetched))
-        for ours, theirs in counterpart.inputs.items():
-            grids = our_inputs.get(ours), their_inputs.get(theirs)
-            dtypes = self._dtype_of(ours), self._loaded.inputs[theirs].dtype
-            if grids[0] != grids[1] and all(
-                grid or is_float(x or FLOAT32) for grid, x in zip(grids, dtypes, strict=True)
-            ):
-                adapter.inputs[theirs] = grids
-        differing = {x: y for x, y in counterpart.outputs.items() if our_outputs.get(x) != their_outputs.get(y)}
-        adapter.outputs = {name: their_outputs[name] for name in differing.values() if name in their_outputs}
-        self._decoded = {name: our_outputs[name] for name in differing if name in our_outputs}
+        our_inputs, our_outputs = ends_of(self._runner)
+        their_inputs, their_outputs = ends_of(self._runner_for(counterpart.fetched))
+        adapter.inputs = {y: grids for _, y, grids in unlike_ends(counterpart.inputs, our_inputs, their_inputs)}
+        unlike = list(unlike_ends(counterpart.outputs, our_outputs, their_outputs))
+        adapter.outputs = {name: grid for _, name, (_, grid) in unlike if grid}
+        self._decoded = {name: grid for name, _, (grid, _) in unlike if grid}
         return adapter, counterpart
-
-    def _dtype_of(self, name: str) -> DType | None:
-        port = self._runner.interface.inputs.get(name)
-        return port and self._runner.spec(port).dtype
 
     def _completed(self, names: dict[str, str]) -> dict[str, str]:
         """With the inputs and outputs that no name pairs. For layers, values decide among inputs of one type."""
@@ -169,9 +158,9 @@ class ModelComparison:
         next(counterpart.calls([arrays]))
         runners = self._runner, self._runner_for(tuple(self._loaded.outputs))
         ours, theirs = (
-            {name: grids[name].decoded(x) if name in grids else x for name, x in runner.run(feeds).items()}
+            {name: grid.decoded(x) if (grid := grids.get(name)) else x for name, x in runner.run(feeds).items()}
             for runner, feeds in zip(runners, next(self._runs(adapter.fed, arrays)), strict=True)
-            for grids in [grids_at_ends(runner)[1]]
+            for grids in [ends_of(runner)[1]]
         )
         return ours, theirs
 

@@ -62,9 +62,12 @@ def run_case(folder, work, faults, tally):
     path, weights = folder / case["model"], case.get("weights") and folder / case["weights"]
     options = {"weights": weights, "signature": case.get("signature"), "outputs": case.get("outputs")}
     feeds = read_arrays(folder / "inputs.npz")
-    ngimport.convert(path, work / "plain.onnx", feeds, verify=False, **options)
-    model = without_names(onnx.load(work / "plain.onnx"))
     source = registry.read(path, weights, case.get("signature"))
+    if case.get("by_position"):
+        feeds = {name: feeds[str(position)] for position, name in enumerate(source.inputs)}
+    ragged = source.packing.takes_ragged_batches and any(isinstance(feed, list) for feed in feeds.values())
+    ngimport.convert(path, work / "plain.onnx", feeds, verify=False, ragged=ragged, **options)
+    model = without_names(onnx.load(work / "plain.onnx"))
     label = f"{source.framework}/{folder.name}"
 
     def check(kind, other, expected, other_expected=None):
@@ -86,7 +89,7 @@ def run_case(folder, work, faults, tally):
         array = changed(numpy_helper.to_array(tensor), generator, at_random=number % 2)
         tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
         (reader,) = (node for node in faulty.graph.node if tensor.name in node.input)
-        is_direct = reader.op_type not in ("Transpose", "Reshape", "Unsqueeze", "Cast")
+        is_direct = reader.op_type not in ("Transpose", "Reshape", "Unsqueeze", "Cast", "DequantizeLinear")
         check("5% fault", faulty, [layer], [reader.name] if is_direct else None)
         check("5% fault, optimised", optimised(faulty, work), [layer])
     return source.framework, bool(choices)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice, permutations
+from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
 
 from frontends.common.specs import TensorSpec
-from ngcore.support.dtypes import is_float
+from ngcore.support.dtypes import FLOAT32, is_float
 from ngcore.support.errors import listing
 from ngimport.comparison.counterpart import Other
 from ngimport.comparison.partners.arrangements import Probe, distance
@@ -21,19 +21,32 @@ from ngimport.execution.runner import Runner
 _MOST_ASSIGNMENTS = 24
 _ALIKE = 0.6
 
+# The inputs or the outputs that are known to hold real numbers, each with its grid if it holds them as codes.
+Ends = dict[str, Grid | None]
 
-def grids_at_ends(runner: Runner) -> tuple[dict[str, Grid], dict[str, Grid]]:
-    """For the inputs that take codes, and the outputs that give them."""
+
+def ends_of(runner: Runner) -> tuple[Ends, Ends]:
     cut = runner.whole
     if not cut.is_general:
-        return {}, {}
+        # Quantised models state their types.
+        floats = (name for name, port in cut.inputs.items() if is_float(runner.spec(port).dtype or FLOAT32))
+        return dict.fromkeys(floats), dict.fromkeys(cut.outputs)
     graph = cut.general().graph
     grids = grids_of([node for node in graph.nodes if not node.is_static])
     inputs, outputs = (
-        {name: grids[x] for name, x in zip(names, values, strict=False) if x in grids}
+        {name: grids.get(x) for name, x in zip(names, values, strict=False) if x in grids or is_float(x.dtype)}
         for names, values in ((cut.inputs, graph.inputs), (cut.outputs, graph.outputs))
     )
     return inputs, outputs
+
+
+def unlike_ends(
+    pairs: Mapping[str, str], ours: Ends, theirs: Ends
+) -> Iterator[tuple[str, str, tuple[Grid | None, Grid | None]]]:
+    """The pairs that hold the same numbers in different forms. Codes of unknown meaning are taken as they are."""
+    for x, y in pairs.items():
+        if x in ours and y in theirs and ours[x] != theirs[y]:
+            yield x, y, (ours[x], theirs[y])
 
 
 def assignments(ours: Mapping[str, TensorSpec], theirs: Mapping[str, TensorSpec]) -> list[dict[str, str]]:
@@ -103,26 +116,30 @@ class Adapter:
 
     def _calls(self, feeds_by_call: Iterable[Arrays], outputs: list[str]) -> Iterator[Arrays]:
         fitted = ({name: self._fitted(name, x) for name, x in feeds.items()} for feeds in feeds_by_call)
-        if self._other.keeps_state(outputs):
-            return map(self._decoded, self._other.calls(map(self._kept, fitted), outputs))
-        return (self._decoded(self._in_batches(feeds, outputs)) for feeds in fitted)
+        first = next(fitted)
+        batched, count = self._parts(first)
+        if count == 1:
+            return map(self._decoded, self._other.calls(map(self._kept, chain([first], fitted)), outputs))
+        fresh = ", each from its first state" * self._other.keeps_state(outputs)
+        self._note(f"the other model has a fixed batch size, so it ran on the batch in {count} parts{fresh}")
+        return (self._decoded(self._joined(parts_of(x, batched, count), outputs)) for x in chain([first], fitted))
 
     def _kept(self, feeds: Arrays) -> Arrays:
         self.fed.append(feeds)
         return feeds
 
-    def _in_batches(self, feeds: Arrays, outputs: list[str]) -> Arrays:
-        sizes = (
-            {name: (self._other.inputs[name].shape or (None,))[0] for name, x in feeds.items() if np.ndim(x) > 1}
-            if not self._other.takes_lists
-            else {}
+    def _parts(self, feeds: Arrays) -> tuple[list[str], int]:
+        """The inputs that hold a multiple of its batch, and that multiple."""
+        arrays = (
+            {} if self._other.takes_lists else {name: x for name, x in feeds.items() if _is_numeric(x) and x.ndim > 1}
         )
+        sizes = {name: (self._other.inputs[name].shape or (None,))[0] for name in arrays}
         larger = {name: len(feeds[name]) / size for name, size in sizes.items() if size and len(feeds[name]) != size}
         count = max(larger.values(), default=0)
-        if len({*larger.values()}) != 1 or count % 1 or count < 2:
-            return next(self._other.calls([self._kept(feeds)], outputs))
-        self._note(f"the other model has a fixed batch size, so it ran on the batch in {int(count)} parts")
-        runs = list(self._other.calls(map(self._kept, parts_of(feeds, larger, int(count))), outputs))
+        return ([], 1) if len({*larger.values()}) != 1 or count % 1 or count < 2 else (list(larger), int(count))
+
+    def _joined(self, parts: Iterable[Arrays], outputs: list[str]) -> Arrays:
+        runs = [next(self._other.calls([self._kept(part)], outputs)) for part in parts]
         return {name: np.concatenate([np.atleast_1d(run[name]) for run in runs]) for name in runs[0]}
 
     def _fitted(self, name: str, feed: Any) -> Any:

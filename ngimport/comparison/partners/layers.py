@@ -111,6 +111,11 @@ class PairedLayers:
             return dict(pair if is_swapped else pair[::-1] for pair in pairs if not any(x.is_static for x in pair))
 
         terms = Terms(rtol, atol, values(self.outputs), values(self.pinned), outputs_agree)
+        for value, partner in terms.outputs.items():
+            # A file that spells integer arithmetic out does not say what its codes stand for.
+            if value.dtype == partner.dtype:
+                other.assume_grid(value, reference.grids.get(partner))
+                reference.assume_grid(partner, other.grids.get(value))
         findings: dict[str, list[_Finding]] = defaultdict(list)
         # For the layers without a finding of their own.
         others: dict[str, ComparedLayer] = {}

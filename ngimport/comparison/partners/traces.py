@@ -19,7 +19,7 @@ from ngcore.passes.simplification import bind_symbols, lengths_of, specialize
 from ngcore.runtime.executable import choose_compiler
 from ngcore.support.dtypes import FLOAT32, Array, is_float
 from ngcore.support.errors import Error
-from ngimport.comparison.partners.grids import grids_of, grids_read
+from ngimport.comparison.partners.grids import Grid, grids_of, grids_read
 from ngimport.comparison.partners.jitter import rounded_values
 
 # A tensor that could not be computed is None, and so is all that needs it.
@@ -77,6 +77,11 @@ class Trace:
         if value.node.primitive is PLACEHOLDER:
             return []
         return [*ancestors(value.node.inputs, lambda x: x.node.primitive is PLACEHOLDER or stop(x)), value.node]
+
+    def assume_grid(self, value: Value, grid: Grid | None) -> None:
+        while grid and value not in self.grids:
+            self.grids[value] = grid
+            value = value.node.inputs[0] if self.is_alias(value) else value
 
     def is_real(self, value: Value) -> bool:
         return is_float(value.dtype) or value in self.grids
