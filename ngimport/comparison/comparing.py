@@ -105,7 +105,8 @@ def compare(
             comparisons = [ModelComparison(request, other, recorder if python else None)]
         else:
             comparisons = (Comparison(request, reference) for reference in recordings or (recorder,))
-        reports, kept = _run_trials(comparisons, range(seed, seed + trials))
+        seeds = range(seed, seed + trials)
+        reports, kept = _run_trials(comparisons, seeds)
 
     files = hashed(model=[source.found_path or path], weights=source.weight_files, inputs=files_of(feeds))
     files += other.files() if other else hashed(recording=[against])
@@ -122,6 +123,9 @@ def compare(
     report = merged(reports)
     if criteria.given:
         report = replace(report, outputs=criteria.applied(report.outputs, report.notes), unoptimised={})
+    elif trials > 1 and not report:
+        failing = (each for each, trial in zip(seeds, reports, strict=True) if not trial)
+        report.notes.append(f"seeds that fail: {listing(failing)}")
     return replace(
         report,
         against=None if against is None else os.fspath(against),
@@ -183,7 +187,4 @@ def _run_trials(comparisons: Iterable[Comparison | ModelComparison], seeds: rang
             if not reports or (all(reports) and not report):
                 kept = recording
             reports.append(report)
-    if len(seeds) > 1 and not all(reports):
-        failing = (seed for seed, report in zip(seeds, reports, strict=True) if not report)
-        reports[-1].notes.append(f"seeds that fail: {listing(failing)}")
     return reports, kept

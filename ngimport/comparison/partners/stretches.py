@@ -83,7 +83,7 @@ class Stretch:
         if self.got.shape != self.want.shape:
             return False
         if not is_float(self.want.dtype):
-            return np.array_equal(self.got, self.want)
+            return self._measured(None).passed
         if self._is_within_doubt:
             return True
         if self._loss:
@@ -136,9 +136,10 @@ class Stretch:
 
     def _measured(self, context: Context | None) -> Difference:
         """Two programs may sum in any order, so an element is held to the tensor's scale, and not to its own."""
-        if not is_float(self.want.dtype) or self.got.shape != self.want.shape:
-            return difference(self.got, self.want, context=context)
-        got, rtol = self.got.astype(self.want.dtype, copy=False), SINGLE.rtol if self.rtol is None else self.rtol
+        got = self.got.astype(self.want.dtype, copy=False)
+        if not is_float(self.want.dtype) or got.shape != self.want.shape:
+            return difference(got, self.want, context=context)
+        rtol = SINGLE.rtol if self.rtol is None else self.rtol
         found = difference(got, self.want, rtol, self._least_atol, None)
         if not found.passed and (self.rtol, self.atol) == (None, None) and self._rounding_atol > self._least_atol:
             return difference(got, self.want, rtol, self._rounding_atol, context)

@@ -321,3 +321,18 @@ def test_equal_scores_that_reorder_proposals_are_named(tmp_path, scores, kind):
     np.savez(tmp_path / "run.npz", scores=floats(scores), boxes=boxes, y=boxes[[0, 3, 1, 2, 4, 6, 5]])
     diagnosis = ngimport.compare(path, against=tmp_path / "run.npz").outputs["y"].diagnosis
     assert (diagnosis and diagnosis.kind) == kind
+
+
+def test_what_a_relu_cuts_off_need_not_fit_the_range(tmp_path):
+    a = written(tmp_path, "a", "conv = Conv(x, w) y = Relu(conv)", WEIGHTS)
+    grid = {"step": floats(ngimport.load(a).run(IMAGES)["y"].max() / 200), "zero": np.uint8(50)}
+    nodes = "c = Conv(x, w) q = QuantizeLinear(c, step, zero) f = DequantizeLinear(q, step, zero) y = Relu(f)"
+    assert ngimport.compare(a, IMAGES, written(tmp_path, "b", nodes, WEIGHTS | grid), layers=True).culprits == []
+
+
+@pytest.mark.parametrize("rounding", ["onnx", "source"])
+def test_a_conversion_of_a_quantised_model_has_no_culprit(tmp_path, rounding):
+    source = MODELS / "tflite/digits_int8.tflite"
+    ngimport.convert(source, tmp_path / "port.onnx", rounding=rounding, verify=False)
+    report = ngimport.compare(source, dict(np.load(MODELS / "tflite/samples.npz")), tmp_path / "port.onnx", layers=True)
+    assert (report.culprits, report.inconclusive) == ([], [])
