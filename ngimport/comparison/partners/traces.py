@@ -101,9 +101,8 @@ class Trace:
     def is_alias(self, value: Value) -> bool:
         """Whether it stands for the very numbers of its first operand, in some order."""
         node = value.node
-        if not node.inputs or node.inputs[0].is_static:
+        if (x := next(iter(node.inputs), None)) is None or x.is_static:
             return False
-        x = node.inputs[0]
         if node.primitive is DEQUANTIZE:
             return x in self.grids and dict(grids_read(node))[x] == self.grids[x]
         if node.primitive is CAST:
