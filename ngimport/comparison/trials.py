@@ -20,8 +20,8 @@ from ngimport.comparison import pairing
 from ngimport.comparison.calls import Runs, calls_to_compare, each_call, later_inputs, over_calls, successive_calls
 from ngimport.comparison.differences import Difference, differences, is_blank
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
-from ngimport.comparison.flips import are_flips, excused
-from ngimport.comparison.layers.checking import LayerCheck
+from ngimport.comparison.flips import Flips, excused
+from ngimport.comparison.layers.checking import ILL_CONDITIONED, LayerCheck
 from ngimport.comparison.lineage import quantizes_as_it_runs
 from ngimport.comparison.outputs import axis_roles, expected_for, output_contexts
 from ngimport.comparison.partners.grids import holds_codes
@@ -161,13 +161,20 @@ class Comparison:
         inconclusive = lacking_evidence(call, results, recorded, is_random, notes)
         if not all(x.passed for x in outputs.values()) and quantizes_as_it_runs(call.translation.graph.outputs):
             is_strict = (request.rtol, request.atol) != (None, None) or len(recorded) > 1
-            if not is_strict and are_flips(call, self._runner.compiler, expected, outputs):
-                # A small fault could hide among the flipped roundings, but not from a layer that is run alone.
+            flips = Flips(call, self._runner.compiler, expected, outputs)
+            if not is_strict and flips.could_explain():
+                # A fault can hide among the flipped roundings, but not from a layer that is run alone.
                 checked = layers or self._layers_unasked(arrays, recording, call)
+                is_proved = bool(checked) and all(map(_is_sound, checked))
                 if any(layer.is_culprit for layer in checked):
                     layers = checked
+                elif is_proved or flips.are_evident():
+                    outputs = excused(outputs, is_proved, notes)
                 else:
-                    outputs = excused(outputs, bool(checked) and all(layer.own for layer in checked), notes)
+                    notes.append(
+                        "roundings that fell the other way, each a whole step, could explain this, but so could a "
+                        "fault; a recording of this model's layers (--layers) tells which"
+                    )
             elif not request.layers:
                 notes.append(
                     "the model quantises its activations as it runs, so a last-bit difference can grow to a whole "
@@ -267,3 +274,8 @@ def _lacks_all_codes(call: PreparedRun, recorded: Mapping[Port, Any]) -> bool:
     made = {port: x for port, x in values.items() if isinstance(x, Value) and not x.is_static}
     coded = [port for port, x in made.items() if x.node.primitive.quantizes and holds_codes(x)]
     return bool(coded) and not any(port in recorded and np.asarray(recorded[port]).dtype.kind in "iu" for port in coded)
+
+
+def _is_sound(layer: ComparedLayer) -> bool:
+    """An ill-conditioned layer is one in which a rounding has flipped."""
+    return not layer.quantization and (layer.own is not None or layer.skipped == ILL_CONDITIONED)

@@ -30,6 +30,8 @@ from ngimport.execution.interface import Interface
 from ngimport.feeds.array_files import flattened
 from ngimport.pages.links import links_of
 
+ILL_CONDITIONED = "it is ill-conditioned: rounding its inputs changes its result as much"
+
 # By a tensor, and the place in it if it is a list.
 _Numbered = dict[tuple[Port, int], Array]
 
@@ -104,7 +106,7 @@ class LayerCheck:
         if wrong and all(contexts[port].random and found[port].max_absolute_error is not None for port in wrong):
             return replace(layer, skipped="it is random")
         if wrong and all(self._is_rounding(port, run, inputs, want[port], found[port]) for port in wrong):
-            return replace(layer, skipped="it is ill-conditioned: rounding its inputs changes its result as much")
+            return replace(layer, skipped=ILL_CONDITIONED)
         if wrong and piece.includes:
             return replace(
                 layer,

@@ -117,7 +117,7 @@ class Trace:
     def clamp_after(self, value: Value) -> tuple[float, float]:
         """The bounds beyond which its elements make no difference."""
         bounds = {ops.maximum: -math.inf, ops.minimum: math.inf}
-        while len(readers := self._consumers.get(value, ())) == 1 and (node := readers[0]):
+        while len(readers := self._consumers.get(value, [])) == 1 and (node := readers[0]):
             limits = [static_value(x) for x in node.inputs if x.is_static]
             if node.primitive in bounds and len(limits) == 1 and limits[0].size == 1:
                 bounds[node.primitive] = float(limits[0].item())
