@@ -21,7 +21,15 @@ from ngimport.comparison import pairing
 from ngimport.comparison.calls import CALLS, calls_to_compare, each_call, later_inputs, successive_calls
 from ngimport.comparison.counterpart import Counterpart, Layouts, Other, paired_by_name
 from ngimport.comparison.evidence import lacking_evidence, telling_feeds
-from ngimport.comparison.partners.ends import Adapter, assignments, ends_of, outputs_by_values, parts_of, unlike_ends
+from ngimport.comparison.partners.ends import (
+    Adapter,
+    assignments,
+    calibrated_ranges,
+    ends_of,
+    outputs_by_values,
+    parts_of,
+    unlike_ends,
+)
 from ngimport.comparison.partners.layers import PairedLayers, Run
 from ngimport.comparison.provenance import File, hashed, own_version
 from ngimport.comparison.ragged_batches import Arrays
@@ -29,7 +37,7 @@ from ngimport.comparison.report import Report, merged_layers
 from ngimport.comparison.report_data import ComparedLayer
 from ngimport.comparison.tolerances import check_tolerances, setting_for
 from ngimport.comparison.trials import SEEDED_BATCH, Recorder, Request, held_to_calls
-from ngimport.execution.interface import as_names, output_port
+from ngimport.execution.interface import as_names, find_input, output_port
 from ngimport.execution.options import DEFAULTS, CompilerOptions, LoadOptions, make_runner
 from ngimport.execution.runner import Runner
 from ngimport.feeds.feeds import Feeds
@@ -166,7 +174,15 @@ class ModelComparison:
 
     def _make_up(self, counterpart: Counterpart, given: Arrays) -> Callable[[int], Feeds]:
         batch = _fixed_batch(self._loaded.inputs[name] for name in counterpart.needed)
-        return partial(seeded_for, counterpart, self._runner, dict(given), batch, self._request.ranges)
+        # Floats beyond what the other model was calibrated for would only be clipped.
+        theirs, ours = calibrated_ranges(self._runner_for(counterpart.fetched)), ends_of(self._runner)[0]
+        fed = {find_input(self._runner.source, name) for name in given}
+        floats = {
+            x for x, port in self._runner.needed_inputs().items() if port not in fed and x in ours and not ours[x]
+        }
+        ranges = {x: theirs[y] for x, y in counterpart.inputs.items() if x in floats and y in theirs}
+        ranges |= self._request.ranges or {}
+        return partial(seeded_for, counterpart, self._runner, dict(given), batch, ranges)
 
     def trial(self, seed: int, is_repeat: bool = False) -> tuple[Report, Recording]:
         arrays = pairing.converted(self._runner, self._given)
@@ -193,6 +209,8 @@ class ModelComparison:
             layers = self._layers(arrays, all(found.passed for found in report.outputs.values()))
             unpaired = ["no layer could be paired"] * (bool(layers) and not any(layer.own for layer in layers))
             report = replace(report, layers=layers, inconclusive=[*report.inconclusive, *unpaired])
+            if seeded and any(layer.is_culprit and layer.quantization for layer in layers):
+                report.notes.append("random inputs may not suit the calibrated ranges; pass real ones with -i (feeds=)")
         report.notes[:0] = [*self._notes, *([] if is_repeat else seeded.notes)]
         return report, recording
 

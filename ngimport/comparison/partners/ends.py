@@ -13,6 +13,7 @@ from frontends.common.specs import TensorSpec
 from ngcore.support.dtypes import FLOAT32, is_float
 from ngcore.support.errors import listing
 from ngimport.comparison.counterpart import Other
+from ngimport.comparison.lineage import selects
 from ngimport.comparison.partners.arrangements import Probe, distance
 from ngimport.comparison.partners.grids import Grid, grids_of
 from ngimport.comparison.ragged_batches import Arrays
@@ -38,6 +39,20 @@ def ends_of(runner: Runner) -> tuple[Ends, Ends]:
         for names, values in ((cut.inputs, graph.inputs), (cut.outputs, graph.outputs))
     )
     return inputs, outputs
+
+
+def calibrated_ranges(runner: Runner) -> dict[str, tuple[float, float]]:
+    """For the inputs that hold codes, or are quantised as they come."""
+    if not runner.whole.is_general:
+        return {}
+    graph = runner.whole.general().graph
+    grids = grids_of([node for node in graph.nodes if not node.is_static])
+    names = dict(zip(graph.inputs, runner.whole.inputs, strict=False))
+    for node in graph.nodes:
+        is_step = selects(node) or (node.primitive.quantizes and node.inputs[0] not in grids)
+        if is_step and node.inputs[0] in names:
+            names[node.outputs[0]] = names[node.inputs[0]]
+    return {name: grids[value].range for value, name in reversed(names.items()) if value in grids}
 
 
 def unlike_ends(

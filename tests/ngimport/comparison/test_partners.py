@@ -336,3 +336,19 @@ def test_a_conversion_of_a_quantised_model_has_no_culprit(tmp_path, rounding):
     ngimport.convert(source, tmp_path / "port.onnx", rounding=rounding, verify=False)
     report = ngimport.compare(source, dict(np.load(MODELS / "tflite/samples.npz")), tmp_path / "port.onnx", layers=True)
     assert (report.culprits, report.inconclusive) == ([], [])
+
+
+def test_random_inputs_keep_to_the_calibrated_range(source, tmp_path):
+    port = written(tmp_path, "port", *quantized(source, x=0.25))
+    first, *_ = ngimport.compare(source, against=port, layers=True).layers
+    assert (first.name, first.is_culprit, first.quantization.clipped) == ("x", False, 0)
+
+
+def test_a_fault_as_large_as_flipped_roundings_needs_the_layers_to_be_cleared(tmp_path):
+    """Every value is on the edge of a step, so roundings alone could move them all."""
+    x = floats(np.arange(64) + 0.5) / 4
+    nodes = "s = Mul(x, gain) q = QuantizeLinear(s, step) y = DequantizeLinear(q, step)"
+    path = written(tmp_path, "qdq", nodes, {"gain": floats(2), "step": floats(0.5)}, "float[N] x")
+    np.savez(tmp_path / "run.npz", x=x, y=np.ceil(4 * x) / 2)
+    report = ngimport.compare(path, against=tmp_path / "run.npz")
+    assert (report.passed, "so could a fault" in str(report)) == (False, True)
