@@ -185,16 +185,18 @@ class Registry:
 
         def register(function: _Function) -> _Function:
             added = Translator(function, since, lambda name: name in ignore or self._ignored(name), before=before)
-            for op in ops:
-                versions = self._translators.get(op, [])
-                assert all((each.since, each.before) != (since, before) for each in versions), (
-                    f"{op} has two translators"
-                )
-                # A new list, since another thread may be going through the old one.
-                self._translators[op] = sorted([*versions, added], key=lambda each: (-each.since, each.before))
+            self._add(ops, added)
             return function
 
         return register
+
+    def _add(self, ops: Collection[str], added: Translator) -> None:
+        for op in ops:
+            versions = self._translators.get(op, [])
+            ranges = [(each.since, each.before) for each in versions]
+            assert (added.since, added.before) not in ranges, f"{op} has two translators"
+            # A new list, since another thread may be going through the old one. `find` takes the first that fits.
+            self._translators[op] = sorted([*versions, added], key=lambda each: (-each.since, each.before))
 
     def find(self, node: SourceNode) -> Translator | None:
         for each in self._translators.get(node.op, ()):

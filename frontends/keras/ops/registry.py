@@ -132,10 +132,7 @@ class LayerRegistry(Registry):
             def ignored(name: str) -> bool:
                 return name in ignore or self.ignores(name)
 
-            for op in ops:
-                versions = self._translators.setdefault(op, [])
-                assert all(other.since != since for other in versions), f"{op} has two translators"
-                versions.append(LayerTranslator(function, since, ignored, weights, mask, autocast, before=before))
+            self._add(ops, LayerTranslator(function, since, ignored, weights, mask, autocast, before=before))
             return function
 
         return register

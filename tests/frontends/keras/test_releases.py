@@ -86,6 +86,15 @@ def test_a_merged_step_is_kept_if_all_or_if_any_input_keeps_it(tmp_path, version
     assert ngimport.load(path).run({"a": np.float32([[[1], [3]]]), "b": np.float32([[[4], [0]]])})["y"] == expected
 
 
+@pytest.mark.parametrize("kind", ["Multiply", "Minimum"])
+@pytest.mark.parametrize(("version", "expected"), [("3.3.3", 0), ("3.4.0", 5)])
+def test_a_masked_step_leaves_a_merge_to_the_other_inputs_from_keras_3_4(tmp_path, kind, version, expected):
+    layers = [*(input_layer(1, 1, name=name) for name in "ab"), layer("Masking", "m"), layer(kind, "y")]
+    calls = zip(layers, [[], [], [["a"]], [["m", "b"]]], strict=True)
+    path = write_h5(tmp_path / "m.h5", *layers, config=functional(calls, "ab", [["y", 0, 0]]), version=version)
+    assert ngimport.load(path).run({"a": np.float32([[[0]]]), "b": np.float32([[[5]]])})["y"] == expected
+
+
 @pytest.mark.parametrize(("kind", "gates"), [("LSTM", 4), ("GRU", 3)])
 def test_cudnn_keeps_each_gates_matrix_as_outputs_by_inputs(run, kind, gates):
     random = np.random.default_rng(0)
