@@ -41,6 +41,7 @@ def softmax_cross_entropy(logits: Value, labels: Value) -> tuple[Value, Value]:
 @translator("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_softmax_cross_entropy(logits: Value, classes: Value) -> tuple[Value, Value]:
     classes = not_negative(classes, "a label")
+    classes = ops.with_length(classes, 0, ops.length(logits, 0), "there are {} labels for {} samples")
     loss = ops.negative_log_likelihood(ops.log_softmax(logits), classes)
     labels = ops.one_hot(classes, ops.length(logits, -1), on=ops.cast(1, logits.dtype), off=0)
     has_classes = ops.check(

@@ -137,7 +137,8 @@ def test_only_a_light_model_gets_long_batches(saved_model, tmp_path, monkeypatch
     (tmp_path / "in.csv").write_text("1\n" * 100)
     numbers, run = [], Worker.run
     monkeypatch.setattr(Worker, "run", lambda self, number: numbers.append(number) or run(self, number))
-    wide = "s = Constant<value_ints = [1, 200000]>() e = Expand(x, s) t = Sin(e) y = ReduceMax<axes = [1]>(t)"
+    wide = """s = Constant<value_ints = [1, 200000]>() e = Expand(x, s) one = Constant<value_int = 1>()
+              t = CumSum(e, one) y = ReduceMax<axes = [1]>(t)"""
     for body, batches in [("y = Neg(x)", [0]), (wide, [0, 1, 2, 3])]:
         numbers.clear()
         ngimport.load(saved_model("float[N, 1] x", body)).run_batches(tmp_path / "in.csv")
