@@ -63,6 +63,8 @@ def concatenate(case):
     for _ in range(case.between(1, 3)):
         shape[axis] = case.between(0, 3)
         parts.append(case.data(shape))
+        if not shape[axis]:
+            case.hardship.avoid("empty")  # onnxruntime then skips it whatever its other lengths, which ONNX forbids.
     case.node("Concat", *parts, axis=axis)
 
 

@@ -25,7 +25,10 @@ def unary(draw):
         # These miscompute the error function, the reciprocal root or the sign of infinities, NaN or -0.
         array = np.where(np.isfinite(array), array + 0.0, 20).astype(array.dtype)
     x = draw.fed(array)
-    return [draw.op(draw.choice(UNARY), x=x) for _ in range(4)] + [draw.op(draw.choice(ACTIVATIONS), features=x)]
+    operators = [draw.choice(UNARY) for _ in range(4)]
+    if VERSION_1 and "Sign" in operators:
+        draw.hardship.avoid("nan")  # Its sign is 0 in 1.15 and NaN in TensorFlow 2, for the same file.
+    return [draw.op(operator, x=x) for operator in operators] + [draw.op(draw.choice(ACTIVATIONS), features=x)]
 
 
 def integer_unary(draw):
@@ -54,6 +57,8 @@ def cast(draw):
     array = draw.array([2, 64] if saturates else draw.shape(), source)
     if "float" in source and saturates:
         array = array * array.dtype.type(200)
+        if (source, target) == ("float64", "uint8"):
+            draw.hardship.avoid("overflow")  # TensorFlow makes 255 of 32767 and 0 of 32768, and defines neither.
     elif "float" in source:
         array = (np.abs(array) if target == "uint8" else array) * array.dtype.type(9)
         draw.hardship.avoid("nan", "infinity", "overflow")
