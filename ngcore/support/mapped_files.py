@@ -84,9 +84,10 @@ def snapshot(data: memoryview, earlier_bytes: int = 0) -> memoryview:
             try:
                 # A file and not memory, so that its pages can be let go once the weights are packed.
                 with scratch_file() as private:
-                    # The system copies faster, and some file systems only share the blocks.
-                    with suppress(AttributeError, OSError):
-                        os.copy_file_range(original.fileno(), private.fileno(), len(data))
+                    if sys.platform == "linux":
+                        # The system copies faster, and some file systems only share the blocks.
+                        with suppress(AttributeError, OSError):
+                            os.copy_file_range(original.fileno(), private.fileno(), len(data))
                     shutil.copyfileobj(original, private, _COPIED_AT_ONCE)  # whatever is left
                     private.flush()
                     copy = mmap.mmap(private.fileno(), len(data), access=mmap.ACCESS_READ)
