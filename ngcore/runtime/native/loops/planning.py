@@ -183,6 +183,8 @@ def _changing_lengths(
         if place in roles.counters:
             if not are_sampled([entry(y)]) or not at_least(count := entry(operands[place]), 0):
                 raise NotGeneral
+            if any(uses[symbol] for symbol in symbols_in(count)):  # The rows that the trips emit would be uneven.
+                raise NotGeneral
             changes[count] = entry(y)
         for before, after in zip(operands[place].shape, y.shape, strict=True):
             if isinstance(before, Symbol) and uses[before] == 1 and before != after:
