@@ -199,6 +199,25 @@ def test_trips_run_as_kernels(options, trips):
     assert any(task.startswith(f"while({trips} × ") for task in tasks)
 
 
+@pytest.mark.parametrize("kind", ["while", "scan"])
+@pytest.mark.parametrize("write", ["append", "in order"])
+@pytest.mark.parametrize(
+    "piece", [lambda xs, i: xs[: i + 1], lambda xs, i: xs[i:], lambda xs, i: xs[i : i + 3], lambda xs, i: xs[i : 2 * i]]
+)
+def test_a_counter_decides_the_lengths_in_a_list(kind, write, piece):
+    def function(xs, h, n):
+        def body(i, items, *_):
+            return [i + 1, WRITES[write](items, i, piece(xs, i) + 1)]
+
+        initial = [ops.constant(0), ops.new_list(np.float32, 0 if write == "append" else 6, [-1, -1, WIDTH])]
+        return (ops.scan(body, initial, [xs]) if kind == "scan" else ops.while_loop(lambda i, _: i < n, body, initial))[
+            1:
+        ]
+
+    (items,), _ = agreed(function, (6, 2, 6))
+    assert items == [described(piece(inputs_for(6, 2, 6)[0], i) + 1) for i in range(6)]
+
+
 def test_a_body_that_needs_numpy_is_not_planned_again_and_again(plannings):
     _, tasks = agreed(loop_of("given", ["NumPy"]), *[(5, 2, 9)] * 3)
     assert "while()" in tasks
