@@ -17,4 +17,5 @@ export LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=lib
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
 "$python" -c "import ngcore.kernels._native as built; assert built.__file__.startswith('$copy')"
 "$python" -m pytest -q --capture=sys tests/ngcore/kernels tests/ngcore/runtime tests/ngcore/passes
-"$python" -m fuzz.mutate "$@"
+# Not Keras: the process that reads HDF5 has a memory limit, which the sanitizer's shadow memory exceeds.
+"$python" -m fuzz.mutate --only={onnx,tensorflow,tflite,caffe,caffe2,cntk} "$@"

@@ -6,9 +6,15 @@
 
 /* A TEMPLATE is specialised for the constant arguments of each caller. With its loops unrolled, its arrays
  * of vectors live in registers. */
+#ifdef __SANITIZE_ADDRESS__ /* Checking every access in every specialisation would take far too long to compile. */
+#define TEMPLATE static inline
+#else
 #define TEMPLATE static inline __attribute__((always_inline))
+#endif
 #define ROLLED _Pragma("GCC unroll 1")
-#ifdef __clang__
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLLED
+#elif defined(__clang__)
 #define UNROLLED _Pragma("unroll")
 #else
 #define UNROLLED _Pragma("GCC unroll 8")
