@@ -34,7 +34,7 @@ def cut_pipelines(source: Source, graph: FlatGraph) -> dict[str, Port]:
     for port, input in inputs.items():
         source.declared[input], source.typical[input] = _specs(source, port, stated)
         source.nodes.append(input.node)
-    # A file's name is no longer needed.
+    # What only feeds the pipeline, such as a file's name, is not an input of the network.
     unused = set(before(cuts)) - {*source.outputs.values(), *(port for node in network for port in operands(node))}
     source.inputs = {name: port for name, port in source.inputs.items() if port not in unused}
     for node in source.nodes:
