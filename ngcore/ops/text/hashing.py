@@ -20,9 +20,9 @@ _SIP_START = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").tolist()
 
 
 def _farmhash() -> Callable[[bytes], int]:
-    import farmhash
+    import farmhash  # of the package cityhash
 
-    function: Callable[[bytes], int] = farmhash.fingerprint64
+    function: Callable[[bytes], int] = farmhash.Fingerprint64
     return function
 
 
