@@ -5,6 +5,7 @@ It needs onnxruntime, and takes nothing from the checkout but the bundled models
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import sysconfig
@@ -21,8 +22,20 @@ import ngimport
 from ngcore import nn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-MODELS = {"onnx": "digits.onnx", "tensorflow": "digits", "caffe2": "predict_net.pb", "cntk": "digits.model"}
+# By its path, since importing from the checkout would bring its ngimport too.
+MODELS = runpy.run_path(CHECKOUT / "models" / "demo.py")["MODELS"]
 FALLBACK = "slower NumPy backend"
+# The command, which stops as it is about to save the third batch of four items.
+STOPPING_COMMAND = """
+import os, signal, sys
+from ngimport.batches.journal import Journal
+from ngimport.cli import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with Ctrl-C ignored.
+add = Journal.add
+Journal.add = lambda journal, batch: add(journal, batch) if journal.done < 8 else {stop}
+main(sys.argv[1:])
+"""
 
 
 def command(*arguments):
@@ -36,8 +49,22 @@ def command(*arguments):
 
 def bundled(framework):
     """A model, and what its framework made of it."""
-    folder = CHECKOUT / "models" / framework
-    return folder / MODELS[framework], folder / "recording.npz"
+    return MODELS[framework], MODELS[framework].with_name("recording.npz")
+
+
+def assert_as_recorded(framework, results):
+    """The results are those for the model's samples, by name."""
+    with np.load(bundled(framework)[1]) as recording:
+        expected = {key.removeprefix("output/"): recording[key] for key in recording if key.startswith("output/")}
+    assert list(results) == list(expected), framework
+    for name, array in expected.items():
+        np.testing.assert_allclose(results[name], array, rtol=1e-4, atol=1e-5, err_msg=framework)
+
+
+def read_arrays(path):
+    """It closes the file, which Windows could not delete otherwise."""
+    with np.load(path) as archive:
+        return dict(archive)
 
 
 def check_files(has_kernels):
@@ -64,6 +91,37 @@ def check_models(has_kernels):
         report = ngimport.compare(model, against=recording)
         assert report.passed, report
         assert report.provenance.settings["backend"] == ("native" if has_kernels else "numpy")
+        assert_as_recorded(framework, ngimport.load(model).run(read_arrays(model.with_name("samples.npz"))))
+
+
+def check_sessions(has_kernels):
+    for framework, model in MODELS.items():
+        session = ngimport.InferenceSession(model)
+        (image,), (output,) = session.get_inputs(), session.get_outputs()
+        assert image.type == output.type == "tensor(float)", framework
+        (result,) = session.run(None, {image.name: read_arrays(model.with_name("samples.npz"))["image"]})
+        assert_as_recorded(framework, {output.name: result})
+
+
+def check_running(has_kernels):
+    for framework, model in MODELS.items():
+        command("run", model, "-i", model.with_name("samples.npz"), "-o", f"{framework}.npz")
+        assert_as_recorded(framework, read_arrays(f"{framework}.npz"))
+
+
+def check_resuming(has_kernels):
+    job = ["run", MODELS["cntk"], "-i", MODELS["cntk"].with_name("samples.npz"), "--batch-size", "4", "-o"]
+    command(*job, "whole.npz")
+    assert_as_recorded("cntk", read_arrays("whole.npz"))
+    # Ctrl-C, and a death that cleans nothing up.
+    for stop, status in {"signal.raise_signal(signal.SIGINT)": 130, "os._exit(9)": 9}.items():
+        output = Path(f"resumed after {status}.npz")
+        script = STOPPING_COMMAND.format(stop=stop)
+        stopped = subprocess.run([sys.executable, "-c", script, *job, output], capture_output=True)
+        assert stopped.returncode == status and not output.exists(), stopped
+        assert "had done 8 of the 16" in command(*job, output)[1]
+        assert output.read_bytes() == Path("whole.npz").read_bytes()
+        assert not Path(f"{output}.partial").exists()
 
 
 def check_reports(has_kernels):
@@ -95,7 +153,18 @@ def check_conversion(has_kernels):
     assert "wrote digits.onnx, verified" in command("convert", model, "-o", "digits.onnx", "--against", recording)[0]
 
 
-CHECKS = [check_files, check_training, check_models, check_reports, check_bench, check_recorders, check_conversion]
+CHECKS = [
+    check_files,
+    check_training,
+    check_models,
+    check_sessions,
+    check_running,
+    check_resuming,
+    check_reports,
+    check_bench,
+    check_recorders,
+    check_conversion,
+]
 
 if __name__ == "__main__":
     if sys.argv[1:] not in ([], ["--without-kernels"]):

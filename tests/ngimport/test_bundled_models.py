@@ -8,23 +8,16 @@ import numpy as np
 import pytest
 
 import ngimport
+from frontends.registry import FRONTENDS
+from models.demo import MODELS
 from ngcore.runtime.executable import plan_of
 
 ROOT = Path(__file__).parents[2]
-MODELS = [
-    "onnx/digits.onnx",
-    "tensorflow/digits",
-    "keras/digits.keras",
-    "tflite/digits.tflite",
-    "caffe2/predict_net.pb",
-    "caffe/deploy.prototxt",
-    "cntk/digits.model",
-]
 
 
 @pytest.fixture(params=MODELS)
 def path(request):
-    return ROOT / "models" / request.param
+    return MODELS[request.param]
 
 
 def test_matches_its_recording(path, backend):
@@ -51,8 +44,8 @@ def test_no_framework_is_imported_and_no_protobuf_name_is_claimed():
     script = f"""
 import sys, ngimport
 from google.protobuf import descriptor_pool
-for model in {MODELS}:
-    ngimport.load("models/" + model)
+for model in {list(map(str, MODELS.values()))}:
+    ngimport.load(model)
 frameworks = {{"tensorflow", "keras", "ai_edge_litert", "caffe", "caffe2", "cntk", "torch", "onnxruntime"}}
 print(sorted(frameworks & set(sys.modules)))
 for name in ("tensorflow.GraphDef", "caffe2.NetDef"):
@@ -64,15 +57,15 @@ for name in ("tensorflow.GraphDef", "caffe2.NetDef"):
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "[]\n"
 
 
-def test_the_demo_prints_a_row_for_each():
+def test_the_demo_prints_a_row_for_each_format():
     printed = subprocess.check_output([sys.executable, "models/demo.py"], cwd=ROOT, text=True)
     assert [(row.split()[0], row.split()[-1]) for row in printed.splitlines()[1:]] == [
-        (f"models/{m}", "match") for m in MODELS
+        (f"models/{name}/{MODELS[name].name}", "match") for name in FRONTENDS
     ]
 
 
 # Keras's softmax is a setting of its last layer.
-@pytest.mark.parametrize("path", [model for model in MODELS if not model.startswith("keras")], indirect=True)
+@pytest.mark.parametrize("path", [name for name in MODELS if name != "keras"], indirect=True)
 def test_a_users_own_operator_takes_the_frontends_place(path):
     image = np.load(path.parent / "samples.npz")["image"]
     (name,) = (op for op in ngimport.inspect(path).operators if op.lower() == "softmax")

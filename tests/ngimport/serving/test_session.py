@@ -10,17 +10,9 @@ import onnxruntime
 import pytest
 
 import ngimport
+from models.demo import MODELS as BUNDLED
 
 MODELS = Path(__file__).parents[3] / "models"
-FILES = {
-    "onnx": "digits.onnx",
-    "tensorflow": "digits",
-    "keras": "digits.keras",
-    "tflite": "digits.tflite",
-    "caffe2": "predict_net.pb",
-    "caffe": "deploy.prototxt",
-    "cntk": "digits.model",
-}
 WEIGHTS = {"caffe2": "init_net.pb", "caffe": "digits.caffemodel"}
 
 
@@ -51,9 +43,9 @@ def samples_and_recording(framework):
         return np.load(MODELS / framework / "samples.npz")["image"], recording[key]
 
 
-@pytest.mark.parametrize("framework", FILES)
+@pytest.mark.parametrize("framework", BUNDLED)
 def test_every_format_gives_its_frameworks_outputs(framework):
-    session = ngimport.InferenceSession(MODELS / framework / FILES[framework])
+    session = ngimport.InferenceSession(BUNDLED[framework])
     (image,), (output,), (images, recorded) = (
         session.get_inputs(),
         session.get_outputs(),
@@ -152,10 +144,10 @@ def test_a_model_that_is_called_like_a_session_points_to_one(names):
         ngimport.load(SHIFT).run(names, {"x": [1, 1]})
 
 
-@pytest.mark.parametrize("framework", sorted(FILES.keys() - {"tensorflow"}))
+@pytest.mark.parametrize("framework", sorted(BUNDLED.keys() - {"tensorflow"}))
 def test_bytes_load_and_leave_nothing_behind(framework, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    data = bytearray((MODELS / framework / FILES[framework]).read_bytes())
+    data = bytearray(BUNDLED[framework].read_bytes())
     model = ngimport.load(data, weights=MODELS / framework / WEIGHTS[framework] if framework in WEIGHTS else None)
     data[:] = bytes(len(data))
     images, recorded = samples_and_recording(framework)
