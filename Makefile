@@ -12,13 +12,16 @@ SEED ?= 0
 export PATH := $(abspath $(BIN)):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint docs sweep install
+.PHONY: demo test test-clients lint docs sweep install clients
 
 demo: install
 	$(BIN)/python models/demo.py
 
 test: install
 	$(BIN)/pytest -q -n auto
+
+test-clients: clients
+	REQUIRE_CLIENTS=1 $(BIN)/pytest -q tests/ngimport/serving/test_clients.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -40,6 +43,13 @@ gradients-%: install
 	$(BIN)/python sweeps/run.py $* --gradients --count $(COUNT) --seed $(SEED)
 
 install: $(VENV)/installed
+
+# pip reads dependency groups since 25.1, and only warns if one displaces what another package needs.
+clients: install
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --group clients
+	$(BIN)/python -m pip check
+	$(BIN)/python tests/ngimport/serving/piper_voice.py
 
 $(VENV)/installed: pyproject.toml $(KERNEL_SOURCES)
 	$(PYTHON) -m venv $(VENV)

@@ -1,9 +1,12 @@
 """Programs that were written for onnxruntime, unchanged but for its `InferenceSession`.
 
-They skip without `pip install rapidocr magika piper-tts`, and piper's without PIPER_VOICE, the path of a voice's .onnx.
+They skip until `make clients` has installed them. With REQUIRE_CLIENTS set, as by `make test-clients`, they fail.
 """
 
 import os
+import socket
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +15,32 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import ngimport
+from tests.ngimport.serving.piper_voice import cached_voice
 
 ROOT = Path(__file__).parents[3]
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("REQUIRE_CLIENTS") else pytest.skip)(f"needs {what}: run `make clients`")
+
+
+def installed(name):
+    return import_module(name) if find_spec(name) else missing(name)
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    """Attempts are kept, since a client may swallow the error."""
+    attempts = []
+
+    def refuse(*arguments, **keywords):
+        attempts.append(arguments)
+        raise OSError("these tests use no network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    yield
+    assert not attempts
 
 
 @pytest.fixture
@@ -35,14 +62,14 @@ def on_both(monkeypatch):
 
 
 def test_rapidocr_reads_the_same_text(on_both):
-    rapidocr = pytest.importorskip("rapidocr")
+    rapidocr = installed("rapidocr")
     page, lines = Image.new("RGB", (480, 480), "white"), ("Invoice 20417", "Total due 86.50")
     for row, line in enumerate(lines):
         ImageDraw.Draw(page).text((30, 60 + 90 * row), line, "black", ImageFont.load_default(40))
     # Given the files that come with it, it never looks for a download.
     folder = Path(rapidocr.__file__).parent / "models"
     files = {f"{part}.model_path": str(min(folder.glob(f"*_{part.lower()}_*.onnx"))) for part in ("Det", "Cls", "Rec")}
-    engine = pytest.importorskip("rapidocr.inference_engine.onnxruntime.main")
+    engine = import_module("rapidocr.inference_engine.onnxruntime.main")
     ours, theirs = on_both(lambda: rapidocr.RapidOCR(params=files)(np.asarray(page)), engine)
     assert ours.txts == theirs.txts == lines
     np.testing.assert_array_equal(ours.boxes, theirs.boxes)
@@ -50,7 +77,7 @@ def test_rapidocr_reads_the_same_text(on_both):
 
 
 def test_magika_finds_the_same_file_types(on_both):
-    magika = pytest.importorskip("magika")
+    magika = installed("magika")
     files = {"README.md": "markdown", "ngimport/model.py": "python", "pyproject.toml": "toml", ".ci/run": "shell"}
     ours, theirs = on_both(lambda: magika.Magika().identify_paths([ROOT / name for name in files]))
     assert [x.output.label for x in ours] == [x.output.label for x in theirs] == list(files.values())
@@ -58,9 +85,9 @@ def test_magika_finds_the_same_file_types(on_both):
 
 
 def test_piper_speaks_the_same_sound(on_both):
-    piper = pytest.importorskip("piper")
-    if not (voice := os.environ.get("PIPER_VOICE")):
-        pytest.skip("PIPER_VOICE is not set")
+    piper = installed("piper")
+    installed("huggingface_hub")
+    voice = cached_voice() or missing("piper's voice")
     without_noise = piper.SynthesisConfig(noise_scale=0, noise_w_scale=0)
 
     def speak():
