@@ -27,7 +27,8 @@ def test_matches_its_recording(path, backend):
 
 
 def test_compiles_to_the_same_steps_with_no_transposes_between(path):
-    call = ngimport.load(path)._runner.prepare(dict(np.load(path.parent / "samples.npz")))
+    # Whether Winograd pays depends on the processor, and on whether the file leaves the batch size open.
+    call = ngimport.load(path, winograd=False)._runner.prepare(dict(np.load(path.parent / "samples.npz")))
     tasks = plan_of(call.executable, call.arrays).tasks
     steps = [(task.operation, task.detail, task.type.shape) for task in tasks]
     start = [task.operation for task in tasks].index("convolution")
