@@ -50,6 +50,10 @@ def to_array(given: Any, dtype: DType | None) -> Array:
             array = array.astype(FLOAT64)
     if array.dtype.kind in "OSUT":
         return _to_strings(array, dtype)
+    if dtype == STRING and not array.size:  # NumPy takes an empty list for floats
+        return np.empty(array.shape, STRING)
+    if dtype is not None and dtype.kind in "iu" and isinstance(given, list | tuple) and _may_be_rounded(array):
+        return _exact_integers(given, dtype)
     own = array.dtype.newbyteorder("=")
     dtype = dtype if dtype is not None else FLOAT32 if own == FLOAT64 else own
     if dtype == STRING or own.kind in "Mm" or own.names or (own.kind == "c" and dtype.kind != "c"):
@@ -66,6 +70,20 @@ def to_array(given: Any, dtype: DType | None) -> Array:
     if changed.any():
         raise Error(f"converting it from {own} to {dtype} would change its value {array[changed].flat[0]}")
     return converted
+
+
+def _may_be_rounded(array: Array) -> bool:
+    """NumPy makes floats of a list's integers if it also has a float, or integers on both sides of 2^63."""
+    return array.dtype == FLOAT64 and bool((np.abs(array) >= 2**53).any())
+
+
+def _exact_integers(given: Sequence[Any], dtype: DType) -> Array:
+    numbers, fitting = np.array(given, object), np.iinfo(dtype)
+    exact = [each.item() if isinstance(each, np.generic | np.ndarray) else each for each in numbers.flat]
+    for number in exact:
+        if not fitting.min <= number <= fitting.max or number != int(number):
+            raise Error(f"converting it to {dtype} would change its value {number}")
+    return np.array(list(map(int, exact)), dtype).reshape(numbers.shape)
 
 
 def _starts_with_text(given: Any) -> bool:

@@ -16,6 +16,10 @@ from ngcore.ir.graph import constant
         (np.float64([0.5, np.inf]), "float32", [0.5, np.inf]),
         (np.array([1, 2], ">i4"), "int32", [1, 2]),
         ([3.0, 255.0], "uint8", [3, 255]),
+        ([[2**63 + 1], [1]], "uint64", [[2**63 + 1], [1]]),
+        ([2**53 + 1, 1.0], "int64", [2**53 + 1, 1]),
+        ([np.uint64(2**53 + 1), np.int64(-1)], "int64", [2**53 + 1, -1]),
+        ([[], []], "object", [[], []]),
         ([0, 1], "bool", [False, True]),
         (True, "float32", 1.0),
         (["a", "é"], "object", [b"a", b"\xc3\xa9"]),
@@ -48,6 +52,12 @@ def test_harmless_conversions(given, dtype, want):
 def test_conversions_that_would_change_values(given, dtype, message):
     with pytest.raises(ng.Error, match=message):
         to_array(given, np.dtype(dtype))
+
+
+@pytest.mark.parametrize("stray", [2**63, 0.5, np.nan, np.inf])
+def test_a_number_that_does_not_fit_among_large_integers(stray):
+    with pytest.raises(ng.Error, match=f"to int64 would change its value {stray}"):
+        to_array([2**60 + 1, stray], np.dtype("int64"))
 
 
 def test_without_a_dtype_only_float64_changes():
