@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ngcore import ops
 from ngcore.ir.graph import Value
 from ngcore.ir.lengths import Length
+from ngcore.nn.probabilities import is_within_0_and_1
 from ngcore.ops.activations import SOFTMAX
 from ngcore.ops.checks import AFTER
 from ngcore.ops.elementwise import CAST
@@ -21,7 +22,7 @@ def before_softmax(x: Value, axis: int) -> Value:
     """`x`, without a softmax over `axis` that made it."""
     made, moves = _moved_from(x)
     if made.node.primitive is not SOFTMAX:
-        return x
+        return _unless_probabilities(x)
     source, axes = made, sorted(made.node.attributes["axes"])
     for moved in moves:
         if moved.node.primitive is SLICE:
@@ -43,7 +44,14 @@ def before_sigmoid(x: Value) -> Value:
     made, moves = _moved_from(x)
     if made.node.primitive is SOFTMAX:
         raise _not_logits(made, "a softmax")
-    return _moved(made.node.inputs[0], moves) if made.node.primitive is ops.sigmoid else x
+    return _moved(made.node.inputs[0], moves) if made.node.primitive is ops.sigmoid else _unless_probabilities(x)
+
+
+def _unless_probabilities(x: Value) -> Value:
+    """Those of an ensemble, say, or clipped ones, which have no logits to take."""
+    if not x.is_static and is_within_0_and_1(x):
+        raise _not_logits(x, "probabilities, which are always from 0 to 1")
+    return x
 
 
 def _spacing(shape: Sequence[Length], axes: Sequence[int]) -> tuple[Length, Length] | None:
@@ -74,8 +82,9 @@ def _moved(x: Value, moves: Sequence[Value]) -> Value:
     return x
 
 
-def _not_logits(softmax: Value, what: str) -> Error:
+def _not_logits(given: Value, what: str) -> Error:
     return Error(
-        f"this loss takes logits, and was given {what}" + f", from {softmax.node.origin}" * bool(softmax.node.origin),
-        "Pass the tensor before the softmax. For an imported model, name it in `as_layer`; `model.tensors` lists all.",
+        f"this loss takes logits, and was given {what}" + f", from {given.node.origin}" * bool(given.node.origin),
+        "Pass the tensor before the softmax or sigmoid, or `ng.log` of the probabilities to `softmax_cross_entropy`.",
+        "For an imported model, name that tensor in `as_layer`; `model.tensors` lists all.",
     )

@@ -255,3 +255,40 @@ def test_the_losses_take_the_logits_behind_probabilities():
     ]:
         with pytest.raises(ngimport.Error, match=complaint):
             loss()
+
+
+def loss_of_head(tmp_path, head, loss=nn.softmax_cross_entropy, through=lambda y: y):
+    """For the logits [2, 0, -1] and the second class."""
+    text = f"""g (float[N, 3] x) => (y) <float tiny = {{1e-7}}, float one = {{1}}, float cap = {{30}},
+        int64[1] last = {{1}}> {{ {head} }}"""
+    x = ng.placeholder([N, ng.axis("F", 3)])
+    y = through(from_text(tmp_path, text).as_layer()(x))
+    label = ng.placeholder(y.axes)
+    return ng.function([x, label], loss(y, label))([[2, 0, -1]], [[0, 1, 0]])
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "p = Softmax(x) y = Clip(p, tiny, one)",
+        "p = Softmax(x) q = Softmax(x) y = Mean(p, q)",
+        "p = Softmax(x) q = Unsqueeze(p, last) r = Concat<axis = 1>(q, q) y = ReduceMean<axes = [1], keepdims = 0>(r)",
+        "p = Softmax(x) y = Mul(p, one)",
+        "p = LogSoftmax(x) y = Exp(p)",
+        "e = Exp(x) s = ReduceSum(e, last) y = Div(e, s)",
+    ],
+)
+def test_probabilities_with_no_logits_to_take_are_refused_and_their_logarithm_serves(tmp_path, head):
+    for loss in (nn.softmax_cross_entropy, nn.binary_cross_entropy):
+        with pytest.raises(ngimport.Error, match="was given probabilities"):
+            loss_of_head(tmp_path, head, loss)
+    np.testing.assert_allclose(loss_of_head(tmp_path, head, through=ng.log), np.log(np.e**2 + 1 + 1 / np.e), rtol=1e-6)
+
+
+def test_a_sigmoid_is_no_logit_until_it_is_scaled(tmp_path):
+    with pytest.raises(ngimport.Error, match="was given probabilities"):
+        loss_of_head(tmp_path, "y = Sigmoid(x)")
+    x = np.array([2, 0, -1])
+    for factor, logits in {"cap": 30 / (1 + np.exp(-x)), "x": x / (1 + np.exp(-x))}.items():
+        found = loss_of_head(tmp_path, f"p = Sigmoid(x) y = Mul(p, {factor})")
+        np.testing.assert_allclose(found, np.log(np.exp(logits).sum()) - logits[1], rtol=1e-6)
