@@ -5,7 +5,9 @@ import sys
 from base64 import b64decode, b64encode
 from pathlib import Path
 
+import numpy as np
 from flask import Flask, request
+from werkzeug.exceptions import HTTPException
 
 import ngimport
 
@@ -22,6 +24,10 @@ def create_app(path, name):
         except (ngimport.Error, ValueError, TypeError) as error:
             return {"error": str(error)}, 400
 
+    @app.errorhandler(HTTPException)
+    def as_json(error):
+        return {"error": f"{error.name}: {request.method} {request.path}"}, error.code
+
     return app
 
 
@@ -35,12 +41,17 @@ def answer(model, body):
         if len(model.inputs) != 1:
             raise ValueError(f"name the inputs: {list(model.inputs)}")
         feeds = dict.fromkeys(model.inputs, feeds)
-    results = {key: encoded(array.tolist(), key.endswith("_bytes")) for key, array in model.run(feeds).items()}
-    if len(results) == 1:
-        return {"outputs" if "inputs" in body else "predictions": results.popitem()[1]}
+    results = {key: encoded(result, key.endswith("_bytes")) for key, result in model.run(feeds).items()}
     if "inputs" in body:
-        return {"outputs": results}
-    return {"predictions": [dict(zip(results, row, strict=True)) for row in zip(*results.values(), strict=True)]}
+        return {"outputs": named(results)}
+    if not all(isinstance(x, list) for x in results.values()) or len(set(map(len, results.values()))) > 1:
+        raise ValueError("the outputs do not share a first dimension, so they have no rows; send 'inputs'")
+    return {"predictions": [named(dict(zip(results, row, strict=True))) for row in zip(*results.values(), strict=True)]}
+
+
+def named(results):
+    """An only output goes without its name."""
+    return results if len(results) > 1 else next(iter(results.values()))
 
 
 def columns(rows):
@@ -58,6 +69,7 @@ def decoded(fields):
 
 
 def encoded(value, is_binary):
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, list):
         return [encoded(each, is_binary) for each in value]
     value = value.encode() if is_binary and isinstance(value, str) else value

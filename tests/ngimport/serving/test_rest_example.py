@@ -16,12 +16,16 @@ def client_for(path):
     return runpy.run_path(str(ROOT / "examples/rest_predict.py"))["create_app"](path, "m").test_client()
 
 
+def client_for_graph(text):
+    header = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 3]>'
+    return client_for(onnx.parser.parse_model(f"{header} {text}").SerializeToString())
+
+
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    text = """<ir_version: 8, opset_import: ["": 17]>
-        g (float[N] x, string[N] s) => (float[N] y, string[N] s_bytes) { y = Neg(x) s_bytes = Identity(s) }"""
-    onnx.save(onnx.parser.parse_model(text), path := tmp_path_factory.mktemp("rest") / "m.onnx")
-    return client_for(path)
+def client():
+    return client_for_graph(
+        "g (float[N] x, string[N] s) => (float[N] y, string[N] s_bytes) { y = Neg(x) s_bytes = Identity(s) }"
+    )
 
 
 def test_one_input_and_one_output_need_no_names():
@@ -59,5 +63,22 @@ def test_a_bad_request(client, body, complaint):
     assert response.status_code == 400 and complaint in response.json["error"]
 
 
-def test_another_models_name(client):
-    assert client.post("/v1/models/other:predict", json={}).status_code == 404
+@pytest.mark.parametrize("url", ["other:predict", "m:classify", "m/versions/2:predict"])
+def test_what_is_not_served_is_an_error_in_json(client, url):
+    response = client.post(f"/v1/models/{url}", json={})
+    assert response.status_code == 404 and list(response.json) == ["error"]
+
+
+@pytest.mark.parametrize("keeps", [0, 1])
+def test_outputs_without_rows_need_the_columnar_format(keeps):
+    client = client_for_graph(f"g (float[N] x) => (y, z) {{ y = Neg(x) z = ReduceSum<keepdims = {keeps}>(x) }}")
+    assert "send 'inputs'" in client.post(URL, json={"instances": [1, 2]}).json["error"]
+    assert client.post(URL, json={"inputs": [1, 2]}).json == {"outputs": {"y": [-1, -2], "z": [3] if keeps else 3}}
+
+
+def test_lists_and_maps():
+    client = client_for_graph("""g (float[N, 2] x) => (seq(map(int64, float)) y, z) {
+        y = ai.onnx.ml.ZipMap<classlabels_int64s = [7, 8]>(x) z = SplitToSequence<keepdims = 0>(x) }""")
+    assert client.post(URL, json={"instances": [[1, 2]]}).json == {
+        "predictions": [{"y": {"7": 1, "8": 2}, "z": [1, 2]}]
+    }
