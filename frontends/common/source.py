@@ -99,6 +99,8 @@ class Source:
     # Inputs and outputs are separate namespaces, and take precedence over `tensors`.
     inputs: dict[str, Port] = field(default_factory=dict)
     outputs: dict[str, Port] = field(default_factory=dict)
+    # The names of the `outputs` as the file lists them, in a format where one may stand there twice.
+    output_list: Sequence[str] = ()
     # Tensors that the file computes or stores, but lets a caller feed instead.
     optional_inputs: dict[str, Port] = field(default_factory=dict)
     # The inputs of either kind that it means as inputs with a default, and not as weights which happen to be listed.

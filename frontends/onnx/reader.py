@@ -78,6 +78,7 @@ def _source(model: Message, initializers: Iterable[StoredTensor], external: Exte
     scope = Scope(graph.node, opsets, dict(leaves))
     source.nodes = [*(port.node for port in leaves.values()), *link(source, scope, model.functions, external)]
     source.tensors = {name: port for name in scope.names if (port := scope.find(name))}
+    source.output_list = [info.name for info in graph.output]
     for info in graph.output:
         if info.name not in source.tensors:
             raise Error(f"nothing in the model produces its output {info.name!r}")

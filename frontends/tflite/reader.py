@@ -66,6 +66,7 @@ def read(path: Path, weights: Path | None, signature: str | None) -> Source:
     source.nodes, source.tensors = linker.nodes, {tensor.name: port for tensor, port in ports.items()}
     source.inputs = {name: fed[tensor] for name, tensor in chosen.inputs.items()}
     source.outputs = {name: ports[tensor] for name, tensor in chosen.outputs.items()}
+    source.output_list = [tensor.name for tensor in scope.subgraph.outputs] if signature is None else ()
     for each in file.signatures.values():
         source.aliases |= {name: ports[x] for name, x in (each.outputs | each.inputs).items() if x in ports}
     _declare(source, ports, fed)

@@ -49,8 +49,12 @@ class InferenceSession:
         with located(self._path):
             settings.require_own_weights(sess_options, source.weights)
         self._options = sess_options or SimpleNamespace(intra_op_num_threads=0, inter_op_num_threads=0)
-        self._outputs = list(interface.outputs)
+        # Programs take results by position, so an output that the file lists twice is given twice.
+        is_listed = not options.get("outputs") and interface.outputs.keys() == set(source.output_list)
+        self._outputs = list(source.output_list if is_listed else interface.outputs)
         feedable = source.optional_inputs | interface.inputs
+        specs = {name: interface.specs[port] for name, port in feedable.items() if port in interface.specs}
+        self._scalars = [name for name, spec in specs.items() if spec.shape == () and "list" not in spec.kind]
         self._with_default = {name: port for name, port in feedable.items() if port in source.with_default}
 
     def run(
@@ -63,6 +67,10 @@ class InferenceSession:
         if run_options is not None:
             self._check_run_options(run_options, input_feed)
         feeds = {name: x.numpy() if type(x).__name__ == "OrtValue" else x for name, x in input_feed.items()}
+        # onnxruntime does not check a scalar's rank, and programs rely on that.
+        for name in self._scalars:
+            if _is_vector_of_one(feeds.get(name)):
+                feeds[name] = feeds[name][0]
         # Naming no outputs is quicker, but a training graph would then choose among them.
         is_whole = names == self._outputs and not self._runner.source.training
         results = self._model.run(feeds, None if is_whole else names)
@@ -86,7 +94,8 @@ class InferenceSession:
 
     @cached_property
     def _described_outputs(self) -> list[NodeArg]:
-        return describe(self._runner, self._runner.interface.outputs)
+        described = {arg.name: arg for arg in describe(self._runner, self._runner.interface.outputs)}
+        return [described[name] for name in self._outputs]
 
     def get_modelmeta(self) -> Metadata:
         source = self._runner.source
@@ -134,6 +143,10 @@ class InferenceSession:
                 f"{self._path}: run_options may hold a LoRA adapter for {listing(unfed)}, which cannot be read",
                 "Feed those inputs, or leave run_options out.",
             )
+
+
+def _is_vector_of_one(feed: Any) -> bool:
+    return feed.shape == (1,) if isinstance(feed, np.ndarray) else isinstance(feed, list) and len(feed) == 1
 
 
 def _with_text_objects(result: Any) -> Any:

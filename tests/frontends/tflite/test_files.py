@@ -32,6 +32,13 @@ def test_tensors_without_a_name_of_their_own_get_their_index(tmp_path):
     assert (list(loaded.inputs), list(loaded.outputs)) == (["#0", "a"], ["a#2"])
 
 
+def test_a_session_gives_an_output_as_often_as_the_file_lists_it(tmp_path):
+    model = doubling()
+    model.main.outputs *= 2
+    session = ngimport.InferenceSession(model.saved(tmp_path))
+    np.testing.assert_array_equal(session.run(None, {"x": X}), [2 * X, 2 * X])
+
+
 def test_a_signature_chooses_a_subgraph_and_its_names(tmp_path):
     model = doubling()
     other = Subgraph(model)

@@ -77,6 +77,26 @@ def test_results_are_onnxruntimes(names, more):
     assert repr(ours) == repr(theirs)
 
 
+def test_an_output_that_is_listed_twice_keeps_the_others_in_their_places():
+    data = serialized("""<ir_version: 8, opset_import: ["": 17]>
+        g (float[1] x) => (float[1] y, float[1] y, float[1] z) { y = Neg(x) z = Abs(x) }""")
+    ours, theirs, feeds = ngimport.InferenceSession(data), onnxruntime.InferenceSession(data), {"x": np.float32([2])}
+    assert [x.name for x in ours.get_outputs()] == [x.name for x in theirs.get_outputs()] == ["y", "y", "z"]
+    assert repr(ours.run(None, feeds)) == repr(theirs.run(None, feeds))
+    assert ngimport.InferenceSession(data, outputs=["z", "y"]).run(None, feeds) == [2, -2]
+
+
+@pytest.mark.parametrize("gain", [np.float32([3]), [3]])
+def test_a_scalar_input_takes_a_vector_of_one(gain):
+    data = serialized("""<ir_version: 8, opset_import: ["": 17]>
+        g (float[2] x, float gain, seq(float) q) => (float[2] y, int64 n) { y = Mul(x, gain) n = SequenceLength(q) }""")
+    ours, theirs = ngimport.InferenceSession(data), onnxruntime.InferenceSession(data)
+    feeds = {"x": np.float32([1, 2]), "gain": gain, "q": [np.array(1, np.float32)]}
+    np.testing.assert_equal(ours.run(None, feeds), theirs.run(None, feeds))
+    with pytest.raises(ngimport.Error, match="rank 0 is expected"):
+        ours.run(None, feeds | {"gain": np.float32([3, 4])})
+
+
 def test_maps_and_ort_values():
     assert ngimport.InferenceSession(MAPS).run(None, {"x": {"b": 2.0}}) == [[{7: 0, 8: 2}]]
     x = onnxruntime.OrtValue.ortvalue_from_numpy(np.float32([1, 1]))
