@@ -75,7 +75,7 @@ def test_external_data_counts_even_before_it_is_needed(classifier):
         pickle.loads(pickled)
 
 
-@pytest.mark.parametrize("digits", ["tensorflow/digits"], indirect=True)
+@pytest.mark.parametrize("digits", ["tensorflow"], indirect=True)
 def test_only_the_models_own_files_are_read(digits, tmp_path):
     path = digits[0]
     (tmp_path / "private").write_text("not the model's")
