@@ -1,6 +1,9 @@
 """Builds the native kernels, where a compiler can. Everything else about the package is in pyproject.toml."""
 
 import os
+import shutil
+import struct
+import sys
 from glob import glob
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,44 +27,58 @@ COMPILE_FLAGS = [
     "-fno-math-errno",  # lets a square root be one instruction
     "-fwrapv",  # a stride that is never taken may be vast enough to overflow when it is scaled
     "-fvisibility=hidden",
-    "-pthread",
 ]
-LINK_FLAGS = ["-pthread"]
+WINDOWS = sys.platform == "win32"
+LINK_FLAGS = ["-static"] if WINDOWS else ["-pthread"]  # A wheel's users have none of MinGW's libraries.
+# Python 3.11's headers define MS_WIN64 for MSVC alone.
+COMPILE_FLAGS += ["-DMS_WIN64=", "-DNDEBUG"] if WINDOWS else ["-pthread"]
 
-# What the kernels ask of a compiler, and none of their code: Python's headers, GNU C's vectors, atomics and POSIX
-# threads. MSVC and MinGW each lack some of it.
-PROBE = """
+# Windows aligns its stack to 16 bytes, and GCC spills wider vectors as if it had aligned it further (GCC bug 54412).
+# From binutils 2.38 on, the assembler can turn those moves into ones that take any address.
+WINDOWS_GCC_FLAGS = ["-Wa,-muse-unaligned-vector-move"]
+CLANG_PROBE = "int probe(void) { return __clang__; }"
+
+# What the kernels ask of a compiler, and none of their code: Python's headers, its size of pointers, GNU C's vectors
+# and atomics. MSVC lacks some of it.
+PROBE = f"""
 #include <Python.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
+_Static_assert(sizeof(void *) == {struct.calcsize("P")}, "the compiler is for another processor");
 typedef float lanes __attribute__((vector_size(16)));
 
-int probe(lanes *x, atomic_int *count, sigset_t *mask)
-{
+int probe(lanes *x, atomic_int *count)
+{{
     *x *= *x;
-    return atomic_fetch_add(count, 1) + pthread_sigmask(SIG_SETMASK, mask, NULL) + pthread_atfork(NULL, NULL, NULL);
-}
+    return atomic_fetch_add(count, 1);
+}}
 """
 
 
 class BuildKernels(build_ext):
     """Not `Extension(optional=True)`, which would pass over a mistake in the kernels as well."""
 
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        if WINDOWS and not self.compiler and (os.environ.get("CC") or shutil.which("gcc")):
+            self.compiler = "mingw32"
+
     def build_extensions(self) -> None:
-        if KERNELS == "required" or self.compiler_is_usable():
+        (kernels,) = self.extensions
+        if WINDOWS and not self.can_build(CLANG_PROBE, COMPILE_FLAGS):
+            kernels.extra_compile_args += WINDOWS_GCC_FLAGS
+        if KERNELS == "required" or self.can_build(PROBE, kernels.extra_compile_args):
             super().build_extensions()
         else:
             self.warn("there is no usable C compiler, so ngimport will run on its slower NumPy backend")
             self.extensions = []
 
-    def compiler_is_usable(self) -> bool:
+    def can_build(self, program: str, flags: list[str]) -> bool:
         with TemporaryDirectory() as folder:
             source = Path(folder, "probe.c")
-            source.write_text(PROBE, "ascii")
+            source.write_text(program, "ascii")
             try:
-                objects = self.compiler.compile([str(source)], folder, extra_postargs=COMPILE_FLAGS)
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=flags)
                 self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=LINK_FLAGS)
             except (CCompilerError, PlatformError):  # The latter is Windows without Visual Studio.
                 return False

@@ -36,6 +36,6 @@ def _warn_once() -> None:
     # The folder matters: a checkout that was never built hides a good installation from a Python started in it.
     warnings.warn(
         f"{WITHOUT_KERNELS} (the copy in {_PACKAGE.parent}). To build them, install it again with GCC or Clang "
-        "and Python's headers, on Linux or macOS. To do without this warning, choose the backend 'numpy'.",
+        "and Python's headers, or with MinGW-w64 on Windows. To do without this warning, choose the backend 'numpy'.",
         stacklevel=1,
     )

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -98,9 +99,15 @@ def usable_cpus() -> int:
 
 
 def _machine_memory() -> int:
-    """Python cannot ask Windows, which gets more than most machines have."""
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**38
-    return int(min(installed, ALLOWANCE.memory))
+    if sys.platform == "win32":
+        import ctypes
+
+        # MEMORYSTATUSEX, in 64-bit words. It starts with its own size, and the second is the physical memory.
+        status = (ctypes.c_uint64 * 8)(64)
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            raise ctypes.WinError()
+        return int(status[1])
+    return int(min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), ALLOWANCE.memory))
 
 
 @record

@@ -7,7 +7,7 @@
 #include "grid.h"
 #include "matvec.h"
 #include "product.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 enum {
     /* A block's source pixels are read once for each panel, so they should stay in the second-level cache. */

@@ -6,7 +6,7 @@
 #include "depthwise_3x3.h"
 #include "grid.h"
 #include "output.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 /* Long enough to spread the cost of starting a table, short enough for it to stay in the first-level cache. */
 enum { DEPTHWISE_BLOCK_ROWS = 20 * TILE_ROWS };

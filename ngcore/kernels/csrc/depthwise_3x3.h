@@ -6,7 +6,7 @@
 
 #include "grid.h"
 #include "output.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 /* Divides the usual widths, from 7 to 224. With a row of weights, its sums fit in 16 registers. */
 enum { RUN_PIXELS = 7 };

@@ -6,7 +6,7 @@
 
 #include "grid.h"
 #include "matmul.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 enum {
     /* Every step of the sum reads another line of the source, so a slice must fit the first-level cache. */

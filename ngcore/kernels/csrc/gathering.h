@@ -4,7 +4,7 @@
 #ifndef NG_GATHERING_H
 #define NG_GATHERING_H
 
-#include "windows.h"
+#include "sliding_windows.h"
 
 /* Beyond these, pointers are as good; or the windows skip so much that most of a patch would go unread. */
 enum { MOST_GATHERED_CHANNELS = 31, LONGEST_GATHERED_STEP = 16 };

@@ -6,7 +6,7 @@
 
 #include "grid.h"
 #include "integer_output.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 enum {
     DOT_BYTES = 4,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common.h"
+#include "platform.h"
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c"))), \
@@ -75,7 +76,7 @@ TEMPLATE void store_halves(uint16_t *to, vector x)
 typedef __m512i x86_integers;
 /* In assembly, so that the compiler uses VNNI nowhere else. */
 #define ADD_FUSED_DOTS(sum, x, w) __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w))
-static bool has_fused_dots(void) { return __builtin_cpu_supports("avx512vnni"); }
+static bool has_fused_dots(void) { return has_avx512_vnni(); }
 
 #include "x86_integers.h"
 

@@ -3,11 +3,9 @@
 
 #include <arm_neon.h>
 #include <string.h>
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
 
 #include "common.h"
+#include "platform.h"
 
 typedef float32x4_t vector;
 enum { LANES = 4, TILE_VECTORS = 4 };
@@ -37,7 +35,7 @@ enum { SIGNED_DOTS = true };
 static bool has_fused_dots(void) { return true; }
 #elif defined(__linux__) && !defined(__clang__) /* Clang 14 does not let a statement change the architecture. */
 #define SDOT ".arch armv8.2-a+dotprod\n\tsdot"
-static bool has_fused_dots(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
+static bool has_fused_dots(void) { return has_neon_dots(); }
 #else
 static bool has_fused_dots(void) { return false; }
 #endif

@@ -5,7 +5,7 @@
 
 #include "grid.h"
 #include "output.h"
-#include "windows.h"
+#include "sliding_windows.h"
 
 enum {
     /* Enough independent chains to hide the latency of an addition. */

@@ -2,9 +2,9 @@
 #include "step.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "grid.h"
+#include "platform.h"
 #include "threads.h"
 
 enum { OVERHEAD_CYCLES = 200, WATCHED_CYCLES = 200000 };
@@ -18,13 +18,10 @@ const struct instruction_set *ng_instruction_set(int rank)
     const struct instruction_set *usable[3];
     int count = 0;
 #if defined(__x86_64__)
-    /* These also check that the operating system saves the wide registers. */
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-            __builtin_cpu_supports("avx512vl"))
-            usable[count++] = &ng_avx512;
+    if (has_avx512())
+        usable[count++] = &ng_avx512;
+    if (has_avx2())
         usable[count++] = &ng_avx2;
-    }
 #elif defined(__aarch64__)
     usable[count++] = &ng_neon;
 #endif
@@ -59,16 +56,15 @@ bool ng_reserve_scratch(struct run *run, int64_t bytes)
         run->scratch = atomic_exchange(&idle_scratch, NULL);
     if (run->scratch && *run->scratch >= bytes)
         return true;
-    free(run->scratch);
-    if (posix_memalign((void **)&run->scratch, CACHE_LINE, (size_t)(CACHE_LINE + bytes)) != 0) {
-        run->scratch = NULL;
+    ng_free_aligned(run->scratch);
+    run->scratch = ng_allocate_aligned(CACHE_LINE, (size_t)(CACHE_LINE + bytes));
+    if (!run->scratch)
         return false;
-    }
     *run->scratch = bytes;
     return true;
 }
 
-void ng_end_run(struct run *run) { free(atomic_exchange(&idle_scratch, run->scratch)); }
+void ng_end_run(struct run *run) { ng_free_aligned(atomic_exchange(&idle_scratch, run->scratch)); }
 
 /* Small steps would feel the reading of the clock, so that waits until some work has been done. */
 static void watch_for_interrupt(struct run *run, double cycles)

@@ -2,13 +2,10 @@
  * only for chunks that were claimed, never for a worker to show up, so extra threads cost little. */
 #include "threads.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "common.h"
+#include "platform.h"
 
 enum { CALLER = 0, CHUNKS_PER_THREAD = 64, PAUSES_PER_CLOCK_READ = 32 };
 
@@ -27,8 +24,8 @@ _Static_assert(MAX_THREADS * CHUNKS_PER_THREAD <= UINT16_MAX, "chunk numbers mus
 
 struct seat {
     _Alignas(CACHE_LINE) atomic_bool asleep;
-    pthread_mutex_t mutex;
-    pthread_cond_t bell;
+    struct bell *bell;
+    struct thread worker;
 };
 
 static struct {
@@ -41,22 +38,6 @@ static struct {
     _Alignas(CACHE_LINE) _Atomic int64_t unfinished;
     struct seat seats[MAX_THREADS];
 } pool;
-
-double ng_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-static inline void pause_briefly(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
 
 static bool has_chunk_for(union offer offer, int seat) { return offer.front < offer.back && seat < offer.threads; }
 
@@ -79,34 +60,30 @@ static bool spin(int seat)
         }
         /* An idle worker must not keep a busy one off its core. The caller stays: it has the next step to post. */
         if (seat != CALLER)
-            sched_yield();
+            ng_yield_processor();
     } while (ng_seconds() < deadline);
     return false;
 }
 
 /* The sleeper sets `asleep` and then looks at the pool; the waker changes the pool and then looks at `asleep`.
- * All four are sequentially consistent, so one of the two sees the other. */
+ * All four are sequentially consistent, so one of the two sees the other. If both do, the bell rings for nothing
+ * and the next sleep ends at once. */
 static void await(int seat)
 {
     struct seat *own = &pool.seats[seat];
     while (!spin(seat)) {
-        pthread_mutex_lock(&own->mutex);
         atomic_store(&own->asleep, true);
         if (!may_proceed(seat))
-            pthread_cond_wait(&own->bell, &own->mutex);
+            ng_sleep_until_rung(own->bell);
         atomic_store(&own->asleep, false);
-        pthread_mutex_unlock(&own->mutex);
     }
 }
 
 static void wake(int seat)
 {
     struct seat *other = &pool.seats[seat];
-    if (!atomic_load(&other->asleep))
-        return;
-    pthread_mutex_lock(&other->mutex);
-    pthread_cond_signal(&other->bell);
-    pthread_mutex_unlock(&other->mutex);
+    if (atomic_load(&other->asleep))
+        ng_ring(other->bell);
 }
 
 /* Seats claim from opposite ends in turn. Two threads then each keep to one half of an image from step to step,
@@ -137,27 +114,12 @@ static void run_chunks(int seat)
         wake(CALLER);
 }
 
-static void *work(void *seat)
+static void work(int seat)
 {
     for (;;) {
-        await((int)(intptr_t)seat);
-        run_chunks((int)(intptr_t)seat);
+        await(seat);
+        run_chunks(seat);
     }
-    return NULL;
-}
-
-static bool start_worker(int seat)
-{
-    /* The worker inherits a full mask, which leaves signals to the application's threads. */
-    sigset_t all, original;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &original);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, work, (void *)(intptr_t)seat) == 0;
-    pthread_sigmask(SIG_SETMASK, &original, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
 }
 
 /* Gives the number of seats that could be filled. */
@@ -166,23 +128,26 @@ static int fill_seats(int threads)
     for (; pool.seated < threads; pool.seated++) {
         struct seat *seat = &pool.seats[pool.seated];
         atomic_store(&seat->asleep, false);
-        pthread_mutex_init(&seat->mutex, NULL);
-        pthread_cond_init(&seat->bell, NULL);
-        if (pool.seated != CALLER && !start_worker(pool.seated))
+        seat->worker = (struct thread){work, pool.seated};
+        if (!seat->bell)
+            seat->bell = ng_new_bell();
+        if (!seat->bell || (pool.seated != CALLER && !ng_start_thread(&seat->worker)))
             return pool.seated;
     }
     return threads;
 }
 
-/* A forked child has none of the workers, and none of the callers that were using them. */
+/* A forked child has none of the workers, and none of the callers that were using them. One may have held a bell. */
 static void forget_threads(void)
 {
+    for (int seat = 0; seat < MAX_THREADS; seat++)
+        pool.seats[seat].bell = NULL;
     pool.seated = 0;
     atomic_store(&pool.offer, 0);
     atomic_store(&pool.busy, false);
 }
 
-__attribute__((constructor)) static void watch_for_forks(void) { pthread_atfork(NULL, NULL, forget_threads); }
+__attribute__((constructor)) static void watch_for_forks(void) { ng_call_in_forked_child(forget_threads); }
 
 void ng_parallel_for(task_function *function, void *context, int64_t count, int threads)
 {
@@ -191,7 +156,7 @@ void ng_parallel_for(task_function *function, void *context, int64_t count, int 
             function(context, task, CALLER);
         return;
     }
-    threads = fill_seats((int)smaller(threads, count));
+    threads = (int)larger(fill_seats((int)smaller(threads, count)), 1);
     pool.function = function;
     pool.context = context;
     pool.count = count;

@@ -13,7 +13,4 @@ typedef void task_function(void *context, int64_t task, int seat);
  * another caller, or if no thread can be started, the caller runs them all. */
 void ng_parallel_for(task_function *function, void *context, int64_t count, int threads);
 
-/* A monotonic clock. */
-double ng_seconds(void);
-
 #endif

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import mmap
+import sys
 
 import numpy as np
 import pytest
@@ -18,9 +19,15 @@ few_examples = settings(examples, max_examples=50)
 
 # A NaN, so that it spoils any result that it is read into, with a payload that no arithmetic produces.
 GUARD = np.uint32(0x7FC0BEEF)
-PROT_NONE = 0
-mprotect = ctypes.CDLL(None).mprotect
-mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+PROT_NONE, PAGE_NOACCESS = 0, 1
+
+
+def forbid_page(address):
+    page = ctypes.c_void_p(address), ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        assert ctypes.windll.kernel32.VirtualProtect(*page, PAGE_NOACCESS, ctypes.byref(ctypes.c_ulong()))
+    else:
+        assert ctypes.CDLL(None).mprotect(*page, PROT_NONE) == 0
 
 
 def fenced(count, at_end, dtype=np.float32):
@@ -29,7 +36,7 @@ def fenced(count, at_end, dtype=np.float32):
     inside = math.ceil(np.dtype(dtype).itemsize * count / page) * page
     memory = np.frombuffer(mmap.mmap(-1, inside + 2 * page), np.uint8)
     for fence in (0, page + inside):
-        assert mprotect(memory.ctypes.data + fence, page, PROT_NONE) == 0
+        forbid_page(memory.ctypes.data + fence)
     words = memory[page:-page].view(np.uint32)
     words[:] = GUARD
     return words.view(dtype)[-count:] if at_end else words.view(dtype)[:count]

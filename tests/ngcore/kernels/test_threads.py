@@ -1,4 +1,5 @@
 import multiprocessing
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,7 @@ def test_concurrent_runs():
         list(executor.map(lambda start: check(programs[start % 2], start), range(100)))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_fork_while_another_thread_uses_the_pool():
     program, stop = counting(3), threading.Event()

@@ -1,7 +1,7 @@
 /* Turns the windows of a block of target pixels into a table of pointers, so that the arithmetic needs to know
  * nothing of strides, dilation or padding. Each pointer leads to the channels of one cell. */
-#ifndef NG_WINDOWS_H
-#define NG_WINDOWS_H
+#ifndef NG_SLIDING_WINDOWS_H
+#define NG_SLIDING_WINDOWS_H
 
 #include <string.h>
 
