@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from frontends.caffe.recognition import recognises
-from frontends.common.frontend import Finder, Frontend, Recipe, Reference
+from frontends.common.frontend import LINUX, Build, Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from ngcore.support.dtypes import Array
@@ -35,12 +35,17 @@ def _read_mean_image(path: Path) -> Array:
     return read_mean_image(path)
 
 
-_CAFFE = Recipe(
-    title="Caffe 1.0 with OpenCV 4.5",
+_LINUX_BUILD = Build(
     gigabytes=1.8,
     # The last release, built for the CPU. OpenCV runs the layers that only Caffe's forks have.
     conda=("caffe ==1.0 py36h3167481_210", "opencv=4.5.1"),
-    pip=(),
+    # The build links OpenCV 4.2, which cannot be installed beside its HDF5. Only its data layers call that library.
+    links={f"lib/libopencv_{part}.so.4.2": f"libopencv_{part}.so.4.5" for part in ("core", "imgproc", "imgcodecs")},
+)
+
+_CAFFE = Recipe(
+    title="Caffe 1.0 with OpenCV 4.5",
+    builds={LINUX: _LINUX_BUILD},
     check="""
 import tempfile
 import caffe, cv2
@@ -52,8 +57,6 @@ with tempfile.NamedTemporaryFile("w") as text:
 net.blobs["x"].data[...] = [-1, 2]
 assert net.forward()["y"].tolist() == [0, 2]
 """,
-    # The build links OpenCV 4.2, which cannot be installed beside its HDF5. Only its data layers call that library.
-    links={f"lib/libopencv_{part}.so.4.2": f"libopencv_{part}.so.4.5" for part in ("core", "imgproc", "imgcodecs")},
     defaults={"GLOG_minloglevel": "2"},
 )
 

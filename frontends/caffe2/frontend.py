@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from frontends.caffe2.recognition import recognises
-from frontends.common.frontend import Finder, Frontend, Recipe, Reference
+from frontends.common.frontend import LINUX, WINDOWS, Build, Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 
@@ -28,13 +28,17 @@ def _translators() -> Registry:
     return REGISTRY
 
 
+# protobuf 4 rejects Caffe2's generated modules, and torch imports pkg_resources, which new setuptools lack.
+_HELPERS = ("protobuf==3.20.3", "future==1.0.0", "six==1.16.0", "setuptools==59.5.0")
+
 _CAFFE2 = Recipe(
+    # The last release that was built with Caffe2.
     title="Caffe2 of PyTorch 1.10.2",
-    gigabytes=1.3,
-    # The last release that was built with Caffe2. Its wheel bundles CUDA, and this build does not.
-    conda=("python=3.8", "pip", "numpy=1.21", "pytorch ==1.10.2 cpu*"),
-    # protobuf 4 rejects Caffe2's generated modules, and torch imports pkg_resources, which new setuptools lack.
-    pip=("protobuf==3.20.3", "future==1.0.0", "six==1.16.0", "setuptools==59.5.0"),
+    builds={
+        # Its wheel for Linux bundles CUDA, and conda-forge's build does not.
+        LINUX: Build(1.3, ("python=3.8", "pip", "numpy=1.21", "pytorch ==1.10.2 cpu*"), _HELPERS),
+        WINDOWS: Build(1.3, ("python=3.8", "pip"), ("torch==1.10.2", "numpy==1.21.6", *_HELPERS), longest_path=150),
+    },
     check="""
 import numpy
 from caffe2.python import core, workspace

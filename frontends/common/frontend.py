@@ -20,24 +20,35 @@ if TYPE_CHECKING:
     from frontends.common.input_rows import Target
 
 # Platforms are spelled as `platform.system()` and `platform.machine()` give them.
-LINUX = "Linux x86_64"
+LINUX, WINDOWS = "Linux x86_64", "Windows AMD64"
+ARM_PLATFORMS = ("Linux aarch64", "Darwin arm64")
+
+
+class Build(NamedTuple):
+    """A framework's packages for one platform."""
+
+    # Roughly how much disk the finished environment takes.
+    gigabytes: float
+    # From conda-forge, which has the old Pythons; then from PyPI.
+    conda: tuple[str, ...]
+    pip: tuple[str, ...] = ()
+    # Folders of the environment that the dynamic linker must search, and links to make in it, to their targets.
+    libraries: tuple[str, ...] = ()
+    links: Mapping[str, str] = {}
+    # Libraries that none of the packages has, each with what installs it.
+    system_libraries: Mapping[str, str] = {}
+    # In characters, from the environment's folder and while it is created. Only Windows has a limit that matters.
+    longest_path: int = 0
 
 
 class Recipe(NamedTuple):
     """What `ngimport env create` installs."""
 
     title: str
-    # Roughly how much disk the finished environment takes.
-    gigabytes: float
-    # From conda-forge, which has the old Pythons; then from PyPI.
-    conda: tuple[str, ...]
-    pip: tuple[str, ...]
+    # By platform.
+    builds: Mapping[str, Build]
     # Python code that fails unless the framework computes.
     check: str
-    platforms: tuple[str, ...] = (LINUX,)
-    # Folders of the environment that the dynamic linker must search, and links to make in it, to their targets.
-    libraries: tuple[str, ...] = ()
-    links: Mapping[str, str] = {}
     # Environment variables, unless the caller has set them.
     defaults: Mapping[str, str] = {}
 

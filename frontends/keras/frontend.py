@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from frontends.common.frontend import LINUX, Finder, Frontend, Recipe, Reference
+from frontends.common.frontend import ARM_PLATFORMS, LINUX, WINDOWS, Build, Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from frontends.keras.recognition import parts, recognises
@@ -28,17 +28,16 @@ def _translators() -> Registry:
     return REGISTRY
 
 
+# tf_keras asks for `tensorflow` by that name, which `tensorflow-cpu` does not satisfy.
+_BUILD = Build(1.6, ("python=3.11", "pip"), ("tensorflow==2.22.0", "tf_keras==2.22.0", "pyyaml"))
+
 _KERAS_2 = Recipe(
     title="Keras 2 (tf_keras 2.22)",
-    gigabytes=1.6,
-    conda=("python=3.11", "pip"),
-    # tf_keras asks for `tensorflow` by that name, which `tensorflow-cpu` does not satisfy.
-    pip=("tensorflow==2.22.0", "tf_keras==2.22.0", "pyyaml"),
+    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=185), **dict.fromkeys(ARM_PLATFORMS, _BUILD)},
     check="""
 import numpy, tf_keras
 assert tf_keras.layers.ReLU()(numpy.float32([-1, 2])).numpy().tolist() == [0, 2]
 """,
-    platforms=(LINUX, "Linux aarch64", "Darwin arm64"),
     defaults={"TF_CPP_MIN_LOG_LEVEL": "2"},
 )
 

@@ -6,7 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from frontends.common.borrowing import Lender
-from frontends.common.frontend import LINUX, Finder, Frontend, Recipe, RecordFormat, Reference
+from frontends.common.frontend import (
+    ARM_PLATFORMS,
+    LINUX,
+    WINDOWS,
+    Build,
+    Finder,
+    Frontend,
+    Recipe,
+    RecordFormat,
+    Reference,
+)
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 from frontends.tensorflow.model_parts import companions, parts
@@ -44,29 +54,25 @@ def _features(record: bytes) -> dict[str, Any]:
     return all_features(record)
 
 
+_BUILD = Build(1.6, ("python=3.11", "pip"), ("tensorflow-cpu==2.22.0", "keras==3.16.0"))
+_ARM_BUILD = _BUILD._replace(pip=("tensorflow==2.22.0", "keras==3.16.0"))
+
 _TENSORFLOW = Recipe(
     title="TensorFlow 2.22",
-    gigabytes=1.6,
-    conda=("python=3.11", "pip"),
-    pip=(
-        "tensorflow-cpu==2.22.0; platform_machine == 'x86_64'",
-        "tensorflow==2.22.0; platform_machine != 'x86_64'",
-        "keras==3.16.0",
-    ),
+    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=185), **dict.fromkeys(ARM_PLATFORMS, _ARM_BUILD)},
     check="""
 import tensorflow
 assert tensorflow.nn.relu([-1.0, 2.0]).numpy().tolist() == [0, 2]
 """,
-    platforms=(LINUX, "Linux aarch64", "Darwin arm64"),
     defaults={"TF_CPP_MIN_LOG_LEVEL": "2"},
 )
 
+# protobuf 4 rejects this release's generated modules, and h5py 3 breaks its Keras.
+_BUILD_1 = Build(0.8, ("python=3.7", "pip"), ("tensorflow==1.15.5", "protobuf<3.21", "numpy<1.19", "h5py<3"))
+
 _TENSORFLOW_1 = Recipe(
     title="TensorFlow 1.15",
-    gigabytes=0.8,
-    conda=("python=3.7", "pip"),
-    # protobuf 4 rejects this release's generated modules, and h5py 3 breaks its Keras.
-    pip=("tensorflow==1.15.5", "protobuf<3.21", "numpy<1.19", "h5py<3"),
+    builds={LINUX: _BUILD_1, WINDOWS: _BUILD_1._replace(longest_path=163)},
     check="""
 import tensorflow
 assert tensorflow.compat.v1.Session().run(tensorflow.nn.relu([-1.0, 2.0])).tolist() == [0, 2]
@@ -76,10 +82,8 @@ assert tensorflow.compat.v1.Session().run(tensorflow.nn.relu([-1.0, 2.0])).tolis
 
 _TENSORFLOW_1_PYTHON_2 = _TENSORFLOW_1._replace(
     title="TensorFlow 1.15 under Python 2.7",
-    gigabytes=1.6,
-    conda=("python=2.7", "pip"),
-    # The last releases with wheels for Python 2.7.
-    pip=("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.39.0"),
+    # The last releases with wheels for Python 2.7. TensorFlow never had one for Windows.
+    builds={LINUX: Build(1.6, ("python=2.7", "pip"), ("tensorflow==1.15.0", "protobuf==3.17.3", "grpcio==1.39.0"))},
 )
 
 FRONTEND = Frontend(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from frontends.common.frontend import Finder, Frontend, Recipe, Reference
+from frontends.common.frontend import LINUX, WINDOWS, Build, Finder, Frontend, Recipe, Reference
 from frontends.common.source import Source
 from frontends.common.translators import Registry
 
@@ -29,12 +29,12 @@ def _translators() -> Registry:
     return REGISTRY
 
 
+# LiteRT opens the newest files, and TensorFlow has the Flex delegate.
+_BUILD = Build(1.3, ("python=3.11", "pip"), ("ai-edge-litert==2.4.1", "tensorflow-cpu==2.15.1"))
+
 _TFLITE = Recipe(
     title="LiteRT 2.4 and TensorFlow 2.15",
-    gigabytes=1.3,
-    conda=("python=3.11", "pip"),
-    # LiteRT opens the newest files, and TensorFlow has the Flex delegate.
-    pip=("ai-edge-litert==2.4.1", "tensorflow-cpu==2.15.1"),
+    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=175)},
     check="""
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter

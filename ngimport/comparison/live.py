@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 import os
-import signal
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -26,13 +24,13 @@ from ngimport.support import processes
 # Seconds that a framework gets to load and run a model.
 TIME_LIMIT = 600.0
 
-# A recorder's exit status when it cannot import its framework.
+# A recorder's exit status when it cannot import its framework. On Windows `abort` may end a program with it too.
 _NOT_INSTALLED = 3
 
-# By name, since Windows lacks some.
+# By a word in the description of a crash.
 _USUAL_CAUSES = {
     "SIGKILL": "The system sends that signal when memory runs out.",
-    "SIGILL": "This build of it may need instructions that the processor lacks, such as AVX.",
+    "illegal instruction": "This build of it may need instructions that the processor lacks, such as AVX.",
 }
 
 
@@ -101,7 +99,7 @@ def record(
             if reference.recorder in HOSTED and interpreter == sys.executable:
                 outcome = processes.run_here(command[1:])
             else:
-                outcome = processes.run(command, timeout=None if timeout == math.inf else timeout)
+                outcome = processes.run(command, timeout=timeout)
         except (OSError, ValueError) as error:
             raise Error(
                 f"cannot run {interpreter!r}: {error}", "--python takes the path of a Python interpreter."
@@ -119,14 +117,10 @@ def _failure(reference: Reference, interpreter: str, outcome: processes.Outcome,
             *said,
             f"{where} If it is only slow, allow it more time with --timeout (timeout=).",
         )
-    if fatal := outcome.signal:
-        return Error(
-            f"{title} crashed with {fatal.name} ({signal.strsignal(fatal)})",
-            *said,
-            where,
-            _USUAL_CAUSES.get(fatal.name, ""),
-        )
-    if outcome.status == _NOT_INSTALLED:
+    if crash := outcome.crash:
+        causes = (cause for word, cause in _USUAL_CAUSES.items() if word.lower() in crash.lower())
+        return Error(f"{title} crashed with {crash}", *said, where, *causes)
+    if outcome.status == _NOT_INSTALLED and "cannot import" in outcome.log:
         own = [environments.available()[name] for name in reference.environments]
         return NotInstalled(
             f"{title} cannot be imported by {interpreter}",

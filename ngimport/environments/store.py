@@ -1,6 +1,6 @@
 """Where environments live, and what state each is in.
 
-ROOT/NAME/python      the launcher. It is written last and removed first, so it alone means "ready".
+ROOT/NAME/python      the launcher (python.exe on Windows). Written last and removed first, it alone means "ready".
 ROOT/NAME/env/        the packages
 ROOT/NAME/.ngimport   says that ngimport made the folder, and so may delete it
 ROOT/.NAME.lock       held while the environment is created or removed
@@ -16,10 +16,11 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
+from ngimport.environments.launchers import SUFFIX
 from ngimport.environments.recipes import recipe_for, recipes
 
 ROOT_VARIABLE = "NGIMPORT_ENVIRONMENTS"
-LAUNCHER = "python"
+LAUNCHER = f"python{SUFFIX}"
 OWNER_MARK = ".ngimport"
 
 
@@ -43,11 +44,12 @@ class Environment:
             return "ready"
         if os.path.exists(self.folder / OWNER_MARK):
             return "incomplete"
-        return "not installed" if this_platform() in recipe_for(self.name).platforms else "no build"
+        return "not installed" if this_platform() in recipe_for(self.name).builds else "no build"
 
 
 def environment(name: str) -> Environment:
-    root = os.environ.get(ROOT_VARIABLE) or user_cache_path("ngimport") / "environments"
+    # Without the two further folders that Windows would get, where TensorFlow's paths are near the limit.
+    root = os.environ.get(ROOT_VARIABLE) or user_cache_path("ngimport", appauthor=False, opinion=False) / "environments"
     return Environment(name, recipe_for(name).title, Path(root).absolute() / name)
 
 

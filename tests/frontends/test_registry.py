@@ -94,7 +94,7 @@ def test_a_record_is_all_that_a_new_format_needs(tmp_path, monkeypatch):
 
     (model := tmp_path / "model").write_text("toy negate")
     (recorder := tmp_path / "toy_recorder.py").write_text(TOY_RECORDER)
-    reference = Reference("Toy", recorder, {"toy1": Recipe("Toy 1", 0.1, (), (), "")})
+    reference = Reference("Toy", recorder, {"toy1": Recipe("Toy 1", {}, "")})
     toy = Frontend("toy", "Toy", lambda path, data: data[:4] == b"toy ", read, lambda: translators, reference)
     monkeypatch.setitem(FRONTENDS, "toy", toy)
 

@@ -142,7 +142,10 @@ def keras_for(written):
     # tf.keras is the package keras from TensorFlow 2.6 on, and does not always repeat its version.
     keras = keras if hasattr(keras, "__version__") else require("keras")
     if is_new != (version_of(keras.__version__) >= (3,)):
-        sys.stderr.write("Keras %s wrote the file, which means something else in %s\n" % (written, keras.__version__))
+        sys.stderr.write(
+            "cannot import a Keras that fits: %s wrote the file, which means something else in %s\n"
+            % (written, keras.__version__)
+        )
         sys.exit(FRAMEWORK_MISSING)
     return keras
 

@@ -136,7 +136,7 @@ def test_unreadable_recordings(classifier, saved, arrays, message):
             r"onnxruntime did not run the model \(exit status 1\).*\n  \| its own complaint",
         ),
         ("exit 0", "did not run the model"),
-        ("exit 3", "(?s)onnxruntime cannot be imported.*pip install onnxruntime"),
+        ("echo cannot import onnxruntime; exit 3", "(?s)onnxruntime cannot be imported.*pip install onnxruntime"),
         (None, "cannot run .*\n  --python takes the path of a Python interpreter"),
     ],
 )

@@ -1,5 +1,6 @@
 import shlex
 import subprocess
+import sys
 import time
 
 import pytest
@@ -20,12 +21,22 @@ def command(capfd):
 
 
 @pytest.fixture
-def script():
-    def write(path, text):
+def program():
+    """Makes a program that runs Python code. On Windows its name gets ".exe"."""
+
+    def write(path, code):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"#!/bin/sh\n{text}\n")
-        path.chmod(0o755)
-        return path
+        code = f"import os, signal, subprocess, sys, time\n{code}\n"
+        if sys.platform != "win32":
+            path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", code])} "$@"\n')
+            path.chmod(0o755)
+            return path
+        from distlib.scripts import ScriptMaker
+
+        maker = ScriptMaker(None, str(path.parent))
+        maker.variants, maker.script_template = {""}, code.replace("%", "%%")
+        maker.make(f"{path.name} = unused:unused")
+        return path.with_suffix(".exe")
 
     return write
 
@@ -47,7 +58,21 @@ def eventually():
 @pytest.fixture
 def has_ended():
     def check(pid_file):
+        if sys.platform == "win32":
+            return _has_ended_on_windows(int(pid_file.read_text()))
         listed = subprocess.run(["ps", "-o", "stat=", "-p", pid_file.read_text().strip()], capture_output=True)
         return listed.stdout.strip()[:1] in (b"", b"Z")
 
     return check
+
+
+def _has_ended_on_windows(pid):
+    import _winapi
+
+    try:
+        process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+    except OSError:
+        return True
+    has_ended = _winapi.WaitForSingleObject(process, 0) == _winapi.WAIT_OBJECT_0
+    _winapi.CloseHandle(process)
+    return has_ended

@@ -1,5 +1,6 @@
 """Creating and removing environments. A script stands in for conda-forge, so nothing is downloaded."""
 
+import json
 import os
 import platform
 import signal
@@ -9,17 +10,32 @@ import sys
 import pytest
 
 import ngimport
+from frontends.common.frontend import LINUX
 from ngimport import environments
-from ngimport.environments import installing
+from ngimport.environments import installing, prerequisites
+from ngimport.environments.launchers import Launcher
 from ngimport.environments.recipes import recipes
 
-# Its Python logs each step, then does what the test has put in the file `behaviour`.
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send this signal")
+windows_only = pytest.mark.skipif(sys.platform != "win32", reason="only Windows behaves so")
+
+# In its Python, pip and TensorFlow log their step, then do what the test has put in the file `behaviour`.
 CONDA_FORGE = """
-import os, pathlib, sys
-python = pathlib.Path(sys.argv[1], "bin", "python")
-python.parent.mkdir(parents=True)
-python.write_text('#!/bin/sh\\necho "$1" >> "$STAGE/steps"\\n. "$STAGE/behaviour"\\n')
-python.chmod(0o755)
+import pathlib, sys, sysconfig, venv
+prefix = pathlib.Path(sys.argv[1])
+# On Windows conda has python.exe in the prefix itself, and a venv has it one folder down.
+home = prefix.parent if sys.platform == "win32" else prefix
+venv.create(home, symlinks=sys.platform != "win32")
+if sys.platform == "win32":
+    (home / "Scripts").rename(prefix)
+for step in "pip", "tensorflow":
+    pathlib.Path(sysconfig.get_path("purelib", "venv", {"base": home}), step + ".py").write_text(f'''
+import os, pathlib, sys, time
+step, stage = {step!r}, pathlib.Path(os.environ["STAGE"])
+print(step, file=open(stage / "steps", "a"), flush=True)
+exec((stage / "behaviour").read_text())
+sys.exit()
+''')
 """
 CREATE = """
 import os, platform, ngimport.cli, ngimport.environments.installing as installing
@@ -27,7 +43,13 @@ installing._CONDA_FORGE = os.environ["STAGE"] + "/conda_forge.py"
 platform.system, platform.machine = lambda: "Linux", lambda: "x86_64"
 ngimport.cli.main(["env", "create", "tensorflow1"])
 """
-WAIT = 'echo $$ > "$STAGE/draft"; mv "$STAGE/draft" "$STAGE/pid"; until [ -e "$STAGE/go" ]; do sleep 0.02; done'
+WAIT = """
+(stage / "draft").write_text(str(os.getpid()))
+(stage / "draft").replace(stage / "pid")
+while not (stage / "go").exists():
+    time.sleep(0.02)
+"""
+CACHE = "it's $a 100% caché & 模型"
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +60,8 @@ def root(tmp_path, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: "Linux")
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     monkeypatch.setenv("STAGE", str(tmp_path))
-    monkeypatch.setenv("NGIMPORT_ENVIRONMENTS", str(tmp_path / "it's $a cache"))
-    return tmp_path / "it's $a cache"
+    monkeypatch.setenv("NGIMPORT_ENVIRONMENTS", str(tmp_path / CACHE))
+    return tmp_path / CACHE
 
 
 def state():
@@ -58,32 +80,72 @@ def test_create_list_and_remove(command, root, tmp_path):
     assert "[2/3] Installing packages from PyPI" in text
     assert str(root / "tensorflow1" / "python") in command("env list")[1]
     assert command("env create tensorflow1")[0] == 0
-    assert (tmp_path / "steps").read_text().split() == ["-m", "-c"]
+    assert (tmp_path / "steps").read_text().split() == ["pip", "tensorflow"]
     assert command("env remove tensorflow1") == (0, "removed tensorflow1\n")
     assert not (root / "tensorflow1").exists()
     assert command("env remove tensorflow1") == (0, "tensorflow1 is not installed\n")
 
 
-def test_the_launcher_keeps_the_callers_packages_out(tmp_path):
-    python = environments.create("tensorflow1", progress=False).python
-    (tmp_path / "behaviour").write_text('echo "${PYTHONPATH-unset} $PYTHONNOUSERSITE"')
-    assert subprocess.check_output([python], env={**os.environ, "PYTHONPATH": "/mine"}) == b"unset 1\n"
+@pytest.fixture
+def launcher():
+    return environments.create("tensorflow1", progress=False).python
 
 
-@pytest.mark.parametrize(("step", "doing"), [("-m", "installing packages from PyPI"), ("-c", "running TensorFlow")])
+def test_the_launcher_keeps_the_callers_packages_out(launcher, tmp_path):
+    code = "import sys; print(sys.flags.no_user_site, 'mine' in str(sys.path))"
+    variables = os.environ | {"PYTHONPATH": str(tmp_path / "mine"), "PYTHONHOME": str(tmp_path / "mine")}
+    assert subprocess.check_output([launcher, "-c", code], env=variables).split() == [b"1", b"False"]
+
+
+@pytest.mark.parametrize(("given", "seen"), [({}, b"2"), ({"TF_CPP_MIN_LOG_LEVEL": "0"}, b"0")])
+def test_the_launcher_has_defaults(launcher, monkeypatch, given, seen):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+    code = "import os; print(os.environ['TF_CPP_MIN_LOG_LEVEL'])"
+    assert subprocess.check_output([launcher, "-c", code], env=os.environ | given).strip() == seen
+
+
+def test_the_launcher_passes_on_arguments_input_and_status(launcher):
+    words = ["", "a b", "%PATH%", "$HOME", '" & echo x', "^!<>|*", "folder name\\", '\\"', "two\nlines", "größe 模型"]
+    code = "import json, sys; print(json.dumps([sys.stdin.read(), *sys.argv[1:]])); sys.exit(7)"
+    done = subprocess.run([launcher, "-c", code, *words], input=b"typed", capture_output=True)
+    assert (done.returncode, json.loads(done.stdout)) == (7, ["typed", *words])
+
+
+@windows_only
+def test_the_launcher_passes_on_a_crash(launcher):
+    assert subprocess.call([launcher, "-c", "import os; os._exit(0xC0000005 - 2**32)"]) == 0xC0000005
+
+
+def test_on_windows_the_environments_dlls_come_first(tmp_path):
+    relay = Launcher(tmp_path / CACHE, ["libs"], {}).relay_script()
+    code = "import json, os; print(json.dumps(os.environ['PATH']))"
+    folders = json.loads(subprocess.check_output([sys.executable, "-c", relay, "-c", code])).split(os.pathsep)
+    assert folders[:3] == [str(tmp_path / CACHE / folder) for folder in ("libs", "", "Library/bin")]
+    assert os.pathsep.join(folders).endswith(os.environ["PATH"])
+
+
+@pytest.mark.parametrize(
+    ("step", "doing"), [("pip", "installing packages from PyPI"), ("tensorflow", "running TensorFlow")]
+)
 def test_a_failed_step_leaves_nothing(root, tmp_path, step, doing):
-    (tmp_path / "behaviour").write_text(f'[ "$1" != {step} ] || {{ echo no luck; exit 7; }}')
+    (tmp_path / "behaviour").write_text(f"if step == {step!r}: print('no luck'); sys.exit(7)")
     with pytest.raises(ngimport.Error, match=rf"{doing}.* failed \(exit status 7\).*\n  \| no luck"):
         environments.create("tensorflow1", progress=False)
     assert not (root / "tensorflow1").exists()
 
 
-@pytest.mark.parametrize(("how", "left"), [(signal.SIGINT, "not installed"), (signal.SIGKILL, "incomplete")])
+@pytest.mark.parametrize(
+    ("how", "left"),
+    [
+        pytest.param(lambda process: process.send_signal(signal.SIGINT), "not installed", marks=posix_only),
+        (subprocess.Popen.kill, "incomplete"),
+    ],
+)
 def test_an_interrupted_install_stops_and_can_be_repeated(tmp_path, eventually, has_ended, how, left):
     (tmp_path / "behaviour").write_text(WAIT)
     with start() as creating:
         eventually((tmp_path / "pid").exists)
-        creating.send_signal(how)
+        how(creating)
         assert "Traceback" not in creating.stderr.read()
     eventually(lambda: has_ended(tmp_path / "pid"))
     assert (state(), creating.returncode != 0) == (left, True)
@@ -100,7 +162,7 @@ def test_two_at_once_install_once(tmp_path, eventually):
             (tmp_path / "go").touch()
     assert said.startswith("Waiting for another process")
     assert (first.returncode, second.returncode, state()) == (0, 0, "ready")
-    assert (tmp_path / "steps").read_text().split() == ["-m", "-c"]
+    assert (tmp_path / "steps").read_text().split() == ["pip", "tensorflow"]
 
 
 def test_a_platform_without_a_build(command, monkeypatch, root):
@@ -112,6 +174,48 @@ def test_a_platform_without_a_build(command, monkeypatch, root):
     assert "ngimport recorder" in text
     assert environments.available()["cntk"].state == "no build"
     assert not root.exists()
+
+
+@pytest.mark.parametrize("name", ["caffe", "tensorflow1-py27"])
+def test_windows_is_told_what_to_do_without_a_build(monkeypatch, root, name):
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    monkeypatch.setattr(platform, "machine", lambda: "AMD64")
+    with pytest.raises(ngimport.Error, match=r"(?s)no build of .* on Windows AMD64.*WSL.*--python"):
+        environments.create(name)
+    assert environments.available()["cntk"].state == "not installed"
+    assert not root.exists()
+
+
+def change_build(monkeypatch, **changes):
+    builds = recipes()["tensorflow1"].builds
+    monkeypatch.setitem(builds, LINUX, builds[LINUX]._replace(**changes))
+
+
+def test_a_missing_system_library_is_named_before_any_download(monkeypatch, root):
+    change_build(monkeypatch, system_libraries={"absent120.dll": "its redistributable"})
+    with pytest.raises(ngimport.Error, match=r"(?s)needs absent120.dll.*Install its redistributable"):
+        environments.create("tensorflow1")
+    assert not root.exists()
+
+
+def test_paths_that_would_be_too_long_are_refused_before_any_download(monkeypatch, root):
+    monkeypatch.setattr(prerequisites, "_allows_long_paths", lambda: False)
+    room = 259 - len(f"{root}/tensorflow1/")
+    change_build(monkeypatch, longest_path=room + 1)
+    with pytest.raises(ngimport.Error, match=r"(?s)paths of 260 characters.*NGIMPORT_ENVIRONMENTS"):
+        environments.create("tensorflow1")
+    assert not root.exists()
+    change_build(monkeypatch, longest_path=room)
+    assert environments.create("tensorflow1", progress=False).state == "ready"
+
+
+@windows_only
+def test_an_environment_in_use_stays_whole(launcher):
+    with subprocess.Popen([launcher, "-c", "input()"], stdin=subprocess.PIPE) as running:
+        with pytest.raises(ngimport.Error, match="a program that is running"):
+            environments.remove("tensorflow1")
+        running.communicate(b"\n")
+    assert (running.returncode, state()) == (0, "ready")
 
 
 @pytest.mark.parametrize("action", [environments.create, environments.remove])
@@ -142,7 +246,9 @@ def test_a_cache_that_cannot_be_written(root):
         environments.create("cntk")
 
 
-@pytest.mark.parametrize("spec", sorted({spec for recipe in recipes().values() for spec in recipe.conda}))
+@pytest.mark.parametrize(
+    "spec", sorted({spec for recipe in recipes().values() for build in recipe.builds.values() for spec in build.conda})
+)
 def test_rattler_reads_the_recipes(spec):
     from rattler import MatchSpec
 
