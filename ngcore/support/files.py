@@ -92,8 +92,13 @@ def _copy_permissions(earlier: Path, draft: Path) -> None:
 
 
 def scratch_file() -> IO[bytes]:
-    """It has no name, and is on a disk if that can be had: many systems keep /tmp in memory."""
-    return TemporaryFile(dir=os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None))
+    """It has no name."""
+    return TemporaryFile(dir=scratch_parent())
+
+
+def scratch_parent() -> str | None:
+    """On a disk if that can be had: many systems keep /tmp in memory. None is Python's own choice."""
+    return os.environ.get("TMPDIR") or ("/var/tmp" if os.access("/var/tmp", os.W_OK) else None)
 
 
 def storable(array: Array) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 
 from ngcore.support.errors import Error
 from ngimport.batches.folders import FileItems
-from ngimport.batches.items import as_array
 from ngimport.batches.job import Job
+from ngimport.batches.portions import as_array
 from ngimport.batches.stored_arrays import StoredArray
 from ngimport.comparison.provenance import own_version
 from ngimport.execution.origin import Origin

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,12 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frontends.common.input_rows import Target
-from frontends.common.sparse_rows import are_ids, as_entries, densified, is_matrix
+from frontends.common.sparse_rows import are_ids, as_entries, is_matrix
 from ngcore.support.dtypes import Array
 from ngcore.support.errors import Error, last_resort, listing
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.folders import FileItems
-from ngimport.batches.stored_arrays import RowReader, StoredArray
+from ngimport.batches.portions import Portion, Values, as_array
 from ngimport.execution.runner import Runner
 from ngimport.feeds.concrete import concrete_trace
 from ngimport.feeds.feeds import Feeds, notes_of, steps_of
@@ -26,11 +25,6 @@ from ngimport.feeds.options import ReadOptions
 from ngimport.feeds.reading import read_files, target_of
 
 Item: TypeAlias = dict[str, Any]
-_Read: TypeAlias = Callable[[range], list[Item | Error]]
-
-
-def as_array(value: Any) -> Array:
-    return np.asarray(densified(value))
 
 
 class Stack(Sequence[Item]):
@@ -54,36 +48,28 @@ class Items:
         self._runner, self._found = runner, found
         self._target = cache(partial(target_of, self._runner))
         self._least_rank = cache(self._find_least_rank)
-        self._open = ExitStack()
-        # Of the inputs whose items are rows with a batch axis.
-        self._stackable: dict[str, Any] = {}
-        self._readers = [self._reader(name, values) for name, values in found.varying.items()]
+        self._media = cache(partial(MediaInput, runner, options=found.reading.images))
 
-    def read(self, span: range) -> list[Item | Error]:
+    def read(self, portion: Portion) -> list[Item | Error]:
         """Each item, or why it cannot be read."""
-        parts = [read(span) for read in self._readers]
-        is_plain = len(parts) == 1 and SELF_NAMED not in self._found.varying
+        parts = [self._part(name, values) for name, values in portion.values.items()]
+        is_plain = len(parts) == 1 and SELF_NAMED not in portion.values
         items = parts[0] if is_plain else [self._merged(each) for each in zip(*parts, strict=True)]
-        for place, fault in self._faults(span).items():
+        for place, fault in portion.faults.items():
             items[place] = fault
         return items
 
-    def stack(self, span: range) -> Stack | None:
+    def stack(self, portion: Portion) -> Stack | None:
         """A row that cannot be read is replaced by one that can, so that the batch keeps its length."""
-        if len(self._stackable) < len(self._readers) or len(faults := self._faults(span)) == len(span):
+        items, values, faults = portion
+        arrays = {name: x for name, x in values.items() if isinstance(x, np.ndarray) and not self._has_feeds(name, x)}
+        if len(arrays) < len(values) or len(faults) == len(items):
             return None
-        arrays = {name: as_array(rows[span.start : span.stop]) for name, rows in self._stackable.items()}
         if faults:
-            places = np.arange(len(span))
-            places[list(faults)] = next(place for place in range(len(span)) if place not in faults)
+            places = np.arange(len(items))
+            places[list(faults)] = next(place for place in range(len(items)) if place not in faults)
             arrays = {name: array[places] for name, array in arrays.items()}
         return Stack(arrays, faults)
-
-    def _faults(self, span: range) -> dict[int, Error]:
-        return {place: fault for table in self._found.tables for place, fault in table.faults(span).items()}
-
-    def close(self) -> None:
-        self._open.close()
 
     def _merged(self, parts: tuple[Item | Error, ...]) -> Item | Error:
         merged = Feeds()
@@ -97,28 +83,19 @@ class Items:
             merged.steps += steps_of(part)
         return merged
 
-    def _reader(self, name: str, values: Any) -> _Read:
+    def _part(self, name: str, values: Values) -> list[Item | Error]:
         if isinstance(values, FileItems):
-            if not values.root.is_dir():
-                raise Error(f"the folder {os.fspath(values.root)!r} is missing")
-            media = MediaInput(self._runner, name, self._found.reading.images) if values.are_media else None
-            return lambda span: [self._file(name, values.root / values.names[i], media) for i in span]
-        if isinstance(values, list | tuple):
-            return lambda span: [self._listed(name, values[i]) for i in span]
-        if getattr(values, "is_ragged", False):
-            return lambda span: [self._listed(name, each) for each in values[span.start : span.stop]]
-        rows = self._open.enter_context(closing(RowReader(values))) if isinstance(values, StoredArray) else values
+            media = self._media(name) if values.are_media else None
+            return [self._file(name, path, media) for path in values.paths()]
+        if isinstance(values, list):
+            return [self._listed(name, each) for each in values]
+        whole = self._has_feeds(name, values)
+        return [{name: values[i, ...] if whole else values[i : i + 1]} for i in range(len(values))]
+
+    def _has_feeds(self, name: str, rows: Array) -> bool:
+        """With an axis more than the input has, each row is a whole feed."""
         shape = self._target(name).spec.shape
-        # With an axis more than the input has, each row is a whole feed.
-        whole = shape is not None and values.ndim > len(shape)
-        if not whole:
-            self._stackable[name] = rows
-
-        def read(span: range) -> list[Item | Error]:
-            batch = as_array(rows[span.start : span.stop])
-            return [{name: batch[i, ...] if whole else batch[i : i + 1]} for i in range(len(span))]
-
-        return read
+        return shape is not None and rows.ndim > len(shape)
 
     def _listed(self, name: str, value: Any) -> Item | Error:
         try:

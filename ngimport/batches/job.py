@@ -21,6 +21,7 @@ from ngcore.support.strings import decoded
 from ngimport.batches.find_inputs import SELF_NAMED, Found
 from ngimport.batches.items import Item, Items
 from ngimport.batches.options import DEFAULT_BATCH_SIZE
+from ngimport.batches.portions import Portion, Portions
 from ngimport.batches.ranking import Labels, first_step, ranked, ranked_rows, scores_of
 from ngimport.batches.scoring import Row, Scorer
 from ngimport.execution.interface import feeds_labels, prediction_note
@@ -83,16 +84,21 @@ class Job:
 
 class Worker:
     def __init__(self, runner: Runner, job: Job) -> None:
-        self._job, self._items = job, Items(runner, job.found)
+        self._job, self._portions, self._items = job, Portions(job.found), Items(runner, job.found)
         self._scorer = Scorer(runner, job.found.constants, job.predictions)
 
     def run(self, number: int) -> Outcome:
+        return self.outcome_of(self.portion(number))
+
+    def portion(self, number: int) -> Portion:
         job = self._job
-        items = range(job.found.count)[number * job.batch_size :][: job.batch_size]
-        stack = self._items.stack(items)
+        return self._portions.read(range(job.found.count)[number * job.batch_size :][: job.batch_size])
+
+    def outcome_of(self, portion: Portion) -> Outcome:
+        items, stack = portion.items, self._items.stack(portion)
         if stack is not None and (results := self._scorer.stacked(stack)):
             return self._from_stack(items, results, stack.faults)
-        read = self._items.read(items)
+        read = self._items.read(portion)
         rows = list(map(self._reduced, self._scorer.rows(read)))
         failures = {item: _reason(row) for item, row in zip(items, rows, strict=True) if isinstance(row, Error)}
         steps: dict[str, list[int]] = {}
@@ -116,7 +122,7 @@ class Worker:
         return Outcome(items, runs, {items[place]: _reason(faults[place]) for place in ends[1:-1]}, {})
 
     def close(self) -> None:
-        self._items.close()
+        self._portions.close()
 
     def _reduced(self, row: Row | Error) -> Row | Error:
         if isinstance(row, Error) or self._job.top is None:
@@ -164,8 +170,8 @@ def try_job(runner: Runner, found: Found, batch_size: int | None, top: int | Non
         predictions, labels = tuple(keys) if len(outputs) > 1 else None, labels or next(iter(keys.values()))
     job = Job(found, int(batch_size or DEFAULT_BATCH_SIZE), top and int(top), labels, predictions, keys=keys)
     scorer = Scorer(runner, found.constants, predictions)
-    with closing(Items(runner, found)) as reader:
-        items, rows = zip(*_items_that_run(job, reader, scorer), strict=True)
+    with closing(Portions(found)) as portions:
+        items, rows = zip(*_items_that_run(job, portions, Items(runner, found), scorer), strict=True)
     job = replace(job, by_step=bool(top) and _scores_steps(runner, rows))
     if top or labels:
         scores_of(first_step(rows[0]) if job.by_step else rows[0], labels)
@@ -237,17 +243,17 @@ def is_one_input(runner: Runner, found: Found) -> bool:
 
 def _first_item(runner: Runner, found: Found) -> tuple[Scorer, Item, Row]:
     scorer = Scorer(runner, found.constants)
-    with closing(Items(runner, found)) as reader:
-        return scorer, *_items_that_run(Job(found, DEFAULT_BATCH_SIZE), reader, scorer)[0]
+    with closing(Portions(found)) as portions:
+        return scorer, *_items_that_run(Job(found, DEFAULT_BATCH_SIZE), portions, Items(runner, found), scorer)[0]
 
 
-def _items_that_run(job: Job, reader: Items, scorer: Scorer) -> list[tuple[Item, Row]]:
+def _items_that_run(job: Job, portions: Portions, reader: Items, scorer: Scorer) -> list[tuple[Item, Row]]:
     """From all over the job, since neighbours are often alike."""
     count = job.found.count
     tried: dict[int, tuple[Item, Row] | Error] = {}
     for tries in (_TRIED_ITEMS, _MOST_FAILED_TRIES):
         for position in dict.fromkeys(np.linspace(0, count - 1, tries, dtype=int).tolist()):
-            (item,) = reader.read(range(position, position + 1))
+            (item,) = reader.read(portions.read(range(position, position + 1)))
             if isinstance(item, Error):
                 tried[position] = item
             else:

@@ -19,7 +19,7 @@ from ngimport.batches.find_inputs import Found, find_inputs
 from ngimport.batches.identity import identity_of
 from ngimport.batches.job import Job, Outcome, Worker, try_job
 from ngimport.batches.journal import FORMAT, Journal, open_journal
-from ngimport.batches.on_ray import outcomes_on_ray, require_ray
+from ngimport.batches.on_ray.outcomes import outcomes_on_ray, require_ray
 from ngimport.batches.options import BatchOptions, Inputs, check_options, is_table, require_known_extension
 from ngimport.batches.progress import Reporter
 from ngimport.batches.ranking import read_labels
@@ -100,6 +100,14 @@ def _complete(journal: Journal, model: OpenedModel, job: Job, options: BatchOpti
             results.failures[item] = f"{job.name_of(item)}: {reason}"
             reporter.say(f"failed: {results.failures[item]}")
 
+    def note_from_ray(note: str) -> None:
+        """It cannot wait for the results: the job may be stuck."""
+        if note not in results.notes:
+            results.notes.append(note)
+            reporter.say(f"note: {note}")
+            if not options.get("progress"):
+                warnings.warn(note, stacklevel=1)
+
     if done := journal.done:
         results.notes.append(f"resuming an earlier job, which had done {done} of the {job.found.count} items")
     for note in results.notes:
@@ -108,7 +116,7 @@ def _complete(journal: Journal, model: OpenedModel, job: Job, options: BatchOpti
     job = job.from_item(done)
     numbers, ray = job.batches_from(done), options.get("ray")
     if ray and numbers:
-        outcomes = outcomes_on_ray(model.pickled(), job, numbers, ray, options.get("workers"))
+        outcomes = outcomes_on_ray(model, job, numbers, ray, options.get("workers"), note_from_ray)
     else:
         outcomes = _outcomes_here(model, job, numbers)
     with reporter.bar(done, job.found.count) as show, closing(outcomes):

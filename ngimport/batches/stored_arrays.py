@@ -53,6 +53,10 @@ class StoredArray:
             values = self._values(file, 0, math.prod(self.shape))
         return np.asarray(values.reshape(self.shape, order="F" if self.is_column_major else "C"), dtype)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its values, since another machine may have another file at its path."""
+        return np.asarray, (np.asarray(self),)
+
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
         if self.member and self.is_compressed:

@@ -11,8 +11,8 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import IO, Any
+from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -60,10 +60,6 @@ class StoredTable:
                 return array.astype(FLOAT32, order="C")
         return np.ascontiguousarray(array)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process reads the table for itself."""
-        return _read_again, (replace(self.feeder, path=self.feeder.path.absolute()), self.feeder.count)
-
     def values(self, name: str, span: range) -> Array:
         parts = [rows.arrays[name] for _, rows in self._parts(span)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -91,13 +87,6 @@ class StoredTable:
                 self._latest = number, pickle.load(self._file)
             start = self._starts[number]
             yield max(start - span.start, 0), self._latest[1].part(max(span.start - start, 0), span.stop - start)
-
-
-def _read_again(feeder: TableFeeder, count: int) -> StoredTable:
-    table = StoredTable(feeder)
-    if feeder.count != count:
-        raise Error(f"{feeder.path} has {feeder.count} rows here, and had {count} when the job started")
-    return table
 
 
 @dataclass(frozen=True)

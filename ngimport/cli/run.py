@@ -69,7 +69,9 @@ def run(
     ] = None,
     recursive: Annotated[bool, _job_option("--recursive", None, "Read a folder's subfolders too.")] = False,
     restart: Annotated[bool, _job_option("--restart", None, "Discard an interrupted job's progress.")] = False,
-    ray: Annotated[str | None, _job_option("--ray", "local|ADDRESS", "Run on Ray Data.")] = None,
+    ray: Annotated[
+        str | None, _job_option("--ray", "local|ADDRESS", "Run on Ray: a private one, or a cluster.")
+    ] = None,
     workers: Annotated[int | None, _job_option("--workers", "N", "On Ray. Default: one for each CPU.", min=1)] = None,
 ) -> None:
     """Run a model, and show or save its outputs."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from ngcore.support.errors import Error, located
 from ngcore.support.files import PathLike
 from ngcore.support.gc_pause import before_opening, collector_paused
 from ngcore.support.limits import timed
+from ngcore.support.mapped_files import mapped, snapshot
 from ngcore.support.termination import temporary_folder
 from ngimport.execution.interface import as_names
 from ngimport.execution.options import DEFAULTS, LoadOptions, make_runner, read_source
@@ -22,6 +24,12 @@ ModelBytes: TypeAlias = bytes | bytearray | memoryview
 _BYTES = "<bytes>"
 
 
+class GivenBytes(NamedTuple):
+    data: memoryview
+    # Of the `weights` that were named beside them.
+    weights: Origin | None
+
+
 class OpenedModel(NamedTuple):
     """All of a `Model` but its state."""
 
@@ -30,6 +38,9 @@ class OpenedModel(NamedTuple):
     runner: Runner
     # None for a model in memory.
     origin: Origin | None = None
+    # What `load` was given. A job on Ray sends both to its workers.
+    options: Mapping[str, Any] = {}
+    given_bytes: GivenBytes | None = None
 
     def pickled(self) -> PickledModel:
         with located(self.path):
@@ -49,7 +60,8 @@ def open_model(path: PathLike | ModelBytes, options: LoadOptions) -> OpenedModel
     before_opening()
     with collector_paused(), located(path), timed():
         source = read_source(path, options)
-        return OpenedModel(str(path), make_runner(source, options), Origin(Path(path), options, source))
+        runner, origin = make_runner(source, options), Origin(Path(path), options, source)
+        return OpenedModel(str(path), runner, origin, origin.options)
 
 
 def _open_bytes(data: ModelBytes, options: LoadOptions) -> OpenedModel:
@@ -61,7 +73,9 @@ def _open_bytes(data: ModelBytes, options: LoadOptions) -> OpenedModel:
         except OSError as error:
             raise Error(f"cannot write a temporary copy: {error.strerror}", "Set TMPDIR, or pass a path.") from None
         try:
-            return OpenedModel(_BYTES, open_model(path, options).runner)
+            _, runner, _, own, _ = open_model(path, options)
+            weights = Origin(Path(own["weights"]), own, runner.source) if own["weights"] else None
+            return OpenedModel(_BYTES, runner, None, own, GivenBytes(snapshot(mapped(path)), weights))
         except Error as error:
             error.places = [x.replace(f"{path.parent}{os.sep}", "") for x in error.places if x != str(path)]
             error.hints.append("Bytes stand for one file. If the model has several, pass its path.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
@@ -50,7 +50,7 @@ class Origin:
 
     def __init__(self, path: Path, options: Mapping[str, Any], source: Source) -> None:
         # A later change of folder, or to the caller's own dictionaries, must not make this another model.
-        self._path, self._source = (source.found_path or path).absolute(), source
+        self.path, self._source = (source.found_path or path).absolute(), source
         self._found = [file.absolute() for file in source.weight_files]
         self.options = {name: dict(x) if isinstance(x, Mapping) else copy(x) for name, x in options.items()}
         if weights := options["weights"] or (source.found_path and source.weights_path):
@@ -58,22 +58,30 @@ class Origin:
         self._stamps = self._present_stamps()
 
     def pickled(self) -> PickledModel:
-        _require_picklable(self.options["operators"] or {})
+        require_picklable(self.options["operators"] or {})
         with located("it cannot be pickled"):
-            return PickledModel(str(self._path), self.options, self.digests)
+            return PickledModel(str(self.path), self.options, self.digests)
 
     @cached_property
     def digests(self) -> dict[str, str]:
         """Of each file as it was loaded. They are worked out when first needed, since that reads every byte."""
+        return {str(file): sha256(file) for file in self.unchanged_files()}
+
+    def unchanged_files(self) -> Iterator[Path]:
+        """All that the model has read so far. It raises in the end if one has changed meanwhile."""
         stamps = self._present_stamps() | self._stamps
         _require_unchanged(stamps)
-        digests = {str(file): sha256(file) for file in stamps}
+        yield from stamps
         _require_unchanged(stamps)
-        return digests
+
+    @property
+    def loaded_files(self) -> Collection[Path]:
+        """Without those that are read only when a run needs them."""
+        return self._stamps.keys()
 
     @property
     def paths(self) -> list[Path]:
-        return list(dict.fromkeys([self._path, *self._found, *filter(Path.is_absolute, self._source.weight_files)]))
+        return list(dict.fromkeys([self.path, *self._found, *filter(Path.is_absolute, self._source.weight_files)]))
 
     def _present_stamps(self) -> dict[Path, Stamp]:
         return {file: stamp(file) for path in self.paths for file in model_files(path)}
@@ -83,7 +91,7 @@ def _require_unchanged(stamps: Mapping[Path, Stamp]) -> None:
     require_same(stamps, _CHANGED, _LOAD_AGAIN)
 
 
-def _require_picklable(operators: Mapping[str, Callable[..., Any]]) -> None:
+def require_picklable(operators: Mapping[str, Callable[..., Any]]) -> None:
     def pickles(translator: object) -> bool:
         try:
             return bool(pickle.dumps(translator))
