@@ -215,7 +215,9 @@ def test_a_job_outlives_its_workers_and_its_driver(cluster, saved_model, read_cs
     driver, _ = start_until(700, "headless.csv", [late], RAY_gcs_rpc_server_reconnect_timeout_s="5")
     (server,) = (pid for pid, command in cluster.head.commands().items() if "gcs_server\0" in command)
     cluster.head.run("sh", "-c", f"kill -s KILL {server}")
-    assert driver.status() == 1 and f"Error: the connection to Ray at '{cluster.address}' was lost" in driver.output
+    # Ray either ends its client or tells it that the node is gone, whichever it notices first.
+    assert driver.status() == 1
+    assert re.search("errors.Error: the (connection to Ray at .* was lost|job failed on Ray)", driver.output)
     check(cluster.python("-c", GATED_JOB, "headless.csv", ""), "headless.csv")
 
 
