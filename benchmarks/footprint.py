@@ -1,4 +1,4 @@
-"""Measuring in a process of its own, so that its memory is the model's alone. Linux only."""
+"""Measuring in a process of its own, so that its memory is the model's alone."""
 
 import json
 import subprocess
@@ -9,11 +9,15 @@ from typing import Any
 
 
 def resident_mib(field: str = "VmRSS") -> float:
-    """It includes the pages of mapped files."""
+    """It includes the pages of mapped files. Linux only."""
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
 
 def peak_mib() -> float:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
     return resident_mib("VmHWM")
 
 

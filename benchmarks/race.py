@@ -22,6 +22,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from footprint import peak_mib
 
 MODELS = ["resnet50", "resnet18", "vgg16", "mobilenet_v2", "squeezenet1_1", "lenet", "minilm"]
 Runner = Callable[[dict[str, np.ndarray]], np.ndarray]
@@ -48,10 +49,6 @@ def open_engine(engine: str, path: str, threads: int, feeds: dict[str, np.ndarra
     config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     request = core.compile_model(network, "CPU", config).create_infer_request()
     return lambda inputs: request.infer(inputs)[0]
-
-
-def peak_mib() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def measure(engine: str, stem: str, threads: int, batch: int, output_path: str) -> None:

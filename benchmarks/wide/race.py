@@ -29,6 +29,9 @@ from pathlib import Path
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).parents[1]))
+from footprint import peak_mib
+
 Arrays = dict[str, np.ndarray]
 Runner = Callable[[Arrays], Arrays]
 
@@ -89,8 +92,7 @@ def measure(engine: str, folder: Path, threads: int) -> None:
         times, deadline = [], time.perf_counter() + 0.5
         while len(times) < 3 or time.perf_counter() < deadline:
             times.append(timed(lambda: run(feeds)))
-    peak_mib = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    print(json.dumps({"ms": 1e3 * statistics.median(times), "first_ms": 1e3 * first, "mib": peak_mib}))
+    print(json.dumps({"ms": 1e3 * statistics.median(times), "first_ms": 1e3 * first, "mib": peak_mib()}))
 
 
 def race(folder: Path, pythons: dict[str, str], threads: int, rounds: int) -> dict[str, dict[str, float]] | str:

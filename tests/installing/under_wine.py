@@ -21,11 +21,12 @@ MINGW = "x86_64-w64-mingw32"
 # Later ones call functions that Wine 8 lacks, to copy a file and to name the platform.
 PYTHON = "python=3.11"
 
-# NumPy needs complex functions that only Microsoft's C runtime has, which lies beside python.exe. A crash must not wait
-# in a debugger. Python cannot start with a Linux file for a standard stream, so those are pipes.
+# Microsoft's runtime libraries lie beside python.exe. With Wine's own, NumPy lacks complex functions, and onnxruntime
+# crashes when it logs. A crash must not wait in a debugger. Python's streams must be pipes, not Linux files.
 LAUNCHER = """#!/bin/bash
 folder=$(dirname "$(readlink -f "$0")")
-export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"
+export WINEPREFIX=$folder/prefix WINEDEBUG=-all
+export WINEDLLOVERRIDES="ucrtbase,msvcp140,msvcp140_1,vcruntime140,vcruntime140_1=n,b;winedbg.exe=d"
 set -o pipefail
 true | wine "$folder/env/python.exe" "$@" 2>&1 | cat
 """
