@@ -6,6 +6,7 @@ It needs onnxruntime, and takes nothing from the checkout but the bundled models
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -38,11 +39,11 @@ main(sys.argv[1:])
 """
 
 
-def command(*arguments):
+def command(*arguments, encoding="utf-8"):
     """What the installed program prints, and what it says on the side."""
     program = Path(sysconfig.get_path("scripts"), "ngimport")
-    variables = {**os.environ, "PYTHONIOENCODING": "utf-8"}
-    done = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", env=variables)
+    variables = {**os.environ, "PYTHONIOENCODING": encoding}
+    done = subprocess.run([program, *arguments], capture_output=True, encoding=encoding, env=variables)
     assert done.returncode == 0, f"ngimport {arguments[0]} failed:\n{done.stdout}{done.stderr}"
     return done.stdout, done.stderr
 
@@ -136,6 +137,14 @@ def check_bench(has_kernels):
     printed, said = command("bench", bundled("caffe2")[0], "--seconds", "0")
     assert ("measured peak" in printed) == has_kernels
     assert [FALLBACK in printed, said.count(FALLBACK)] == [not has_kernels] * 2
+    assert FALLBACK not in "".join(command("bench", bundled("caffe2")[0], "--seconds", "0", "--backend", "numpy"))
+
+
+def check_code_page(has_kernels):
+    """Windows gives redirected output one, which lacks most letters."""
+    shutil.copytree(MODELS["cntk"].parent, "模型")
+    printed, _ = command("compare", "模型/digits.model", "--against", "模型/recording.npz", encoding="cp1252")
+    assert "\\u6a21\\u578b" in printed
 
 
 def check_recorders(has_kernels):
@@ -162,6 +171,7 @@ CHECKS = [
     check_resuming,
     check_reports,
     check_bench,
+    check_code_page,
     check_recorders,
     check_conversion,
 ]
