@@ -4,6 +4,7 @@
 #define NG_FUNCTIONS_H
 
 #include <math.h>
+#include <string.h>
 
 #include "lanes.h"
 
@@ -74,6 +75,32 @@ TEMPLATE vector logarithm(vector x)
     return choose((x > splat(0)) & (x < splat(INFINITY)), multiply_add(n, splat(0.693359375f), small), special);
 }
 
+struct angle {
+    uint32_t quadrant;
+    float rest;
+};
+
+/* The same angle as quarter turns and a rest, for |x| from 2^16 on, by Payne and Hanek's method. Not left to the C
+ * library, since MinGW's knows only 66 bits of pi. */
+static struct angle reduce_large_angle(float x)
+{
+    typedef unsigned __int128 wide;
+    /* The first 256 bits of 2 / pi. */
+    const wide high = (wide)0xa2f9836e4e441529 << 64 | 0xfc2757d1f534ddc0;
+    const wide low = (wide)0xdb6295993c439041 << 64 | 0xfe5163abdebbc561;
+    if (!isfinite(x))
+        return (struct angle){0, x - x};
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    /* |x| is its 24 bits times 2^power. The quarter turns get 2 bits before the point, so whole turns overflow. */
+    int power = (int)(bits >> 23 & 0xff) - 150, shift = 256 - 126 - power;
+    wide turns = (shift < 128 ? high << (128 - shift) | low >> shift : high >> (shift - 128));
+    turns *= (bits & 0x7fffff) | 0x800000;
+    turns = x < 0 ? -turns : turns;
+    double rest = (double)(int64_t)(turns >> 62) * 0x1p-64;
+    return (struct angle){(uint32_t)(turns >> 126) + (rest < 0), (float)(rest * M_PI_2)};
+}
+
 /* The sine of x plus so many quarter turns. Whole quarter turns are taken off x in double precision. */
 TEMPLATE vector sine(vector x, int quarters)
 {
@@ -82,15 +109,19 @@ TEMPLATE vector sine(vector x, int quarters)
     vector turns = nearest(where_only(is_moderate, x) * splat((float)M_2_PI));
     doubles n = __builtin_convertvector(turns, doubles);
     doubles exact = __builtin_convertvector(x, doubles) - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34;
-    vector r = choose(turns == splat(0), x, __builtin_convertvector(exact, vector)), square = r * r;
-    vector odd = r * POLYNOMIAL(square, 1 / 362880.0f, -1 / 5040.0f, 1 / 120.0f, -1 / 6.0f, 1);
-    vector even = POLYNOMIAL(square, -1 / 3628800.0f, 1 / 40320.0f, -1 / 720.0f, 1 / 24.0f, -0.5f, 1);
-    words quadrant = (words)(truncated(turns) + quarters);
-    vector y = (vector)((words)choose((integers)(quadrant & 1) != 0, even, odd) ^ (quadrant & 2) << 30);
+    vector r = choose(turns == splat(0), x, __builtin_convertvector(exact, vector));
+    words quadrant = (words)truncated(turns);
     if (sum_of_lanes(without(is_moderate, splat(1))) != 0)
         for (int lane = 0; lane < LANES; lane++)
-            y[lane] = is_moderate[lane] ? y[lane] : quarters ? cosf(x[lane]) : sinf(x[lane]);
-    return y;
+            if (!is_moderate[lane]) {
+                struct angle angle = reduce_large_angle(x[lane]);
+                quadrant[lane] = angle.quadrant, r[lane] = angle.rest;
+            }
+    quadrant += (uint32_t)quarters;
+    vector square = r * r;
+    vector odd = r * POLYNOMIAL(square, 1 / 362880.0f, -1 / 5040.0f, 1 / 120.0f, -1 / 6.0f, 1);
+    vector even = POLYNOMIAL(square, -1 / 3628800.0f, 1 / 40320.0f, -1 / 720.0f, 1 / 24.0f, -0.5f, 1);
+    return (vector)((words)choose((integers)(quadrant & 1) != 0, even, odd) ^ (quadrant & 2) << 30);
 }
 
 TEMPLATE vector sigmoid(vector x) { return splat(1) / (splat(1) + exponential(-x)); }
