@@ -8,12 +8,14 @@ from hypothesis import HealthCheck, settings
 
 from ngcore.support.errors import Unforeseen
 from ngimport import environments
+from tests.platforms import skip_tests_that_make_special_files
 
 # The same examples on every run, and no deadline: a busy machine must not fail a test.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+skip_tests_that_make_special_files()
 
 # onnxruntime reads this when it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

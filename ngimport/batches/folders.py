@@ -73,7 +73,7 @@ def list_folder(folder: Path, recursive: bool = False) -> tuple[FileItems, list[
 
 def _walk(folder: Path, prefix: str, files: list[str], unread: list[str], recursive: bool) -> None:
     """Links to folders are not followed, since they may lead in a circle. A broken link is an item, which fails."""
-    for name in sorted(os.listdir(folder), key=os.path.normcase):
+    for name in sorted(os.listdir(folder)):
         path = os.path.join(folder, name)
         if name.startswith("."):
             continue

@@ -17,7 +17,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *where, **named: tell(f"warning: {message}")
-            application(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="ngimport")
+            # Left to find them itself, typer would on Windows expand wildcards and variables, even in quoted text.
+            words = sys.argv[1:] if arguments is None else arguments
+            application(words)(words, prog_name="ngimport")
     except MemoryError:
         _fail("there is not enough memory for this model and these inputs")
     except Exception as error:

@@ -290,7 +290,8 @@ class Reader:
 
 
 def _files_in(folder: Path, is_item: Callable[[Path], bool]) -> list[Path]:
-    return [path for path in sorted(folder.glob("[!.]*")) if is_item(path) and not path.is_dir()]
+    """In one order on every system: Windows' paths compare without regard to case."""
+    return [path for path in sorted(folder.glob("[!.]*"), key=str) if is_item(path) and not path.is_dir()]
 
 
 def _text_formats() -> list[TextFormat]:

@@ -161,7 +161,7 @@ def test_version_folders(tmp_path):
     copy(tmp_path, {"served/1": "tensorflow/digits"})
     assert list(ngimport.load(tmp_path / "served").inputs) == ["image"]
     copy(tmp_path, {"served/2": "tensorflow/digits"})
-    with pytest.raises(ngimport.Error, match=r"(?s)more than one model.*ngimport migrate.*served/1\n.*served/2$"):
+    with pytest.raises(ngimport.Error, match=r"(?s)more than one model.*ngimport migrate.*served.1\n.*served.2$"):
         ngimport.load(tmp_path / "served")
 
 

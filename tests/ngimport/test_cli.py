@@ -142,3 +142,10 @@ def test_output_goes_through_a_link_and_never_replaces_a_pipe(command):
         2,
         "error: cannot write 'pipe': it is not a regular file\n",
     )
+
+
+@pytest.mark.parametrize("name", ["a$$b %PATH%.onnx", "[c]lassifier.onnx"])
+def test_arguments_are_not_expanded_again(classifier, name):
+    command = [sys.executable, "-m", "ngimport", "inspect", name]
+    done = subprocess.run(command, cwd=classifier.parent, capture_output=True, text=True)
+    assert f"{name}: no such file" in done.stderr

@@ -21,6 +21,7 @@ import ngimport
 from frontends.caffe2.messages import SCHEMA as CAFFE2
 from frontends.tensorflow.schema import SCHEMA as TENSORFLOW
 from ngimport.cli import main
+from tests.platforms import posix_only
 
 MODELS = Path(__file__).parents[2] / "models"
 # With what a shell or a glob pattern would act on.
@@ -138,6 +139,7 @@ def test_a_checkpoint_that_is_named_in_upper_case(weights, tmp_path):
     saved.check(signature="serving_default", weights=tmp_path / ODD / weights)
 
 
+@posix_only("on Windows the two are one name")
 def test_a_tensor_s_file_never_stands_in_for_one_in_another_case(tmp_path):
     path = tmp_path / "digits.onnx"
     separately = {"save_as_external_data": True, "all_tensors_to_one_file": False, "size_threshold": 0}

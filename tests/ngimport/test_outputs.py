@@ -13,6 +13,7 @@ import pytest
 
 from ngimport.cli import main
 from ngimport.export import saving
+from tests.platforms import posix_only
 
 MODELS = Path(__file__).parents[2] / "models"
 # Each command that writes, and the extension of what it writes.
@@ -24,7 +25,6 @@ WRITERS = [
     ("compare --against recording.npz --json", ".json"),
     ("compare --against recording.npz --html", ".html"),
 ]
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs modes and signals")
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_an_earlier_output_in_a_models_folder_is_no_part_of_it(run_on, command, 
     assert [run(command, f"digits/out{extension}")[0] for _ in range(2)] == [0, 0]
 
 
-@posix_only
+@posix_only("needs modes and signals")
 @pytest.mark.parametrize("mode", [0o600, 0o664])
 @pytest.mark.parametrize(("command", "extension"), [*WRITERS, ("compare --record", ".npz")])
 def test_a_file_keeps_its_permissions(run_on, command, extension, mode):
@@ -89,7 +89,7 @@ def test_a_file_keeps_its_permissions(run_on, command, extension, mode):
     assert after.st_mtime > 1 and out.read_bytes() != b"earlier"
 
 
-@posix_only
+@posix_only("needs modes and signals")
 def test_weights_beside_a_private_model_are_private(run_on, monkeypatch):
     monkeypatch.setattr(saving, "LARGEST_FILE", 100)
     run = run_on("onnx/digits.onnx")
@@ -106,7 +106,7 @@ ngimport.convert(sys.argv[1], "out.onnx")
 """
 
 
-@posix_only
+@posix_only("needs modes and signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_terminated_conversion_leaves_nothing_behind(tmp_path, name):
     number = getattr(signal, name)

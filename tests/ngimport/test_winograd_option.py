@@ -1,6 +1,5 @@
 """Turning Winograd's convolution off, and saying whether it was on."""
 
-import shlex
 import subprocess
 import sys
 
@@ -9,6 +8,7 @@ import onnx
 import pytest
 
 import ngimport
+from ngimport.support.shell import shell_line
 
 
 @pytest.fixture
@@ -34,4 +34,4 @@ def test_a_report_states_the_choice_and_a_command_that_repeats_it(wide_layer, fl
     words = ["compare", str(wide_layer), *flags]
     printed = subprocess.run([sys.executable, "-m", "ngimport", *words], capture_output=True, text=True, check=True)
     assert stated in printed.stdout
-    assert f"ngimport {shlex.join(words)}\n" in printed.stdout
+    assert f"ngimport {shell_line(words)}\n" in printed.stdout

@@ -12,6 +12,7 @@ import ngimport
 from ngcore.runtime.executable import plan_of
 from ngcore.support import limits
 from ngimport.cli import main
+from tests.platforms import posix_only
 
 STOPPED = r"the limit 'seconds' is 0.05\n.*--limit seconds="
 V1, V2 = "cgroup cgroup rw,", "cgroup2 cgroup2 rw"
@@ -127,6 +128,7 @@ def test_a_system_without_control_groups(tmp_path):
 
 
 @pytest.mark.parametrize(("cpus", "threads"), [(0.1, 1), (2.5, 3), (64, 8), (math.inf, 8)])
+@posix_only("Windows has no control groups")
 def test_the_defaults_follow_the_allowance(monkeypatch, cpus, threads):
     pytest.importorskip("ngcore.kernels._native")
     from ngcore.kernels import default_threads

@@ -1,7 +1,6 @@
 """Keras's containers, and what they may not do."""
 
 import json
-import os
 import signal
 import zipfile
 
@@ -20,6 +19,7 @@ from tests.frontends.keras.builders import (
     write_h5,
     write_zip,
 )
+from tests.platforms import posix_only
 
 LAYERS = [input_layer(2), dense("a", [[1, 2], [3, 4]], [1, -20], activation="relu"), dense("b", [[2], [5]])]
 GROUPS = {"layers/dense": LAYERS[1].weights, "layers/dense_1": LAYERS[2].weights}
@@ -144,7 +144,7 @@ def test_a_file_that_is_cut_short(tmp_path):
         ngimport.load(path)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+@posix_only("needs signals")
 def test_a_crash_of_libhdf5_is_an_error_and_the_next_file_opens(tmp_path):
     path = write_h5(tmp_path / "model.h5", *LAYERS)
     assert answer(path) == [[10]]

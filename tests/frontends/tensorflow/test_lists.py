@@ -117,8 +117,8 @@ def with_vocabulary(folder, path):
 
 def test_a_vocabulary_is_read_from_the_models_assets_and_nowhere_else(tmp_path):
     outside = write(tmp_path / "words.txt", "a,9\n")
-    folder = with_vocabulary(tmp_path / "model", str(outside))
-    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*model/assets/words.txt"):
+    folder = with_vocabulary(tmp_path / "model", outside.as_posix())
+    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*model\W+assets\W+words.txt"):
         ngimport.load(folder)(["a"])
     write(folder / "assets" / "words.txt", "b,1\r\na,2")
     assert ngimport.load(folder)(["a", "b", "c"]).tolist() == [2, 1, -1]
@@ -132,7 +132,7 @@ def test_vocabularies_of_one_name_stay_apart(tmp_path):
         filler = (f"{name}/fill", "InitializeTableFromTextFileV2", f"{name}/table", f"{name}/path")
         graph += node(*filler, key_index=-2, value_index=-1)
     write(tmp_path / "vocab.txt", "die\n")
-    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*/en/vocab.txt"):
+    with pytest.raises(ngimport.Error, match=r"no such file\n.*Put it at .*\Wen\W+vocab.txt"):
         load_graph(tmp_path, graph, outputs=["en"])(["die"])
     write(tmp_path / "en" / "vocab.txt", "live\nand\ndie\n")
     write(tmp_path / "de" / "vocab.txt", "der\ndie\n")

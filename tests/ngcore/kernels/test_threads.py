@@ -1,5 +1,4 @@
 import multiprocessing
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ import pytest
 
 from ngcore.kernels import Program, instruction_sets
 from tests.ngcore.kernels.harness import add_one
+from tests.platforms import posix_only
 
 FLOATS, STEPS = 400_000, 10
 
@@ -47,7 +47,7 @@ def test_concurrent_runs():
         list(executor.map(lambda start: check(programs[start % 2], start), range(100)))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@posix_only("needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_fork_while_another_thread_uses_the_pool():
     program, stop = counting(3), threading.Event()

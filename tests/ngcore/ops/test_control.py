@@ -1,6 +1,5 @@
 """Branches, loops, lists and optional values."""
 
-import os
 import signal
 import threading
 
@@ -102,7 +101,7 @@ def test_a_loop_stops_at_the_limit():
 
 def test_ctrl_c_stops_a_loop_and_leaves_the_function_usable():
     function = ng.compile(graph_of(collatz, np.int64(0)), max_iterations=10**12)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         function(0)
     assert function(6)[0] == 8

@@ -6,6 +6,7 @@ import pytest
 import ngcore as ng
 from ngcore import ops
 from tests.ngcore.building import assert_close, graph_of, normal
+from tests.platforms import posix_only
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def stopped_by_the_second_signal():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+@posix_only("needs a timer of processor time")
 def test_a_signal_stops_one_long_step_and_the_model_works_afterwards(threads):
     def attention(x):
         return ops.matmul(ops.softmax(ops.matmul(x, ops.transpose(x))), x)

@@ -1,6 +1,5 @@
 """Loops on the native backend give the NumPy backend's results and errors, and run as kernels where they should."""
 
-import os
 import signal
 import threading
 from contextlib import contextmanager
@@ -316,7 +315,7 @@ def test_a_value_that_grows_meets_the_limit_on_memory():
 def test_ctrl_c_stops_a_loop_of_kernels():
     native = ng.compile(graph_of(loop_of("given", ["product"])), max_iterations=2**70)
     native(*inputs_for(1, 2, 3))
-    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         native(*inputs_for(1, 2, 2**62))
     assert native(*inputs_for(1, 2, 3))[0] == 3

@@ -18,6 +18,7 @@ from ngimport.batches.identity import _digest, _pieces
 from ngimport.batches.job import Worker
 from ngimport.batches.journal import open_journal
 from ngimport.comparison.provenance import own_version
+from tests.platforms import posix_only
 
 SAMPLE = Path(__file__).parents[1] / "samples/progress_format_1.sqlite"
 
@@ -191,7 +192,9 @@ def test_a_table_job_goes_on_from_format_1(tmp_path, saved_model, read_csv):
     assert read_csv(tmp_path / "out.csv")[1:] == [[f"{n - 1}", "only", f"-{n}.5", ""] for n in range(1, 201)]
 
 
-@pytest.mark.parametrize("form", ["path", "memmap"])
+@pytest.mark.parametrize(
+    "form", ["path", pytest.param("memmap", marks=posix_only("Windows does not let a mapped file change"))]
+)
 @pytest.mark.parametrize("count", [10, 5])
 def test_an_input_that_is_saved_again_stops_the_job(model, rows, tmp_path, monkeypatch, form, count):
     path, out, run = tmp_path / "x.npy", tmp_path / "out.npy", Worker.run

@@ -10,6 +10,7 @@ import pytest
 import ngimport
 from ngimport.cli import main
 from ngimport.comparison.differences import difference
+from tests.platforms import posix_only
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -140,6 +141,7 @@ def test_unreadable_recordings(classifier, saved, arrays, message):
         (None, "cannot run .*\n  --python takes the path of a Python interpreter"),
     ],
 )
+@posix_only("a shell script stands in for Python")
 def test_a_recorder_that_fails(classifier, tmp_path, script, message):
     python = tmp_path / "python"
     if script:

@@ -201,5 +201,5 @@ def test_nor_an_input(classifier, command, tmp_path):
 
 
 def test_a_missing_folder_is_an_error(classifier, tmp_path):
-    with pytest.raises(ngimport.Error, match=r"cannot write .*No such file"):
+    with pytest.raises(ngimport.Error, match=r"cannot write .*(No such file|Path not found|cannot find the path)"):
         ngimport.load(classifier).export_onnx(tmp_path / "nowhere" / "new.onnx")

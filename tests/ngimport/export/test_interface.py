@@ -122,7 +122,7 @@ def test_a_length_is_asked_for_by_name(tmp_path, out):
     model = load(
         tmp_path, "g (float[N, 2] x, float[1] w) => (y, z) { n = Shape<end = 1>(x)\ny = Unsqueeze(w, n)\nz = Neg(w) }"
     )
-    with pytest.raises(ngimport.Error, match=r"the shape of input 'x'\n  Pass --shape 'x=\?,2'"):
+    with pytest.raises(ngimport.Error, match=r"the shape of input 'x'\n  Pass --shape ['\"]x=\?,2['\"]"):
         model.export_onnx(out)
 
 

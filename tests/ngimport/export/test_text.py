@@ -1,7 +1,5 @@
 """Text in ONNX, and what `convert` says where ONNX has no operator."""
 
-import shlex
-
 import numpy as np
 import onnx
 import pytest
@@ -13,6 +11,7 @@ from ngcore.ops.sets import lookup
 from ngcore.support.errors import Unsupported
 from tests.frontends.tensorflow import builders as tf
 from tests.ngimport.export.agreeing import agree, session
+from tests.platforms import words_of
 
 TEXT = tf.Raw("type: DT_STRING")
 FEEDS = [[np.array(each, object)] for each in ([" The CAT,\tÉ!", "", "a<br>b\0,,"], [""], [])]
@@ -67,7 +66,7 @@ def test_the_suggested_commands_make_two_parts_that_give_the_whole(tmp_path, mon
     convert, run = (line for line in map(str.strip, raised.value.hints) if line.startswith("ngimport"))
     np.save(tmp_path / "words.npy", ["Hello", "TensorFlow", "2.x"])
     for line in (convert, run.replace("--seed 0", "-i words=words.npy")):
-        status, printed = command(*shlex.split(line)[1:])
+        status, printed = command(*words_of(line)[1:])
         assert not status, printed
     (y,) = session(onnx.load(tmp_path / "rest.onnx")).run(
         None, {**np.load(tmp_path / "front.npz"), "x": tf.f32([1, 1, 2])}

@@ -9,8 +9,9 @@ import pytest
 
 import ngimport
 from tests.ngimport.migration.conftest import copy_model, write_scaler
+from tests.platforms import posix_only
 
-needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="a shell script stands in for the framework")
+needs_a_shell = posix_only("a shell script stands in for the framework")
 
 
 def install_cntk(tmp_path, script):

@@ -1,7 +1,6 @@
 """What each model is held to, and what the summary then claims."""
 
 import json
-import shlex
 from html.parser import HTMLParser
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -15,6 +14,7 @@ from ngimport.cli import main
 from tests.frontends.tensorflow.builders import node, write
 from tests.frontends.tensorflow.test_files import DOUBLE, with_signatures
 from tests.ngimport.migration.conftest import X, copy_model, factor_of, write_recording, write_scaler
+from tests.platforms import posix_only, words_of
 
 
 def verdicts(migration):
@@ -63,7 +63,7 @@ def test_a_model_fails_on_any_of_its_own_recordings(folder, out, migrate):
     assert not json.loads((out / second.report).with_suffix(".json").read_text())["passed"]
     assert not list(out.rglob("*.onnx"))
     with pytest.raises(SystemExit) as stop:
-        main(shlex.split(second.command)[1:])
+        main(words_of(second.command)[1:])
     assert stop.value.code == 1
 
 
@@ -132,6 +132,7 @@ class Page(HTMLParser):
         self.links += [value for name, value in attributes if name == "href" and not value.startswith("#")]
 
 
+@posix_only("Windows refuses such names")
 def test_names_stay_text_and_links_lead_somewhere(folder, out, migrate, capsys):
     names = ["javascript:a #?%41&<img src=x>", "-rf $(id) 'é", "\x1b[2J\n[bold]\u202e", "\udcff", "n" * 250]
     for name in names:

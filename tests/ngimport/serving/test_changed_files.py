@@ -15,8 +15,10 @@ from tests.frontends.cntk.files import Network
 from tests.frontends.tensorflow import builders as tf
 from tests.frontends.tensorflow.test_lists import with_vocabulary
 from tests.ngimport.serving import models
+from tests.platforms import posix_only
 
 # Large enough to be mapped.
+may_change_mapped_files = posix_only("Windows does not let a mapped file change")
 SIDE = 600
 X = np.ones((1, SIDE), np.float32)
 
@@ -105,6 +107,7 @@ def test_models_share_the_copy_of_a_file_until_it_changes(trained, monkeypatch):
 
 
 @pytest.mark.parametrize("write", [onnx_with_external_data, saved_model, minidb, large_cntk])
+@may_change_mapped_files
 def test_weights_too_large_to_copy_give_an_error_or_the_old_result(trained, tmp_path, monkeypatch, write, backend):
     monkeypatch.setattr(mapping, "SNAPSHOT_BYTES", 0)
     path = trained(write, 1)
@@ -125,6 +128,7 @@ def test_weights_too_large_to_copy_give_an_error_or_the_old_result(trained, tmp_
             use()
 
 
+@may_change_mapped_files
 def test_renaming_a_file_over_such_weights_is_safe(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(mapping, "SNAPSHOT_BYTES", 0)
     model = ngimport.load(trained(onnx_with_external_data, 1))
@@ -145,7 +149,9 @@ except ngimport.Error as error:
 """
 
 
-@pytest.mark.parametrize(("most_copied", "printed"), [(2**31, f"{SIDE}.0"), (0, "has changed")])
+@pytest.mark.parametrize(
+    ("most_copied", "printed"), [(2**31, f"{SIDE}.0"), pytest.param(0, "has changed", marks=may_change_mapped_files)]
+)
 def test_a_file_that_is_cut_short_does_not_kill_the_process(trained, most_copied, printed):
     path = trained(onnx_with_external_data, 1)
     command = [sys.executable, "-c", CUT_SHORT, str(most_copied), path, path.with_name("w.bin")]

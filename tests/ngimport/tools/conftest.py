@@ -6,6 +6,7 @@ import time
 import pytest
 
 from ngimport.cli import main
+from tests.platforms import words_of
 
 
 @pytest.fixture
@@ -14,7 +15,7 @@ def command(capfd):
 
     def run(line):
         with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
+            main(words_of(line))
         return stop.value.code, "".join(capfd.readouterr())
 
     return run

@@ -15,9 +15,7 @@ from ngimport import environments
 from ngimport.environments import installing, prerequisites
 from ngimport.environments.launchers import Launcher
 from ngimport.environments.recipes import recipes
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send this signal")
-windows_only = pytest.mark.skipif(sys.platform != "win32", reason="only Windows behaves so")
+from tests.platforms import posix_only, windows_only
 
 # In its Python, pip and TensorFlow log their step, then do what the test has put in the file `behaviour`.
 CONDA_FORGE = """
@@ -111,7 +109,7 @@ def test_the_launcher_passes_on_arguments_input_and_status(launcher):
     assert (done.returncode, json.loads(done.stdout)) == (7, ["typed", *words])
 
 
-@windows_only
+@windows_only("only Windows behaves so")
 def test_the_launcher_passes_on_a_crash(launcher):
     assert subprocess.call([launcher, "-c", "import os; os._exit(0xC0000005 - 2**32)"]) == 0xC0000005
 
@@ -137,7 +135,9 @@ def test_a_failed_step_leaves_nothing(root, tmp_path, step, doing):
 @pytest.mark.parametrize(
     ("how", "left"),
     [
-        pytest.param(lambda process: process.send_signal(signal.SIGINT), "not installed", marks=posix_only),
+        pytest.param(
+            lambda process: process.send_signal(signal.SIGINT), "not installed", marks=posix_only("needs signals")
+        ),
         (subprocess.Popen.kill, "incomplete"),
     ],
 )
@@ -209,7 +209,7 @@ def test_paths_that_would_be_too_long_are_refused_before_any_download(monkeypatc
     assert environments.create("tensorflow1", progress=False).state == "ready"
 
 
-@windows_only
+@windows_only("only Windows behaves so")
 def test_an_environment_in_use_stays_whole(launcher):
     with subprocess.Popen([launcher, "-c", "input()"], stdin=subprocess.PIPE) as running:
         with pytest.raises(ngimport.Error, match="a program that is running"):

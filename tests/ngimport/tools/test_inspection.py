@@ -15,6 +15,7 @@ from frontends.tensorflow.schema import SCHEMA
 from ngcore.ir.graph import next_serial
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow import builders as tf
+from tests.platforms import posix_only
 
 MODELS = Path(__file__).parents[3] / "models"
 DIGITS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
@@ -198,6 +199,7 @@ def test_no_command_where_nothing_runs(saved):
 
 
 @pytest.mark.parametrize("name", ["it's $(touch ran); `touch ran` * a=b", "--help", "\x1b[2J\n!'\\ é"])
+@posix_only("needs bash")
 def test_a_shell_runs_the_command_whatever_the_names(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

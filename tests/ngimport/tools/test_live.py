@@ -10,9 +10,8 @@ import pytest
 import ngimport
 from frontends.registry import FRONTENDS
 from ngimport.comparison.live import interpreter_for, record
+from tests.platforms import posix_only, windows_only
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-windows_only = pytest.mark.skipif(sys.platform != "win32", reason="elsewhere an exit status has eight bits")
 CNTK = FRONTENDS["cntk"].reference
 # Seconds in which a stand-in surely starts.
 LIMIT = 10 if sys.platform == "win32" else 2
@@ -68,7 +67,7 @@ def test_the_report_names_the_interpreter_that_was_found(command, program, root,
     assert (status, str(python) in text) == (0, True)
 
 
-@posix_only
+@posix_only("needs signals")
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -84,7 +83,7 @@ def test_a_crash_names_its_signal(program, tmp_path, code, message):
         record(CNTK, python, "net.model", {}, [])
 
 
-@windows_only
+@windows_only("elsewhere an exit status has eight bits")
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -124,7 +123,7 @@ def test_what_a_finished_framework_left_running_ends(program, sleeper, tmp_path,
 
 
 # On Windows, SIGTERM kills at once.
-@pytest.mark.parametrize("how", [pytest.param(signal.SIGINT, marks=posix_only), signal.SIGTERM])
+@pytest.mark.parametrize("how", [pytest.param(signal.SIGINT, marks=posix_only("needs signals")), signal.SIGTERM])
 def test_the_framework_does_not_outlive_ngimport(hanging, classifier, tmp_path, eventually, has_ended, how):
     with subprocess.Popen([sys.executable, "-m", "ngimport", "compare", classifier, "--python", hanging]) as comparing:
         eventually((tmp_path / "pid").exists)

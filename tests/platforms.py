@@ -1,0 +1,28 @@
+"""What lets the same tests run on Windows."""
+
+import os
+import shlex
+import sys
+
+import pytest
+
+WINDOWS = sys.platform == "win32"
+
+
+def posix_only(reason):
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def windows_only(reason):
+    return pytest.mark.skipif(not WINDOWS, reason=reason)
+
+
+def words_of(line):
+    """As the system's shell reads a command. On Windows a backslash is part of a path."""
+    return shlex.split(line.replace("\\", "\\\\") if WINDOWS else line)
+
+
+def skip_tests_that_make_special_files():
+    """Windows has no named pipes in folders, and links only with a privilege. Wine 8 pretends to make those."""
+    if WINDOWS:
+        os.mkfifo = os.symlink = lambda *_, **__: pytest.skip("needs symbolic links or named pipes")
