@@ -13,6 +13,7 @@ import argparse
 import importlib
 import json
 import re
+import struct
 import sys
 
 import numpy as np
@@ -31,6 +32,9 @@ DETECTION = "TFLite_Detection_PostProcess"
 # Its reference kernel leaves the last channel out of each window, which the kernels that apps run do not.
 FAULTY_REFERENCE = "LOCAL_RESPONSE_NORMALIZATION"
 HAS_STATE = r"VAR_HANDLE|SVDF|\w*(LSTM|RNN)"
+# From TensorFlow Lite's schema: the numbers of fields, and the types STRING, RESOURCE and VARIANT.
+SUBGRAPHS, TENSORS, OUTPUTS, OPERATORS, TYPE = 2, 0, 2, 3, 1
+OPAQUE_TYPES = (5, 13, 14)
 
 
 def importable(names):
@@ -43,11 +47,11 @@ def importable(names):
             continue
 
 
-def rounds_twice(module, path):
-    # type: (Any, str) -> bool
+def rounds_twice(module, data):
+    # type: (Any, bytes) -> bool
     """Whether it has integer FULLY_CONNECTED layers from before scales for each channel, which LiteRT rounds once."""
     try:
-        interpreter = module.Interpreter(model_path=path)
+        interpreter = module.Interpreter(model_content=data)
     except ValueError:
         return False
     layers = [each["inputs"] for each in interpreter._get_ops_details() if each["op_name"] == "FULLY_CONNECTED"]
@@ -55,14 +59,14 @@ def rounds_twice(module, path):
     return any(inputs for inputs, _ in counts) and all(weights <= 1 for _, weights in counts)
 
 
-def interpreters_for(path, has_flex):
-    # type: (str, bool) -> Any
+def interpreters_for(data, has_flex):
+    # type: (bytes, bool) -> Any
     """LiteRT opens the newest files and starts quickly, so it comes first unless the file needs TensorFlow."""
     first = next(importable(INTERPRETERS), None)
     if first is None:
         sys.stderr.write("cannot import any of %s\n" % ", ".join(INTERPRETERS))
         sys.exit(FRAMEWORK_MISSING)
-    return importable(INTERPRETERS[::-1] if has_flex or rounds_twice(first, path) else INTERPRETERS)
+    return importable(INTERPRETERS[::-1] if has_flex or rounds_twice(first, data) else INTERPRETERS)
 
 
 def unique(names):
@@ -77,21 +81,71 @@ def unique(names):
     return found
 
 
+class FlatBuffer(object):
+    """Just enough to list a subgraph's tensors. Tables, fields and vectors are given by their positions."""
+
+    def __init__(self, data):
+        # type: (bytearray) -> None
+        self.data = data
+
+    def number(self, position, kind="<i"):
+        # type: (int, str) -> int
+        return int(struct.unpack_from(kind, self.data, position)[0])
+
+    def follow(self, position):
+        # type: (int) -> int
+        return position + self.number(position, "<I")
+
+    def field(self, table, number):
+        # type: (int, int) -> int
+        """0 if it is left out."""
+        layout, slot = table - self.number(table), 4 + 2 * number
+        offset = self.number(layout + slot, "<H") if slot < self.number(layout, "<H") else 0
+        return offset and table + offset
+
+    def items(self, table, number):
+        # type: (int, int) -> list[int]
+        if not self.field(table, number):
+            return []
+        vector = self.follow(self.field(table, number))
+        return [vector + 4 + 4 * index for index in range(self.number(vector))]
+
+
+def with_all_as_outputs(data, subgraph):
+    # type: (bytes, int) -> bytes
+    """TensorFlow 2.15 lets ADD, SOFTMAX and others overwrite their operands even if told to preserve all tensors."""
+    model = FlatBuffer(bytearray(data))
+    graph = model.follow(model.items(model.follow(0), SUBGRAPHS)[subgraph])
+    types = [model.field(model.follow(tensor), TYPE) for tensor in model.items(graph, TENSORS)]
+    numeric = {index for index, at in enumerate(types) if not at or model.data[at] not in OPAQUE_TYPES}
+    written = {
+        model.number(at) for each in model.items(graph, OPERATORS) for at in model.items(model.follow(each), OUTPUTS)
+    }
+    outputs = [model.number(at) for at in model.items(graph, OUTPUTS)]
+    if outputs:
+        outputs += sorted((written & numeric) - set(outputs))
+        # The new list goes at the end of the file, aligned.
+        model.data += b"\0" * (-len(model.data) % 4)
+        struct.pack_into("<I", model.data, model.field(graph, OUTPUTS), len(model.data) - model.field(graph, OUTPUTS))
+        model.data += struct.pack("<%di" % (1 + len(outputs)), len(outputs), *outputs)
+    return bytes(model.data)
+
+
 class Session(object):
     """One subgraph of one interpreter. The public interface reaches only some of its tensors, so this goes below it."""
 
-    def __init__(self, module, path, kernels, signature, keeps_all):
-        # type: (Any, str, str, str | None, bool) -> None
+    def __init__(self, module, data, kernels, signature, keeps_all):
+        # type: (Any, bytes, str, str | None, bool) -> None
         package = module.__name__.partition(".")[0]
         version = "%s, %s kernels" % (sys.modules[package].__version__, dict(KERNELS)[kernels])
         self.about = {"framework": "LiteRT" if "litert" in package else "TensorFlow Lite", "version": version}
         # XNNPACK keeps the inner tensors to itself.
         self.keeps_all = keeps_all and kernels != "AUTO"
-        self.interpreter = interpreter = module.Interpreter(
-            model_path=path,
-            experimental_op_resolver_type=module.OpResolverType[kernels],
-            experimental_preserve_all_tensors=self.keeps_all,
-        )
+        options = {
+            "experimental_op_resolver_type": module.OpResolverType[kernels],
+            "experimental_preserve_all_tensors": self.keeps_all,
+        }
+        self.interpreter = interpreter = module.Interpreter(model_content=data, **options)
         self.core, signatures = interpreter._interpreter, interpreter._get_full_signature_list()
         if signature is not None and signature not in signatures:
             sys.exit("the model has no signature %r; it has %s" % (signature, sorted(signatures)))
@@ -110,6 +164,9 @@ class Session(object):
         self.operators = [] if self.subgraph else interpreter._get_ops_details()
         # The rows after the last detection are not written, so they get memory of their own, and are cleared first.
         self.detections = [int(i) for each in self.operators if each["op_name"] == DETECTION for i in each["outputs"]]
+        if self.keeps_all and "litert" not in package:
+            self.interpreter = module.Interpreter(model_content=with_all_as_outputs(data, self.subgraph), **options)
+            self.core = self.interpreter._interpreter
 
     def index_of(self, name, own):
         # type: (str, dict[str, int]) -> int
@@ -158,14 +215,15 @@ class Session(object):
 def first_that_runs(path, signature, keeps_all, feeds):
     # type: (str, str | None, bool, dict[str, Any]) -> Session
     """A session after its first call. Only an operator that is missing is a reason to try another."""
+    # On Windows the interpreter cannot open a path with letters outside ASCII.
     with open(path, "rb") as file:
         data = file.read()
     has_flex, keeps_all = bool(re.search(b"\0\0Flex[A-Z_]", data)), keeps_all or DETECTION.encode() in data
     failures = []
-    for module in interpreters_for(path, has_flex):
+    for module in interpreters_for(data, has_flex):
         for kernels, _ in KERNELS[1:] if has_flex else KERNELS:
             try:
-                session = Session(module, path, kernels, signature, keeps_all)
+                session = Session(module, data, kernels, signature, keeps_all)
                 if kernels == "BUILTIN_REF" and any(each["op_name"] == FAULTY_REFERENCE for each in session.operators):
                     continue
                 session.run(feeds)

@@ -90,12 +90,12 @@ def test_the_bundled_models_match_their_recordings(backend):
     assert ngimport.compare(MODELS / "digits_int8.tflite", against=MODELS / "recording_int8.npz", **exactly).passed
 
 
-def test_a_live_comparison_of_each_layer():
-    if not ngimport.environments.available()["tflite"].python:
-        pytest.skip("the environment 'tflite' is not installed")
-    report = ngimport.compare(MODELS / "digits.tflite", layers=True)
+# The integer model runs in TensorFlow's interpreter, whose SOFTMAX would overwrite the logits.
+@pytest.mark.parametrize(("name", "count"), [("digits.tflite", 7), ("digits_int8.tflite", 9)])
+def test_a_live_comparison_of_each_layer(framework_python, name, count):
+    report = ngimport.compare(MODELS / name, layers=True, python=framework_python("tflite"))
     assert report.passed
-    assert sum(bool(each.own) for each in report.layers) == 7
+    assert sum(bool(each.own) for each in report.layers) == count
 
 
 def operators_in(path):
