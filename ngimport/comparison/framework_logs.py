@@ -8,7 +8,8 @@ _MOST_LINES = 15
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):$", re.MULTILINE)
 # TensorFlow, CNTK, Caffe2 and onnxruntime each end a message with a stack of their own.
 _APPENDED_STACK = re.compile(
-    r"^(Original stack trace for|Caused by op|\[CALL STACK\]|frame #0|Exception raised from|Stacktrace:).*",
+    r"^(Original stack trace for|Caused by op|\[CALL STACK\]|frame #0|Exception raised from|Stacktrace:"
+    r"|[0-9A-F]{16} ).*",
     re.MULTILINE | re.DOTALL,
 )
 _PYTHON_FRAME = re.compile(r'^( +)File ".*\n(\1 +.*\n)*', re.MULTILINE)

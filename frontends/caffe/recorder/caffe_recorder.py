@@ -237,10 +237,13 @@ class InCaffe(object):
         given = {key: values[key] for step in self.steps for key in step.bottoms if key not in self.made}
         if self.net is None:
             text = declared(given, self.steps[0].is_v0) + "".join(step.text() for step in self.steps)
-            with tempfile.NamedTemporaryFile(suffix=".prototxt") as file:
+            # Windows lets Caffe open the file only once it is closed.
+            with tempfile.NamedTemporaryFile(suffix=".prototxt", delete=False) as file:
                 file.write(text.encode("utf-8"))
-                file.flush()
+            try:
                 self.net = caffe.Net(file.name, caffe.TEST)
+            finally:
+                os.remove(file.name)
             if self.weights:
                 self.net.copy_from(self.weights)
         blobs = {as_text(key): blob for key, blob in self.net.blobs.items()}

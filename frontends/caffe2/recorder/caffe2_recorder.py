@@ -19,6 +19,7 @@ import re
 import shutil
 import struct
 import sys
+import tempfile
 import zipfile
 
 import numpy as np
@@ -140,9 +141,17 @@ def load_minidb(path):
     # type: (str) -> Any
     """Load the file's blobs. If it is an exported predictor, initialise that and return its net."""
     before = set(workspace.Blobs())
-    workspace.RunOperatorOnce(
-        core.CreateOperator("Load", [], [], db=os.path.abspath(path), db_type="minidb", absolute_path=1, load_all=1)
-    )
+    # On Windows, Caffe2 cannot open a path with letters outside ASCII, which the temporary folder's may have too.
+    here, folder = os.getcwd(), tempfile.mkdtemp()
+    try:
+        shutil.copyfile(path, os.path.join(folder, "model"))
+        os.chdir(folder)
+        workspace.RunOperatorOnce(
+            core.CreateOperator("Load", [], [], db="model", db_type="minidb", absolute_path=1, load_all=1)
+        )
+    finally:
+        os.chdir(here)
+        shutil.rmtree(folder)
     if META_NET_DEF not in set(workspace.Blobs()) - before:
         return None
     meta = metanet_pb2.MetaNetDef.FromString(workspace.FetchBlob(META_NET_DEF))

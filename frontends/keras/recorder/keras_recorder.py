@@ -322,6 +322,14 @@ def with_suffix(path, suffix, scratch):
     )
 
 
+def with_ascii_name(path, copy):
+    # type: (Any, str) -> Any
+    """On Windows, h5py 2 cannot open a path with letters outside the code page."""
+    if os.name == "nt" and path and re.search("[^ -~]", path) and kind_of(path) == ".h5":
+        return shutil.copyfile(path, copy)
+    return path
+
+
 def with_current_groups(path, copy):
     # type: (str, str) -> str
     """Later releases do not find the groups of weights that Keras 2.13 and 2.14 name, or 2.15 on Windows."""
@@ -355,6 +363,19 @@ def with_current_groups(path, copy):
     return copy
 
 
+def accept_either_separator(store):
+    # type: (Any) -> None
+    """Keras 2 names the groups of weights as its own system names paths, so Windows and Linux cannot swap files."""
+    original = store.get
+
+    def get(self, path):
+        # type: (Any, str) -> Any
+        spellings = (separator.join(re.split(r"[\\/]", path)) for separator in "/\\")
+        return original(self, next((each for each in spellings if each + "/vars" in self.h5_file), path))
+
+    store.get = get
+
+
 def load(path, weights, scratch):
     # type: (str, str | None, str) -> tuple[Any, Any, str]
     """Keras, the model, and the version to record."""
@@ -365,6 +386,9 @@ def load(path, weights, scratch):
 
     if zipfile.is_zipfile(path) and version_of(written) < (2, 16) <= version_of(keras.__version__):
         path = with_current_groups(path, scratch + "_repacked.keras")
+    for name in ("tf_keras.src.saving.saving_lib", "keras.src.saving.saving_lib"):
+        if name in sys.modules and version_of(keras.__version__) < (3,):
+            accept_either_separator(sys.modules[name].H5IOStore)
     if version_of(written) >= (3,):  # early releases write this unused option, and later ones refuse it
         ignore_option(keras.layers.RandomRotation, "value_range")
     is_keras_1, objects = version_of(keras.__version__) < (2,), known_objects(keras)
@@ -374,6 +398,10 @@ def load(path, weights, scratch):
     if kind_of(path) == ".json" or usable != config or is_keras_1:
         model = keras.models.model_from_json(json.dumps(usable), custom_objects=objects)
         weights = weights or (path if kind_of(path) == ".h5" else None)
+    elif os.name == "nt" and kind_of(path) == ".h5" and (2, 2) <= version_of(keras.__version__) < (3,):
+        # Given a path, it makes checks on the absolute one that fail there on letters outside ASCII.
+        with require("h5py").File(path, "r") as file:
+            model = keras.models.load_model(file, custom_objects=objects, compile=False)
     else:
         model = keras.models.load_model(
             with_suffix(path, kind_of(path), scratch), custom_objects=objects, compile=False
@@ -584,10 +612,15 @@ def main():
     arguments = parser.parse_args()
     if arguments.signature:
         parser.error("a Keras model has no signatures")
-    folder = tempfile.mkdtemp()
+    calls, here, folder = read_calls(arguments.inputs), os.getcwd(), tempfile.mkdtemp()
+    model, weights = (path and os.path.abspath(path) for path in (arguments.model, arguments.weights))
+    # Copies go by relative names, since the temporary folder's path may have any letters too.
+    os.chdir(folder)
     try:
-        recording = record(arguments, read_calls(arguments.inputs), os.path.join(folder, "model"))
+        arguments.model, arguments.weights = with_ascii_name(model, "given.h5"), with_ascii_name(weights, "weights.h5")
+        recording = record(arguments, calls, "model")
     finally:
+        os.chdir(here)
         shutil.rmtree(folder)
     with open(arguments.output, "wb") as file:
         np.savez(file, **dict(entry(*pair) for pair in recording.items()))

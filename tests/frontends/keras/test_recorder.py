@@ -1,6 +1,7 @@
 """Comparing with the real Keras, in the environment that suits the file."""
 
 import numpy as np
+import pytest
 
 import ngimport
 from frontends import registry
@@ -54,3 +55,13 @@ def test_what_early_releases_of_keras_3_wrote_is_still_loaded(tmp_path, framewor
         entry.update(built, module="keras.layers")
     members = archive_members(config, {"layers/dense": layers[-1].weights}, "3.0.0")
     assert ngimport.compare(write_zip(tmp_path / "m.keras", members)).passed
+
+
+@pytest.mark.parametrize("group", ["layers/dense", "layers\\dense"])
+def test_keras_2_loads_what_it_wrote_on_either_system(tmp_path, framework_python, group):
+    framework_python("keras2")
+    only = layer("Dense", "d", [[2.0]], units=1, use_bias=False, batch_input_shape=[None, 1])
+    config = sequential(only) | {"module": "keras", "build_config": {"input_shape": [None, 1]}}
+    config["config"]["layers"][0]["module"] = "keras.layers"
+    path = write_zip(tmp_path / "m.keras", archive_members(config, {"": [], group: only.weights}, "2.22.0"))
+    assert ngimport.compare(path).passed

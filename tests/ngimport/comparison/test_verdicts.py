@@ -141,6 +141,7 @@ FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g
             ["Bad: no", "  more"],
         ),
         (f"{FRAMES}ValueError: no\n\n[CALL STACK]\n" + "[0x7f] CNTK::Forward + 0xa3\n" * 500, ["ValueError: no"]),
+        (f"{FRAMES}RuntimeError: no\n" + "00000000090AA8B8 <unknown> c10.dll!<unknown>\n" * 9, ["RuntimeError: no"]),
         (f"{FRAMES}Bad: no\n\nOriginal stack trace for 'x':\n" + '  File "b.py", line 2\n    h()\n', ["Bad: no"]),
         (
             f"{FRAMES}e.Bad: Graph execution error:\n\nDetected at node x defined at (most recent call last):\n"
