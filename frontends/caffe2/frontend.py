@@ -37,7 +37,7 @@ _CAFFE2 = Recipe(
     builds={
         # Its wheel for Linux bundles CUDA, and conda-forge's build does not.
         LINUX: Build(1.3, ("python=3.8", "pip", "numpy=1.21", "pytorch ==1.10.2 cpu*"), _HELPERS),
-        WINDOWS: Build(1.3, ("python=3.8", "pip"), ("torch==1.10.2", "numpy==1.21.6", *_HELPERS), longest_path=150),
+        WINDOWS: Build(1.5, ("python=3.8", "pip"), ("torch==1.10.2", "numpy==1.21.6", *_HELPERS), longest_path=177),
     },
     check="""
 import numpy

@@ -50,9 +50,9 @@ _LINUX_BUILD = Build(
 )
 
 _WINDOWS_BUILD = Build(
-    gigabytes=0.6,
+    gigabytes=0.5,
     conda=("python=3.6", "pip"),
-    # The plain 2.7 wheel for Windows lacks MKL, and crashes at the first matrix product.
+    # The plain 2.7 wheel for Windows lacks MKL, which its matrix products need.
     pip=("cntk==2.7.post2", "numpy==1.19.5", "scipy==1.5.4"),
     # CNTK itself puts this folder last on PATH, behind any other copy of its DLLs.
     libraries=("Lib/site-packages/cntk/libs",),

@@ -30,10 +30,11 @@ def _translators() -> Registry:
 
 # tf_keras asks for `tensorflow` by that name, which `tensorflow-cpu` does not satisfy.
 _BUILD = Build(1.6, ("python=3.11", "pip"), ("tensorflow==2.22.0", "tf_keras==2.22.0", "pyyaml"))
+_WINDOWS_BUILD = _BUILD._replace(gigabytes=1.9, longest_path=185)
 
 _KERAS_2 = Recipe(
     title="Keras 2 (tf_keras 2.22)",
-    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=185), **dict.fromkeys(ARM_PLATFORMS, _BUILD)},
+    builds={LINUX: _BUILD, WINDOWS: _WINDOWS_BUILD, **dict.fromkeys(ARM_PLATFORMS, _BUILD)},
     check="""
 import numpy, tf_keras
 assert tf_keras.layers.ReLU()(numpy.float32([-1, 2])).numpy().tolist() == [0, 2]

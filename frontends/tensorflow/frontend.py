@@ -55,11 +55,12 @@ def _features(record: bytes) -> dict[str, Any]:
 
 
 _BUILD = Build(1.6, ("python=3.11", "pip"), ("tensorflow-cpu==2.22.0", "keras==3.16.0"))
+_WINDOWS_BUILD = _BUILD._replace(gigabytes=1.9, longest_path=185)
 _ARM_BUILD = _BUILD._replace(pip=("tensorflow==2.22.0", "keras==3.16.0"))
 
 _TENSORFLOW = Recipe(
     title="TensorFlow 2.22",
-    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=185), **dict.fromkeys(ARM_PLATFORMS, _ARM_BUILD)},
+    builds={LINUX: _BUILD, WINDOWS: _WINDOWS_BUILD, **dict.fromkeys(ARM_PLATFORMS, _ARM_BUILD)},
     check="""
 import tensorflow
 assert tensorflow.nn.relu([-1.0, 2.0]).numpy().tolist() == [0, 2]
@@ -72,7 +73,7 @@ _BUILD_1 = Build(0.8, ("python=3.7", "pip"), ("tensorflow==1.15.5", "protobuf<3.
 
 _TENSORFLOW_1 = Recipe(
     title="TensorFlow 1.15",
-    builds={LINUX: _BUILD_1, WINDOWS: _BUILD_1._replace(longest_path=163)},
+    builds={LINUX: _BUILD_1, WINDOWS: _BUILD_1._replace(gigabytes=0.5, longest_path=150)},
     check="""
 import tensorflow
 assert tensorflow.compat.v1.Session().run(tensorflow.nn.relu([-1.0, 2.0])).tolist() == [0, 2]

@@ -34,7 +34,7 @@ _BUILD = Build(1.3, ("python=3.11", "pip"), ("ai-edge-litert==2.4.1", "tensorflo
 
 _TFLITE = Recipe(
     title="LiteRT 2.4 and TensorFlow 2.15",
-    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(longest_path=175)},
+    builds={LINUX: _BUILD, WINDOWS: _BUILD._replace(gigabytes=1.6, longest_path=175)},
     check="""
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
