@@ -75,11 +75,14 @@ class _Worker:
 
 
 def _start() -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("hdf5_worker.py"))]
-    variables = {**os.environ, **_VARIABLES, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    script, pipe = Path(__file__).absolute().with_name("hdf5_worker.py"), subprocess.PIPE
+    command = [sys.executable, "-P", str(script)]
+    paths = os.pathsep.join(map(os.path.abspath, filter(None, sys.path)))
+    variables = {**os.environ, **_VARIABLES, "PYTHONPATH": paths}
     try:
+        # Not in the user's folder, which Windows could then neither rename nor delete.
         return subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=variables
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=variables, cwd=script.anchor
         )
     except OSError as error:
         raise Error(f"cannot start {sys.executable!r} to read HDF5: {error.strerror}") from None
