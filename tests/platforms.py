@@ -22,7 +22,15 @@ def words_of(line):
     return shlex.split(line.replace("\\", "\\\\") if WINDOWS else line)
 
 
+class _CannotMake(pytest.skip.Exception, Exception):
+    """A skip that pytest can pass over, as it does when it fails to link to the latest `tmp_path`."""
+
+
 def skip_tests_that_make_special_files():
     """Windows has no named pipes in folders, and links only with a privilege. Wine 8 pretends to make those."""
+
+    def refuse(*_, **__):
+        raise _CannotMake("needs symbolic links or named pipes")
+
     if WINDOWS:
-        os.mkfifo = os.symlink = lambda *_, **__: pytest.skip("needs symbolic links or named pipes")
+        os.mkfifo = os.symlink = refuse
