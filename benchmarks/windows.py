@@ -2,7 +2,7 @@
 
     windows.py PYTHON DIR...
 
-PYTHON is what `tests/installing/under_wine.py FOLDER psutil` leaves in FOLDER. Each DIR was filled by make_models.py
+PYTHON is what `tests/installing/under_wine.py FOLDER` leaves in FOLDER. Each DIR was filled by make_models.py
 or by wide/make_cases.py, and its models are timed as race.py or wide/race.py times them, the four taking turns.
 """
 

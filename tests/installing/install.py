@@ -20,13 +20,18 @@ def run(*command, cwd):
     subprocess.run(command, cwd=cwd, check=True)
 
 
-def build_sdist(folder):
-    """From a copy, so that nothing which an earlier build left in the checkout can stand in for a missing file."""
+def copy_checkout(target):
+    """Without what git ignores."""
     listed = subprocess.check_output(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=CHECKOUT)
     for name in map(os.fsdecode, listed.split(b"\0")):
         if (CHECKOUT / name).is_file():
-            (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(CHECKOUT / name, folder / "source" / name)
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, target / name)
+
+
+def build_sdist(folder):
+    """From a copy, so that nothing which an earlier build left in the checkout can stand in for a missing file."""
+    copy_checkout(folder / "source")
     run(sys.executable, "-m", "build", "--quiet", "--sdist", "--outdir", folder, "source", cwd=folder)
     return next(folder.glob("*.tar.gz"))
 
