@@ -1,8 +1,9 @@
 """Builds the native kernels, where a compiler can. Everything else about the package is in pyproject.toml."""
 
 import os
-import shutil
+import shlex
 import struct
+import subprocess
 import sys
 from glob import glob
 from pathlib import Path
@@ -55,12 +56,21 @@ int probe(lanes *x, atomic_int *count)
 """
 
 
+def has_mingw() -> bool:
+    """Asked first, since setuptools would fail outright on a gcc that is missing or Cygwin's, or on a CC of MSVC's."""
+    try:
+        target = subprocess.check_output([*shlex.split(os.environ.get("CC", "gcc")), "-dumpmachine"], text=True)
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return target.strip().endswith(("-mingw32", "-windows-gnu"))
+
+
 class BuildKernels(build_ext):
     """Not `Extension(optional=True)`, which would pass over a mistake in the kernels as well."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
-        if WINDOWS and not self.compiler and (os.environ.get("CC") or shutil.which("gcc")):
+        if WINDOWS and not self.compiler and has_mingw():
             self.compiler = "mingw32"
 
     def build_extensions(self) -> None:
