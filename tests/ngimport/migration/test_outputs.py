@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import ngimport
+from ngimport.environments.store import LAUNCHER
 from ngimport.migration import bases
 from ngimport.migration.ledger import LEDGER, open_ledger
 from tests.frontends.tensorflow.builders import f32, meta_graph, write, write_checkpoint
@@ -86,7 +87,7 @@ def test_other_settings_and_a_new_framework_undo_a_pass(folder, migrate, tmp_pat
     write_checkpoint(folder / "net", {"w": f32([2, 3])})
     assert migrate().models[0].reference == "imported model" and not redone(migrate())
     (tmp_path / "environments/tensorflow").mkdir(parents=True)
-    (tmp_path / "environments/tensorflow/python").write_text("")
+    (tmp_path / "environments/tensorflow" / LAUNCHER).write_text("")
     (model,) = migrate().models
     assert not model.unchanged and "could not be compared with TensorFlow" in model.caveats[0]
     assert redone(migrate(force=True)) and redone(migrate(opset=18)) and redone(migrate(opset=18, rtol=1e-6))

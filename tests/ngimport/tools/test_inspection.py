@@ -15,7 +15,7 @@ from frontends.tensorflow.schema import SCHEMA
 from ngcore.ir.graph import next_serial
 from tests.frontends.caffe2 import builders as caffe2
 from tests.frontends.tensorflow import builders as tf
-from tests.platforms import posix_only
+from tests.platforms import posix_only, words_of
 
 MODELS = Path(__file__).parents[3] / "models"
 DIGITS = ["onnx/digits.onnx", "tensorflow/digits", "caffe2/predict_net.pb", "cntk/digits.model"]
@@ -171,7 +171,7 @@ def test_a_late_input_is_no_label_without_a_loss(saved):
 )
 def test_the_command_cuts_unsupported_operators_off(command, saved, body, flags):
     inspection = ngimport.inspect(saved(f"(float[N, 2] x) => (y) {{ {body} }}", w=(2, 3)))
-    assert inspection.command.endswith(flags)
+    assert " ".join(words_of(inspection.command)).endswith(flags)
     assert "only the supported part" in inspection.notes[0]
     assert ("MatMul", (1, 3), 6, 12) in costs(inspection)
     assert inspection.flops is None
