@@ -73,7 +73,8 @@ def _open_bytes(data: ModelBytes, options: LoadOptions) -> OpenedModel:
         except OSError as error:
             raise Error(f"cannot write a temporary copy: {error.strerror}", "Set TMPDIR, or pass a path.") from None
         try:
-            _, runner, _, own, _ = open_model(path, options)
+            opened = open_model(path, options)
+            runner, own = opened.runner, opened.options
             weights = Origin(Path(own["weights"]), own, runner.source) if own["weights"] else None
             return OpenedModel(_BYTES, runner, None, own, GivenBytes(snapshot(mapped(path)), weights))
         except Error as error:

@@ -16,7 +16,7 @@ class ChangedFile(Error):
 
 
 def stamp(path: Path) -> Stamp:
-    with _reading(path):
+    with reading(path):
         return Stamp.of(path.stat())
 
 
@@ -41,12 +41,12 @@ def sha256(path: Path) -> str:
     # This loads OpenSSL, which a model that only runs need not wait for.
     import hashlib
 
-    with _reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from ngcore.support.errors import Error
 from ngimport.batches.folders import FileItems
 from ngimport.batches.portions import Portion
+from ngimport.support.fingerprints import reading
 
 PIECE_BYTES = 16 << 20
 
@@ -29,13 +29,10 @@ class Piece(NamedTuple):
 
 
 def pieces_of(path: Path, name: str) -> Iterator[Piece]:
-    try:
-        with path.open("rb") as file:
-            yield Piece(name, file.read(PIECE_BYTES))
-            while data := file.read(PIECE_BYTES):
-                yield Piece(name, data)
-    except OSError as error:
-        raise Error(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
+    with reading(path), path.open("rb") as file:
+        yield Piece(name, file.read(PIECE_BYTES))
+        while data := file.read(PIECE_BYTES):
+            yield Piece(name, data)
 
 
 class PackedPortion(NamedTuple):
